@@ -1,0 +1,42 @@
+PREFIX    ?= /usr/local
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+
+BUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+
+.PHONY: build test lint demo install dist clean
+
+build:
+	$(BUILD) -o bin/code-runner ./cmd/code-runner
+
+test:
+	go test -race ./...
+
+lint:
+	golangci-lint run ./...
+	go vet ./...
+	GOOS=darwin go vet ./...
+
+# `make demo MODEL=PROVIDER/NAME` gives the same jobs to a real model.
+demo: build
+	bin/code-runner demo $(if $(MODEL),--model '$(MODEL)')
+
+install: build
+	mkdir -p "$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)/bin"
+	install -m 755 bin/code-runner "$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)/bin/code-runner"
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=code-runner_$(VERSION)_$$platform; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(BUILD) -o dist/$$name/code-runner ./cmd/code-runner; \
+		cp -R $(wildcard README.md LICENSE) docs dist/$$name; \
+		chmod -R a+rX dist/$$name; \
+		(cd dist/$$name && COPYFILE_DISABLE=1 tar -czf ../$$name.tar.gz *); \
+		rm -r dist/$$name; \
+	done
+	cd dist && $(SHA256) *.tar.gz > checksums.txt
+
+clean:
+	rm -rf bin dist

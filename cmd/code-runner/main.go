@@ -1,0 +1,97 @@
+// Command code-runner hands code tasks to a model, and keeps only the changes
+// that pass their checks. This package holds the flags and the wiring.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coderunner/code-runner/internal/terminal"
+)
+
+// errNotPassed makes the exit status 1: there is an answer, it has been
+// printed, and it is not a pass. Any other error is printed, and makes it 2.
+var errNotPassed = errors.New("not passed")
+
+func main() {
+	a := newApp(os.Stdin, os.Stdout, os.Stderr)
+	switch err := a.root().ExecuteContext(context.Background()); {
+	case errors.Is(err, errNotPassed):
+		os.Exit(1)
+	case err != nil:
+		fmt.Fprintln(a.stderr, a.stderr.Paint(terminal.Red, "code-runner:"), terminal.Clean(err.Error()))
+		os.Exit(2)
+	}
+}
+
+func (a *app) commands() []*cobra.Command {
+	return slices.Concat(
+		a.aboutCommands(),
+	)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "code-runner",
+		Short: "Hand code tasks to a model, and keep only the changes that pass",
+		Long: `Hand code tasks to a model, and keep only the changes that pass.
+
+A change stays on the branch only if it touched nothing but the job's allowlist,
+turned a failing check green on a clean copy, and passed tests that the model
+never saw. Otherwise the source is as it was, and the result says what to do.
+
+Each global flag also reads CODE_RUNNER_<NAME>, such as CODE_RUNNER_STATE_DIR.
+A flag beats the environment, which beats the config file.
+
+Exit status: 0 when every result is a pass, 1 for any other result, and 2 when
+no result could be made.`,
+		Example: `  code-runner demo            # see it work; needs no key
+  code-runner init            # in your repository: a config and a job to edit
+  code-runner run job.yaml`,
+		Version:           buildVersion(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.prepare,
+	}
+	cobra.EnableCommandSorting = false
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetVersionTemplate("code-runner {{.Version}}\n")
+	root.SetFlagErrorFunc(usageError)
+	a.declareFlags(root)
+	root.AddCommand(a.commands()...)
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		explainMisuse(cmd)
+	}
+	return root
+}
+
+// explainMisuse makes wrong arguments an error that shows the right ones. Left
+// alone, cobra answers an unknown subcommand with help and exit status 0.
+func explainMisuse(cmd *cobra.Command) {
+	if !cmd.Runnable() {
+		cmd.Args = cobra.NoArgs
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if err := check(cmd, args); err != nil {
+				return usageError(cmd, err)
+			}
+			return nil
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		explainMisuse(sub)
+	}
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nUsage: %s\nSee '%s --help'", err, cmd.UseLine(), cmd.CommandPath())
+}

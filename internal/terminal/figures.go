@@ -1,0 +1,63 @@
+package terminal
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
+// Duration is d to the precision that a person waiting cares about.
+func Duration(d time.Duration) string {
+	if d < time.Minute {
+		return fmt.Sprintf("%.1fs", max(0, d.Seconds()))
+	}
+	return d.Round(time.Second).String()
+}
+
+// Spend is a usage's tokens and cost, or "" when no model was called.
+func Spend(u proto.Usage) string {
+	var text string
+	switch n := u.TotalTokens; {
+	case n == 0:
+		return ""
+	case n < 1000:
+		text = fmt.Sprintf("%d tokens", n)
+	case n < 999_950:
+		text = fmt.Sprintf("%.1fk tokens", float64(n)/1e3)
+	default:
+		text = fmt.Sprintf("%.2fM tokens", float64(n)/1e6)
+	}
+	if u.Estimated {
+		text = "about " + text
+	}
+	switch {
+	case u.CostUSD >= 0.1:
+		text += fmt.Sprintf(", $%.2f", u.CostUSD)
+	case u.CostUSD > 0:
+		text += fmt.Sprintf(", $%.4f", u.CostUSD)
+	}
+	return text
+}
+
+// Count is n and a noun that takes an s in the plural.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// some names the first few items.
+func some(items []string) string {
+	const shown = 4
+	if len(items) > shown+1 {
+		return Line(fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown))
+	}
+	return Line(strings.Join(items, ", "))
+}
+
+func short(commit string) string {
+	return Line(commit[:min(len(commit), 10)])
+}
