@@ -1,0 +1,155 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/proto"
+)
+
+const (
+	defaultIdleTimeout = 5 * time.Minute
+	maxErrorBytes      = 64 << 10
+)
+
+// Redirects are not followed, since they could carry the key to another host.
+var httpClient = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// Client reaches one backend's model. It makes one request at a time.
+type Client struct {
+	// OnRetry, if set, hears of each failure that is about to be retried.
+	OnRetry func(err error, wait time.Duration)
+
+	name    string
+	backend config.Backend
+	format  format
+	path    string // of the endpoint, below base_url
+	url     *url.URL
+	header  http.Header
+	secrets secrets
+	reached bool // the server has answered at least once
+	sleep   func(context.Context, time.Duration) error
+}
+
+// New returns a client for the backend called name, with its key from the
+// environment. It makes no request. The error is an *Error.
+func New(name string, backend config.Backend) (*Client, error) {
+	c := &Client{name: name, backend: backend, sleep: sleep}
+	address, err := url.Parse(backend.BaseURL)
+	if err != nil || address.Host == "" {
+		return nil, &Error{backend: name, message: "base_url is not a URL", fix: "correct it in the config"}
+	}
+	switch backend.API {
+	case config.APIOpenAIChat:
+		// Several compatible servers refuse fields that they do not know.
+		c.format, c.path = chat{cacheKey: address.Hostname() == "api.openai.com"}, "/chat/completions"
+	case config.APIOpenAIResponses:
+		c.format, c.path = responses{}, "/responses"
+	case config.APIAnthropic:
+		c.format, c.path = anthropic{}, "/messages"
+	default:
+		return nil, &Error{backend: name, message: fmt.Sprintf("api %q is not a wire format", backend.API)}
+	}
+	base := strings.TrimSuffix(strings.TrimRight(address.Path, "/"), c.path)
+	if backend.API == config.APIAnthropic && !strings.HasSuffix(base, "/v1") {
+		base += "/v1"
+	}
+	address.Path, address.RawPath = base+c.path, ""
+	c.url = address
+	if c.header, c.secrets, err = credentials(backend, address); err != nil {
+		return nil, &Error{backend: name, message: err.Error(), fix: "set it where the worker runs"}
+	}
+	return c, nil
+}
+
+// exchanged is the outcome of a request and its retries.
+type exchanged struct {
+	decoded
+	raw   []byte      // the response's body
+	spent proto.Usage // on all attempts
+}
+
+// encode completes a request's body with the configured model and parameters.
+func (c *Client) encode(body object) ([]byte, error) {
+	body["model"] = c.backend.Model
+	maps.Copy(body, c.backend.Params)
+	if body["stream"] != true {
+		delete(body, "stream_options")
+	}
+	maps.DeleteFunc(body, func(_ string, value any) bool { return value == nil })
+	return json.Marshal(body)
+}
+
+var errIdle = errors.New("idle")
+
+// attempt makes one request. Its error is ctx's cause or an *Error.
+func (c *Client) attempt(ctx context.Context, body []byte) (exchanged, error) {
+	patience := cmp.Or(c.backend.IdleTimeout, defaultIdleTimeout)
+	watched, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	idle := time.AfterFunc(patience, func() { stop(errIdle) })
+	defer idle.Stop()
+
+	var raw bytes.Buffer
+	decoder := c.format.decoder()
+	err := c.post(watched, body, &raw, func(data []byte) error {
+		progress, err := decoder.event(data)
+		if progress {
+			idle.Reset(patience)
+		}
+		return err
+	})
+	got := exchanged{decoded: decoder.result(), raw: raw.Bytes()}
+	got.Usage = c.meter(got.decoded, len(body))
+	c.secrets.removeFromReply(&got.Reply)
+
+	var failure *Error
+	switch {
+	case errors.As(err, &failure):
+	case got.complete:
+		return got, nil
+	case ctx.Err() != nil:
+		return got, context.Cause(ctx)
+	case watched.Err() != nil:
+		failure = &Error{kind: passing, message: fmt.Sprintf("no output for %s", patience), fix: "raise idle_timeout if the model is that slow"}
+	case err != nil:
+		failure = transportError(err)
+	default:
+		failure = &Error{kind: passing, message: "the reply ended before its closing event", fix: "check that api is the format that the server speaks"}
+	}
+	failure.backend, failure.message = c.name, c.secrets.clean(failure.message)
+	return got, failure
+}
+
+// post sends body, copies the response to raw, and hands each of its events to take.
+func (c *Client) post(ctx context.Context, body []byte, raw io.Writer, take func([]byte) error) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header = c.header.Clone()
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	c.reached = true
+	if response.StatusCode != http.StatusOK {
+		text, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status is enough to go on
+		return responseError(response, text)
+	}
+	return readEvents(io.TeeReader(response.Body, raw), take)
+}

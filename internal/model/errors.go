@@ -1,0 +1,138 @@
+package model
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ErrOverflow matches an *Error that says the conversation no longer fits the
+// model's window. Sending it again cannot help.
+var ErrOverflow = errors.New("the conversation does not fit the model's context window")
+
+// Error is a backend's failure to give a reply. It holds no key.
+type Error struct {
+	backend, message, fix string
+	kind                  kind
+	retryAfter            time.Duration
+}
+
+type kind int
+
+const (
+	lasting kind = iota
+	passing
+	overflow
+)
+
+func (e *Error) Error() string {
+	text := fmt.Sprintf("backend %q: %s", e.backend, e.message)
+	if e.fix != "" {
+		text += "; " + e.fix
+	}
+	return text
+}
+
+// Temporary reports whether the same request may succeed later.
+func (e *Error) Temporary() bool { return e.kind == passing }
+
+// Is makes errors.Is(err, ErrOverflow) work.
+func (e *Error) Is(target error) bool { return target == ErrOverflow && e.kind == overflow }
+
+// Servers agree on neither status nor code for these, so the text decides.
+var (
+	overflowText = regexp.MustCompile(`(?i)context_length_exceeded|exceed_context_size|ContextWindowExceeded|` +
+		`context_window_exceeded|maximum context length|prompt is too long|request_too_large|` +
+		`exceeds? (the )?(available |model's |maximum )*context (window|size|length|limit)`)
+	quotaText = regexp.MustCompile(`(?i)insufficient_quota|billing_error|billing_hard_limit|credit balance is too low|budget_exceeded`)
+	keyText   = regexp.MustCompile(`(?i)authentication_?error|invalid_api_key|permission_error`)
+	faultText = regexp.MustCompile(`(?i)invalid_request_error|invalid_prompt|not_found_error`)
+)
+
+// responseError describes a response whose status is not 200.
+func responseError(response *http.Response, body []byte) *Error {
+	e := serverError(response.StatusCode, body)
+	switch response.Header.Get("X-Should-Retry") {
+	case "true":
+		if e.kind == lasting && e.fix == "" {
+			e.kind = passing
+		}
+	case "false":
+		if e.kind == passing {
+			e.kind = lasting
+		}
+	}
+	if e.retryAfter = retryAfter(response.Header); e.retryAfter > time.Minute {
+		e.fix = cmp.Or(e.fix, "the server asks for a wait of "+e.retryAfter.Round(time.Second).String())
+	}
+	return e
+}
+
+// serverError classifies what a server said. status is 0 for an error inside a stream.
+func serverError(status int, body []byte) *Error {
+	message, code := errorFields(body)
+	e := &Error{message: "the server reported: " + message}
+	if status != 0 {
+		e.message = strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", status, message), ": ")
+	} else if code >= 400 && code < 600 {
+		status = code
+	}
+	switch {
+	case overflowText.Match(body) || status == http.StatusRequestEntityTooLarge:
+		e.kind, e.fix = overflow, "shorten the task, or use a model with a larger context window"
+	case quotaText.Match(body) || status == http.StatusPaymentRequired:
+		e.fix = "add credit or quota to the account"
+	case keyText.Match(body) || status == http.StatusUnauthorized || status == http.StatusForbidden:
+		e.fix = "check the key in the variable that api_key_env names"
+	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
+		e.fix = "check base_url, api and model"
+	case status >= 300 && status < 400:
+		e.fix = "redirects are not followed, so set base_url to the final address"
+	case strings.Contains(message, "not support tools"):
+		e.fix = "set edit_format: text"
+	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests,
+		status >= 500, status == 0 && !faultText.Match(body):
+		e.kind = passing
+	}
+	return e
+}
+
+// errorFields finds the message and any numeric code, however they are nested.
+func errorFields(body []byte) (message string, code int) {
+	var fields struct{ Error, Message, Detail, Code json.RawMessage }
+	if json.Unmarshal(body, &fields) != nil {
+		return argumentText(body), 0
+	}
+	if present(fields.Error) && !present(fields.Message) {
+		return errorFields(fields.Error)
+	}
+	code, _ = strconv.Atoi(argumentText(fields.Code)) // 0 for a code that is a word
+	return cmp.Or(argumentText(fields.Message), argumentText(fields.Detail), string(body)), code
+}
+
+func present(raw json.RawMessage) bool { return len(raw) > 0 && string(raw) != "null" }
+
+func transportError(err error) *Error {
+	var located *url.Error
+	if errors.As(err, &located) {
+		err = located.Err // the URL may hold a key
+	}
+	var untrusted *tls.CertificateVerificationError
+	if errors.As(err, &untrusted) || errors.Is(err, http.ErrSchemeMismatch) {
+		return &Error{message: err.Error(), fix: "check base_url, and name a private authority in SSL_CERT_FILE"}
+	}
+	return &Error{kind: passing, message: err.Error(), fix: "check that the server at base_url is up"}
+}
+
+// malformed is for an event that is not the format's JSON, as when a stream is cut mid-line.
+func malformed(err error) *Error {
+	return &Error{kind: passing, message: "the reply is malformed: " + err.Error(), fix: "check that api is the format that the server speaks"}
+}

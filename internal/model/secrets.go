@@ -1,0 +1,110 @@
+package model
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/coderunner/code-runner/internal/config"
+)
+
+const (
+	redacted         = "[redacted]"
+	maxMessageLength = 600
+	// Shorter keys are placeholders such as "ollama", which a reply may rightly hold.
+	shortestRealKey = 12
+)
+
+var (
+	variable   = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+	secretName = regexp.MustCompile(`(?i)auth|key|token|secret|cookie|sig|password`)
+)
+
+// secrets are the spellings of a backend's credentials, longest first.
+type secrets []string
+
+// credentials returns the headers of every request, and what must never be shown.
+func credentials(backend config.Backend, address *url.URL) (http.Header, secrets, error) {
+	var found secrets
+	var err error
+	lookup := func(name string) string {
+		value := strings.TrimSpace(os.Getenv(name))
+		if value == "" {
+			err = fmt.Errorf("the variable %s is empty or not set", name)
+		} else if strings.ContainsFunc(value, unicode.IsControl) {
+			err = fmt.Errorf("the variable %s holds more than one line", name)
+		}
+		found.add(value)
+		return value
+	}
+	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"code-runner"}}
+	keyHeader, scheme := "Authorization", "Bearer "
+	if backend.API == config.APIAnthropic {
+		keyHeader, scheme = "X-Api-Key", ""
+		header.Set("Anthropic-Version", "2023-06-01")
+	}
+	if backend.APIKeyEnv != "" {
+		header.Set(keyHeader, scheme+lookup(backend.APIKeyEnv))
+	}
+	for name, value := range backend.Headers {
+		value = variable.ReplaceAllStringFunc(value, func(reference string) string { return lookup(reference[2 : len(reference)-1]) })
+		header.Set(name, value)
+		if secretName.MatchString(name) {
+			found.add(value[strings.LastIndexByte(value, ' ')+1:])
+		}
+	}
+	if password, ok := address.User.Password(); ok {
+		found.add(password)
+		found.add(base64.StdEncoding.EncodeToString([]byte(address.User.Username() + ":" + password)))
+	}
+	for name, values := range address.Query() {
+		if secretName.MatchString(name) {
+			found.add(values[0])
+		}
+	}
+	slices.SortFunc(found, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return header, found, err
+}
+
+func (s *secrets) add(secret string) {
+	if secret == "" {
+		return
+	}
+	quoted, _ := json.Marshal(secret) // a string always encodes
+	*s = append(*s, secret, url.QueryEscape(secret), string(quoted[1:len(quoted)-1]), strings.ReplaceAll(secret, "/", `\/`))
+}
+
+func (s secrets) remove(text string, shortest int) string {
+	for _, secret := range s {
+		if len(secret) >= shortest {
+			text = strings.ReplaceAll(text, secret, redacted)
+		}
+	}
+	return text
+}
+
+// clean makes a server's words one short printable line. It cuts last, so that
+// no part of a key is left at the cut.
+func (s secrets) clean(message string) string {
+	words := strings.FieldsFunc(s.remove(message, 1), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	if message = strings.Join(words, " "); len(message) > maxMessageLength {
+		message = message[:maxMessageLength] + "..."
+	}
+	return strings.ToValidUTF8(message, "")
+}
+
+// removeFromReply covers proxies that report their errors as the model's words.
+func (s secrets) removeFromReply(reply *Reply) {
+	reply.Text = s.remove(reply.Text, shortestRealKey)
+	for i, call := range reply.Calls {
+		reply.Calls[i].Arguments = s.remove(call.Arguments, shortestRealKey)
+	}
+}
