@@ -1,0 +1,120 @@
+// Package allowlist decides which paths of a repository a list of patterns
+// covers. It looks only at names, never at the disk.
+//
+// A pattern is a file, a folder (which covers everything in it) or a doublestar
+// glob. One that starts with "!" is an exclusion, and wins wherever it stands in
+// the list. Nothing inside a .git folder is ever covered.
+package allowlist
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// List is a set of paths. It is safe for concurrent use, and a nil *List is empty.
+type List struct {
+	include, exclude []pattern
+	typed            []string
+}
+
+// New reads patterns that are relative to dir, itself a slash-separated path
+// from the repository root ("" at the root). The error names every bad pattern
+// and its fix.
+func New(dir string, patterns []string) (*List, error) {
+	if dir = path.Clean(dir); dir == "." {
+		dir = ""
+	} else if !ordinary(dir) {
+		return nil, fmt.Errorf("folder %q is not inside the repository: give its path from the repository root", dir)
+	}
+	list := &List{typed: slices.Clone(patterns)}
+	var errs []error
+	for _, text := range patterns {
+		switch p, err := parsePattern(dir, text); {
+		case err != nil:
+			errs = append(errs, fmt.Errorf("pattern %q %w", text, err))
+		case p.excludes:
+			list.exclude = append(list.exclude, p)
+		default:
+			list.include = append(list.include, p)
+		}
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	if len(list.include) == 0 && len(list.exclude) > 0 {
+		return nil, fmt.Errorf(`pattern %q has nothing to exclude from: add what is covered, such as "."`, patterns[0])
+	}
+	return list, nil
+}
+
+// Allows reports whether the list covers a slash-separated path from the
+// repository root. A path that is absolute or leads out is never covered.
+func (l *List) Allows(name string) bool {
+	name = path.Clean(name)
+	if l == nil || !ordinary(name) {
+		return false
+	}
+	covers := func(p pattern) bool { return p.covers(name) }
+	return slices.ContainsFunc(l.include, covers) && !slices.ContainsFunc(l.exclude, covers)
+}
+
+// Roots returns the files and folders outside which nothing is covered, sorted
+// and with none inside another. "" stands for the whole repository.
+func (l *List) Roots() []string {
+	if l == nil {
+		return nil
+	}
+	var all, roots []string
+	for _, p := range l.include {
+		all = append(all, p.root)
+	}
+	slices.Sort(all)
+	for _, root := range all {
+		if !slices.ContainsFunc(roots, func(outer string) bool { return within(outer, root) }) {
+			roots = append(roots, root)
+		}
+	}
+	return roots
+}
+
+// String returns the patterns as they were typed, separated by commas.
+func (l *List) String() string {
+	if l == nil {
+		return ""
+	}
+	return strings.Join(l.typed, ", ")
+}
+
+// ordinary reports whether a clean path lies inside the repository and outside .git.
+func ordinary(name string) bool {
+	if strings.ContainsRune(name, 0) {
+		return false
+	}
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" || part == "." || part == ".." || isGitDir(part) {
+			return false
+		}
+	}
+	return true
+}
+
+// isGitDir also knows the spellings that macOS and Windows file systems take for .git.
+func isGitDir(part string) bool {
+	part = strings.Map(func(r rune) rune {
+		if r >= 0x200c && r <= 0x200f || r >= 0x202a && r <= 0x202e || r >= 0x206a && r <= 0x206f || r == 0xfeff {
+			return -1
+		}
+		return r
+	}, part)
+	part = strings.TrimRight(part, ". ")
+	return strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1")
+}
+
+// within reports whether name is root or lies under it.
+func within(root, name string) bool {
+	rest, ok := strings.CutPrefix(name, root)
+	return ok && (root == "" || rest == "" || rest[0] == '/')
+}

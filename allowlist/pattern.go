@@ -1,0 +1,159 @@
+package allowlist
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Matching backtracks over wildcards and alternatives, so their number is bounded.
+const (
+	maxLength    = 4096
+	maxWildcards = 16
+)
+
+var (
+	escaped     = regexp.MustCompile(`(?s)\\(.)`)
+	windowsPath = regexp.MustCompile(`\\([\pL\pN_.]|$)`)
+	absolute    = regexp.MustCompile(`^(/|~/|~$|[A-Za-z]:\\)`)
+	bracketed   = strings.NewReplacer("[", `\[`, "]", `\]`)
+)
+
+// pattern is a literal root and what must match below it.
+type pattern struct {
+	excludes bool
+	root     string
+	globs    []string // none: the root and everything under it
+	literal  string   // the glob part read as a plain name
+	folders  bool     // a glob that matches a folder covers what is in it
+}
+
+// Literal returns the pattern that names exactly this path, whatever characters it holds.
+func Literal(name string) string {
+	var b strings.Builder
+	for i := range len(name) {
+		c := name[i]
+		edge := i == 0 || i == len(name)-1
+		if strings.IndexByte(`*?[]{}\`, c) >= 0 || i == 0 && (c == '!' || c == '~') || edge && isBlank(rune(c)) {
+			b.WriteByte('\\')
+		}
+		b.WriteByte(c)
+	}
+	if absolute.MatchString(b.String()) && !path.IsAbs(name) {
+		return "./" + b.String()
+	}
+	return b.String()
+}
+
+// parsePattern's errors continue a sentence that starts with the pattern.
+func parsePattern(dir, text string) (pattern, error) {
+	text, excludes := strings.CutPrefix(trim(text), "!")
+	text = trim(text)
+	if err := checkSyntax(text); err != nil {
+		return pattern{}, err
+	}
+	parts := slices.DeleteFunc(strings.Split(text, "/"), func(s string) bool { return s == "" || s == "." })
+	fixed := slices.IndexFunc(parts, func(s string) bool { return strings.ContainsAny(unescapedOnly(s), "*?[{") })
+	if fixed < 0 {
+		fixed = len(parts)
+	}
+	p := pattern{excludes: excludes, root: path.Join(dir, unescape(strings.Join(parts[:fixed], "/")))}
+	if p.root == "." {
+		p.root = ""
+	}
+	glob := strings.Join(parts[fixed:], "/")
+	names := strings.FieldsFunc(glob, func(r rune) bool { return strings.ContainsRune("/{,}", r) })
+	switch {
+	case within("..", p.root):
+		return pattern{}, errors.New(`leads out of the repository: remove the extra ".."`)
+	case slices.Contains(names, ".."):
+		return pattern{}, errors.New(`has ".." after a wildcard: write the path without it`)
+	case p.root != "" && !ordinary(p.root), slices.ContainsFunc(names, isGitDir):
+		if excludes {
+			return pattern{excludes: true, root: ".git"}, nil // never covered anyway
+		}
+		return pattern{}, errors.New("names .git, which no job may touch: remove it")
+	case glob == "":
+		return p, nil
+	}
+	if strings.HasSuffix(text, "/") {
+		glob += "/*"
+		p.folders = true
+	}
+	p.globs = []string{glob}
+	if !strings.Contains(glob, `\`) {
+		p.literal = strings.Join(parts[fixed:], "/")
+		if strings.Contains(glob, "[") {
+			p.globs = append(p.globs, bracketed.Replace(glob)) // app/[id]/*.tsx
+		}
+	}
+	// "src/*" means one level, but "pkg/*/src" and every exclusion mean whole folders.
+	p.folders = p.folders || excludes || !strings.ContainsAny(parts[len(parts)-1], "*?")
+	return p, nil
+}
+
+func checkSyntax(text string) error {
+	bare := unescapedOnly(text)
+	switch {
+	case text == "":
+		return errors.New(`is empty: name a file, folder or glob, or "." for everything`)
+	case len(text) > maxLength:
+		return fmt.Errorf("is longer than %d bytes: split it", maxLength)
+	case strings.ContainsRune(text, 0):
+		return errors.New("holds a NUL byte: remove it")
+	case absolute.MatchString(text):
+		return errors.New("is absolute: write it relative to cwd")
+	case windowsPath.MatchString(strings.ReplaceAll(text, `\\`, "-")), strings.Contains(strings.ReplaceAll(text, `\\`, "-"), `\/`):
+		return errors.New(`has a backslash: separate folders with "/"`)
+	case strings.ContainsAny(bare, "*?[{") && !doublestar.ValidatePattern(text):
+		return errors.New(`is not a valid glob: pair up each [ ] and { }, or put \ before one that is part of the name`)
+	case strings.Count(strings.ReplaceAll(bare, "**", "*"), "*")+strings.Count(bare, "{") > maxWildcards:
+		return fmt.Errorf("has more than %d wildcards: split it", maxWildcards)
+	}
+	return nil
+}
+
+func (p pattern) covers(name string) bool {
+	if !within(p.root, name) {
+		return false
+	}
+	if len(p.globs) == 0 {
+		return true
+	}
+	rest := strings.TrimPrefix(name[len(p.root):], "/")
+	if p.literal != "" && within(p.literal, rest) {
+		return true
+	}
+	for ; rest != "" && rest != "."; rest = path.Dir(rest) {
+		if slices.ContainsFunc(p.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, rest) }) {
+			return true
+		}
+		if !p.folders {
+			break
+		}
+	}
+	return false
+}
+
+// trim drops blanks around a pattern, but not one that is escaped.
+func trim(text string) string {
+	text = strings.TrimLeftFunc(text, isBlank)
+	short := strings.TrimRightFunc(text, isBlank)
+	if len(short) < len(text) && strings.HasSuffix(unescapedOnly(short), `\`) {
+		return text[:len(short)+1]
+	}
+	return short
+}
+
+func isBlank(r rune) bool { return r < unicode.MaxASCII && unicode.IsSpace(r) }
+
+func unescape(s string) string { return escaped.ReplaceAllString(s, "$1") }
+
+// unescapedOnly blanks out escaped characters, leaving those that have a meaning.
+func unescapedOnly(s string) string { return escaped.ReplaceAllString(s, "-") }
