@@ -1,17 +1,31 @@
 // Package config owns the operator's settings: their shape, defaults and checks.
 package config
 
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
 // Config is one host's settings. It never comes from a job's repository.
 type Config struct {
-	StateDir       string             `yaml:"state_dir"`
+	StateDir       string             `yaml:"state_dir" config:"path"`
 	Repos          []string           `yaml:"repos"`
-	OutputRoots    []string           `yaml:"output_roots"`
+	OutputRoots    []string           `yaml:"output_roots" config:"path"`
 	DefaultBackend string             `yaml:"default_backend"`
 	Backends       map[string]Backend `yaml:"backends"`
 	Sandbox        Sandbox            `yaml:"sandbox"`
 	Git            Git                `yaml:"git"`
 	Disk           Disk               `yaml:"disk"`
 	Fleet          Fleet              `yaml:"fleet"`
+
+	oneModel bool // the default backend serves every name
 }
 
 // Git says how commits are made, and where they may land.
@@ -29,5 +43,67 @@ type Disk struct {
 	Artifacts Size `yaml:"artifacts"`
 }
 
-// Size is a number of bytes. A config file may write it as 512MB or 4GiB.
-type Size int64
+// Default returns the settings of a host that has no config file.
+func Default() *Config {
+	return &Config{
+		StateDir: filepath.Join(xdgDir("XDG_STATE_HOME", ".local/state"), "code-runner"),
+		Sandbox:  defaultSandbox(),
+		Git:      Git{Branches: []string{"**"}},
+		Disk:     Disk{Mirrors: 20 << 30, Worktrees: 20 << 30, Artifacts: 5 << 30},
+		Fleet:    defaultFleet(),
+	}
+}
+
+// DefaultPath is where [Load] looks when it is given no path.
+func DefaultPath() string {
+	return filepath.Join(xdgDir("XDG_CONFIG_HOME", ".config"), "code-runner", "config.yaml")
+}
+
+// xdgDir ignores a relative path, as the XDG specification says. That also keeps
+// the config and the state out of whatever repository is the current folder.
+func xdgDir(variable, underHome string) string {
+	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+		return dir
+	}
+	return filepath.Join(homeDir(), underHome)
+}
+
+func (c *Config) validate() error {
+	return errors.Join(
+		validatePatterns("repos", c.Repos),
+		c.validateBackends(),
+		inSection("sandbox", c.Sandbox.validate()),
+		c.Git.validate(),
+		inSection("fleet", c.Fleet.validate()),
+	)
+}
+
+var authorForm = regexp.MustCompile(`^([^<>\pC]*[^<>\pC\s]) *<([^<>\pC\s]+)>$`)
+
+// Identity splits Author into its parts. They are empty if it is not set.
+func (g Git) Identity() (name, email string) {
+	if parts := authorForm.FindStringSubmatch(g.Author); parts != nil {
+		return parts[1], parts[2]
+	}
+	return "", ""
+}
+
+func (g Git) validate() error {
+	problems := []error{validatePatterns("git.branches", g.Branches)}
+	if g.Author != "" && !authorForm.MatchString(g.Author) {
+		problems = append(problems, fmt.Errorf(`git.author: %q is not a git identity; write it as "Name <mail>"`, g.Author))
+	}
+	if gate := proto.BlindGate(g.BlindGate); gate != "" && gate != proto.AfterApply && gate != proto.BeforeApply {
+		problems = append(problems, fmt.Errorf("git.blind_gate: %q is not a gate; write before_apply, or leave it out so that each job chooses", gate))
+	}
+	return errors.Join(problems...)
+}
+
+func validatePatterns(key string, patterns []string) error {
+	for _, pattern := range patterns {
+		if !doublestar.ValidatePattern(pattern) {
+			return fmt.Errorf("%s: %q is not a valid glob; close its brackets, or put a backslash before them", key, pattern)
+		}
+	}
+	return nil
+}

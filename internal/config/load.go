@@ -1,0 +1,102 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/document"
+)
+
+var fileLimits = document.Limits{Bytes: 1 << 20, Depth: 16, Nodes: 50_000}
+
+// Load reads a YAML or JSON config file over the defaults, and reports all its
+// faults at once. The empty path means [DefaultPath], which need not exist.
+func Load(path string) (*Config, error) {
+	file, err := filepath.Abs(expandHome(cmp.Or(path, DefaultPath())))
+	if err != nil {
+		return nil, fmt.Errorf("find the config file: %w", err)
+	}
+	data, err := document.ReadFile(file, fileLimits.Bytes)
+	switch {
+	case path == "" && errors.Is(err, fs.ErrNotExist):
+		return Default(), nil
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("read the config: %w; check the path, or write a config with `code-runner init`", err)
+	case err != nil:
+		return nil, fmt.Errorf("read the config: %w", err)
+	}
+	c, err := parse(data, filepath.Dir(file))
+	if err != nil {
+		return nil, fmt.Errorf("config %s: %w", file, err)
+	}
+	return c, nil
+}
+
+// parse takes relative paths from dir.
+func parse(data []byte, dir string) (*Config, error) {
+	root, err := document.Parse(data, fileLimits)
+	if err != nil {
+		return nil, err
+	}
+	c, d := Default(), decoder{dir: dir}
+	d.decode(root, reflect.ValueOf(c).Elem(), setting{})
+	if len(d.problems) > 0 {
+		return nil, errors.Join(d.problems...)
+	}
+	for i, repo := range c.Repos {
+		if isRelativeRepo(repo) {
+			c.Repos[i] = absolute(repo, globCharacters.Replace(dir))
+		}
+	}
+	return c, c.validate()
+}
+
+var globCharacters = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
+
+// isRelativeRepo tells "../repos/*" and "~/src/**" from URLs, from "host:path"
+// and from patterns such as "**" that are meant to match anywhere.
+func isRelativeRepo(pattern string) bool {
+	first, _, _ := strings.Cut(pattern, "/")
+	return first != "" && !strings.ContainsAny(first, ":{") && !strings.HasPrefix(first, "*")
+}
+
+func absolute(path, dir string) string {
+	if path = expandHome(path); filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+func expandHome(path string) string {
+	first, rest, _ := strings.Cut(path, "/")
+	if first == "~" || first == "$HOME" || first == "${HOME}" {
+		return filepath.Join(homeDir(), rest)
+	}
+	return path
+}
+
+// homeDir has an answer even for a service that was started without HOME.
+func homeDir() string {
+	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
+		return home
+	}
+	if account, err := user.Current(); err == nil && filepath.IsAbs(account.HomeDir) {
+		return account.HomeDir
+	}
+	return "/nonexistent"
+}
+
+// inSection puts a section's name before an error, unless it is there already.
+func inSection(section string, err error) error {
+	if err == nil || strings.HasPrefix(err.Error(), section) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", section, err)
+}

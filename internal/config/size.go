@@ -1,0 +1,46 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Size is a number of bytes. A config file may write it as 512MB or 4GiB.
+type Size int64
+
+var sizeForm = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:([kmgt])(i?)(b?)|b?)$`)
+
+// UnmarshalText reads a size. KB, MB, GB and TB count in thousands; KiB and so
+// on, and the bare letters of "4g", count in 1024s.
+func (s *Size) UnmarshalText(text []byte) error {
+	parts := sizeForm.FindStringSubmatch(strings.ToLower(strings.TrimSpace(string(text))))
+	if parts == nil {
+		return fmt.Errorf("%q is not a size; write one such as 512MB or 4GiB", text)
+	}
+	bytes, err := strconv.ParseFloat(parts[1], 64)
+	base := 1024.0
+	if parts[3] == "" && parts[4] == "b" {
+		base = 1000
+	}
+	if parts[2] != "" {
+		for range strings.Index("kmgt", parts[2]) + 1 {
+			bytes *= base
+		}
+	}
+	if err != nil || bytes >= 1<<62 {
+		return fmt.Errorf("%q is larger than any disk; write a size such as 512MB or 4GiB", text)
+	}
+	*s = Size(bytes)
+	return nil
+}
+
+// String writes the size in the largest binary unit that it fills.
+func (s Size) String() string {
+	value, units := float64(s), []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for value >= 1024 && len(units) > 1 {
+		value, units = value/1024, units[1:]
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(value, 'f', 1, 64), ".0") + units[0]
+}

@@ -1,0 +1,108 @@
+// Package document is the one place that reads the JSON and YAML that people
+// write. It takes files as editors save them, refuses what is ambiguous or too
+// large, and yields one tree for both syntaxes, with line numbers and with every
+// value as it was typed.
+//
+// An [Error] quotes no value, and no key below one that has "blind" in its name,
+// so it is safe to show to whoever must not see a blind test.
+package document
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Limits bound a document. They hold with its aliases written out. A zero field
+// takes a generous default.
+type Limits struct {
+	Bytes int // of UTF-8 text
+	Depth int // lists and maps inside one another
+	Nodes int // keys and values in all
+}
+
+func (l Limits) withDefaults() Limits {
+	return Limits{Bytes: cmp.Or(l.Bytes, 16<<20), Depth: cmp.Or(l.Depth, 64), Nodes: cmp.Or(l.Nodes, 1_000_000)}
+}
+
+// Error is a fault in a document, and its remedy.
+type Error struct {
+	Line    int    // from 1; 0 if the fault has no one place
+	Field   string // such as "env.PATH" or "tasks[2]"; empty if unknown
+	Problem string
+	Fix     string
+}
+
+func (e *Error) Error() string {
+	text := e.Problem + "; " + e.Fix
+	if e.Field != "" {
+		text = e.Field + ": " + text
+	}
+	if e.Line > 0 {
+		text = fmt.Sprintf("line %d: %s", e.Line, text)
+	}
+	return text
+}
+
+// Parse reads one JSON or YAML document and returns its top value, which is a
+// null if the document is empty. The tree holds no alias, merge key or duplicate
+// key, and every key is a scalar. Nodes that aliases named are shared, so copy
+// one before changing it. The error is an [*Error].
+func Parse(data []byte, limits Limits) (*yaml.Node, error) {
+	limits = limits.withDefaults()
+	if len(data)/widestEncoding > limits.Bytes {
+		return nil, tooLarge(limits.Bytes)
+	}
+	text, err := Text(data)
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > limits.Bytes {
+		return nil, tooLarge(limits.Bytes)
+	}
+	var root *yaml.Node
+	if isJSON(text) {
+		root, err = parseJSON(text, limits)
+	} else {
+		root, err = parseYAML(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return resolve(root, limits)
+}
+
+// ReadFile reads a file that is meant for [Parse] with Limits.Bytes set to limit.
+// It stops once the file is sure to be too large in any encoding, and leaves the
+// refusal to Parse, so a huge or endless file costs little.
+func ReadFile(path string, limit int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return ReadAll(file, limit)
+}
+
+// ReadAll is [ReadFile] for a stream, such as standard input.
+func ReadAll(r io.Reader, limit int) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(r, int64(limit+1)*widestEncoding))
+}
+
+func tooLarge(limit int) *Error {
+	return &Error{
+		Problem: fmt.Sprintf("the document is larger than the limit of %d KiB", limit>>10),
+		Fix:     "keep long text in files and name those instead",
+	}
+}
+
+func tooDeep(line, limit int) *Error {
+	return &Error{Line: line, Problem: fmt.Sprintf("lists and maps nest deeper than the limit of %d", limit), Fix: "flatten them"}
+}
+
+func tooMany(line, limit int) *Error {
+	return &Error{Line: line, Problem: fmt.Sprintf("the document has more than the limit of %d keys and values", limit), Fix: "split it up"}
+}

@@ -1,0 +1,85 @@
+package document
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+
+// JSON writes a tree from [Parse] as compact JSON, with keys in their order and
+// numbers as typed. A number that JSON cannot spell, such as 007, becomes a string.
+func JSON(n *yaml.Node) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := (jsonWriter{&out, encoder}).value(n); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}
+
+type jsonWriter struct {
+	*bytes.Buffer
+	encoder *json.Encoder
+}
+
+func (w jsonWriter) value(n *yaml.Node) error {
+	switch {
+	case IsNull(n):
+		w.WriteString("null")
+	case n.Kind == yaml.MappingNode || n.Kind == yaml.SequenceNode:
+		return w.collection(n)
+	case n.Kind != yaml.ScalarNode:
+		return fmt.Errorf("line %d: the value has no JSON form", n.Line)
+	case (n.Tag == intTag || n.Tag == floatTag) && jsonNumber.MatchString(n.Value):
+		w.WriteString(n.Value)
+	default:
+		value, ok := Bool(n)
+		if !ok || n.Tag != boolTag {
+			return w.text(n.Value)
+		}
+		w.WriteString(strconv.FormatBool(value))
+	}
+	return nil
+}
+
+func (w jsonWriter) collection(n *yaml.Node) error {
+	brackets, isMap := "[]", n.Kind == yaml.MappingNode
+	if isMap {
+		brackets = "{}"
+	}
+	w.WriteByte(brackets[0])
+	for i, child := range n.Content {
+		switch {
+		case isMap && i%2 == 1:
+			w.WriteByte(':')
+		case i > 0:
+			w.WriteByte(',')
+		}
+		var err error
+		if isMap && i%2 == 0 {
+			err = w.text(child.Value)
+		} else {
+			err = w.value(child)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	w.WriteByte(brackets[1])
+	return nil
+}
+
+func (w jsonWriter) text(s string) error {
+	if err := w.encoder.Encode(s); err != nil {
+		return err
+	}
+	w.Truncate(w.Len() - len("\n"))
+	return nil
+}

@@ -1,0 +1,202 @@
+package document
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// filler is white space and comments.
+const filler = `(?:[\s\x{a0}]|(?://|#).*\n|/\*(?:[^*]|\*+[^*/])*\*+/)*`
+
+var jsonStart = regexp.MustCompile(`^(?:\s*/[/*]|` + filler + `(?:\[` + filler + `)*[{\[]` + filler + `["}])`)
+
+// isJSON reports whether text opens as JSON does. Such a text is never read as
+// YAML, which takes much broken JSON and gives it another meaning: it turns a
+// line break inside a command into a space.
+func isJSON(text string) bool { return jsonStart.MatchString(text) }
+
+func parseJSON(text string, limits Limits) (*yaml.Node, error) {
+	source, err := standardize(text)
+	if err != nil {
+		return nil, err
+	}
+	r := jsonReader{source: source, decoder: json.NewDecoder(bytes.NewReader(source)), limits: limits, line: 1}
+	r.decoder.UseNumber()
+	root, err := r.value(0)
+	if err != nil {
+		return nil, err
+	}
+	if rest := bytes.TrimSpace(source[r.offset:]); len(rest) > 0 {
+		return nil, &Error{
+			Line:    lineAt(text, bytes.Index(source[r.offset:], rest[:1])+r.offset),
+			Problem: "more text follows the end of the document",
+			Fix:     "keep one document in a file, and check that the brackets pair up",
+		}
+	}
+	return root, nil
+}
+
+// standardize blanks comments and trailing commas, so that every offset stays as it was.
+func standardize(text string) ([]byte, error) {
+	out := []byte(text)
+	comma, previous := -1, byte(0) // a comma that follows a value, with nothing after it so far
+	for i := 0; i < len(out); i++ {
+		end := 0
+		switch c, rest := out[i], text[i:]; {
+		case c == ' ' || c == '\t' || c == '\n':
+		case c == '#' || strings.HasPrefix(rest, "//"):
+			if end = strings.IndexByte(rest, '\n'); end < 0 {
+				end = len(rest)
+			}
+		case strings.HasPrefix(rest, "/*"):
+			if end = strings.Index(rest[2:], "*/") + 4; end < 4 {
+				return nil, &Error{Line: lineAt(text, i), Problem: "a /* comment is never closed", Fix: "end it with */"}
+			}
+		case strings.HasPrefix(rest, "\u00a0"): // indentation copied from a web page
+			end = len("\u00a0")
+		case c == ',' && !strings.ContainsRune("[{,:", rune(previous)):
+			comma, previous = i, c
+		default:
+			if comma >= 0 && (c == '}' || c == ']') {
+				out[comma] = ' '
+			}
+			comma, previous = -1, c
+			if c == '"' {
+				length, err := stringLength(rest)
+				if err != nil {
+					err.Line = lineAt(text, i)
+					return nil, err
+				}
+				i += length - 1
+			}
+		}
+		for at := i; at < i+end; at++ {
+			if out[at] != '\n' {
+				out[at] = ' '
+			}
+		}
+		i += max(end-1, 0)
+	}
+	return out, nil
+}
+
+// stringLength measures the JSON string that text starts with. It refuses half
+// a surrogate pair, which the decoder would silently replace.
+func stringLength(text string) (int, *Error) {
+	for i := 1; i < len(text) && text[i] != '\n'; i++ {
+		switch text[i] {
+		case '"':
+			return i + 1, nil
+		case '\\':
+			switch unit := escapedUnit(text[i:]) &^ 0x3ff; {
+			case unit == 0xd800 && escapedUnit(text[i+6:])&^0x3ff == 0xdc00:
+				i += 11
+			case unit == 0xd800 || unit == 0xdc00:
+				return 0, &Error{Problem: `a \u escape is half of a surrogate pair`, Fix: "write both halves, or the character itself"}
+			default:
+				i++
+			}
+		}
+	}
+	return 0, &Error{Problem: "a JSON string is not closed on its line", Fix: `close it; inside a string, write a line break as \n and a quote as \"`}
+}
+
+func escapedUnit(text string) uint64 {
+	if len(text) < 6 || !strings.HasPrefix(text, `\u`) {
+		return 0
+	}
+	unit, _ := strconv.ParseUint(text[2:6], 16, 16) // the decoder reports bad digits
+	return unit
+}
+
+type jsonReader struct {
+	source       []byte
+	decoder      *json.Decoder
+	limits       Limits
+	nodes        int
+	offset, line int // of the end of the last token
+}
+
+func (r *jsonReader) token() (json.Token, error) {
+	token, err := r.decoder.Token()
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	end := int(r.decoder.InputOffset())
+	r.line += bytes.Count(r.source[r.offset:end], []byte("\n"))
+	r.offset = end
+	return token, nil
+}
+
+func (r *jsonReader) value(depth int) (*yaml.Node, error) {
+	token, err := r.token()
+	if err != nil {
+		return nil, err
+	}
+	if r.nodes++; r.nodes > r.limits.Nodes {
+		return nil, tooMany(r.line, r.limits.Nodes)
+	}
+	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line, Tag: nullTag, Value: "null"}
+	switch token := token.(type) {
+	case string:
+		node.Tag, node.Value = stringTag, token
+	case bool:
+		node.Tag, node.Value = boolTag, strconv.FormatBool(token)
+	case json.Number:
+		node.Tag, node.Value = intTag, token.String()
+		if strings.ContainsAny(node.Value, ".eE") {
+			node.Tag = floatTag
+		}
+	case json.Delim:
+		node.Kind, node.Tag, node.Value = yaml.SequenceNode, "!!seq", ""
+		if token == '{' {
+			node.Kind, node.Tag = yaml.MappingNode, "!!map"
+		}
+		return node, r.fill(node, depth+1)
+	}
+	return node, nil
+}
+
+func (r *jsonReader) fill(node *yaml.Node, depth int) error {
+	if depth > r.limits.Depth {
+		return tooDeep(r.line, r.limits.Depth)
+	}
+	for r.decoder.More() {
+		child, err := r.value(depth)
+		if err != nil {
+			return err
+		}
+		node.Content = append(node.Content, child)
+	}
+	_, err := r.token()
+	return err
+}
+
+// explain rewords the decoder's error, which quotes the document.
+func (r *jsonReader) explain(err error) *Error {
+	e := &Error{Line: r.line, Problem: "the JSON is malformed", Fix: `put keys and text in double quotes, and write true, false and null in lower case`}
+	var syntax *json.SyntaxError
+	if !errors.Is(err, io.EOF) && errors.As(json.Unmarshal(r.source, new(json.RawMessage)), &syntax) {
+		e.Line, err = lineAt(string(r.source), max(int(syntax.Offset)-1, 0)), syntax // only Unmarshal counts from the start
+	}
+	switch message := err.Error(); {
+	case errors.Is(err, io.EOF), strings.Contains(message, "unexpected end"):
+		e.Problem, e.Fix = "the JSON ends before its brackets are closed", "check that the file is complete"
+	case strings.Contains(message, "escape"):
+		e.Problem, e.Fix = "a JSON string has an unknown backslash escape", `write a backslash as \\`
+	case strings.Contains(message, "in string"):
+		e.Problem, e.Fix = "a JSON string holds a control character", `write a tab as \t`
+	case strings.Contains(message, "after object key:value"), strings.Contains(message, "after array element"):
+		e.Problem, e.Fix = "the JSON lacks a comma or a closing bracket here or on the line before", `add it; inside a string, write a quote as \"`
+	case strings.Contains(message, "after object key"):
+		e.Problem, e.Fix = "a JSON key has no colon after it", "add one"
+	}
+	return e
+}

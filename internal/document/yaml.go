@@ -1,0 +1,135 @@
+package document
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const quoteIt = "put the value in single quotes"
+
+func parseYAML(text string) (*yaml.Node, error) {
+	if at := nonBreakingIndent.FindStringIndex(text); at != nil && !strings.Contains(text, "\n ") {
+		return nil, &Error{Line: lineAt(text, at[0]), Problem: "the line is indented with non-breaking spaces", Fix: "use ordinary spaces"}
+	}
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF) && root == nil:
+			return &yaml.Node{Kind: yaml.ScalarNode, Tag: nullTag, Line: 1}, nil
+		case errors.Is(err, io.EOF):
+			return root, findLoneBang(text, root)
+		case err != nil:
+			return nil, explainYAML(text, err)
+		case len(document.Content) == 0 || IsNull(document.Content[0]):
+		case root != nil:
+			return nil, &Error{Line: document.Line, Problem: "a second YAML document starts here", Fix: "keep one document in a file"}
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+var (
+	nonBreakingIndent = regexp.MustCompile("(?m)^\u00a0+[^\u00a0\\s]")
+	yamlLineBreak     = regexp.MustCompile("[\n\u0085\u2028\u2029]")
+	yamlMessage       = regexp.MustCompile(`^yaml: (?:line (\d+): )?(?s:(.*))`)
+	unknownAnchor     = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+)
+
+// findLoneBang refuses "command: ! grep x". YAML reads that "!" as a tag and
+// drops it without a trace in the tree, which would turn a check into its opposite.
+func findLoneBang(text string, root *yaml.Node) error {
+	if !strings.Contains(text, "! ") && !strings.Contains(text, "!\t") {
+		return nil
+	}
+	type place struct{ line, column int }
+	bangs := map[place]bool{}
+	for i, line := range yamlLineBreak.Split(text, -1) {
+		column := 0
+		for _, r := range line {
+			if column++; r == '!' {
+				bangs[place{i + 1, column}] = true
+			}
+		}
+	}
+	var find func(*yaml.Node) error
+	find = func(n *yaml.Node) error {
+		if n.Style&yaml.TaggedStyle == 0 && bangs[place{n.Line, n.Column}] && (n.Kind != yaml.MappingNode || n.Style&yaml.FlowStyle != 0) {
+			return bangError(n.Line)
+		}
+		for _, child := range n.Content {
+			if err := find(child); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return find(root)
+}
+
+func bangError(line int) *Error {
+	return &Error{Line: line, Problem: "a value starts with !, which YAML reads as a tag", Fix: quoteIt}
+}
+
+// yamlFixes are matched in order against the parser's message.
+var yamlFixes = []struct{ message, fix string }{
+	{"mapping values are not allowed", `check the indentation; if a value holds ": ", put it in single quotes`},
+	{"unknown escape character", `use single quotes, or write a backslash as \\`},
+	{"hexdecimal number", `use single quotes, or write a backslash as \\`},
+	{"alphabetic or numeric character", "if a value starts with * or &, as a glob may, put it in single quotes"},
+	{"cannot start any token", "if a value starts with @, ` or %, put it in single quotes"},
+	{"unexpected end of stream", "close the quote that opens here"},
+	{"expected ','", "close the bracket; if a value starts with [ or {, put it in single quotes"},
+	{"expected ':'", `write "key: value", with a space after the colon, and indent a value that runs over several lines`},
+	{"", "check the indentation from here on, and put a value that holds quotes or punctuation in single quotes as a whole"},
+}
+
+// explainYAML adds the line and the fix that the parser's message lacks. Its
+// messages are fixed phrases, but for the one that names an anchor.
+func explainYAML(text string, err error) *Error {
+	e := &Error{Problem: "the YAML is malformed", Line: 1}
+	parts := yamlMessage.FindStringSubmatch(err.Error())
+	if parts == nil {
+		parts = make([]string, 3)
+	}
+	if line, err := strconv.Atoi(parts[1]); err == nil {
+		e.Line = line
+	}
+	message := parts[2]
+	if anchor := unknownAnchor.FindStringSubmatch(message); anchor != nil {
+		e.Line = lineAt(text, max(strings.Index(text, "*"+anchor[1]), 0))
+		e.Problem, e.Fix = "a value starts with *, which YAML reads as an alias, and no anchor has that name", quoteIt
+		return e
+	}
+	if strings.Contains(message, "control characters") {
+		e.Line = lineAt(text, max(strings.IndexFunc(text, isForbiddenInYAML), 0))
+		e.Problem, e.Fix = "there is a control character", `remove it, or write it as an escape such as "\e" in double quotes`
+		return e
+	}
+	if at := strings.Index(text, "\n\t"); at >= 0 && (strings.Contains(message, "tab character") || lineAt(text, at+1) == e.Line) {
+		e.Problem, e.Fix = "a line is indented with a tab, which YAML forbids", "indent with spaces"
+		return e
+	}
+	if message != "" {
+		e.Problem += ": " + message
+	}
+	for _, known := range yamlFixes {
+		if strings.Contains(message, known.message) {
+			e.Fix = known.fix
+			break
+		}
+	}
+	return e
+}
+
+func isForbiddenInYAML(r rune) bool {
+	return unicode.IsControl(r) && !strings.ContainsRune("\t\n\u0085", r) || r == 0xfffe || r == 0xffff
+}
