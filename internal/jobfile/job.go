@@ -1,0 +1,235 @@
+package jobfile
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// The limits on single fields, which docs/jobs.md lists. Sizes are in bytes.
+const (
+	maxName     = 200
+	maxPath     = 4096
+	maxCommand  = 64 << 10 // Linux takes 128 KiB in one argument or variable
+	maxMessage  = 16 << 10
+	maxMetadata = 64 << 10
+	maxTitle    = 200 // characters
+	maxPatterns = 2000
+	maxPatches  = 1000
+	maxEntries  = 200 // of env, read_context and a blind test's files
+	maxBackends = 20
+	maxRounds   = 100
+	maxAttempts = 3
+	maxSeconds  = 7 * 24 * 60 * 60
+	maxTokens   = 1e12
+	maxCostUSD  = 1e6
+)
+
+var jobFields = fields[proto.Job]{
+	"task_id": func(v value, j *proto.Job) {
+		j.TaskID = v.id(taskID, "letters, digits, '.', '_' and '-', starting with a letter or digit")
+	},
+	"job_id":         func(v value, j *proto.Job) { j.JobID = v.id(jobID, "letters, digits, '_' and '-'") },
+	"title":          func(v value, j *proto.Job) { j.Title = title(v.text(MaxBytes)) },
+	"commit_message": func(v value, j *proto.Job) { j.CommitMessage = v.text(maxMessage) },
+	"prompt":         func(v value, j *proto.Job) { j.Prompt = v.text(MaxBytes) },
+
+	"cwd":           func(v value, j *proto.Job) { j.Cwd = v.line(maxPath) },
+	"repo":          func(v value, j *proto.Job) { j.Repo = v.repo() },
+	"branch":        func(v value, j *proto.Job) { j.Branch = v.branch() },
+	"target_branch": func(v value, j *proto.Job) { j.TargetBranch = v.branch() },
+	"base_patches":  func(v value, j *proto.Job) { j.BasePatches = v.list(maxPatches, value.text, MaxBytes) },
+	"patch":         func(v value, j *proto.Job) { j.Patch = v.text(MaxBytes) },
+
+	"allowlist":    func(v value, j *proto.Job) { j.Allowlist = v.patterns() },
+	"hidden":       func(v value, j *proto.Job) { j.Hidden = v.patterns() },
+	"read_context": func(v value, j *proto.Job) { j.ReadContext = v.excerpts() },
+
+	"definition_of_done":   func(v value, j *proto.Job) { j.DefinitionOfDone = v.definitionOfDone() },
+	"baseline":             func(v value, j *proto.Job) { j.Baseline = oneOf(v, proto.BaselineRed, proto.BaselineAny) },
+	"blind_tests":          func(v value, j *proto.Job) { j.BlindTests = v.blindTests() },
+	"blind_gate":           func(v value, j *proto.Job) { j.BlindGate = oneOf(v, proto.AfterApply, proto.BeforeApply) },
+	"blind_attempts":       func(v value, j *proto.Job) { j.BlindAttempts = int(v.count(maxAttempts)) },
+	"allow_no_blind_tests": func(v value, j *proto.Job) { j.AllowNoBlindTests = v.isTrue() },
+
+	"apply_to_source":     func(v value, j *proto.Job) { j.ApplyToSource = v.isTrue() },
+	"commit_on_success":   func(v value, j *proto.Job) { j.CommitOnSuccess = v.flag() },
+	"rollback_on_failure": func(v value, j *proto.Job) { j.RollbackOnFailure = v.flag() },
+
+	"setup":   func(v value, j *proto.Job) { j.Setup = v.text(maxCommand) },
+	"network": func(v value, j *proto.Job) { j.Network = v.network() },
+	"env":     func(v value, j *proto.Job) { j.Env = v.env() },
+
+	"backend":          func(v value, j *proto.Job) { j.Backend = v.line(maxName) },
+	"escalation_chain": func(v value, j *proto.Job) { j.EscalationChain = v.list(maxBackends, value.line, maxName) },
+	"max_rounds":       func(v value, j *proto.Job) { j.MaxRounds = int(v.count(maxRounds)) },
+	"timeout_seconds":  func(v value, j *proto.Job) { j.TimeoutSeconds = int(v.count(maxSeconds)) },
+	"max_tokens":       func(v value, j *proto.Job) { j.MaxTokens = v.count(maxTokens) },
+	"max_cost_usd":     func(v value, j *proto.Job) { j.MaxCostUSD = v.dollars() },
+
+	"output_dir": func(v value, j *proto.Job) { j.OutputDir = v.line(maxPath) },
+	"metadata":   func(v value, j *proto.Job) { j.Metadata = v.metadata() },
+
+	"dirty_worktree_policy": nil, "mode": nil, "runner": nil, "lang": nil, "$schema": nil,
+	"command": nil, // marks a task for another runner
+}
+
+// crossCheck reports what is wrong only in combination.
+func (f *File) crossCheck() {
+	at := func(field string) value { return value{f: f, node: &yaml.Node{Line: f.Line(field)}, field: field} }
+	if f.Has("cwd") && f.Has("repo") {
+		at("repo").fail("both cwd and repo are given", "keep cwd for a checkout on this host, or repo for a URL or a bare repository")
+	}
+	if f.Has("command") && f.Has("prompt") {
+		at("command").warn(`unknown key "command" is ignored; the nearest known key is definition_of_done.command`)
+	}
+}
+
+func fillDefaults(j *proto.Job) {
+	if j.Title == "" {
+		firstLine, _, _ := strings.Cut(strings.TrimSpace(j.Prompt), "\n")
+		j.Title = title(firstLine)
+	}
+	j.CommitMessage = cmp.Or(j.CommitMessage, j.Title)
+	j.Baseline = cmp.Or(j.Baseline, proto.BaselineRed)
+	j.BlindGate = cmp.Or(j.BlindGate, proto.AfterApply)
+	j.BlindAttempts = cmp.Or(j.BlindAttempts, 1)
+	j.CommitOnSuccess = cmp.Or(j.CommitOnSuccess, new(j.ApplyToSource))
+	j.RollbackOnFailure = cmp.Or(j.RollbackOnFailure, new(true))
+	j.Network = cmp.Or(j.Network, proto.NetworkNone)
+	j.MaxRounds = cmp.Or(j.MaxRounds, 5)
+	j.TimeoutSeconds = cmp.Or(j.TimeoutSeconds, 1800)
+}
+
+// title makes one bounded line of any text.
+func title(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	runes := []rune(strings.Join(words, " "))
+	if len(runes) > maxTitle {
+		return strings.TrimSpace(string(runes[:maxTitle-1])) + "…"
+	}
+	return string(runes)
+}
+
+var (
+	taskID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+	jobID  = regexp.MustCompile(`^[A-Za-z0-9_-]{1,128}$`)
+)
+
+func (v value) id(form *regexp.Regexp, rule string) string {
+	if !form.MatchString(v.node.Value) {
+		v.fail(v.quoted()+" is not a valid id", "use up to 128 "+rule)
+		return ""
+	}
+	return v.node.Value
+}
+
+var remoteHelper = regexp.MustCompile(`^(?i:ext|fd)::`)
+
+// repo is never quoted, since a URL may hold a password.
+func (v value) repo() string {
+	repo := v.line(maxPath)
+	switch {
+	case strings.HasPrefix(repo, "-"):
+		v.fail("it starts with -, which git would read as an option", "write a URL, or a path that starts with / or ./")
+	case remoteHelper.MatchString(repo):
+		v.fail("it names a git transport that runs a command", "write an https, ssh or file URL, or a path")
+	default:
+		return repo
+	}
+	return ""
+}
+
+func (v value) branch() string {
+	name := strings.TrimPrefix(v.line(maxPath), "refs/heads/")
+	if name == "" || name == "HEAD" && v.field == "branch" {
+		return ""
+	}
+	if len(name) > maxName || name == "HEAD" || name[0] == '-' || plumbing.NewBranchReferenceName(name).Validate() != nil {
+		v.fail(v.quoted()+" is not a valid branch name", `write one such as main or fix/cache, with no space, "..", or any of ~^:?*[\`)
+		return ""
+	}
+	return name
+}
+
+// patterns also takes a block of text with one pattern a line.
+func (v value) patterns() []string {
+	if text := strings.TrimSpace(v.node.Value); strings.Contains(text, "\n") {
+		list := &yaml.Node{Kind: yaml.SequenceNode, Line: v.node.Line}
+		for line := range strings.Lines(text) {
+			list.Content = append(list.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: line, Line: v.node.Line})
+		}
+		v.node = list
+	}
+	return v.list(maxPatterns, value.line, maxPath)
+}
+
+func (v value) network() proto.Network {
+	if v.isFalse() {
+		return proto.NetworkNone
+	}
+	return oneOf(v, proto.NetworkNone, proto.NetworkSetup, proto.NetworkAll)
+}
+
+var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,199}$`)
+
+// env quotes no value, and no name that may be a mistyped NAME=value.
+func (v value) env() map[string]string {
+	const shape = `write "NAME: value" for each variable`
+	if !v.isMap(maxEntries, shape) {
+		return nil
+	}
+	env := map[string]string{}
+	for key, node := range document.Fields(v.node) {
+		name, _, _ := strings.Cut(key.Value, "=")
+		switch {
+		case !envName.MatchString(key.Value):
+			value{f: v.f, node: key, field: v.field}.fail(fmt.Sprintf("the key that starts %.40q is not a variable's name", name), shape+", with only letters, digits and _ in NAME, and no digit first")
+		case !document.IsNull(node):
+			env[name] = cmp.Or(v.child("."+name, node).text(maxCommand), blank(node))
+		}
+	}
+	return env
+}
+
+// blank returns a value that is only white space, for the fields where that is not "absent".
+func blank(n *yaml.Node) string {
+	if strings.TrimSpace(n.Value) == "" {
+		return n.Value
+	}
+	return ""
+}
+
+func (v value) dollars() float64 {
+	amount, ok := document.Float(v.node)
+	if !ok || amount <= 0 || amount > maxCostUSD {
+		v.fail(fmt.Sprintf("%s is not an amount above 0 and up to %d", v.quoted(), int(maxCostUSD)), "write dollars as a plain number such as 0.50, or leave the field out")
+		return 0
+	}
+	return amount
+}
+
+func (v value) metadata() json.RawMessage {
+	if !v.isMap(limits.Nodes, `write "key: value" entries`) {
+		return nil
+	}
+	text, err := document.JSON(v.node)
+	if err != nil {
+		v.fail(err.Error(), "write plain JSON or YAML values")
+		return nil
+	}
+	if inResult, _ := json.Marshal(json.RawMessage(text)); len(inResult) > maxMetadata {
+		v.fail(fmt.Sprintf("it takes %d bytes as JSON, and the limit is %d", len(inResult), maxMetadata), "store the data elsewhere, and pass a reference to it")
+		return nil
+	}
+	return text
+}

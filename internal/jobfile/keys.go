@@ -1,0 +1,103 @@
+package jobfile
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/coderunner/code-runner/internal/document"
+)
+
+// fields maps each key of a T to what reads it. A nil reader means that the key
+// is accepted and has no effect.
+type fields[T any] map[string]func(value, *T)
+
+// readFields reads the map v into target. A near miss is an error, but is read
+// as the key that it misses, so that one slip does not also look like a gap in
+// the contract.
+func readFields[T any](v value, target *T, known fields[T]) {
+	var names []string
+	for key, node := range document.Fields(v.node) {
+		name := key.Value
+		if _, ok := known[name]; !ok {
+			if document.IsNull(node) || len(v.f.Errors) >= maxFindings {
+				continue
+			}
+			if names == nil {
+				names = slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(name string) bool { return known[name] == nil })
+			}
+			if name = v.unknownKey(key, node, names); name == "" {
+				continue
+			}
+		}
+		if child := v.child("."+name, node); known[name] != nil && !isEmpty(node) {
+			known[name](child, target)
+		}
+	}
+}
+
+// plainWord is narrower than a name: it must not match a blind test's file.
+var plainWord = regexp.MustCompile(`^[A-Za-z_-]{1,40}$`)
+
+// unknownKey reports a key, and returns the known one to read it as, if any.
+func (v value) unknownKey(key, node *yaml.Node, known []string) string {
+	at := v
+	at.node = key
+	if v.blind && !plainWord.MatchString(key.Value) {
+		at.fail("one key is not a field of a blind test", `put a command that holds ": " in single quotes, and indent a file's path under files`)
+		return ""
+	}
+	nearest, edits := document.Nearest(key.Value, known)
+	name := strings.TrimPrefix(v.field+"."+key.Value, ".")
+	if !isNearMiss(nearest, edits) {
+		at.warn(fmt.Sprintf("unknown key %.100q is ignored; the nearest known key is %s", name, nearest))
+		return ""
+	}
+	at.field = strings.ToValidUTF8(name[:min(len(name), 100)], "")
+	if document.Get(v.node, nearest) != nil {
+		at.fail(fmt.Sprintf("unknown key %.100q is almost %s, which is given too", name, nearest), "keep only "+nearest)
+		return ""
+	}
+	at.fail(fmt.Sprintf("unknown key %.100q looks like a slip for %s", name, nearest), "rename it to "+nearest)
+	v.repairKey(key.Value, nearest, node)
+	return nearest
+}
+
+// isNearMiss allows more edits to a longer key, where chance explains them less.
+func isNearMiss(known string, edits int) bool {
+	return edits == 0 || edits == 1 && len(known) >= 6 || edits == 2 && len(known) >= 8
+}
+
+// repairKey records a renaming where a merge patch can say it without a blind test.
+func (v value) repairKey(wrong, right string, node *yaml.Node) {
+	text, err := document.JSON(asTyped(node))
+	if err != nil || right == "blind_tests" || right == "job_id" || mentionsBlindTests(node) {
+		return
+	}
+	switch v.field {
+	case "":
+		v.f.Repairs[wrong], v.f.Repairs[right] = nil, json.RawMessage(text)
+	case "definition_of_done":
+		if v.f.Repairs[v.field] == nil && document.Get(v.f.root, v.field) != nil {
+			v.f.Repairs[v.field] = map[string]any{}
+		}
+		if inner, ok := v.f.Repairs[v.field].(map[string]any); ok {
+			inner[wrong], inner[right] = nil, json.RawMessage(text)
+		}
+	}
+}
+
+// mentionsBlindTests finds blind tests that were indented under another key by mistake.
+func mentionsBlindTests(n *yaml.Node) bool {
+	for key := range document.Fields(n) {
+		if strings.Contains(strings.ToLower(key.Value), "blind") {
+			return true
+		}
+	}
+	return slices.ContainsFunc(n.Content, mentionsBlindTests)
+}

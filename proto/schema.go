@@ -1,0 +1,88 @@
+package proto
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+var schemaTypes = map[string]reflect.Type{
+	"job":        reflect.TypeFor[Job](),
+	"result":     reflect.TypeFor[Result](),
+	"correction": reflect.TypeFor[CourseCorrection](),
+	"event":      reflect.TypeFor[Event](),
+}
+
+// SchemaNames lists the names that [Schema] takes.
+func SchemaNames() []string { return slices.Sorted(maps.Keys(schemaTypes)) }
+
+// Schema returns the JSON Schema (draft 2020-12) of a job, result, correction or
+// event, made from this package's types. Every object admits unknown fields, as
+// later versions may add some.
+func Schema(name string) ([]byte, error) {
+	if name == "course_correction" || name == "course-correction" {
+		name = "correction"
+	}
+	t, ok := schemaTypes[name]
+	if !ok {
+		return nil, fmt.Errorf("no schema is named %q; the schemas are %s", name, strings.Join(SchemaNames(), ", "))
+	}
+	schema, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: namedTypes()})
+	if err != nil {
+		return nil, fmt.Errorf("make the %s schema: %w", name, err)
+	}
+	admitUnknownFields(schema)
+	if name == "job" {
+		describeJob(schema)
+	}
+	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "code-runner "+name
+	return json.MarshalIndent(schema, "", "  ")
+}
+
+// namedTypes holds what reflection cannot see.
+func namedTypes() map[reflect.Type]*jsonschema.Schema {
+	types := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[json.RawMessage](): {Type: "object"}}
+	addEnum(types, BaselineRed, BaselineAny)
+	addEnum(types, AfterApply, BeforeApply)
+	addEnum(types, NetworkNone, NetworkSetup, NetworkAll)
+	addEnum(types, TestResultsAuto, TestResultsOff)
+	addEnum(types, StatusPass, StatusFail, StatusPreflightFail, StatusCancelled, StatusError)
+	addEnum(types, ActionUseLocal, ActionUseScillm, ActionAmendContract, ActionSplitTask, ActionRerouteOrAmend)
+	addEnum(types, StagePreflight, StageWorktree, StageSetup, StageBaseline, StageRounds, StageTurn,
+		StageLanding, StageBlindTests, StageRevert, StageDone)
+	addEnum(types, "", ReasonCancelled,
+		ReasonNotACodeTask, ReasonNoContract, ReasonIncompleteContract, ReasonInvalidJob, ReasonLiveEndpoint,
+		ReasonRepoNotAllowed, ReasonRepoUnusable, ReasonSourceDirty, ReasonSetupFailed, ReasonDoDBroken,
+		ReasonBlindTestBroken, ReasonDoDTooWeak, ReasonDoDAlreadyPasses,
+		ReasonAllowlistTooNarrow, ReasonAssertionUnmet, ReasonGaveUp, ReasonRoundsExhausted,
+		ReasonBudgetExhausted, ReasonTimeout, ReasonBlindTestsFailed, ReasonConflict,
+		ReasonBackendUnavailable, ReasonSandboxUnavailable, ReasonSourceUnavailable, ReasonPushRejected,
+		ReasonRevertFailed, ReasonWorkerLost, ReasonInternal)
+	return types
+}
+
+func addEnum[T ~string](types map[reflect.Type]*jsonschema.Schema, values ...T) {
+	schema := &jsonschema.Schema{Type: "string"}
+	for _, value := range values {
+		schema.Enum = append(schema.Enum, string(value))
+	}
+	types[reflect.TypeFor[T]()] = schema
+}
+
+func admitUnknownFields(s *jsonschema.Schema) {
+	if s == nil {
+		return
+	}
+	if s.Properties != nil {
+		s.AdditionalProperties = nil
+	}
+	admitUnknownFields(s.Items)
+	for _, property := range s.Properties {
+		admitUnknownFields(property)
+	}
+}
