@@ -15,6 +15,22 @@ import (
 
 // Summary prints how a job ended: verdict, change, commit, warnings and what to do next.
 func (s *Screen) Summary(r *proto.Result) error {
+	page := s.outcome(r)
+	page.files(r)
+	page.next(r)
+	return page.flush()
+}
+
+// Outcome is [Screen.Summary] for a job whose files and repository will not last.
+func (s *Screen) Outcome(r *proto.Result) error {
+	page := s.outcome(r)
+	if c := r.CourseCorrection; c != nil {
+		page.row(Cyan, "action", Line(string(c.RecommendedAction)))
+	}
+	return page.flush()
+}
+
+func (s *Screen) outcome(r *proto.Result) *sheet {
 	page := &sheet{Screen: s}
 	page.verdict(r)
 	page.change(r)
@@ -23,8 +39,7 @@ func (s *Screen) Summary(r *proto.Result) error {
 	page.correction(r.CourseCorrection)
 	page.warnings(r)
 	page.cost(r)
-	page.next(r)
-	return page.flush()
+	return page
 }
 
 // Checked prints the result of a preflight. runCommand is what would start the job.
@@ -182,6 +197,9 @@ func (s *sheet) cost(r *proto.Result) {
 	if r.Usage.Calls > 0 {
 		s.row(Dim, "took", strings.TrimSuffix(took+", "+Count(r.Usage.Calls, "model call")+", "+Spend(r.Usage), ", "))
 	}
+}
+
+func (s *sheet) files(r *proto.Result) {
 	if names := slices.Sorted(maps.Keys(r.Artifacts)); len(names) > 0 && r.Status != proto.StatusPreflightFail {
 		s.verbatim(Dim, "files", Line(filepath.Dir(r.Artifacts[names[0]])))
 	}

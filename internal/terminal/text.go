@@ -90,3 +90,12 @@ func wrap(line string, width int) []string {
 	}
 	return lines
 }
+
+// fold wraps each line of text.
+func fold(text string, width int) []string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		lines = append(lines, wrap(strings.TrimSuffix(line, "\n"), width)...)
+	}
+	return lines
+}
