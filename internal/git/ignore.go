@@ -1,0 +1,28 @@
+package git
+
+import (
+	"context"
+	"strings"
+)
+
+// Ignored returns those of paths that the work tree's ignore rules match,
+// whether they exist or not. It does not read the index.
+func Ignored(ctx context.Context, r Repo, paths []string) ([]string, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	// With ./ in front, a name that starts with a colon is no pathspec magic.
+	plain := make([]string, len(paths))
+	for i, path := range paths {
+		plain[i] = "./" + path
+	}
+	out, err := r.Feed(ctx, JoinZ(plain), "check-ignore", "--no-index", "-z", "--stdin")
+	if err != nil && ExitCode(err) != 1 {
+		return nil, err
+	}
+	ignored := SplitZ(out)
+	for i, path := range ignored {
+		ignored[i] = strings.TrimPrefix(path, "./")
+	}
+	return ignored, nil
+}

@@ -1,0 +1,124 @@
+package git
+
+import (
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+)
+
+// EmptyTree is the hash of the tree with no entries.
+const EmptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+// Objects reads and writes the objects of a bare SHA-1 repository without
+// starting a process. It is safe for concurrent use.
+type Objects struct {
+	dir     string
+	mu      sync.Mutex
+	storage *filesystem.Storage
+}
+
+// OpenObjects returns the objects of the bare repository in dir.
+func OpenObjects(dir string) *Objects {
+	o := &Objects{dir: dir}
+	o.reopen()
+	return o
+}
+
+func (o *Objects) reopen() {
+	o.storage = filesystem.NewStorage(osfs.New(o.dir), cache.NewObjectLRU(cache.MiByte))
+}
+
+// read hands an object to decode. go-git misses packs that were written after
+// it opened the repository, so a miss opens it again.
+func (o *Objects) read(kind plumbing.ObjectType, hash plumbing.Hash, decode func(plumbing.EncodedObject) error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	encoded, err := o.storage.EncodedObject(kind, hash)
+	if err != nil {
+		o.reopen()
+		encoded, err = o.storage.EncodedObject(kind, hash)
+	}
+	if err == nil {
+		err = decode(encoded)
+	}
+	if err != nil {
+		return fmt.Errorf("read %s %s: %w", kind, hash, err)
+	}
+	return nil
+}
+
+func (o *Objects) write(encode func(plumbing.EncodedObject) error) (plumbing.Hash, error) {
+	encoded := &plumbing.MemoryObject{}
+	if err := encode(encoded); err != nil {
+		return plumbing.ZeroHash, err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.storage.SetEncodedObject(encoded)
+}
+
+// Blob returns a file's stored content.
+func (o *Objects) Blob(hash plumbing.Hash) (content []byte, err error) {
+	err = o.read(plumbing.BlobObject, hash, func(encoded plumbing.EncodedObject) error {
+		r, err := encoded.Reader()
+		if err != nil {
+			return err
+		}
+		defer func() { _ = r.Close() }()
+		content, err = io.ReadAll(r)
+		return err
+	})
+	return content, err
+}
+
+// WriteBlob stores content as it is.
+func (o *Objects) WriteBlob(content []byte) (plumbing.Hash, error) {
+	return o.write(func(encoded plumbing.EncodedObject) error {
+		encoded.SetType(plumbing.BlobObject)
+		w, err := encoded.Writer()
+		if err != nil {
+			return err
+		}
+		if _, err := w.Write(content); err != nil {
+			return err
+		}
+		return w.Close()
+	})
+}
+
+// Commit is what we need of a commit. Parent is its first parent, if any.
+type Commit struct {
+	Tree, Parent, Message string
+}
+
+// Signature is who made a commit, and when.
+type Signature = object.Signature
+
+// Commit reads a commit.
+func (o *Objects) Commit(hash string) (Commit, error) {
+	var c object.Commit
+	if err := o.read(plumbing.CommitObject, plumbing.NewHash(hash), c.Decode); err != nil {
+		return Commit{}, err
+	}
+	commit := Commit{Tree: c.TreeHash.String(), Message: c.Message}
+	if len(c.ParentHashes) > 0 {
+		commit.Parent = c.ParentHashes[0].String()
+	}
+	return commit, nil
+}
+
+// WriteCommit stores an unsigned commit.
+func (o *Objects) WriteCommit(commit Commit, by Signature) (string, error) {
+	c := object.Commit{Author: by, Committer: by, Message: commit.Message, TreeHash: plumbing.NewHash(commit.Tree)}
+	if commit.Parent != "" {
+		c.ParentHashes = []plumbing.Hash{plumbing.NewHash(commit.Parent)}
+	}
+	hash, err := o.write(c.Encode)
+	return hash.String(), err
+}

@@ -1,0 +1,55 @@
+// Package landing owns a branch's turn: the time from a job's merge until its
+// commit is kept or reverted, during which nothing else of ours moves the
+// branch. It declares the leases and the journal that a fleet implements.
+package landing
+
+import (
+	"context"
+	"errors"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
+// What a Journal and Leases report, as errors or as a context's cause.
+var (
+	ErrOwnershipLost = errors.New("the job has passed to another worker")
+	ErrCancelled     = errors.New("the job was cancelled")
+	ErrLeaseLost     = errors.New("the branch's lease has lapsed")
+)
+
+// EntryVersion is the format of a stored Entry.
+const EntryVersion = 1
+
+// Journal is one job's durable record.
+type Journal interface {
+	// Save replaces the entry. It returns ErrOwnershipLost if another delivery
+	// has claimed the job or the job has ended, and ErrCancelled if e.Verdict is
+	// Passed and a cancel is on record; then it saves nothing. So this write
+	// decides cancel against pass.
+	Save(ctx context.Context, e Entry) error
+}
+
+// Entry is what another process needs to finish a job. It is saved before each
+// push, and holds nothing of the blind tests.
+type Entry struct {
+	Version   int     `json:"version"`
+	Candidate string  `json:"candidate,omitempty"` // a commit that may be on the branch
+	Verdict   Verdict `json:"verdict,omitempty"`   // of its blind tests
+	Attempt   int     `json:"attempt"`             // blind attempts that have failed before
+
+	Cwd       string `json:"cwd,omitempty"`
+	Repo      string `json:"repo,omitempty"`
+	Branch    string `json:"branch,omitempty"`
+	OutputDir string `json:"output_dir,omitempty"`
+
+	Result *proto.Result `json:"result,omitempty"` // so far, with the spend
+}
+
+// Verdict is what the blind tests said of a candidate. It is empty until they have.
+type Verdict string
+
+// The verdicts. Once Failed is recorded, the commit is never kept.
+const (
+	Passed Verdict = "passed"
+	Failed Verdict = "failed"
+)

@@ -1,0 +1,78 @@
+package mirror
+
+import (
+	"context"
+	"fmt"
+	"net/mail"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/git"
+)
+
+// Author makes a commit for the source: by the configured author, else the
+// host's git identity, else the worker's own, and signed if settings say so.
+func (m *Mirror) Author(ctx context.Context, commit git.Commit, settings config.Git) (string, error) {
+	// A checkout's own identity and signing key count, so git is asked there.
+	host := m.Git()
+	if m.Root != "" {
+		host = m.repo()
+	}
+	by := identity(ctx, host, settings.Author)
+	if !settings.Sign {
+		return m.WriteCommit(commit, by)
+	}
+	out, err := host.With("GIT_OBJECT_DIRECTORY="+filepath.Join(m.dir, "objects"),
+		"GIT_AUTHOR_NAME="+by.Name, "GIT_AUTHOR_EMAIL="+by.Email, "GIT_COMMITTER_NAME="+by.Name, "GIT_COMMITTER_EMAIL="+by.Email,
+	).Feed(ctx, []byte(commit.Message), "commit-tree", "-S", "-p", commit.Parent, commit.Tree)
+	if err != nil {
+		return "", fmt.Errorf("sign the commit: %w; check user.signingKey and gpg.format in the host's git config, or turn git.sign off", err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+func identity(ctx context.Context, host git.Repo, author string) git.Signature {
+	if author == "" {
+		host.Config = append(host.Config, "user.useConfigOnly=true")
+		author, _ = host.Run(ctx, "var", "GIT_AUTHOR_IDENT")
+	}
+	name, rest, _ := strings.Cut(author, "<")
+	email, _, found := strings.Cut(rest, ">")
+	if address, err := mail.ParseAddress(author); err == nil && address.Name != "" {
+		name = address.Name // without its quotes
+	}
+	if !found {
+		return workerSignature(time.Now())
+	}
+	return git.Signature{Name: strings.TrimSpace(name), Email: email, When: time.Now()}
+}
+
+func workerSignature(when time.Time) git.Signature {
+	host, _ := os.Hostname()
+	return git.Signature{Name: "code-runner", Email: "code-runner@" + host, When: when}
+}
+
+// Changes lists what a commit changed from its first parent.
+func (m *Mirror) Changes(hash string) ([]git.Change, error) {
+	commit, err := m.Commit(hash)
+	if err != nil {
+		return nil, err
+	}
+	return m.Between(commit.Parent, hash)
+}
+
+// Between lists what differs between two commits.
+func (m *Mirror) Between(from, to string) ([]git.Change, error) {
+	before, err := m.Commit(from)
+	if err != nil {
+		return nil, err
+	}
+	after, err := m.Commit(to)
+	if err != nil {
+		return nil, err
+	}
+	return m.Diff(before.Tree, after.Tree)
+}

@@ -1,0 +1,106 @@
+// Package statedir owns the state directory's format version, and the ways in
+// which processes share it: file locks, and files that change all at once.
+package statedir
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	format   = "1"
+	lockPoll = 5 * time.Millisecond
+)
+
+// Open creates the state directory if need be, checks that this release can
+// read it, and returns its absolute path with links resolved.
+func Open(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", fmt.Errorf("create the state directory: %w; choose another with --state-dir", err)
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return "", err
+	}
+	marker := filepath.Join(dir, "format")
+	found, err := os.ReadFile(marker)
+	if errors.Is(err, fs.ErrNotExist) {
+		found, err = []byte(format), WriteFile(marker, []byte(format+"\n"))
+	}
+	if err != nil {
+		return "", fmt.Errorf("use the state directory: %w; choose another with --state-dir", err)
+	}
+	if version := strings.TrimSpace(string(found)); version != format {
+		return "", fmt.Errorf("the state directory %s has format %q and this release reads format %s; upgrade code-runner, or choose another with --state-dir", dir, version, format)
+	}
+	return dir, nil
+}
+
+// Key turns any text into a short name that is safe in a path or a subject.
+func Key(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:12])
+}
+
+// WriteFile replaces a file so that a reader, or a crash, sees the old content
+// or the new. Only the owner can read it.
+func WriteFile(path string, data []byte) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+	}
+	return err
+}
+
+// Lock waits until it is the only holder of the lock file at path. A lock ends
+// with its process, and unlock may be called twice.
+func Lock(ctx context.Context, path string) (unlock func(), err error) {
+	lock := flock.New(path)
+	return wait(ctx, lock, lock.TryLockContext)
+}
+
+// Share waits until no Lock is held on path, and keeps any from being taken.
+func Share(ctx context.Context, path string) (unlock func(), err error) {
+	lock := flock.New(path)
+	return wait(ctx, lock, lock.TryRLockContext)
+}
+
+// TryLock is Lock without the wait.
+func TryLock(path string) (unlock func(), ok bool) {
+	lock := flock.New(path)
+	ok, _ = lock.TryLock()
+	return func() { _ = lock.Unlock() }, ok
+}
+
+func wait(ctx context.Context, lock *flock.Flock, try func(context.Context, time.Duration) (bool, error)) (func(), error) {
+	if err := os.MkdirAll(filepath.Dir(lock.Path()), 0o700); err != nil {
+		return nil, err
+	}
+	if ok, err := try(ctx, lockPoll); !ok {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		return nil, fmt.Errorf("lock %s: %w", lock.Path(), err)
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
