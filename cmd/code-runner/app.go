@@ -90,15 +90,19 @@ func (a *app) config() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	return cfg, a.applyFlags(cfg)
+}
+
+func (a *app) applyFlags(cfg *config.Config) (err error) {
 	if a.stateDir != "" {
 		if cfg.StateDir, err = filepath.Abs(a.stateDir); err != nil {
-			return nil, fmt.Errorf("--state-dir: %w", err)
+			return fmt.Errorf("--state-dir: %w", err)
 		}
 	}
 	if len(a.repos) > 0 {
 		cfg.Repos = a.repos
 	}
-	return cfg, a.useModel(cfg)
+	return a.useModel(cfg)
 }
 
 func (a *app) useModel(cfg *config.Config) error {

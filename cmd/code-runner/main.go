@@ -31,7 +31,7 @@ func main() {
 
 func (a *app) commands() []*cobra.Command {
 	return slices.Concat(
-		a.aboutCommands(),
+		[]*cobra.Command{a.initCommand(), a.schemaCommand(), a.versionCommand()},
 	)
 }
 

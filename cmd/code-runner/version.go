@@ -24,10 +24,6 @@ func buildVersion() string {
 	return "dev"
 }
 
-func (a *app) aboutCommands() []*cobra.Command {
-	return []*cobra.Command{a.versionCommand()}
-}
-
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
+func (a *app) schemaCommand() *cobra.Command {
+	names := proto.SchemaNames()
+	return &cobra.Command{
+		Use:       "schema {" + strings.Join(names, "|") + "}",
+		Short:     "Print the JSON Schema of a job, result, correction or event",
+		Example:   "  code-runner schema job > job.schema.json",
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: names,
+		RunE: func(_ *cobra.Command, args []string) error {
+			schema, err := proto.Schema(args[0])
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(json.RawMessage(schema))
+			}
+			_, err = fmt.Fprintln(a.stdout, strings.TrimSpace(string(schema)))
+			return err
+		},
+	}
+}

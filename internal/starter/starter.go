@@ -1,0 +1,141 @@
+// Package starter writes a first config and a first job for a repository.
+package starter
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"text/template"
+
+	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/config"
+)
+
+//go:embed *.tmpl
+var templates embed.FS
+
+// Options says what to write, and where. Paths may be relative.
+type Options struct {
+	Dir        string // the repository, or a folder inside it
+	ConfigFile string
+	JobFile    string
+	Backend    *config.Backend // nil leaves a commented example
+	Repos      []string        // empty: this repository
+}
+
+// Report says what [Write] did.
+type Report struct {
+	Config      File   `json:"config"`
+	Job         File   `json:"job"`
+	Project     string `json:"project"`      // such as "Go"; "" if none was recognised
+	TestCommand string `json:"test_command"` // "" if none was recognised
+}
+
+// File is one starter file. If it was not created, it was there already.
+type File struct {
+	Path    string `json:"path"`
+	Created bool   `json:"created"`
+}
+
+// Write creates whichever of the two files is missing. It never overwrites one,
+// and never puts the config inside the repository, where a job could edit it.
+func Write(o Options) (*Report, error) {
+	dir, configFile, jobFile := resolve(o.Dir), resolve(o.ConfigFile), resolve(o.JobFile)
+	root, found := nearest(dir, "", func(dir string) bool { return exists(filepath.Join(dir, ".git")) })
+	if !found {
+		return nil, fmt.Errorf("%s is not in a git repository: change to one, or run `git init` first", dir)
+	}
+	if rel, err := filepath.Rel(root, configFile); err == nil && filepath.IsLocal(rel) && !exists(configFile) {
+		return nil, fmt.Errorf("the config %s would lie inside the repository, where a job could edit it: give --config a path outside %s", configFile, root)
+	}
+	if info, err := os.Stat(jobFile); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder: name the job file to write, such as job.yaml", o.JobFile)
+	}
+
+	var job struct {
+		project
+		Cwd string
+	}
+	home, found := nearest(dir, root, func(dir string) (ok bool) {
+		job.project, ok = detect(os.DirFS(dir))
+		return ok
+	})
+	if found && home != dir {
+		job.Cwd = home
+	}
+	if len(o.Repos) == 0 {
+		o.Repos = []string{allowlist.Literal(root)}
+	}
+
+	report := &Report{Project: job.Kind, TestCommand: job.Command}
+	var err error
+	if report.Config, err = create(o.ConfigFile, "config.yaml.tmpl", o); err != nil {
+		return nil, err
+	}
+	if report.Job, err = create(o.JobFile, "job.yaml.tmpl", job); err != nil {
+		return nil, err
+	}
+	return report, nil
+}
+
+// nearest walks up from dir, no further than top, to a folder that matches.
+func nearest(dir, top string, matches func(dir string) bool) (string, bool) {
+	for !matches(dir) {
+		if dir == top || dir == filepath.Dir(dir) {
+			return "", false
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir, true
+}
+
+// resolve makes a path absolute, and follows the links in the part that exists.
+func resolve(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func create(path, name string, data any) (File, error) {
+	// Go's quoting is valid as a double-quoted YAML string.
+	t, err := template.New(name).Funcs(template.FuncMap{"quote": strconv.Quote}).ParseFS(templates, name)
+	if err != nil {
+		return File{}, err
+	}
+	var text bytes.Buffer
+	if err := t.Execute(&text, data); err != nil {
+		return File{}, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return File{}, fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return File{Path: path}, nil
+	} else if err != nil {
+		return File{}, fmt.Errorf("cannot write a starter file: %w", err)
+	}
+	_, err = file.Write(text.Bytes())
+	if err = errors.Join(err, file.Close()); err != nil {
+		os.Remove(path) // or the next init would keep half a file
+		return File{}, fmt.Errorf("cannot write a starter file: %w", err)
+	}
+	return File{Path: path, Created: true}, nil
+}
