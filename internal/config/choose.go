@@ -39,11 +39,11 @@ func (c *Config) Backend(name string) (canonical string, b Backend, err error) {
 }
 
 var providers = map[string]Backend{
-	"openai":     {API: "openai-responses", BaseURL: "https://api.openai.com/v1", APIKeyEnv: "OPENAI_API_KEY"},
-	"anthropic":  {API: "anthropic", BaseURL: "https://api.anthropic.com", APIKeyEnv: "ANTHROPIC_API_KEY"},
-	"openrouter": {API: "openai-chat", BaseURL: "https://openrouter.ai/api/v1", APIKeyEnv: "OPENROUTER_API_KEY"},
-	"ollama":     {API: "openai-chat", BaseURL: "http://127.0.0.1:11434/v1"},
-	"local":      {API: "openai-chat"},
+	"openai":     {API: APIOpenAIResponses, BaseURL: "https://api.openai.com/v1", APIKeyEnv: "OPENAI_API_KEY"},
+	"anthropic":  {API: APIAnthropic, BaseURL: "https://api.anthropic.com", APIKeyEnv: "ANTHROPIC_API_KEY"},
+	"openrouter": {API: APIOpenAIChat, BaseURL: "https://openrouter.ai/api/v1", APIKeyEnv: "OPENROUTER_API_KEY"},
+	"ollama":     {API: APIOpenAIChat, BaseURL: "http://127.0.0.1:11434/v1"},
+	"local":      {API: APIOpenAIChat},
 }
 
 // UseModel replaces the backends by the one that PROVIDER/NAME describes, which

@@ -61,7 +61,7 @@ func (d *decoder) decode(n *yaml.Node, target reflect.Value, at setting) {
 	default:
 		target.Set(reflect.MakeMap(target.Type()))
 		for key, value := range document.Fields(n) {
-			if !document.IsNull(value) {
+			if !document.IsNull(value) || target.Type().Elem().Kind() == reflect.Interface { // there a null is a value
 				entry := d.fresh(value, target.Type().Elem(), setting{at.child(key.Value), at.isPath})
 				target.SetMapIndex(reflect.ValueOf(key.Value), entry)
 			}

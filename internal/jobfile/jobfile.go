@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,8 +38,9 @@ type File struct {
 	// Repairs is a merge patch that mends the errors that have one sure remedy.
 	Repairs map[string]any
 
-	root  *yaml.Node
-	lines map[string]int // of each field that was given a value, valid or not
+	root     *yaml.Node
+	lines    map[string]int // of each field that was given a value, valid or not
+	repaired []proto.FieldError
 }
 
 // Read reads a job in JSON or YAML. It never fails: faults are in [File.Errors].
@@ -90,6 +92,9 @@ func (f *File) Invalid(field string) bool {
 	}
 	return false
 }
+
+// Repaired reports whether [File.Repairs] mends one of the file's errors.
+func (f *File) Repaired(e proto.FieldError) bool { return slices.Contains(f.repaired, e) }
 
 // NewID returns a fresh job id. Ids sort by the second in which they were made.
 func NewID() string {

@@ -64,7 +64,9 @@ func (v value) unknownKey(key, node *yaml.Node, known []string) string {
 		return ""
 	}
 	at.fail(fmt.Sprintf("unknown key %.100q looks like a slip for %s", name, nearest), "rename it to "+nearest)
-	v.repairKey(key.Value, nearest, node)
+	if v.repairKey(key.Value, nearest, node) {
+		v.f.repaired = append(v.f.repaired, v.f.Errors[len(v.f.Errors)-1])
+	}
 	return nearest
 }
 
@@ -74,22 +76,24 @@ func isNearMiss(known string, edits int) bool {
 }
 
 // repairKey records a renaming where a merge patch can say it without a blind test.
-func (v value) repairKey(wrong, right string, node *yaml.Node) {
+func (v value) repairKey(wrong, right string, node *yaml.Node) bool {
 	text, err := document.JSON(asTyped(node))
-	if err != nil || right == "blind_tests" || right == "job_id" || mentionsBlindTests(node) {
-		return
+	if err != nil || right == "blind_tests" || mentionsBlindTests(node) {
+		return false
 	}
-	switch v.field {
-	case "":
-		v.f.Repairs[wrong], v.f.Repairs[right] = nil, json.RawMessage(text)
-	case "definition_of_done":
-		if v.f.Repairs[v.field] == nil && document.Get(v.f.root, v.field) != nil {
-			v.f.Repairs[v.field] = map[string]any{}
+	patch := v.f.Repairs
+	switch {
+	case v.field == "":
+	case v.field == "definition_of_done" && document.Get(v.f.root, v.field) != nil:
+		if patch, _ = v.f.Repairs[v.field].(map[string]any); patch == nil {
+			patch = map[string]any{}
+			v.f.Repairs[v.field] = patch
 		}
-		if inner, ok := v.f.Repairs[v.field].(map[string]any); ok {
-			inner[wrong], inner[right] = nil, json.RawMessage(text)
-		}
+	default:
+		return false
 	}
+	patch[wrong], patch[right] = nil, json.RawMessage(text)
+	return true
 }
 
 // mentionsBlindTests finds blind tests that were indented under another key by mistake.

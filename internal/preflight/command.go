@@ -1,0 +1,123 @@
+package preflight
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/shell"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// command is a check whose shell text could be read.
+type command struct {
+	namedCheck
+	script       *shell.Script
+	calls        []shell.Call
+	descriptions []string // the assertions that are sentences, and so go unchecked
+}
+
+func (r *Report) readCommands() {
+	if _, err := shell.Parse(r.job.Setup); err != nil {
+		r.refuse(proto.ReasonSetupFailed, "setup", err.Error(), "correct the command, which runs under bash -c")
+	}
+	for _, check := range r.checks() {
+		switch c := r.readCommand(check); {
+		case c == nil:
+		case c.blind == nil:
+			r.done = c
+		default:
+			r.blind = append(r.blind, c)
+		}
+	}
+}
+
+func (r *Report) readCommand(check namedCheck) *command {
+	c := &command{namedCheck: check}
+	r.readAssertions(c)
+	script, err := shell.Parse(c.Command)
+	switch {
+	case c.Command == "":
+	case shell.IsProse(c.Command):
+		r.broken(c, "it is a sentence, not a command, so it cannot run", "write a shell command that exits 0 when that holds")
+	case err != nil && c.blind != nil:
+		r.broken(c, "it has a shell syntax error", "correct the command; bash -n shows the place")
+	case err != nil:
+		r.broken(c, err.Error(), "correct the command, which runs under bash -c")
+	default:
+		c.script, c.calls = script, script.Calls()
+		return c
+	}
+	return nil
+}
+
+func (r *Report) readAssertions(c *command) {
+	spec := c.Check
+	if _, err := shell.Parse(spec.Command); err != nil || spec.Command == "" {
+		spec.Command = "true" // so that only the assertions can be at fault
+	}
+	check, err := dod.New(spec)
+	switch {
+	case err == nil:
+		c.descriptions = check.Warnings()
+	case c.blind != nil:
+		r.refuse(proto.ReasonInvalidJob, c.field+".assertion", "an assertion or junit_xml is malformed",
+			"write a form such as exit_code == 0, contains:TEXT or stdout_regex:RE, with a valid RE2 expression")
+	default:
+		r.refuseError(proto.ReasonInvalidJob, c.field+".assertion", err)
+	}
+}
+
+// broken refuses a check that cannot run.
+func (r *Report) broken(c *command, what, fix string) {
+	reason := proto.ReasonDoDBroken
+	if c.blind != nil {
+		reason = proto.ReasonBlindTestBroken
+	}
+	r.refuse(reason, c.field+".command", what, fix)
+}
+
+var errexit = regexp.MustCompile(`\bset\s+(-\w+\s+)*(-\w*e|-o\s+errexit)`)
+
+// needs returns the indexes of the calls that must succeed for the check to pass.
+func (c *command) needs() []int {
+	first := 0
+	if statements := statements(c.Command); len(statements) > 1 && !errexit.MatchString(c.Command) {
+		first = len(c.calls) // only the last statement decides
+		if last, err := shell.Parse(source(c.Command, statements[len(statements)-1])); err == nil {
+			first = max(first-len(last.Calls()), 0)
+		}
+	}
+	var needed []int
+	for i := first; i < len(c.calls); i++ {
+		if call := c.calls[i]; !call.Optional && !call.Inverted && !call.Background {
+			needed = append(needed, i)
+		}
+	}
+	return needed
+}
+
+// callsAny reports whether the command runs one of the programs.
+func (c *command) callsAny(programs map[string]bool) bool {
+	return slices.ContainsFunc(c.calls, func(call shell.Call) bool { return programs[call.Program()] && !call.Builtin })
+}
+
+// statements returns a command's top-level statements, or none if it is malformed.
+func statements(text string) []*syntax.Stmt {
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil {
+		return nil
+	}
+	return file.Stmts
+}
+
+func source(text string, statement *syntax.Stmt) string {
+	end := min(int(statement.End().Offset()), len(text))
+	if statement.Semicolon.IsValid() && !statement.Background {
+		end = int(statement.Semicolon.Offset())
+	}
+	return strings.TrimSpace(text[min(int(statement.Pos().Offset()), end):end])
+}

@@ -1,0 +1,119 @@
+package preflight
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
+func (r *Report) addFileErrors() {
+	for _, e := range r.file.Errors {
+		r.add(Problem{Reason: proto.ReasonInvalidJob, FieldError: e, mended: r.file.Repaired(e)})
+	}
+	maps.Copy(r.patch, r.file.Repairs)
+	for field, value := range r.file.Repairs {
+		r.needsApproval = r.needsApproval || loosens[field] && value != nil
+	}
+}
+
+// checkRoute spots a task that is meant for another runner.
+func (r *Report) checkRoute() {
+	switch has := r.file.Has; {
+	case !has("prompt") && (has("definition_of_done") || has("command")):
+		r.refuse(proto.ReasonNotACodeTask, "prompt", "the task has a command and no prompt, so there is nothing for a model to do",
+			"run the command as a local task, or add a prompt that says what to change")
+	case has("prompt") && !has("allowlist") && !has("definition_of_done"):
+		r.refuse(proto.ReasonNoContract, "definition_of_done", "the task has a prompt, but neither an allowlist nor a definition of done, so it reads as a question for a model",
+			"send it as a plain model call, or add allowlist and definition_of_done")
+	}
+}
+
+var required = []struct{ field, fix string }{
+	{"task_id", "give the task a name, such as fix-cache or 1.2"},
+	{"prompt", "say what the model should change"},
+	{"allowlist", "list the files, folders or globs that may be written"},
+	{"definition_of_done", "give a command that fails now and will pass once the task is done"},
+}
+
+func (r *Report) checkComplete() {
+	for _, need := range required {
+		if !r.file.Has(need.field) {
+			r.lacks(need.field, need.fix)
+		}
+	}
+	for _, c := range r.checks() {
+		if c.Command == "" && !r.file.Invalid(c.field) {
+			r.lacks(c.field+".command", "give the shell command to run")
+		}
+	}
+	if r.job.ApplyToSource {
+		r.checkLanding()
+	} else if *r.job.CommitOnSuccess {
+		r.warn("commit_on_success has no effect without apply_to_source: true; the product is a patch")
+	}
+}
+
+func (r *Report) lacks(field, fix string) {
+	r.missing = append(r.missing, field)
+	if !slices.ContainsFunc(r.problems, func(p Problem) bool { return p.Field == field }) {
+		r.refuse(proto.ReasonIncompleteContract, field, "it is required, and is missing or empty", fix)
+	}
+}
+
+// checkLanding requires the safeguards of a job that changes its source.
+func (r *Report) checkLanding() {
+	incomplete := func(field, what, fix, mendWith string) {
+		r.missing = append(r.missing, field)
+		r.mend(r.problem(proto.ReasonIncompleteContract, field, what, fix), mendWith, true)
+	}
+	if !*r.job.CommitOnSuccess {
+		incomplete("commit_on_success", "it is false, but apply_to_source lands a change only as a commit",
+			"set it to true, or drop apply_to_source to get a patch", "commit_on_success")
+	}
+	if !*r.job.RollbackOnFailure {
+		incomplete("rollback_on_failure", "it is false, but apply_to_source never leaves a failed change on the branch",
+			"set it to true, or drop apply_to_source to get a patch", "rollback_on_failure")
+	}
+	if !r.file.Has("blind_tests") && !r.job.AllowNoBlindTests && !r.file.Invalid("allow_no_blind_tests") {
+		incomplete("blind_tests", "apply_to_source needs at least one test that the model never sees",
+			"add one to blind_tests, or set allow_no_blind_tests: true", "allow_no_blind_tests")
+	}
+}
+
+// namedCheck is the definition of done or a blind test.
+type namedCheck struct {
+	proto.Check
+	field string
+	blind *proto.BlindTest
+}
+
+func (r *Report) checks() []namedCheck {
+	var checks []namedCheck
+	if done := r.job.DefinitionOfDone; done != nil {
+		checks = append(checks, namedCheck{Check: *done, field: "definition_of_done"})
+	}
+	for i := range r.job.BlindTests {
+		test := &r.job.BlindTests[i]
+		checks = append(checks, namedCheck{test.Check, fmt.Sprintf("blind_tests[%d]", i), test})
+	}
+	return checks
+}
+
+// refuseError records an error that is worded "cause: fix" or "cause; fix".
+func (r *Report) refuseError(reason proto.Reason, field string, err error) {
+	what, fix := splitAdvice(err.Error())
+	r.refuse(reason, field, what, fix)
+}
+
+func splitAdvice(message string) (what, fix string) {
+	after := strings.LastIndex(message[:max(strings.Index(message, `" `), 0)+1], `"`) + 1 // past a quoted value
+	for _, separator := range []string{"; ", ": "} {
+		if i := strings.Index(message[after:], separator); i >= 0 {
+			return message[:after+i], message[after+i+len(separator):]
+		}
+	}
+	return message, "correct it"
+}

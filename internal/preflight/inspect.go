@@ -1,0 +1,135 @@
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// Tree is a job's base commit, and the sandbox's view of the host.
+type Tree struct {
+	Root string // where commands find the repository: an absolute path
+	Dir  string // the job's cwd, from Root
+
+	Allow, Hidden *allowlist.List
+
+	// Stat finds what is tracked at the base, hidden files included.
+	Stat func(pathFromRoot string) (exists, isDir bool)
+	// Present also finds what is in dependency folders.
+	Present func(pathFromRoot string) bool
+
+	HasProgram func(name string) bool
+	Sees       func(hostPath string, blind bool) bool
+}
+
+func (t Tree) cwd() string { return path.Join(t.Root, t.Dir) }
+
+// locate returns the path from the root of a name that is absolute or relative to cwd.
+func (t Tree) locate(name string) (fromRoot string, inside bool) {
+	if path.IsAbs(name) {
+		return under(t.Root, name)
+	}
+	fromRoot = path.Join(cmp.Or(t.Dir, "."), name)
+	return fromRoot, !strings.HasPrefix(fromRoot+"/", "../")
+}
+
+func (t Tree) has(fromRoot string) bool {
+	if fromRoot == "." {
+		return true
+	}
+	tracked, _ := t.Stat(fromRoot)
+	return tracked || t.Present(fromRoot)
+}
+
+// Inspect makes the checks that need the base commit and the sandbox's view.
+func (r *Report) Inspect(t Tree) {
+	r.inspectContext(t)
+	r.inspectAllowlist(t)
+	for _, check := range r.checks() {
+		if check.blind != nil {
+			r.inspectBlindFiles(check, t)
+		}
+	}
+	if r.done != nil {
+		r.inspectNeeds(r.done, t)
+		r.warnOwnTests(t)
+	}
+	for _, c := range r.blind {
+		r.inspectNeeds(c, t)
+		r.warnUnhidden(c, t)
+	}
+}
+
+func (r *Report) inspectContext(t Tree) {
+	var problems []Problem
+	var readable []proto.Excerpt
+	for i, excerpt := range r.job.ReadContext {
+		var what, fix string
+		switch name, inside := t.locate(excerpt.Path); {
+		case jobfile.InGitDir(excerpt.Path):
+			continue // refused already
+		case !inside:
+			what, fix = "lies outside the repository", "put its text in the prompt instead"
+		case t.Hidden.Allows(name):
+			what, fix = "is hidden from the model", "take it out of read_context, or out of hidden"
+		case !t.has(name):
+			what, fix = "is not in the commit that the job starts from: it is missing or untracked", "commit it, correct the path, or take it out of read_context"
+		default:
+			readable = append(readable, excerpt)
+			continue
+		}
+		problems = append(problems, r.problem(proto.ReasonInvalidJob, fmt.Sprintf("read_context[%d]", i), excerpt.Path+" "+what, fix))
+	}
+	for _, p := range problems {
+		r.mend(p, "read_context", readable)
+	}
+}
+
+// inspectAllowlist finds entries that can never be written, as hidden wins.
+func (r *Report) inspectAllowlist(t Tree) {
+	var hidden []string
+	writable := false
+	for _, pattern := range r.job.Allowlist {
+		switch name, _ := t.locate(pattern); {
+		case strings.HasPrefix(pattern, "!"):
+		case t.Hidden.Allows(name) && !(hasExclusions(r.job.Hidden) && !t.isFile(name)) && !strings.ContainsAny(pattern, "*?{"):
+			hidden = append(hidden, pattern)
+		default:
+			writable = true
+		}
+	}
+	switch names := strings.Join(hidden, ", "); {
+	case hidden == nil:
+	case writable:
+		r.warn("the allowlist names what is hidden, and so is never writable: %s", names)
+	default:
+		r.refuse(proto.ReasonInvalidJob, "allowlist", "all that it names is hidden, so nothing can be written: "+names,
+			"take those paths out of hidden, or list the files that the task should change")
+	}
+}
+
+func hasExclusions(patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return strings.HasPrefix(pattern, "!") })
+}
+
+func (t Tree) isFile(fromRoot string) bool {
+	exists, isDir := t.Stat(fromRoot)
+	return exists && !isDir
+}
+
+func (r *Report) inspectBlindFiles(check namedCheck, t Tree) {
+	for file := range check.blind.Files {
+		name, inside := t.locate(file)
+		if !inside {
+			r.refuse(proto.ReasonInvalidJob, check.field+".files", "a path leads out of the repository", "write each path from cwd, and keep it inside")
+		} else if _, isDir := t.Stat(name); isDir {
+			r.refuse(proto.ReasonInvalidJob, check.field+".files", "a path names a folder of the repository", "name a file inside it")
+		}
+	}
+}

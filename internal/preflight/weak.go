@@ -1,0 +1,132 @@
+package preflight
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
+// warnWeak warns of checks that a wrong change could satisfy.
+func (r *Report) warnWeak() {
+	if c := r.done; c != nil {
+		switch {
+		case c.cannotFail():
+			r.warn("the definition of done cannot fail: it exits 0 whatever the code does; drop any `|| true` or closing `echo`")
+		case c.script.OnlyGreps():
+			r.warn("the definition of done only greps or looks at files, so text that does not work can satisfy it; run the code or its tests")
+		}
+		if r.isolated && c.callsAny(containerTools) {
+			r.warn("the definition of done uses Docker, which the sandbox does not offer; %s", dockerFix)
+		}
+	}
+	for _, c := range r.blind {
+		switch {
+		case c.cannotFail():
+			r.warn("%s cannot fail: it exits 0 whatever the code does", c.field)
+		case r.done != nil && c.Command == r.done.Command && len(c.blind.Files) == 0 && len(r.job.Hidden) == 0 && slices.Equal(c.Assertion, r.done.Assertion):
+			r.warn("%s checks nothing that the model cannot see; give it files of its own, or hide some", c.field)
+		}
+		if len(c.descriptions) > 0 {
+			r.warn("%s has an assertion that reads as a description, which is not checked; write contains:TEXT if it was meant literally", c.field)
+		}
+		if r.isolated && c.callsAny(containerTools) {
+			r.warn("%s uses Docker, which the sandbox does not offer; %s", c.field, dockerFix)
+		}
+	}
+	if r.job.BlindAttempts > 1 && !slices.ContainsFunc(r.job.BlindTests, func(t proto.BlindTest) bool { return t.Hint != "" }) {
+		r.warn("blind_attempts is %d, but no blind test has a hint, so a retry learns only that it failed", r.job.BlindAttempts)
+	}
+}
+
+var exitsZero = regexp.MustCompile(`^\s*exit_code\s*==\s*0\s*$`)
+
+func (c *command) cannotFail() bool {
+	checksOutput := slices.ContainsFunc(c.Assertion, func(assertion string) bool {
+		return !exitsZero.MatchString(assertion) && !slices.Contains(c.descriptions, strings.TrimSpace(assertion))
+	})
+	return !checksOutput && c.JUnitXML == "" && c.script.CannotFail()
+}
+
+var (
+	testPath    = regexp.MustCompile(`(?i:(^|[/_.-])(tests?|specs?|conftest)([/_.-]|$))|[a-z]Tests?\.\w+$`)
+	checkScript = regexp.MustCompile(`(?i)(^|[/_.-])(check|verify|validate)[^/]*\.(sh|bash)$`)
+	runsTests   = regexp.MustCompile(`(?i)test|jest|mocha|spec`)
+	moduleName  = regexp.MustCompile(`^\w+(\.\w+)*$`)
+)
+
+func isTestPath(name string) bool { return testPath.MatchString(name) }
+
+// warnOwnTests warns when the model may edit the tests that judge it.
+func (r *Report) warnOwnTests(t Tree) {
+	var own []string
+	namesTests := false
+	for _, name := range r.done.paths(t) {
+		if !isTestPath(name) && !checkScript.MatchString(name) {
+			continue
+		}
+		exists, isDir := t.Stat(name)
+		namesTests = namesTests || exists && !isDir
+		if (exists || path.Ext(name) != "" && slices.Contains(t.Allow.Roots(), name)) && t.Allow.Allows(name) && !t.Hidden.Allows(name) {
+			own = append(own, name)
+		}
+	}
+	if !namesTests && runsTests.MatchString(r.done.Command) { // the runner finds them by itself
+		for _, name := range append(t.Allow.Roots(), path.Join(t.Dir, "tests"), path.Join(t.Dir, "test")) {
+			if isTestPath(name) && t.has(name) && t.Allow.Allows(name) && !t.Hidden.Allows(name) {
+				own = append(own, name)
+			}
+		}
+	}
+	if slices.Sort(own); len(own) > 0 {
+		r.warn("the allowlist covers the definition of done's own test files (%s), so the model may change the test and not the code; exclude them with a ! pattern",
+			strings.Join(slices.Compact(own), ", "))
+	}
+}
+
+// warnUnhidden warns when the model can read a file that a blind test rests on.
+// The files that the task is to change are not meant to be secret.
+func (r *Report) warnUnhidden(c *command, t Tree) {
+	replaced := map[string]bool{}
+	for file := range c.blind.Files {
+		name, _ := t.locate(file)
+		replaced[name] = true
+	}
+	for _, name := range c.paths(t) {
+		if t.isFile(name) && !replaced[name] && !t.Hidden.Allows(name) && (!t.Allow.Allows(name) || isTestPath(name)) {
+			r.warn("%s names a tracked file that is not in hidden, so the model can read it; add it to hidden", c.field)
+			return
+		}
+	}
+}
+
+// paths returns each path from the root that one of the command's words may stand for.
+func (c *command) paths(t Tree) []string {
+	const enough = 200
+	var names []string
+	for i, call := range c.calls {
+		words := append(filesRun(call), call.Args...)
+		for _, word := range words[:min(len(words), enough)] {
+			word, _, _ = strings.Cut(word, "::")
+			if word == "" || word[0] == '-' || strings.Contains(word, "\n") || len(names) > enough {
+				continue
+			}
+			spellings := []string{word}
+			if strings.HasPrefix(call.Program(), "python") && moduleName.MatchString(word) {
+				for module := strings.ReplaceAll(word, ".", "/"); module != "." && len(spellings) < 5; module = path.Dir(module) {
+					spellings = append(spellings, module+".py")
+				}
+			}
+			for _, spelling := range spellings {
+				for _, place := range c.places(i, spelling, t) {
+					if name, inside := under(t.Root, place); inside && name != "." {
+						names = append(names, name)
+					}
+				}
+			}
+		}
+	}
+	return names
+}
