@@ -1,0 +1,114 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// guarded runs the script in $1 beside a guard, which kills the process group
+// when descriptor 3 closes. That covers a worker that is killed outright.
+const guarded = `( (read -r -u 3; kill -KILL 0) & ) </dev/null >/dev/null 2>&1; exec "$BASH" -c "$1" 3<&-`
+
+// escapeeWait is how long to read from a child that left the process group.
+const escapeeWait = 200 * time.Millisecond
+
+// runDirect is mode none: the command runs on the host, in its own process group.
+func (s *Session) runDirect(ctx context.Context, cmd Command, scratch string, output *capture) (int, error) {
+	shell, err := s.box.host().shell()
+	if err != nil {
+		return 0, err
+	}
+	env, err := s.directEnv(cmd, scratch)
+	if err != nil {
+		return 0, err
+	}
+	forwards := newForwarder(ctx)
+	defer forwards.close()
+	if err := forwards.serveOnHost(cmd.Forward); err != nil {
+		return 0, err
+	}
+	if cmd.Dir != "" && !isFolder(cmd.Dir) {
+		output.note("cannot start the command in " + cmd.Dir + ": no such folder")
+		return exitCannotRun, nil
+	}
+	guardEnd, lifeline, err := os.Pipe()
+	if err != nil {
+		return 0, err
+	}
+	defer closeAll(guardEnd, lifeline)
+
+	process := exec.CommandContext(ctx, shell, "-c", guarded, "bash", cmd.Script)
+	process.Dir, process.Env, process.ExtraFiles = cmd.Dir, env, []*os.File{guardEnd}
+	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGKILL) }
+	process.WaitDelay = escapeeWait
+	attach(process, cmd.Stdin, output)
+	if err := process.Start(); err != nil {
+		return 0, errors.Join(context.Cause(ctx), err)
+	}
+	_ = process.Wait()
+	_ = process.Cancel() // the guard keeps the group's id from being reused
+	return exitCode(process.ProcessState), context.Cause(ctx)
+}
+
+// directEnv gives the command a temporary folder and a HOME. Unless its HOME is
+// to be kept, that is a fresh folder of links to what the session's holds.
+func (s *Session) directEnv(cmd Command, scratch string) ([]string, error) {
+	at := places{home: s.homeDir(), caches: s.homeDir(), temp: filepath.Join(scratch, "tmp"), reports: cmd.Reports}
+	problems := []error{os.Mkdir(at.temp, 0o700)}
+	if !cmd.Keep.home() {
+		at.home = filepath.Join(scratch, "home")
+		entries, err := os.ReadDir(s.homeDir())
+		problems = append(problems, err, os.Mkdir(at.home, 0o700))
+		for _, entry := range entries {
+			problems = append(problems, os.Symlink(filepath.Join(s.homeDir(), entry.Name()), filepath.Join(at.home, entry.Name())))
+		}
+	}
+	return s.environment(cmd, at), errors.Join(problems...)
+}
+
+// linkCaches stands in for the overlays that mode none cannot mount.
+func (s *Session) linkCaches() error {
+	var problems []error
+	link := func(name, source string) {
+		path := filepath.Join(s.homeDir(), name)
+		problems = append(problems, os.MkdirAll(filepath.Dir(path), 0o755), os.Symlink(source, path))
+	}
+	for _, cache := range s.box.host().caches {
+		link(cache.name, cache.source)
+	}
+	if s.cache != "" {
+		problems = append(problems, os.MkdirAll(s.cache, 0o755))
+		link(buildCache, s.cache)
+	}
+	return errors.Join(problems...)
+}
+
+func attach(process *exec.Cmd, stdin []byte, output *capture) {
+	if len(stdin) > 0 {
+		process.Stdin = bytes.NewReader(stdin)
+	}
+	process.Stdout, process.Stderr = output.writers()
+}
+
+func exitCode(state *os.ProcessState) int {
+	if state == nil {
+		return exitKilled
+	}
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}

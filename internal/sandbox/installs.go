@@ -1,0 +1,157 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// toolchainPrograms are followed to their installations even from /usr/bin,
+// which is too large to look through.
+var toolchainPrograms = []string{"go", "python3", "uv", "node", "npm", "cargo", "java", "mvn", "gradle", "gcc", "make"}
+
+// installMarks are files by which a folder is known to hold one installation
+// and nothing else: a virtual environment, conda, Python, Go, Node, Rust, a
+// JDK, Maven, Gradle, PostgreSQL and Homebrew.
+var installMarks = []string{
+	"pyvenv.cfg", "conda-meta", "lib/python3*/os.py", "pkg/tool", "include/node", "lib/node_modules/npm", "lib/rustlib",
+	"lib/modules", "bin/m2.conf", "lib/gradle-launcher-*", "share/postgresql", "share/postgres.bki", "Cellar",
+}
+
+// managers install toolchains side by side, behind shims. Only the named parts
+// of each are shown.
+var managers = []struct {
+	variable, fallback string
+	parts              []string
+}{
+	{"PYENV_ROOT", "~/.pyenv", []string{""}},
+	{"RBENV_ROOT", "~/.rbenv", []string{""}},
+	{"NODENV_ROOT", "~/.nodenv", []string{""}},
+	{"GOENV_ROOT", "~/.goenv", []string{""}},
+	{"JENV_ROOT", "~/.jenv", []string{""}},
+	{"RUSTUP_HOME", "~/.rustup", []string{""}},
+	{"VOLTA_HOME", "~/.volta", []string{"bin", "tools", "layout.v3", "layout.v4"}},
+	{"NVM_DIR", "~/.nvm", []string{"versions", "alias", "nvm.sh", "nvm-exec"}},
+	{"SDKMAN_DIR", "~/.sdkman", []string{"candidates"}},
+	{"ASDF_DATA_DIR", "~/.asdf", []string{""}},
+	{"MISE_DATA_DIR", "~/.local/share/mise", []string{"installs", "shims"}},
+	{"UV_PYTHON_INSTALL_DIR", "~/.local/share/uv/python", []string{""}},
+	{"PLAYWRIGHT_BROWSERS_PATH", "~/.cache/ms-playwright", []string{""}},
+}
+
+// addPath shows the folders on PATH, and the installations that they lead to.
+func (h *host) addPath() {
+	standard := []string{"/usr/local/bin", "/usr/bin", "/bin"}
+	for _, folder := range append(filepath.SplitList(h.env["PATH"]), standard...) {
+		if folder = filepath.Clean(folder); filepath.IsAbs(folder) && !slices.Contains(h.path, folder) {
+			h.path = append(h.path, folder)
+		}
+	}
+	for _, folder := range h.path {
+		resolved := realPath(folder)
+		if resolved == "/usr/bin" || resolved == "/usr/sbin" || !h.offer(folder) {
+			continue
+		}
+		h.addInstall(filepath.Dir(resolved))
+		entries, _ := os.ReadDir(resolved)
+		for _, entry := range entries {
+			if entry.Type() == os.ModeSymlink {
+				h.addProgram(filepath.Join(resolved, entry.Name()))
+			}
+		}
+	}
+	for _, name := range toolchainPrograms {
+		if path := h.lookPath(name); path != "" && h.view.shows(realPath(filepath.Dir(path))) {
+			h.addProgram(path)
+		}
+	}
+}
+
+// offer shows a path that was found rather than asked for, unless far more than
+// a toolchain would come with it.
+func (h *host) offer(path string) bool {
+	resolved := realPath(path)
+	broad := isShared(resolved) || within(h.home, resolved) || slices.ContainsFunc(
+		[]string{"~/.local", "~/.local/share", "~/.config", "~/.cache"},
+		func(folder string) bool { return resolved == h.expand(folder) })
+	if broad || !exists(path) {
+		return false
+	}
+	h.view.show(path)
+	return true
+}
+
+// addProgram shows a program, and the installation that it belongs to.
+func (h *host) addProgram(path string) {
+	resolved, links := resolve(path)
+	if !isProgram(resolved) {
+		return
+	}
+	h.view.addLinks(links)
+	if withinAny(resolved, h.view.shown) {
+		return
+	}
+	if modules, _, found := strings.Cut(resolved, "/lib/node_modules/"); found {
+		h.offer(modules + "/lib/node_modules")
+	} else if !h.addInstall(filepath.Dir(filepath.Dir(resolved))) {
+		h.offer(resolved)
+	}
+}
+
+// addInstall shows prefix if it is an installation.
+func (h *host) addInstall(prefix string) bool {
+	marked := slices.ContainsFunc(installMarks, func(mark string) bool { return len(globIn(prefix, mark)) > 0 })
+	// `python -m venv .` marks a whole project.
+	project := exists(filepath.Join(prefix, "pyvenv.cfg")) && exists(filepath.Join(prefix, ".git"))
+	if !marked || project || !h.offer(prefix) {
+		return false
+	}
+	for _, name := range []string{".condarc", "etc/npmrc", "pip.conf"} {
+		h.view.conceal(filepath.Join(prefix, name))
+	}
+	h.addInterpreter(prefix)
+	return true
+}
+
+// addInterpreter shows the Python that a virtual environment was made from. It
+// reports whether folder is such an environment.
+func (h *host) addInterpreter(folder string) bool {
+	if !exists(filepath.Join(folder, "pyvenv.cfg")) {
+		return false
+	}
+	interpreters := []string{filepath.Join(folder, "bin", "python")}
+	if bin := parseINI(readText(filepath.Join(folder, "pyvenv.cfg")))["home"]; filepath.IsAbs(bin) {
+		interpreters = append(interpreters, globIn(bin, "python3*")...)
+	}
+	for _, path := range interpreters {
+		// A job's repository can name any path here, so only a real Python counts.
+		resolved, links := resolve(path)
+		prefix := filepath.Dir(filepath.Dir(resolved))
+		if len(globIn(prefix, "lib*/p*y*3*/os.py")) > 0 && h.offer(prefix) {
+			h.view.addLinks(links)
+			h.view.conceal(filepath.Join(prefix, ".condarc"))
+		}
+	}
+	return true
+}
+
+func (h *host) addManagers() {
+	for _, manager := range managers {
+		root := h.folder(manager.variable, manager.fallback)
+		for _, part := range manager.parts {
+			if h.offer(filepath.Join(root, part)) {
+				h.settings[manager.variable] = root
+			}
+		}
+	}
+	h.offer(h.expand("~/.tool-versions"))
+	h.pass(h.settings, "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN", "CONDA_PREFIX")
+}
+
+// globIn matches pattern under folder, whose own name is not a pattern.
+func globIn(folder, pattern string) []string {
+	escaped := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(folder)
+	matches, _ := filepath.Glob(filepath.Join(escaped, pattern))
+	return matches
+}

@@ -1,0 +1,127 @@
+package pid1
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	controlFD = 3
+	// cannotRun is the shell's status for a command that it could not start.
+	cannotRun = 126
+)
+
+// Init functions run locked to the main thread. Confinement relies on that:
+// it changes one thread, and the command is forked from the same one.
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == Name && os.Getpid() == 1 {
+		unix.Exit(run())
+	}
+}
+
+func run() int {
+	control := os.NewFile(controlFD, "control")
+	var plan Plan
+	if json.NewDecoder(control).Decode(&plan) != nil {
+		return 1 // the worker is gone
+	}
+	handles, err := prepare(&plan)
+	if err == nil {
+		err = unix.Sendmsg(controlFD, []byte(Ready), unix.UnixRights(handles...), nil, 0)
+	}
+	if err != nil {
+		_, _ = control.WriteString(err.Error())
+		return 1
+	}
+	_ = control.Close()
+	return supervise(&plan)
+}
+
+// prepare builds the sandbox, and returns the descriptors that go with Ready.
+func prepare(plan *Plan) ([]int, error) {
+	handles, err := buildRoot(plan)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Sethostname([]byte("sandbox")); err != nil {
+		return nil, fmt.Errorf("set the host name: %w", err)
+	}
+	if plan.Loopback {
+		if err := raiseLoopback(); err != nil {
+			return nil, fmt.Errorf("bring up loopback: %w", err)
+		}
+	}
+	for _, port := range plan.Ports {
+		fd, err := listen(port)
+		if err != nil {
+			return nil, fmt.Errorf("listen on port %d: %w", port, err)
+		}
+		handles = append(handles, fd)
+	}
+	return handles, confine(plan)
+}
+
+// supervise starts the command, reaps orphans, and returns the command's status.
+func supervise(plan *Plan) int {
+	pid, err := syscall.ForkExec(plan.Args[0], plan.Args, &syscall.ProcAttr{
+		Dir:   plan.Dir,
+		Env:   plan.Env,
+		Files: []uintptr{0, 1, 2},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "code-runner: cannot start the command in %s: %v\n", plan.Dir, err)
+		return cannotRun
+	}
+	for {
+		var status unix.WaitStatus
+		ended, err := unix.Wait4(-1, &status, 0, nil)
+		switch {
+		case err != nil && !errors.Is(err, unix.EINTR):
+			return cannotRun
+		case ended != pid:
+		case status.Signaled():
+			return 128 + int(status.Signal())
+		default:
+			return status.ExitStatus()
+		}
+	}
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer closeFD(fd)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}
+
+// listen takes the port on every address, which here means all of loopback,
+// in IPv6 too if the kernel has it.
+func listen(port int) (int, error) {
+	var address unix.Sockaddr = &unix.SockaddrInet6{Port: port}
+	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		address = &unix.SockaddrInet4{Port: port}
+		if fd, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
+			return 0, err
+		}
+	}
+	if err := unix.Bind(fd, address); err != nil {
+		return 0, err
+	}
+	return fd, unix.Listen(fd, unix.SOMAXCONN)
+}
+
+func closeFD(fd int) { _ = unix.Close(fd) }

@@ -1,0 +1,296 @@
+package pid1
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	plainFlags = unix.MS_NOSUID | unix.MS_NODEV
+	readOnly   = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+)
+
+// builder assembles the new root while the host's files are still in reach.
+type builder struct {
+	stage, root string
+	// unsealed mounts stay writable until every mount point in them is made.
+	unsealed []int
+	files    int
+}
+
+// buildRoot makes the planned file system this process's root, and lets go of
+// the host's. It returns descriptors for /proc and the stage.
+func buildRoot(plan *Plan) ([]int, error) {
+	b := &builder{stage: plan.Stage, root: filepath.Join(plan.Stage, "root")}
+	stage, err := b.begin(plan.StageBytes)
+	if err != nil {
+		return nil, fmt.Errorf("mount the root: %w", err)
+	}
+	proc, err := b.mountProc(plan)
+	if err != nil {
+		return nil, fmt.Errorf("mount /proc: %w", err)
+	}
+	for _, step := range plan.Steps {
+		err := b.apply(step)
+		if err != nil && (!step.Optional || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)) {
+			return nil, fmt.Errorf("mount the %s at %s: %w", step.Kind, step.Target, err)
+		}
+	}
+	if err := b.enter(); err != nil {
+		return nil, fmt.Errorf("enter the root: %w", err)
+	}
+	return []int{proc, stage}, nil
+}
+
+func (b *builder) begin(size int64) (stage int, err error) {
+	unix.Umask(0o022)
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return 0, err
+	}
+	options := "mode=755"
+	if size > 0 {
+		options += ",size=" + strconv.FormatInt(size, 10)
+	}
+	if err := unix.Mount("tmpfs", b.stage, "tmpfs", plainFlags, options); err != nil {
+		return 0, err
+	}
+	if err := os.Mkdir(b.root, 0o755); err != nil {
+		return 0, err
+	}
+	if err := b.blank(b.root); err != nil {
+		return 0, err
+	}
+	// Overlay options name their layers by descriptor number, from this folder.
+	if err := unix.Chdir("/proc/self/fd"); err != nil {
+		return 0, err
+	}
+	return openFolder(b.stage)
+}
+
+func (b *builder) enter() error {
+	for _, fd := range b.unsealed {
+		if err := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
+			return err
+		}
+	}
+	if err := unix.Chdir(b.root); err != nil {
+		return err
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return err
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return err
+	}
+	return unix.Chdir("/")
+}
+
+func (b *builder) apply(step Step) error {
+	if step.Kind == Link {
+		return b.link(step)
+	}
+	// Links on the way may come from a repository: they must not lead out of the root.
+	target, err := securejoin.SecureJoin(b.root, step.Target)
+	if err != nil {
+		return err
+	}
+	switch step.Kind {
+	case ReadOnly:
+		return b.bind(unix.AT_FDCWD, step.Source, target, readOnly)
+	case Device:
+		// Read-only stops a chmod of the host's node, and not reads or writes.
+		return b.bind(unix.AT_FDCWD, step.Source, target, readOnly&^unix.MOUNT_ATTR_NODEV)
+	case Writable:
+		if err := os.MkdirAll(step.Source, 0o755); err != nil {
+			return err
+		}
+		return b.bind(unix.AT_FDCWD, step.Source, target, readOnly&^unix.MOUNT_ATTR_RDONLY)
+	case File:
+		return b.file(target, step.Source)
+	case Mask:
+		return b.mask(target)
+	case Overlay:
+		return b.overlay(target, step)
+	case Terminals:
+		if err := b.makeFolder(target); err != nil {
+			return err
+		}
+		return unix.Mount("devpts", target, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620")
+	default:
+		return errors.ErrUnsupported
+	}
+}
+
+// link leaves alone whatever already has the name.
+func (b *builder) link(step Step) error {
+	folder, err := securejoin.SecureJoin(b.root, filepath.Dir(step.Target))
+	if err != nil {
+		return err
+	}
+	if err := b.makeFolder(folder); err != nil {
+		return err
+	}
+	if err := os.Symlink(step.Source, filepath.Join(folder, filepath.Base(step.Target))); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// bind shows source, with every mount beneath it, at target.
+func (b *builder) bind(from int, source, target string, attributes uint64) error {
+	tree, err := unix.OpenTree(from, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+	if err != nil {
+		return err
+	}
+	defer closeFD(tree)
+	var info unix.Stat_t
+	if err := unix.Fstat(tree, &info); err != nil {
+		return err
+	}
+	if info.Mode&unix.S_IFMT == unix.S_IFDIR {
+		err = b.makeFolder(target)
+	} else if err = b.makeFile(target, ""); errors.Is(err, fs.ErrExist) {
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attributes}); err != nil {
+		return err
+	}
+	return unix.MoveMount(tree, "", unix.AT_FDCWD, target, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+// file writes text at target, or covers the host's file that is there.
+func (b *builder) file(target, text string) error {
+	if err := b.makeFile(target, text); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	b.files++
+	cover := filepath.Join(b.stage, "file"+strconv.Itoa(b.files))
+	if err := b.makeFile(cover, text); err != nil {
+		return err
+	}
+	return b.bind(unix.AT_FDCWD, cover, target, readOnly)
+}
+
+func (b *builder) mask(target string) error {
+	info, err := os.Lstat(target)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, unix.ENOTDIR):
+		return nil // out of the command's reach already
+	case err != nil:
+		return err
+	case info.IsDir():
+		return b.blank(target)
+	default:
+		return b.file(target, "")
+	}
+}
+
+// blank mounts an empty folder that will be read-only to the command.
+func (b *builder) blank(target string) error {
+	if err := unix.Mount("tmpfs", target, "tmpfs", plainFlags, "mode=755"); err != nil {
+		return err
+	}
+	fd, err := openFolder(target)
+	b.unsealed = append(b.unsealed, fd)
+	return err
+}
+
+// overlay names layers by descriptor, so that a path may hold commas and
+// colons, and the mount table gives none of them away.
+func (b *builder) overlay(target string, step Step) error {
+	for _, folder := range []string{target, step.Upper, step.Work} {
+		if err := b.makeFolder(folder); err != nil {
+			return err
+		}
+	}
+	var names []string
+	for _, layer := range append([]string{step.Upper, step.Work}, step.Lower...) {
+		fd, err := openFolder(layer)
+		if err != nil {
+			return fmt.Errorf("layer %s: %w", layer, err)
+		}
+		defer closeFD(fd)
+		names = append(names, strconv.Itoa(fd))
+	}
+	options := "userxattr,volatile,upperdir=" + names[0] + ",workdir=" + names[1] + ",lowerdir=" + strings.Join(names[2:], ":")
+	return unix.Mount("overlay", target, "overlay", plainFlags, options)
+}
+
+func (b *builder) makeFile(path, text string) error {
+	if err := b.makeFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	return b.create(path, func() error {
+		fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644)
+		if err != nil {
+			return err
+		}
+		defer closeFD(fd)
+		_, err = unix.Write(fd, []byte(text))
+		return err
+	})
+}
+
+func (b *builder) makeFolder(path string) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := b.makeFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	return b.create(path, func() error { return unix.Mkdir(path, 0o755) })
+}
+
+// create adds path to its folder. If that is a read-only host folder, it is
+// first replaced by one of ours that shows the same entries.
+func (b *builder) create(path string, add func() error) error {
+	if err := add(); !errors.Is(err, unix.EROFS) || !strings.HasPrefix(path, b.root+"/") {
+		return err
+	}
+	folder := filepath.Dir(path)
+	original, err := os.Open(folder)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = original.Close() }()
+	entries, err := original.ReadDir(-1)
+	if err != nil {
+		return err
+	}
+	if err := b.blank(folder); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := b.mirror(int(original.Fd()), entry, filepath.Join(folder, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return add()
+}
+
+func (b *builder) mirror(folder int, entry fs.DirEntry, target string) error {
+	if entry.Type() != fs.ModeSymlink {
+		return b.bind(folder, entry.Name(), target, unix.MOUNT_ATTR_NOSUID) // it is read-only already
+	}
+	text := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(folder, entry.Name(), text)
+	if err != nil {
+		return err
+	}
+	return os.Symlink(string(text[:n]), target)
+}
+
+func openFolder(path string) (int, error) {
+	return unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+}
