@@ -61,9 +61,6 @@ func (s Sandbox) validate() error {
 
 func validateHostPaths(key string, paths []string) error {
 	for _, path := range paths {
-		if !filepath.IsAbs(path) && path != "~" && !strings.HasPrefix(path, "~/") {
-			return fmt.Errorf("sandbox.%s: %q is not absolute; start it with / or ~/", key, path)
-		}
 		if slices.Contains([]string{"/", "/tmp", "/var/tmp", "/dev", "/dev/shm", "/proc"}, filepath.Clean(path)) {
 			return fmt.Errorf("sandbox.%s: every command has its own %s; name the folders in it that commands need", key, path)
 		}

@@ -85,7 +85,7 @@ func (s *Sandbox) describeLimits() []Finding {
 	limits := s.cfg.Limits
 	memory, processes, scratch := "none", "none", "none"
 	if limits.Memory > 0 {
-		memory = formatSize(limits.Memory) + " a command, by sampling: a fast allocation overshoots before it is killed"
+		memory = limits.Memory.String() + " a command, by sampling: a fast allocation overshoots before it is killed"
 	}
 	if limits.Processes > 0 {
 		processes = fmt.Sprintf("%d a command with threads, by sampling", limits.Processes)
@@ -96,7 +96,7 @@ func (s *Sandbox) describeLimits() []Finding {
 		}
 	}
 	if limits.Scratch > 0 {
-		scratch = formatSize(limits.Scratch) + " a command: the kernel caps /tmp and each file, and the total is sampled, so it can overshoot"
+		scratch = limits.Scratch.String() + " a command: the kernel caps /tmp and each file, and the total is sampled, so it can overshoot"
 	}
 	return []Finding{
 		{Name: "memory limit", OK: true, Detail: memory},

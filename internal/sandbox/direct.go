@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -15,8 +14,8 @@ import (
 // when descriptor 3 closes. That covers a worker that is killed outright.
 const guarded = `( (read -r -u 3; kill -KILL 0) & ) </dev/null >/dev/null 2>&1; exec "$BASH" -c "$1" 3<&-`
 
-// escapeeWait is how long to read from a child that left the process group.
-const escapeeWait = 200 * time.Millisecond
+// escapeeWait is how long a child that left the process group may hold the command's streams.
+const escapeeWait = 2 * time.Second
 
 // runDirect is mode none: the command runs on the host, in its own process group.
 func (s *Session) runDirect(ctx context.Context, cmd Command, scratch string, output *capture) (int, error) {
@@ -48,7 +47,11 @@ func (s *Session) runDirect(ctx context.Context, cmd Command, scratch string, ou
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGKILL) }
 	process.WaitDelay = escapeeWait
-	attach(process, cmd.Stdin, output)
+	drain, err := attach(process, cmd.Stdin, output)
+	if err != nil {
+		return 0, err
+	}
+	defer drain(escapeeWait)
 	if err := process.Start(); err != nil {
 		return 0, errors.Join(context.Cause(ctx), err)
 	}
@@ -88,27 +91,4 @@ func (s *Session) linkCaches() error {
 		link(buildCache, s.cache)
 	}
 	return errors.Join(problems...)
-}
-
-func attach(process *exec.Cmd, stdin []byte, output *capture) {
-	if len(stdin) > 0 {
-		process.Stdin = bytes.NewReader(stdin)
-	}
-	process.Stdout, process.Stderr = output.writers()
-}
-
-func exitCode(state *os.ProcessState) int {
-	if state == nil {
-		return exitKilled
-	}
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return state.ExitCode()
-}
-
-func closeAll(files ...*os.File) {
-	for _, file := range files {
-		_ = file.Close()
-	}
 }

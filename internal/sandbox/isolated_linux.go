@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -47,7 +48,11 @@ func (s *Session) runIsolated(ctx context.Context, cmd Command, scratch string, 
 	process := exec.CommandContext(ctx, "/proc/self/exe")
 	process.Args, process.Env, process.Dir = []string{pid1.Name}, []string{"GOMAXPROCS=1", "GOGC=off"}, "/"
 	process.SysProcAttr = namespaces(cmd.Network)
-	attach(process, cmd.Stdin, output)
+	drain, err := attach(process, cmd.Stdin, output)
+	if err != nil {
+		return 0, err
+	}
+	defer drain(time.Minute) // the streams close with the namespace
 	handles, err := launch(process, &layout.plan)
 	if err != nil {
 		if ctx.Err() != nil {

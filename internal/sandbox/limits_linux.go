@@ -61,23 +61,23 @@ type meter struct {
 func (m *meter) watch(exceeded func(error)) (stop func()) {
 	done := make(chan struct{})
 	var watchers sync.WaitGroup
-	for _, check := range []func() error{m.checkProcesses, m.checkDisk} {
-		watchers.Go(func() {
-			for rest := sampleEvery; ; {
-				select {
-				case <-done:
-					return
-				case <-time.After(rest):
-				}
-				start := time.Now()
-				if err := check(); err != nil {
-					exceeded(err)
-					return
-				}
-				rest = min(max(sampleEvery, restFactor*time.Since(start)), 5*time.Second)
+	sample := func(check func() error, longestRest time.Duration) {
+		for rest := sampleEvery; ; {
+			select {
+			case <-done:
+				return
+			case <-time.After(rest):
 			}
-		})
+			start := time.Now()
+			if err := check(); err != nil {
+				exceeded(err)
+				return
+			}
+			rest = min(max(sampleEvery, restFactor*time.Since(start)), longestRest)
+		}
 	}
+	watchers.Go(func() { sample(m.checkProcesses, time.Second) })
+	watchers.Go(func() { sample(m.checkDisk, 5*time.Second) })
 	return func() {
 		close(done)
 		watchers.Wait()
@@ -97,7 +97,7 @@ func (m *meter) checkProcesses() error {
 		return &limitError{"processes", "processes", strconv.Itoa(m.limits.Processes)}
 	}
 	if m.limits.Memory > 0 && memory > int64(m.limits.Memory) && m.exactMemory(pids) > int64(m.limits.Memory) {
-		return &limitError{"memory", "memory", formatSize(m.limits.Memory)}
+		return &limitError{"memory", "memory", m.limits.Memory.String()}
 	}
 	return nil
 }
@@ -118,7 +118,7 @@ func (m *meter) checkDisk() error {
 		used = int64(stage.Blocks-stage.Bfree) * stage.Bsize
 	}
 	if m.limits.Memory > 0 && used >= int64(m.limits.Memory) && m.limits.Memory != m.limits.Scratch {
-		return &limitError{"memory", "memory", formatSize(m.limits.Memory) + ", which /tmp and HOME count against"}
+		return &limitError{"memory", "memory", m.limits.Memory.String() + ", which /tmp and HOME count against"}
 	}
 	if m.limits.Scratch == 0 {
 		return nil
@@ -127,7 +127,7 @@ func (m *meter) checkDisk() error {
 		used += diskUsage(folder)
 	}
 	if used >= int64(m.limits.Scratch) {
-		return &limitError{"disk", "scratch", formatSize(m.limits.Scratch)}
+		return &limitError{"disk", "scratch", m.limits.Scratch.String()}
 	}
 	return nil
 }
@@ -193,13 +193,6 @@ func field(text, name string) int64 {
 	line, _, _ := strings.Cut(rest, "\n")
 	value, _ := strconv.ParseInt(strings.TrimSpace(strings.TrimSuffix(line, "kB")), 10, 64)
 	return value
-}
-
-func formatSize(size config.Size) string {
-	if size >= 1<<30 {
-		return fmt.Sprintf("%.4g GiB", float64(size)/(1<<30))
-	}
-	return fmt.Sprintf("%.4g MiB", float64(size)/(1<<20))
 }
 
 var kernelVersion = sync.OnceValue(func() (version [2]int) {

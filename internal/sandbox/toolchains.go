@@ -12,7 +12,6 @@ const goModules = "go/pkg/mod"
 
 // mavenRC is read by mvn and mvnw before they start.
 const mavenRC = `[ -z "$CODE_RUNNER_OFFLINE" ] || set -- --offline "$@"
-MAVEN_OPTS="-Duser.home=$HOME $MAVEN_OPTS"
 # Accept a cached artifact whichever repository the host's own settings got it from.
 MAVEN_OPTS="-Daether.enhancedLocalRepository.trackingFilename=_sandbox -Daether.lrm.enhanced.trackingFilename=_sandbox $MAVEN_OPTS"
 `
