@@ -25,7 +25,7 @@ type Agent struct {
 	Speaks string            `yaml:"speaks"`
 	Env    map[string]string `yaml:"env"`
 	// ReadPaths are host paths that only this program's sandbox can read.
-	ReadPaths []string `yaml:"read_paths"`
+	ReadPaths []string `yaml:"read_paths" config:"path"`
 }
 
 //go:embed agents.yaml

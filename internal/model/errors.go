@@ -34,7 +34,10 @@ const (
 )
 
 func (e *Error) Error() string {
-	text := fmt.Sprintf("backend %q: %s", e.backend, e.message)
+	text := e.message
+	if e.backend != "" {
+		text = fmt.Sprintf("backend %q: %s", e.backend, text)
+	}
 	if e.fix != "" {
 		text += "; " + e.fix
 	}
@@ -46,6 +49,8 @@ func (e *Error) Temporary() bool { return e.kind == passing }
 
 // Is makes errors.Is(err, ErrOverflow) work.
 func (e *Error) Is(target error) bool { return target == ErrOverflow && e.kind == overflow }
+
+const fixKey = "check the key in the variable that api_key_env names"
 
 // Servers agree on neither status nor code for these, so the text decides.
 var (
@@ -91,7 +96,7 @@ func serverError(status int, body []byte) *Error {
 	case quotaText.Match(body) || status == http.StatusPaymentRequired:
 		e.fix = "add credit or quota to the account"
 	case keyText.Match(body) || status == http.StatusUnauthorized || status == http.StatusForbidden:
-		e.fix = "check the key in the variable that api_key_env names"
+		e.fix = fixKey
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
 		e.fix = "check base_url, api and model"
 	case status >= 300 && status < 400:
@@ -135,4 +140,9 @@ func transportError(err error) *Error {
 // malformed is for an event that is not the format's JSON, as when a stream is cut mid-line.
 func malformed(err error) *Error {
 	return &Error{kind: passing, message: "the reply is malformed: " + err.Error(), fix: "check that api is the format that the server speaks"}
+}
+
+// Unusable returns the lasting failure of a backend that cannot be used as it is configured.
+func Unusable(backend, message, fix string) error {
+	return &Error{backend: backend, message: message, fix: fix}
 }
