@@ -1,0 +1,98 @@
+package agent
+
+import (
+	"embed"
+	"strings"
+	"text/template"
+
+	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/model"
+)
+
+// The bytes that a prompt may spend on files and output. The job's own words are never cut.
+const (
+	defaultRoom = 64 << 10
+	minRoom     = 512
+	maxFailure  = 6 << 10
+)
+
+//go:embed prompts/*.txt
+var promptFiles embed.FS
+
+var prompts = template.Must(template.New("").Funcs(template.FuncMap{"fenced": fenced, "join": strings.Join}).ParseFS(promptFiles, "prompts/*.txt"))
+
+// render fills in a prompt. The templates are ours, so a failure is a bug.
+func render(name string, data any) string {
+	var text strings.Builder
+	if err := prompts.ExecuteTemplate(&text, name, data); err != nil {
+		panic(err)
+	}
+	return strings.TrimSpace(text.String())
+}
+
+// fenced puts text in a code block that nothing in it can close.
+func fenced(text string) string {
+	fence := "```"
+	for strings.Contains(text, fence) {
+		fence += "```"
+	}
+	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
+}
+
+// promptRoom leaves two thirds of a known window for the conversation.
+func promptRoom(b backend) int {
+	if b.ContextTokens == 0 {
+		return defaultRoom
+	}
+	return min(b.ContextTokens*model.BytesPerToken/3, defaultRoom)
+}
+
+// failure is a verdict as the model sees it.
+type failure struct {
+	Passed      bool
+	Why, Output string
+	Failing     []string
+}
+
+func failureOf(v dod.Verdict, room int) failure {
+	if v.Passed {
+		return failure{Passed: true}
+	}
+	return failure{Why: v.Why, Failing: shortList(v.Failing), Output: strings.TrimSpace(v.Excerpt(min(room/3, maxFailure)))}
+}
+
+// openingPrompt holds all that a model needs to start from the files as they
+// are. interrupted is the round in which an earlier conversation ended, or nil.
+func (a *attempt) openingPrompt(room int, withWritable bool, interrupted *round) string {
+	now := failureOf(a.best.verdict, room)
+	shelf := &shelf{task: a.Task, room: room - len(now.Output), seen: map[string]bool{}}
+	data := map[string]any{
+		"Job": a.job, "Note": a.Note, "Failure": now, "Strategy": a.strategy,
+		"Changed": shortList(a.Task.Changed()), "Interrupted": interrupted != nil,
+		"Guides": shelf.guides(), "Context": shelf.excerpts(a.job.ReadContext),
+	}
+	writable, more := firstWritable(a.Task, min(room/256, maxListed)+1)
+	mentioned := mentionedPaths(a.job.Prompt+"\n"+a.check.Command()+"\n"+now.Output, writable)
+	data["Paths"], data["MorePaths"] = writable, more
+	if withWritable {
+		data["Writable"], data["Related"] = shelf.files(a.Task.Changed(), mentioned, writable)
+	}
+	var tried []string
+	for _, r := range a.rounds[max(len(a.rounds)-5, 0):] {
+		tried = append(tried, head(r.summary(), 300))
+	}
+	if interrupted != nil && len(interrupted.calls) > 0 {
+		tried = append(tried, "this round, so far: "+head(strings.Join(interrupted.calls[max(len(interrupted.calls)-10, 0):], "; "), room/4))
+	}
+	data["Tried"] = tried
+	return render("opening.txt", data)
+}
+
+// followUpPrompt tells the model how its last round went.
+func (a *attempt) followUpPrompt(room int) string {
+	last := a.last()
+	return render("follow_up.txt", map[string]any{
+		"Status": last.status, "Trouble": last.trouble, "Denied": shortList(last.denied), "Strategy": a.strategy,
+		"Failure": failureOf(last.verdict, room), "Kept": shortList(a.best.changed), "Note": a.Note,
+	})
+}

@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+const (
+	maxMatches     = 100
+	maxMatchedLine = 240
+)
+
+func (t *toolbox) read(name string) ([]byte, error) {
+	content, err := t.Task.Read(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist. list_files shows what does", name)
+	}
+	return content, err
+}
+
+func (t *toolbox) readFile(args arguments) (string, error) {
+	if args.EndLine > 0 && args.EndLine < args.StartLine {
+		return "", errors.New("end_line is before start_line")
+	}
+	content, err := t.read(args.Path)
+	if err != nil {
+		return "", err
+	}
+	return render("page", pageOf(args.Path, content, int(args.StartLine), int(args.EndLine), t.limit)), nil
+}
+
+func (t *toolbox) listFiles(glob string) (string, error) {
+	names, err := t.matching(glob)
+	if err != nil {
+		return "", err
+	}
+	var list strings.Builder
+	for name := range names {
+		if list.Len()+len(name) > t.limit/2 {
+			return list.String() + "There are more. Use a narrower glob.", nil
+		}
+		list.WriteString(name + "\n")
+	}
+	if list.Len() == 0 {
+		return "No file matches.", nil
+	}
+	return list.String(), nil
+}
+
+func (t *toolbox) search(ctx context.Context, args arguments) (string, error) {
+	names, err := t.matching(args.Glob)
+	if err != nil {
+		return "", err
+	}
+	pattern, err := regexp.Compile("(?m)" + args.Pattern)
+	if err != nil { // most likely code, such as "add("
+		if pattern, err = regexp.Compile(regexp.QuoteMeta(args.Pattern)); err != nil {
+			return "", err
+		}
+	}
+	var found strings.Builder
+	matches := 0
+	for name := range names {
+		if ctx.Err() != nil {
+			return "", context.Cause(ctx)
+		}
+		content, err := t.Task.Read(name)
+		if err != nil || isBinary(content) {
+			continue
+		}
+		number := 0
+		for line := range bytes.Lines(content) {
+			number++
+			line = bytes.TrimRight(line, "\r\n")
+			at := pattern.FindIndex(line)
+			if at == nil {
+				continue
+			}
+			if matches++; matches > maxMatches || found.Len() > t.limit-maxMatchedLine {
+				return found.String() + "There are more. Use a narrower pattern or glob.", nil
+			}
+			fmt.Fprintf(&found, "%s:%d: %s\n", name, number, head(string(line[max(at[0]-maxMatchedLine/2, 0):]), maxMatchedLine))
+		}
+	}
+	if matches == 0 {
+		return "No line matches.", nil
+	}
+	return found.String(), nil
+}
+
+// matching returns the files that glob matches. If there are none, it is read
+// as models often mean it: as a folder, or as a name at any depth.
+func (t *toolbox) matching(glob string) (iter.Seq[string], error) {
+	if !doublestar.ValidatePattern(glob) {
+		return nil, fmt.Errorf("%q is not a valid glob", glob)
+	}
+	readings := []string{path.Clean(glob), path.Join(glob, "**"), path.Join("**", glob)}
+	if readings[0] == "." {
+		readings = []string{""}
+	}
+	return func(yield func(string) bool) {
+		found := false
+		for _, reading := range readings {
+			for name := range t.Task.Files(reading) {
+				if found = true; !yield(name) {
+					return
+				}
+			}
+			if found {
+				return
+			}
+		}
+	}, nil
+}
