@@ -65,7 +65,7 @@ func TestProbeOnHostsThatLackSomething(t *testing.T) {
 			return syscall.Mount("overlay", dir+"/state", "overlay", 0, "userxattr,lowerdir="+dir+"/l,upperdir="+dir+"/u,workdir="+dir+"/w")
 		}, "set state_dir"},
 	}
-	if host, inside := hosts[os.Getenv("LACKING")]; inside {
+	if host, inside := hosts[os.Getenv("HOST_CASE")]; inside {
 		dir := os.Getenv("TMPDIR")
 		must(t, host.spoil(dir))
 		if err := newBox(t, config.Sandbox{}).Probe(t.Context(), dir+"/state"); !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), host.want) {
@@ -74,15 +74,29 @@ func TestProbeOnHostsThatLackSomething(t *testing.T) {
 		return
 	}
 	for name := range hosts {
-		test := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-		test.Env = []string{"LACKING=" + name, "GORACE=atexit_sleep_ms=0", "TMPDIR=" + tree(t, map[string]string{"state/f": "", "l/f": "", "u/f": "", "w/f": ""})}
-		test.SysProcAttr = &syscall.SysProcAttr{
-			Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-			UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
-		}
-		if out, err := test.CombinedOutput(); err != nil {
-			t.Errorf("%s: %v\n%s", name, err, out)
-		}
+		rerunInNamespaces(t, name, tree(t, map[string]string{"state/f": "", "l/f": "", "u/f": "", "w/f": ""}))
+	}
+}
+
+func TestCacheThatOverlayRefusesIsShownReadOnly(t *testing.T) {
+	if os.Getenv("HOST_CASE") == "" {
+		rerunInNamespaces(t, "a mount in the cache", tree(t, map[string]string{"go/pkg/mod/dep": "dep", "go/pkg/mod/volume/f": ""}))
+		return
+	}
+	must(t, syscall.Mount("tmpfs", os.Getenv("HOME")+"/go/pkg/mod/volume", "tmpfs", 0, ""))
+	expect(t, open(t, config.Sandbox{}), Command{Script: "cd $GOMODCACHE; cat dep && ! touch dep volume/new"}, "dep")
+}
+
+// rerunInNamespaces runs the calling test again where it may mount, with dir as its HOME and TMPDIR.
+func rerunInNamespaces(t *testing.T, hostCase, dir string) {
+	test := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	test.Env = []string{"HOST_CASE=" + hostCase, "GORACE=atexit_sleep_ms=0", "HOME=" + dir, "TMPDIR=" + dir}
+	test.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+	}
+	if out, err := test.CombinedOutput(); err != nil {
+		t.Errorf("%s: %v\n%s", hostCase, err, out)
 	}
 }

@@ -73,10 +73,11 @@ func TestToolchainsUnderHomeWorkAndCredentialsStayUnseen(t *testing.T) {
 }
 
 func TestReadPathsMayNameASecretButNotSweepOneIn(t *testing.T) {
-	home := useHome(t, map[string]string{".npmrc": "named ", ".ssh/id": "swept", "notes": "notes"})
-	script := fmt.Sprintf("touch ~/writable && cat %s/{.npmrc,.ssh/id,notes} 2>/dev/null | xargs", home)
+	home := useHome(t, map[string]string{".npmrc": "named ", ".ssh/id": "swept", ".ssh/hosts": "hosts ", "notes": "notes"})
+	script := fmt.Sprintf("touch ~/writable && cat %s/{.npmrc,.ssh/id,.ssh/hosts,notes} 2>/dev/null | xargs", home)
 	expect(t, open(t, config.Sandbox{ReadPaths: []string{"~/.npmrc"}}), Command{Script: script}, "named")
 	expect(t, open(t, config.Sandbox{ReadPaths: []string{"~"}}), Command{Script: script}, "notes")
+	expect(t, open(t, config.Sandbox{ReadPaths: []string{"~", "~/.ssh/hosts"}}), Command{Script: script}, "hosts notes")
 }
 
 func TestVenvBringsItsInterpreterAndNothingElse(t *testing.T) {

@@ -2,7 +2,7 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
@@ -153,7 +153,7 @@ func launch(process *exec.Cmd, plan *pid1.Plan) ([]*os.File, error) {
 }
 
 func handshake(control *os.File, plan *pid1.Plan) ([]*os.File, error) {
-	if err := json.NewEncoder(control).Encode(plan); err != nil {
+	if err := gob.NewEncoder(control).Encode(plan); err != nil {
 		return nil, fmt.Errorf("send the plan: %w", err)
 	}
 	want := 2 + len(plan.Ports)

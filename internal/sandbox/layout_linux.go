@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -96,11 +95,11 @@ func (l *layout) add(step pid1.Step) { l.plan.Steps = append(l.plan.Steps, step)
 
 func (l *layout) addHost(visible *view) {
 	roots := visible.roots()
-	for _, path := range roots {
-		l.add(pid1.Step{Kind: pid1.ReadOnly, Target: path, Source: path, Optional: true})
-	}
-	for _, path := range visible.masks(roots) {
-		l.add(pid1.Step{Kind: pid1.Mask, Target: path})
+	for _, root := range roots {
+		l.add(pid1.Step{Kind: pid1.ReadOnly, Target: root, Source: root, Optional: true})
+		for _, path := range visible.masks(root) {
+			l.add(pid1.Step{Kind: pid1.Mask, Target: path})
+		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(visible.links)) {
 		if !withinAny(path, roots) && !withinAny(path, visible.private) {
@@ -172,12 +171,13 @@ func (l *layout) addHome(home string, visible *view, keep Keep) {
 			continue
 		}
 		layer(cache.name, cache.source, keep.home(), false)
-		for _, path := range visible.masks([]string{cache.source}) {
+		l.plan.Steps[len(l.plan.Steps)-1].Source = cache.source // overlay refuses a folder with a mount in it
+		for _, path := range visible.masks(cache.source) {
 			l.add(pid1.Step{Kind: pid1.Mask, Target: filepath.Join(home, cache.name, strings.TrimPrefix(path, cache.source))})
 		}
 	}
 	shared := s.cache
-	if _, err := os.Stat(shared); err != nil {
+	if !isFolder(shared) {
 		shared = ""
 	}
 	layer(buildCache, shared, keep != KeepNothing, keep.shares() && s.cache != "")

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,8 +42,9 @@ func TestLimitsEndTheCommand(t *testing.T) {
 
 func TestHugeOutputTakesLittleMemory(t *testing.T) {
 	size := 2_000_000_000
-	if testing.Short() {
-		size = 100_000_000
+	build, _ := debug.ReadBuildInfo()
+	if testing.Short() || slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		size = 200_000_000
 	}
 	session := open(t, config.Sandbox{})
 	var before, after runtime.MemStats

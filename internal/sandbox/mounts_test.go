@@ -11,7 +11,7 @@ import (
 
 func TestMountsStackAndWritesGoToUpper(t *testing.T) {
 	session := open(t, config.Sandbox{})
-	base := filepath.Join(tempDir(t), `a b,c:d\e`)
+	base := filepath.Join(tempDir(t), "a b,c:d\\e\xe9")
 	write(t, base+"/kept", "base ")
 	write(t, base+"/gone", "x")
 	write(t, base+"/dir/old", "x")

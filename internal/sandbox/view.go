@@ -14,14 +14,14 @@ import (
 type view struct {
 	shown []string
 	links map[string]string
-	// secrets are hidden unless the operator names them, or a path in them.
-	secrets []string
+	// secrets are hidden, apart from the paths in them that the operator named.
+	secrets, named []string
 	// private paths are hidden whatever else is said.
 	private []string
 }
 
 func (v *view) clone() *view {
-	return &view{slices.Clone(v.shown), maps.Clone(v.links), slices.Clone(v.secrets), slices.Clone(v.private)}
+	return &view{slices.Clone(v.shown), maps.Clone(v.links), slices.Clone(v.secrets), slices.Clone(v.named), slices.Clone(v.private)}
 }
 
 func (v *view) merge(other *view) {
@@ -55,7 +55,10 @@ func (v *view) show(paths ...string) {
 func (v *view) grant(path string) {
 	v.show(path)
 	resolved := realPath(path)
-	v.secrets = slices.DeleteFunc(v.secrets, func(secret string) bool { return within(resolved, secret) })
+	v.secrets = slices.DeleteFunc(v.secrets, func(secret string) bool { return secret == resolved })
+	if exists(resolved) && withinAny(resolved, v.secrets) {
+		v.named = append(v.named, resolved)
+	}
 }
 
 // conceal marks those of paths that exist as secrets.
@@ -68,19 +71,22 @@ func (v *view) conceal(paths ...string) {
 }
 
 func (v *view) hides(path string) bool {
-	return withinAny(path, v.private) || withinAny(path, v.secrets)
+	return withinAny(path, v.private) || withinAny(path, v.secrets) && !withinAny(path, v.named)
 }
 
 func (v *view) shows(path string) bool { return withinAny(path, v.shown) && !v.hides(path) }
 
 // roots are the paths to mount.
 func (v *view) roots() []string {
-	return outermost(slices.DeleteFunc(slices.Clone(v.shown), v.hides))
+	visible := func(paths []string) []string { return outermost(slices.DeleteFunc(slices.Clone(paths), v.hides)) }
+	roots := append(visible(v.shown), visible(v.named)...)
+	slices.Sort(roots)
+	return slices.Compact(roots)
 }
 
-// masks are the hidden paths that lie inside roots.
-func (v *view) masks(roots []string) []string {
-	return outermost(slices.DeleteFunc(slices.Concat(v.private, v.secrets), func(path string) bool { return !withinAny(path, roots) }))
+// masks are the hidden paths that lie inside root.
+func (v *view) masks(root string) []string {
+	return outermost(slices.DeleteFunc(slices.Concat(v.private, v.secrets), func(path string) bool { return !within(path, root) }))
 }
 
 // outermost sorts paths, and drops those that lie in another.

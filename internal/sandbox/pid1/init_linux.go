@@ -1,7 +1,7 @@
 package pid1
 
 import (
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"os"
@@ -27,7 +27,7 @@ func init() {
 func run() int {
 	control := os.NewFile(controlFD, "control")
 	var plan Plan
-	if json.NewDecoder(control).Decode(&plan) != nil {
+	if gob.NewDecoder(control).Decode(&plan) != nil {
 		return 1 // the worker is gone
 	}
 	handles, err := prepare(&plan)

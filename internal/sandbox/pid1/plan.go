@@ -14,7 +14,8 @@ const Name = "code-runner-sandbox"
 // Any other reply says why the sandbox could not be built.
 const Ready = "\x00"
 
-// Plan is what the first process reads, as JSON, from descriptor 3.
+// Plan is what the first process reads from descriptor 3. It travels as gob,
+// which unlike JSON keeps paths and scripts that are not UTF-8.
 type Plan struct {
 	// Stage is an empty host folder. Inside the new mount namespace it holds
 	// the in-memory scratch space, of StageBytes.
@@ -38,14 +39,15 @@ type Plan struct {
 type Step struct {
 	Kind   Kind
 	Target string
-	Source string `json:",omitempty"`
+	Source string
 
 	// The layers of an Overlay, top first. Upper and Work are made if absent.
-	Lower       []string `json:",omitempty"`
-	Upper, Work string   `json:",omitempty"`
+	// If overlay refuses them, Source, when set, is shown read-only instead.
+	Lower       []string
+	Upper, Work string
 
 	// Optional steps show host paths, which may have gone since they were found.
-	Optional bool `json:",omitempty"`
+	Optional bool
 }
 
 // Kind says what a Step makes.

@@ -118,7 +118,10 @@ func (b *builder) apply(step Step) error {
 	case Mask:
 		return b.mask(target)
 	case Overlay:
-		return b.overlay(target, step)
+		if err := b.overlay(target, step); err == nil || step.Source == "" {
+			return err
+		}
+		return b.bind(unix.AT_FDCWD, step.Source, target, readOnly)
 	case Terminals:
 		if err := b.makeFolder(target); err != nil {
 			return err
