@@ -1,0 +1,130 @@
+// Package runner tells one job's story from its text to its result: preflight,
+// worktree, baseline, rounds, landing, blind tests, and keep or revert. It knows
+// neither NATS nor plans.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/landing"
+	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/worktree"
+)
+
+// ErrShutdown, as the cause of a context's end, hands a job back with no outcome.
+var ErrShutdown = errors.New("the worker is shutting down")
+
+// Options configure a Runner.
+type Options struct {
+	Config *config.Config
+	Logger hclog.Logger   // may be nil
+	Worker bool           // jobs come from others, so repos and output_roots bind them
+	Leases landing.Leases // nil for file locks in the state directory
+}
+
+// Runner runs jobs, any number at a time. Processes may share a state directory.
+type Runner struct {
+	config     *config.Config
+	log        hclog.Logger
+	worker     bool
+	leases     landing.Leases
+	leaseScope string
+	name       string
+	state      string
+	box        *sandbox.Sandbox
+	store      *worktree.Store
+}
+
+// Open returns a Runner for a config file, or for the default one if the path is
+// empty. Like the run command, it trusts the jobs that it is given.
+func Open(configPath string) (*Runner, error) {
+	cfg, err := config.Load(configPath)
+	if err != nil {
+		return nil, err
+	}
+	return New(Options{Config: cfg})
+}
+
+// New returns a Runner, and creates its state directory if need be.
+func New(o Options) (*Runner, error) {
+	state, err := statedir.Open(o.Config.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	box, err := sandbox.New(o.Config.Sandbox, slices.Concat([]string{state}, o.Config.OutputRoots))
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname()
+	r := &Runner{
+		config: o.Config, log: o.Logger, worker: o.Worker, leases: o.Leases, leaseScope: "fleet",
+		name: fmt.Sprintf("%s:%d", host, os.Getpid()), state: state, box: box, store: worktree.NewStore(state, box),
+	}
+	if r.log == nil {
+		r.log = hclog.NewNullLogger()
+	}
+	if r.leases == nil {
+		r.leases, r.leaseScope = landing.FileLeases(filepath.Join(state, "turns")), host+":"+state
+	}
+	return r, nil
+}
+
+// Request is one delivery of a job.
+type Request struct {
+	Job    []byte            // JSON or YAML, as submitted
+	JobID  string            // for a job with no usable job_id; generated if empty
+	Files  []string          // the job or plan files that it came from, which no command may see
+	Events func(proto.Event) // may be nil
+
+	Journal landing.Journal // nil for a file in the state directory
+	Resume  *landing.Entry  // what an earlier delivery saved last
+	Abandon bool            // only settle Resume's commit, then end as worker_lost
+}
+
+// Run runs a job and writes its artifacts. A job that fails, or cannot be read,
+// or whose ctx is cancelled, is a result.
+//
+// An error means that the job has no outcome yet and must be delivered again:
+// ctx ended with ErrShutdown, another worker owns the job, or a commit is
+// unsettled and the source or the journal is out of reach.
+func (r *Runner) Run(ctx context.Context, req Request) (*proto.Result, error) {
+	j := r.newJob(req)
+	defer j.close()
+	if j.journal == nil {
+		if err := j.openLocalJournal(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return j.run(ctx)
+}
+
+// Check takes a job through preflight, setup and the baseline. It calls no model
+// and writes no artifact. The status is pass if the job could start.
+func (r *Runner) Check(ctx context.Context, req Request) *proto.Result {
+	j := r.newJob(req)
+	defer j.close()
+	j.checkOnly = true
+	j.conclude(j.attempt(ctx, j.check))
+	j.finish()
+	return j.result
+}
+
+// Probe returns an error, with the fix, if the sandbox cannot start on this host.
+func (r *Runner) Probe(ctx context.Context) error {
+	dir, err := os.MkdirTemp(r.state, "probe-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = sandbox.RemoveAll(dir) }()
+	return r.box.Probe(ctx, dir)
+}

@@ -1,0 +1,97 @@
+package worktree
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/git"
+)
+
+var (
+	// dependencyNames are the only ignored folders of a source that commands see.
+	dependencyNames = []string{"node_modules", ".venv", "venv", "vendor"}
+
+	// manifests mark the folders in which to look for them.
+	manifests = []string{"package.json", "pyproject.toml", "setup.py", "requirements.txt", "go.mod", "Gemfile", "composer.json"}
+)
+
+// dependency is an ignored folder of the source that a task borrows. It needs a
+// mount of its own, because an overlay's layers cannot be grafted on at depth.
+type dependency struct {
+	path   string // from the repository's root
+	layers stack  // what setup changed in it, and the source's folder
+}
+
+func isManifest(name string) bool { return slices.Contains(manifests, name) }
+
+func findProjects(ctx context.Context, tree git.Repo) ([]string, error) {
+	args := []string{"ls-files", "-z", "--"}
+	for _, name := range manifests {
+		args = append(args, "*/"+name)
+	}
+	out, err := tree.Feed(ctx, nil, args...)
+	var projects []string
+	for _, manifest := range git.SplitZ(out) {
+		projects = append(projects, path.Dir(manifest))
+	}
+	slices.Sort(projects)
+	return slices.Compact(projects), err
+}
+
+// findDependencies looks beside each project of the base, and from the job's
+// folder up to the root.
+func (t *Task) findDependencies(ctx context.Context) error {
+	origin := t.source.mirror.Origin
+	if origin.Root == "" {
+		return nil
+	}
+	folders := append(slices.Clone(t.slot.Projects), ".")
+	for dir := origin.Dir; dir != "" && dir != "."; dir = path.Dir(dir) {
+		folders = append(folders, dir)
+	}
+	slices.Sort(folders)
+
+	var found []string
+	for _, folder := range slices.Compact(folders) {
+		for _, name := range dependencyNames {
+			at := path.Join(folder, name)
+			if info, err := os.Stat(filepath.Join(origin.Root, at)); err == nil && info.IsDir() && !exists(filepath.Join(t.slot.files(), at)) {
+				found = append(found, at)
+			}
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	ignored, err := origin.Ignored(ctx, found)
+	if err != nil {
+		return err
+	}
+	for _, at := range found {
+		host, err := filepath.EvalSymlinks(filepath.Join(origin.Root, at))
+		// A virtual environment often ignores itself, from the inside.
+		if err == nil && (slices.Contains(ignored, at) || exists(filepath.Join(host, "pyvenv.cfg"))) {
+			t.dependencies = append(t.dependencies, dependency{path: at, layers: stack{host}})
+		}
+	}
+	return nil
+}
+
+// dependencyAt returns the dependency folder that holds a path, and the path from there.
+func (t *Task) dependencyAt(file string) (*dependency, string) {
+	for i, d := range t.dependencies {
+		if within(file, d.path) {
+			return &t.dependencies[i], strings.TrimPrefix(file[len(d.path):], "/")
+		}
+	}
+	return nil, ""
+}
+
+// within reports whether file is dir or lies below it. The root is "".
+func within(file, dir string) bool {
+	return dir == "" || file == dir || strings.HasPrefix(file, dir+"/")
+}

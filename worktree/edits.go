@@ -1,0 +1,147 @@
+package worktree
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+)
+
+// maxChange bounds the bytes of all the files that a task has changed.
+const maxChange = 64 << 20
+
+// file is as much of a file as git keeps. The zero file is a deleted one.
+type file struct {
+	mode    filemode.FileMode
+	content string // of a link, its target
+}
+
+func (f file) deleted() bool { return f.mode == filemode.Empty }
+
+// load reads a node. A folder, like nothing, is the zero file.
+func load(n node) (file, error) {
+	if !n.isFile() {
+		return file{}, nil
+	}
+	if n.isLink() {
+		target, err := os.Readlink(n.from[0])
+		return file{mode: filemode.Symlink, content: target}, err
+	}
+	if n.size > maxChange {
+		return file{}, fmt.Errorf("the file is larger than %d MiB", maxChange>>20)
+	}
+	content, err := os.ReadFile(n.from[0])
+	if n.mode&0o100 != 0 {
+		return file{mode: filemode.Executable, content: string(content)}, err
+	}
+	return file{mode: filemode.Regular, content: string(content)}, err
+}
+
+// store writes f at a host path that is free.
+func (f file) store(host string) error {
+	if err := os.MkdirAll(filepath.Dir(host), 0o755); err != nil {
+		return err
+	}
+	switch f.mode {
+	case filemode.Symlink:
+		return os.Symlink(f.content, host)
+	case filemode.Executable:
+		return os.WriteFile(host, []byte(f.content), 0o755)
+	}
+	return os.WriteFile(host, []byte(f.content), 0o644)
+}
+
+// Snapshot is a task's change at one moment. The zero Snapshot is no change.
+type Snapshot struct {
+	edits map[string]file
+}
+
+// Equal reports whether two snapshots hold the same change.
+func (s Snapshot) Equal(other Snapshot) bool { return maps.Equal(s.edits, other.edits) }
+
+// Snapshot returns the change as it is now.
+func (t *Task) Snapshot() Snapshot { return Snapshot{edits: maps.Clone(t.edits)} }
+
+// Restore puts the change back as it was.
+func (t *Task) Restore(s Snapshot) {
+	t.edits, t.stale = map[string]file{}, true
+	maps.Copy(t.edits, s.edits)
+}
+
+// Changed lists the paths that differ from the base.
+func (t *Task) Changed() []string { return t.source.Relative(t.editedPaths()) }
+
+func (t *Task) editedPaths() []string { return slices.Sorted(maps.Keys(t.edits)) }
+
+// put records an edit that has been allowed. One that restores the base is none.
+func (t *Task) put(path string, f file) {
+	t.stale = true
+	if original, err := load(t.base().at(path)); err == nil && original == f {
+		delete(t.edits, path)
+	} else {
+		t.edits[path] = f
+	}
+}
+
+// room is how many more bytes the change may take, not counting path's own.
+func (t *Task) room(path string) int64 {
+	room := int64(maxChange + len(t.edits[path].content))
+	for _, f := range t.edits {
+		room -= int64(len(f.content))
+	}
+	return room
+}
+
+// sync writes the edits layer, if it lags. As in a checkout, a folder goes with
+// its last file.
+func (t *Task) sync() error {
+	if !t.stale {
+		return nil
+	}
+	layer := t.layer(editsLayer)
+	if err := os.RemoveAll(layer); err != nil {
+		return err
+	}
+	if err := os.Mkdir(layer, 0o755); err != nil {
+		return err
+	}
+	for path, f := range t.edits {
+		if !f.deleted() {
+			if err := f.store(filepath.Join(layer, path)); err != nil {
+				return err
+			}
+		}
+	}
+	for path, f := range t.edits {
+		if f.deleted() {
+			if err := t.erase(path); err != nil {
+				return err
+			}
+		}
+	}
+	t.stale = false
+	return nil
+}
+
+func (t *Task) erase(path string) error {
+	if !t.unmasked().at(path).isFile() { // replaced by a folder, or gone with one
+		return nil
+	}
+	for {
+		host := filepath.Join(t.layer(editsLayer), path)
+		if err := os.RemoveAll(host); err != nil {
+			return err
+		}
+		if err := makeWhiteout(host, t.isolated()); err != nil {
+			return err
+		}
+		path = parent(path)
+		dir := t.unmasked().at(path)
+		if path == "" || within(t.cwd(), path) || slices.ContainsFunc(dir.names(), func(name string) bool { return dir.child(name).exists() }) {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package worktree
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/statedir"
+)
+
+const (
+	lockSuffix = ".lock"
+	slotFormat = 1
+)
+
+// slot is one pooled checkout. The tasks on its commit share it, and since
+// nothing writes it, it can be moved to another commit without being cleaned.
+type slot struct {
+	Version    int      `json:"version"`
+	Commit     string   `json:"commit"`
+	Submodules []string `json:"submodules,omitempty"`
+	Projects   []string `json:"projects,omitempty"` // folders that may have dependency folders
+
+	dir     string
+	release func()
+}
+
+func (s *slot) files() string   { return filepath.Join(s.dir, "files") }
+func (s *slot) standIn() string { return filepath.Join(s.dir, "git") } // a layer that holds only .git
+func (s *slot) index() string   { return filepath.Join(s.standIn(), ".git", "index") }
+func (s *slot) record() string  { return filepath.Join(s.dir, "slot.json") }
+func (s *slot) lock() string    { return filepath.Join(s.dir, "lock") }
+
+// readSlot returns the slot in dir. Its Commit is empty if it is damaged, or a
+// process died while changing it.
+func readSlot(dir string) *slot {
+	s := &slot{dir: dir}
+	data, err := os.ReadFile(s.record())
+	if err != nil || json.Unmarshal(data, s) != nil || s.Version != slotFormat || !exists(s.files()) || !exists(s.index()) {
+		return &slot{dir: dir}
+	}
+	return s
+}
+
+// acquire returns a checkout of commit, to be released after use.
+func (s *Source) acquire(ctx context.Context, commit string) (*slot, error) {
+	pool := filepath.Join(s.dir, "trees")
+	unlock, err := statedir.Lock(ctx, pool+lockSuffix)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+
+	chosen := choose(pool, commit)
+	if chosen.Commit != commit {
+		if err := s.fill(ctx, chosen, commit); err != nil {
+			_ = sandbox.RemoveAll(chosen.dir)
+			return nil, err
+		}
+	}
+	touch(chosen.dir)
+	chosen.release, err = statedir.Share(ctx, chosen.lock())
+	return chosen, err
+}
+
+// choose prefers the slot that is at commit, then an idle one, then a new one.
+// It clears away damaged ones. The caller holds the pool's lock.
+func choose(pool, commit string) *slot {
+	chosen := &slot{dir: filepath.Join(pool, rand.Text()[:8])}
+	for _, dir := range subfolders(pool) {
+		s := readSlot(dir)
+		if s.Commit == commit {
+			return s
+		}
+		unlock, idle := statedir.TryLock(s.lock())
+		unlock()
+		if idle && s.Commit == "" {
+			_ = sandbox.RemoveAll(dir)
+		} else if idle {
+			chosen = s
+		}
+	}
+	return chosen
+}
+
+// fill moves a slot to commit. A slot that will not move is checked out afresh.
+func (s *Source) fill(ctx context.Context, to *slot, commit string) error {
+	if to.Commit != "" && s.advance(ctx, to, commit) == nil {
+		return nil
+	}
+	if err := sandbox.RemoveAll(to.dir); err != nil {
+		return err
+	}
+	*to = slot{dir: to.dir}
+	return s.advance(ctx, to, commit)
+}
+
+func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
+	if err := os.RemoveAll(to.record()); err != nil {
+		return err
+	}
+	if err := newStandIn(to, commit); err != nil {
+		return err
+	}
+	var steps errgroup.Group
+	steps.Go(func() error { return s.packTrees(ctx, to, commit) })
+	steps.Go(func() error { return s.checkOut(ctx, to, commit) })
+	if err := steps.Wait(); err != nil {
+		return err
+	}
+	to.Version, to.Commit = slotFormat, commit
+	data, err := json.Marshal(to)
+	if err != nil {
+		return err
+	}
+	return statedir.WriteFile(to.record(), data)
+}
+
+// checkOut brings a slot's files and index from its commit, if any, to another.
+func (s *Source) checkOut(ctx context.Context, to *slot, commit string) (err error) {
+	survey := to.Commit == ""
+	if !survey {
+		changes, err := s.mirror.Between(to.Commit, commit)
+		if err != nil {
+			return err
+		}
+		if survey, err = reshapes(changes); err != nil {
+			return err
+		}
+	}
+	if to.Submodules, err = s.populate(ctx, to.files(), to.index(), to.Commit, commit, to.Submodules); err != nil {
+		return err
+	}
+	if survey {
+		to.Projects, err = findProjects(ctx, s.git(to))
+	}
+	return err
+}
+
+func (s *Source) git(in *slot) git.Repo { return s.mirror.WorkTree(in.files(), in.index()) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// touch marks a folder as just used, for eviction.
+func touch(dir string) { _ = os.Chtimes(dir, time.Time{}, time.Now()) }
+
+func subfolders(dir string) []string {
+	var folders []string
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			folders = append(folders, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return folders
+}

@@ -1,0 +1,231 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/sandbox"
+)
+
+// stage runs a command on a stack of layers, and leaves what it wrote in upper.
+type stage interface {
+	root() string // where commands see the repository
+	run(ctx context.Context, cmd sandbox.Command, layers stack, upper string) (sandbox.Output, error)
+}
+
+// overlayStage mounts the layers in the sandbox.
+type overlayStage struct{ task *Task }
+
+func (s overlayStage) root() string { return s.task.source.Root() }
+
+func (s overlayStage) run(ctx context.Context, cmd sandbox.Command, layers stack, upper string) (sandbox.Output, error) {
+	t := s.task
+	cmd.Mounts = []sandbox.Mount{{Target: s.root(), Lower: layers, Upper: upper}}
+	for i, d := range t.dependencies {
+		if !layers.at(d.path).isDir() {
+			continue
+		}
+		mount := sandbox.Mount{Target: path.Join(s.root(), d.path), Lower: d.layers}
+		if isSetup(cmd) {
+			mount.Upper = t.layer("dependency-" + strconv.Itoa(i))
+			if err := os.Mkdir(mount.Upper, 0o755); err != nil {
+				return sandbox.Output{}, err
+			}
+			t.dependencies[i].layers = slices.Concat(stack{mount.Upper}, d.layers)
+		}
+		cmd.Mounts = append(cmd.Mounts, mount)
+	}
+	return t.session.Run(ctx, cmd)
+}
+
+func isSetup(cmd sandbox.Command) bool {
+	return cmd.Keep == sandbox.KeepHome || cmd.Keep == sandbox.KeepHomePrivate
+}
+
+// run is a command that has ended. What it wrote lasts until discard.
+type run struct {
+	sandbox.Output
+	dir string
+}
+
+func (r run) upper() string   { return filepath.Join(r.dir, "upper") }
+func (r run) reports() string { return filepath.Join(r.dir, "reports") }
+func (r run) discard()        { _ = sandbox.RemoveAll(r.dir) }
+
+// run runs a command on the task's layers, with top, if any, above them.
+func (t *Task) run(ctx context.Context, cmd sandbox.Command, top ...string) (run, error) {
+	if err := t.sync(); err != nil {
+		return run{}, err
+	}
+	if _, err := t.lend(ctx, t.editedPaths()); err != nil {
+		return run{}, err
+	}
+	layers := t.view()
+	if cmd.Blind {
+		layers = slices.Concat(top, t.unmasked())
+	}
+	r, err := t.runOnce(ctx, cmd, layers)
+	if err != nil || isSetup(cmd) || cmd.Forward != nil || !missingBlob.MatchString(r.Combined) {
+		return r, err
+	}
+	// The command ran git diff on files that it had itself touched. It has had no
+	// effect yet, so it can run again with what git needs.
+	if lent, err := t.lend(ctx, t.proposals(r.upper())); err != nil || !lent {
+		return r, err
+	}
+	r.discard()
+	return t.runOnce(ctx, cmd, layers)
+}
+
+func (t *Task) runOnce(ctx context.Context, cmd sandbox.Command, layers stack) (r run, err error) {
+	if r.dir, err = os.MkdirTemp(t.dir, "run-"); err != nil {
+		return r, err
+	}
+	if err := errors.Join(os.Mkdir(r.upper(), 0o755), os.Mkdir(r.reports(), 0o755)); err != nil {
+		return r, err
+	}
+	env := map[string]string{}
+	maps.Copy(env, t.spec.Env)
+	maps.Copy(env, cmd.Env)
+	cmd.Env, cmd.Dir, cmd.Reports = env, path.Join(t.stage.root(), t.cwd()), r.reports()
+	cmd.Network = cmd.Network || t.spec.Network
+	r.Output, err = t.stage.run(ctx, cmd, layers, r.upper())
+	return r, err
+}
+
+// Setup runs a command whose output, unlike any other's, all later ones see.
+// It must come first, before any code of the change can run.
+func (t *Task) Setup(ctx context.Context, cmd sandbox.Command) (sandbox.Output, error) {
+	if cmd.Keep = sandbox.KeepHome; t.spec.Unverified {
+		cmd.Keep = sandbox.KeepHomePrivate
+	}
+	r, err := t.run(ctx, cmd)
+	if err != nil {
+		return r.Output, err
+	}
+	t.frozen = stack{r.upper()}
+	// Whatever setup did to .git would hide the index that masks hidden files.
+	return r.Output, sandbox.RemoveAll(filepath.Join(r.upper(), ".git"))
+}
+
+// Baseline judges the base without the change. Of what the check writes, only
+// build caches that notice changed sources are kept: a snapshot test that wrote
+// its golden file would pass the second time.
+func (t *Task) Baseline(ctx context.Context, check *dod.Check) (dod.Verdict, error) {
+	defer t.Restore(t.Snapshot())
+	t.Restore(Snapshot{})
+	cmd := checkCommand(check)
+	if !t.spec.Unverified {
+		cmd.Keep = sandbox.KeepCaches
+	}
+	r, err := t.run(ctx, cmd)
+	defer r.discard()
+	if err != nil {
+		return dod.Verdict{}, err
+	}
+	verdict := t.verdict(check, r, nil)
+	return verdict, t.freezeCargoTargets(r.upper())
+}
+
+func (t *Task) freezeCargoTargets(upper string) error {
+	markers, _ := fs.Glob(os.DirFS(upper), "*/target/.rustc_info.json")
+	layer := ""
+	for _, marker := range append(markers, "target/.rustc_info.json", path.Join(t.cwd(), "target/.rustc_info.json")) {
+		target := parent(marker)
+		if !t.isolated() || !(stack{upper}).at(marker).isFile() || t.view().at(target).exists() {
+			continue
+		}
+		if layer == "" {
+			layer = t.layer("built-" + strconv.Itoa(len(t.frozen)))
+			t.frozen = slices.Concat(stack{layer}, t.frozen)
+		}
+		if err := move(filepath.Join(upper, target), filepath.Join(layer, target)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func move(from, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+// Judge runs a check on the base plus the change, and keeps nothing that it writes.
+func (t *Task) Judge(ctx context.Context, check *dod.Check, baseline *dod.Verdict) (dod.Verdict, error) {
+	r, err := t.run(ctx, checkCommand(check))
+	defer r.discard()
+	if err != nil {
+		return dod.Verdict{}, err
+	}
+	return t.verdict(check, r, baseline), nil
+}
+
+// JudgeUnmasked is Judge with the hidden files in place, and with files, a map
+// from path to text, that exist for this run only.
+func (t *Task) JudgeUnmasked(ctx context.Context, check *dod.Check, files map[string]string) (dod.Verdict, error) {
+	layer, err := os.MkdirTemp(t.dir, "blind-")
+	if err != nil {
+		return dod.Verdict{}, err
+	}
+	defer func() { _ = sandbox.RemoveAll(layer) }()
+	for name, text := range files {
+		at, f := path.Join(t.cwd(), name), file{mode: filemode.Regular, content: text}
+		if !filepath.IsLocal(at) || path.IsAbs(name) {
+			return dod.Verdict{}, errors.New("a blind test's file lies outside the repository")
+		}
+		if len(text) > 1 && text[:2] == "#!" {
+			f.mode = filemode.Executable
+		}
+		if f.store(filepath.Join(layer, at)) != nil {
+			return dod.Verdict{}, errors.New("a blind test's files could not be written")
+		}
+	}
+	cmd := checkCommand(check)
+	cmd.Blind = true
+	r, err := t.run(ctx, cmd, layer)
+	defer r.discard()
+	if err != nil {
+		return dod.Verdict{}, err
+	}
+	return t.verdict(check, r, nil), nil
+}
+
+func checkCommand(check *dod.Check) sandbox.Command {
+	return sandbox.Command{Script: check.Script(), Timeout: check.Timeout()}
+}
+
+func (t *Task) verdict(check *dod.Check, r run, baseline *dod.Verdict) dod.Verdict {
+	return check.Judge(dod.Run{
+		ExitCode: r.ExitCode, TimedOut: r.TimedOut, Truncated: r.Truncated,
+		Stdout: r.Stdout, Stderr: r.Stderr, Output: r.Combined,
+		Written: plainFS{stack{r.upper()}.at(t.cwd())}, Reports: plainFS{stack{r.reports()}.at("")},
+	}, baseline)
+}
+
+// plainFS opens the regular files and folders that a command left, and nothing
+// that could lead elsewhere or block.
+type plainFS struct{ dir node }
+
+func (p plainFS) Open(name string) (fs.File, error) {
+	n := p.dir
+	if name != "." && n.isDir() {
+		n = n.from.at(name)
+	}
+	if !fs.ValidPath(name) || !n.exists() || n.isLink() {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	}
+	return os.Open(n.from[0])
+}

@@ -1,0 +1,131 @@
+// Package worktree owns a task's isolated view of a repository.
+//
+// No command writes that view. It is a stack of layers: a pooled checkout of the
+// base commit, what setup left, and the task's allowlisted edits. Each command
+// gets one more layer on top, which is read and thrown away. So a verdict comes
+// from the base plus the allowlisted change, and costs what the change costs.
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/mirror"
+	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/statedir"
+)
+
+// Store keeps the mirrors, pooled checkouts and tasks of one state directory.
+// Processes may share it.
+type Store struct {
+	dir string
+	box *sandbox.Sandbox
+}
+
+// NewStore returns the store in stateDir, whose tasks run their commands in box.
+func NewStore(stateDir string, box *sandbox.Sandbox) *Store {
+	return &Store{dir: stateDir, box: box}
+}
+
+// Location names a source: Cwd is a folder of a checkout, Repo a URL or path.
+type Location struct {
+	Cwd, Repo string
+
+	// Permits is asked about the resolved path or URL of the source and of each
+	// submodule before anything is fetched from it. Nil permits all.
+	Permits func(name string) bool
+}
+
+func (at Location) locate(ctx context.Context) (mirror.Origin, error) {
+	origin, err := mirror.Locate(ctx, at.Cwd, at.Repo)
+	names := []string{origin.Name}
+	switch {
+	case at.Permits == nil:
+		return origin, err
+	case err != nil: // what lies outside the policy is not the job's to know
+		names[0] = git.Redact(cmp.Or(at.Repo, at.Cwd))
+	case origin.Common != "": // a linked worktree's commits go to another folder
+		names = append(names, strings.TrimSuffix(origin.Common, "/.git"))
+	}
+	for _, name := range names {
+		if !at.Permits(name) {
+			return origin, &mirror.Error{Kind: mirror.NotAllowed, Problem: name + " is outside this worker's repos",
+				Fix: "add it to repos in the worker's config, or send the job to a worker that has it"}
+		}
+	}
+	return origin, err
+}
+
+// Source is an open repository that tasks can be made on.
+type Source struct {
+	store   *Store
+	mirror  *mirror.Mirror
+	dir     string
+	permits func(string) bool
+	unlock  func()
+}
+
+// Open opens a source, and mirrors it on first use.
+func (s *Store) Open(ctx context.Context, at Location) (*Source, error) {
+	origin, err := at.locate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	source := &Source{store: s, dir: filepath.Join(s.dir, "sources", statedir.Key(origin.Identity())), permits: at.Permits}
+	if source.unlock, err = statedir.Share(ctx, source.dir+lockSuffix); err != nil {
+		return nil, err
+	}
+	if source.mirror, err = mirror.Open(ctx, filepath.Join(source.dir, "mirror.git"), origin); err != nil {
+		source.Close()
+		return nil, err
+	}
+	touch(source.dir)
+	return source, nil
+}
+
+// Close lets the source's files be evicted. Its tasks must be closed first.
+func (s *Source) Close() { s.unlock() }
+
+// Mirror is the source's mirror, for landing.
+func (s *Source) Mirror() *mirror.Mirror { return s.mirror }
+
+// Root is where commands see the repository: the checkout's own path, so that
+// absolute paths and editable installs hold, or one fixed path for a remote.
+func (s *Source) Root() string {
+	if s.mirror.Root == "" {
+		return "/workspace"
+	}
+	return s.mirror.Root
+}
+
+// Tip is a commit to start from. Branch is empty for a detached HEAD.
+type Tip struct {
+	Branch, Commit string
+}
+
+// Tip returns the last settled commit of a branch, or of HEAD if it is empty.
+func (s *Source) Tip(ctx context.Context, branch string) (Tip, error) {
+	b, err := s.mirror.Branch(ctx, branch)
+	switch {
+	case err != nil:
+		return Tip{}, err
+	case b.Commit == "" && branch == "":
+		return Tip{}, &mirror.Error{Kind: mirror.Unusable, Problem: s.mirror.Name + " has no commit at its HEAD",
+			Fix: "make a first commit there, or name a branch"}
+	case b.Commit == "":
+		return Tip{}, &mirror.Error{Kind: mirror.Unusable, Problem: fmt.Sprintf("%s has no branch %q", s.mirror.Name, branch),
+			Fix: "name a branch that exists; to land on a new one, name it in target_branch"}
+	}
+	commit, err := s.mirror.Settled(ctx, b)
+	return Tip{Branch: b.Name, Commit: commit}, err
+}
+
+// standalone runs git on a repository of ours, free of the host's configuration.
+func standalone(gitDir, workTree string) git.Repo {
+	return git.Repo{Dir: workTree}.With("GIT_DIR="+gitDir, "GIT_WORK_TREE="+workTree, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
+}
