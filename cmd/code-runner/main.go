@@ -31,7 +31,9 @@ func main() {
 
 func (a *app) commands() []*cobra.Command {
 	return slices.Concat(
-		[]*cobra.Command{a.initCommand(), a.schemaCommand(), a.versionCommand()},
+		[]*cobra.Command{a.demoCommand(), a.initCommand()},
+		a.jobCommands(),
+		[]*cobra.Command{a.doctorCommand(), a.schemaCommand(), a.versionCommand()},
 	)
 }
 

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coderunner/code-runner/internal/doctor"
+	"github.com/coderunner/code-runner/internal/terminal"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Check git, the sandbox, backends and NATS, and say how to fix each",
+		Long: `Check git, bash, the state directory, the sandbox, each configured backend and
+NATS, and say how to fix each. No tokens are spent. NATS is checked only when
+--nats names a server or a worker has embedded one in this state directory.
+
+The exit status is 1 if a check fails. A warning leaves it 0.`,
+		Example: `  code-runner doctor
+  code-runner doctor --model ollama/qwen3-coder
+  code-runner doctor --json | jq '.findings[] | select(.status != "ok")'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
+	}
+}
+
+func (a *app) doctor(ctx context.Context) error {
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	// Whatever else keeps the state from opening is among the findings.
+	if _, err := a.openState(ctx, cfg); errors.Is(err, errInterrupted) {
+		return err
+	}
+	ctx, stop := a.interruptible(ctx)
+	defer stop()
+	stopSpinner := a.stderr.Live(func() []string { return []string{terminal.Spinner() + " checking"} })
+	report := doctor.Examine(ctx, cfg, a.nats)
+	stopSpinner()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err := a.printFindings(report); err != nil || report.OK {
+		return err
+	}
+	return errNotPassed
+}
+
+func (a *app) printFindings(report doctor.Report) error {
+	if a.json {
+		return a.printJSON(report)
+	}
+	marks := map[doctor.Status]string{
+		doctor.OK:      a.stdout.Paint(terminal.Green, "✓"),
+		doctor.Warning: a.stdout.Paint(terminal.Yellow, "!"),
+		doctor.Failed:  a.stdout.Paint(terminal.Red, "✗"),
+	}
+	for _, f := range report.Findings {
+		if err := a.stdout.Finding(marks[f.Status], f.Name, f.Detail, f.Fix); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/runner"
+)
+
+func (a *app) jobCommands() []*cobra.Command {
+	return []*cobra.Command{{
+		Use:   "run JOB",
+		Short: "Run one job in this process",
+		Long: `Run one job in this process, with no broker. JOB is a JSON or YAML file, or - for
+stdin. A job with neither cwd nor repo works on the current folder.
+
+Ctrl-C stops the job, and reverts its commit unless the blind tests have passed.`,
+		Example: `  code-runner run job.yaml
+  code-runner run job.yaml --model ollama/qwen3-coder
+  planner | code-runner run - --json | jq .course_correction`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeJobFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withJob(cmd.Context(), args[0], a.run)
+		},
+	}, {
+		Use:   "check JOB",
+		Short: "See whether a job could start, without calling a model",
+		Long: `See whether a job could start: read it, look at its repository, then run its
+setup and see its definition of done fail, in the sandbox. No model is called and
+the source is not changed. JOB is a JSON or YAML file, or - for stdin.`,
+		Example: `  code-runner check job.yaml
+  code-runner check job.yaml --json | jq .course_correction.errors`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeJobFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withJob(cmd.Context(), args[0], func(ctx context.Context, r *runner.Runner, request runner.Request) error {
+				return a.check(ctx, r, request, "code-runner run "+terminal.Quote(args[0]))
+			})
+		},
+	}}
+}
+
+var completeJobFile = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
+
+// withJob reads the job before it takes over the signals, so that Ctrl-C still
+// ends a wait on stdin.
+func (a *app) withJob(ctx context.Context, path string, do func(context.Context, *runner.Runner, runner.Request) error) error {
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	var request runner.Request
+	if request.Job, request.Files, err = a.readJob(path); err != nil {
+		return err
+	}
+	r, err := a.openState(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	ctx, stop := a.interruptible(ctx)
+	defer stop()
+	return do(ctx, r, request)
+}
+
+func (a *app) run(ctx context.Context, r *runner.Runner, request runner.Request) error {
+	var stop func()
+	request.Events, stop = a.progress()
+	result, err := r.Run(ctx, request)
+	stop()
+	if err != nil {
+		return fmt.Errorf("the job has no result yet; the next command on this state directory will try to settle it: %w", err)
+	}
+	printErr := a.printResult(result)
+	if err := r.Trim(ctx); err != nil && ctx.Err() == nil {
+		a.notef("Warning: the state directory could not be trimmed: %v", err)
+	}
+	return outcome(result, printErr)
+}
+
+func (a *app) check(ctx context.Context, r *runner.Runner, request runner.Request, runCommand string) error {
+	var stop func()
+	request.Events, stop = a.progress()
+	result := r.Check(ctx, request)
+	stop()
+	if a.json {
+		return outcome(result, a.printJSON(result))
+	}
+	return outcome(result, a.stdout.Checked(result, runCommand))
+}
+
+// outcome is the error that gives a result its exit status.
+func outcome(result *proto.Result, printErr error) error {
+	switch {
+	case printErr != nil:
+		return fmt.Errorf("job %s ended as %s, but its result could not be printed: %w", result.JobID, result.Status, printErr)
+	case result.Status != proto.StatusPass:
+		return errNotPassed
+	}
+	return nil
+}
+
+// readJob returns a job's bytes and the file that they came from, if there is
+// one. Too large a job is cut short, and becomes a result like any other bad job.
+func (a *app) readJob(path string) (job []byte, files []string, err error) {
+	source := a.stdin
+	if path == "-" {
+		path = "/dev/stdin" // which leads to the file, after `< job.yaml`
+	} else {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, nil, fmt.Errorf("read the job: %w; check the path, or write a job with `code-runner init`", err)
+		}
+		defer file.Close()
+		source = file
+	}
+	if job, err = document.ReadAll(source, jobfile.MaxBytes); err != nil {
+		return nil, nil, fmt.Errorf("read the job: %w; name a JSON or YAML file", err)
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, nil, err
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() {
+			files = []string{target}
+		}
+	}
+	return job, files, nil
+}

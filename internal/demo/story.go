@@ -1,0 +1,119 @@
+package demo
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// scene is one job, and how the demo says it will end.
+type scene struct {
+	task, headline, detail string
+	ending                 ending
+}
+
+type ending struct {
+	Status           proto.Status
+	Reason           proto.Reason
+	Landed, Reverted bool
+}
+
+var scenes = []scene{{
+	task:     "ordinals",
+	headline: "A good change lands",
+	detail:   "It turns a failing test green, then passes a test that the model never saw.",
+	ending:   ending{Status: proto.StatusPass, Landed: true},
+}, {
+	task:     "leap-years",
+	headline: "A change that only fits the visible test is reverted",
+	detail:   "It gets 1900 right, but the blind test asks about 2000.",
+	ending:   ending{Status: proto.StatusFail, Reason: proto.ReasonBlindTestsFailed, Landed: true, Reverted: true},
+}, {
+	task:     "question",
+	headline: "A job that nothing could check is rerouted",
+	detail:   "It has no allowlist and no test, so it costs no model call.",
+	ending:   ending{Status: proto.StatusPreflightFail, Reason: proto.ReasonNoContract},
+}}
+
+func (d *demo) play(ctx context.Context) error {
+	var wrong []error
+	for i, scene := range scenes {
+		d.heading(fmt.Sprintf("%d/%d  %s", i+1, len(scenes), scene.headline))
+		d.say("%s", scene.detail)
+		result, err := d.submit(ctx, scene.task)
+		if err != nil {
+			return err
+		}
+		if err := d.show(result); err != nil {
+			return err
+		}
+		wrong = append(wrong, d.judge(scene, result))
+	}
+	history, err := d.sample.git(ctx, "log", "--format=%h %s", "--abbrev=10")
+	if err != nil {
+		return err
+	}
+	d.heading("The sample's main branch now")
+	fmt.Fprintln(d.Story, indent(history))
+	if err := errors.Join(wrong...); err != nil {
+		return err
+	}
+	d.heading("Next")
+	d.say("In a repository of your own, run: code-runner init")
+	return nil
+}
+
+func (d *demo) submit(ctx context.Context, task string) (*proto.Result, error) {
+	job, err := d.sample.job(task)
+	if err != nil {
+		return nil, err
+	}
+	if d.model != nil {
+		if err := d.sample.script(d.model, job); err != nil {
+			return nil, err
+		}
+	}
+	id, err := d.client.Submit(ctx, queue, job)
+	if err != nil {
+		return nil, err
+	}
+	show, stop := d.Progress()
+	defer stop()
+	return d.client.Wait(ctx, id, show)
+}
+
+func (d *demo) show(result *proto.Result) error {
+	if err := d.Result(result); err != nil || !result.SourceRollbackApplied {
+		return err
+	}
+	correction, err := json.MarshalIndent(result.CourseCorrection, "", "  ")
+	if err != nil {
+		return err
+	}
+	d.say("The planner gets this course correction, which never quotes the blind test:")
+	_, err = fmt.Fprintln(d.Story, d.Story.Paint(terminal.Dim, indent(string(correction))))
+	return err
+}
+
+// judge holds a scripted job to its scene. A real model may do better or worse,
+// so then only broken machinery counts.
+func (d *demo) judge(scene scene, r *proto.Result) error {
+	got := ending{Status: r.Status, Reason: r.Reason, Landed: r.SourceCommit != "", Reverted: r.SourceRollbackApplied}
+	if got == scene.ending || d.model == nil && r.Status != proto.StatusError {
+		return nil
+	}
+	return fmt.Errorf("%w: %s ended as %+v, not %+v; `code-runner doctor` may say why", ErrWrongEnding, scene.task, got, scene.ending)
+}
+
+func (d *demo) heading(text string) {
+	fmt.Fprintln(d.Story, "\n"+d.Story.Paint(terminal.Bold, text))
+}
+
+func indent(text string) string {
+	return "  " + strings.ReplaceAll(terminal.Clean(text), "\n", "\n  ")
+}
