@@ -36,7 +36,7 @@ func Schema(name string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the %s schema: %w", name, err)
 	}
-	admitUnknownFields(schema)
+	loosen(schema)
 	if name == "job" {
 		describeJob(schema)
 	}
@@ -74,15 +74,18 @@ func addEnum[T ~string](types map[reflect.Type]*jsonschema.Schema, values ...T) 
 	types[reflect.TypeFor[T]()] = schema
 }
 
-func admitUnknownFields(s *jsonschema.Schema) {
+// loosen admits unknown fields, and the null that Go writes for a nil map.
+func loosen(s *jsonschema.Schema) {
 	if s == nil {
 		return
 	}
 	if s.Properties != nil {
 		s.AdditionalProperties = nil
+	} else if s.AdditionalProperties != nil {
+		s.Type, s.Types = "", []string{"null", "object"}
 	}
-	admitUnknownFields(s.Items)
+	loosen(s.Items)
 	for _, property := range s.Properties {
-		admitUnknownFields(property)
+		loosen(property)
 	}
 }

@@ -35,7 +35,7 @@ func addShortForms(object *jsonschema.Schema) {
 }
 
 func withShortForms(s *jsonschema.Schema) *jsonschema.Schema {
-	if len(s.Types) > 0 { // a pointer or a slice: null, and then its own type
+	if len(s.Types) > 0 { // a pointer, slice or map: null, and then its own type
 		s.Type, s.Types = s.Types[len(s.Types)-1], nil
 	}
 	switch {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -115,8 +116,8 @@ func (d *decoder) scalar(n *yaml.Node, target reflect.Value, at setting) {
 	)
 	switch {
 	case target.Type() == reflect.TypeFor[time.Duration]():
-		value, err := time.ParseDuration(strings.ReplaceAll(n.Value, " ", ""))
-		ok, want, fix = err == nil && value >= 0, "a duration", "write one with its unit, such as 90s or 5m"
+		value, err := parseDuration(n.Value)
+		ok, want, fix = err == nil && value >= 0, "a duration", "write one with its unit, such as 90s, 5m or 30d"
 		target.SetInt(int64(value))
 	case target.Kind() == reflect.Bool:
 		var value bool
@@ -142,4 +143,14 @@ func (d *decoder) scalar(n *yaml.Node, target reflect.Value, at setting) {
 	if !ok {
 		d.fail(n, at.key, fmt.Sprintf("%.64q is not %s", n.Value, want), fix)
 	}
+}
+
+// parseDuration also knows whole days, as in "30d".
+func parseDuration(text string) (time.Duration, error) {
+	text = strings.ReplaceAll(text, " ", "")
+	if digits, ok := strings.CutSuffix(text, "d"); ok {
+		days, err := strconv.ParseUint(digits, 10, 16)
+		return time.Duration(days) * 24 * time.Hour, err
+	}
+	return time.ParseDuration(text)
 }

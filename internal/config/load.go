@@ -16,8 +16,8 @@ import (
 
 var fileLimits = document.Limits{Bytes: 1 << 20, Depth: 16, Nodes: 50_000}
 
-// Load reads a YAML or JSON config file over the defaults, and reports all its
-// faults at once. The empty path means [DefaultPath], which need not exist.
+// Load reads a YAML or JSON config file over the defaults. The empty path
+// means [DefaultPath], which need not exist.
 func Load(path string) (*Config, error) {
 	file, err := filepath.Abs(expandHome(cmp.Or(path, DefaultPath())))
 	if err != nil {
@@ -93,8 +93,15 @@ func homeDir() string {
 	return "/nonexistent"
 }
 
-// inSection puts a section's name before an error, unless it is there already.
+// inSection puts a section's name before each error, unless it is there already.
 func inSection(section string, err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var each []error
+		for _, err := range joined.Unwrap() {
+			each = append(each, inSection(section, err))
+		}
+		return errors.Join(each...)
+	}
 	if err == nil || strings.HasPrefix(err.Error(), section) {
 		return err
 	}

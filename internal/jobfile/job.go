@@ -25,7 +25,7 @@ const (
 	maxTitle    = 200 // characters
 	maxPatterns = 2000
 	maxPatches  = 1000
-	maxEntries  = 200 // of env, read_context and a blind test's files
+	maxEntries  = 200 // of env, read_context, a blind test's files, and unknown keys
 	maxBackends = 20
 	maxRounds   = 100
 	maxAttempts = 3

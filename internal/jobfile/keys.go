@@ -22,10 +22,14 @@ type fields[T any] map[string]func(value, *T)
 // the contract.
 func readFields[T any](v value, target *T, known fields[T]) {
 	var names []string
+	unknown := 0
 	for key, node := range document.Fields(v.node) {
 		name := key.Value
 		if _, ok := known[name]; !ok {
-			if document.IsNull(node) || len(v.f.Errors) >= maxFindings {
+			if unknown++; unknown == maxEntries+1 {
+				v.fail(fmt.Sprintf("there are more than %d unknown keys", maxEntries), "move your own data under metadata")
+			}
+			if document.IsNull(node) || unknown > maxEntries || len(v.f.Errors) >= maxFindings {
 				continue
 			}
 			if names == nil {

@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -39,7 +40,7 @@ func isEmpty(n *yaml.Node) bool {
 
 func (v value) fail(problem, fix string) {
 	if len(v.f.Errors) < maxFindings {
-		v.f.Errors = append(v.f.Errors, proto.FieldError{Field: v.field, Error: AtLine(v.node.Line, problem), Fix: fix})
+		v.f.Errors = append(v.f.Errors, proto.FieldError{Field: cmp.Or(v.field, "job"), Error: AtLine(v.node.Line, problem), Fix: fix})
 	}
 }
 
