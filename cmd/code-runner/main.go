@@ -7,7 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +27,7 @@ func main() {
 	case errors.Is(err, errNotPassed):
 		os.Exit(1)
 	case err != nil:
+		signal.Ignore(syscall.SIGPIPE) // the status must stand even if stderr is closed
 		fmt.Fprintln(a.stderr, a.stderr.Paint(terminal.Red, "code-runner:"), terminal.Clean(err.Error()))
 		os.Exit(2)
 	}
@@ -33,6 +37,7 @@ func (a *app) commands() []*cobra.Command {
 	return slices.Concat(
 		[]*cobra.Command{a.demoCommand(), a.initCommand()},
 		a.jobCommands(),
+		a.fleetCommands(),
 		[]*cobra.Command{a.doctorCommand(), a.schemaCommand(), a.versionCommand()},
 	)
 }
@@ -64,6 +69,7 @@ no result could be made.`,
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetVersionTemplate("code-runner {{.Version}}\n")
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 80 "))
 	root.SetFlagErrorFunc(usageError)
 	a.declareFlags(root)
 	root.AddCommand(a.commands()...)

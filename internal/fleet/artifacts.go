@@ -1,0 +1,130 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
+// transferTime bounds the upload or download of one artifact.
+const transferTime = 2 * time.Minute
+
+var blindLog = regexp.MustCompile(`\.blind-\d+\.log$`)
+
+// IsBlindLog reports whether an artifact's name is that of a blind test's log.
+// Those have a store of their own, which planners are not allowed to read.
+func IsBlindLog(name string) bool { return blindLog.MatchString(name) }
+
+// objectName includes the worker, so that one that lost the job cannot
+// overwrite the artifacts of the one that ended it.
+func objectName(r *proto.Result, name string) string { return r.JobID + "/" + r.Worker + "/" + name }
+
+func (c *Client) storeOf(name string) *stream {
+	if IsBlindLog(name) {
+		return c.blindLogs
+	}
+	return c.artifacts
+}
+
+func (c *Client) openStore(ctx context.Context, s *stream) (store jetstream.ObjectStore, err error) {
+	err = c.try(ctx, func(ctx context.Context) error {
+		store, err = c.js.ObjectStore(ctx, strings.TrimPrefix(s.Name, "OBJ_"))
+		return err
+	})
+	return store, err
+}
+
+// upload stores r's artifacts, and returns a warning for each one that it could not.
+func (c *Client) upload(ctx context.Context, r *proto.Result) []string {
+	names := slices.Sorted(maps.Keys(r.Artifacts))
+	warnings := make([]string, len(names))
+	var all sync.WaitGroup
+	for i, name := range names {
+		all.Go(func() {
+			if err := c.uploadFile(ctx, r, name); err != nil {
+				warnings[i] = fmt.Sprintf("the artifact %s is only on the worker: %v", name, err)
+			}
+		})
+	}
+	all.Wait()
+	return slices.DeleteFunc(warnings, func(w string) bool { return w == "" })
+}
+
+func (c *Client) uploadFile(ctx context.Context, r *proto.Result, name string) error {
+	file, err := os.Open(r.Artifacts[name])
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	// A full store drops its oldest data, so one huge file could empty it.
+	s := c.storeOf(name)
+	if s.MaxBytes > 0 && info.Size() > s.MaxBytes/4 {
+		return fmt.Errorf("its %d bytes are over a quarter of its store: raise fleet.max_bytes.artifacts", info.Size())
+	}
+	meta := jetstream.ObjectMeta{
+		Name: objectName(r, name),
+		Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(128<<10, c.resultLimit()))},
+	}
+	// A small file gets a short deadline, so that a lost request is soon repeated.
+	limit := min(c.timeout*time.Duration(1+info.Size()>>20), transferTime)
+	for giveUp := time.Now().Add(patience + limit); ; {
+		store, err := c.openStore(ctx, s)
+		if err != nil {
+			return err
+		}
+		attempt, cancel := context.WithTimeout(ctx, limit)
+		_, err = store.Put(attempt, meta, io.NewSectionReader(file, 0, info.Size()))
+		cancel()
+		if err == nil || time.Now().After(giveUp) || !sleep(ctx, 250*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+// Artifact returns one file of an ended job. name is a key of its result's Artifacts.
+func (c *Client) Artifact(ctx context.Context, jobID, name string) ([]byte, error) {
+	r, err := c.Result(ctx, jobID)
+	if err != nil {
+		return nil, err
+	}
+	if r == nil {
+		return nil, fmt.Errorf("job %s has no result, and so no artifacts: see `code-runner status %[1]s`", jobID)
+	}
+	if _, ok := r.Artifacts[name]; !ok {
+		return nil, fmt.Errorf("job %s has no artifact %q: it has %s", jobID, name, strings.Join(slices.Sorted(maps.Keys(r.Artifacts)), ", "))
+	}
+	data, err := c.download(ctx, r, name)
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		return nil, fmt.Errorf("the artifact %s has aged out of the object store, or never reached it: look at %s on %s", name, r.Artifacts[name], r.Worker)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("fetch the artifact %s: %w", name, err)
+	}
+	return data, nil
+}
+
+func (c *Client) download(ctx context.Context, r *proto.Result, name string) ([]byte, error) {
+	store, err := c.openStore(ctx, c.storeOf(name))
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferTime)
+	defer cancel()
+	return store.GetBytes(ctx, objectName(r, name))
+}

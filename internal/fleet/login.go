@@ -1,0 +1,115 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/document"
+)
+
+// ErrNoServer means that no URL was given and no worker embeds a server in the state directory.
+var ErrNoServer = errors.New("no NATS server")
+
+// locate returns the servers to dial and the options that log in to them.
+func locate(cfg *config.Config, urls string) (string, []nats.Option, error) {
+	urls = cmp.Or(urls, cfg.Fleet.NATS.URL)
+	embedded, err := readSecret(filepath.Join(cfg.StateDir, addressFile))
+	switch {
+	case urls == "" && errors.Is(err, fs.ErrNotExist):
+		return "", nil, fmt.Errorf("%w in %s: start `code-runner worker` with the same --state-dir, or name a server with --nats", ErrNoServer, cfg.StateDir)
+	case urls == "" && err != nil:
+		return "", nil, fmt.Errorf("find the embedded NATS server: %w", err)
+	case urls == "" || embedded == urls || embedded == "nats://"+urls:
+		// The state directory's token goes to its own server and to no other.
+		options, err := login(config.NATS{TokenFile: filepath.Join(cfg.StateDir, tokenFile)})
+		return embedded, options, err
+	}
+	for one := range strings.SplitSeq(urls, ",") {
+		if one = strings.TrimSpace(one); !strings.Contains(one, "://") {
+			one = "nats://" + one
+		}
+		// The parser's own error would quote a password.
+		if u, err := url.Parse(one); err != nil || (strings.Contains(one, "@") && u.User == nil) {
+			return "", nil, errors.New("the NATS URL does not parse: write nats://host:port, and put a login under fleet.nats")
+		}
+	}
+	options, err := login(cfg.Fleet.NATS)
+	return urls, options, err
+}
+
+func login(cfg config.NATS) ([]nats.Option, error) {
+	credential, err := credential(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("read the NATS login: %w", err)
+	}
+	options := []nats.Option{credential}
+	if cfg.InboxPrefix != "" {
+		options = append(options, nats.CustomInboxPrefix(cfg.InboxPrefix))
+	}
+	if cfg.TLS.CAFile != "" {
+		options = append(options, nats.RootCAs(cfg.TLS.CAFile))
+	}
+	if cfg.TLS.CertFile != "" {
+		options = append(options, nats.ClientCert(cfg.TLS.CertFile, cfg.TLS.KeyFile))
+	}
+	if cfg.TLS.HandshakeFirst {
+		options = append(options, nats.TLSHandshakeFirst())
+	}
+	return options, nil
+}
+
+// credential returns nil, which nats.Connect skips, when cfg names no login.
+func credential(cfg config.NATS) (nats.Option, error) {
+	switch {
+	case cfg.CredsFile != "":
+		_, err := os.Stat(cfg.CredsFile)
+		return nats.UserCredentials(cfg.CredsFile), err
+	case cfg.NkeyFile != "":
+		return nats.NkeyOptionFromSeed(cfg.NkeyFile)
+	case cfg.TokenFile != "":
+		token, err := readSecret(cfg.TokenFile)
+		return nats.Token(token), err
+	case cfg.TokenEnv != "":
+		token, err := secretVariable("token_env", cfg.TokenEnv)
+		return nats.Token(token), err
+	case cfg.User != "":
+		password, err := secretVariable("password_env", cfg.PasswordEnv)
+		return nats.UserInfo(cfg.User, password), err
+	}
+	return nil, nil
+}
+
+func readSecret(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	text, err := document.Text(data)
+	return strings.TrimSpace(text), err
+}
+
+// secretVariable does not quote name, which may be the secret written in the wrong place.
+func secretVariable(setting, name string) (string, error) {
+	if value := os.Getenv(name); value != "" {
+		return value, nil
+	}
+	return "", fmt.Errorf("the variable that fleet.nats.%s names is not set: export it, and give its name there, not its value", setting)
+}
+
+// withoutLogins returns a list of server URLs with no user, password or token in it.
+func withoutLogins(urls string) string {
+	list := strings.Split(urls, ",")
+	for i, one := range list {
+		list[i] = one[strings.LastIndexByte(one, '@')+1:]
+	}
+	return strings.Join(list, ",")
+}

@@ -1,0 +1,136 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
+type metrics struct {
+	registry                  *prometheus.Registry
+	jobs, calls, tokens, cost *prometheus.CounterVec
+	reverts, handedBack       prometheus.Counter
+	seconds                   *prometheus.HistogramVec
+}
+
+func newMetrics(w *Worker) *metrics {
+	m := &metrics{registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), queueDepth{w})
+	with := promauto.With(prometheus.WrapRegistererWithPrefix("coderunner_", m.registry))
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	gauge := func(name, help string, value func() int) {
+		with.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
+	}
+	m.jobs = counter("jobs_total", "Jobs that this worker ended.", "queue", "status", "reason")
+	m.calls = counter("model_calls_total", "Requests to models.", "backend")
+	m.tokens = counter("tokens_total", "Model tokens. The input count includes the cached ones.", "backend", "kind")
+	m.cost = counter("cost_usd_total", "Model cost, for backends with a price.", "backend")
+	m.reverts = counter("reverts_total", "Commits that were landed and then reverted.").WithLabelValues()
+	m.handedBack = counter("handed_back_total", "Deliveries that went back to the queue with no outcome.").WithLabelValues()
+	m.seconds = with.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "stage_seconds", Help: "Time in each stage of a job, and its total.", Buckets: prometheus.ExponentialBuckets(0.05, 3, 11),
+	}, []string{"stage"})
+	gauge("slots", "Jobs that this worker can run at once.", func() int { return w.slots.size })
+	gauge("jobs_running", "Jobs that this worker is running.", func() int { return len(w.active.list()) })
+	gauge("nats_connected", "1 while connected to NATS.", func() int {
+		if w.client.nc.IsConnected() {
+			return 1
+		}
+		return 0
+	})
+	return m
+}
+
+func (m *metrics) ended(queue string, r *proto.Result) {
+	m.jobs.WithLabelValues(queue, string(r.Status), string(r.Reason)).Inc()
+	if r.SourceRollbackApplied {
+		m.reverts.Inc()
+	}
+	for stage, ms := range r.Timings {
+		m.seconds.WithLabelValues(stage).Observe(float64(ms) / 1000)
+	}
+	u := r.Usage
+	if u.Calls == 0 {
+		return // and Backend may be any text from the job, which must not become a label
+	}
+	m.calls.WithLabelValues(r.Backend).Add(float64(u.Calls))
+	m.cost.WithLabelValues(r.Backend).Add(max(u.CostUSD, 0))
+	for kind, count := range map[string]int64{
+		"input": u.InputTokens, "output": u.OutputTokens, "cache_read": u.CacheReadTokens, "cache_write": u.CacheWriteTokens,
+	} {
+		m.tokens.WithLabelValues(r.Backend, kind).Add(float64(max(count, 0)))
+	}
+}
+
+// queueDepth asks JetStream at each scrape.
+type queueDepth struct{ *Worker }
+
+var queueDepthDesc = prometheus.NewDesc("coderunner_queue_waiting", "Jobs in a queue that no worker has been given.", []string{"queue"}, nil)
+
+func (queueDepth) Describe(out chan<- *prometheus.Desc) { out <- queueDepthDesc }
+
+func (q queueDepth) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), q.client.timeout)
+	defer cancel()
+	for _, queue := range q.queues {
+		if consumer, err := q.client.js.Consumer(ctx, q.client.tasks.Name, queue); err == nil {
+			out <- prometheus.MustNewConstMetric(queueDepthDesc, prometheus.GaugeValue, float64(consumer.CachedInfo().NumPending), queue)
+		}
+	}
+}
+
+// serve starts the HTTP endpoints if the config asks for them, and returns their address as log fields.
+func (w *Worker) serve() (fields []any, stop func(), err error) {
+	if w.fleet.MetricsListen == "" {
+		return nil, func() {}, nil
+	}
+	listener, err := new(net.ListenConfig).Listen(w.draining, "tcp", w.fleet.MetricsListen)
+	if err != nil {
+		return nil, nil, fmt.Errorf("serve metrics: %s: choose another address with --metrics", unready.Replace(err.Error()))
+	}
+	server := &http.Server{Handler: w.endpoints(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			w.log.Warn("metrics are no longer served", "error", err)
+		}
+	})
+	return []any{"metrics", "http://" + listener.Addr().String() + "/metrics"}, func() {
+		_ = server.Close()
+		serving.Wait()
+	}, nil
+}
+
+func (w *Worker) endpoints() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(w.metrics.registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(out http.ResponseWriter, _ *http.Request) { fmt.Fprintln(out, "ok") })
+	mux.HandleFunc("GET /readyz", w.readiness)
+	return mux
+}
+
+func (w *Worker) readiness(out http.ResponseWriter, _ *http.Request) {
+	switch {
+	case !w.ready.Load():
+		http.Error(out, "starting", http.StatusServiceUnavailable)
+	case w.draining.Err() != nil:
+		http.Error(out, "draining", http.StatusServiceUnavailable)
+	case !w.client.nc.IsConnected():
+		http.Error(out, "not connected to NATS", http.StatusServiceUnavailable)
+	default:
+		fmt.Fprintln(out, "ok")
+	}
+}

@@ -1,0 +1,49 @@
+package fleet
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/coderunner/code-runner/internal/testenv"
+)
+
+func TestPrepare(t *testing.T) {
+	const patch = "diff --git a/x b/x\r\n"
+	repo := testenv.NewRepo(t, map[string]string{"jobs/[a].yaml": "", "app/fix.patch": patch})
+	linked, other := filepath.Join(t.TempDir(), "linked"), testenv.NewRepo(t, map[string]string{"job.yaml": ""})
+	repo.Git("worktree", "add", linked)
+	t.Chdir(repo.Dir)
+	app, inside := filepath.Join(repo.Dir, "app"), filepath.Join(repo.Dir, "jobs/[a].yaml")
+
+	for name, c := range map[string]struct {
+		job, file string
+		want      object
+	}{
+		"no cwd":          {"task_id: a", "", object{"task_id": "a", "cwd": repo.Dir}},
+		"relative paths":  {"cwd: app\noutput_dir: /out", "", object{"cwd": app, "output_dir": "/out"}},
+		"a relative repo": {"repo: app", "", object{"repo": app}},
+		"a remote":        {"repo: git@example.com:a/b", "", object{"repo": "git@example.com:a/b"}},
+		"patches": {
+			`{"cwd": "app", "patch": "fix.patch", "base_patches": ["a\nb", "fix.patch", "absent.patch"]}`, "",
+			object{"cwd": app, "patch": patch, "base_patches": []any{"a\nb", patch, app + "/absent.patch"}},
+		},
+		"a job file in the repository":  {"cwd: app\nhidden: secret", inside, object{"cwd": app, "hidden": []any{"secret", `../jobs/\[a\].yaml`}}},
+		"in a worktree of it":           {"{}", filepath.Join(linked, "jobs/[a].yaml"), object{"cwd": repo.Dir, "hidden": []any{`jobs/\[a\].yaml`}}},
+		"in a clone of a remote":        {"repo: git@example.com:a/b", inside, object{"repo": "git@example.com:a/b", "hidden": []any{`jobs/\[a\].yaml`}}},
+		"in another repository":         {"{}", filepath.Join(other.Dir, "job.yaml"), object{"cwd": repo.Dir}},
+		"faults are left for the reply": {"cwd: [a, b]\nhidden: {a: b}", inside, object{"cwd": []any{"a", "b"}, "hidden": object{"a": "b"}}},
+	} {
+		var files []string
+		if c.file != "" {
+			files = []string{c.file}
+		}
+		var got object
+		check(t, json.Unmarshal(must(Prepare(t.Context(), []byte(c.job), files)), &got))
+		if diff := cmp.Diff(c.want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/coderunner/code-runner/internal/landing"
+)
+
+// record is all that the fleet knows of a job that has been claimed.
+type record struct {
+	Version int `json:"version"`
+	ticket      // the message that the job runs from
+
+	Owner   string    `json:"owner,omitempty"` // one delivery's token; empty once handed back
+	Worker  string    `json:"worker"`
+	Claimed time.Time `json:"claimed"`
+	Lost    int       `json:"lost,omitempty"` // deliveries that died as its owner
+
+	Entry  *landing.Entry  `json:"entry,omitempty"`
+	Result json.RawMessage `json:"result,omitempty"` // once set, nothing changes again
+}
+
+func (r record) ended() bool { return len(r.Result) > 0 }
+
+// readRecord returns revision 0 for a job that was never claimed.
+func (c *Client) readRecord(ctx context.Context, jobID string) (r record, revision uint64, err error) {
+	msg, err := c.last(ctx, c.jobs, c.state("job", jobID))
+	if msg == nil {
+		return r, 0, err
+	}
+	if err := decode(msg.Data, &r); err != nil {
+		return r, 0, fmt.Errorf("read the record of job %s: %w", jobID, err)
+	}
+	return r, msg.Sequence, nil
+}
+
+func (c *Client) writeRecord(ctx context.Context, r record, revision uint64) (uint64, error) {
+	r.Version = format
+	data, err := json.Marshal(r)
+	if err != nil {
+		return 0, permanent{err}
+	}
+	if limit := int(c.nc.MaxPayload()) - 1024; len(data) > limit {
+		return 0, permanent{fmt.Errorf("the record of job %s has %d bytes: raise the NATS server's max_payload to 1MB", r.JobID, len(data))}
+	}
+	return c.swap(ctx, c.state("job", r.JobID), revision, data)
+}
+
+// decode reads any stored record, and refuses one of another format.
+func decode(data []byte, into any) error {
+	var head struct {
+		Version int `json:"version"`
+	}
+	err := json.Unmarshal(data, &head)
+	if err == nil && head.Version != format {
+		err = fmt.Errorf("it has format %d, and this code-runner reads %d: use the version that wrote it", head.Version, format)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		return permanent{err}
+	}
+	return nil
+}

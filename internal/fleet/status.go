@@ -1,0 +1,244 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
+// Status is the fleet at one moment.
+type Status struct {
+	SchemaVersion int            `json:"schema_version"`
+	Workers       []WorkerStatus `json:"workers"`
+	Queues        []QueueStatus  `json:"queues"`
+	Jobs          []JobStatus    `json:"jobs"` // the most recently changed, newest first, without their results
+}
+
+// QueueStatus counts one queue's jobs, and the workers that serve it.
+type QueueStatus struct {
+	Name    string `json:"name"`
+	Waiting int    `json:"waiting"`
+	Running int    `json:"running"`
+	Workers int    `json:"workers"`
+}
+
+// The states of a job.
+const (
+	StateQueued  = "queued"
+	StateRunning = "running"
+	StateEnded   = "ended"
+)
+
+// JobStatus is where one job stands.
+type JobStatus struct {
+	SchemaVersion int           `json:"schema_version"`
+	JobID         string        `json:"job_id"`
+	TaskID        string        `json:"task_id"`
+	Title         string        `json:"title"`
+	Queue         string        `json:"queue"`
+	State         string        `json:"state"`
+	Status        proto.Status  `json:"status,omitempty"`
+	Reason        proto.Reason  `json:"reason,omitempty"`
+	Worker        string        `json:"worker,omitempty"`
+	LostAttempts  int           `json:"lost_attempts"`
+	Queued        time.Time     `json:"queued,omitzero"`
+	Started       time.Time     `json:"started,omitzero"`
+	LastEvent     *proto.Event  `json:"last_event,omitempty"`
+	Result        *proto.Result `json:"result,omitempty"`
+}
+
+// ErrUnknownJob means that no queue and no record has a job id.
+var ErrUnknownJob = errors.New("no such job")
+
+// recentJobs is how many jobs a Status lists.
+const recentJobs = 20
+
+// Status describes the workers, the queues and the recent jobs.
+func (c *Client) Status(ctx context.Context) (*Status, error) {
+	workers, err := c.Workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	queues, err := c.queues(ctx, workers)
+	if err != nil {
+		return nil, fmt.Errorf("count the queues: %w", err)
+	}
+	jobs, err := c.recent(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the jobs: %w", err)
+	}
+	return &Status{SchemaVersion: proto.SchemaVersion, Workers: workers, Queues: queues, Jobs: jobs}, nil
+}
+
+// Workers lists the workers that are up, by name.
+func (c *Client) Workers(ctx context.Context) ([]WorkerStatus, error) {
+	bySubject := map[string]*WorkerStatus{}
+	_, err := c.each(ctx, c.workers, c.state("worker", "*"), 1, func(msg *jetstream.RawStreamMsg) {
+		if p := new(presence); decode(msg.Data, p) == nil {
+			bySubject[msg.Subject] = p.Worker
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the workers: %w", err)
+	}
+	workers := []WorkerStatus{}
+	for _, w := range bySubject {
+		if w != nil {
+			workers = append(workers, *w)
+		}
+	}
+	slices.SortFunc(workers, func(a, b WorkerStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return workers, nil
+}
+
+func (c *Client) queues(ctx context.Context, workers []WorkerStatus) ([]QueueStatus, error) {
+	state, err := c.subjectsOf(ctx, c.tasks, c.subjects.Tasks("*"))
+	if err != nil {
+		return nil, err
+	}
+	byName := map[string]QueueStatus{}
+	for subject, count := range state.Subjects {
+		byName[strings.TrimPrefix(subject, c.subjects.Tasks(""))] = QueueStatus{Waiting: int(count)}
+	}
+	for _, w := range workers {
+		for _, name := range w.Queues {
+			q := byName[name]
+			q.Workers++
+			byName[name] = q
+		}
+	}
+	queues := []QueueStatus{}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		q := byName[name]
+		if q.Name = name; q.Waiting > 0 && q.Workers > 0 {
+			if q.Running, err = c.delivered(ctx, name); err != nil {
+				return nil, err
+			}
+			q.Waiting = max(q.Waiting-q.Running, 0)
+		}
+		queues = append(queues, q)
+	}
+	return queues, nil
+}
+
+func (c *Client) delivered(ctx context.Context, queue string) (count int, err error) {
+	err = c.try(ctx, func(ctx context.Context) error {
+		consumer, err := c.js.Consumer(ctx, c.tasks.Name, queue)
+		if err == nil {
+			count = consumer.CachedInfo().NumAckPending
+		}
+		return err
+	})
+	return count, err
+}
+
+// subjectsOf returns a stream's state, with a count for each subject that
+// matches filter. A stream that is not there yet is empty.
+func (c *Client) subjectsOf(ctx context.Context, s *stream, filter string) (state jetstream.StreamState, err error) {
+	err = c.try(ctx, func(ctx context.Context) error {
+		handle, err := c.describe(ctx, s)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		info := handle.CachedInfo()
+		if filter != "" && info.State.Msgs > 0 {
+			if info, err = handle.Info(ctx, jetstream.WithSubjectFilter(filter)); err != nil {
+				return err
+			}
+		}
+		state = info.State
+		return nil
+	})
+	return state, err
+}
+
+func (c *Client) recent(ctx context.Context) ([]JobStatus, error) {
+	state, err := c.subjectsOf(ctx, c.jobs, "")
+	if err != nil {
+		return nil, err
+	}
+	const writesPerJob = 6
+	from := state.LastSeq - min(state.LastSeq, recentJobs*writesPerJob)
+	jobs := []JobStatus{}
+	_, err = c.each(ctx, c.jobs, c.state("job", "*"), from, func(msg *jetstream.RawStreamMsg) {
+		if r := new(record); decode(msg.Data, r) == nil {
+			job := r.status()
+			job.Result = nil
+			jobs = append(slices.DeleteFunc(jobs, func(j JobStatus) bool { return j.JobID == job.JobID }), job)
+		}
+	})
+	slices.Reverse(jobs)
+	return head(jobs, recentJobs), err
+}
+
+// Job describes one job, or returns [ErrUnknownJob].
+func (c *Client) Job(ctx context.Context, jobID string) (*JobStatus, error) {
+	if err := checkToken("job id", jobID); err != nil {
+		return nil, err
+	}
+	r, err := c.findJob(ctx, jobID)
+	if err != nil {
+		return nil, err
+	}
+	job := r.status()
+	if job.State == StateRunning {
+		err = c.Events(ctx, jobID, func(e proto.Event) { job.LastEvent = &e })
+	}
+	return &job, err
+}
+
+func (c *Client) findJob(ctx context.Context, jobID string) (r record, err error) {
+	read := func(ctx context.Context) (err error) {
+		r, _, err = c.readRecord(ctx, jobID)
+		return err
+	}
+	if err := c.try(ctx, read); err != nil || r.JobID != "" {
+		return r, err
+	}
+	_, err = c.each(ctx, c.tasks, c.subjects.Tasks("*"), 1, func(msg *jetstream.RawStreamMsg) {
+		if t := c.newTicket(msg); t.JobID == jobID && r.JobID == "" {
+			r.ticket = t
+		}
+	})
+	if err == nil && r.JobID == "" {
+		err = c.try(ctx, read) // it may have run while we searched the queues
+	}
+	if err == nil && r.JobID == "" {
+		err = fmt.Errorf("%w as %s at %s: `code-runner status` lists the recent ones", ErrUnknownJob, jobID, c.url)
+	}
+	return r, err
+}
+
+func (r record) status() JobStatus {
+	job := JobStatus{
+		SchemaVersion: proto.SchemaVersion, JobID: r.JobID, TaskID: r.TaskID, Title: r.Title, Queue: r.Queue,
+		State: StateQueued, LostAttempts: r.Lost, Queued: r.Queued,
+	}
+	if r.Owner != "" {
+		job.State, job.Worker, job.Started = StateRunning, r.Worker, r.Claimed
+	}
+	if result, err := decodeResult(r.Result); err == nil {
+		job.State, job.Status, job.Reason, job.Result = StateEnded, result.Status, result.Reason, result
+	}
+	return job
+}
+
+// EndedAs describes a job that is known only by its result.
+func EndedAs(r *proto.Result) *JobStatus {
+	return &JobStatus{
+		SchemaVersion: proto.SchemaVersion, JobID: r.JobID, TaskID: r.TaskID, Title: r.Title,
+		State: StateEnded, Status: r.Status, Reason: r.Reason, Worker: r.Worker, Result: r,
+	}
+}

@@ -1,0 +1,119 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/proto"
+)
+
+const formatKey = "code_runner_format"
+
+type stream = jetstream.StreamConfig
+
+// layout is what one subject prefix keeps in JetStream. No stream allows direct
+// gets, so that every read is the leader's and never a lagging replica's. That
+// is why records and leases are streams with one message a subject, not KV buckets.
+type layout struct {
+	subjects proto.Subjects
+
+	tasks, results, events, cancels *stream // the contract's subjects
+	jobs, leases, workers           *stream // the workers' own state
+	artifacts, blindLogs            *stream // object stores
+}
+
+func newLayout(cfg config.Fleet) layout {
+	l := layout{subjects: proto.Subjects(cfg.SubjectPrefix)}
+	base := strings.ToUpper(strings.ReplaceAll(cfg.SubjectPrefix, ".", "_")) + "_"
+	keep := func(name string, age time.Duration, size config.Size, perSubject int64, subjects ...string) *stream {
+		return &stream{
+			Name: name, Subjects: subjects, Replicas: cfg.Replicas, Storage: jetstream.FileStorage,
+			MaxAge: age, MaxBytes: cmp.Or(int64(size), -1), MaxMsgsPerSubject: perSubject,
+			Metadata: map[string]string{formatKey: strconv.Itoa(format)},
+		}
+	}
+	objects := func(bucket string, size config.Size) *stream {
+		s := keep("OBJ_"+bucket, cfg.Retention, size, -1, "$O."+bucket+".C.>", "$O."+bucket+".M.>")
+		s.AllowRollup = true
+		return s
+	}
+	caps := cfg.MaxBytes
+
+	// A job that never ran must not age out or be pushed out: a full queue refuses new ones.
+	l.tasks = keep(base+"TASKS", 0, caps.Tasks, -1, l.subjects.Tasks("*"))
+	l.tasks.Retention, l.tasks.Discard = jetstream.WorkQueuePolicy, jetstream.DiscardNew
+
+	l.results = keep(base+"RESULTS", cfg.Retention, caps.Results, 16, l.subjects.Results("*"), l.subjects.Corrections("*"))
+	l.events = keep(base+"EVENTS", cfg.Retention, caps.Events, -1, l.subjects.Events("*"))
+	l.cancels = keep(base+"CANCELS", cfg.Retention, 16<<20, 1, l.subjects.Cancel("*"))
+	l.jobs = keep(base+"JOBS", cfg.Retention, caps.Results, 1, l.state("job", "*"))
+	l.leases = keep(base+"LEASES", cfg.AckWait, 1<<20, 1, l.state("lease", "*"))
+	l.workers = keep(base+"WORKERS", cfg.AckWait, 16<<20, 1, l.state("worker", "*"))
+	l.artifacts = objects(base+"ARTIFACTS", caps.Artifacts)
+	l.blindLogs = objects(base+"BLIND", caps.Artifacts/4)
+	return l
+}
+
+func (l layout) state(kind, key string) string {
+	return string(l.subjects) + ".state." + kind + "." + key
+}
+
+// setUp makes the streams that are missing. With adjust it also brings the
+// others' limits in line with the config, which only workers do.
+func (c *Client) setUp(ctx context.Context, adjust bool, streams ...*stream) error {
+	for _, want := range streams {
+		if _, known := c.handles.Load(want.Name); known && !adjust {
+			continue
+		}
+		if err := c.try(ctx, func(ctx context.Context) error { return c.setUpStream(ctx, want, adjust) }); err != nil {
+			return fmt.Errorf("set up the stream %s: %w", want.Name, err)
+		}
+	}
+	return nil
+}
+
+func (c *Client) setUpStream(ctx context.Context, want *stream, adjust bool) error {
+	handle, err := c.describe(ctx, want)
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound):
+		handle, err = c.js.CreateStream(ctx, *want)
+	case err == nil && handle.CachedInfo().Config.Subjects[0] != want.Subjects[0]:
+		return permanent{errors.New("it belongs to a prefix that differs only in case or dots: choose another fleet.subject_prefix")}
+	case err == nil && adjust:
+		if next, differs := adjusted(handle.CachedInfo().Config, want); differs {
+			handle, err = c.js.UpdateStream(ctx, next)
+		}
+	}
+	switch {
+	case err == nil:
+		c.handles.Store(want.Name, handle)
+	case hasCode(err, server.JSStreamNameExistErr):
+		return errMoved // another process has just made it
+	case hasCode(err, server.JSStorageResourcesExceededErr):
+		return permanent{fmt.Errorf("%w: lower fleet.max_bytes, or give JetStream more storage", err)}
+	case hasCode(err, server.JSStreamReplicasNotSupportedErr):
+		return permanent{fmt.Errorf("%w: set fleet.replicas to 1, or use a cluster", err)}
+	case errors.Is(err, nats.ErrNoResponders):
+		return fmt.Errorf("%w: is the server running with -js?", err)
+	}
+	return err
+}
+
+func adjusted(have stream, want *stream) (next stream, differs bool) {
+	next = have
+	next.MaxAge, next.MaxBytes, next.Replicas = want.MaxAge, want.MaxBytes, cmp.Or(want.Replicas, have.Replicas)
+	if next.MaxAge > 0 {
+		next.Duplicates = min(next.Duplicates, next.MaxAge)
+	}
+	return next, next.MaxAge != have.MaxAge || next.MaxBytes != have.MaxBytes || next.Replicas != have.Replicas
+}

@@ -1,0 +1,112 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/coderunner/code-runner/internal/jobfile"
+)
+
+// DefaultQueue is the queue of workers and jobs that name none.
+const DefaultQueue = "default"
+
+// idHeader names a job that has no usable job_id of its own, so that its
+// submitter can wait for it even when it does not parse.
+const idHeader = "Code-Runner-Job"
+
+var token = regexp.MustCompile(`^[A-Za-z0-9_-]{1,128}$`)
+
+// checkToken keeps dots, spaces and wildcards out of a subject.
+func checkToken(what, text string) error {
+	if !token.MatchString(text) {
+		return fmt.Errorf("%q is not a %s: use 1 to 128 letters, digits, - and _", text, what)
+	}
+	return nil
+}
+
+// Submit stores job in a queue, and returns its job_id or the one given to it.
+// A malformed job is submitted too: its result says what is wrong.
+func (c *Client) Submit(ctx context.Context, queue string, job []byte) (jobID string, err error) {
+	queue = cmp.Or(queue, DefaultQueue)
+	if err := checkToken("queue name", queue); err != nil {
+		return "", err
+	}
+	if err := c.setUp(ctx, false, c.tasks, c.results, c.events, c.cancels); err != nil {
+		return "", err
+	}
+	jobID = cmp.Or(jobfile.Read(job).Job.JobID, jobfile.NewID())
+	msg := &nats.Msg{Subject: c.subjects.Tasks(queue), Data: job, Header: nats.Header{}}
+	msg.Header.Set(idHeader, jobID)
+	msg.Header.Set(jetstream.MsgIDHeader, rand.Text()) // the same for each retry below
+	err = c.try(ctx, func(ctx context.Context) error {
+		_, err := c.js.PublishMsg(ctx, msg)
+		switch {
+		case errors.Is(err, nats.ErrMaxPayload):
+			return permanent{fmt.Errorf("it has %d bytes, and the server takes %d: shorten it, or raise the server's max_payload", len(job), c.nc.MaxPayload())}
+		case hasCode(err, server.JSStreamStoreFailedF):
+			return permanent{fmt.Errorf("the queue is full (%w): let workers catch up, or raise fleet.max_bytes.tasks", err)}
+		}
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("submit the job: %w", err)
+	}
+	return jobID, nil
+}
+
+// Cancel asks for a job to be cancelled, queued or running. Its result says
+// whether that came in time.
+func (c *Client) Cancel(ctx context.Context, jobID string) error {
+	if err := checkToken("job id", jobID); err != nil {
+		return err
+	}
+	if err := c.setUp(ctx, false, c.cancels); err != nil {
+		return err
+	}
+	err := c.try(ctx, func(ctx context.Context) error {
+		_, err := c.js.Publish(ctx, c.subjects.Cancel(jobID), nil)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("cancel %s: %w", jobID, err)
+	}
+	return nil
+}
+
+// ticket is one message in a queue, and the job that it names.
+type ticket struct {
+	JobID  string    `json:"job_id"`
+	TaskID string    `json:"task_id"`
+	Title  string    `json:"title"`
+	Queue  string    `json:"queue"`
+	Seq    uint64    `json:"seq"`
+	Queued time.Time `json:"queued"`
+}
+
+// newTicket gives a message the same job id each time that it is read.
+func (l layout) newTicket(msg *jetstream.RawStreamMsg) ticket {
+	job := jobfile.Read(msg.Data).Job
+	t := ticket{
+		JobID: job.JobID, TaskID: job.TaskID, Title: clip(job.Title, 200),
+		Queue: msg.Subject[len(l.subjects.Tasks("")):], Seq: msg.Sequence, Queued: msg.Time.UTC(),
+	}
+	if given := msg.Header.Get(idHeader); t.JobID == "" && token.MatchString(given) {
+		t.JobID = given
+	}
+	if t.JobID == "" {
+		t.JobID = fmt.Sprintf("j-%.8x", sha256.Sum256(fmt.Append(nil, t.Seq, t.Queued.UnixNano())))
+	}
+	return t
+}
+
+func (t ticket) is(other ticket) bool { return t.Seq == other.Seq && t.Queued.Equal(other.Queued) }

@@ -1,0 +1,130 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
+// Wait returns a job's result, for as long as that takes. First it passes the
+// job's events, from its first one, to events if that is not nil.
+func (c *Client) Wait(ctx context.Context, jobID string, events func(proto.Event)) (*proto.Result, error) {
+	if err := checkToken("job id", jobID); err != nil {
+		return nil, err
+	}
+	subjects := []string{c.subjects.Results(jobID)}
+	if events != nil {
+		subjects = append(subjects, c.subjects.Events(jobID))
+	}
+	watch, err := c.watch(2*time.Second, subjects...)
+	if err != nil {
+		return nil, err
+	}
+	defer watch.stop()
+	// A draining worker takes its embedded server down just after the last
+	// result, perhaps before we have read it back. This copy covers that.
+	live, err := c.nc.SubscribeSync(c.subjects.Results(jobID))
+	if err != nil {
+		return nil, fmt.Errorf("wait for %s: %w", jobID, err)
+	}
+	defer live.Unsubscribe() //nolint:errcheck // fails only on a closed connection
+
+	for seq := uint64(1); ; {
+		var result *proto.Result
+		if c.nc.IsConnected() {
+			result, err = c.Result(ctx, jobID)
+			if err == nil && events != nil {
+				seq, err = c.readEvents(ctx, jobID, seq, events)
+			}
+		}
+		if pending, _, _ := live.Pending(); result == nil && pending > 0 && !c.nc.IsConnected() {
+			if msg, err := live.NextMsg(c.timeout); err == nil {
+				return decodeResult(msg.Data)
+			}
+		}
+		switch {
+		case result != nil:
+			return result, nil
+		case errors.As(err, new(permanent)):
+			return nil, err
+		case c.nc.IsClosed():
+			return nil, fmt.Errorf("wait for %s: %w", jobID, nats.ErrConnectionClosed)
+		}
+		if err := watch.wait(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// WaitAll is [Client.Wait] for several jobs at once, so events must be safe for
+// concurrent use. It yields their results in the order of jobIDs.
+func (c *Client) WaitAll(ctx context.Context, jobIDs []string, events func(proto.Event)) iter.Seq2[*proto.Result, error] {
+	return func(yield func(*proto.Result, error) bool) {
+		var waiting sync.WaitGroup
+		defer waiting.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		results := map[string]func() (*proto.Result, error){}
+		for _, id := range jobIDs {
+			if results[id] == nil {
+				wait := sync.OnceValues(func() (*proto.Result, error) { return c.Wait(ctx, id, events) })
+				results[id] = wait
+				waiting.Go(func() { _, _ = wait() })
+			}
+		}
+		for _, id := range jobIDs {
+			if !yield(results[id]()) {
+				return
+			}
+		}
+	}
+}
+
+// Result returns a job's published result, or nil if it has none yet.
+func (c *Client) Result(ctx context.Context, jobID string) (result *proto.Result, err error) {
+	if err := checkToken("job id", jobID); err != nil {
+		return nil, err
+	}
+	err = c.try(ctx, func(ctx context.Context) error {
+		msg, err := c.last(ctx, c.results, c.subjects.Results(jobID))
+		if msg != nil {
+			result, err = decodeResult(msg.Data)
+		}
+		return err
+	})
+	return result, err
+}
+
+func decodeResult(data []byte) (*proto.Result, error) {
+	var result proto.Result
+	if err := json.Unmarshal(data, &result); err != nil {
+		return nil, permanent{fmt.Errorf("the message on the job's result subject is not a result (%w): let only workers publish there", err)}
+	}
+	return &result, nil
+}
+
+// Events passes visit the events that a job has had so far.
+func (c *Client) Events(ctx context.Context, jobID string, visit func(proto.Event)) error {
+	if err := checkToken("job id", jobID); err != nil {
+		return err
+	}
+	_, err := c.readEvents(ctx, jobID, 1, visit)
+	return err
+}
+
+func (c *Client) readEvents(ctx context.Context, jobID string, seq uint64, visit func(proto.Event)) (uint64, error) {
+	return c.each(ctx, c.events, c.subjects.Events(jobID), seq, func(msg *jetstream.RawStreamMsg) {
+		if event := new(proto.Event); json.Unmarshal(msg.Data, event) == nil {
+			visit(*event)
+		}
+	})
+}
