@@ -100,8 +100,8 @@ func (a *Agent) Solve(ctx context.Context, goal Goal) (Outcome, error) {
 	goal.Task.Restore(run.best.files)
 
 	outcome := Outcome{Passed: err == nil && run.passed(), Best: run.best.verdict, Answer: run.answer}
-	for _, round := range run.rounds {
-		outcome.Rounds = append(outcome.Rounds, round.record())
+	for i, round := range run.rounds {
+		outcome.Rounds = append(outcome.Rounds, round.record(len(run.rounds)-i <= detailedRounds))
 	}
 	if len(a.chain) > 0 {
 		outcome.Backend = a.chain[0].name

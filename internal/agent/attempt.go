@@ -126,6 +126,7 @@ func (a *attempt) settle(ctx context.Context, r *round) (err error) {
 			r.status, a.best = statusFail, r.state
 		}
 	}
+	r.gained = r.verdict.Score > before.verdict.Score
 	a.repeats++
 	if r.status == statusFail && !sameFailure(before.verdict, r.verdict) {
 		a.repeats = 0
@@ -153,7 +154,7 @@ func (a *attempt) present(verdict dod.Verdict) state {
 	now := state{files: a.Task.Snapshot(), changed: a.Task.Changed(), verdict: verdict}
 	if len(now.changed) == 0 && verdict.Passed {
 		now.verdict.Passed, now.verdict.Score = false, 0
-		now.verdict.Why = "It passes as it is, but no file has been changed, so the task is not done."
+		now.verdict.Why = "it passes as it is, but no file has been changed, so the task is not done"
 	}
 	return now
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/coderunner/code-runner/dod"
 )
 
 // head returns at most limit bytes from the start of text, as valid UTF-8.
@@ -13,6 +15,9 @@ func head(text string, limit int) string {
 	}
 	return strings.ToValidUTF8(text[:max(limit-3, 0)], "") + "..."
 }
+
+// excerpt cuts any command's output to what matters, as a verdict's is cut.
+func excerpt(output string, limit int) string { return dod.Verdict{Output: output}.Excerpt(limit) }
 
 // oneLine is head, with line breaks and control characters made spaces.
 func oneLine(text string, limit int) string {

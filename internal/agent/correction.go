@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -23,7 +24,7 @@ func (a *attempt) correction() *proto.CourseCorrection {
 		MissingFields: []string{}, Errors: []proto.FieldError{}, SplitTasks: []json.RawMessage{}, Evidence: a.evidence(),
 	}
 	wanted, trying := a.wantedPaths()
-	// One refusal may be a mistake. A model that gives up after one has said more than it shows.
+	// Refusals in a single round may be a slip, unless the model did nothing else.
 	persistent := trying >= 2 || trying == 1 && a.ended == "" && len(a.rounds)-a.idle <= 1
 	switch {
 	case a.ended == proto.ReasonBudgetExhausted:
@@ -60,8 +61,8 @@ func (a *attempt) evidence() proto.Evidence {
 	}
 	var all round
 	for i, r := range a.rounds {
-		for _, path := range slices.Concat(r.wanted, r.denied) {
-			all.deny(path, false)
+		for _, name := range slices.Concat(r.wanted, r.denied) {
+			all.deny(name, false)
 		}
 		if len(a.rounds)-i <= maxTried {
 			e.Tried = append(e.Tried, head(r.summary(), 600))
@@ -86,14 +87,22 @@ func (a *attempt) widenAllowlist(c *proto.CourseCorrection, wanted []string) {
 		return
 	}
 	wider := slices.Clone(a.job.Allowlist)
-	for _, path := range wanted[:min(len(wanted), 50)] {
-		wider = slices.DeleteFunc(wider, func(pattern string) bool { return pattern == "!"+path })
-		wider = append(wider, allowlist.Literal(path))
+	for _, name := range wanted[:min(len(wanted), 50)] {
+		wider = slices.DeleteFunc(wider, func(pattern string) bool { return excludes(pattern, name) })
+		wider = append(wider, allowlist.Literal(name))
 	}
-	for _, path := range shortList(wanted) {
-		c.Errors = append(c.Errors, proto.FieldError{Field: "allowlist", Error: path + " is not writable", Fix: "add it, or split the task"})
+	for _, name := range shortList(wanted) {
+		c.Errors = append(c.Errors, proto.FieldError{Field: "allowlist", Error: name + " is not writable", Fix: "add it, or split the task"})
 	}
 	propose(c, "allowlist", wider)
+}
+
+// excludes reports whether pattern is an exclusion that covers name, and so would outweigh its being added.
+func excludes(pattern, name string) bool {
+	folder := strings.Repeat("cwd/", maxParents) // both are relative to the job's folder, and may lead up from it
+	positive, isExclusion := strings.CutPrefix(pattern, "!")
+	list, err := allowlist.New(path.Clean(folder), []string{positive})
+	return isExclusion && err == nil && list.Allows(folder+name)
 }
 
 func (a *attempt) relaxAssertion(c *proto.CourseCorrection) {

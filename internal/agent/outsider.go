@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/model"
 	"github.com/coderunner/code-runner/internal/sandbox"
@@ -61,20 +61,19 @@ func (o *outsider) edit(ctx context.Context, r *round) error {
 		return err
 	}
 	o.recordDenied(r, effect.Denied, func(name string) bool { return !isLitter(name) })
-	output := func(limit int) string { return dod.Verdict{Output: effect.Combined}.Excerpt(limit) }
-	o.log.write(entry{Kind: "result", Tool: o.program.Program, Text: output(maxResultBytes), Failed: effect.ExitCode != 0})
+	o.log.write(entry{Kind: "result", Tool: o.program.Program, Text: excerpt(effect.Combined, maxResultBytes), Failed: effect.ExitCode != 0})
 
 	// An exit status says little: these programs fail after good edits, and succeed after none.
 	switch {
 	case errors.Is(refusal, errTooManyCalls):
-		r.trouble = fmt.Sprintf("the limit of %s was reached", counted(r.replies, "model call"))
+		r.trouble = "the limit on model calls in a round was reached"
 	case errors.Is(refusal, model.ErrOverflow) && r.replies > 0:
 		r.trouble = "the conversation overflowed the model's window"
 	case refusal != nil:
 		return refusal
 	case r.replies == 0 && len(effect.Changed) == 0 && effect.ExitCode != 0:
 		return model.Unusable(o.backend.name,
-			fmt.Sprintf("%s exited with status %d before it called its model: %s", o.program.Program, effect.ExitCode, oneLine(output(600), 600)),
+			fmt.Sprintf("%s exited with status %d before it called its model: %s", o.program.Program, effect.ExitCode, oneLine(excerpt(effect.Combined, 600), 600)),
 			"check agent.program, and that agent.read_paths covers all that it is installed in")
 	}
 	return nil
@@ -101,8 +100,12 @@ func (o *outsider) command(prompt string, gateway *model.Gateway) sandbox.Comman
 	for name, value := range env {
 		env[name] = fill(value)
 	}
+	script := `set -e; prompt=$(mktemp); cat >"$prompt"` + "\n"
+	for name, text := range o.program.HomeFiles {
+		script += fmt.Sprintf("mkdir -p ~/%s; printf %%s %s >~/%s\n", shell.Quote(path.Dir(name)), shell.Quote(fill(text)), shell.Quote(name))
+	}
 	return sandbox.Command{
-		Script: `prompt=$(mktemp) && cat >"$prompt" && exec ` + strings.Join(words, " ") + ` <"$prompt"`,
+		Script: script + "exec " + strings.Join(words, " ") + ` <"$prompt"`,
 		Stdin:  []byte(prompt), Env: env, Timeout: outsiderTimeout, ReadPaths: o.program.ReadPaths,
 		Forward: []sandbox.Forward{{Port: port, Dial: gateway.Dial}},
 	}
@@ -119,10 +122,11 @@ func isLitter(name string) bool {
 type meter struct {
 	*outsider
 	round *round
+	calls int // with those that failed
 }
 
 func (m *meter) Admit(tokens int64) error {
-	if m.round.replies >= cmp.Or(m.backend.CallsPerRound, 2*defaultCallsPerRound) {
+	if m.calls++; m.calls > cmp.Or(m.backend.CallsPerRound, 2*defaultCallsPerRound) {
 		return errTooManyCalls
 	}
 	return m.ledger.admit(m.backend.Price, tokens)

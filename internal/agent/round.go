@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -19,8 +18,11 @@ const (
 	statusInterrupted = "interrupted"
 )
 
-// tailBytes bounds each output stream in a round's record.
-const tailBytes = 1000
+// A result stays small: only the last rounds have details, and those are bounded.
+const (
+	detailedRounds = 10
+	tailBytes      = 1000
+)
 
 // round is one turn of edits, and the state that it led to.
 type round struct {
@@ -28,6 +30,7 @@ type round struct {
 	number                    int
 	backend, strategy, status string
 
+	gained  bool // it raised the best score
 	replies int
 	calls   []string // one line for each tool call
 	denied  []string // every path whose change was refused or dropped
@@ -46,15 +49,20 @@ func (r *round) deny(path string, wanted bool) {
 	}
 }
 
-// record is the round as a result shows it, bounded.
-func (r *round) record() proto.Round {
-	excerpt := func(output string) string { return dod.Verdict{Output: output}.Excerpt(tailBytes) }
-	return proto.Round{
+// record is the round as a result shows it.
+func (r *round) record(detailed bool) proto.Round {
+	record := proto.Round{
 		Round: r.number, Status: r.status, Strategy: r.strategy, Backend: r.backend,
 		DoDPassed: r.verdict.Passed, Score: r.verdict.Score, ExitCode: r.verdict.ExitCode,
-		ChangedPaths: shortList(r.changed), DeniedPaths: shortList(r.denied), FailingTests: shortList(r.verdict.Failing),
-		StdoutTail: excerpt(r.verdict.Stdout), StderrTail: excerpt(r.verdict.Stderr),
+		ChangedPaths: shortList(r.changed), DeniedPaths: shortList(r.denied),
 	}
+	if !detailed {
+		record.ChangedPaths, record.DeniedPaths = record.ChangedPaths[:min(len(r.changed), 2)], record.DeniedPaths[:min(len(r.denied), 2)]
+		return record
+	}
+	record.FailingTests = shortList(r.verdict.Failing)
+	record.StdoutTail, record.StderrTail = excerpt(r.verdict.Stdout, tailBytes), excerpt(r.verdict.Stderr, tailBytes)
+	return record
 }
 
 // summary says in one line what the round tried and how that went.

@@ -24,11 +24,11 @@ func (a *attempt) choose() bool {
 		return false
 	case last == nil:
 		a.strategy = strategyDirect
-	case a.repeats == 0:
-		a.strategy = strategyFix
-	case reserves > 0 && (a.repeats > 1 || left <= reserves):
+	case reserves > 0 && (a.repeats > 1 || left <= reserves && !last.gained):
 		a.strategy, a.chain, a.editor = strategyEscalate, a.chain[1:], nil
 		a.repeats, a.idle = 0, 0
+	case a.repeats == 0:
+		a.strategy = strategyFix
 	case a.stalled():
 		return false
 	case a.repeats%2 == 1:

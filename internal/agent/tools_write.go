@@ -10,7 +10,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/worktree"
 )
@@ -117,6 +116,6 @@ func (t *toolbox) runCommand(ctx context.Context, command string) (string, error
 	if len(effect.Ignored) > 0 {
 		report = append(report, "Dropped its changes to "+inWords(effect.Ignored)+", which can never be part of the change.")
 	}
-	report = append(report, dod.Verdict{Output: effect.Combined}.Excerpt(t.limit*2/3))
+	report = append(report, excerpt(effect.Combined, t.limit*2/3))
 	return strings.Join(report, "\n"), nil
 }

@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Agent is an outside coding agent. In Command and Env, {base_url} and {model}
+// Agent is an outside coding agent. In Command, Env and HomeFiles, {base_url} and {model}
 // are filled in. The arguments {prompt_file} and {files} become the path of the
 // prompt, which is also on stdin, and the writable files.
 type Agent struct {
@@ -21,9 +21,13 @@ type Agent struct {
 	// Program takes the place of Command's first word.
 	Program string   `yaml:"program"`
 	Command []string `yaml:"command"`
+	// Args follow Command, to add to a preset.
+	Args []string `yaml:"args"`
 	// Speaks is the wire format in which the program talks to its model.
 	Speaks string            `yaml:"speaks"`
 	Env    map[string]string `yaml:"env"`
+	// HomeFiles maps a path in the sandbox's own HOME to its text.
+	HomeFiles map[string]string `yaml:"home_files"`
 	// ReadPaths are host paths that only this program's sandbox can read.
 	ReadPaths []string `yaml:"read_paths" config:"path"`
 }
@@ -32,7 +36,7 @@ type Agent struct {
 var agentPresets []byte
 
 // Resolve returns a with its preset's values wherever it has none of its own,
-// and with Program in Command.
+// and with Program and Args in Command.
 func (a Agent) Resolve() (Agent, error) {
 	var presets map[string]Agent
 	if err := yaml.Unmarshal(agentPresets, &presets); err != nil {
@@ -50,16 +54,25 @@ func (a Agent) Resolve() (Agent, error) {
 		return a, fmt.Errorf("agent names no program: set agent.preset to %s, or give agent.command", names)
 	}
 	a.Program = cmp.Or(a.Program, a.Command[0])
-	a.Command = append([]string{a.Program}, a.Command[1:]...)
+	a.Command = slices.Concat([]string{a.Program}, a.Command[1:], a.Args)
 	if a.Speaks = cmp.Or(a.Speaks, preset.Speaks); !isWireFormat(a.Speaks) {
 		return a, fmt.Errorf("agent.speaks is %q: use openai-chat, openai-responses or anthropic", a.Speaks)
 	}
-	env := map[string]string{}
-	maps.Copy(env, preset.Env)
-	maps.Copy(env, a.Env)
-	a.Env = env
+	a.Env, a.HomeFiles = overlaid(preset.Env, a.Env), overlaid(preset.HomeFiles, a.HomeFiles)
+	for name := range a.HomeFiles {
+		if !filepath.IsLocal(name) {
+			return a, fmt.Errorf("agent.home_files: %q is not inside HOME: write it like .config/tool.json", name)
+		}
+	}
 	if slices.ContainsFunc(a.ReadPaths, func(path string) bool { return !filepath.IsAbs(path) }) {
 		return a, errors.New("agent.read_paths holds a relative path: write it from /")
 	}
 	return a, nil
+}
+
+func overlaid(below, above map[string]string) map[string]string {
+	both := map[string]string{}
+	maps.Copy(both, below)
+	maps.Copy(both, above)
+	return both
 }

@@ -25,6 +25,9 @@ aider:
   env:
     OPENAI_API_KEY: placeholder
     LITELLM_LOCAL_MODEL_COST_MAP: "True"
+  home_files:
+    # With this cache filled, it uses its bundled model list and downloads none.
+    .aider/caches/model_prices_and_context_window.json: '{"none": {}}'
   command:
     - aider
     - --model=openai/{model}

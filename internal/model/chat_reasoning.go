@@ -59,7 +59,10 @@ func joinBlocks(blocks, pieces []object) []object {
 		last := blocks[len(blocks)-1]
 		for name, value := range piece {
 			if name == "text" || name == "thinking" || name == "summary" {
-				last[name] = stringAt(last, name) + stringAt(piece, name)
+				// LiteLLM repeats the whole text beside the signature.
+				if stringAt(piece, "signature") == "" || stringAt(piece, name) != stringAt(last, name) {
+					last[name] = stringAt(last, name) + stringAt(piece, name)
+				}
 			} else if value != nil {
 				last[name] = value
 			}

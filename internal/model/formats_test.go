@@ -71,8 +71,8 @@ func TestChatOddities(t *testing.T) {
 func TestChatReasoningGoesBackUnderItsOwnName(t *testing.T) {
 	w := newWire(t, dialects[0].backend(), stream(deltas(
 		`{"reasoning_content":"a","reasoning":"c","reasoning_details":[{"type":"reasoning.text","index":0,"text":"e"}],"thinking_blocks":[{"type":"thinking","thinking":"g"}]}`,
-		`{"reasoning_content":"b","reasoning":"d","reasoning_details":[{"type":"reasoning.text","index":0,"text":"f","signature":"s"},{"type":"reasoning.encrypted","data":"z"}]}`,
-		`{"reasoning":null,"thinking_blocks":[{"type":"thinking","thinking":"","signature":"t"},{"type":"thinking","thinking":"h"}]}`,
+		`{"reasoning_content":"b","reasoning":"d","reasoning_details":[{"type":"reasoning.text","index":0,"text":"f"},{"type":"reasoning.text","index":0,"signature":"s"},{"type":"reasoning.encrypted","data":"z"}]}`,
+		`{"reasoning":null,"thinking_blocks":[{"type":"thinking","thinking":"g","signature":"t"},{"type":"thinking","thinking":"h"}]}`,
 		`{"tool_calls":[{"id":"c1","function":{"name":"f","arguments":"{}"},"extra_content":{"google":{"thought_signature":"u"}}}]}`)...))
 	equal(t, w.reply(t).Text, "")
 	equal(t, w.replayed(t)[0], parse(t, `{"role":"assistant","content":"","reasoning_content":"ab","reasoning":"cd",

@@ -87,9 +87,7 @@ func (g *Gateway) serve(ctx context.Context, w http.ResponseWriter, r *http.Requ
 		refuse(w, http.StatusNotFound, fmt.Errorf("only POST %s is served here", g.client.path))
 		return
 	}
-	g.mu.Lock()
 	reply, err := g.forward(ctx, http.MaxBytesReader(w, r.Body, maxRequestBytes))
-	g.mu.Unlock()
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err) // a status that programs do not retry
 		return
@@ -102,6 +100,8 @@ func (g *Gateway) serve(ctx context.Context, w http.ResponseWriter, r *http.Requ
 }
 
 func (g *Gateway) forward(ctx context.Context, body io.Reader) ([]byte, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	data, err := io.ReadAll(body)
 	if err != nil {
 		return nil, err
@@ -118,6 +118,7 @@ func (g *Gateway) forward(ctx context.Context, body io.Reader) ([]byte, error) {
 	if g.refusal = g.meter.Admit(EstimateTokens(len(data))); g.refusal != nil {
 		return nil, g.refusal
 	}
+	delete(request, "background") // such a call runs on, uncounted, after its reply
 	if _, isChat := g.client.format.(chat); isChat {
 		request["stream_options"] = object{"include_usage": true}
 	}

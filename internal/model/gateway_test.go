@@ -43,7 +43,7 @@ func TestGatewayAddsTheKeyAndMeters(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d dialect) {
 		w, meter := newWire(t, d.backend(), respond(503, ""), stream(d.call...)), &testMeter{}
 		g := w.Gateway(t.Context(), meter)
-		status, text := through(t, g, "POST", w.path, `{"model":"dearer","stream":true,"seed":9007199254740993}`)
+		status, text := through(t, g, "POST", w.path, `{"model":"dearer","stream":true,"background":true,"seed":9007199254740993}`)
 		equal(t, g.Close(), nil)
 		equal(t, status, 200)
 		equal(t, text, framed(d.call...))
@@ -51,6 +51,7 @@ func TestGatewayAddsTheKeyAndMeters(t *testing.T) {
 		equal(t, strings.TrimPrefix(w.requests[1].Header.Get(d.keyHeader), "Bearer "), testKey)
 		equal(t, w.requests[1].Header.Get("X-Program"), "")
 		equal(t, w.sent(t, 1)["model"], "m")
+		equal(t, w.sent(t, 1)["background"], nil)
 		equal(t, strings.Contains(w.bodies[1], "9007199254740993"), true)
 	})
 }

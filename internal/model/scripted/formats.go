@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 )
 
 type object = map[string]any
@@ -105,9 +106,11 @@ func with(base, changes object) object {
 
 // encode panics on a script whose arguments are not JSON values, which is a bug in that script.
 func encode(value any) string {
-	data, err := json.Marshal(value)
-	if err != nil {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // as a model would write it
+	if err := encoder.Encode(value); err != nil {
 		panic(err)
 	}
-	return string(data)
+	return strings.TrimSpace(text.String())
 }
