@@ -43,7 +43,7 @@ func (a *app) declareFlags(root *cobra.Command) {
 	flags.StringVar(&a.baseURL, "base-url", "", "the `URL` of --model's server")
 	flags.StringArrayVar(&a.repos, "repo", nil, "a `PATTERN` of repositories that a worker may touch; repeatable")
 	flags.BoolVar(&a.json, "json", false, "print only JSON on stdout")
-	flags.StringVar(&a.logLevel, "log-level", "", "`LEVEL`: trace, debug, info, warn, error or off (default warn; worker: info)")
+	flags.StringVar(&a.logLevel, "log-level", "", "the least `LEVEL` to log: trace, debug, info, warn, error or off (default warn; worker: info)")
 	_ = root.MarkPersistentFlagDirname("state-dir")
 	_ = root.RegisterFlagCompletionFunc("log-level", cobra.FixedCompletions(
 		[]string{"trace", "debug", "info", "warn", "error", "off"}, cobra.ShellCompDirectiveNoFileComp))

@@ -32,8 +32,9 @@ func cmdStart(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) > 0, "start [-closed] PROGRAM ARG...")
 	b := &background{cmd: exec.Command(args[0], args[1:]...), ended: make(chan struct{})}
 	b.cmd.Dir, b.cmd.SysProcAttr = ts.MkAbs("."), &syscall.SysProcAttr{Setpgid: true}
-	ts.Check(ts.Exec("/usr/bin/env")) // the script's environment, which testscript does not give out
-	b.cmd.Env = strings.Split(strings.TrimSpace(ts.ReadFile("stdout")), "\n")
+	// testscript gives out its variables only one by one, or to a program.
+	ts.Check(ts.Exec("/bin/sh", "-c", `/usr/bin/env >"$WORK/.environment"`))
+	b.cmd.Env = strings.Split(strings.TrimSpace(ts.ReadFile(ts.Getenv("WORK")+"/.environment")), "\n")
 
 	open := func(name *string) *os.File {
 		file, err := os.CreateTemp(ts.Getenv("WORK"), "output")

@@ -92,7 +92,7 @@ func (d *demo) prepare(ctx context.Context, dir string) error {
 	}
 	archive := goSample
 	if box.HasProgram("go") {
-		d.say("The sample is a small Go library. Its first test run compiles from a cold cache, which takes a moment.")
+		d.say("The sample is a small Go library. Its first test run compiles from a cold cache, which can take half a minute.")
 	} else {
 		archive = shellSample
 		d.say("Go is not installed, so the sample library and its tests are in bash instead.")
@@ -138,7 +138,7 @@ func (d *demo) withFleet(ctx context.Context, play func(context.Context) error) 
 		return err
 	}
 	defer d.client.Close()
-	worker, err := fleet.NewWorker(d.client, fleet.WorkerOptions{Config: d.Config, Queues: []string{queue}, Slots: 1, Logger: d.Logger})
+	worker, err := fleet.NewWorker(d.client, fleet.WorkerOptions{Config: d.Config, Queues: []string{fleet.DefaultQueue}, Slots: 1, Logger: d.Logger})
 	if err != nil {
 		return err
 	}
@@ -156,8 +156,6 @@ func (d *demo) withFleet(ctx context.Context, play func(context.Context) error) 
 	<-stopped
 	return err
 }
-
-const queue = "default"
 
 func (d *demo) cleanUp(dir string) error {
 	if d.Keep {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -54,7 +55,7 @@ func (d *demo) play(ctx context.Context) error {
 		}
 		wrong = append(wrong, d.judge(scene, result))
 	}
-	history, err := d.sample.git(ctx, "log", "--format=%h %s", "--abbrev=10")
+	history, err := d.sample.git(ctx, "log", "--format=%h %s", "--abbrev=12")
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func (d *demo) submit(ctx context.Context, task string) (*proto.Result, error) {
 			return nil, err
 		}
 	}
-	id, err := d.client.Submit(ctx, queue, job)
+	id, err := d.client.Submit(ctx, fleet.DefaultQueue, job)
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +96,7 @@ func (d *demo) show(result *proto.Result) error {
 	if err != nil {
 		return err
 	}
+	fmt.Fprintln(d.Story)
 	d.say("The planner gets this course correction, which never quotes the blind test:")
 	_, err = fmt.Fprintln(d.Story, d.Story.Paint(terminal.Dim, indent(string(correction))))
 	return err

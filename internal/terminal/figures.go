@@ -59,5 +59,5 @@ func some(items []string) string {
 }
 
 func short(commit string) string {
-	return Line(commit[:min(len(commit), 10)])
+	return Line(commit[:min(len(commit), 12)])
 }

@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -84,10 +85,13 @@ func (s *sheet) verdict(r *proto.Result) {
 		return
 	}
 	why := r.Error
-	if c := r.CourseCorrection; c != nil && c.Rationale != "" {
-		why = c.Rationale
+	if c := r.CourseCorrection; c != nil {
+		why = cmp.Or(c.Rationale, why)
+		if len(c.Errors) > 0 && strings.Contains(why, c.Errors[0].Error) {
+			why = "" // the problems below say it
+		}
 	}
-	s.row(Red, "reason", Line(string(r.Reason))+": "+Clean(why))
+	s.row(Red, "reason", strings.TrimSuffix(Line(string(r.Reason))+": "+Clean(why), ": "))
 }
 
 func (s *sheet) change(r *proto.Result) {
@@ -113,7 +117,7 @@ func (s *sheet) checks(r *proto.Result) {
 		}
 	}
 	if b := r.BlindTests; b.Passed+b.Failed > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s passed", b.Passed, Count(b.Total, "blind test")))
+		parts = append(parts, fmt.Sprintf("%d of %d blind tests passed", b.Passed, b.Total))
 	}
 	s.row(Dim, "checks", strings.Join(parts, "; "))
 	s.row(Dim, "fixed", some(r.FixedTests))

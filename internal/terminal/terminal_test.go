@@ -159,7 +159,7 @@ func TestSummary(t *testing.T) {
   reason   conflict: It moved.
   change   1 file, +2 -1: a.go
   checks   definition of done passed after 1 round
-  commit   0123456789 on main, reverted by fedcba9876
+  commit   0123456789ab on main, reverted by fedcba987654
   amend    allowlist: ["a.go","b.go"]
   warning  the source has commit hooks, and none of them
            will run
