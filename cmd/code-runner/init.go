@@ -48,10 +48,10 @@ func (a *app) writeStarter(jobFile string) error {
 	if a.json {
 		return a.printJSON(report)
 	}
-	return a.printStarter(report, options.Backend != nil)
+	return a.printStarter(report)
 }
 
-func (a *app) printStarter(report *starter.Report, hasModel bool) error {
+func (a *app) printStarter(report *starter.Report) error {
 	var text strings.Builder
 	for _, file := range []starter.File{report.Config, report.Job} {
 		if file.Created {
@@ -69,8 +69,14 @@ func (a *app) printStarter(report *starter.Report, hasModel bool) error {
 	if a.configFile != "" {
 		arguments += " --config " + terminal.Quote(a.configFile)
 	}
-	if report.Config.Created && !hasModel {
+	switch {
+	case report.Config.Created && a.model == "":
 		arguments += " --model PROVIDER/NAME"
+	case !report.Config.Created && a.model != "":
+		arguments += " --model " + terminal.Quote(a.model)
+		if a.baseURL != "" {
+			arguments += " --base-url " + terminal.Quote(a.baseURL)
+		}
 	}
 	fmt.Fprintf(&text, "\nNext, commit a failing test, describe the task in the job, then:\n  code-runner check %[1]s\n  code-runner run %[1]s\n", arguments)
 	_, err := fmt.Fprint(a.stdout, terminal.Clean(text.String()))

@@ -71,10 +71,14 @@ func (p *progress) render() []string {
 	return lines
 }
 
-// line gives the message whatever room the other columns leave.
+// line gives the message whatever room the other columns leave. On a narrow
+// terminal, a lone job goes unnamed.
 func (p *progress) line(mark string, e proto.Event, note string) string {
 	width := min(p.screen.Columns()-1, 100)
 	head := fmt.Sprintf("%s %s  %s ", mark, Fit(name(e.TaskID, e.JobID), width/4), Pad(stepName(e), 11))
+	if width < 60 && len(p.steps) == 1 {
+		head = mark + " " + stepName(e) + ": "
+	}
 	return Fit(head+Pad(Line(e.Message), width-Width(head)-Width(note)-1)+" "+note, width)
 }
 

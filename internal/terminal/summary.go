@@ -133,7 +133,7 @@ func (s *sheet) commit(r *proto.Result) {
 		s.row(Red, "commit", landed+" is unverified, and could not be reverted")
 	case r.SourcePatchApplied:
 		s.row(Dim, "commit", landed)
-	case r.Diffstat.Files > 0:
+	case r.Diffstat.Files > 0, r.Status == proto.StatusCancelled:
 		s.row(Dim, "commit", "none: the source is untouched")
 	}
 }

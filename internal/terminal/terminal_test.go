@@ -115,7 +115,7 @@ func TestProgress(t *testing.T) {
 	s, out := fakeTerminal(36, 10)
 	p := &progress{screen: s}
 	play(p.show)
-	want = "  t  baseline    fails         2.0s\n  t  round 1     wrote a.go    3.0s\n"
+	want = "  baseline: fails              2.0s\n  round 1: wrote a.go          3.0s\n"
 	if diff := cmp.Diff(want, out.String()); diff != "" {
 		t.Error(diff)
 	}
