@@ -52,6 +52,7 @@ func (j *job) run(ctx context.Context) (*proto.Result, error) {
 		err = j.attempt(ctx, j.execute)
 	}
 	if errors.Is(err, landing.ErrOwnershipLost) { // the new owner settles
+		j.abandonTurn(ctx)
 		return nil, err
 	}
 	failedAt := j.stage

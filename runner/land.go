@@ -137,6 +137,14 @@ func (j *job) takeTurn(ctx context.Context) (err error) {
 		Leases: j.leases, Scope: j.leaseScope, Hold: time.Duration(j.spec.TimeoutSeconds)*time.Second + slack,
 		Candidate: j.entry.Candidate, Warn: func(warning string) { j.warn(warning) },
 	})
+	if err != nil || j.entry.Candidate == "" {
+		return err
+	}
+	// While we were without the turn, another delivery may have verified and kept
+	// the commit. A write to the journal shows that the job is still ours.
+	if err = j.save(ctx, j.entry); err != nil {
+		j.abandonTurn(ctx)
+	}
 	return err
 }
 
@@ -153,6 +161,15 @@ func (j *job) endTurn(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// abandonTurn leaves a pending commit for the next holder to settle, and
+// otherwise leaves the branch free.
+func (j *job) abandonTurn(ctx context.Context) {
+	if j.turn != nil && j.turn.Tip().Turn.Pending == "" {
+		_ = j.turn.Release(context.WithoutCancel(ctx)) // if it fails, the next job takes the turn over
+	}
+	j.dropTurn()
 }
 
 func (j *job) dropTurn() {

@@ -80,7 +80,9 @@ func (j *job) settle(ctx context.Context) error {
 			j.settled = true
 			return j.stuck
 		}
-		j.dropTurn()
+		if j.dropTurn(); errors.Is(err, landing.ErrOwnershipLost) {
+			return err
+		}
 		if errors.Is(err, landing.ErrTurnLost) && ctx.Err() == nil {
 			continue
 		}
