@@ -7,13 +7,19 @@ GOLANGCI_LINT ?= golangci-lint
 BUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build test lint demo install dist clean
+.PHONY: build test chaos chaos-short lint demo install dist clean
 
 build:
 	$(BUILD) -o bin/code-runner ./cmd/code-runner
 
 test:
 	go test -race ./...
+
+# A fleet under random faults; see docs/operations.md. `make chaos SEED=7 JOBS=100` varies it.
+chaos: JOBS ?= 500
+chaos-short: JOBS ?= 40
+chaos chaos-short:
+	cd internal/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1)
 
 lint:
 	$(GOLANGCI_LINT) run ./...

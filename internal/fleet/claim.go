@@ -23,7 +23,7 @@ const (
 	duplicate                 // another message has the same job_id, and will give the outcome
 )
 
-// claim is one delivery's hold on a job, and that job's [landing.Journal].
+// claim is one delivery's hold on a job.
 type claim struct {
 	client *Client
 	token  string
@@ -107,11 +107,11 @@ func (c *Client) answers(ctx context.Context, owner string) bool {
 	}
 }
 
-// Save implements [landing.Journal].
-func (c *claim) Save(ctx context.Context, e landing.Entry) error {
+// save keeps the contract of [landing.Journal].
+func (c *claim) save(ctx context.Context, e landing.Entry) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.Verdict == landing.Passed && !c.passed() {
+	if e.Verdict == landing.Passed && (!c.passed() || e.Candidate != c.record.Entry.Candidate) {
 		if cancelled, err := c.client.isCancelled(ctx, c.record.JobID); err != nil {
 			return fmt.Errorf("look for a cancel: %w", err)
 		} else if cancelled {

@@ -41,7 +41,7 @@ func TestOnlyTheOwnerWrites(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	job := r.enqueue("a")
 	first := r.take(job, owned)
-	check(t, first.Save(ctx, landing.Entry{Candidate: "c1"}))
+	check(t, first.save(ctx, landing.Entry{Candidate: "c1"}))
 	r.take(job, running)
 
 	first.close() // as when it is paused or cut off
@@ -49,14 +49,14 @@ func TestOnlyTheOwnerWrites(t *testing.T) {
 	if got := second.snapshot(); got.Lost != 1 || got.Entry.Candidate != "c1" {
 		t.Errorf("the successor found %+v", got)
 	}
-	wantIs(t, first.Save(ctx, landing.Entry{Candidate: "c2"}), landing.ErrOwnershipLost)
+	wantIs(t, first.save(ctx, landing.Entry{Candidate: "c2"}), landing.ErrOwnershipLost)
 	wantIs(t, first.end(ctx, []byte(`{"status":"pass"}`)), landing.ErrOwnershipLost)
 	wantIs(t, first.handBack(ctx), landing.ErrOwnershipLost)
 
 	check(t, second.handBack(ctx))
 	third := r.take(job, owned)
 	check(t, third.end(ctx, []byte(`{"status":"fail"}`)))
-	wantIs(t, third.Save(ctx, landing.Entry{}), landing.ErrOwnershipLost)
+	wantIs(t, third.save(ctx, landing.Entry{}), landing.ErrOwnershipLost)
 	if got := r.take(job, ended).snapshot(); got.Lost != 1 || string(got.Result) != `{"status":"fail"}` {
 		t.Errorf("the record is %+v", got)
 	}
@@ -66,20 +66,21 @@ func TestAWriteWhoseAnswerWasLostKeepsOwnership(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	c := r.take(r.enqueue("a"), owned)
 	must(r.writeRecord(ctx, c.record, c.revision)) // stored, but the claim does not know
-	check(t, c.Save(ctx, landing.Entry{Candidate: "c1"}))
+	check(t, c.save(ctx, landing.Entry{Candidate: "c1"}))
 }
 
 func TestTheJournalDecidesCancelAgainstPass(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	pass := landing.Entry{Candidate: "c1", Verdict: landing.Passed}
 	early, late := r.take(r.enqueue("early"), owned), r.take(r.enqueue("late"), owned)
-	check(t, late.Save(ctx, pass))
+	check(t, late.save(ctx, pass))
 	check(t, errors.Join(r.Cancel(ctx, "early"), r.Cancel(ctx, "late")))
 
-	wantIs(t, early.Save(ctx, pass), landing.ErrCancelled)
-	check(t, early.Save(ctx, landing.Entry{Candidate: "c1", Verdict: landing.Failed}))
-	check(t, late.Save(ctx, pass))
+	wantIs(t, early.save(ctx, pass), landing.ErrCancelled)
+	check(t, early.save(ctx, landing.Entry{Candidate: "c1", Verdict: landing.Failed}))
+	check(t, late.save(ctx, pass))
 	late.unlessPassed(func() { t.Error("a job was cancelled after its pass") })
+	wantIs(t, late.save(ctx, landing.Entry{Candidate: "c2", Verdict: landing.Passed}), landing.ErrCancelled)
 }
 
 func TestAPurgedJobCanBeSubmittedAgain(t *testing.T) {

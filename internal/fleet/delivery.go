@@ -77,7 +77,7 @@ func (d *delivery) deliver(ctx context.Context) error {
 	defer d.stop(nil)
 	defer d.heartbeat(ctx)()
 	defer d.worker.active.add(d)()
-	result, err := d.execute(run)
+	result, err := d.execute(run, ctx)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (d *delivery) deliver(ctx context.Context) error {
 	return d.publish(ctx)
 }
 
-func (d *delivery) execute(ctx context.Context) (*proto.Result, error) {
+func (d *delivery) execute(ctx, life context.Context) (*proto.Result, error) {
 	earlier := d.claim.snapshot()
 	if cancelled, err := d.client.isCancelled(ctx, d.JobID); cancelled {
 		d.cancel()
@@ -98,9 +98,21 @@ func (d *delivery) execute(ctx context.Context) (*proto.Result, error) {
 	}
 	d.log.Info("job started", "task", d.TaskID, "queue", d.Queue, "attempt", earlier.Lost+1)
 	return d.worker.runner.Run(ctx, runner.Request{
-		Job: d.job, JobID: d.JobID, Events: d.event, Journal: d.claim,
+		Job: d.job, JobID: d.JobID, Events: d.event, Journal: journal{d.claim, life},
 		Resume: earlier.Entry, Abandon: earlier.Lost >= d.worker.fleet.MaxAttempts,
 	})
+}
+
+// journal waits out any NATS outage, but not far past a shutdown.
+type journal struct {
+	claim *claim
+	life  context.Context
+}
+
+func (j journal) Save(_ context.Context, e landing.Entry) error {
+	ctx, cancel := outlive(j.life, parting)
+	defer cancel()
+	return j.claim.save(ctx, e)
 }
 
 // cancel ends the run, unless its pass is on record.

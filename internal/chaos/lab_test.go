@@ -1,0 +1,201 @@
+package chaos
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// lab is one fleet: a remote, a scripted model, and a subject prefix of its own.
+type lab struct {
+	t       *testing.T
+	nats    *cluster
+	remote  *remote
+	model   *scripted.Server
+	client  *fleet.Client
+	js      jetstream.JetStream
+	prefix  string
+	config  string          // the workers' config file
+	jobs    map[string]bool // each accepted job, and whether its change passes the blind test
+	timeout int             // seconds
+}
+
+type object = map[string]any
+
+func newLab(t *testing.T, servers *cluster, settings object) *lab {
+	model, err := scripted.Start()
+	check(t, err)
+	t.Cleanup(model.Close)
+	l := &lab{
+		t: t, nats: servers, remote: newRemote(t), model: model, jobs: map[string]bool{},
+		prefix: "LAB" + rand.Text()[:8], config: filepath.Join(t.TempDir(), "config.json"),
+	}
+	// So many attempts that a starved machine cannot turn a slow worker into worker_lost.
+	fleetSettings := object{"subject_prefix": l.prefix, "replicas": len(servers.nodes), "ack_wait": "2s", "max_attempts": 10}
+	maps.Copy(fleetSettings, settings)
+	check(t, os.WriteFile(l.config, l.encode(object{
+		"repos": []string{l.remote.url}, "fleet": fleetSettings, "default_backend": "main",
+		"backends": object{"main": object{"api": "openai-chat", "base_url": model.URL(), "model": "scripted"}},
+	}), 0o600))
+
+	cfg, err := config.Load(l.config)
+	check(t, err)
+	cfg.StateDir = t.TempDir()
+	l.client, err = fleet.Connect(t.Context(), cfg, servers.url(), nil)
+	check(t, err)
+	t.Cleanup(l.client.Close)
+	nc, err := nats.Connect(servers.url(), nats.MaxReconnects(-1))
+	check(t, err)
+	t.Cleanup(nc.Close)
+	l.js, err = jetstream.New(nc)
+	check(t, err)
+	return l
+}
+
+func (l *lab) encode(v any) []byte {
+	data, err := json.Marshal(v)
+	check(l.t, err)
+	return data
+}
+
+// host returns a new state directory.
+func (l *lab) host() string {
+	dir, err := os.MkdirTemp("", "chaos-host-")
+	check(l.t, err)
+	l.t.Cleanup(func() {
+		// A killed worker's git commands run to their end, and may still be writing.
+		eventually(l.t, "a state directory to be removed", func() bool { return sandbox.RemoveAll(dir) == nil })
+	})
+	return dir
+}
+
+// launch starts a worker, and does not wait for it.
+func (l *lab) launch(host, url string, slots int) *process {
+	return start(l.t, testenv.Env(l.t), binary, "worker", "--config", l.config, "--state-dir", host, "--nats", url, "--slots", fmt.Sprint(slots))
+}
+
+// worker starts a one-slot worker on a host of its own.
+func (l *lab) worker() *process {
+	l.t.Helper()
+	return l.launch(l.host(), l.nats.url(), 1).says("ready")
+}
+
+// job adds the file work/<id>. A bad one passes its definition of done, and fails its blind test.
+type job struct {
+	id      string
+	bad     bool
+	before  func(context.Context) // runs before the model replies
+	blind   string                // runs at the start of the blind test
+	timeout int                   // seconds
+}
+
+func (l *lab) submit(j job) *scripted.Script {
+	l.t.Helper()
+	file, marker, text := "work/"+j.id, "<"+j.id+">", "right\n"
+	if j.bad {
+		text = "wrong\n"
+	}
+	script := l.model.Script(marker, scripted.Round{Calls: []scripted.Call{scripted.Write(file, text)}, Before: j.before})
+	data := l.encode(object{
+		"job_id": j.id, "task_id": j.id, "prompt": "Write the file " + marker, "repo": l.remote.url, "apply_to_source": true,
+		"timeout_seconds": cmp.Or(j.timeout, 1800),
+		"allowlist":       []string{file}, "definition_of_done": object{"command": "test -s " + file},
+		"blind_tests": []string{j.blind + "\nread -r word < " + file + " && test \"$word\" = right"},
+	})
+	// A submission that was not confirmed is repeated, as an orchestrator would.
+	eventually(l.t, "a job to be accepted", func() bool {
+		_, err := l.client.Submit(l.t.Context(), fleet.DefaultQueue, data)
+		return err == nil
+	})
+	l.jobs[j.id] = !j.bad
+	return script
+}
+
+func (l *lab) result(id string) *proto.Result {
+	l.t.Helper()
+	ctx, cancel := context.WithTimeout(l.t.Context(), patience)
+	defer cancel()
+	result, err := l.client.Wait(ctx, id, nil)
+	check(l.t, err)
+	return result
+}
+
+// unfinished counts the messages that are not yet acknowledged.
+func (l *lab) unfinished() (count int, known bool) {
+	tasks, err := l.js.Stream(l.t.Context(), l.prefix+"_TASKS")
+	if err != nil {
+		return 0, false
+	}
+	return int(tasks.CachedInfo().State.Msgs), true
+}
+
+// settle waits for the queue to empty, and checks the promises.
+func (l *lab) settle() tally {
+	l.t.Helper()
+	eventually(l.t, "the queue to empty", func() bool {
+		count, known := l.unfinished()
+		return known && count == 0
+	})
+	found := audit(l.jobs, l.outcomes(), l.remote.history())
+	for _, breach := range found.breaches {
+		l.t.Error(breach)
+	}
+	return found
+}
+
+// outcomes returns every result in the stream, by job.
+func (l *lab) outcomes() map[string][]string {
+	byJob, subjects := map[string][]string{}, proto.Subjects(l.prefix)
+	var results jetstream.Stream
+	var err error
+	eventually(l.t, "the results stream", func() bool {
+		results, err = l.js.Stream(l.t.Context(), l.prefix+"_RESULTS")
+		return err == nil
+	})
+	for seq := uint64(1); ; {
+		var msg *jetstream.RawStreamMsg
+		eventually(l.t, "the next result", func() bool {
+			msg, err = results.GetMsg(l.t.Context(), seq, jetstream.WithGetMsgSubject(subjects.Results("*")))
+			return err == nil || errors.Is(err, jetstream.ErrMsgNotFound)
+		})
+		if err != nil {
+			return byJob
+		}
+		id := msg.Subject[len(subjects.Results("")):]
+		byJob[id], seq = append(byJob[id], string(msg.Data)), msg.Sequence+1
+	}
+}
+
+// expect fails the test unless a job ends for reason, where "" is a pass.
+func (l *lab) expect(id string, reason proto.Reason) *proto.Result {
+	l.t.Helper()
+	r := l.result(id)
+	if r.Reason != reason {
+		l.t.Errorf("job %s ended as %s %s (%s), want reason %q", id, r.Status, r.Reason, r.Error, reason)
+	}
+	return r
+}
+
+func (j job) reason() proto.Reason {
+	if j.bad {
+		return proto.ReasonBlindTestsFailed
+	}
+	return ""
+}
