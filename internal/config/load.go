@@ -9,6 +9,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
@@ -50,12 +51,32 @@ func parse(data []byte, dir string) (*Config, error) {
 	if len(d.problems) > 0 {
 		return nil, errors.Join(d.problems...)
 	}
-	for i, repo := range c.Repos {
-		if isRelativeRepo(repo) {
-			c.Repos[i] = absolute(repo, globCharacters.Replace(dir))
+	c.Repos = anchorRepos(c.Repos, dir)
+	return c, c.validate()
+}
+
+// UseRepos replaces Repos by patterns from the command line, where a relative
+// path starts at the working directory.
+func (c *Config) UseRepos(patterns []string) error {
+	dir, err := os.Getwd()
+	if err != nil {
+		return fmt.Errorf("--repo: %w", err)
+	}
+	if err := validatePatterns("--repo", patterns); err != nil {
+		return err
+	}
+	c.Repos = anchorRepos(patterns, dir)
+	return nil
+}
+
+func anchorRepos(patterns []string, dir string) []string {
+	anchored := slices.Clone(patterns)
+	for i, pattern := range anchored {
+		if isRelativeRepo(pattern) {
+			anchored[i] = absolute(pattern, globCharacters.Replace(dir))
 		}
 	}
-	return c, c.validate()
+	return anchored
 }
 
 var globCharacters = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)

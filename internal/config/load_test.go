@@ -163,3 +163,19 @@ func TestSizeReadsWhatItWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestUseRepos(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	t.Setenv("HOME", "/home/u")
+	c := Default()
+	if err := c.UseRepos([]string{".", "~/src/**", "git@git.example.com:a"}); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]string{dir, "/home/u/src/**", "git@git.example.com:a"}, c.Repos); diff != "" {
+		t.Error(diff)
+	}
+	if err := c.UseRepos([]string{"/src/[a"}); err == nil || !strings.Contains(err.Error(), "--repo") {
+		t.Errorf("a bad glob gives %v", err)
+	}
+}
