@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -64,15 +66,31 @@ func Parse(data []byte, limits Limits) (*yaml.Node, error) {
 		return nil, tooLarge(limits.Bytes)
 	}
 	var root *yaml.Node
-	if isJSON(text) {
+	if text = unfence(text); isJSON(text) {
 		root, err = parseJSON(text, limits)
 	} else {
-		root, err = parseYAML(text)
+		root, err = parseYAML(text, limits)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return resolve(root, limits)
+}
+
+var openingFence = regexp.MustCompile("^\\s*(```+) *\\w* *\n")
+
+// unfence removes the Markdown code fence around a whole document, as copied
+// from a chat or written by a model. Line numbers stay as they were.
+func unfence(text string) string {
+	open := openingFence.FindStringSubmatch(text)
+	if open == nil {
+		return text
+	}
+	body, closed := strings.CutSuffix(strings.TrimRight(text[len(open[0]):], " \t\n"), "\n"+open[1])
+	if !closed {
+		return text
+	}
+	return strings.Repeat("\n", strings.Count(open[0], "\n")) + body + "\n"
 }
 
 // ReadFile reads a file that is meant for [Parse] with Limits.Bytes set to limit.

@@ -13,10 +13,7 @@ import (
 
 const quoteIt = "put the value in single quotes"
 
-func parseYAML(text string) (*yaml.Node, error) {
-	if at := nonBreakingIndent.FindStringIndex(text); at != nil && !strings.Contains(text, "\n ") {
-		return nil, &Error{Line: lineAt(text, at[0]), Problem: "the line is indented with non-breaking spaces", Fix: "use ordinary spaces"}
-	}
+func parseYAML(text string, limits Limits) (*yaml.Node, error) {
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
@@ -25,7 +22,9 @@ func parseYAML(text string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return &yaml.Node{Kind: yaml.ScalarNode, Tag: nullTag, Line: 1}, nil
 		case errors.Is(err, io.EOF):
-			return root, findLoneBang(text, root)
+			return root, findMisreading(text, root)
+		case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
+			return nil, tooDeep(explainYAML(text, err).Line, limits.Depth)
 		case err != nil:
 			return nil, explainYAML(text, err)
 		case len(document.Content) == 0 || IsNull(document.Content[0]):
@@ -38,32 +37,36 @@ func parseYAML(text string) (*yaml.Node, error) {
 }
 
 var (
-	nonBreakingIndent = regexp.MustCompile("(?m)^\u00a0+[^\u00a0\\s]")
+	nonBreakingLayout = regexp.MustCompile(`(?m)^ *(?:-|(?:- +)?[\w.-]+:)?\x{a0}`)
 	yamlLineBreak     = regexp.MustCompile("[\n\u0085\u2028\u2029]")
 	yamlMessage       = regexp.MustCompile(`^yaml: (?:line (\d+): )?(?s:(.*))`)
 	unknownAnchor     = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
 
-// findLoneBang refuses "command: ! grep x". YAML reads that "!" as a tag and
-// drops it without a trace in the tree, which would turn a check into its opposite.
-func findLoneBang(text string, root *yaml.Node) error {
-	if !strings.Contains(text, "! ") && !strings.Contains(text, "!\t") {
-		return nil
-	}
+// findMisreading refuses two things that YAML accepts with a meaning that nobody
+// intends. In "command: ! grep x" it drops the "!" as a tag, without a trace in
+// the tree, and so turns a check into its opposite. And a non-breaking space, as
+// web pages put in indentation and after a colon, is text to it.
+func findMisreading(text string, root *yaml.Node) error {
 	type place struct{ line, column int }
 	bangs := map[place]bool{}
-	for i, line := range yamlLineBreak.Split(text, -1) {
-		column := 0
-		for _, r := range line {
-			if column++; r == '!' {
-				bangs[place{i + 1, column}] = true
+	if strings.Contains(text, "! ") || strings.Contains(text, "!\t") {
+		for i, line := range yamlLineBreak.Split(text, -1) {
+			column := 0
+			for _, r := range line {
+				if column++; r == '!' {
+					bangs[place{i + 1, column}] = true
+				}
 			}
 		}
 	}
 	var find func(*yaml.Node) error
 	find = func(n *yaml.Node) error {
-		if n.Style&yaml.TaggedStyle == 0 && bangs[place{n.Line, n.Column}] && (n.Kind != yaml.MappingNode || n.Style&yaml.FlowStyle != 0) {
+		switch startsAtKey := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle == 0; {
+		case n.Style&yaml.TaggedStyle == 0 && bangs[place{n.Line, n.Column}] && !startsAtKey:
 			return bangError(n.Line)
+		case n.Style == 0 && strings.Contains(n.Value, "\u00a0") && nonBreakingLayout.MatchString(n.Value):
+			return nonBreakingError(n.Line)
 		}
 		for _, child := range n.Content {
 			if err := find(child); err != nil {
@@ -73,6 +76,10 @@ func findLoneBang(text string, root *yaml.Node) error {
 		return nil
 	}
 	return find(root)
+}
+
+func nonBreakingError(line int) *Error {
+	return &Error{Line: line, Problem: "a non-breaking space stands where YAML needs an ordinary one", Fix: "replace each by an ordinary space"}
 }
 
 func bangError(line int) *Error {
@@ -117,6 +124,9 @@ func explainYAML(text string, err error) *Error {
 	if at := strings.Index(text, "\n\t"); at >= 0 && (strings.Contains(message, "tab character") || lineAt(text, at+1) == e.Line) {
 		e.Problem, e.Fix = "a line is indented with a tab, which YAML forbids", "indent with spaces"
 		return e
+	}
+	if at := nonBreakingLayout.FindStringIndex(text); at != nil && lineAt(text, at[0]) <= e.Line+1 {
+		return nonBreakingError(lineAt(text, at[0]))
 	}
 	if message != "" {
 		e.Problem += ": " + message

@@ -184,7 +184,7 @@ func TestAnUnreadableJobKeepsItsIDs(t *testing.T) {
 
 func TestTitlesAreOneBoundedLine(t *testing.T) {
 	for text, want := range map[string]string{
-		`title: "a\nb\e[0m"`:                   "a b [0m",
+		`title: "a\nb\e[0m"`:                   "a b",
 		"prompt: " + strings.Repeat("é", 5000): strings.Repeat("é", 199) + "…",
 	} {
 		if got := jobfile.Read([]byte(text)).Job.Title; got != want {
