@@ -34,7 +34,7 @@ func (r *Report) Baseline(v dod.Verdict, t Tree) {
 	}
 	needed := c.needs()
 	for _, match := range notFound.FindAllStringSubmatch(v.Output, 20) {
-		for i, call := range c.calls {
+		for i, call := range c.calls[:min(len(c.calls), maxCalls)] {
 			if call.Name != match[1] || !slices.Contains(needed, i) && (v.ExitCode != 127 || call.Optional) {
 				continue
 			}

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,12 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
+// Reading a script takes more than linear time, as each call is compared with those before it.
+const (
+	maxWords = 2000 // in one check; a quoted text or a here-document is one word
+	maxCalls = 100  // how far into a script the search for missing programs goes
+)
+
 // command is a check whose shell text could be read.
 type command struct {
 	namedCheck
@@ -21,12 +28,15 @@ type command struct {
 }
 
 func (r *Report) readCommands() {
-	if _, err := shell.Parse(r.job.Setup); err != nil {
-		r.refuse(proto.ReasonSetupFailed, "setup", err.Error(), "correct the command, which runs under bash -c")
+	if _, err := syntax.NewParser().Parse(strings.NewReader(r.job.Setup), ""); err != nil {
+		r.refuse(proto.ReasonSetupFailed, "setup", "shell syntax error at "+err.Error(), "correct the command, which runs under bash -c")
 	}
 	for _, check := range r.checks() {
-		switch c := r.readCommand(check); {
-		case c == nil:
+		c := &command{namedCheck: check}
+		r.readScript(c)
+		r.readAssertions(c)
+		switch {
+		case c.script == nil:
 		case c.blind == nil:
 			r.done = c
 		default:
@@ -35,10 +45,8 @@ func (r *Report) readCommands() {
 	}
 }
 
-func (r *Report) readCommand(check namedCheck) *command {
-	c := &command{namedCheck: check}
-	r.readAssertions(c)
-	script, err := shell.Parse(c.Command)
+func (r *Report) readScript(c *command) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(c.Command), "")
 	switch {
 	case c.Command == "":
 	case shell.IsProse(c.Command):
@@ -46,17 +54,29 @@ func (r *Report) readCommand(check namedCheck) *command {
 	case err != nil && c.blind != nil:
 		r.broken(c, "it has a shell syntax error", "correct the command; bash -n shows the place")
 	case err != nil:
-		r.broken(c, err.Error(), "correct the command, which runs under bash -c")
+		r.broken(c, "shell syntax error at "+err.Error(), "correct the command, which runs under bash -c")
+	case countWords(file) > maxWords:
+		r.refuse(proto.ReasonInvalidJob, c.field+".command", fmt.Sprintf("it has more than the limit of %d shell words", maxWords), "move it into a script, and run that")
 	default:
-		c.script, c.calls = script, script.Calls()
-		return c
+		if c.script, err = shell.Parse(c.Command); err == nil {
+			c.calls = c.script.Calls()
+		}
 	}
-	return nil
+}
+
+func countWords(file *syntax.File) (words int) {
+	syntax.Walk(file, func(node syntax.Node) bool {
+		if _, ok := node.(*syntax.Word); ok {
+			words++
+		}
+		return words <= maxWords
+	})
+	return words
 }
 
 func (r *Report) readAssertions(c *command) {
 	spec := c.Check
-	if _, err := shell.Parse(spec.Command); err != nil || spec.Command == "" {
+	if c.script == nil {
 		spec.Command = "true" // so that only the assertions can be at fault
 	}
 	check, err := dod.New(spec)
@@ -92,7 +112,7 @@ func (c *command) needs() []int {
 		}
 	}
 	var needed []int
-	for i := first; i < len(c.calls); i++ {
+	for i := first; i < min(len(c.calls), maxCalls); i++ {
 		if call := c.calls[i]; !call.Optional && !call.Inverted && !call.Background {
 			needed = append(needed, i)
 		}

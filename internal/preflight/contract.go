@@ -3,8 +3,8 @@ package preflight
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/coderunner/code-runner/proto"
 )
@@ -108,12 +108,12 @@ func (r *Report) refuseError(reason proto.Reason, field string, err error) {
 	r.refuse(reason, field, what, fix)
 }
 
+// advice skips the punctuation in a quoted value, and in a nested error in brackets.
+var advice = regexp.MustCompile(`(?s)^((?:"(?:[^"\\]|\\.)*"|\(.*\)|[^"(])+?)[:;] (.*)$`)
+
 func splitAdvice(message string) (what, fix string) {
-	after := strings.LastIndex(message[:max(strings.Index(message, `" `), 0)+1], `"`) + 1 // past a quoted value
-	for _, separator := range []string{"; ", ": "} {
-		if i := strings.Index(message[after:], separator); i >= 0 {
-			return message[:after+i], message[after+i+len(separator):]
-		}
+	if parts := advice.FindStringSubmatch(message); parts != nil {
+		return parts[1], parts[2]
 	}
 	return message, "correct it"
 }

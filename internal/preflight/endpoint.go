@@ -35,12 +35,15 @@ func (r *Report) checkEndpoints(services []string) {
 // liveServer names the first server that a command calls with curl or wget and
 // that neither it nor the host provides. It returns "" if there is none.
 func (r *Report) liveServer(c *command, services []string) string {
-	for i, call := range c.calls {
+	if !strings.Contains(c.Command, "curl") && !strings.Contains(c.Command, "wget") {
+		return ""
+	}
+	started := strings.Contains(c.Command, "coproc ") || slices.ContainsFunc(c.calls, func(call shell.Call) bool { return call.Background })
+	for _, call := range c.calls {
+		started = started || startsServer(call)
 		for _, address := range addresses(call) {
 			host, port := hostAndPort(os.Expand(address, r.variable))
 			unknown := strings.Contains(host+port, "$")
-			started := slices.ContainsFunc(c.calls, func(other shell.Call) bool { return other.Background }) ||
-				slices.ContainsFunc(c.calls[:i], startsServer) || strings.Contains(c.Command, "coproc ")
 			switch {
 			case host == "", started && (unknown || isLoopback(host) || slices.Contains(call.Args, "--unix-socket")):
 			case unknown && len(services) > 0, slices.ContainsFunc(services, func(s string) bool { return serves(s, host, port) }):
@@ -144,6 +147,7 @@ func startsServer(call shell.Call) bool {
 	isScript := strings.Contains(call.Program(), "server") || len(call.Args) > 0 && strings.HasSuffix(call.Args[0], "server.sh")
 	return isScript || servers[call.Program()] || serverWord.MatchString(call.Program()) ||
 		slices.ContainsFunc(call.Args, func(arg string) bool {
-			return !strings.Contains(arg, " ") && !isTestPath(arg) && serverWord.MatchString(arg)
+			isTestFile := isTestPath(arg) && !strings.HasSuffix(arg, ".sh") && strings.ContainsAny(arg, "./")
+			return !strings.Contains(arg, " ") && !isTestFile && serverWord.MatchString(arg)
 		})
 }

@@ -54,12 +54,12 @@ func expandHome(word string) string {
 
 // mayFind reports whether an absolute path could be there when call i runs.
 func (c *command) mayFind(i int, place string, t Tree, setup string) bool {
-	mayBeMade := setup != "" || strings.Count(c.Command, path.Base(place)) > 1 ||
+	mayBeMade := setup != "" || namedTwice(c.Command, place) ||
 		slices.ContainsFunc(c.calls[:i], func(earlier shell.Call) bool { return !earlier.Wrapper && !inert[earlier.Name] })
 	name, inside := under(t.Root, place)
 	switch {
 	case !inside && onHost(place):
-		return t.Sees(place, c.blind != nil) || isScratch(place) || mayBeMade && strings.Count(setup+c.Command, path.Base(place)) > 1
+		return t.Sees(place, c.blind != nil) || isScratch(place) || namedTwice(setup+" "+c.Command, place)
 	case !inside:
 		return mayBeMade
 	case c.blind == nil && t.Hidden.Allows(name):
@@ -72,6 +72,13 @@ func (c *command) mayFind(i int, place string, t Tree, setup string) bool {
 		}
 	}
 	return mayBeMade || t.has(name) || t.Allow.Allows(name) || t.mayFill(name) || t.behindLink(name)
+}
+
+// namedTwice reports whether a script may write a file before it uses it.
+func namedTwice(script, file string) bool {
+	words := strings.FieldsFunc(script, func(r rune) bool { return strings.ContainsRune(" \t\n/'\"<>=;&|()", r) })
+	first := slices.Index(words, path.Base(file))
+	return first >= 0 && slices.Contains(words[first+1:], path.Base(file))
 }
 
 // mayFill reports whether the task may create a folder by writing inside it.

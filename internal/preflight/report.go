@@ -81,8 +81,11 @@ func check(f *jobfile.File, services []string, isolated bool) *Report {
 	return r
 }
 
-// Add records a problem that the caller found.
+// Add records a problem that the caller found. With incomplete_contract, its field counts as missing.
 func (r *Report) Add(reason proto.Reason, e proto.FieldError) {
+	if reason == proto.ReasonIncompleteContract && !slices.Contains(r.missing, e.Field) {
+		r.missing = append(r.missing, e.Field)
+	}
 	r.add(Problem{Reason: reason, FieldError: e})
 }
 

@@ -106,7 +106,7 @@ func (r *Report) warnUnhidden(c *command, t Tree) {
 func (c *command) paths(t Tree) []string {
 	const enough = 200
 	var names []string
-	for i, call := range c.calls {
+	for i, call := range c.calls[:min(len(c.calls), maxCalls)] {
 		words := append(filesRun(call), call.Args...)
 		for _, word := range words[:min(len(words), enough)] {
 			word, _, _ = strings.Cut(word, "::")
