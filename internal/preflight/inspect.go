@@ -98,7 +98,7 @@ func (r *Report) inspectAllowlist(t Tree) {
 	for _, pattern := range r.job.Allowlist {
 		switch name, _ := t.locate(pattern); {
 		case strings.HasPrefix(pattern, "!"):
-		case t.Hidden.Allows(name) && !(hasExclusions(r.job.Hidden) && !t.isFile(name)) && !strings.ContainsAny(pattern, "*?{"):
+		case t.Hidden.Allows(name) && (t.isFile(name) || !hasExclusions(r.job.Hidden)) && !strings.ContainsAny(pattern, "*?{"):
 			hidden = append(hidden, pattern)
 		default:
 			writable = true
