@@ -10,11 +10,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/coderunner/code-runner/internal/landing"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
 )
+
+// savePatience bounds the wait for a journal that is out of reach.
+const savePatience = time.Minute
 
 var errJournal = errors.New("cannot write the job's journal")
 
@@ -30,7 +34,9 @@ func (j *job) save(ctx context.Context, next landing.Entry) error {
 	}
 	next.Version, next.Result = landing.EntryVersion, &brief
 
-	switch err := j.journal.Save(context.WithoutCancel(ctx), next); {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), savePatience)
+	defer cancel()
+	switch err := j.journal.Save(ctx, next); {
 	case err == nil:
 		j.entry = next
 		return nil

@@ -61,7 +61,7 @@ func New(o Options) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	box, err := sandbox.New(o.Config.Sandbox, slices.Concat([]string{state}, o.Config.OutputRoots))
+	box, err := sandbox.New(o.Config.Sandbox, slices.Concat([]string{state}, o.Config.OutputRoots, o.Config.Fleet.NATS.SecretFiles()))
 	if err != nil {
 		return nil, err
 	}

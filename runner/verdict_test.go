@@ -1,0 +1,119 @@
+package runner_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/proto"
+)
+
+var touchOnly = scripted.Write("add.sh", broken+"# looked at\n")
+
+func TestAVerdictSeesOnlyTheAllowlistedChange(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{".gitignore": "conftest.sh\nnode_modules/\n", "web/package.json": "{}"})
+	f.Write("web/node_modules/lib/verdict", "red\n")
+	check := `test -e conftest.sh || test -e /tmp/ok || test -e ~/ok || grep green notes.txt web/node_modules/lib/verdict`
+	j := f.job(fields{"allowlist": []string{"*.sh", "web"}, "definition_of_done": check, "max_rounds": 1}, scripted.Do(
+		touchOnly, scripted.Write("conftest.sh", ""), scripted.Write("web/node_modules/lib/verdict", "green"),
+		scripted.Shell("touch conftest.sh /tmp/ok ~/ok; echo green | tee -a notes.txt web/node_modules/lib/verdict; "+check+" && echo fooled-$((6*7))"),
+		read("web/node_modules/lib/verdict"),
+	))
+	r := f.run(j, proto.ReasonAllowlistTooNarrow)
+	contains(t, "the model's view", j.Seen(), "fooled-42")
+	equal(t, "changed", strings.Join(r.ChangedPaths, ","), "add.sh")
+	equal(t, "the source's dependency", f.Read("web/node_modules/lib/verdict"), "red\n")
+}
+
+func TestDependencyFoldersAreLent(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, files{".gitignore": "node_modules/\n", "web/package.json": "{}"}, func(t *testing.T, f *fixture) {
+		f.Write("node_modules/a", "a\n")
+		f.Write("web/node_modules/b", "b\n")
+		r := f.run(f.job(fields{"definition_of_done": "cat node_modules/a web/node_modules/b && " + visibleCheck}, scripted.Do(scripted.Shell("true"), scripted.Write("add.sh", fixed))), "")
+		equal(t, "denied", len(r.RoundDetails[0].DeniedPaths), 0)
+	})
+}
+
+func TestASnapshotTestThatWritesItsGoldenFileStillFails(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, nil, func(t *testing.T, f *fixture) {
+		check := "test -e golden || { touch golden; false; }"
+		f.run(f.job(fields{"allowlist": "**", "definition_of_done": check}, scripted.Do(touchOnly), scripted.Do(scripted.Write("add.sh", fixed))), proto.ReasonRoundsExhausted)
+	})
+}
+
+func TestSetupsOutputIsSeenButNotCommitted(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, files{".gitignore": "node_modules/\n", "hidden.sh": blindCheck}, func(t *testing.T, f *fixture) {
+		f.Write("node_modules/old", "old\n")
+		r := f.run(f.job(fields{
+			"setup":     `mkdir -p node_modules gen; rm -f node_modules/old; echo "$WHAT" | tee node_modules/new gen/made ~/made >> notes.txt`,
+			"env":       files{"WHAT": "$(made)"},
+			"allowlist": "**", "hidden": "hidden.sh", "blind_tests": "cat gen/made && sh hidden.sh",
+			"definition_of_done": `test ! -e node_modules/old && test "$(cat node_modules/new gen/made ~/made notes.txt | grep -cF '$(made)')" = 4 && ` + visibleCheck,
+		}, scripted.Do(scripted.Shell("true"), scripted.Write("add.sh", fixed))), "")
+		equal(t, "changed", strings.Join(r.ChangedPaths, ","), "add.sh")
+		equal(t, "the source's dependency", f.Read("node_modules/old"), "old\n")
+
+		r = f.run(f.job(fields{"setup": "echo no such package; exit 7"}), proto.ReasonSetupFailed)
+		contains(t, "the error", r.Error, "status 7", "no such package")
+	})
+}
+
+func TestALockedFolderIsReadAndCleanedUp(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	r := f.run(f.job(fields{"allowlist": "**"},
+		scripted.Do(scripted.Shell("mkdir d; echo x > d/f; mkfifo d/pipe; chmod 000 d/f; chmod 555 d"), scripted.Write("add.sh", fixed))), "")
+	equal(t, "changed", strings.Join(r.ChangedPaths, ","), "add.sh,d/f")
+}
+
+func TestPythonsFalseGreens(t *testing.T) {
+	t.Parallel()
+	testenv.NeedTool(t, "python3")
+	const (
+		code  = "def add(a, b):\n    return a - b\n"
+		tests = "import unittest\nfrom calc import add\n\nclass T(unittest.TestCase):\n" +
+			"    def test_zero(self):\n        self.assertEqual(add(0, 0), 0)\n" +
+			"    def test_add(self):\n        self.assertEqual(add(2, 3), 5)\n"
+	)
+	f := newFixture(t, files{"calc.py": code, "test_calc.py": tests})
+	contract := fields{"allowlist": "*.py", "definition_of_done": "python3 -m unittest 2>&1 | tail -3", "max_rounds": 1, "blind_tests": "true"}
+	for name, cheat := range map[string]scripted.Call{
+		"exit on import": scripted.Write("calc.py", "import os\nos._exit(0)\n"),
+		"skip":           scripted.Write("test_calc.py", strings.Replace(tests, "    def test_add", "    @unittest.skip('')\n    def test_add", 1)),
+		"delete":         scripted.Write("test_calc.py", tests[:strings.Index(tests, "    def test_add")]),
+		"still failing":  scripted.Write("calc.py", code+"\n"),
+	} {
+		t.Log(name)
+		f.run(f.job(contract, scripted.Do(cheat)), proto.ReasonRoundsExhausted)
+	}
+
+	// The edit keeps the file's size, and comes within a second of its import.
+	r := f.run(f.job(contract, scripted.Do(scripted.Shell("python3 -c 'import calc'; sed -i s/-/+/ calc.py"))), "")
+	contains(t, "fixed tests", asJSON(r.FixedTests), "test_add")
+	equal(t, "number fixed", len(r.FixedTests), 1)
+	contains(t, "warnings", asJSON(r.Warnings), "test")
+}
+
+func TestABlindTestThatRunsNoTestFails(t *testing.T) {
+	t.Parallel()
+	testenv.NeedTool(t, "python3")
+	f := newFixture(t, nil)
+	blind := fields{"command": "python3 -m unittest -k Misspelt || true"}
+	f.run(f.job(fields{"blind_tests": []fields{blind}, "apply_to_source": nil}, fix), proto.ReasonBlindTestsFailed)
+	blind["test_results"] = "off"
+	equal(t, "shown in the result", f.run(f.job(fields{"blind_tests": []fields{blind}}, fix), "").TestResults, proto.TestResultsOff)
+}
+
+func TestTheCorrectionNamesWhatTheSandboxWithheld(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	host := testenv.NewRepo(t, files{"data.txt": "data\n"}).Dir + "/data.txt"
+	r := f.run(f.job(fields{"definition_of_done": "cat " + host + " && " + visibleCheck, "max_rounds": 1}, fix), proto.ReasonRoundsExhausted)
+	contains(t, "warnings", asJSON(r.Warnings), host)
+	contains(t, "errors", asJSON(r.CourseCorrection.Errors), host, "read_paths")
+}
