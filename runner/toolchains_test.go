@@ -2,19 +2,15 @@ package runner_test
 
 import (
 	"cmp"
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/testenv"
-	"github.com/coderunner/code-runner/proto"
-	"github.com/coderunner/code-runner/runner"
 )
 
 // asOrdinaryUser runs its arguments without root. Root's toolchains lie in a
@@ -113,29 +109,13 @@ func runOnHost(t *testing.T, dir string, env []string, args ...string) {
 
 // fixRealProject is the worker's side: one job on the checkout that it stands in.
 func fixRealProject(t *testing.T, project realProject) {
-	server, err := scripted.Start()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer server.Close()
-	server.Script("", scripted.Do(scripted.Write(project.fix, strings.ReplaceAll(project.files[project.fix], "broken", "fixed"))))
-
-	cfg := config.Default()
-	cfg.StateDir = t.TempDir()
-	if err := cfg.UseModel("local/scripted", server.URL()); err != nil {
-		t.Fatal(err)
-	}
-	r, err := runner.New(runner.Options{Config: cfg})
-	if err != nil {
-		t.Fatal(err)
-	}
-	job, _ := json.Marshal(map[string]any{
-		"task_id": "fix", "prompt": "Make the test pass.", "cwd": filepath.Join(os.Getenv("HOME"), "app"), "max_rounds": 1,
-		"allowlist": []string{project.fix}, "definition_of_done": map[string]string{"command": project.dod},
-	})
-	result, err := r.Run(t.Context(), runner.Request{Job: job})
-	if err != nil || result.Status != proto.StatusPass || len(result.Warnings) > 0 {
-		text, _ := json.MarshalIndent(result, "", " ")
-		t.Fatalf("as uid %d: %v\n%s", os.Geteuid(), err, text)
+	f := newFixture(t, nil)
+	edit := scripted.Write(project.fix, strings.ReplaceAll(project.files[project.fix], "broken", "fixed"))
+	result := f.run(f.job(fields{
+		"cwd": filepath.Join(os.Getenv("HOME"), "app"), "allowlist": []string{project.fix}, "definition_of_done": project.dod,
+		"blind_tests": nil, "apply_to_source": false, "max_rounds": 1,
+	}, scripted.Do(edit)), "")
+	if len(result.Warnings) > 0 {
+		t.Errorf("warnings: %q", result.Warnings)
 	}
 }
