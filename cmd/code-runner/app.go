@@ -100,7 +100,9 @@ func (a *app) applyFlags(cfg *config.Config) (err error) {
 		}
 	}
 	if len(a.repos) > 0 {
-		cfg.Repos = a.repos
+		if err := cfg.UseRepos(a.repos); err != nil {
+			return err
+		}
 	}
 	return a.useModel(cfg)
 }

@@ -12,7 +12,7 @@ func (s *sheet) next(r *proto.Result) {
 	switch {
 	case r.Status == proto.StatusPass && r.SourceCommit != "":
 		s.verbatim(Cyan, "next", "git show "+short(r.SourceCommit))
-	case r.Status == proto.StatusPass && r.PatchArtifact != "":
+	case r.Status == proto.StatusPass && r.PatchArtifact != "" && !r.ApplyToSource:
 		s.verbatim(Cyan, "next", "git apply "+Quote(r.PatchArtifact))
 	case r.Reason == proto.ReasonRevertFailed && c != nil && c.Evidence.Commit != "":
 		s.verbatim(Cyan, "next", "git revert "+short(c.Evidence.Commit))

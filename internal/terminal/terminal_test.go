@@ -211,6 +211,7 @@ func TestNoFieldCanSteerTheTerminal(t *testing.T) {
 	poison(reflect.ValueOf(&e).Elem())
 	r.CourseCorrection.PlanPatch = json.RawMessage(`{"\u001b[2J\u001bc": "` + "\u009b" + `"}`)
 	patch := r
+	patch.ApplyToSource = false
 	patch.Status, patch.SourceCommit, patch.Baseline = proto.StatusPass, "", &proto.CheckRun{OutputTail: r.Title, FailingTests: r.Warnings}
 
 	s, out := fakeTerminal(200, 24)
