@@ -1,0 +1,144 @@
+// Package plan owns the task graph that every plan format is read into, and the
+// orchestrate-plan YAML that can hold any such graph: reading, validating,
+// drawing, writing and editing it. It runs nothing; package execute does.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// MaxBytes is the largest plan file, as UTF-8.
+const MaxBytes = 8 << 20
+
+// Format is the syntax that a plan was written in.
+type Format string
+
+// The formats.
+const (
+	Orchestrate Format = "orchestrate"
+	Phases      Format = "phases"
+	TasksMD     Format = "tasks-md"
+	TDDAB       Format = "tddab"
+)
+
+// Runner says what carries a task out.
+type Runner string
+
+// The runners. Local and Skill tasks run unsandboxed, in the plan's own process.
+const (
+	CodeRunner Runner = "code-runner" // a job
+	Local      Runner = "local"       // a command, then the definition of done
+	Scillm     Runner = "scillm"      // one model round
+	Skill      Runner = "skill"       // the configured skill command, then the definition of done
+)
+
+// OnHost reports whether the runner's commands run outside the sandbox.
+func (r Runner) OnHost() bool { return r == Local || r == Skill }
+
+// Plan is a graph of tasks, and how to schedule it.
+type Plan struct {
+	Path   string   // absolute
+	Files  []string // the other files that it was read from, absolute; hidden from jobs, like Path
+	Format Format
+
+	Title, Goal string
+	Root        string            // the folder that tasks work in, if the plan names one
+	Env         map[string]string // for every task; values may hold ${VAR:-default}
+
+	MaxConcurrency int  // 0 means 3
+	WaveBarrier    bool // a wave starts once the earlier ones have ended
+	StopOnFailure  bool // after a failure, only Always tasks start
+
+	Lanes []Lane
+	Tasks []*Task // in the file's order
+
+	// Notes are said in the summary and by a dry run.
+	Notes []string
+	// Problems are what the reader found. [Validate] adds those of the graph and the contracts.
+	Problems []Problem
+	// OnPass, if set, is called for each task that has passed and is not Done, once
+	// that is on record, and again by a resumed run. Calls do not overlap.
+	OnPass func(*Task) error
+
+	paperwork paperwork
+}
+
+// Lane is a queue whose tasks run one at a time.
+type Lane struct{ ID, Label string }
+
+// Task is one node of the graph.
+type Task struct {
+	ID, Title string // the id must be a valid task_id
+	Line      int
+	Runner    Runner
+	Lane      string // "" is in no lane
+	DependsOn []string
+
+	Optional bool // its outcome does not count
+	Done     bool // the file says that it has passed, so it is skipped
+	// Always marks a clean-up. Once any task in DependsOn has started, it runs even
+	// after a failure or Ctrl-C. A failure before it still blocks what follows it.
+	Always bool
+	// KeepRunning lets what the task's host commands start live until the run ends.
+	// A resumed run repeats the task for the sake of descendants that have yet to pass.
+	KeepRunning bool
+
+	Preconditions []Precondition
+	Command       string   // of a Local task
+	Skill         string   // of a Skill task
+	SkillArgs     []string // its skill_command, if any, and then its arguments
+	Review        bool     // a Scillm task that edits nothing
+
+	// Job is the task's contract. Its ids, title and folder are filled in when it
+	// runs. A task on the host uses only DefinitionOfDone, Env, Cwd and TimeoutSeconds.
+	Job proto.Job
+	// Recipe, if set, runs in place of the runner, which then only labels the task.
+	Recipe Recipe
+	// Source is the text whose editing makes a passed task run again. If it is
+	// empty, the fields above serve.
+	Source string
+
+	file *jobfile.File // Job as read, with its lines; nil unless it came from YAML
+}
+
+// Precondition is checked just before its task starts.
+type Precondition struct {
+	Type   string // a key of preconditionKeys
+	Target string // the path, URL, variable or command
+}
+
+// The types of precondition.
+const (
+	PathExists       = "path_exists"
+	ServiceReachable = "service_reachable"
+	EnvVarSet        = "env_var_set"
+	CommandSucceeds  = "command_succeeds"
+)
+
+// Problem is one fault in a plan, and its remedy.
+type Problem struct {
+	Task    string `json:"task"`
+	Line    int    `json:"line"`
+	Message string `json:"message"`
+	Fix     string `json:"fix"`
+	Warning bool   `json:"-"` // the plan can run all the same
+}
+
+// Errorf returns a problem, at the task's line, that keeps the plan from running.
+func (t *Task) Errorf(fix, format string, args ...any) Problem {
+	return Problem{Task: t.ID, Line: t.Line, Message: fmt.Sprintf(format, args...), Fix: fix}
+}
+
+// Warnf returns a warning at the task's line.
+func (t *Task) Warnf(fix, format string, args ...any) Problem {
+	p := t.Errorf(fix, format, args...)
+	p.Warning = true
+	return p
+}
+
+// Concurrency is how many tasks may run at once.
+func (p *Plan) Concurrency() int { return cmp.Or(p.MaxConcurrency, 3) }
