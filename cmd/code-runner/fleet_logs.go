@@ -40,11 +40,12 @@ func (a *app) logs(ctx context.Context, client *fleet.Client, jobID string, foll
 		return err
 	}
 	if len(events) == 0 { // only then are the permissions to look in the queues needed
-		job, err := client.Job(ctx, jobID)
-		if err != nil {
+		switch job, err := client.Job(ctx, jobID); {
+		case err == nil:
+			a.notef("Job %s is %s, and has no events stored.", jobID, job.State)
+		case !follow || errors.Is(err, fleet.ErrUnknownJob):
 			return err
 		}
-		a.notef("Job %s is %s, and has no events stored.", jobID, job.State)
 	}
 	var printErr error
 	show := func(e proto.Event) {

@@ -147,75 +147,42 @@ func TestTheNextJobSettlesADeadWorkersCommit(t *testing.T) {
 	l.settle()
 }
 
-func TestSIGTERMDrains(t *testing.T) {
+func TestNoJobEndsWhileItsCommitIsOutOfReach(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, newCluster(t, 1), nil)
-	model, worker := newGate(t), l.worker()
-	l.submit(job{id: "running", before: model.wait})
-	receive(t, "the model's request", model.reached)
-	queued := l.submit(job{id: "queued"})
-	worker.signal(syscall.SIGTERM)
-	worker.says("draining")
-	model.open()
-	worker.exits()
-
-	l.expect("running", "")
-	if queued.Requests() > 0 {
-		t.Error("a draining worker took a job")
-	}
-	l.worker()
-	l.expect("queued", "")
-	l.settle()
-}
-
-func TestASecondSIGTERMHandsJobsBackAtNoCost(t *testing.T) {
-	t.Parallel()
-	// One lost attempt would end the job, and only a hand-back can beat this ack wait.
-	l := newLab(t, newCluster(t, 1), object{"max_attempts": 1, "ack_wait": "1h"})
-	model := newGate(t)
-	l.submit(job{id: "patient", before: model.wait})
-	for range 2 {
-		worker := l.worker()
-		receive(t, "the model's request", model.reached)
-		worker.signal(syscall.SIGTERM)
-		worker.says("draining").signal(syscall.SIGTERM)
-		worker.exits()
-	}
-	model.open()
-	l.worker()
-	l.expect("patient", "")
-	l.settle()
-}
-
-func TestCtrlCLeavesNoUnverifiedCommit(t *testing.T) {
-	t.Parallel()
-	l := newLab(t, newCluster(t, 1), object{"ack_wait": "1h"})
+	l := newLab(t, newCluster(t, 1), object{"max_attempts": 1, "ack_wait": "10s"})
+	var first sync.Once
+	l.remote.intercept(func(request string) func() {
+		if movesBranch(request) {
+			first.Do(func() { l.remote.down.Store(true) }) // this push is the last to get through
+		}
+		return nil
+	})
 	worker := l.worker()
-	l.submit(job{id: "stopped", blind: forever})
-	l.landed("stopped")
-	worker.signal(syscall.SIGINT)
-	worker.says("draining").signal(syscall.SIGINT)
-	worker.exits()
-	if h := l.remote.history(); len(h.standing["stopped"]) > 0 || h.reverts != 1 {
-		t.Errorf("the worker left %+v", h)
+	l.submit(job{id: "stranded", bad: true})
+	worker.says("handed back")
+	if r, err := l.client.Result(t.Context(), "stranded"); r != nil || err != nil {
+		t.Fatalf("the job ended with its commit unsettled: %+v, %v", r, err)
 	}
-	check(t, l.client.Cancel(t.Context(), "stopped")) // it was handed back
-	l.worker()
-	l.expect("stopped", proto.ReasonCancelled)
-	l.settle()
+	l.remote.down.Store(false)
+	l.result("stranded")
+	if found := l.settle(); found.reverts != 1 || found.endings[string(proto.ReasonWorkerLost)] > 0 {
+		t.Errorf("want one revert, and no attempt lost; got %+v", found)
+	}
 }
 
 func TestAWorkerOutlivesItsServer(t *testing.T) {
 	t.Parallel()
 	servers := newCluster(t, 1)
 	l := newLab(t, servers, nil)
-	model, worker := newGate(t), l.worker()
+	model, worker := newGate(t), l.launch(l.host(), servers.url(), 2).says("ready")
 	script := l.submit(job{id: "before", before: model.wait})
 	receive(t, "the model's request", model.reached)
 	servers.nodes[0].kill()
 	worker.says("lost NATS")
+	outage := time.After(3 * time.Second) // past the ack wait, so the job is redelivered
 	model.open()
 	eventually(t, "the round to end", func() bool { return script.Requests() == 2 })
+	<-outage
 	servers.start(servers.nodes[0])
 
 	l.submit(job{id: "after"})

@@ -25,16 +25,15 @@ import (
 
 // lab is one fleet: a remote, a scripted model, and a subject prefix of its own.
 type lab struct {
-	t       *testing.T
-	nats    *cluster
-	remote  *remote
-	model   *scripted.Server
-	client  *fleet.Client
-	js      jetstream.JetStream
-	prefix  string
-	config  string          // the workers' config file
-	jobs    map[string]bool // each accepted job, and whether its change passes the blind test
-	timeout int             // seconds
+	t      *testing.T
+	nats   *cluster
+	remote *remote
+	model  *scripted.Server
+	client *fleet.Client
+	js     jetstream.JetStream
+	prefix string
+	config string          // the workers' config file
+	jobs   map[string]bool // each accepted job, and whether its change passes the blind test
 }
 
 type object = map[string]any

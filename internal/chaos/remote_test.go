@@ -24,6 +24,7 @@ type remote struct {
 	url string
 	// onPush, if set, gets each push's request before git does. What it returns runs once git is done.
 	onPush atomic.Pointer[func(request string) (done func())]
+	down   atomic.Bool
 
 	t        *testing.T
 	outsider func() *testenv.Repo
@@ -42,6 +43,10 @@ func newRemote(t *testing.T) *remote {
 		Env: append(testenv.Env(t), "GIT_HTTP_EXPORT_ALL=1", "GIT_PROJECT_ROOT="+filepath.Dir(r.Dir)),
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.down.Load() {
+			http.Error(w, "down for maintenance", http.StatusServiceUnavailable)
+			return
+		}
 		body, err := io.ReadAll(request.Body) // CGI takes no chunked request
 		if err != nil {
 			return

@@ -21,18 +21,15 @@ import (
 // transferTime bounds the upload or download of one artifact.
 const transferTime = 2 * time.Minute
 
+// blindLog matches the artifacts that have a store of their own, which planners may not read.
 var blindLog = regexp.MustCompile(`\.blind-\d+\.log$`)
-
-// IsBlindLog reports whether an artifact's name is that of a blind test's log.
-// Those have a store of their own, which planners are not allowed to read.
-func IsBlindLog(name string) bool { return blindLog.MatchString(name) }
 
 // objectName includes the worker, so that one that lost the job cannot
 // overwrite the artifacts of the one that ended it.
 func objectName(r *proto.Result, name string) string { return r.JobID + "/" + r.Worker + "/" + name }
 
 func (c *Client) storeOf(name string) *stream {
-	if IsBlindLog(name) {
+	if blindLog.MatchString(name) {
 		return c.blindLogs
 	}
 	return c.artifacts
@@ -67,7 +64,7 @@ func (c *Client) uploadFile(ctx context.Context, r *proto.Result, name string) e
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
 		return err

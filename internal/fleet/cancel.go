@@ -18,11 +18,12 @@ type canceller struct {
 	scanned uint64            // and the task stream up to just before here
 	queued  map[uint64]string // each queued message's job id, by sequence
 	ending  sync.WaitGroup
+	room    chan struct{} // bounds the work when a whole plan is cancelled
 }
 
 // obeyCancels starts a canceller. stop waits for the jobs that it is ending.
 func (w *Worker) obeyCancels(life context.Context, watch *watch) (stop func()) {
-	c := &canceller{Worker: w, queued: map[uint64]string{}}
+	c := &canceller{Worker: w, queued: map[uint64]string{}, room: make(chan struct{}, 8)}
 	ctx, cancel := context.WithCancel(life)
 	c.ending.Go(func() {
 		for watch.wait(ctx) == nil {
@@ -119,7 +120,15 @@ func (c *canceller) endQueued(ctx, life context.Context, seq uint64, jobID strin
 	if stored == nil || stored.Sequence != seq {
 		return err
 	}
-	c.ending.Go(func() { c.handle(life, stored, outOfTurn{c.client, seq}) })
+	select {
+	case c.room <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	c.ending.Go(func() {
+		defer func() { <-c.room }()
+		c.handle(life, stored, outOfTurn{c.client, seq})
+	})
 	return nil
 }
 

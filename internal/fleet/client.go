@@ -15,7 +15,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/coderunner/code-runner/internal/config"
-	"github.com/coderunner/code-runner/proto"
 )
 
 // Client is a connection to a fleet's NATS server. It is safe for concurrent use.
@@ -33,6 +32,7 @@ type Client struct {
 // Connect logs in to url, else to the config's server, else to the one embedded
 // in cfg.StateDir. The first connection must succeed; a later loss is retried for ever.
 func Connect(ctx context.Context, cfg *config.Config, url string, log hclog.Logger) (*Client, error) {
+	embedded := url == "" && cfg.Fleet.NATS.URL == ""
 	url, options, err := locate(cfg, url)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,11 @@ func Connect(ctx context.Context, cfg *config.Config, url string, log hclog.Logg
 		url:     withoutLogins(url),
 		timeout: min(max(cfg.Fleet.AckWait/3, time.Second), 5*time.Second),
 	}
-	if c.nc, err = nats.Connect(url, append(options, c.options(ctx)...)...); err != nil {
+	c.nc, err = nats.Connect(url, append(options, c.options(ctx)...)...)
+	if embedded && errors.Is(err, nats.ErrNoServers) { // the address of a worker that was killed
+		return nil, noServer(cfg)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("connect to NATS at %s: %w: %s", c.url, err, connectFix(err))
 	}
 	if version := c.nc.ConnectedServerVersion(); tooOld(version) {
@@ -192,6 +196,3 @@ func (c *Client) swap(ctx context.Context, subject string, revision uint64, data
 	}
 	return ack.Sequence, nil
 }
-
-// Subjects names the fleet's public subjects.
-func (c *Client) Subjects() proto.Subjects { return c.subjects }

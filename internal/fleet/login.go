@@ -19,13 +19,17 @@ import (
 // ErrNoServer means that no URL was given and no worker embeds a server in the state directory.
 var ErrNoServer = errors.New("no NATS server")
 
+func noServer(cfg *config.Config) error {
+	return fmt.Errorf("%w in %s: start `code-runner worker` with the same --state-dir, or name a server with --nats", ErrNoServer, cfg.StateDir)
+}
+
 // locate returns the servers to dial and the options that log in to them.
 func locate(cfg *config.Config, urls string) (string, []nats.Option, error) {
 	urls = cmp.Or(urls, cfg.Fleet.NATS.URL)
 	embedded, err := readSecret(filepath.Join(cfg.StateDir, addressFile))
 	switch {
 	case urls == "" && errors.Is(err, fs.ErrNotExist):
-		return "", nil, fmt.Errorf("%w in %s: start `code-runner worker` with the same --state-dir, or name a server with --nats", ErrNoServer, cfg.StateDir)
+		return "", nil, noServer(cfg)
 	case urls == "" && err != nil:
 		return "", nil, fmt.Errorf("find the embedded NATS server: %w", err)
 	case urls == "" || embedded == urls || embedded == "nats://"+urls:

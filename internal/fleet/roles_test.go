@@ -60,7 +60,7 @@ func TestEachRoleCanDoItsWork(t *testing.T) {
 	var seen strings.Builder
 	result := must(planner.Wait(ctx, "a", func(e proto.Event) { seen.WriteString(e.Message) }))
 	for name := range result.Artifacts {
-		if !IsBlindLog(name) {
+		if !blindLog.MatchString(name) {
 			seen.Write(must(planner.Artifact(ctx, "a", name)))
 		}
 	}

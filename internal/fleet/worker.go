@@ -155,10 +155,16 @@ func (w *Worker) setUp(ctx context.Context) error {
 	return nil
 }
 
-// tidy keeps the state directory under its caps, and an idle worker small.
+// tidy keeps the state directory under its caps, and an idle worker small. It
+// goes on for a while after the last job, since Trim rests between runs and the
+// embedded server's caches take time to expire.
 func (w *Worker) tidy() {
-	for w.untidy.Store(true); ; {
+	const every, rounds = 30 * time.Second, 12
+	for left := rounds; ; left-- {
 		if w.untidy.Swap(false) {
+			left = rounds
+		}
+		if left > 0 {
 			if err := w.runner.Trim(w.draining); err != nil && w.draining.Err() == nil {
 				w.log.Warn("cannot trim the state directory", "error", err)
 			}
@@ -166,7 +172,7 @@ func (w *Worker) tidy() {
 				debug.FreeOSMemory()
 			}
 		}
-		if !sleep(w.draining, 30*time.Second) {
+		if !sleep(w.draining, every) {
 			return
 		}
 	}

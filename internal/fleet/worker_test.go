@@ -147,6 +147,7 @@ func TestLargeOutputStillGivesAResult(t *testing.T) {
 	r.Client = r.connect(r.cfg, r.url)
 	_, err := r.Submit(t.Context(), "", make([]byte, maxPayload))
 	wantError(t, err, "max_payload")
+	must(r.Job(t.Context(), r.submit("unserved", make([]byte, maxPayload-1024)))) // read back, it is over the limit
 
 	r.model.Script("", scripted.Do(scripted.Shell("seq 400000 > big")))
 	r.worker(1)
