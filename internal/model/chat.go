@@ -181,6 +181,9 @@ func (d *chatDecoder) result() decoded {
 	message := object{"role": "assistant", "content": reply.Text}
 	if calls != nil {
 		message["tool_calls"] = calls
+	}
+	if reply.Text == "" && calls != nil {
+		message["content"] = nil
 	} else if reply.Text == "" {
 		message["content"] = "(no reply)" // some servers refuse an empty turn, and others two user turns in a row
 	}

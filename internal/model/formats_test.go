@@ -75,7 +75,7 @@ func TestChatReasoningGoesBackUnderItsOwnName(t *testing.T) {
 		`{"reasoning":null,"thinking_blocks":[{"type":"thinking","thinking":"g","signature":"t"},{"type":"thinking","thinking":"h"}]}`,
 		`{"tool_calls":[{"id":"c1","function":{"name":"f","arguments":"{}"},"extra_content":{"google":{"thought_signature":"u"}}}]}`)...))
 	equal(t, w.reply(t).Text, "")
-	equal(t, w.replayed(t)[0], parse(t, `{"role":"assistant","content":"","reasoning_content":"ab","reasoning":"cd",
+	equal(t, w.replayed(t)[0], parse(t, `{"role":"assistant","content":null,"reasoning_content":"ab","reasoning":"cd",
 		"reasoning_details":[{"type":"reasoning.text","index":0,"text":"ef","signature":"s"},{"type":"reasoning.encrypted","data":"z"}],
 		"thinking_blocks":[{"type":"thinking","thinking":"g","signature":"t"},{"type":"thinking","thinking":"h"}],
 		"tool_calls":[{"id":"c1","type":"function","function":{"name":"f","arguments":"{}"},"extra_content":{"google":{"thought_signature":"u"}}}]}`))
