@@ -65,9 +65,13 @@ func (r *Report) lacks(field, fix string) {
 
 // checkLanding requires the safeguards of a job that changes its source.
 func (r *Report) checkLanding() {
+	reason := proto.ReasonIncompleteContract
+	if r.file.Repairs["apply_to_source"] != nil {
+		reason = proto.ReasonInvalidJob // the key is misspelt, and these follow only from mending it
+	}
 	incomplete := func(field, what, fix, mendWith string) {
 		r.missing = append(r.missing, field)
-		r.mend(r.problem(proto.ReasonIncompleteContract, field, what, fix), mendWith, true)
+		r.mend(r.problem(reason, field, what, fix), mendWith, true)
 	}
 	if !*r.job.CommitOnSuccess {
 		incomplete("commit_on_success", "it is false, but apply_to_source lands a change only as a commit",

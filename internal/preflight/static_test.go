@@ -91,6 +91,7 @@ func TestStaticReasons(t *testing.T) {
 		{fields{"escalation_chain": []string{"main", "huge"}}, proto.ReasonInvalidJob, "escalation_chain[1]"},
 		{fields{"network": "setup", done: "curl example.com"}, proto.ReasonInvalidJob, "allow_network"},
 		{fields{done: strings.Repeat("cat|", 2000) + "cat"}, proto.ReasonInvalidJob, "2000 shell words"},
+		{fields{"apply_to_source": nil, "apply_to_sorce": true, "blind_tests": nil}, proto.ReasonInvalidJob, "1 more problem"},
 		{fields{"max_cost_usd": 1}, proto.ReasonInvalidJob, "has no price"},
 		{fields{"setup": "npm ci &&", done: "if"}, proto.ReasonSetupFailed, "1 more problem"},
 		{fields{done: "pytest 'a"}, proto.ReasonDoDBroken, "syntax error"},
