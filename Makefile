@@ -17,7 +17,7 @@ test:
 
 # A fleet under random faults; see docs/operations.md. `make chaos SEED=7 JOBS=100` varies it.
 chaos: JOBS ?= 500
-chaos-short: JOBS ?= 40
+chaos-short: JOBS ?= 70
 chaos chaos-short:
 	cd internal/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1)
 

@@ -86,11 +86,6 @@ func TestChaos(t *testing.T) {
 	if lost := found.endings[string(proto.ReasonWorkerLost)]; lost > 1+*jobCount/10 {
 		t.Errorf("%d jobs ended as worker_lost", lost)
 	}
-	for _, f := range faults {
-		if s.faults[f.name] == 0 {
-			t.Errorf("the run had no %s: give it more jobs", f.name)
-		}
-	}
 }
 
 // rage submits jobs and deals faults until the queue is empty.
@@ -103,7 +98,9 @@ func (s *storm) rage(deadline time.Time) {
 		if known && unfinished == 0 && len(s.jobs) == *jobCount {
 			return
 		}
-		if n := len(s.jobs); known && unfinished < backlog && n < *jobCount {
+		// The second half waits, so that no machine is too fast to meet every fault.
+		missing := slices.ContainsFunc(faults, func(f fault) bool { return s.faults[f.name] == 0 })
+		if n := len(s.jobs); known && unfinished < backlog && n < *jobCount && (n < *jobCount/2 || !missing) {
 			s.submit(job{id: fmt.Sprintf("job-%03d", n), bad: order[n]%5 == 0})
 		}
 		if time.Now().After(nextFault) {
@@ -118,7 +115,7 @@ func (s *storm) rage(deadline time.Time) {
 	s.t.Errorf("the run was out of time with %d of %d jobs submitted", len(s.jobs), *jobCount)
 }
 
-// deal draws from a shuffled deck, so that even a short run meets every fault.
+// deal draws from a shuffled deck, so that the faults keep their shares.
 func (s *storm) deal() {
 	if len(s.deck) == 0 {
 		s.deck = slices.Clone(faults)
