@@ -53,9 +53,11 @@ func (t *Turn) afterFailure(ctx context.Context, u mirror.Update) (done bool, ra
 	err := t.Refresh(ctx)
 	lost, moves := errors.Is(err, ErrTurnLost), u.Commit != u.From.Commit
 	switch {
-	case lost && u.TurnRef != "" && t.seen.TurnRef == u.TurnRef:
+	// A turn ref that has gone may also be the work of a later holder, who would
+	// first have reverted our pending commit.
+	case lost && t.seen.TurnRef == u.TurnRef && (u.TurnRef != "" || u.From.Turn.Pending == "" || t.seen.Commit == u.From.Commit):
 		return true, nil
-	case lost: // also a ref that has gone: a later holder may have reverted and released
+	case lost:
 		return false, ErrTurnLost
 	case err != nil || !moves || t.seen.Commit == u.From.Commit:
 		return false, nil

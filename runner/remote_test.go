@@ -1,0 +1,192 @@
+package runner_test
+
+import (
+	"bufio"
+	"encoding/pem"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/runner"
+)
+
+// remote makes the fixture's repository bare, and returns the fields that name it.
+func (f *fixture) remote() fields {
+	f.Repo = f.Clone("--bare")
+	return fields{"cwd": nil, "repo": f.Dir}
+}
+
+// httpBackend serves the fixture's repository over git's HTTP protocol.
+func (f *fixture) httpBackend() http.Handler {
+	f.Git("config", "http.receivepack", "true")
+	program, _ := exec.LookPath("git")
+	return &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + f.Dir, "GIT_HTTP_EXPORT_ALL=1"}}
+}
+
+func TestHTTPSWithTheHostsCredentials(t *testing.T) {
+	const password = "hunter2-canary"
+	f := newFixture(t, nil)
+	source := f.remote()
+	backend := f.httpBackend()
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, given, _ := r.BasicAuth(); given != password {
+			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		backend.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	home := testenv.At(t, t.TempDir())
+	withPassword := strings.Replace(server.URL, "//", "//bot:"+password+"@", 1)
+	home.Write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	t.Setenv("GIT_SSL_CAINFO", home.Dir+"/ca.pem")
+
+	source["repo"] = server.URL
+	r := f.run(f.job(source, fix), proto.ReasonSourceUnavailable)
+	contains(t, "with no credentials", r.Error, "credentials")
+
+	source["repo"] = withPassword
+	seen := asJSON(f.run(f.job(source, fake), proto.ReasonBlindTestsFailed))
+
+	home.Write("credentials", withPassword+"\n")
+	home.Write("config", "[credential]\nhelper = store --file="+home.Dir+"/credentials\n")
+	t.Setenv("GIT_CONFIG_GLOBAL", home.Dir+"/config")
+	f.worker, f.config.Repos, source["repo"] = true, []string{server.URL}, server.URL
+	j := f.job(source, scripted.Do(scripted.Shell("env; git config -l; git remote -v; cat "+home.Dir+"/*; pwd"), scripted.Write("add.sh", fixed)))
+	seen += asJSON(f.run(j, "")) + j.Seen()
+	equal(t, "history", f.subjects("main"), `Fix add; Revert "Fix add"; Fix add`)
+
+	_ = filepath.WalkDir(f.config.StateDir, func(path string, _ fs.DirEntry, _ error) error {
+		content, _ := os.ReadFile(path)
+		seen += string(content)
+		return nil
+	})
+	equal(t, "the password is in a result, a prompt or the state directory", strings.Contains(seen, password), false)
+}
+
+func TestSSHWithTheHostsKey(t *testing.T) {
+	t.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin")
+	testenv.NeedTool(t, "ssh", "sshd", "ssh-keygen")
+	f := newFixture(t, nil)
+	source, dir := f.remote(), t.TempDir()
+	for _, key := range []string{"host", "user"} {
+		if out, err := exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", dir+"/"+key).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	address := listener.Addr().String()
+	_ = listener.Close()
+	program, _ := exec.LookPath("sshd")
+	sshd := exec.CommandContext(t.Context(), program, "-D", "-e", "-f", os.DevNull, "-h", dir+"/host", "-oListenAddress="+address, "-oPidFile=none",
+		"-oAuthorizedKeysFile="+dir+"/user.pub", "-oStrictModes=no", "-oPasswordAuthentication=no", "-oSetEnv=HOME="+dir)
+	log, err := sshd.StderrPipe()
+	if err == nil {
+		err = sshd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = sshd.Wait() })
+	if line, _ := bufio.NewReader(log).ReadString('\n'); !strings.Contains(line, "listening") {
+		if os.Getenv("CODE_RUNNER_TEST_TOOLS") == "required" {
+			t.Fatalf("sshd does not start: %s", line)
+		}
+		t.Skipf("sshd does not start here: %s", line)
+	}
+
+	me, _ := user.Current()
+	t.Setenv("GIT_SSH_COMMAND", "ssh -F none -i "+dir+"/user -oIdentitiesOnly=yes -oIdentityAgent=none -oStrictHostKeyChecking=no -oUserKnownHostsFile="+dir+"/known")
+	source["repo"] = fmt.Sprintf("ssh://%s@%s%s", me.Username, address, f.Dir)
+	r := f.run(f.job(source, fix), "")
+	equal(t, "tip", f.Git("rev-parse", "main"), r.SourceCommit)
+}
+
+func TestAPushWhoseAnswerIsLostIsNotMadeTwice(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	source := f.remote()
+	backend := f.httpBackend()
+	var deaf atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if deaf.Load() && r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "git-receive-pack") {
+			backend.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusGatewayTimeout)
+			return
+		}
+		backend.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	source["repo"] = server.URL
+	deaf.Store(true)
+	f.run(f.job(source, fake), proto.ReasonBlindTestsFailed)
+	f.run(f.job(source, fix), "")
+	equal(t, "history", f.subjects("main"), `Fix add; Revert "Fix add"; Fix add`)
+	equal(t, "refs", f.Git("for-each-ref", "refs/code-runner"), "")
+}
+
+func TestAProtectedBranch(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	source := f.remote()
+	f.Write("hooks/pre-receive", "#!/bin/sh\n! grep -q refs/heads/main || { echo main needs a review; exit 1; }\n")
+	r := f.run(f.job(source, fix), proto.ReasonPushRejected)
+	contains(t, "the error", r.Error, "main needs a review", "target_branch")
+	equal(t, "commit", r.SourceCommit, "")
+	equal(t, "refs", f.Git("for-each-ref", "--format=%(refname)"), "refs/heads/main")
+
+	source["target_branch"] = "review/add"
+	f.run(f.job(source, fix), "")
+	equal(t, "the target", f.subjects("review/add"), "Fix add")
+}
+
+func TestARevertThatTheRemoteRejects(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	source := f.remote()
+	lockDown := at(proto.StageBlindTests, func() { f.Write("hooks/pre-receive", "#!/bin/sh\necho frozen; exit 1\n") })
+	r := f.deliver(t.Context(), runner.Request{Job: f.job(source, fake).text, Events: lockDown}, proto.ReasonRevertFailed)
+	contains(t, "the error", r.Error, "frozen", f.Git("rev-parse", "main"))
+}
+
+func TestRemotesThatLimitTurnRefs(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		hook, config string
+		warns        bool
+	}{
+		"only branches": {hook: "! grep -q refs/code-runner", warns: true},
+		"no deletions":  {hook: "! grep -q ' 0000000000* '"},
+		"not atomic":    {hook: "true", config: "receive.advertiseAtomic", warns: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, nil)
+			source := f.remote()
+			f.Write("hooks/pre-receive", "#!/bin/sh\n"+test.hook+"\n")
+			if test.config != "" {
+				f.Git("config", test.config, "false")
+			}
+			f.run(f.job(source, fake), proto.ReasonBlindTestsFailed)
+			r := f.anotherHost().run(f.job(source, fix), "")
+			equal(t, "history", f.subjects("main"), `Fix add; Revert "Fix add"; Fix add`)
+			equal(t, "warned", strings.Contains(asJSON(r.Warnings), "only the lease"), test.warns)
+		})
+	}
+}
