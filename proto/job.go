@@ -19,6 +19,7 @@ type Job struct {
 	Patch        string   `json:"patch,omitempty" jsonschema:"A ready-made change, as a path or patch text, that is tried before any model is called."`
 
 	Allowlist   []string  `json:"allowlist" jsonschema:"What may be written: files, folders, doublestar globs and ! exclusions."`
+	Edits       Edits     `json:"edits,omitempty" jsonschema:"Whether the job must, may or must not change a file."`
 	ReadContext []Excerpt `json:"read_context,omitempty" jsonschema:"Files shown to the model."`
 	Hidden      []string  `json:"hidden,omitempty" jsonschema:"Globs of tracked files that only blind tests can see."`
 
@@ -79,6 +80,17 @@ type Baseline string
 const (
 	BaselineRed Baseline = "red"
 	BaselineAny Baseline = "any"
+)
+
+// Edits says whether a job's product is a change, or may be the model's answer alone.
+type Edits string
+
+// The settings. The default is EditsRequired. With the others, the baseline
+// defaults to BaselineAny. With EditsNone, the allowlist is ignored.
+const (
+	EditsRequired Edits = "required"
+	EditsOptional Edits = "optional"
+	EditsNone     Edits = "none"
 )
 
 // BlindGate says when the blind tests of a landing job run.

@@ -48,6 +48,7 @@ func Schema(name string) ([]byte, error) {
 func namedTypes() map[reflect.Type]*jsonschema.Schema {
 	types := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[json.RawMessage](): {Type: "object"}}
 	addEnum(types, BaselineRed, BaselineAny)
+	addEnum(types, EditsRequired, EditsOptional, EditsNone)
 	addEnum(types, AfterApply, BeforeApply)
 	addEnum(types, NetworkNone, NetworkSetup, NetworkAll)
 	addEnum(types, TestResultsAuto, TestResultsOff)

@@ -13,7 +13,7 @@ import (
 
 // deliver puts a green change to the blind tests, and lands it if the job asks.
 func (j *job) deliver(ctx context.Context) error {
-	if j.spec.ApplyToSource {
+	if j.spec.ApplyToSource && (len(j.changes) > 0 || j.entry.Candidate != "") {
 		return j.land(ctx)
 	}
 	return j.gate(ctx)

@@ -87,7 +87,7 @@ func (j *job) record(ctx context.Context, verdict dod.Verdict) (err error) {
 	if j.changes, err = j.task.Changes(ctx); err != nil {
 		return err
 	}
-	if len(j.changes) == 0 && verdict.Passed {
+	if len(j.changes) == 0 && verdict.Passed && cmp.Or(j.spec.Edits, proto.EditsRequired) == proto.EditsRequired {
 		j.result.DoDPassed = false
 		return fail(proto.StatusFail, proto.ReasonRoundsExhausted, "The change is empty once git has applied .gitattributes to it.")
 	}

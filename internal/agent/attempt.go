@@ -126,6 +126,10 @@ func (a *attempt) settle(ctx context.Context, r *round) (err error) {
 			r.status, a.best = statusFail, r.state
 		}
 	}
+	if a.answerSuffices(r) {
+		r.verdict = a.Baseline
+		r.status, a.best = statusPass, r.state
+	}
 	r.gained = r.verdict.Score > before.verdict.Score
 	a.repeats++
 	if r.status == statusFail && !sameFailure(before.verdict, r.verdict) {
@@ -135,6 +139,13 @@ func (a *attempt) settle(ctx context.Context, r *round) (err error) {
 		r.status, a.ended = statusGaveUp, proto.ReasonGaveUp
 	}
 	return nil
+}
+
+// answerSuffices reports whether the job needs no change, and the model has ended
+// the round of its own accord without trying to make one.
+func (a *attempt) answerSuffices(r *round) bool {
+	allowed := a.job.Edits == proto.EditsNone || a.job.Edits == proto.EditsOptional && len(r.wanted) == 0
+	return allowed && a.Baseline.Passed && len(r.changed) == 0 && r.gaveUp == "" && r.trouble == "" && a.ended == ""
 }
 
 // judge runs the definition of done on the present files, unless they are the baseline's.

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -49,8 +50,12 @@ func newLab(t *testing.T, servers *cluster, settings object) *lab {
 	// So many attempts that a starved machine cannot turn a slow worker into worker_lost.
 	fleetSettings := object{"subject_prefix": l.prefix, "replicas": len(servers.nodes), "ack_wait": "2s", "max_attempts": 10}
 	maps.Copy(fleetSettings, settings)
+	mode := config.ModeNamespaces
+	if runtime.GOOS != "linux" {
+		mode = config.ModeNone
+	}
 	check(t, os.WriteFile(l.config, l.encode(object{
-		"repos": []string{l.remote.url}, "fleet": fleetSettings, "default_backend": "main",
+		"repos": []string{l.remote.url}, "fleet": fleetSettings, "sandbox": object{"mode": mode}, "default_backend": "main",
 		"backends": object{"main": object{"api": "openai-chat", "base_url": model.URL(), "model": "scripted"}},
 	}), 0o600))
 

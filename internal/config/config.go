@@ -24,6 +24,7 @@ type Config struct {
 	Git            Git                `yaml:"git"`
 	Disk           Disk               `yaml:"disk"`
 	Fleet          Fleet              `yaml:"fleet"`
+	SkillCommand   string             `yaml:"skill_command"` // runs a plan's skill tasks
 
 	oneModel bool // the default backend serves every name
 }

@@ -46,7 +46,10 @@ var jobFields = fields[proto.Job]{
 	"base_patches":  func(v value, j *proto.Job) { j.BasePatches = v.list(maxPatches, value.text, MaxBytes) },
 	"patch":         func(v value, j *proto.Job) { j.Patch = v.text(MaxBytes) },
 
-	"allowlist":    func(v value, j *proto.Job) { j.Allowlist = v.patterns() },
+	"allowlist": func(v value, j *proto.Job) { j.Allowlist = v.patterns() },
+	"edits": func(v value, j *proto.Job) {
+		j.Edits = oneOf(v, proto.EditsRequired, proto.EditsOptional, proto.EditsNone)
+	},
 	"hidden":       func(v value, j *proto.Job) { j.Hidden = v.patterns() },
 	"read_context": func(v value, j *proto.Job) { j.ReadContext = v.excerpts() },
 
@@ -96,6 +99,12 @@ func fillDefaults(j *proto.Job) {
 		j.Title = title(firstLine)
 	}
 	j.CommitMessage = cmp.Or(j.CommitMessage, j.Title)
+	if j.Edits == proto.EditsNone {
+		j.Allowlist = nil
+	}
+	if j.Edits == proto.EditsNone || j.Edits == proto.EditsOptional {
+		j.Baseline = cmp.Or(j.Baseline, proto.BaselineAny)
+	}
 	j.Baseline = cmp.Or(j.Baseline, proto.BaselineRed)
 	j.BlindGate = cmp.Or(j.BlindGate, proto.AfterApply)
 	j.BlindAttempts = cmp.Or(j.BlindAttempts, 1)

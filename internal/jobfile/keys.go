@@ -58,7 +58,7 @@ func (v value) unknownKey(key, node *yaml.Node, known []string) string {
 	}
 	nearest, edits := document.Nearest(key.Value, known)
 	name := strings.TrimPrefix(v.field+"."+key.Value, ".")
-	if !isNearMiss(nearest, edits) {
+	if !IsNearMiss(nearest, edits) {
 		at.warn(fmt.Sprintf("unknown key %.100q is ignored; the nearest known key is %s", name, nearest))
 		return ""
 	}
@@ -74,8 +74,15 @@ func (v value) unknownKey(key, node *yaml.Node, known []string) string {
 	return nearest
 }
 
-// isNearMiss allows more edits to a longer key, where chance explains them less.
-func isNearMiss(known string, edits int) bool {
+// IsField reports whether key is one that a job may have.
+func IsField(key string) bool {
+	_, known := jobFields[key]
+	return known
+}
+
+// IsNearMiss reports whether a key that is so many edits from a known one is a slip
+// for it. It allows more edits to a longer key, where chance explains them less.
+func IsNearMiss(known string, edits int) bool {
 	return edits == 0 || edits == 1 && len(known) >= 6 || edits == 2 && len(known) >= 8
 }
 

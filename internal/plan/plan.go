@@ -102,7 +102,9 @@ type Task struct {
 	// empty, the fields above serve.
 	Source string
 
-	file *jobfile.File // Job as read, with its lines; nil unless it came from YAML
+	// Only a task that came from YAML has these.
+	file                  *jobfile.File // Job as read, with its lines
+	dependsLine, laneLine int
 }
 
 // Precondition is checked just before its task starts.

@@ -40,7 +40,7 @@ var required = []struct{ field, fix string }{
 
 func (r *Report) checkComplete() {
 	for _, need := range required {
-		if !r.file.Has(need.field) {
+		if !r.file.Has(need.field) && (need.field != "allowlist" || r.job.Edits != proto.EditsNone) {
 			r.lacks(need.field, need.fix)
 		}
 	}

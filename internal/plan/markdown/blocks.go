@@ -1,0 +1,229 @@
+package markdown
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/document"
+)
+
+const maxParts = 200
+
+// Block is one TDDAB block, or a Step block, which has Actions in place of Tests.
+type Block struct {
+	ID, Title string
+	Part      string // one of Plan.Parts, or empty
+	Line      int
+
+	Intro    string
+	Tests    []string
+	Actions  []string
+	Guidance string
+	// Commands are the success criteria that only ask for a command to pass, and
+	// Criteria all the others.
+	Commands, Criteria []string
+}
+
+var (
+	blockID    = regexp.MustCompile(`^\d{2,}-[a-z0-9]+(?:-[a-z0-9]+)*$`)
+	idOf       = regexp.MustCompile(`\bid\s*=\s*(?:["“]([^"”]*)["”]|'([^']*)'|([^\s>]+))`)
+	blockTitle = regexp.MustCompile(`^\s*#{1,4}\s+(?i:TDDAB|Step)[- ]?[\w.]*\s*[:–—-]\s*(.*\S)`)
+	// passes matches how a criterion ends when it only asks for exit status 0.
+	passes = regexp.MustCompile(`(?i)(?:\s+(?:still\s+)?(?:pass(?:es)?|succeeds|is green|exits (?:with )?(?:code |status )?0)\.?|\s*)$`)
+)
+
+func (p *Plan) readBlocks(page *page, folder string) {
+	top := place{plan: p, line: 1}
+	for _, e := range page.elements(top, 0, len(page.lines), "mission", "files", "block") {
+		switch at := top.on(e.index + 1); e.name {
+		case "mission":
+			p.Context = strings.TrimSpace(p.Context + "\n\n" + e.text)
+		case "block":
+			p.readBlock(at, page, e)
+		case "files":
+			for _, name := range listed(e.text, "") {
+				p.readPart(at, folder, strings.Trim(link.ReplaceAllStringFunc(name, linkTarget), "`"))
+			}
+		}
+	}
+	if p.Context == "" {
+		top.fail("say in <mission>...</mission> what the whole plan is for", "the plan has no mission")
+	}
+	if len(p.Blocks) == 0 && !slices.ContainsFunc(p.Problems, func(problem Problem) bool { return problem.Line > 1 }) {
+		top.fail(`add a <block id="01-name">, or name the files that hold them in <files>`, "the plan has no block")
+	}
+}
+
+func linkTarget(link string) string { return link[strings.LastIndex(link, "](")+2 : len(link)-1] }
+
+// readPart reads the blocks of a file that an index names.
+func (p *Plan) readPart(at place, folder, name string) {
+	name = filepath.Clean(name)
+	switch {
+	case !filepath.IsLocal(name):
+		at.fail("move it there, and give its path from that folder", "%q is outside the index's folder", name)
+		return
+	case slices.Contains(p.Parts, name):
+		at.fail("list it once", "%q is listed twice", name)
+		return
+	case len(p.Parts) == maxParts:
+		at.fail("split the plan", "%q is past the limit of %d files", name, maxParts)
+		return
+	}
+	page, err := loadPart(folder, name)
+	if err != nil {
+		at.fail("list only plan files that lie in the index's folder", "%q cannot be read: %v", name, err)
+		return
+	}
+	p.Parts = append(p.Parts, name)
+	top, before := place{plan: p, part: name, line: 1}, len(p.Blocks)
+	for _, e := range page.elements(top, 0, len(page.lines), "mission", "files", "block") {
+		switch e.name {
+		case "block":
+			p.readBlock(top.on(e.index+1), page, e)
+		case "files":
+			top.on(e.index+1).fail("list these files in the index itself", "only the index may have <files>")
+		}
+	}
+	if len(p.Blocks) == before {
+		at.fail("add a <block> to it, or take it off the list", "%q holds no block", name)
+	}
+	p.checkFences(page, name)
+}
+
+// loadPart follows no link that leads out of the folder.
+func loadPart(folder, name string) (*page, error) {
+	root, err := os.OpenRoot(cmp.Or(folder, "."))
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	if info, err := root.Stat(name); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, &document.Error{Problem: "it is not a regular file", Fix: "name a Markdown file"}
+	}
+	file, err := root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := document.ReadAll(file, MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	return load(data)
+}
+
+func (p *Plan) readBlock(at place, page *page, e element) {
+	b := Block{Part: at.part, Line: at.line}
+	if match := idOf.FindStringSubmatch(e.attributes); match != nil {
+		b.ID = match[1] + match[2] + match[3]
+	}
+	at.task = b.ID
+	if !blockID.MatchString(b.ID) {
+		at.fail(`write <block id="01-cart-total">: two digits, then lower-case words joined by hyphens`, "the block's id %q is not NN-kebab-case", b.ID)
+	} else if i := slices.IndexFunc(p.Blocks, func(other Block) bool { return other.ID == b.ID }); i >= 0 {
+		at.fail("give each block an id of its own", "duplicate id %s, first used on line %d%s", b.ID, p.Blocks[i].Line, strings.TrimSuffix(" of "+p.Blocks[i].Part, " of "))
+	}
+
+	var guidance []string
+	from := e.index + 1
+	keep := func(to int) {
+		for i := from; i < to && b.Title == ""; i++ {
+			if match := blockTitle.FindStringSubmatch(page.lines[i]); match != nil && page.kinds[i] == proseLine {
+				guidance, b.Title, from = append(guidance, page.text(from, i)), match[1], i+1
+			}
+		}
+		guidance = append(guidance, page.text(from, max(from, to)))
+	}
+	for _, inner := range page.elements(at, e.index+1, e.last, "intro", "red", "actions", "success") {
+		keep(inner.index)
+		from = inner.last + 1
+		switch inner.name {
+		case "intro":
+			b.Intro = inner.text
+		case "red":
+			b.Tests = append(b.Tests, listed(inner.text, "test:")...)
+		case "actions":
+			b.Actions = append(b.Actions, listed(inner.text, "action:")...)
+		case "success":
+			b.addCriteria(listed(inner.text, ""))
+		}
+	}
+	keep(e.last)
+	b.Guidance = strings.Join(slices.DeleteFunc(guidance, func(text string) bool { return text == "" }), "\n\n")
+	b.Title = cmp.Or(b.Title, strings.ReplaceAll(strings.TrimLeft(b.ID, "0123456789-"), "-", " "), b.ID)
+
+	if b.Intro == "" {
+		at.fail("say in <intro>...</intro> where the code stands and what the block adds", "the block has no intro")
+	}
+	if len(b.Tests)+len(b.Actions) == 0 {
+		at.fail("add <red> with `- test:` lines, or <actions> with `- action:` lines", "the block lists neither tests nor actions")
+	}
+	if len(b.Commands)+len(b.Criteria) == 0 {
+		at.fail("add <success> with `- [ ]` lines", "the block has no success criteria")
+	}
+	p.Blocks = append(p.Blocks, b)
+}
+
+func (b *Block) addCriteria(criteria []string) {
+	for _, criterion := range criteria {
+		subject := passes.ReplaceAllString(criterion, "")
+		s := spans(subject)
+		switch {
+		case len(s) == 1 && leadIn.MatchString(s[0].before) && s[0].after == "" && isCommand(s[0].code):
+			b.Commands = append(b.Commands, s[0].code)
+		case len(s) == 0 && subject != criterion && isBareCommand(subject):
+			b.Commands = append(b.Commands, subject)
+		default:
+			b.Criteria = append(b.Criteria, criterion)
+		}
+	}
+}
+
+// listed returns the items of a list, each without its marker and prefix. What
+// is indented under an item belongs to it, and text with no list is one item.
+func listed(text, prefix string) []string {
+	var items [][]string
+	depth := -1
+	for line := range strings.SplitSeq(text, "\n") {
+		switch marker := listMarker.FindString(line); {
+		case marker != "" && (depth < 0 || indent(line) <= depth):
+			item := line[len(marker):]
+			if len(item) >= len(prefix) && strings.EqualFold(item[:len(prefix)], prefix) {
+				item = item[len(prefix):]
+			}
+			items, depth = append(items, []string{item}), indent(line)
+		case len(items) > 0:
+			items[len(items)-1] = append(items[len(items)-1], line)
+		}
+	}
+	if len(items) == 0 {
+		items = [][]string{{text}}
+	}
+	var joined []string
+	for _, lines := range items {
+		if item := strings.TrimSpace(strings.Join(lines, "\n")); item != "" {
+			joined = append(joined, item)
+		}
+	}
+	return joined
+}
+
+var requirement = regexp.MustCompile(`(?m)^[ \t]*(?:#{1,6}|[-*|]|\d+\.)?[ \t]*(?:\[[ xX]\] )?\**(R-?\d+)\b`)
+
+// Requirements returns the ids, such as R1, that a requirements.md gives its entries.
+func Requirements(text string) []string {
+	var ids []string
+	for _, match := range requirement.FindAllStringSubmatch(text, -1) {
+		if !slices.Contains(ids, match[1]) {
+			ids = append(ids, match[1])
+		}
+	}
+	return ids
+}

@@ -1,0 +1,175 @@
+package markdown
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/coderunner/code-runner/internal/shell"
+)
+
+// maxCommand is the longest text that is taken for a command.
+const maxCommand = 16 << 10
+
+var (
+	// standalone holds the programs whose bare name is a whole command.
+	standalone = strings.Fields(`make pytest tox nox rake rspec rubocop jest vitest mypy pyright flake8 tsc ctest phpunit true false`)
+	// programs holds those that make a command of any text that starts with one.
+	programs = strings.Fields(`[ [[ ! awk bash bats bazel black bun bundle bunx cargo cat cd cmake cmp composer cp curl dart deno diff
+		docker dotnet echo egrep env eslint find flutter gh git go gofmt golangci-lint gradle grep head jq java just kill kubectl ls lsof
+		mix mkdir mv mvn node npm npx php pip pipenv pnpm poetry prettier pylint python python3 rg rm rmdir ruby ruff sed sh shellcheck
+		sleep swift tail terraform test timeout touch uv uvx wc wget yarn zig for while until if nohup`)
+	// editors holds commands that change files, and so check nothing.
+	editors = regexp.MustCompile(`^(?:rm|rmdir|mv|cp|mkdir|touch|sed -i\S*|git (?:add|commit|checkout|switch|mv|rm|reset|stash|merge|rebase|tag)|(?:npm|pnpm|yarn|bun|pip|uv|cargo|go) (?:i|install|add|remove|get))(?:\s|$)`)
+
+	assignments = regexp.MustCompile(`^(?:\(\s*|\w+=(?:"[^"]*"|'[^']*'|[^\s$]|\$[^(\s])*\s+)*`)
+	programName = regexp.MustCompile(`^[a-z][\w.+-]*$`)
+	scriptName  = regexp.MustCompile(`^(?:\./[\w./-]*/?[\w-]+|[\w./-]*bin/[\w.-]+|\.{0,2}/[\w./-]+\.(?:sh|py))$`)
+	placeholder = regexp.MustCompile(`<[a-z][\w -]*>|(?:^|[\s"'])(?:\.\.\.|…)(?:[\s"']|$)`)
+	// sentence matches the words that show unquoted text to be more than a command.
+	sentence = regexp.MustCompile(`(?i)\s(?:pass(?:es)?|succeeds?|works?|fails?|exits?|returns?|shows?|prints?|is|are|the|and|with|should|must|that|after|all|sure)(?:[\s.,]|$)|[.,]$|\w,\s`)
+	dotPath  = regexp.MustCompile(`[\s/.]\.$`)
+)
+
+// parses reports whether text is shell, and not a sentence that happens to parse.
+func parses(text string) bool {
+	if text == "" || len(text) > maxCommand || shell.IsProse(text) {
+		return false
+	}
+	_, err := shell.Parse(text)
+	return err == nil
+}
+
+// isCommand reports whether code that is mentioned in passing is a command to
+// run, and not a name, a path or a line of the project's code. In doubt it says no.
+func isCommand(code string) bool {
+	words := strings.Fields(assignments.ReplaceAllString(code, ""))
+	if len(words) == 0 || placeholder.MatchString(code) {
+		return false
+	}
+	name := words[0]
+	hasFlag := len(words) > 1 && len(words[1]) > 1 && words[1][0] == '-' && words[1][1] != '>' && words[1][1] != '='
+	known := slices.Contains(standalone, name) && name != "true" && name != "false" || scriptName.MatchString(name) ||
+		len(words) > 1 && words[1] != "=" && (slices.Contains(programs, path.Base(name)) || programName.MatchString(name) && hasFlag)
+	return known && parses(code)
+}
+
+// isBareCommand is isCommand for text with no backticks round it.
+func isBareCommand(text string) bool {
+	line, _, _ := strings.Cut(text, `"`)
+	line, _, _ = strings.Cut(line, "'")
+	return (isCommand(text) || slices.Contains(standalone, text)) && !strings.Contains(text, "\n") && !sentence.MatchString(dotPath.ReplaceAllString(line, ""))
+}
+
+// All returns a command that runs each in turn, and passes only if all do. None
+// sees another's folder or variables.
+func All(commands ...string) string {
+	var parts []string
+	for _, command := range commands {
+		if command != "" && !slices.Contains(parts, command) {
+			parts = append(parts, command)
+		}
+	}
+	if len(parts) > 1 {
+		for i, part := range parts {
+			parts[i] = group(part, "(", ")")
+		}
+	}
+	return strings.Join(parts, " && ")
+}
+
+// inOneShell is All for commands that build on each other.
+func inOneShell(commands []string) string {
+	if len(commands) == 1 {
+		return commands[0]
+	}
+	parts := make([]string, len(commands))
+	for i, command := range commands {
+		parts[i] = group(command, "{", "}")
+	}
+	return strings.Join(parts, " &&\n")
+}
+
+var compound = regexp.MustCompile(`[;&|#\n]|<<|^(?:cd|export|exit|exec|source|set|!|\.)\s|^\w+=\S*$`)
+
+// group makes one operand of a command.
+func group(command, opening, closing string) string {
+	switch {
+	case !compound.MatchString(command):
+		return command
+	case opening == "(" && !strings.ContainsAny(command, "#\n") && !strings.HasSuffix(command, `\`):
+		return "( " + command + " )"
+	}
+	return opening + " " + command + "\n" + closing
+}
+
+// Not returns a command that passes when the given one runs and fails. A missing
+// program is not such a failure.
+func Not(command string) string {
+	return group(command, "(", ")") + "; case $? in 0|126|127) false ;; esac"
+}
+
+// fenced turns a code fence into a command that fails if any of its lines does.
+// set -e would not do: it passes over `! grep` and the left side of &&.
+func fenced(block string) string {
+	if strings.HasPrefix(block, "$ ") { // a transcript
+		var typed []string
+		for line := range strings.SplitSeq(block, "\n") {
+			if command, ok := strings.CutPrefix(line, "$ "); ok {
+				typed = append(typed, command)
+			}
+		}
+		block = strings.Join(typed, "\n")
+	}
+	block = strings.TrimSpace(block)
+	if len(block) > maxCommand || strings.Contains(block, "$?") { // it looks after its own failures
+		return block
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(block), "")
+	if err != nil {
+		return block
+	}
+	var commands []string
+	start := 0
+	for i, stmt := range file.Stmts {
+		if offset := int(stmt.Pos().Offset()); i == 0 {
+			start = offset
+		} else if stmt.Pos().Line() > file.Stmts[i-1].End().Line() && offset > start {
+			commands, start = append(commands, strings.TrimSpace(block[start:offset])), offset
+		}
+	}
+	if len(file.Stmts) == 0 {
+		return ""
+	}
+	return inOneShell(append(commands, block[start:]))
+}
+
+// calls returns the programs that a command runs.
+func calls(command string) []shell.Call {
+	script, err := shell.Parse(command)
+	if err != nil {
+		return nil
+	}
+	return script.Calls()
+}
+
+// needsHost reports whether a command needs the user's credentials and remotes.
+func needsHost(command string) bool {
+	return slices.ContainsFunc(calls(command), func(c shell.Call) bool {
+		return c.Program() == "gh" || c.Program() == "git" && gitVerb(c.Args) == "push"
+	})
+}
+
+func gitVerb(args []string) string {
+	for i := 0; i < len(args); i++ {
+		if args[i] == "-C" || args[i] == "-c" {
+			i++
+		} else if !strings.HasPrefix(args[i], "-") {
+			return args[i]
+		}
+	}
+	return ""
+}

@@ -1,0 +1,217 @@
+package markdown
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Kind is what a task of a tasks.md is for.
+type Kind int
+
+// The kinds of task.
+const (
+	Work      Kind = iota // changes files; [GREEN] and [FIX] too
+	Red                   // writes a test that fails
+	Yellow                // refactors, if there is anything to refactor
+	Gate                  // only checks
+	Reproduce             // a gate that passes while the bug is there
+	Goal                  // VF: the gate that shows the bug to be gone
+	EndToEnd              // a VE task
+	CleanUp               // the VE task that undoes the others
+)
+
+// Task is one box of a tasks.md.
+type Task struct {
+	ID, Title string
+	Line      int
+	Done      bool
+	Kind      Kind
+	Parallel  bool
+	// Body is the text under the box.
+	Body string
+	// Files may be written. With none, the task names no limit.
+	Files  []string
+	Commit string
+	Verify Check
+	// OnHost says that Verify needs the user's own machine, outside the sandbox.
+	OnHost bool
+	// Setup is what a VE task runs before Verify.
+	Setup string
+}
+
+var (
+	none        = regexp.MustCompile(`(?i)^[\W_]*(?:none|n/a|no (?:files?|changes?|commit)|nothing)(?:[\s_*)` + "`" + `,;:]|\.?$)|^[-–—]$`)
+	checkpoint  = regexp.MustCompile(`(?i)\b(?:checkpoint|quality (?:check|gate))|^(?:run|verify|confirm)\b`)
+	conditional = regexp.MustCompile(`(?i)\((?:only )?if\b`)
+	cleansUp    = regexp.MustCompile(`(?i)clean[ -]?up|tear[ -]?down|shut[ -]?down|\bstop\b`)
+	reproduces  = regexp.MustCompile(`(?i)\brepro|\bbug\b`)
+	endToEndID  = regexp.MustCompile(`^VE-?\d`)
+	annotation  = regexp.MustCompile(`(?:^|\s)(?:\([^)]*\)|\[[^\]]*\])(?:[\s,;.]|$)|\s(?:[-–—]|--)\s.*|:\s.*`)
+	lineRange   = regexp.MustCompile(`(?::|#L)\d+(?:-L?\d+)?$`)
+	link        = regexp.MustCompile(`\[([^\]]+)\]\([^)\s]*\)`)
+)
+
+func (p *Plan) readTasks(page *page, boxes []box) {
+	hasGoal := slices.ContainsFunc(boxes, func(b box) bool { return b.typed == "VF" })
+	for _, b := range boxes {
+		t := Task{ID: b.id, Title: b.rest, Line: b.index + 1, Done: b.ticked, Body: page.text(b.index+1, b.end)}
+		var marks []string
+		for match := markers.FindStringSubmatch(t.Title); match != nil; match = markers.FindStringSubmatch(t.Title) {
+			marks, t.Title = append(marks, match[1]), strings.TrimSpace(t.Title[len(match[0]):])
+		}
+		if t.Title == "" {
+			t.Title = "Task " + t.ID
+		}
+		if _, ok := b.fields["files"]; !ok {
+			b.fields["files"] = b.fields["file"]
+		}
+		t.Files, t.Commit = readFiles(b.fields["files"]), readCommit(b.fields["commit"])
+		t.Kind = kindOf(t, b, marks, hasGoal)
+		t.Parallel = slices.Contains(marks, "P")
+		t.findCheck(b)
+		p.Tasks = append(p.Tasks, t)
+	}
+	p.lintTasks(page, boxes)
+}
+
+func kindOf(t Task, b box, marks []string, hasGoal bool) Kind {
+	commit := b.fields["commit"].text()
+	// Plans often leave [VERIFY] off a task that plainly changes nothing.
+	onlyChecks := len(t.Files) == 0 && (none.MatchString(b.fields["files"].text()) || none.MatchString(commit) ||
+		conditional.MatchString(commit) || checkpoint.MatchString(t.Title) || strings.HasPrefix(t.ID, "V"))
+	switch {
+	case endToEndID.MatchString(t.ID) && (len(t.Files) == 0 || slices.Contains(marks, "VERIFY")):
+		if cleansUp.MatchString(t.Title) {
+			return CleanUp
+		}
+		return EndToEnd
+	case b.typed == "VF":
+		return Goal
+	case slices.Contains(marks, "RED"):
+		return Red
+	case slices.Contains(marks, "YELLOW"):
+		return Yellow
+	case !slices.Contains(marks, "VERIFY") && (!onlyChecks || slices.Contains(marks, "GREEN")):
+		return Work
+	case strings.HasPrefix(t.ID, "0.") && (hasGoal || reproduces.MatchString(t.Title)):
+		return Reproduce
+	}
+	return Gate
+}
+
+// findCheck takes the task's command from Verify, else from Do, else from its title.
+func (t *Task) findCheck(b box) {
+	t.Verify = readCheck(b.fields["verify"])
+	if t.Verify.Line == 0 {
+		t.Verify.Line = t.Line
+	}
+	steps := mentioned(b.fields["do"])
+	switch {
+	case t.Kind == CleanUp && t.Verify.Command == "" && len(steps) > 0:
+		// A step that fails must not keep the rest from cleaning up.
+		t.Setup, t.Verify.Command = strings.Join(steps[:len(steps)-1], "\n"), steps[len(steps)-1]
+	case (t.Kind == EndToEnd || t.Kind == CleanUp) && t.Verify.Command != "":
+		t.Setup = strings.Join(slices.DeleteFunc(steps, func(step string) bool {
+			return step == t.Verify.Command || strings.HasPrefix(t.Verify.Command, step+" ") && !isBackground(step)
+		}), "\n")
+	case t.Kind == EndToEnd && len(steps) > 0:
+		t.Verify.Command = inOneShell(steps)
+	case t.Verify.Command == "":
+		if steps = slices.DeleteFunc(steps, editors.MatchString); len(steps) == 0 {
+			steps = inTitle(t.Title)
+		}
+		t.Verify.Command = All(steps...)
+		// Do names the failing command itself, where a Verify would wrap it.
+		if (t.Kind == Red || t.Kind == Reproduce) && len(steps) > 0 && !expectsToFail(t.Verify.Command) {
+			t.Verify.Command = Not(t.Verify.Command)
+		}
+	}
+	t.OnHost = t.Kind == EndToEnd || t.Kind == CleanUp || needsHost(t.Verify.Command)
+}
+
+var turnsRound = regexp.MustCompile(`(?:^|[\s(;])!\s|\|\s*(?:e?grep|rg)\b|\$\?|\|\||PIPESTATUS`)
+
+// expectsToFail reports whether a command could exit 0 because a test failed.
+func expectsToFail(command string) bool { return turnsRound.MatchString(command) }
+
+// readFiles returns the paths and globs of a Files field, without their notes.
+func readFiles(f field) []string {
+	var files []string
+	add := func(name string) {
+		name = lineRange.ReplaceAllString(strings.TrimSpace(name), "")
+		if name != "" && !none.MatchString(name) && !slices.Contains(files, name) {
+			files = append(files, name)
+		}
+	}
+	if none.MatchString(f.text()) {
+		return nil
+	}
+	for _, item := range f.items {
+		item = link.ReplaceAllString(item, "$1")
+		// Backticked names are set aside, so that brackets inside them are not notes.
+		var quoted []string
+		var outline strings.Builder
+		found := spans(item)
+		for i, s := range found {
+			quoted = append(quoted, s.code)
+			outline.WriteString(s.before + string(firstQuoted+rune(i)))
+		}
+		if len(found) > 0 {
+			item = outline.String() + found[len(found)-1].after
+		}
+		item = verbFirst.ReplaceAllString(item, "")
+		for _, entry := range splitEntries(annotation.ReplaceAllString(item, ",")) {
+			words := strings.Fields(entry)
+			for _, r := range entry {
+				if i := int(r - firstQuoted); i >= 0 && i < len(quoted) {
+					add(quoted[i])
+					words = nil
+				}
+			}
+			for _, word := range words {
+				if word = strings.TrimSuffix(word, "."); len(words) == 1 || strings.ContainsAny(word, "./") {
+					add(word)
+				}
+			}
+		}
+	}
+	return files
+}
+
+// firstQuoted starts a private-use plane, whose characters stand in for code spans.
+const firstQuoted = '\U000F0000'
+
+var verbFirst = regexp.MustCompile(`^\W*(?i:create|modify|delete|edit|update|new|test|add|remove)\W*:\W*?\s`)
+
+// splitEntries cuts at the commas, semicolons and line ends that are not in a glob's braces.
+func splitEntries(list string) []string {
+	depth := 0
+	return strings.FieldsFunc(list, func(r rune) bool {
+		switch r {
+		case '{':
+			depth++
+		case '}':
+			depth = max(depth-1, 0)
+		}
+		return depth == 0 && (r == ',' || r == ';' || r == '\n')
+	})
+}
+
+var closingNote = regexp.MustCompile(`\s+\((?i:only|if|when|optional)[^)]*\)$`)
+
+func readCommit(f field) string {
+	text := f.text()
+	if none.MatchString(text) {
+		return ""
+	}
+	if found := spans(text); len(found) > 0 && found[0].before == "" {
+		return found[0].code
+	}
+	line, _, _ := strings.Cut(text, "\n")
+	line = closingNote.ReplaceAllString(line, "")
+	if len(line) > 1 && line[0] == '"' && line[len(line)-1] == '"' {
+		return line[1 : len(line)-1]
+	}
+	return line
+}
