@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+func (l *lab) manySlots() error {
+	const slots, think = 64, 5 * time.Second
+	w, err := l.startWorker(slots)
+	if err != nil {
+		return err
+	}
+	defer w.stop()
+	idle, err := w.atRest()
+	if err != nil {
+		return err
+	}
+	if _, err := interleave(1, 0, w.batch(1, 0)); err != nil {
+		return err
+	}
+	times, err := interleave(0, (l.runs+1)/2, w.batch(slots, think), w.batch(1, think))
+	if err != nil {
+		return err
+	}
+	after, err := w.atRest()
+	if err != nil {
+		return err
+	}
+	printRatio("64 jobs on 64 slots, against one alone", times[0], times[1], 1.5)
+	printMemory("Worker memory, idle", idle.megabytes, 45)
+	printMemory("Worker memory, peak with those 64", after.peakMegabytes, 300)
+	return nil
+}
+
+func printMemory(measure string, megabytes, limit float64) {
+	printRow(measure, fmt.Sprintf("%.1f MB", megabytes), "", "", judge(megabytes < limit, fmt.Sprintf("%.0f MB", limit)))
+}
+
+// soak shows what the worker holds after each tenth of a long run of jobs.
+func (l *lab) soak() error {
+	const slots, steps = 4, 10
+	w, err := l.startWorker(slots)
+	if err != nil {
+		return err
+	}
+	defer w.stop()
+	perStep := max(1, l.soakJobs/steps)
+	for step := 1; step <= steps; step++ {
+		if _, err := interleave(1, 0, w.batch(perStep, 0)); err != nil {
+			return err
+		}
+		f, err := w.atRest()
+		if err != nil {
+			return err
+		}
+		printRow(fmt.Sprintf("Worker after %d jobs", step*perStep), fmt.Sprintf("%.1f MB", f.megabytes),
+			fmt.Sprintf("%d goroutines, %d files, %d mounts, %d task folders", f.goroutines, f.files, f.mounts, f.tasks), "", "")
+	}
+	return nil
+}
