@@ -116,6 +116,9 @@ func (j *job) verify(ctx context.Context) (hints []string, err error) {
 
 func (j *job) keep(ctx context.Context) error {
 	j.enter(proto.StageLanding)
+	if err := j.turn.CanKeep(j.entry.Candidate); err != nil {
+		return err
+	}
 	if err := j.endTurn(ctx); err != nil {
 		return err
 	}
@@ -134,7 +137,7 @@ func (j *job) takeTurn(ctx context.Context) (err error) {
 	const slack = 15 * time.Minute // for the pushes
 	j.turn, err = landing.Take(ctx, landing.Claim{
 		Mirror: j.source.Mirror(), Branch: j.entry.Branch, JobID: j.spec.JobID, Git: j.config.Git,
-		Leases: j.leases, Scope: j.leaseScope, Hold: time.Duration(j.spec.TimeoutSeconds)*time.Second + slack,
+		Leases: j.leases, Hold: time.Duration(j.spec.TimeoutSeconds)*time.Second + slack,
 		Candidate: j.entry.Candidate, Warn: func(warning string) { j.warn(warning) },
 	})
 	if err != nil || j.entry.Candidate == "" {

@@ -36,6 +36,8 @@ func (lapsedLeases) Acquire(ctx context.Context, _ string) (context.Context, fun
 	return context.WithoutCancel(ctx), func() {}, nil
 }
 
+func (lapsedLeases) Scope(context.Context) (string, error) { return "fleet", nil }
+
 // die runs a job on a goroutine that the request's hooks end with runtime.Goexit,
 // which leaves the source and the journal as a kill would.
 func (f *fixture) die(request runner.Request) {

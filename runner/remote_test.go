@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -164,6 +165,36 @@ func TestARevertThatTheRemoteRejects(t *testing.T) {
 	lockDown := at(proto.StageBlindTests, func() { f.Write("hooks/pre-receive", "#!/bin/sh\necho frozen; exit 1\n") })
 	r := f.deliver(t.Context(), runner.Request{Job: f.job(source, fake).text, Events: lockDown}, proto.ReasonRevertFailed)
 	contains(t, "the error", r.Error, "frozen", f.Git("rev-parse", "main"))
+}
+
+// As when a token expires during the blind tests. The turn ref still calls the
+// commit pending, so the next job would revert it.
+func TestAPassThatTheRemoteCannotRecordIsNoOutcome(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	j, record := f.job(f.remote(), fix), &journal{}
+	lockDown := at(proto.StageBlindTests, func() { f.Write("hooks/pre-receive", "#!/bin/sh\nexit 1\n") })
+	r, err := f.runner().Run(t.Context(), runner.Request{Job: j.text, JobID: "j", Journal: record, Events: lockDown})
+	if err == nil {
+		t.Fatalf("the job ended: %s", asJSON(r))
+	}
+	contains(t, "the error", err.Error(), "refs/code-runner/turn/*")
+
+	f.Write("hooks/pre-receive", "#!/bin/sh\n")
+	f.deliver(t.Context(), runner.Request{Job: j.text, JobID: "j", Journal: record, Resume: record.last}, "")
+	equal(t, "history", f.subjects("main"), "Fix add")
+	equal(t, "refs", f.Git("for-each-ref", "refs/code-runner"), "")
+}
+
+func TestADeadTurnThatTheRemoteWillNotLetGo(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	source := f.remote()
+	f.die(runner.Request{Job: f.job(source, fake).text, Journal: &journal{}, Events: at(proto.StageBlindTests, runtime.Goexit)})
+	f.Write("hooks/pre-receive", "#!/bin/sh\n! grep -q refs/code-runner\n")
+	f.run(f.job(source, fake), proto.ReasonBlindTestsFailed)
+	f.run(f.job(source, fix), "")
+	equal(t, "history", f.subjects("main"), strings.Repeat(`Fix add; Revert "Fix add"; `, 2)+"Fix add")
 }
 
 func TestRemotesThatLimitTurnRefs(t *testing.T) {

@@ -34,15 +34,14 @@ type Options struct {
 
 // Runner runs jobs, any number at a time. Processes may share a state directory.
 type Runner struct {
-	config     *config.Config
-	log        hclog.Logger
-	worker     bool
-	leases     landing.Leases
-	leaseScope string
-	name       string
-	state      string
-	box        *sandbox.Sandbox
-	store      *worktree.Store
+	config *config.Config
+	log    hclog.Logger
+	worker bool
+	leases landing.Leases
+	name   string
+	state  string
+	box    *sandbox.Sandbox
+	store  *worktree.Store
 }
 
 // Open returns a Runner for a config file, or for the default one if the path is
@@ -67,14 +66,14 @@ func New(o Options) (*Runner, error) {
 	}
 	host, _ := os.Hostname()
 	r := &Runner{
-		config: o.Config, log: o.Logger, worker: o.Worker, leases: o.Leases, leaseScope: "fleet",
+		config: o.Config, log: o.Logger, worker: o.Worker, leases: o.Leases,
 		name: fmt.Sprintf("%s:%d", host, os.Getpid()), state: state, box: box, store: worktree.NewStore(state, box),
 	}
 	if r.log == nil {
 		r.log = hclog.NewNullLogger()
 	}
 	if r.leases == nil {
-		r.leases, r.leaseScope = landing.FileLeases(filepath.Join(state, "turns")), host+":"+state
+		r.leases = landing.FileLeases(filepath.Join(state, "turns"))
 	}
 	return r, nil
 }

@@ -123,12 +123,10 @@ func (j *job) settleInTurn(ctx context.Context) error {
 	if err := j.noteFate(ctx, fate); err != nil {
 		return err
 	}
-	// Releasing also fences a push of ours that might still be on its way.
-	if err := j.endTurn(ctx); err != nil {
-		return err
+	if fate.Standing() && j.entry.Verdict == landing.Passed {
+		return j.keep(ctx)
 	}
-	j.kept = fate.Standing() && j.entry.Verdict == landing.Passed
-	return nil
+	return j.endTurn(ctx) // which also fences a push of ours that might still be on its way
 }
 
 func isRevertError(err error) bool {

@@ -18,8 +18,10 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// transferTime bounds the upload or download of one artifact.
-const transferTime = 2 * time.Minute
+const (
+	transferTime = 2 * time.Minute // bounds one upload or download of an artifact
+	uploadTries  = 5
+)
 
 // blindLog matches the artifacts that have a store of their own, which planners may not read.
 var blindLog = regexp.MustCompile(`\.blind-\d+\.log$`)
@@ -35,12 +37,15 @@ func (c *Client) storeOf(name string) *stream {
 	return c.artifacts
 }
 
-func (c *Client) openStore(ctx context.Context, s *stream) (store jetstream.ObjectStore, err error) {
-	err = c.try(ctx, func(ctx context.Context) error {
-		store, err = c.js.ObjectStore(ctx, strings.TrimPrefix(s.Name, "OBJ_"))
+// openStore returns the request that sets store to the object store in s.
+func (c *Client) openStore(s *stream, store *jetstream.ObjectStore) func(context.Context) error {
+	return func(ctx context.Context) (err error) {
+		*store, err = c.js.ObjectStore(ctx, strings.TrimPrefix(s.Name, "OBJ_"))
+		if errors.Is(err, jetstream.ErrBucketNotFound) {
+			return permanent{err}
+		}
 		return err
-	})
-	return store, err
+	}
 }
 
 // upload stores r's artifacts, and returns a warning for each one that it could not.
@@ -78,17 +83,18 @@ func (c *Client) uploadFile(ctx context.Context, r *proto.Result, name string) e
 		Name: objectName(r, name),
 		Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(128<<10, c.resultLimit()))},
 	}
-	// A small file gets a short deadline, so that a lost request is soon repeated.
-	limit := min(c.timeout*time.Duration(1+info.Size()>>20), transferTime)
-	for giveUp := time.Now().Add(patience + limit); ; {
-		store, err := c.openStore(ctx, s)
-		if err != nil {
+	// A small file gets a short deadline at first, so that a lost request is soon repeated.
+	limit := c.timeout * time.Duration(1+info.Size()>>20)
+	for try := time.Duration(1); ; try++ {
+		// An outage costs no try: the outcome must wait for NATS too, and a patch may be the job's whole product.
+		var store jetstream.ObjectStore
+		if err := c.persist(ctx, c.openStore(s, &store)); err != nil {
 			return err
 		}
-		attempt, cancel := context.WithTimeout(ctx, limit)
+		attempt, cancel := context.WithTimeout(ctx, min(try*limit, transferTime))
 		_, err = store.Put(attempt, meta, io.NewSectionReader(file, 0, info.Size()))
 		cancel()
-		if err == nil || time.Now().After(giveUp) || !sleep(ctx, 250*time.Millisecond) {
+		if err == nil || try == uploadTries || !sleep(ctx, try*250*time.Millisecond) {
 			return err
 		}
 	}
@@ -117,8 +123,8 @@ func (c *Client) Artifact(ctx context.Context, jobID, name string) ([]byte, erro
 }
 
 func (c *Client) download(ctx context.Context, r *proto.Result, name string) ([]byte, error) {
-	store, err := c.openStore(ctx, c.storeOf(name))
-	if err != nil {
+	var store jetstream.ObjectStore
+	if err := c.try(ctx, c.openStore(c.storeOf(name), &store)); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, transferTime)

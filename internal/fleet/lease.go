@@ -49,6 +49,18 @@ func (l *leases) Acquire(ctx context.Context, key string) (context.Context, func
 	}), nil
 }
 
+// Scope is read afresh, since a server that lost its store is another fleet.
+func (l *leases) Scope(ctx context.Context) (scope string, err error) {
+	err = l.client.persist(ctx, func(ctx context.Context) error {
+		handle, err := l.client.describe(ctx, l.client.leases)
+		if err == nil {
+			scope = handle.CachedInfo().Config.Metadata[fleetKey]
+		}
+		return err
+	})
+	return scope, err
+}
+
 type lease struct {
 	*leases
 	subject, holder string

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strconv"
@@ -17,7 +18,11 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-const formatKey = "code_runner_format"
+// The keys of a stream's metadata.
+const (
+	formatKey = "code_runner_format"
+	fleetKey  = "code_runner_fleet" // tells this fleet's turns from those of another on the same source
+)
 
 type stream = jetstream.StreamConfig
 
@@ -58,6 +63,7 @@ func newLayout(cfg config.Fleet) layout {
 	l.cancels = keep(base+"CANCELS", cfg.Retention, 16<<20, 1, l.subjects.Cancel("*"))
 	l.jobs = keep(base+"JOBS", cfg.Retention, caps.Results, 1, l.state("job", "*"))
 	l.leases = keep(base+"LEASES", cfg.AckWait, 1<<20, 1, l.state("lease", "*"))
+	l.leases.Metadata[fleetKey] = rand.Text() // whoever makes the stream names the fleet
 	l.workers = keep(base+"WORKERS", cfg.AckWait, 16<<20, 1, l.state("worker", "*"))
 	l.artifacts = objects(base+"ARTIFACTS", caps.Artifacts)
 	l.blindLogs = objects(base+"BLIND", caps.Artifacts/4)

@@ -193,6 +193,48 @@ func TestCancel(t *testing.T) {
 	}
 }
 
+// Each has its own leases, so holding one says nothing of the other fleet's turn.
+func TestAnotherFleetsTurnIsNotTakenForDead(t *testing.T) {
+	r := newRig(t)
+	other, cfg := *r, *r.cfg
+	cfg.Fleet.SubjectPrefix = "other"
+	other.cfg, other.Client = &cfg, r.connect(&cfg, "")
+	r.worker(1)
+	other.worker(1)
+	r.script("slow", nil)
+	r.script("eager", nil)
+	r.submit("", r.job("slow", object{"apply_to_source": true, "blind_tests": []string{"sleep 600; test -s slow"}}))
+	eventually(t, "the commit", func() bool { return r.repo.Git("ls-tree", "main", "slow") != "" })
+	other.submit("", r.job("eager", object{"apply_to_source": true, "blind_tests": []string{"test -s eager"}}))
+	eventually(t, "the other fleet to ask for the turn", func() (asked bool) {
+		return must(other.last(t.Context(), other.leases, other.state("lease", "*"))) != nil
+	})
+	sleep(t.Context(), time.Second) // room for the theft
+	if r.repo.Git("ls-tree", "main", "slow") == "" {
+		t.Error("the other fleet reverted a commit that was still being tested")
+	}
+	check(t, r.Cancel(t.Context(), "slow"))
+	other.expect("eager", proto.StatusPass)
+}
+
+func TestArtifactsWaitOutAnOutage(t *testing.T) {
+	r := rigWithoutServer(t)
+	server := must(Embed(r.cfg.StateDir, "127.0.0.1:0", nil))
+	defer func() { server.Close() }()
+	r.Client = r.connect(r.cfg, "")
+	check(t, r.setUp(t.Context(), false, r.artifacts))
+	server.Close()
+
+	result := &proto.Result{JobID: "a", Worker: "w", Artifacts: map[string]string{"task.patch": tempFile(t, []byte("+text"))}}
+	warnings := make(chan []string, 1)
+	go func() { warnings <- r.upload(t.Context(), result) }()
+	sleep(t.Context(), patience+time.Second)
+	server = must(Embed(r.cfg.StateDir, strings.TrimPrefix(server.URL(), "nats://"), nil))
+	if got := receive(t, "the upload", warnings); len(got) > 0 || string(must(r.download(t.Context(), result, "task.patch"))) != "+text" {
+		t.Errorf("the patch was not stored: %q", got)
+	}
+}
+
 func TestAWorkerMakesItsStreamsAgain(t *testing.T) {
 	r := newRig(t, ackWait(2*time.Second))
 	r.worker(1)

@@ -29,7 +29,9 @@ func (t *Turn) move(ctx context.Context, u mirror.Update, record mirror.Turn) (e
 		}
 		left, err := t.Mirror.Update(ctx, u)
 		if err == nil {
-			t.seen.Commit, t.seen.TurnRef, t.seen.Turn = u.Commit, u.TurnRef, record
+			if t.seen.Commit, t.seen.TurnRef = u.Commit, u.TurnRef; t.fenced {
+				t.seen.Turn = record
+			}
 			if len(left) > 0 {
 				t.Warn(fmt.Sprintf("the branch moved, but %s in %s stayed as it was, to keep uncommitted work or because the index was locked; see git status there",
 					mirror.Enumerate(left), u.From.Checkout))

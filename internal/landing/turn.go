@@ -27,7 +27,6 @@ type Claim struct {
 	Git    config.Git
 
 	Leases Leases
-	Scope  string        // the same for all who share Leases
 	Hold   time.Duration // the longest that the turn can be needed
 
 	Candidate string       // the job's own commit from an earlier turn, which it will settle itself
@@ -39,6 +38,7 @@ type Claim struct {
 // source, and each move of the branch swaps that ref in the same transaction.
 type Turn struct {
 	Claim
+	scope   string
 	held    context.Context
 	release func()
 	seen    mirror.Branch
@@ -51,6 +51,9 @@ type Turn struct {
 func Take(ctx context.Context, claim Claim) (*Turn, error) {
 	t := &Turn{Claim: claim, fenced: true}
 	var err error
+	if t.scope, err = t.Leases.Scope(ctx); err != nil {
+		return nil, err
+	}
 	if t.held, t.release, err = t.Leases.Acquire(ctx, t.key()); err != nil {
 		return nil, err
 	}
@@ -92,7 +95,7 @@ func (t *Turn) takeRef(ctx context.Context) error {
 }
 
 // heldByStranger reports whether the turn belongs to a live job that does not
-// share our lease, such as a run with another state directory.
+// share our lease, such as a run with another state directory, or another fleet.
 func (t *Turn) heldByStranger() bool {
 	holder, us := t.seen.Turn, t.record("")
 	if holder.JobID == "" || holder.JobID == t.JobID || holder.Lease == us.Lease || time.Now().After(holder.Expires) {
@@ -104,7 +107,7 @@ func (t *Turn) heldByStranger() bool {
 func (t *Turn) record(pending string) mirror.Turn {
 	host, _ := os.Hostname()
 	return mirror.Turn{
-		JobID: t.JobID, Pending: pending, Lease: statedir.Key(t.Scope, t.key()),
+		JobID: t.JobID, Pending: pending, Lease: statedir.Key(t.scope, t.key()),
 		Host: host, PID: os.Getpid(), Expires: time.Now().Add(t.Hold).UTC(),
 	}
 }
@@ -123,7 +126,7 @@ func (t *Turn) settleOrphan(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if t.seen.Turn.Pending == "" {
+	if t.seen.Turn.Pending == "" || !t.fenced {
 		return nil
 	}
 	return t.move(ctx, mirror.Update{Commit: t.seen.Commit}, t.record(""))
@@ -161,6 +164,16 @@ func (t *Turn) Land(ctx context.Context, commit string, verified bool) error {
 		pending = ""
 	}
 	return t.move(ctx, mirror.Update{Commit: commit}, t.record(pending))
+}
+
+// CanKeep returns an error if Release would leave commit marked as pending, for
+// the next holder to revert: the source took the mark, and now refuses our pushes.
+func (t *Turn) CanKeep(commit string) error {
+	if t.fenced || t.seen.Turn.Pending != commit {
+		return nil
+	}
+	return &mirror.Error{Kind: mirror.Unavailable, Fix: "let this host's git credentials push refs/code-runner/turn/*",
+		Problem: fmt.Sprintf("%s refuses the push that marks commit %s as verified", t.Mirror.Name, commit)}
 }
 
 // Release ends the turn, and so keeps a pending commit. If it fails, the commit
