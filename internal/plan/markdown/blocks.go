@@ -214,16 +214,3 @@ func listed(text, prefix string) []string {
 	}
 	return joined
 }
-
-var requirement = regexp.MustCompile(`(?m)^[ \t]*(?:#{1,6}|[-*|]|\d+\.)?[ \t]*(?:\[[ xX]\] )?\**(R-?\d+)\b`)
-
-// Requirements returns the ids, such as R1, that a requirements.md gives its entries.
-func Requirements(text string) []string {
-	var ids []string
-	for _, match := range requirement.FindAllStringSubmatch(text, -1) {
-		if !slices.Contains(ids, match[1]) {
-			ids = append(ids, match[1])
-		}
-	}
-	return ids
-}

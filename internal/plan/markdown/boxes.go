@@ -99,9 +99,8 @@ func (p *page) body(from int) (end int, fields map[string]field) {
 
 // leavesTask reports whether a line is a heading, or starts new text at the margin.
 func (p *page) leavesTask(i int) bool {
-	_, isHeading := slices.BinarySearchFunc(p.headings, i, func(h heading, i int) int { return h.index - i })
 	line := p.lines[i]
-	return isHeading || indent(line) == 0 && (strings.TrimSpace(p.lines[i-1]) == "" || strings.HasPrefix(line, "---") || strings.HasPrefix(line, "- [") || strings.HasPrefix(line, "* ["))
+	return p.hasHeading(i, i+1) || indent(line) == 0 && (strings.TrimSpace(p.lines[i-1]) == "" || strings.HasPrefix(line, "---") || strings.HasPrefix(line, "- [") || strings.HasPrefix(line, "* ["))
 }
 
 // holdsTasks reports whether the page is a tasks.md, well formed or not.

@@ -13,7 +13,9 @@ type Check struct {
 	Command string
 	// Prints is the text that the output must hold.
 	Prints []string
-	Line   int
+	// Inverted says that a command in it is meant to fail.
+	Inverted bool
+	Line     int
 }
 
 var (
@@ -24,9 +26,10 @@ var (
 
 	forbids = regexp.MustCompile(`(?i)\b(?:not|never|don't|without|instead of|rather than|no need to)\b[^.;:\n]*$`)
 	// explains matches the words that lead to an explanation, or an alternative, of the command before.
-	explains = regexp.MustCompile(`(?i)(?:\([^)]*|\b(?:or|e\.g\.,?|i\.e\.,?|which runs)\s*)$`)
-	manual   = regexp.MustCompile(`(?i)\b(?:manual(?:ly)?|visually|ask (?:the )?user)\b`)
-	leadIn   = regexp.MustCompile(`(?i)^\s*(?:run:?\s*)?$`)
+	explains    = regexp.MustCompile(`(?i)(?:\([^)]*|\b(?:or|e\.g\.,?|i\.e\.,?|which runs)\s*)$`)
+	manual      = regexp.MustCompile(`(?i)\b(?:manual(?:ly)?|visually|ask (?:the )?user)\b`)
+	closingPipe = regexp.MustCompile(`[^|]\|\s*(?:tail|head)\b[^|;&]*(?:&&\s*echo\b[^|;&]*)?$`)
+	leadIn      = regexp.MustCompile(`(?i)^\s*(?:run:?\s*)?$`)
 )
 
 // readCheck finds the commands of a Verify field.
@@ -51,7 +54,7 @@ func readCheck(f field) Check {
 			command := s.code
 			switch {
 			case expectsFailure.MatchString(s.after):
-				command = Not(command)
+				command, check.Inverted = Not(command), true
 			case expectsNothing.MatchString(s.after):
 				command = "out=$(" + group(command, "{", "}") + "); [ $? -le 1 ] && ! printf %s \"$out\" | grep ."
 			case i+1 < len(found) && expectsText.MatchString(s.after) && found[i+1].code != "0":
@@ -129,7 +132,16 @@ func (c Check) lint(at place, f field) {
 	if word := manual.FindString(prose); word != "" {
 		at.add(c.Command != "", "write a command that exits 0 only when the work is done", "Verify asks for a manual check (%q), which nobody is there to make", word)
 	}
-	if script, err := shell.Parse(c.Command); c.Command != "" && err == nil && len(c.Prints) == 0 && script.CannotFail() {
+}
+
+// lintStrength reports a Verify whose exit status says nothing. Preflight does
+// that for a step that is a plain job.
+func (c Check) lintStrength(at place, plainJob bool) {
+	switch at = at.on(c.Line); {
+	case len(c.Prints) > 0:
+	case CannotFail(c.Command) && !plainJob:
 		at.warn("drop the `|| true`, `|| echo` or closing `| wc`, or test what it prints", "Verify cannot fail: it exits 0 whatever the code does")
+	case closingPipe.MatchString(c.Command) && !CannotFail(c.Command):
+		at.warn("drop the pipe", "Verify ends in a pipe to tail or head, so in a shell it cannot fail; here the command before the pipe must pass")
 	}
 }

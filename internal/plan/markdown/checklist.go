@@ -54,6 +54,7 @@ func (t Task) lint(at place, b box) {
 	}
 	verify := b.fields["verify"]
 	t.Verify.lint(at, verify)
+	t.Verify.lintStrength(at, t.Kind < Gate && !t.OnHost)
 	if t.Kind == Red && t.Verify.Command != "" && !expectsToFail(t.Verify.Command) {
 		at.on(t.Verify.Line).warn("put `!` before the command, or grep its output for the failure",
 			"a [RED] Verify must exit 0 when the new test fails, and this one looks as if it would fail with it")
@@ -72,7 +73,7 @@ func (t Task) lint(at place, b box) {
 	if len(t.Files) > maxFiles {
 		at.warn("split the task", "Files has %d entries, and the format allows %d", len(t.Files), maxFiles)
 	}
-	if t.Parallel && (t.Kind >= Gate || t.OnHost) {
+	if t.Parallel && !t.sharesTime() {
 		at.warn("remove [P]", "a task that verifies never runs beside another")
 	}
 }

@@ -112,6 +112,17 @@ func Not(command string) string {
 	return group(command, "(", ")") + "; case $? in 0|126|127) false ;; esac"
 }
 
+// Printing returns a command that passes when the given one passes and prints text.
+func Printing(command, text string) string {
+	return "out=$(" + group(command, "{", "}") + " 2>&1) && grep -F -- " + shell.Quote(text) + ` <<<"$out"`
+}
+
+// CannotFail reports whether a command exits 0 whatever the state of the code.
+func CannotFail(command string) bool {
+	script, err := shell.Parse(command)
+	return command != "" && err == nil && script.CannotFail()
+}
+
 // fenced turns a code fence into a command that fails if any of its lines does.
 // set -e would not do: it passes over `! grep` and the left side of &&.
 func fenced(block string) string {

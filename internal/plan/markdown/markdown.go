@@ -25,9 +25,12 @@ const (
 	Phases  Format = "phases"
 )
 
+// LookedFor says what marks each format.
+const LookedFor = "<mission> and <block> tags (TDDAB), boxes with ids such as `- [ ] 1.1 Title` (tasks.md), " +
+	"and numbered headings such as `## 1. Title` (phases)"
+
 // ErrUnknownFormat says that a text is none of the three.
-var ErrUnknownFormat = errors.New("looked for <mission> and <block> tags (TDDAB), boxes with ids such as `- [ ] 1.1 Title` (tasks.md), " +
-	"and numbered headings such as `## 1. Title` (phases), and found none")
+var ErrUnknownFormat = errors.New("found none of " + LookedFor)
 
 // Plan is what a file holds. Of Phases, Tasks and Blocks, only its format's is filled.
 type Plan struct {

@@ -137,6 +137,12 @@ func (p *page) note(node ast.Node, first, last int, source []byte) {
 	}
 }
 
+// hasHeading reports whether a range of lines holds a heading.
+func (p *page) hasHeading(from, to int) bool {
+	i, _ := slices.BinarySearchFunc(p.headings, from, func(h heading, index int) int { return h.index - index })
+	return i < len(p.headings) && p.headings[i].index < to
+}
+
 // title is the text of an opening top-level heading.
 func (p *page) title() string {
 	if len(p.headings) > 0 && p.headings[0].level == 1 {

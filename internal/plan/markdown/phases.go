@@ -92,6 +92,8 @@ func (p *page) verifyLines(at place, from, to int) Check {
 		for j := before; j < len(at.plan.Problems) && manual.MatchString(f.text()); j++ {
 			at.plan.Problems[j].Warning = true // the gate still checks the phase
 		}
+		check.lintStrength(at, false)
+		all.Inverted = all.Inverted || check.Inverted
 		commands, all.Prints, all.Line = append(commands, check.Command), append(all.Prints, check.Prints...), cmp.Or(all.Line, i+1)
 	}
 	all.Command = All(commands...)

@@ -28,6 +28,10 @@ type Task struct {
 	Done      bool
 	Kind      Kind
 	Parallel  bool
+	// Joins says that the task may run beside the one before it.
+	Joins bool
+	// MayChangeNothing says that its commit depends on there being anything to fix.
+	MayChangeNothing bool
 	// Body is the text under the box.
 	Body string
 	// Files may be written. With none, the task names no limit.
@@ -54,6 +58,9 @@ var (
 
 func (p *Plan) readTasks(page *page, boxes []box) {
 	hasGoal := slices.ContainsFunc(boxes, func(b box) bool { return b.typed == "VF" })
+	if len(boxes) > 0 {
+		p.Context = page.text(0, boxes[0].index)
+	}
 	for _, b := range boxes {
 		t := Task{ID: b.id, Title: b.rest, Line: b.index + 1, Done: b.ticked, Body: page.text(b.index+1, b.end)}
 		var marks []string
@@ -70,10 +77,17 @@ func (p *Plan) readTasks(page *page, boxes []box) {
 		t.Kind = kindOf(t, b, marks, hasGoal)
 		t.Parallel = slices.Contains(marks, "P")
 		t.findCheck(b)
+		commit := b.fields["commit"].text()
+		t.MayChangeNothing = none.MatchString(commit) || conditional.MatchString(commit)
+		if n := len(p.Tasks); n > 0 && t.sharesTime() && p.Tasks[n-1].sharesTime() {
+			t.Joins = !page.hasHeading(boxes[n-1].index, b.index)
+		}
 		p.Tasks = append(p.Tasks, t)
 	}
 	p.lintTasks(page, boxes)
 }
+
+func (t Task) sharesTime() bool { return t.Parallel && t.Kind < Gate && !t.OnHost }
 
 func kindOf(t Task, b box, marks []string, hasGoal bool) Kind {
 	commit := b.fields["commit"].text()

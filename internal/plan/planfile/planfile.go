@@ -1,12 +1,19 @@
-// Package planfile reads a plan file in whichever format it is written.
+// Package planfile reads a plan file in whichever format it is written, and turns
+// the Markdown formats into the task graph.
 package planfile
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/markdown"
+	"github.com/coderunner/code-runner/internal/plan/markdown/recipe"
 )
 
 // Options are the flags that shape a plan as it is read.
@@ -15,7 +22,7 @@ type Options struct {
 }
 
 // Recipes are those that a YAML plan may name.
-var Recipes = plan.Recipes{}
+var Recipes = recipe.All
 
 // Load reads the plan at path. It fails only if the file cannot be opened: a
 // file that is no plan gives a Plan with no tasks, whose Problems say why.
@@ -35,6 +42,35 @@ func Load(path string, o Options) (*plan.Plan, error) {
 	return p, nil
 }
 
-func read(_ string, data []byte, _ Options) *plan.Plan {
-	return plan.ReadYAML(data, Recipes)
+// yamlKey matches what only a YAML or JSON plan, or a job, is likely to hold.
+var yamlKey = regexp.MustCompile(`(?m)^["']?(?:tasks|kind|prompt)["']?[ \t]*:|\A\s*(?:\{|` + "```" + `(?:ya?ml|json))`)
+
+// read goes by the content. The file's name only decides whose errors are shown
+// when the text is in no format.
+func read(path string, data []byte, o Options) *plan.Plan {
+	text, err := document.Text(data)
+	if err != nil {
+		return plan.ReadYAML(data, Recipes) // which reports that
+	}
+	keyed, named := yamlKey.MatchString(text), slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+	var asYAML *plan.Plan
+	if keyed || named {
+		if asYAML = plan.ReadYAML(data, Recipes); len(asYAML.Tasks) > 0 || keyed && named {
+			return asYAML
+		}
+	}
+	source, err := markdown.Read(data, filepath.Dir(path))
+	if err == nil {
+		return compile(path, source, strings.TrimSpace(o.Gate))
+	}
+	if fault, ok := errors.AsType[*document.Error](err); ok && asYAML == nil {
+		return &plan.Plan{Problems: []plan.Problem{{Line: max(fault.Line, 1), Message: fault.Problem, Fix: fault.Fix}}}
+	}
+	if asYAML != nil {
+		return asYAML
+	}
+	return &plan.Plan{Problems: []plan.Problem{{
+		Line: 1, Message: "the file is in no known plan format: looked for YAML with a list of tasks (orchestrate), " + markdown.LookedFor,
+		Fix: "write it in one of these; `code-runner plan new` gives an example",
+	}}}
 }

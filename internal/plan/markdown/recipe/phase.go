@@ -1,0 +1,76 @@
+package recipe
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/markdown"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// DefaultGate is what a phase must pass when no gate is given.
+const DefaultGate = "make precommit"
+
+// probeGate prints noGate if DefaultGate could never pass. A model that had to
+// pass it then would write its own.
+const (
+	noGate    = "no-default-gate"
+	probeGate = `if ! command -v make >/dev/null || LC_ALL=C make -n precommit 2>&1 | grep -Eq '(No rule to make target|how to make) .?precommit([^[:alnum:]_-]|$)'; ` +
+		`then printf '%s-gate\n' no-default; fi`
+)
+
+// Phase is a numbered phase: one job, and fresh ones while its check fails.
+type Phase struct {
+	// UseDefaultGate adds DefaultGate to the task's check, if the project has it.
+	UseDefaultGate bool `json:"use_default_gate,omitempty"`
+}
+
+// Name is the recipe's name in YAML.
+func (*Phase) Name() string { return "phase" }
+
+func (r *Phase) gated(t *plan.Task) proto.Check {
+	check := checkOf(t)
+	if r.UseDefaultGate {
+		check.Command = markdown.All(check.Command, DefaultGate)
+	}
+	return check
+}
+
+// Explain lists the phase's steps.
+func (r *Phase) Explain(t *plan.Task) ([]string, []plan.Problem) {
+	check := r.gated(t)
+	return []string{"check: " + check.Command, fmt.Sprintf("up to %d fix attempts", maxFixes)}, faults(t, jobWith(t, check))
+}
+
+// Run lands the first attempt that passes.
+func (r *Phase) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (outcome plan.Outcome, err error) {
+	check := r.gated(t)
+	if r.UseDefaultGate {
+		probe, err := steps.Check(ctx, "gate", proto.Check{Command: probeGate})
+		if err != nil {
+			return outcome, err
+		}
+		if strings.Contains(probe.OutputTail, noGate) {
+			if check = checkOf(t); check.Command == "" {
+				return plan.Outcome{Blocked: true, Why: "nothing can check this phase, as it has no Verify command and the project has no `" +
+					DefaultGate + "`; name the command that runs its tests with --gate"}, nil
+			}
+			defer func() {
+				outcome.Notes = append(outcome.Notes, "The project has no `"+DefaultGate+"`, so only Verify checked the phase; name a gate with --gate.")
+			}()
+		}
+	}
+
+	job := jobWith(t, check)
+	switch result, err := steps.Job(ctx, "work", job); {
+	case err != nil || result.Status == proto.StatusPass:
+		return plan.Outcome{Passed: err == nil}, err
+	case !mendable(result):
+		return stopped(result, "its job"), nil
+	default:
+		job.Patch = unfinished(result)
+		return mend(ctx, steps, job, setbackOf(result), func(*proto.Job, int) {})
+	}
+}

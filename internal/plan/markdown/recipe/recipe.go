@@ -1,0 +1,134 @@
+// Package recipe carries out the steps of Markdown plans that take more than one
+// job or command. Each recipe composes ordinary jobs from its task's own job,
+// which holds the prompt, the allowlist, the check and the commit message.
+package recipe
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"fmt"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// maxFixes bounds the fresh contexts that a failing step gets.
+const maxFixes = 3
+
+// All makes each recipe, for reading a plan that was converted to YAML.
+var All = plan.Recipes{
+	"phase":     func() plan.Recipe { return new(Phase) },
+	"verify":    func() plan.Recipe { return new(Verify) },
+	"reproduce": func() plan.Recipe { return new(Reproduce) },
+	"hosted":    func() plan.Recipe { return new(Hosted) },
+	"unchecked": func() plan.Recipe { return new(Unchecked) },
+	"block":     func() plan.Recipe { return new(Block) },
+}
+
+//go:embed prompts/*.txt
+var promptFiles embed.FS
+
+var prompts = template.Must(template.New("").Funcs(template.FuncMap{"fenced": fenced, "join": strings.Join}).ParseFS(promptFiles, "prompts/*.txt"))
+
+// render fills in a prompt. The templates are ours, so a failure is a bug.
+func render(name string, data map[string]any) string {
+	var text strings.Builder
+	if err := prompts.ExecuteTemplate(&text, name+".txt", data); err != nil {
+		panic(err)
+	}
+	return strings.TrimSpace(text.String())
+}
+
+// fenced puts text in a code block that nothing in it can close.
+func fenced(text string) string {
+	fence := "```"
+	for strings.Contains(text, fence) {
+		fence += "```"
+	}
+	return fence + "\n" + strings.TrimSpace(text) + "\n" + fence
+}
+
+// checkOf returns a task's check, which a YAML plan may have left out.
+func checkOf(t *plan.Task) proto.Check {
+	return *cmp.Or(t.Job.DefinitionOfDone, &proto.Check{})
+}
+
+// jobWith is the task's job with another check.
+func jobWith(t *plan.Task, check proto.Check) proto.Job {
+	job := t.Job
+	job.DefinitionOfDone = &check
+	return job
+}
+
+// faults are preflight's errors. The readers give their own warnings.
+func faults(t *plan.Task, job proto.Job) []plan.Problem {
+	return slices.DeleteFunc(plan.CheckJob(t, job), func(p plan.Problem) bool { return p.Warning })
+}
+
+// setback is why an attempt failed, as the next one is told.
+type setback struct{ Why, Output string }
+
+func setbackOf(result *proto.Result) setback {
+	s := setback{Why: cmp.Or(result.Error, string(result.Status))}
+	if n := len(result.RoundDetails); n > 0 {
+		s.Output = result.RoundDetails[n-1].StdoutTail + result.RoundDetails[n-1].StderrTail
+	} else if result.Baseline != nil {
+		s.Output = result.Baseline.OutputTail
+	}
+	return s
+}
+
+func (s setback) outcome(format string, args ...any) plan.Outcome {
+	return plan.Outcome{Why: fmt.Sprintf(format, args...) + ": " + s.Why, Output: s.Output}
+}
+
+// mendable reports whether a fresh context could do better than a job did.
+func mendable(result *proto.Result) bool {
+	return result.Status == proto.StatusFail && !slices.Contains(
+		[]proto.Reason{proto.ReasonGaveUp, proto.ReasonBudgetExhausted, proto.ReasonSourceDirty}, result.Reason)
+}
+
+// stopped is the outcome of a job that no further attempt could mend.
+func stopped(result *proto.Result, step string) plan.Outcome {
+	s := setbackOf(result)
+	if c := result.CourseCorrection; c != nil && len(c.Errors) > 0 {
+		s.Why = strings.TrimSuffix(s.Why, ".") + "; " + c.Errors[0].Fix
+	}
+	outcome := s.outcome("%s ended with %s", step, result.Reason)
+	outcome.Blocked = result.Status == proto.StatusPreflightFail
+	return outcome
+}
+
+// unfinished is the change that the next attempt goes on from.
+func unfinished(result *proto.Result) string {
+	if result.Reason == proto.ReasonConflict {
+		return "" // it was made for a commit that is no longer the tip
+	}
+	return result.PatchArtifact
+}
+
+// mend runs a job until it passes, each time in a fresh context that starts from
+// the change so far. word fits the job to its attempt.
+func mend(ctx context.Context, steps plan.Steps, job proto.Job, last setback, word func(job *proto.Job, attempt int)) (plan.Outcome, error) {
+	for attempt := 1; attempt <= maxFixes; attempt++ {
+		fix := job
+		fix.Prompt = render("fix", map[string]any{"Task": job.Prompt, "Attempt": attempt, "Of": maxFixes, "Last": last})
+		word(&fix, attempt)
+		name := fmt.Sprintf("fix-%d", attempt)
+		switch result, err := steps.Job(ctx, name, fix); {
+		case err != nil:
+			return plan.Outcome{}, err
+		case result.Status == proto.StatusPass:
+			return plan.Outcome{Passed: true, Facts: map[string]string{"fixes": fmt.Sprint(attempt)}}, nil
+		case !mendable(result):
+			return stopped(result, name), nil
+		default:
+			job.Patch, last = unfinished(result), setbackOf(result)
+		}
+	}
+	return last.outcome("its check still fails after %d fix attempts", maxFixes), nil
+}

@@ -1,0 +1,164 @@
+package recipe
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/markdown"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// maxAsks bounds how often a review is asked for, while its answer is unclear.
+const maxAsks = 2
+
+// claim is something that a model is asked to judge, and its verdict.
+type claim struct {
+	ID, Text string
+	verdict  string // "PASS", "FAIL", or "" if the answer was unclear
+	evidence string
+}
+
+func (c claim) summary() string {
+	text, _, _ := strings.Cut(c.Text, "\n")
+	switch c.verdict {
+	case "PASS":
+		return fmt.Sprintf("%s holds (%s)", c.ID, text)
+	case "FAIL":
+		return fmt.Sprintf("%s does not hold (%s)", c.ID, text)
+	}
+	return fmt.Sprintf("%s has no clear verdict (%s)", c.ID, text)
+}
+
+type claims []claim
+
+func (cs claims) String() string {
+	var lines []string
+	for _, c := range cs {
+		lines = append(lines, strings.TrimSuffix(c.summary()+": "+c.evidence, ": "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (r *Block) claims() (cs claims) {
+	for i, criterion := range r.Criteria {
+		cs = append(cs, claim{ID: fmt.Sprintf("C%d", i+1), Text: criterion})
+	}
+	for i, test := range r.Tests {
+		cs = append(cs, claim{ID: fmt.Sprintf("T%d", i+1), Text: "a test exists for: " + test})
+	}
+	return cs
+}
+
+func requirementClaims(text string) (cs claims) {
+	for _, id := range markdown.Requirements(text) {
+		cs = append(cs, claim{ID: id, Text: "this entry of requirements.md"})
+	}
+	if len(cs) == 0 && text != "" {
+		cs = claims{{ID: "R1", Text: "all of requirements.md"}}
+	}
+	return cs
+}
+
+// reviews has the draft judged, and then the whole plan if this is its last
+// block. It returns the claims that were found false.
+func (d *draft) reviews(ctx context.Context, attempt int) (claims, *plan.Outcome, error) {
+	d.outcome.ModelJudged = nil
+	objections, failure, err := d.review(ctx, fmt.Sprintf("review-%d", attempt+1), d.claims(), "")
+	if err != nil || failure != nil || len(objections) > 0 || d.Sweep == nil {
+		return objections, failure, err
+	}
+	requirements := d.Sweep.Requirements
+	if requirements == "" {
+		if requirements, err = markdown.ReadRequirements(d.steps.Dir()); err != nil {
+			return nil, &plan.Outcome{Why: fmt.Sprintf("%s cannot be read: %v", filepath.Join(d.steps.Dir(), "requirements.md"), err)}, nil
+		}
+	}
+	return d.review(ctx, fmt.Sprintf("sweep-%d", attempt+1), requirementClaims(requirements), requirements)
+}
+
+// review asks a context that saw nothing of the work, and can change nothing.
+func (d *draft) review(ctx context.Context, name string, asked claims, requirements string) (objections claims, _ *plan.Outcome, _ error) {
+	if len(asked) == 0 {
+		return nil, nil, nil
+	}
+	for ask := 1; ; ask++ {
+		job := d.job(render("review", map[string]any{
+			"Task": d.task.Job.Prompt, "Claims": asked, "Changed": d.changed, "Requirements": requirements, "Again": ask > 1,
+		}), d.fullCheck(d.task))
+		job.Edits, job.Allowlist = proto.EditsNone, nil
+		result, err := d.steps.Job(ctx, fmt.Sprintf("%s-%d", name, ask), job)
+		if err != nil {
+			return nil, nil, err
+		} else if result.Status != proto.StatusPass {
+			return nil, new(stopped(result, name)), nil
+		}
+		judged := readVerdicts(result.Answer, asked)
+		objections = slices.DeleteFunc(slices.Clone(judged), func(c claim) bool { return c.verdict != "FAIL" })
+		unclear := slices.IndexFunc(judged, func(c claim) bool { return c.verdict == "" })
+		if unclear >= 0 && len(objections) == 0 && ask < maxAsks {
+			continue
+		}
+		for _, c := range judged {
+			d.outcome.ModelJudged = append(d.outcome.ModelJudged, c.summary())
+		}
+		d.outcome.Facts[name] = judged.String()
+		if unclear >= 0 && len(objections) == 0 { // no change to the code would mend that
+			return nil, &plan.Outcome{Why: "the review's answer was unclear, which counts as a failure: " + judged[unclear].summary(), Output: result.Answer}, nil
+		}
+		for i := range objections {
+			objections[i].evidence += strings.TrimSuffix("\n"+requirementText(requirements, objections[i].ID), "\n")
+		}
+		return objections, nil, nil
+	}
+}
+
+// requirementText quotes the lines of requirements.md from an entry's id to the next entry.
+func requirementText(requirements, id string) string {
+	var entry []string
+	inside := false
+	for line := range strings.SplitSeq(requirements, "\n") {
+		if ids := markdown.Requirements(line); len(ids) > 0 {
+			inside = ids[0] == id
+		}
+		if inside {
+			entry = append(entry, line)
+		}
+	}
+	if len(entry) == 0 {
+		return requirements
+	}
+	return strings.TrimSpace(strings.Join(entry, "\n"))
+}
+
+var (
+	verdictLine = regexp.MustCompile("(?m)^[ \t>*`-]*([CTR]-?\\d+)[*`]*:[ \t*`]*(.*)$")
+	verdictWord = regexp.MustCompile("^(PASS|FAIL)[*`]*(?:[ \t]*[-–—:][ \t]*(.*))?[ \t]*$")
+)
+
+// readVerdicts takes only `ID: PASS - evidence` for a pass. Any other line about
+// that id makes it unclear, and any FAIL wins.
+func readVerdicts(answer string, asked claims) claims {
+	judged, lines := slices.Clone(asked), map[string]int{}
+	for _, line := range verdictLine.FindAllStringSubmatch(answer, -1) {
+		i := slices.IndexFunc(judged, func(c claim) bool { return c.ID == line[1] })
+		if i < 0 || judged[i].verdict == "FAIL" {
+			continue
+		}
+		lines[line[1]]++
+		c, word := &judged[i], verdictWord.FindStringSubmatch(strings.TrimSpace(line[2]))
+		switch {
+		case strings.HasPrefix(line[2], "FAIL"):
+			c.verdict, c.evidence = "FAIL", strings.TrimLeft(line[2][len("FAIL"):], "*` \t-–—:")
+		case word != nil && word[2] != "" && lines[c.ID] == 1:
+			c.verdict, c.evidence = word[1], word[2]
+		default:
+			c.verdict, c.evidence = "", line[2]
+		}
+	}
+	return judged
+}

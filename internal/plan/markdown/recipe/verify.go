@@ -1,0 +1,184 @@
+package recipe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/markdown"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// The facts of a bug plan.
+const (
+	factBefore = "before"
+	factAfter  = "after"
+)
+
+// Verify is a gate. It calls a model only if its check fails.
+type Verify struct {
+	// Bug is set for VF, the gate that shows a reproduced bug to be gone.
+	Bug *Bug `json:"bug,omitempty"`
+}
+
+// Bug is a reproduction, which passes while the bug is there.
+type Bug struct {
+	Task  string      `json:"task"`
+	Check proto.Check `json:"check"`
+}
+
+// Name is the recipe's name in YAML.
+func (*Verify) Name() string { return "verify" }
+
+// check is the task's own, or else that the reproduction fails.
+func (r *Verify) check(t *plan.Task) proto.Check {
+	if check := checkOf(t); check.Command != "" || r.Bug == nil {
+		return check
+	}
+	command := r.Bug.Check.Command
+	for _, assertion := range r.Bug.Check.Assertion {
+		if text, ok := strings.CutPrefix(assertion, "contains:"); ok {
+			command = markdown.Printing(command, text)
+		}
+	}
+	return proto.Check{Command: markdown.Not(command), TestResults: proto.TestResultsOff}
+}
+
+// Explain lists the gate's steps.
+func (r *Verify) Explain(t *plan.Task) ([]string, []plan.Problem) {
+	check := r.check(t)
+	steps := []string{"check: " + check.Command, fmt.Sprintf("if it fails, up to %d [FIX %s] tasks", maxFixes, t.ID)}
+	if r.Bug != nil {
+		steps = append(steps, "run the reproduction of task "+r.Bug.Task+" again, and compare it with BEFORE")
+	}
+	return steps, faults(t, jobWith(t, check))
+}
+
+// Run starts with the check, so a rerun lands no fix twice.
+func (r *Verify) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
+	job := jobWith(t, r.check(t))
+	run, err := steps.Check(ctx, "check", *job.DefinitionOfDone)
+	if err != nil {
+		return plan.Outcome{}, err
+	}
+	outcome := plan.Outcome{Passed: true}
+	if !run.Passed {
+		if r.Bug != nil {
+			job.Prompt = render("bug", map[string]any{"Task": job.Prompt, "Command": r.Bug.Check.Command, "Before": steps.Facts(r.Bug.Task)[factBefore]})
+		}
+		outcome, err = mend(ctx, steps, job, setback{"the check does not pass", run.OutputTail}, func(fix *proto.Job, attempt int) {
+			fix.Title = fmt.Sprintf("%s.%d [FIX %[1]s] %[3]s", t.ID, attempt, t.Title)
+			fix.CommitMessage = cmp.Or(fix.CommitMessage, "fix: "+t.Title) + fmt.Sprintf("\n\n%s.%d [FIX %[1]s]", t.ID, attempt)
+		})
+	}
+	if err != nil || !outcome.Passed || r.Bug == nil {
+		return outcome, err
+	}
+	return r.compare(ctx, steps, outcome)
+}
+
+// compare fails a goal whose bug shows just as it did before.
+func (r *Verify) compare(ctx context.Context, steps plan.Steps, outcome plan.Outcome) (plan.Outcome, error) {
+	run, err := steps.Check(ctx, "after", r.Bug.Check)
+	if err != nil {
+		return plan.Outcome{}, err
+	}
+	if outcome.Facts == nil {
+		outcome.Facts = map[string]string{}
+	}
+	outcome.Facts[factAfter] = transcript(run)
+	before, kept := steps.Facts(r.Bug.Task)[factBefore]
+	if kept {
+		outcome.Facts[factBefore] = before
+	} else {
+		outcome.Notes = append(outcome.Notes, "Task "+r.Bug.Task+" was not run here, so there is no BEFORE to compare with.")
+	}
+	switch {
+	case !run.Passed:
+	case before == transcript(run):
+		outcome.Passed, outcome.Output = false, run.OutputTail
+		outcome.Why = "the bug is still there: the reproduction of task " + r.Bug.Task + " gives just what it gave BEFORE"
+	default:
+		outcome.Notes = append(outcome.Notes, "The reproduction of task "+r.Bug.Task+" still exits 0, so only this task's own Verify shows the bug to be gone.")
+	}
+	return outcome, nil
+}
+
+func transcript(run proto.CheckRun) string {
+	return strings.TrimSpace("exit status " + strconv.Itoa(run.ExitCode) + "\n" + run.OutputTail)
+}
+
+// Reproduce is a gate that passes while the bug is there, so no model may mend it.
+type Reproduce struct{}
+
+// Name is the recipe's name in YAML.
+func (*Reproduce) Name() string { return "reproduce" }
+
+// Explain names the reproduction.
+func (*Reproduce) Explain(t *plan.Task) ([]string, []plan.Problem) {
+	return []string{"reproduce the bug, and keep the output as BEFORE: " + checkOf(t).Command}, faults(t, t.Job)
+}
+
+// Run keeps the output for VF.
+func (*Reproduce) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
+	run, err := steps.Check(ctx, "before", checkOf(t))
+	if err != nil || !run.Passed {
+		return plan.Outcome{Why: "the bug was not reproduced, so no fix could be shown to work; correct this task's Verify", Output: run.OutputTail}, err
+	}
+	return plan.Outcome{Passed: true, Facts: map[string]string{factBefore: transcript(run)}}, nil
+}
+
+// Hosted is a task that changes files, but whose Verify needs the host. The
+// change lands on the task's own check, and Verify follows.
+type Hosted struct {
+	Verify proto.Check `json:"verify"`
+}
+
+// Name is the recipe's name in YAML.
+func (*Hosted) Name() string { return "hosted" }
+
+// Explain says what runs where.
+func (r *Hosted) Explain(t *plan.Task) ([]string, []plan.Problem) {
+	return []string{"check: " + checkOf(t).Command, "on the host, once that has landed: " + r.Verify.Command}, faults(t, t.Job)
+}
+
+// Run relies on the job's edits being optional, since a rerun finds them landed.
+func (r *Hosted) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
+	if result, err := steps.Job(ctx, "work", t.Job); err != nil {
+		return plan.Outcome{}, err
+	} else if result.Status != proto.StatusPass {
+		return stopped(result, "its job"), nil
+	}
+	run, err := steps.Host(ctx, "verify", r.Verify)
+	if err != nil || !run.Passed {
+		return plan.Outcome{Why: fmt.Sprintf("its change has landed, but its Verify did not pass on the host (exit status %d)", run.ExitCode), Output: run.OutputTail}, err
+	}
+	return plan.Outcome{Passed: true}, nil
+}
+
+// Unchecked is a task that nothing can check, and that is therefore not tried.
+type Unchecked struct{}
+
+const (
+	uncheckedWhy = "the task names no command that could check its work, so it is blocked"
+	uncheckedFix = "put a command in backticks in its Verify, or name one for all such tasks with --gate"
+)
+
+// Name is the recipe's name in YAML.
+func (*Unchecked) Name() string { return "unchecked" }
+
+// Explain warns, unless the task is done.
+func (*Unchecked) Explain(t *plan.Task) (steps []string, problems []plan.Problem) {
+	if !t.Done {
+		problems = append(problems, t.Warnf(uncheckedFix, uncheckedWhy))
+	}
+	return []string{"blocked: nothing can check it"}, problems
+}
+
+// Run blocks the task.
+func (*Unchecked) Run(context.Context, *plan.Task, plan.Steps) (plan.Outcome, error) {
+	return plan.Outcome{Blocked: true, Why: uncheckedWhy + "; " + uncheckedFix}, nil
+}

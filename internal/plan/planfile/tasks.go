@@ -1,0 +1,135 @@
+package planfile
+
+import (
+	"cmp"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/markdown"
+	"github.com/coderunner/code-runner/internal/plan/markdown/recipe"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// maxParallel is how many [P] tasks run together.
+const maxParallel = 5
+
+func (c compiler) addTasks() {
+	c.MaxConcurrency = maxParallel
+	c.OnPass = func(t *plan.Task) error { return markdown.Tick(c.Path, t.ID) }
+	var bug *recipe.Bug
+	for _, box := range c.source.Tasks {
+		t := c.add(box.ID, box.Title, box.Line, box.Body)
+		t.Done, t.Job.CommitMessage = box.Done, box.Commit
+		t.Job.Prompt = c.prompt("Task "+box.ID+": "+box.Title, paragraphs(box.Body, roles[box.Kind]))
+		if files := slices.DeleteFunc(slices.Clone(box.Files), c.isPlan); len(files) > 0 {
+			t.Job.Allowlist = files
+		}
+		c.route(t, box, bug)
+		if _, reproduces := t.Recipe.(*recipe.Reproduce); reproduces && bug == nil && !markdown.CannotFail(box.Verify.Command) {
+			bug = &recipe.Bug{Task: t.ID, Check: *t.Job.DefinitionOfDone}
+		}
+	}
+	c.linkBatches()
+	c.linkEndToEnd()
+
+	open := slices.DeleteFunc(slices.Clone(c.Tasks), func(t *plan.Task) bool { return t.Done })
+	if len(open) > 0 && !slices.ContainsFunc(open, func(t *plan.Task) bool { _, unchecked := t.Recipe.(*recipe.Unchecked); return !unchecked }) {
+		c.Problems = append(c.Problems, open[0].Errorf(askGate, "the plan has no runnable check: no open task names a command that could check it"))
+	}
+}
+
+// roles tell the model what a task's marker means.
+var roles = map[markdown.Kind]string{
+	markdown.Red:    "This is a RED task: write only the test, and make it fail on its assertion. The check passes when it does.",
+	markdown.Yellow: "This is a YELLOW task: refactor, and keep the behaviour. If the code is clean already, change nothing.",
+}
+
+// isPlan reports whether a Files entry names the plan itself, which no task may write.
+func (c compiler) isPlan(entry string) bool {
+	return strings.HasSuffix(filepath.ToSlash(c.Path), "/"+strings.TrimPrefix(path.Clean(entry), "/"))
+}
+
+// route gives a task its check, and whatever carries it out.
+func (c compiler) route(t *plan.Task, box markdown.Task, bug *recipe.Bug) {
+	gate := checkOf(markdown.Check{}, c.gate)
+	check := checkOf(box.Verify, "")
+	changes := box.Kind < markdown.Gate
+	if !changes || box.Kind == markdown.Yellow || box.MayChangeNothing {
+		t.Job.Edits = proto.EditsOptional
+	}
+	switch {
+	case box.Kind == markdown.Goal && bug != nil && !box.OnHost:
+		if box.Verify.Command == bug.Check.Command { // Do only names the reproduction again
+			check = nil
+		}
+		t.Recipe, t.Job.MaxRounds, t.Job.DefinitionOfDone = &recipe.Verify{Bug: bug}, fixRounds, check
+		return
+	case check == nil && gate != nil && (box.Kind == markdown.Red || box.Kind == markdown.Reproduce):
+		check = &proto.Check{Command: markdown.Not(c.gate)}
+	case box.OnHost && changes && check != nil:
+		t.Recipe, t.Job.Edits, check = &recipe.Hosted{Verify: *check}, proto.EditsOptional, gate
+	}
+	if check = cmp.Or(check, gate); check == nil {
+		t.Recipe = new(recipe.Unchecked)
+		return
+	}
+	if box.Kind == markdown.Red || box.Kind == markdown.Reproduce {
+		check.TestResults = proto.TestResultsOff // a failing test is what they look for
+	}
+	switch t.Job.DefinitionOfDone = check; {
+	case changes:
+	case box.OnHost:
+		t.Runner, t.Job = plan.Local, proto.Job{DefinitionOfDone: check}
+		t.Always, t.KeepRunning = box.Kind == markdown.CleanUp, box.StartsServer()
+		if box.Setup != "" {
+			t.Command = box.Setup + "\ntrue" // Verify alone decides
+		}
+	case box.Kind == markdown.Reproduce:
+		t.Recipe = new(recipe.Reproduce)
+	default:
+		t.Recipe, t.Job.MaxRounds = new(recipe.Verify), fixRounds
+	}
+}
+
+// linkBatches lets adjacent [P] tasks start together. Each batch follows all of the one before.
+func (c compiler) linkBatches() {
+	var before, batch []string
+	for i, box := range c.source.Tasks {
+		if !box.Joins || len(batch) == maxParallel {
+			before, batch = batch, nil
+		}
+		c.Tasks[i].DependsOn, batch = slices.Clone(before), append(batch, box.ID)
+	}
+}
+
+// linkEndToEnd makes a clean-up answer for every VE task since the last one. While
+// any of those is open, the ticks of their server and their clean-up do not count.
+func (c compiler) linkEndToEnd() {
+	var group []*plan.Task
+	reopen := func() {
+		if slices.ContainsFunc(group, func(t *plan.Task) bool { return !t.Done && !t.Always }) {
+			for _, t := range group {
+				t.Done = t.Done && !t.KeepRunning && !t.Always
+			}
+		}
+		group = nil
+	}
+	for i, t := range c.Tasks {
+		switch c.source.Tasks[i].Kind {
+		case markdown.EndToEnd:
+			group = append(group, t)
+		case markdown.CleanUp:
+			for _, earlier := range group {
+				if !slices.Contains(t.DependsOn, earlier.ID) {
+					t.DependsOn = append(t.DependsOn, earlier.ID)
+				}
+			}
+			group = append(group, t)
+			reopen()
+		}
+	}
+	reopen()
+}
