@@ -9,10 +9,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/coderunner/code-runner/dod/internal/runners"
+	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -24,60 +29,46 @@ type Check struct {
 	script     string
 	timeout    time.Duration
 	assertions []assertion
-	warnings   []string
+	readsTests bool
+	junitXML   string
+	plan       runners.Plan
 }
 
-// Run is what came of running a check's script.
-type Run struct {
-	ExitCode int
-	TimedOut bool
-	// Truncated says that part of the output was dropped.
-	Truncated bool
-	// Output is Stdout and Stderr together.
-	Stdout, Stderr, Output string
-	// Written holds the files that the command wrote, from its working folder. It may be nil.
-	Written fs.FS
-	// Reports holds what the command left in $CODE_RUNNER_REPORTS. It may be nil.
-	Reports fs.FS
-}
-
-// Verdict is the judgement of one run.
-type Verdict struct {
-	Passed bool
-	// Why is one sentence, when the run did not pass.
-	Why string
-	// Unmet is the assertion about the output that failed although all else held.
-	Unmet string
-	// Score orders the runs of one check, from 0 to 1. Only a pass scores 1.
-	Score float64
-
-	ExitCode               int
-	TimedOut               bool
-	Stdout, Stderr, Output string
-
-	// Runner names the test runners whose results were read, if any.
-	Runner string
-	// Failing lists the tests that stand in the way of a pass, and Fixed those
-	// that failed at baseline and now pass.
-	Failing, Fixed []string
-	Warnings       []string
-}
-
-// New reads a check.
+// New reads a check. Its error names every bad assertion. A command that cannot
+// be parsed is left for bash to refuse.
 func New(spec proto.Check) (*Check, error) {
-	c := &Check{command: spec.Command, script: spec.Command, timeout: defaultTimeout}
+	c := &Check{command: spec.Command, script: spec.Command, timeout: defaultTimeout, readsTests: spec.TestResults != proto.TestResultsOff}
 	if spec.TimeoutSeconds > 0 {
 		c.timeout = time.Duration(spec.TimeoutSeconds) * time.Second
 	}
+	var errs []error
 	for _, typed := range spec.Assertion {
 		if strings.TrimSpace(typed) == "" {
 			continue
 		}
 		a, err := parseAssertion(typed, spec.Command)
+		if err == nil && a.form == testsPassed && !c.readsTests {
+			err = errors.New("needs the test results that test_results: off leaves unread: remove one of the two")
+		}
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("assertion %q %w", typed, err))
+			errs = append(errs, fmt.Errorf("assertion %q %w", typed, err))
 		}
 		c.assertions = append(c.assertions, a)
+	}
+	if spec.JUnitXML != "" {
+		if c.junitXML = path.Clean(spec.JUnitXML); !fs.ValidPath(c.junitXML) || !doublestar.ValidatePattern(c.junitXML) {
+			errs = append(errs, fmt.Errorf("junit_xml %q is not a path or glob inside cwd: have the command write its report there", spec.JUnitXML))
+		}
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	switch script, err := shell.Parse(spec.Command); {
+	case err != nil:
+	case c.readsTests && c.junitXML == "":
+		c.script, c.plan = runners.Watch(script)
+	default:
+		c.script = script.Rewrite(func(shell.Call) shell.Edit { return shell.Edit{} })
 	}
 	return c, nil
 }
@@ -85,37 +76,37 @@ func New(spec proto.Check) (*Check, error) {
 // Command returns the command as it was written.
 func (c *Check) Command() string { return c.command }
 
-// Script returns the text to run with bash -c.
+// Script returns the text to run with bash -c: the command, with pipes that hide
+// no failure. If $CODE_RUNNER_REPORTS names an empty folder, test runners record
+// each test there.
 func (c *Check) Script() string { return c.script }
 
 // Timeout returns how long the script may run.
 func (c *Check) Timeout() time.Duration { return c.timeout }
 
-// Warnings returns what the check leaves unchecked.
-func (c *Check) Warnings() []string { return slices.Clone(c.warnings) }
-
-// Judge decides whether a run passed.
-func (c *Check) Judge(run Run, _ *Verdict) Verdict {
-	v := Verdict{ExitCode: run.ExitCode, TimedOut: run.TimedOut, Stdout: run.Stdout, Stderr: run.Stderr, Output: run.Output}
-	if run.TimedOut || run.ExitCode != 0 && !slices.ContainsFunc(c.assertions, assertion.aboutExit) {
-		v.Why = fmt.Sprintf("the command exited with status %d", run.ExitCode)
-		return v
-	}
+// Descriptions returns the assertions that read as sentences, and so are not looked for in the output.
+func (c *Check) Descriptions() []string {
+	var texts []string
 	for _, a := range c.assertions {
-		if !a.acceptsExit(run.ExitCode) {
-			v.Why = fmt.Sprintf("the command exited with status %d", run.ExitCode)
-			return v
-		}
-		if v.Why = a.unmet(run); v.Why != "" {
-			v.Unmet = a.typed
-			return v
+		if a.form == description {
+			texts = append(texts, a.typed)
 		}
 	}
-	v.Passed, v.Score = true, 1
-	return v
+	return texts
 }
 
-// Excerpt returns at most limit bytes of the output.
-func (v Verdict) Excerpt(limit int) string {
-	return strings.ToValidUTF8(v.Output[max(0, len(v.Output)-limit):], "")
+// Warnings returns what the check leaves unchecked.
+func (c *Check) Warnings() []string {
+	var warnings []string
+	for _, text := range c.Descriptions() {
+		warnings = append(warnings, fmt.Sprintf("the assertion %.80q reads as a description, so the sentence itself was not checked; write contains:TEXT if it was meant literally", text))
+	}
+	return warnings
+}
+
+func (c *Check) acceptsExit(code int) bool {
+	if !slices.ContainsFunc(c.assertions, assertion.aboutExit) {
+		return code == 0
+	}
+	return !slices.ContainsFunc(c.assertions, func(a assertion) bool { return !a.acceptsExit(code) })
 }

@@ -79,34 +79,16 @@ func (r *Report) readAssertions(c *command) {
 	if c.script == nil {
 		spec.Command = "true" // so that only the assertions can be at fault
 	}
-	_, err := dod.New(spec)
+	check, err := dod.New(spec)
 	switch {
 	case err == nil:
-		c.descriptions = descriptions(spec)
+		c.descriptions = check.Descriptions()
 	case c.blind != nil:
 		r.refuse(proto.ReasonInvalidJob, c.field+".assertion", "an assertion or junit_xml is malformed",
 			"write a form such as exit_code == 0, contains:TEXT or stdout_regex:RE, with a valid RE2 expression")
 	default:
 		r.refuseError(proto.ReasonInvalidJob, c.field+".assertion", err)
 	}
-}
-
-// mayHoldOfSilence matches the assertion forms that need no output.
-var mayHoldOfSilence = regexp.MustCompile(`^(exit_code\s*[=!]=|not_contains:|std(out|err)_regex:)`)
-
-// descriptions returns the plain texts that a silent command satisfies, and that are thus never looked for.
-func descriptions(spec proto.Check) []string {
-	var found []string
-	for _, text := range spec.Assertion {
-		if text = strings.TrimSpace(text); mayHoldOfSilence.MatchString(text) {
-			continue
-		}
-		alone, err := dod.New(proto.Check{Command: spec.Command, Assertion: []string{text}, TestResults: proto.TestResultsOff})
-		if err == nil && alone.Judge(dod.Run{}, nil).Passed {
-			found = append(found, text)
-		}
-	}
-	return found
 }
 
 // broken refuses a check that cannot run.

@@ -1,0 +1,106 @@
+package dod
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/dod/internal/runners"
+)
+
+const (
+	gap         = "[...]\n"
+	longestLine = 400
+	// How much is shown around a line that tells of a failure.
+	linesBefore, linesAfter = 3, 12
+)
+
+var (
+	trouble = regexp.MustCompile(`FAIL|ERROR|Error\b|Exception\b|\berror(\[\w+\]| TS\d+)?:|panic|Traceback|^E  |^ *(not ok |[●✖×] )|^_+ .* _+$|^\S+:\d+:\d+: `)
+	routine = regexp.MustCompile(`^ *(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): |ok +\d+ - |ok  \t|\?   \t|[✓✔] |PASS |Compiling |\[INFO\] Download|at .*\(?node:)|\.\.\. ok$| PASSED( +\[.*\])?$`)
+)
+
+// Excerpt returns at most limit bytes of the output, without colours. Of a longer
+// output it keeps the end, and the earliest failures with the lines around them.
+func (v Verdict) Excerpt(limit int) string {
+	text := strings.ToValidUTF8(runners.Plain(v.Output), "")
+	if len(text) <= limit {
+		return text
+	}
+	if limit < longestLine || strings.Count(text, "\n") < 2 {
+		return strings.ToValidUTF8(text[len(text)-max(0, limit):], "")
+	}
+	e := excerpt{lines: slices.Collect(strings.Lines(text)), room: limit - len(gap)}
+	e.kept = make([]bool, len(e.lines))
+	for i, line := range e.lines {
+		if most := min(longestLine, limit/4); len(line) > most {
+			e.lines[i] = strings.ToValidUTF8(line[:most/2]+" [...] "+line[len(line)-most/3:], "")
+		}
+	}
+	e.keepEnd(limit * 3 / 4)
+	for i := 0; i < len(e.lines) && e.room > 0; i++ {
+		if !e.kept[i] && trouble.MatchString(e.lines[i]) && !routine.MatchString(strings.TrimSuffix(e.lines[i], "\n")) && !e.keepAround(i) {
+			break
+		}
+	}
+	e.keepEnd(0)
+	return e.String()
+}
+
+// excerpt is a choice of lines. Its room allows for a gap after each run of them.
+type excerpt struct {
+	lines []string
+	kept  []bool
+	room  int
+}
+
+// keep takes a line if that leaves spare bytes of room.
+func (e *excerpt) keep(i, spare int) bool {
+	if e.kept[i] {
+		return true
+	}
+	cost := len(e.lines[i])
+	if (i == 0 || !e.kept[i-1]) && (i+1 == len(e.lines) || !e.kept[i+1]) {
+		cost += len(gap)
+	}
+	if e.room-cost < spare {
+		return false
+	}
+	e.kept[i], e.room = true, e.room-cost
+	return true
+}
+
+func (e *excerpt) keepEnd(spare int) {
+	for i := len(e.lines) - 1; i >= 0; i-- {
+		if !e.keep(i, spare) {
+			return
+		}
+	}
+}
+
+func (e *excerpt) keepAround(at int) bool {
+	if !e.keep(at, 0) {
+		return false
+	}
+	for _, side := range []struct{ step, lines int }{{-1, linesBefore}, {1, linesAfter}} {
+		for n := 1; n <= side.lines; n++ {
+			i := at + n*side.step
+			if i < 0 || i >= len(e.lines) || routine.MatchString(strings.TrimSuffix(e.lines[i], "\n")) || !e.keep(i, 0) {
+				break
+			}
+		}
+	}
+	return true
+}
+
+func (e *excerpt) String() string {
+	var b strings.Builder
+	for i, line := range e.lines {
+		if e.kept[i] {
+			b.WriteString(line)
+		} else if i == 0 || e.kept[i-1] {
+			b.WriteString(gap)
+		}
+	}
+	return b.String()
+}

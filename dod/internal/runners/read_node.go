@@ -1,0 +1,122 @@
+package runners
+
+import (
+	"regexp"
+	"strings"
+)
+
+var (
+	tapStart    = regexp.MustCompile(`^( *)# Subtest: (.*)$`)
+	tapResult   = regexp.MustCompile(`^( *)(ok|not ok) \d+ - (.*?)( # (?:SKIP|TODO).*)?$`)
+	specStart   = regexp.MustCompile(`^( *)▶ (.*?)( \([\d.]+ms\))?$`)
+	specResult  = regexp.MustCompile(`^( *)(✔|✖|﹣|⚠) (.*?)(?: \([\d.]+ms\))?( # .*)?$`)
+	nodeSummary = regexp.MustCompile(`^(?:#|ℹ) (tests|pass|fail|cancelled|skipped|todo|duration_ms) ([\d.]+)$`)
+	nodeFile    = regexp.MustCompile(`^(/.*|\S+)\.[cm]?[jt]s$`)
+)
+
+// nodeReader reads the tap and spec reporters of `node --test`. Both show a test's groups by indentation.
+type nodeReader struct {
+	report, run Report
+	groups      []nodeGroup
+	files       int // that passed as a whole
+}
+
+type nodeGroup struct {
+	indent int
+	name   string
+	filled bool
+}
+
+func readNode(output []string) Report {
+	var n nodeReader
+	details, recap := "", false
+	for _, line := range output {
+		switch trimmed := strings.TrimLeft(line, " "); {
+		case details != "": // a tap result's block, which quotes the test's own text
+			if line == details {
+				details = ""
+			}
+		case trimmed == "---" && len(n.run.Tests) > 0 && line != trimmed:
+			details = strings.TrimSuffix(line, "---") + "..."
+		case line == "✖ failing tests:":
+			recap = true
+		default:
+			n.line(line, recap)
+		}
+	}
+	if n.files > 0 && n.files == n.report.Passed {
+		n.report.Note = "node --test reported whole files and no single test, so a file that exits early passes"
+	}
+	return n.report
+}
+
+func (n *nodeReader) line(line string, recap bool) {
+	if m := nodeSummary.FindStringSubmatch(line); m != nil {
+		n.summary(m[1], number(m[2]))
+	} else if m := tapStart.FindStringSubmatch(line); m != nil {
+		n.open(len(m[1]), m[2])
+	} else if m := tapResult.FindStringSubmatch(line); m != nil {
+		n.result(len(m[1]), m[3], m[2] == "ok", m[4] != "")
+	} else if recap {
+		n.run.Partial = n.run.Partial || specResult.MatchString(line) && !strings.Contains(line, "✖")
+	} else if m := specStart.FindStringSubmatch(line); m != nil && m[3] == "" {
+		n.open(len(m[1]), m[2])
+	} else if m != nil {
+		n.close(len(m[1]))
+	} else if m := specResult.FindStringSubmatch(line); m != nil {
+		n.result(len(m[1]), m[3], m[2] == "✔", m[4] != "" || m[2] == "﹣")
+	}
+}
+
+func (n *nodeReader) open(indent int, name string) {
+	n.close(indent)
+	n.groups = append(n.groups, nodeGroup{indent: indent, name: name})
+}
+
+// close leaves the groups at or below an indentation, and reports whether one held tests.
+func (n *nodeReader) close(indent int) (filled bool) {
+	for last := len(n.groups) - 1; last >= 0 && n.groups[last].indent >= indent; last-- {
+		filled, n.groups = filled || n.groups[last].filled, n.groups[:last]
+	}
+	return filled
+}
+
+func (n *nodeReader) result(indent int, name string, ok, skipped bool) {
+	isGroup := n.close(indent)
+	isFile := indent == 0 && !isGroup && nodeFile.MatchString(name)
+	for i := len(n.groups) - 1; i >= 0; i-- {
+		n.groups[i].filled, name = true, n.groups[i].name+" > "+name
+	}
+	switch {
+	case skipped:
+		n.run.name(name, Skipped)
+	case ok && isGroup:
+		n.run.name(name, Loaded)
+	case ok:
+		n.run.name(name, Passed)
+		if isFile {
+			n.files++
+		}
+	case isFile:
+		n.run.name(name, Unbuilt)
+	case isGroup:
+		n.run.name(name, Broken)
+	default:
+		n.run.name(name, Failed)
+	}
+}
+
+func (n *nodeReader) summary(word string, count int) {
+	switch word {
+	case "pass":
+		n.run.count(count, 0, 0)
+	case "fail", "cancelled":
+		n.run.count(0, count, 0)
+	case "skipped", "todo":
+		n.run.count(0, 0, count)
+	case "duration_ms":
+		n.run.seen, n.run.Partial = true, n.run.Partial || len(n.run.Tests) < n.run.Passed+n.run.Failed
+		n.report.merge(n.run)
+		n.run, n.groups = Report{}, nil
+	}
+}

@@ -1,0 +1,141 @@
+// Package runners finds the test runners in a shell command, has them record
+// each test without changing what they print, and reads what they report.
+package runners
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Status is what became of a test.
+type Status int
+
+// The first three are single tests. The others are packages, files or classes.
+const (
+	Passed Status = iota
+	Failed
+	Skipped
+	// Broken did not build or load. Its tests, once they run, have its name in theirs.
+	Broken
+	// Unbuilt is as Broken, but its name says nothing of its tests' names.
+	Unbuilt
+	// Loaded ran to its end, with or without tests.
+	Loaded
+)
+
+// Test is one result. Several may have the same name.
+type Test struct {
+	Name   string
+	Status Status
+}
+
+// Report is what one runner said in one run of a command.
+type Report struct {
+	Runner                  string
+	Tests                   []Test
+	Passed, Failed, Skipped int
+	// Partial says that Tests lacks some of the tests.
+	Partial bool
+	// Uncounted says that the counts are only lower bounds.
+	Uncounted bool
+	// Required says that the command calls this runner itself, so it must report a test.
+	Required bool
+	// Note is a warning, and Fault a reason not to trust the report.
+	Note, Fault string
+
+	seen bool
+}
+
+// Seen reports whether the runner said anything at all.
+func (r Report) Seen() bool { return r.seen }
+
+// Failing returns the names of what failed or did not load.
+func (r Report) Failing() []string {
+	var names []string
+	for _, test := range r.Tests {
+		if test.Status == Failed || test.Status == Broken || test.Status == Unbuilt {
+			names = append(names, test.Name)
+		}
+	}
+	return names
+}
+
+func (r *Report) add(name string, status Status) {
+	r.name(name, status)
+	switch status {
+	case Passed:
+		r.Passed++
+	case Failed:
+		r.Failed++
+	case Skipped:
+		r.Skipped++
+	}
+}
+
+// name lists a test that a summary line counts.
+func (r *Report) name(name string, status Status) {
+	r.Tests, r.seen = append(r.Tests, Test{strings.ToValidUTF8(name, "?"), status}), true
+}
+
+// count adds a summary's figures.
+func (r *Report) count(passed, failed, skipped int) {
+	r.Passed, r.Failed, r.Skipped, r.seen = r.Passed+passed, r.Failed+failed, r.Skipped+skipped, true
+}
+
+func (r *Report) merge(other Report) {
+	seen := r.seen || other.seen
+	r.count(other.Passed, other.Failed, other.Skipped)
+	r.Tests, r.seen = append(r.Tests, other.Tests...), seen
+	r.Partial, r.Uncounted = r.Partial || other.Partial, r.Uncounted || other.Uncounted
+	r.Note, r.Fault = max(r.Note, other.Note), max(r.Fault, other.Fault)
+}
+
+var colours = regexp.MustCompile(`\x1b(\[[0-9;?]*[A-Za-z]|\(B)`)
+
+// Plain returns output without colours and carriage returns.
+func Plain(output string) string {
+	if strings.Contains(output, "\x1b") {
+		output = colours.ReplaceAllString(output, "")
+	}
+	return strings.ReplaceAll(output, "\r\n", "\n")
+}
+
+// longLine bounds the text that a pattern is tried on.
+const longLine = 4 << 10
+
+// lines splits output, and keeps only the end of a very long line: that is where a runner's own text is.
+func lines(output string) []string {
+	all := strings.Split(Plain(output), "\n")
+	for i, line := range all {
+		all[i] = line[max(0, len(line)-longLine):]
+	}
+	return all
+}
+
+var (
+	figureFirst = regexp.MustCompile(`(\d+) ([a-z]+)`)
+	figureLast  = regexp.MustCompile(`([A-Za-z][a-z ]*)(?:=|: )(\d+)`)
+)
+
+// figures adds up the numbers that a summary gives for some words, as in "2 failed" or "errors=1".
+func figures(summary string, words ...string) (sum int) {
+	for _, m := range figureFirst.FindAllStringSubmatch(summary, -1) {
+		if slices.Contains(words, m[2]) {
+			sum += number(m[1])
+		}
+	}
+	for _, m := range figureLast.FindAllStringSubmatch(summary, -1) {
+		if slices.Contains(words, m[1]) {
+			sum += number(m[2])
+		}
+	}
+	return sum
+}
+
+// number is bounded, so that sums cannot overflow.
+func number(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return min(n, 1<<24)
+}

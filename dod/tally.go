@@ -1,0 +1,182 @@
+package dod
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/dod/internal/runners"
+)
+
+// tally is what the test runners' reports come to.
+type tally struct {
+	passed, failed int
+	wanted         int // how many tests ran at baseline
+	failing, fixed []string
+	warnings       []string
+	why            string // the first reason that they do not allow a pass
+}
+
+// share is the part of the tests that pass. Removing a test does not raise it.
+func (t tally) share() float64 {
+	return float64(t.passed) / float64(max(1, t.wanted, t.passed+max(t.failed, len(t.failing))))
+}
+
+func (t *tally) refuse(format string, args ...any) {
+	t.why = cmp.Or(t.why, fmt.Sprintf(format, args...))
+}
+
+// wantPasses holds a run to three rules: no test failed, what failed at baseline
+// passed, and a test ran.
+func wantPasses(now, before []runners.Report) tally {
+	var t tally
+	for _, report := range now {
+		t.passed += report.Passed
+		failing := unique(report.Failing())
+		t.failing, t.failed = append(t.failing, failing...), t.failed+max(report.Failed, len(failing))
+		if len(failing) > 0 {
+			t.refuse("%s reports as failed: %s", report.Runner, some(failing))
+		} else if report.Failed > 0 {
+			t.refuse("%s reports that %s failed", report.Runner, counted(report.Failed))
+		}
+		if report.Note != "" {
+			t.warnings = append(t.warnings, report.Note)
+		}
+	}
+	for _, report := range now {
+		switch {
+		case report.Fault != "":
+			t.refuse("%s cannot be judged: %s", report.Runner, report.Fault)
+		case report.Passed > 0, !report.Required && t.passed > 0:
+		case report.Skipped > 0:
+			t.refuse("no test ran: %s skipped %s and passed none", report.Runner, counted(report.Skipped))
+		default:
+			t.refuse("no test ran: %s reported none", report.Runner)
+		}
+	}
+	for _, old := range before {
+		var report runners.Report
+		if i := slices.IndexFunc(now, func(r runners.Report) bool { return r.Runner == old.Runner }); i >= 0 {
+			report = now[i]
+		}
+		t.wanted += old.Passed + old.Failed
+		switch {
+		case !report.Seen() && (old.Failed > 0 || len(old.Failing()) > 0 || old.Passed > 0 && t.passed == 0):
+			t.refuse("no test ran: %s reported tests before the change, and now reports none", old.Runner)
+		case old.Partial || report.Partial:
+			t.compareCounts(report, old)
+		default:
+			t.compareNames(report, old)
+		}
+	}
+	t.failing, t.fixed = unique(t.failing), unique(t.fixed)
+	return t
+}
+
+// wantFailure judges a run that is meant to fail, such as that of a test written before its code.
+func wantFailure(now []runners.Report, byTests bool) tally {
+	var t tally
+	for _, report := range now {
+		t.passed += report.Passed
+		if byTests && report.Required && report.Passed+report.Failed+len(report.Failing()) == 0 {
+			t.refuse("no test ran: a failure is wanted, and %s reported no test", report.Runner)
+		}
+	}
+	t.wanted = 2 * t.passed // passing tests are no sign of progress here
+	return t
+}
+
+func (t *tally) compareCounts(now, before runners.Report) {
+	if before.Failed == 0 {
+		return
+	}
+	if ran := before.Passed + before.Failed; !now.Uncounted && !before.Uncounted && now.Passed < ran {
+		t.refuse("%s ran %s before the change and now passes only %d, so some are skipped or gone", before.Runner, counted(ran), now.Passed)
+		return
+	}
+	t.warnings = append(t.warnings, fmt.Sprintf("%s did not name its tests, so those that failed before the change were not seen to pass; name a report in junit_xml to have that checked", before.Runner))
+}
+
+func (t *tally) compareNames(now, before runners.Report) {
+	is, was := countTests(now), countTests(before)
+	var gone []string
+	for _, test := range before.Tests {
+		passes := runners.Test{Name: test.Name, Status: runners.Passed}
+		with := func(status runners.Status) bool { return is[runners.Test{Name: test.Name, Status: status}] > 0 }
+		switch {
+		case test.Status != runners.Failed && test.Status != runners.Broken, with(runners.Failed), with(runners.Broken):
+		case test.Status == runners.Failed && (is[passes] > was[passes] || with(runners.Loaded)):
+			t.fixed = append(t.fixed, test.Name)
+		case test.Status == runners.Failed:
+			gone = append(gone, test.Name)
+		default:
+			inside := passesInside(now, test.Name)
+			t.fixed = append(t.fixed, slices.DeleteFunc(slices.Clone(inside), func(name string) bool {
+				return was[runners.Test{Name: name, Status: runners.Passed}] > 0
+			})...)
+			if len(inside) == 0 && !with(runners.Loaded) {
+				gone = append(gone, test.Name)
+			}
+		}
+	}
+	// While other tests fail, these may merely not have been reached.
+	if gone = unique(gone); len(gone) > 0 {
+		t.refuse("what failed before the change must pass, but is skipped or gone: %s", some(gone))
+		t.failing = append(t.failing, gone...)
+	}
+}
+
+func countTests(report runners.Report) map[runners.Test]int {
+	counts := map[runners.Test]int{}
+	for _, test := range report.Tests {
+		counts[test]++
+	}
+	return counts
+}
+
+// passesInside returns the tests that passed in a package, file or class.
+func passesInside(report runners.Report, group string) []string {
+	group = strings.TrimSuffix(group, " [tests]")
+	var names []string
+	for _, test := range report.Tests {
+		if test.Status != runners.Passed {
+			continue
+		}
+		before, after, found := strings.Cut(test.Name, group)
+		if found && (before == "" || strings.HasSuffix(before, ".")) && (after == "" || strings.ContainsAny(after[:1], ".: ") || after[0] == '/' && report.Runner == "pytest") {
+			names = append(names, test.Name)
+		}
+	}
+	return names
+}
+
+// unique drops repeats, and keeps the order.
+func unique(names []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(names, func(name string) bool {
+		repeated := seen[name]
+		seen[name] = true
+		return repeated
+	})
+}
+
+func counted(tests int) string {
+	if tests == 1 {
+		return "1 test"
+	}
+	return fmt.Sprintf("%d tests", tests)
+}
+
+// some lists the first few names.
+func some(names []string) string {
+	const most = 3
+	var shown []string
+	for _, name := range names[:min(most, len(names))] {
+		shown = append(shown, fmt.Sprintf("%.120s", strings.Join(strings.Fields(name), " ")))
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)
+	}
+	return strings.Join(shown, ", ")
+}

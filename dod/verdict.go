@@ -1,0 +1,143 @@
+package dod
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/dod/internal/runners"
+)
+
+// Run is what came of running a check's script.
+type Run struct {
+	ExitCode int
+	TimedOut bool
+	// Truncated says that part of the output was dropped.
+	Truncated bool
+	// Output is Stdout and Stderr together.
+	Stdout, Stderr, Output string
+	// Written holds the files that the command wrote, from its working folder. It may be nil.
+	Written fs.FS
+	// Reports holds what the command left in $CODE_RUNNER_REPORTS. It may be nil.
+	Reports fs.FS
+}
+
+// Verdict is the judgement of one run.
+type Verdict struct {
+	Passed bool
+	// Why is one sentence, when the run did not pass.
+	Why string
+	// Unmet is the assertion about the output that failed although all else held.
+	Unmet string
+	// Score orders the runs of one check, from 0 to 1. Only a pass scores 1.
+	Score float64
+
+	ExitCode               int
+	TimedOut               bool
+	Stdout, Stderr, Output string
+
+	// Runner names the test runners whose results were read, if any.
+	Runner string
+	// Failing lists the tests that stand in the way of a pass, and Fixed those
+	// that failed at baseline and now pass.
+	Failing, Fixed []string
+	Warnings       []string
+
+	reports []runners.Report
+}
+
+// The score of a run whose tests all pass, and of one that has none and ends with the
+// right status. Assertions about the output make up the rest.
+const (
+	testsScore = 0.8
+	exitScore  = 0.5
+)
+
+// Judge decides whether a run passed. The baseline, which may be nil, is this
+// check's verdict from before the change.
+func (c *Check) Judge(run Run, baseline *Verdict) Verdict {
+	v := Verdict{
+		ExitCode: run.ExitCode, TimedOut: run.TimedOut, Stdout: run.Stdout, Stderr: run.Stderr, Output: run.Output,
+		Warnings: c.Warnings(), reports: c.readTests(run),
+	}
+	var before []runners.Report
+	if baseline != nil {
+		before = baseline.reports
+	}
+	var tests tally
+	if c.acceptsExit(0) && (run.ExitCode == 0 || !c.acceptsExit(run.ExitCode)) {
+		tests = wantPasses(v.reports, before)
+	} else {
+		tests = wantFailure(v.reports, c.acceptsExit(1))
+	}
+	v.Runner, v.Failing, v.Fixed = runnerNames(v.reports), tests.failing, tests.fixed
+	v.Warnings, v.Score = append(v.Warnings, tests.warnings...), testsScore*tests.share()
+
+	switch {
+	case run.TimedOut:
+		v.Why, v.Score = fmt.Sprintf("the command was stopped at its time limit of %d s", int(c.timeout.Seconds())), 0
+	case !c.acceptsExit(run.ExitCode):
+		v.Why = c.wrongExit(run.ExitCode, tests)
+	case tests.why != "":
+		v.Why = tests.why
+	default:
+		c.judgeOutput(&v, run, tests.passed)
+	}
+	return v
+}
+
+func (c *Check) readTests(run Run) []runners.Report {
+	switch {
+	case !c.readsTests:
+		return nil
+	case c.junitXML != "":
+		return []runners.Report{runners.ReadJUnit(run.Written, c.junitXML)}
+	}
+	counts := slices.ContainsFunc(c.assertions, func(a assertion) bool { return a.form == testsPassed })
+	return c.plan.Read(runners.Evidence{Output: run.Output, Truncated: run.Truncated, Reports: run.Reports, Written: run.Written}, counts)
+}
+
+func (c *Check) wrongExit(code int, tests tally) string {
+	why := fmt.Sprintf("the command exited with status %d", code)
+	if i := slices.IndexFunc(c.assertions, func(a assertion) bool { return !a.acceptsExit(code) }); i >= 0 && !c.acceptsExit(0) {
+		return why + ", and the check wants " + c.assertions[i].typed
+	}
+	if tests.failed > 0 {
+		why += ", and " + tests.why
+	}
+	return why
+}
+
+func (c *Check) judgeOutput(v *Verdict, run Run, passed int) {
+	met := 0
+	for _, a := range c.assertions {
+		why := a.unmet(run)
+		if a.form == testsPassed && v.Runner == "" && a.number > 0 {
+			why = "no test runner's results were found, so no test counts as passed"
+		} else if a.form == testsPassed && passed < a.number {
+			why = fmt.Sprintf("%s passed, and the check wants at least %d", counted(passed), a.number)
+		}
+		if why == "" {
+			met++
+		} else if v.Why == "" {
+			v.Why, v.Unmet = why, a.typed
+		}
+	}
+	if v.Why == "" {
+		v.Passed, v.Score = true, 1
+		return
+	}
+	v.Score = max(v.Score, exitScore)
+	v.Score += (1 - v.Score) * float64(met) / float64(len(c.assertions))
+}
+
+func runnerNames(reports []runners.Report) string {
+	var names []string
+	for _, report := range reports {
+		if report.Seen() {
+			names = append(names, report.Runner)
+		}
+	}
+	return strings.Join(names, ", ")
+}
