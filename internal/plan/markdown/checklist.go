@@ -16,7 +16,7 @@ const (
 var (
 	referenceBox = regexp.MustCompile(`^[-*][ \t]+\[[ xX]\][ \t]+\**((?:AC|FR|NFR|US)-[\w.]*\w)`)
 	strayBox     = regexp.MustCompile(`^(?:[ \t]+[-*]|[ \t]*(?:\+|\d+[.)]))[ \t]+\[[ xX]\][ \t]+(\d+\.\d+|VE?\d+|VF)\s|^[-*][ \t]+\[[^ xX]?\][ \t]+(\d+\.\d+|VE?\d+|VF)\s`)
-	traced       = regexp.MustCompile(`(?i)\b(?:requirements?|design)[*_]*:`)
+	traced       = regexp.MustCompile(`(?i)(?:\b|_)(?:requirements?|design)[*_]*:`)
 )
 
 // lintTasks applies the checklist of tasks.md.

@@ -50,6 +50,7 @@ var (
 	conditional = regexp.MustCompile(`(?i)\((?:only )?if\b`)
 	cleansUp    = regexp.MustCompile(`(?i)clean[ -]?up|tear[ -]?down|shut[ -]?down|\bstop\b`)
 	reproduces  = regexp.MustCompile(`(?i)\brepro|\bbug\b`)
+	writesRed   = regexp.MustCompile(`(?i)^(?:write|add) (?:a |the )?failing test`)
 	endToEndID  = regexp.MustCompile(`^VE-?\d`)
 	annotation  = regexp.MustCompile(`(?:^|\s)(?:\([^)]*\)|\[[^\]]*\])(?:[\s,;.]|$)|\s(?:[-–—]|--)\s.*|:\s.*`)
 	lineRange   = regexp.MustCompile(`(?::|#L)\d+(?:-L?\d+)?$`)
@@ -102,7 +103,7 @@ func kindOf(t Task, b box, marks []string, hasGoal bool) Kind {
 		return EndToEnd
 	case b.typed == "VF":
 		return Goal
-	case slices.Contains(marks, "RED"):
+	case slices.Contains(marks, "RED"), len(marks) == 0 && writesRed.MatchString(t.Title):
 		return Red
 	case slices.Contains(marks, "YELLOW"):
 		return Yellow
@@ -139,6 +140,16 @@ func (t *Task) findCheck(b box) {
 		// Do names the failing command itself, where a Verify would wrap it.
 		if (t.Kind == Red || t.Kind == Reproduce) && len(steps) > 0 && !expectsToFail(t.Verify.Command) {
 			t.Verify.Command = Not(t.Verify.Command)
+		}
+	}
+	// In a shell, `tests | tail` exits 0 when they fail, which is what these tasks
+	// rely on. A check sees through such a pipe, so that must be undone.
+	if command := t.Verify.Command; closingPipe.MatchString(command) && !expectsToFail(command) {
+		switch t.Kind {
+		case Red:
+			t.Verify.Command = Not(command)
+		case Reproduce:
+			t.Verify.Command = group(command, "(", ")") + " || true"
 		}
 	}
 	t.OnHost = t.Kind == EndToEnd || t.Kind == CleanUp || needsHost(t.Verify.Command)

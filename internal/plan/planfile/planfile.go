@@ -42,8 +42,14 @@ func Load(path string, o Options) (*plan.Plan, error) {
 	return p, nil
 }
 
-// yamlKey matches what only a YAML or JSON plan, or a job, is likely to hold.
-var yamlKey = regexp.MustCompile(`(?m)^["']?(?:tasks|kind|prompt)["']?[ \t]*:|\A\s*(?:\{|` + "```" + `(?:ya?ml|json))`)
+var (
+	// yamlKey matches what only a YAML or JSON plan, or a job, is likely to hold.
+	yamlKey = regexp.MustCompile(`(?m)^["']?(?:tasks|kind|prompt)["']?[ \t]*:|\A\s*(?:\{|` + "```" + `(?:ya?ml|json))`)
+	// yamlStart matches a text whose first line, after any comments, is a key.
+	yamlStart = regexp.MustCompile(`\A(?:\s*(?:#.*|---)\n)*\s*(?:["']?[a-z_]+["']?:|\{)`)
+	// frontMatter matches the YAML above a Markdown text.
+	frontMatter = regexp.MustCompile(`\A---[ \t]*\n(?s:.*?)\n---[ \t]*\n\s*[#<*-]`)
+)
 
 // read goes by the content. The file's name only decides whose errors are shown
 // when the text is in no format.
@@ -52,10 +58,11 @@ func read(path string, data []byte, o Options) *plan.Plan {
 	if err != nil {
 		return plan.ReadYAML(data, Recipes) // which reports that
 	}
-	keyed, named := yamlKey.MatchString(text), slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+	body := frontMatter.ReplaceAllString(text, "#")
+	keyed, named := yamlKey.MatchString(body), slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 	var asYAML *plan.Plan
 	if keyed || named {
-		if asYAML = plan.ReadYAML(data, Recipes); len(asYAML.Tasks) > 0 || keyed && named {
+		if asYAML = plan.ReadYAML(data, Recipes); len(asYAML.Tasks) > 0 || keyed && (named || yamlStart.MatchString(body)) {
 			return asYAML
 		}
 	}

@@ -68,7 +68,7 @@ func (d *draft) noteRed(run proto.CheckRun, locked []string, inline bool) {
 
 var (
 	testPath = regexp.MustCompile(`(?i:(^|[/_.-])(tests?|specs?|conftest|testdata|fixtures?|golden|snap(shots)?)([/_.-]|$))|[a-z](Tests?|Spec|IT)\.\w+$|\.(bats|t|feature)$|` +
-		`(?i:(^|[/_.-])(check|verify|validate)[^/]*\.(sh|bash)$)`)
+		`(?i:(^|[/_.-])(checks?|verify|validate)([_.-][^/]*)?\.(sh|bash)$)`)
 	// holdsOwnTests matches the languages whose tests stand beside the code.
 	holdsOwnTests = regexp.MustCompile(`\.(rs|zig)$`)
 )

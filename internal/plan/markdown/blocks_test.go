@@ -1,0 +1,84 @@
+package markdown
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestBlocks(t *testing.T) {
+	p := read(t, sample(t, "tddab.md"))
+	same(t, p.Context, "Give the shop a cart.")
+	same(t, p.Blocks, []Block{{
+		ID: "02-cart-total", Title: "Sum the lines", Line: 7, Intro: "There is no total yet.",
+		Tests:    []string{"an empty cart totals 0", "two lines add up,\n  in any order"},
+		Guidance: "Keep prices in cents (€).\n\n```xml\n<block id=\"99-example\">\n</block>\n```",
+		Commands: []string{"python3 -m unittest"}, Criteria: []string{"A total is never negative"},
+	}, {
+		ID: "01-docs", Title: "docs", Line: 27, Intro: "Nothing says how to use it.",
+		Actions: []string{"write README.md"}, Commands: []string{"grep -q total README.md"},
+	}})
+	same(t, p.Problems, []Problem(nil))
+}
+
+const (
+	mission = "<mission>M</mission>\n"
+	aBlock  = "<block id=\"01-a\">\n<intro>I</intro>\n<red>\n- test: T\n</red>\n<success>\n- [ ] S\n</success>\n</block>\n"
+)
+
+func TestBlockProblems(t *testing.T) {
+	without := func(text string) string { return mission + strings.Replace(aBlock, text, "", 1) }
+	for text, want := range map[string]string{
+		aBlock:                              "error 1: the plan has no mission",
+		mission:                             "error 1: the plan has no block",
+		mission + aBlock + aBlock:           "error 11: duplicate id 01-a, first used on line 2",
+		without("01-"):                      `error 2: the block's id "a" is not NN-kebab-case`,
+		without("<intro>I</intro>"):         "error 2: the block has no intro",
+		without("- test: T"):                "error 2: the block lists neither",
+		without("- [ ] S"):                  "error 2: the block has no success criteria",
+		without("</red>"):                   "error 4: <red> is never closed",
+		without("</block>"):                 "error 2: <block> is never closed",
+		mission + aBlock + "<red>x</red>\n": "error 11: <red> does not belong here",
+	} {
+		wantProblem(t, read(t, text), want)
+	}
+}
+
+func TestAnIndexReadsOnlyInsideItsFolder(t *testing.T) {
+	outer := t.TempDir()
+	folder := filepath.Join(outer, "plan")
+	for name, text := range map[string]string{
+		"outside.md": aBlock, "plan/a.md": aBlock, "plan/more/b.md": strings.Replace(aBlock, "01-a", "02-b", 1),
+		"plan/empty.md": "text\n", "plan/bad.md": "\n" + strings.Replace(aBlock, "01-a", "B", 1),
+	} {
+		path := filepath.Join(outer, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil || os.WriteFile(path, encodings["utf-16le"](text), 0o644) != nil {
+			t.Fatal("cannot write", path)
+		}
+	}
+	if err := os.Symlink("../outside.md", filepath.Join(folder, "link.md")); err != nil {
+		t.Fatal(err)
+	}
+	index := func(names ...string) *Plan {
+		p, err := Read([]byte(mission+"<files>\n- "+strings.Join(names, "\n- ")+"\n</files>\n"), folder)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return p
+	}
+	p := index("`more/b.md`", "[first](./a.md)")
+	same(t, p.Problems, []Problem(nil))
+	same(t, []string{p.Blocks[0].ID, p.Blocks[1].ID, p.Blocks[1].Part}, []string{"02-b", "01-a", "a.md"})
+
+	for name, want := range map[string]string{
+		"../outside.md": `error 2: "../outside.md" is outside`, "link.md": `error 2: "link.md" cannot be read`, "more": `error 2: "more" cannot be read`,
+		"a.md": `error 2: "a.md" is listed twice`, "empty.md": `error 2: "empty.md" holds no block`, "bad.md": "bad.mderror 2: the block's id",
+	} {
+		wantProblem(t, index("a.md", name), want)
+	}
+}
+
+func TestRequirements(t *testing.T) {
+	same(t, Requirements("## R1: Totals\naccept: as R9 says\n- **R2** Tax\n| R-3 | x |\nR1 again\n"), []string{"R1", "R2", "R-3"})
+}

@@ -1,0 +1,167 @@
+package markdown
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/coderunner/code-runner/internal/document"
+)
+
+var samples = []string{"phases.md", "tasks.md", "tddab.md"}
+
+func sample(t testing.TB, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("testdata", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func read(t testing.TB, text string) *Plan {
+	t.Helper()
+	p, err := Read([]byte(text), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func same(t *testing.T, got, want any, options ...cmp.Option) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, append(options, cmpopts.EquateEmpty())...); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+// wantProblem looks for a problem that reads like "error 3: start of message".
+func wantProblem(t *testing.T, p *Plan, want string) {
+	t.Helper()
+	var all []string
+	for _, problem := range p.Problems {
+		kind := map[bool]string{true: "warning", false: "error"}[problem.Warning]
+		all = append(all, fmt.Sprintf("%s%s %d: %s", problem.Part, kind, problem.Line, problem.Message))
+	}
+	if !slices.ContainsFunc(all, func(got string) bool { return strings.HasPrefix(got, want) }) {
+		t.Errorf("no problem starts with %q; there are %q", want, all)
+	}
+}
+
+func wide(order binary.AppendByteOrder, mark string) func(string) []byte {
+	return func(text string) (data []byte) {
+		for _, unit := range utf16.Encode([]rune(mark + strings.ReplaceAll(text, "\n", "\r\n"))) {
+			data = order.AppendUint16(data, unit)
+		}
+		return data
+	}
+}
+
+var encodings = map[string]func(string) []byte{
+	"utf-8":            func(s string) []byte { return []byte(s) },
+	"bom":              func(s string) []byte { return []byte("\ufeff" + s) },
+	"crlf":             func(s string) []byte { return []byte(strings.ReplaceAll(s, "\n", "\r\n")) },
+	"cr":               func(s string) []byte { return []byte(strings.ReplaceAll(s, "\n", "\r")) },
+	"no last line end": func(s string) []byte { return []byte(strings.TrimSuffix(s, "\n")) },
+	"utf-16le":         wide(binary.LittleEndian, "\ufeff"),
+	"utf-16be":         wide(binary.BigEndian, "\ufeff"),
+	"utf-16, no mark":  wide(binary.LittleEndian, ""),
+}
+
+func TestEveryEncodingReadsTheSame(t *testing.T) {
+	for _, name := range samples {
+		text := sample(t, name)
+		for encoding, encode := range encodings {
+			t.Run(name+"/"+encoding, func(t *testing.T) { same(t, read(t, string(encode(text))), read(t, text)) })
+		}
+	}
+}
+
+func TestTickKeepsEveryOtherByte(t *testing.T) {
+	text := sample(t, "tasks.md") + "- [ ] 1.2 The same id again\n"
+	want := strings.NewReplacer("[ ] 1.10", "[x] 1.10", "[ ] 1.1 ", "[x] 1.1 ", "[ ] 1.2 The same", "[x] 1.2 The same").Replace(text)
+	for encoding, encode := range encodings {
+		t.Run(encoding, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "tasks.md")
+			if err := os.WriteFile(path, encode(text), 0o640); err != nil {
+				t.Fatal(err)
+			}
+			for _, id := range []string{"1.10", "1.1", "1.1", "1.2a", "1.2-2"} {
+				if err := Tick(path, id); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if err := Tick(path, "9.9"); err == nil {
+				t.Error("a box in a fence was ticked")
+			}
+			if got, _ := os.ReadFile(path); !bytes.Equal(got, encode(want)) {
+				t.Errorf("the file is now %q", got)
+			}
+		})
+	}
+}
+
+func TestFormatIsChosenByTagsThenBoxesThenHeadings(t *testing.T) {
+	const heading, box, tag = "## 1. One\n\n", "- [ ] 1.1 Task\n\n", "<mission>M</mission>\n"
+	for text, want := range map[string]Format{
+		heading + box + tag: TDDAB, heading + box: TasksMD, heading + "- [ ] 3 tests pass\n": Phases,
+		heading + "```\n" + box + tag + "```\n": Phases, heading + "<!--\n" + box + "-->\n": Phases,
+	} {
+		if got := read(t, text).Format; got != want {
+			t.Errorf("%q is %s, want %s", text, got, want)
+		}
+	}
+	for _, text := range []string{"", "# Notes\n\n- [ ] milk\n", "## 2024 in review\n", "    ## 1. Indented code\n"} {
+		if _, err := Read([]byte(text), ""); !errors.Is(err, ErrUnknownFormat) {
+			t.Errorf("%q gave %v", text, err)
+		}
+	}
+}
+
+func TestStepsLostInAnOpenFenceAreReported(t *testing.T) {
+	wantProblem(t, read(t, "## 1. One\n\n```sh\nmake\n\n## 2. Two\n"), "error 3: this code fence or comment is never closed")
+}
+
+func fuzzReader(f *testing.F, name string) {
+	f.Add(encodings["utf-8"](sample(f, name)))
+	f.Add(encodings["utf-16le"](sample(f, name)))
+	folder := f.TempDir()
+	f.Fuzz(func(t *testing.T, data []byte) {
+		p, err := Read(data, folder)
+		if err != nil {
+			return
+		}
+		text, _ := document.Text(data)
+		for _, problem := range p.Problems {
+			if problem.Line < 1 || problem.Line > strings.Count(text, "\n")+1 || problem.Message == "" || problem.Fix == "" {
+				t.Fatalf("a problem lacks its line, message or fix: %+v", problem)
+			}
+		}
+		if len(p.Phases)+len(p.Tasks)+len(p.Blocks)+len(p.Problems) == 0 {
+			t.Fatal("a plan has no step, and no problem says so")
+		}
+		if i := slices.IndexFunc(p.Tasks, func(task Task) bool { return !task.Done }); i >= 0 {
+			at, err := boxOffset(data, p.Tasks[i].ID)
+			if err != nil {
+				t.Fatal(err)
+			}
+			ticked := bytes.Clone(data)
+			ticked[at], p.Tasks[i].Done = 'x', true
+			same(t, read(t, string(ticked)).Tasks, p.Tasks)
+		}
+	})
+}
+
+func FuzzPhases(f *testing.F) { fuzzReader(f, "phases.md") }
+func FuzzTasks(f *testing.F)  { fuzzReader(f, "tasks.md") }
+func FuzzBlocks(f *testing.F) { fuzzReader(f, "tddab.md") }

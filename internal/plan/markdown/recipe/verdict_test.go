@@ -1,0 +1,97 @@
+package recipe
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/coderunner/code-runner/proto"
+)
+
+func TestRedMustFailOnAnAssertion(t *testing.T) {
+	const setup, crash = "before any assertion", "not on an assertion"
+	for output, want := range map[string]string{
+		"FAIL: test_total (test_cart.T.test_total)\nTraceback (most recent call last):\nAssertionError: None != 0\n": "",
+		"    except ImportError:\n>       assert total([]) == 0\nE       assert None == 0\n":                         "",
+		"AssertionError: SyntaxError: not raised\n":                                                                  "",
+		"--- FAIL: TestTotal (0.00s)\n    cart_test.go:9: open x: not found\nFAIL\n":                                 "",
+		"thread 'total' panicked at src/lib.rs:9:5:\nassertion `left == right` failed\n":                             "",
+		"Error: expect(received).toBe(expected)\n\nExpected: 0\nReceived: undefined\n":                               "",
+		"total of nothing gave 7\n": "",
+
+		"E   ImportError: cannot import name 'total' from 'cart'\n":                                setup,
+		"AssertionError: 1 != 2\nModuleNotFoundError: No module named 'tax'\n":                     setup,
+		"AttributeError: module 'cart' has no attribute 'total'\n":                                 setup,
+		"./cart_test.go:8:5: undefined: Total\nFAIL\tcart [build failed]\n":                        setup,
+		"error[E0425]: cannot find function `total` in this scope\n":                               setup,
+		"TypeError: cart.total is not a function\n":                                                setup,
+		"Error [ERR_MODULE_NOT_FOUND]: Cannot find module './cart.js'\n":                           setup,
+		"CartTest.java:8: error: cannot find symbol\n":                                             setup,
+		"bash: total.sh: No such file or directory\nexpected 0, got nothing\n":                     setup,
+		"test.sh: line 2: total: command not found\n":                                              setup,
+		"Ran 0 tests in 0.000s\n":                                                                  setup,
+		"    self.assertEqual(total([]), 0)\n    raise NotImplementedError\nNotImplementedError\n": crash,
+		">       assert total([]) == 0\nE       TypeError: total() takes 0 positional arguments\n": crash,
+		"--- FAIL: TestTotal (0.00s)\npanic: not written [recovered]\n":                            crash,
+	} {
+		got := whyNotRed(proto.CheckRun{Passed: true}, proto.CheckRun{ExitCode: 1, OutputTail: output})
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q is refused because %q, want %q", output, got, want)
+		}
+	}
+}
+
+func TestRedMustComeFromTheNewTests(t *testing.T) {
+	old := proto.CheckRun{ExitCode: 1, Runner: "pytest", FailingTests: []string{"test_old"}, OutputTail: "AssertionError"}
+	both := old
+	both.FailingTests = []string{"test_old", "test_new"}
+	for _, c := range []struct {
+		before, run proto.CheckRun
+		want        string
+	}{
+		{old, both, ""},
+		{old, old, "just as it did without"},
+		{old, proto.CheckRun{Passed: true}, "pass already"},
+		{old, proto.CheckRun{ExitCode: 1, Runner: "pytest", OutputTail: "lint: line too long"}, "no test does"},
+		{old, proto.CheckRun{ExitCode: -1}, "did not run to"},
+	} {
+		if got := whyNotRed(c.before, c.run); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("%+v is refused because %q, want %q", c.run, got, c.want)
+		}
+	}
+}
+
+func TestOnlyTestFilesAreLocked(t *testing.T) {
+	tests := []string{"cart_test.go", "tests/cart.py", "src/cart.spec.ts", "src/CartTest.java", "__tests__/a.js", "check.sh", "testdata/in.txt"}
+	if got, _ := testFiles(append([]string{"cart.go", "latest.py", "checkout.py", "checkout.sh"}, tests...), "make"); !slices.Equal(got, tests) {
+		t.Errorf("locked %q", got)
+	}
+	if got, _ := testFiles([]string{"run.sh"}, "./run.sh"); len(got) != 1 {
+		t.Error("the script that is the check is not locked")
+	}
+	if got, inline := testFiles([]string{"src/lib.rs"}, "cargo test"); got != nil || !inline {
+		t.Errorf("locked %q, inline %t", got, inline)
+	}
+}
+
+func TestOnlyAClearPassIsAPass(t *testing.T) {
+	for answer, want := range map[string]string{
+		"I ran it.\nC1: PASS - total([]) gave 0": "PASS",
+		"- **C1:** **PASS** — it gave 0\r\n":     "PASS",
+		"C1: FAIL - it gave 1":                   "FAIL",
+		"C1: PASS - once\nC1: FAIL - twice":      "FAIL",
+		"C1: FAIL\nC1: PASS - on reflection":     "FAIL",
+		"":                                       "",
+		"passed":                                 "",
+		"C1: PASS":                               "",
+		"C1: PASS? - not sure":                   "",
+		"C1: PASS mostly - one case is off":      "",
+		"C1: probably\nC1: PASS - fine":          "",
+		"C10: PASS - another claim":              "",
+		"I would write C1: PASS - if it did":     "",
+	} {
+		if got := readVerdicts(answer, claims{{ID: "C1"}})[0].verdict; got != want {
+			t.Errorf("%q reads as %q, want %q", answer, got, want)
+		}
+	}
+}

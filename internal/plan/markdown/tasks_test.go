@@ -1,0 +1,128 @@
+package markdown
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp/cmpopts"
+)
+
+func TestTasks(t *testing.T) {
+	p := read(t, sample(t, "tasks.md"))
+	run := func(command string) Check { return Check{Command: command} }
+	same(t, p.Tasks, []Task{
+		{ID: "0.1", Done: true, Kind: Reproduce, Verify: run("bash total.sh 2 3 | grep -qx 6"), MayChangeNothing: true},
+		{ID: "1.1", Kind: Red, Files: []string{"test_total.sh"}, Commit: "test: total", Verify: run("! bash test_total.sh")},
+		{ID: "1.2", Parallel: true, Files: []string{"total.sh", "lib/*.sh"}, Commit: "fix: total", Verify: run("bash test_total.sh")},
+		{ID: "1.2a", Done: true, Parallel: true, Joins: true, Files: []string{"README.md", "docs/a b.md"}, Verify: run("make docs")},
+		{ID: "1.10", Parallel: true, Joins: true, Files: []string{"prices.txt"}, Verify: Check{Command: "bash prices.sh", Prints: []string{"12"}}},
+		{ID: "V1", Kind: Gate, Commit: "chore: pass the checkpoint", Verify: run("make lint && make test"), MayChangeNothing: true},
+		{ID: "V5", Kind: Gate, Verify: run("gh pr checks"), OnHost: true},
+		{ID: "VE1", Kind: EndToEnd, Setup: "./serve.sh &\necho $! > pid", Verify: run("test -s pid"), OnHost: true},
+		{ID: "VE2", Kind: EndToEnd, Verify: run("./smoke.sh"), OnHost: true},
+		{ID: "VE3", Kind: CleanUp, Setup: "kill $(cat pid)\nrm pid", Verify: run("! test -e pid"), OnHost: true},
+		{ID: "VF", Kind: Goal},
+	}, cmpopts.IgnoreFields(Task{}, "Title", "Line", "Body", "Verify.Line"))
+	same(t, p.Tasks[1].Title, "Test the total, in € [ ] too")
+	same(t, p.Problems, []Problem(nil))
+}
+
+func TestFiles(t *testing.T) {
+	for field, want := range map[string][]string{
+		"None (it only checks)":                   nil,
+		"`a.go` (new), `b.go` (lines 1-5, 9)":     {"a.go", "b.go"},
+		"a.go [modify]; dir/":                     {"a.go", "dir/"},
+		"`app/[id]/(shop)/page.tsx`":              {"app/[id]/(shop)/page.tsx"},
+		"app/[id]/page.tsx, src/*.{ts,tsx}":       {"app/[id]/page.tsx", "src/*.{ts,tsx}"},
+		"/srv/shop/a.go:10-20 and [b.go](./b.go)": {"/srv/shop/a.go", "b.go"},
+		"\n    - Create: `a.go`\n    - Makefile":  {"a.go", "Makefile"},
+		"nonesuch.go":                             {"nonesuch.go"},
+	} {
+		same(t, read(t, "- [ ] 1.1 T\n  - **Files**: "+field+"\n").Tasks[0].Files, want)
+	}
+}
+
+// The commands are run, since what matters is when they pass.
+func TestVerifyPassesOnlyWhenAllThatItAsksHolds(t *testing.T) {
+	for fields, want := range map[string]bool{
+		"**Verify**: `test a = a` and `test a = b`":                              false,
+		"**Verify**: `test a = b || test a = a` and `test a = a # fine`":         true,
+		"**Verify**: `test a = b` and `test a = b || test a = a`":                false,
+		"**Verify**: `test a = a` (not `test a = b`)":                            true,
+		"**Verify**: `test a = b` fails":                                         true,
+		"**Verify**: `./missing.sh` fails":                                       false,
+		"**Verify**: `grep x /dev/null` returns nothing":                         true,
+		"**Verify**: `echo x` returns nothing":                                   false,
+		"**Verify**: ``test `echo a` = a``":                                      true,
+		"**Verify**: `bash -c 'true\n- 2>/dev/null\nexit 0'`":                    true,
+		"**Verify**:\n    ```sh\n    ! echo a\n    echo b\n    ```":              false,
+		"**Verify**:\n    ```\n    $ cd /\n    $ test $PWD = /\n    ok\n    ```": true,
+		"**Verify**:\n    - `test a = a`\n    - `test a = b`":                    false,
+		"**Verify**: test -d /":                                                  true,
+		"**Do**: Run `test a = b`\n  - **Verify**: Commands exit 0":              false,
+		"**Do**: `cp a b`, then `test -d /`\n  - **Verify**: It passes":          true,
+	} {
+		command := read(t, "- [ ] 1.1 T\n  - "+fields+"\n").Tasks[0].Verify.Command
+		cmd := exec.Command("bash", "-c", command)
+		cmd.Dir = t.TempDir()
+		if got := cmd.Run() == nil; got != want || command == "" {
+			t.Errorf("%q became %q, which passes: %t", fields, command, got)
+		}
+	}
+}
+
+func TestProseNamesNoCommand(t *testing.T) {
+	for _, verify := range []string{"`total` returns 5", "`config.yaml` exists", "make sure that it works", "test that the page loads", "`x = 1` is gone", "Run `make <target>`"} {
+		same(t, read(t, "- [ ] 1.1 T\n  - **Verify**: "+verify+"\n").Tasks[0].Verify.Command, "")
+	}
+}
+
+func TestARedVerifyIsNotInverted(t *testing.T) {
+	for fields, want := range map[string]string{
+		"**Verify**: `pytest | grep -q FAILED`": "pytest | grep -q FAILED",
+		"**Verify**: `./expect-red.sh`":         "./expect-red.sh",
+		// These name the failing command, and leave the rest to a reader.
+		"**Verify**: `pytest | tail -5`": Not("pytest | tail -5"),
+		"**Do**: Run `pytest -x`":        Not("pytest -x"),
+	} {
+		same(t, read(t, "- [ ] 1.1 [RED] T\n  - "+fields+"\n").Tasks[0].Verify.Command, want)
+	}
+}
+
+func TestOnlyGhAndGitPushLeaveTheSandbox(t *testing.T) {
+	for command, want := range map[string]bool{
+		"gh pr checks": true, "make && git -C . push origin": true, `test -n "$(gh pr view)"`: true,
+		"grep -q 'git push' README.md": false, "git log --grep push": false, "make gh": false,
+	} {
+		if got := read(t, "- [ ] V1 [VERIFY] T\n  - **Verify**: `"+command+"`\n").Tasks[0].OnHost; got != want {
+			t.Errorf("%s runs on the host: %t", command, got)
+		}
+	}
+}
+
+func TestChecklist(t *testing.T) {
+	const task = "- [ ] 1.1 T\n"
+	for text, want := range map[string]string{
+		"## Phase 1\n### Task 1.1: T\n":                       "error 2: this file uses `### Task` headings",
+		task + "  - **Verify**: Manually open the page\n":     "error 2: Verify asks for a manual check",
+		"- [x] 1.1 T\n  - **Verify**: Ask the user\n":         "warning 2: Verify asks for a manual check",
+		"- [ ] V1 T\n  - **Verify**: `make || echo failed`\n": "warning 2: Verify cannot fail",
+		"- [ ] V1 T\n  - **Verify**: `grep x y | wc -l`\n":    "warning 2: Verify cannot fail",
+		task + "  - **Verify**: `make | tail -5`\n":           "warning 2: Verify ends in a pipe",
+		task + task:                                                        "warning 2: duplicate id 1.1",
+		task + "- [ ] AC-1.1 Totals add up\n":                              "warning 2: AC-1.1 is a requirement's id",
+		task + "\ntext\n\n  - [ ] 1.2 Indented\n":                          "warning 5: 1.2 is not read as a task",
+		task + "  - **Files**: a, b, c, d, e, f, g\n":                      "warning 1: Files has 7 entries",
+		task + "  - **Do**:\n" + strings.Repeat("    1. Step\n", 11):       "warning 1: Do has 11 steps",
+		"- [ ] 1.1 [RED] T\n  - **Verify**: `pytest`\n":                    "warning 2: a [RED] Verify must exit 0",
+		"- [ ] V1 [P] [VERIFY] T\n":                                        "warning 1: a task that verifies",
+		"- [ ] 0.1 [VERIFY] Reproduce it\n":                                "warning 1: the bug is reproduced, but",
+		"- [ ] VE1 [VERIFY] E2E startup\n":                                 "warning 1: this starts a process",
+		"- [ ] V1 T\n  - **Do**: `git push`\n  - **Verify**: `gh pr view`": "warning 1: only Verify runs on the host",
+		strings.Repeat(task, 6):                                            "warning 6: more than 5 tasks in a row",
+		task:                                                               "warning 1: tasks that name no requirement",
+	} {
+		wantProblem(t, read(t, text), want)
+	}
+}
