@@ -62,7 +62,8 @@ func wantPasses(now, before []runners.Report) tally {
 		}
 		t.wanted += old.Passed + old.Failed
 		switch {
-		case !report.Seen() && (old.Failed > 0 || len(old.Failing()) > 0 || old.Passed > 0 && t.passed == 0):
+		case !report.Seen() && (old.Failed > 0 || len(old.Failing()) > 0 || old.Passed > 0 && t.passed == 0),
+			!old.Partial && old.Failed > 0 && report.Uncounted && !slices.ContainsFunc(report.Tests, hasPassed): // a bare "ok" from go test -v
 			t.refuse("no test ran: %s reported tests before the change, and now reports none", old.Runner)
 		case old.Partial || report.Partial:
 			t.compareCounts(report, old)
@@ -126,6 +127,8 @@ func (t *tally) compareNames(now, before runners.Report) {
 		t.failing = append(t.failing, gone...)
 	}
 }
+
+func hasPassed(test runners.Test) bool { return test.Status == runners.Passed }
 
 func countTests(report runners.Report) map[runners.Test]int {
 	counts := map[runners.Test]int{}

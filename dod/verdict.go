@@ -95,7 +95,11 @@ func (c *Check) readTests(run Run) []runners.Report {
 		return []runners.Report{runners.ReadJUnit(run.Written, c.junitXML)}
 	}
 	counts := slices.ContainsFunc(c.assertions, func(a assertion) bool { return a.form == testsPassed })
-	return c.plan.Read(runners.Evidence{Output: run.Output, Truncated: run.Truncated, Reports: run.Reports, Written: run.Written}, counts)
+	output := run.Output
+	if run.Stdout != "" && run.Stderr != "" { // together, one may break into the other's lines
+		output = run.Stdout + "\n" + run.Stderr
+	}
+	return c.plan.Read(runners.Evidence{Output: output, Truncated: run.Truncated, Reports: run.Reports, Written: run.Written}, counts)
 }
 
 func (c *Check) wrongExit(code int, tests tally) string {

@@ -87,7 +87,8 @@ func (j *job) attempt(ctx context.Context, part func(context.Context) error) (er
 		}
 	}()
 	err = part(ctx)
-	if _, decided := errors.AsType[*failure](err); err != nil && !decided && ctx.Err() != nil {
+	// A refusal may only be a git command that was cut short.
+	if f, decided := errors.AsType[*failure](err); err != nil && ctx.Err() != nil && (!decided || f.status == proto.StatusPreflightFail) {
 		return &interruption{cause: context.Cause(ctx)}
 	}
 	return err

@@ -169,9 +169,14 @@ func TestCancelling(t *testing.T) {
 	} {
 		t.Run(string(stage), func(t *testing.T) {
 			f := newFixture(t, nil)
+			f.worker, f.config.Repos = true, []string{f.Dir}
+			link := filepath.Join(t.TempDir(), "link") // which is allowed only once git has resolved it
+			if err := os.Symlink(f.Dir, link); err != nil {
+				t.Fatal(err)
+			}
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			r := f.deliver(ctx, runner.Request{Job: f.job(nil, fix).text, Events: at(stage, cancel)}, proto.ReasonCancelled)
+			r := f.deliver(ctx, runner.Request{Job: f.job(fields{"cwd": link}, fix).text, Events: at(stage, cancel)}, proto.ReasonCancelled)
 			equal(t, "history", f.subjects("main"), history)
 			equal(t, "rolled back", r.SourceRollbackApplied, history != "")
 			equal(t, "status", f.Git("status", "--porcelain"), "")

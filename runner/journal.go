@@ -86,7 +86,7 @@ func (path localJournal) Save(_ context.Context, e landing.Entry) error {
 	if err != nil {
 		return err
 	}
-	return statedir.WriteFile(string(path), data)
+	return statedir.WriteDurably(string(path), data)
 }
 
 // load returns nil if there is no entry.

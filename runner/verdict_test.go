@@ -1,6 +1,8 @@
 package runner_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -97,6 +99,49 @@ func TestPythonsFalseGreens(t *testing.T) {
 	contains(t, "fixed tests", asJSON(r.FixedTests), "test_add")
 	equal(t, "number fixed", len(r.FixedTests), 1)
 	contains(t, "warnings", asJSON(r.Warnings), "test")
+}
+
+func TestGosFalseGreens(t *testing.T) {
+	t.Parallel()
+	const (
+		code  = "package calc\n\nfunc Add(a, b int) int { return a - b }\n"
+		tests = "package calc\n\nimport \"testing\"\n\nfunc TestZero(t *testing.T) {}\n\n" +
+			"func TestAdd(t *testing.T) {\n\tif Add(2, 3) != 5 {\n\t\tt.Fail()\n\t}\n}\n"
+	)
+	f := newFixture(t, files{"go.mod": "module calc\n\ngo 1.21\n", "calc.go": code, "calc_test.go": tests})
+	contract := fields{"allowlist": "*.go", "definition_of_done": "go test -vet=off ./... | tail -1", "max_rounds": 1, "apply_to_source": nil, "blind_tests": nil}
+	for why, cheat := range map[string]scripted.Call{
+		"no test ran":     scripted.Write("exit.go", "package calc\n\nimport \"os\"\n\nfunc init() { os.Exit(0) }\n"),
+		"skipped or gone": scripted.Write("calc_test.go", strings.Replace(tests, "t.Fail()", "t.Skip()", 1)),
+	} {
+		contains(t, "the result", asJSON(f.run(f.job(contract, scripted.Do(cheat)), proto.ReasonRoundsExhausted)), why)
+	}
+
+	mend := scripted.Do(scripted.Write("calc.go", strings.Replace(code, "-", "+", 1)))
+	contract["blind_tests"] = "go test -vet=off -run Misspelt"
+	r := f.run(f.job(contract, mend), proto.ReasonBlindTestsFailed)
+	equal(t, "fixed tests", strings.Join(r.FixedTests, ","), "calc.TestAdd")
+	contract["definition_of_done"], contract["baseline"] = contract["blind_tests"], "any"
+	f.run(f.job(contract, mend), proto.ReasonRoundsExhausted)
+}
+
+func TestNetworkIsOnlyForWhatMayUseIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	address := server.Listener.Addr().String()
+	reach := "(: </dev/tcp/" + strings.Replace(address, ":", "/", 1) + ")"
+	contract := func(network, setup, check string) job {
+		return f.job(fields{"network": network, "setup": setup, "definition_of_done": check + " && " + visibleCheck, "apply_to_source": nil, "max_rounds": 1}, fix)
+	}
+	f.run(contract("none", "! "+reach, "! "+reach), "")
+	f.run(contract("setup", reach, "! "+reach), proto.ReasonInvalidJob)
+	f.config.Sandbox.AllowNetwork = true
+	f.run(contract("setup", reach, "! "+reach), "")
+	f.run(contract("all", reach, reach), "")
+	f.config.Sandbox.AllowNetwork, f.config.Sandbox.Services = false, []string{address}
+	f.run(contract("none", reach, reach), "")
 }
 
 func TestABlindTestThatRunsNoTestFails(t *testing.T) {

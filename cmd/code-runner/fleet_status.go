@@ -33,7 +33,7 @@ func (a *app) status(ctx context.Context, args []string) error {
 		return err
 	}
 	if len(args) == 0 {
-		return a.withClient(ctx, func(client *fleet.Client) error {
+		return a.connected(ctx, cfg, func(client *fleet.Client) error {
 			status, err := client.Status(ctx)
 			if err != nil {
 				return err
@@ -41,7 +41,13 @@ func (a *app) status(ctx context.Context, args []string) error {
 			return a.printStatus(status)
 		})
 	}
-	err = a.withKnownJob(ctx, args[0], func(_ *fleet.Client, job *fleet.JobStatus) error { return a.printJob(job) })
+	err = a.connected(ctx, cfg, func(client *fleet.Client) error {
+		job, err := client.Job(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return a.printJob(job)
+	})
 	if errors.Is(err, fleet.ErrNoServer) || errors.Is(err, fleet.ErrUnknownJob) {
 		if result, ok := local.Finished(args[0]); ok { // a job of `run`, or of a worker that has stopped
 			return a.printJob(fleet.EndedAs(result))

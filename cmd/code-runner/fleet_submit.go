@@ -88,11 +88,15 @@ func (a *app) submit(ctx context.Context, client *fleet.Client, queue string, pa
 		}
 		ids = append(ids, id)
 	}
+	a.noteUnserved(ctx, client, queue)
+	return ids, nil
+}
+
+func (a *app) noteUnserved(ctx context.Context, client *fleet.Client, queue string) {
 	serves := func(w fleet.WorkerStatus) bool { return !w.Draining && slices.Contains(w.Queues, queue) }
 	if workers, err := client.Workers(ctx); err == nil && !slices.ContainsFunc(workers, serves) {
 		a.notef("No worker serves the queue %s yet. Its jobs wait for `code-runner worker --queue %[1]s`.", queue)
 	}
-	return ids, nil
 }
 
 // follow shows every job's progress at once, and prints the results in order.

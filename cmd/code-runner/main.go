@@ -37,6 +37,7 @@ func (a *app) commands() []*cobra.Command {
 	return slices.Concat(
 		[]*cobra.Command{a.demoCommand(), a.initCommand()},
 		a.jobCommands(),
+		[]*cobra.Command{a.planCommand()},
 		a.fleetCommands(),
 		[]*cobra.Command{a.doctorCommand(), a.schemaCommand(), a.versionCommand()},
 	)

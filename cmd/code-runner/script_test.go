@@ -35,7 +35,7 @@ func TestScript(t *testing.T) {
 		RequireUniqueNames: true,
 		Setup:              setUpScenario,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": cmdExits, "json": cmdJSON, "capture": cmdCapture, "expand": cmdExpand, "only": cmdOnly,
+			"exits": cmdExits, "json": cmdJSON, "capture": cmdCapture, "expand": cmdExpand, "only": cmdOnly, "example": cmdExample,
 			"requests": cmdRequests, "seen": cmdSeen,
 			"start": cmdStart, "await": cmdAwait, "signal": cmdSignal, "finish": cmdFinish, "running": cmdRunning,
 		},
@@ -60,10 +60,14 @@ func setUpScenario(env *testscript.Env) error {
 	s := &scenario{hung: make(chan struct{})}
 	env.Values["scenario"] = s
 
+	testdata, err := filepath.Abs("../../testdata")
+	if err != nil {
+		return err
+	}
 	work := env.WorkDir
 	for name, value := range map[string]string{
 		"HOME": work + "/home", "XDG_CONFIG_HOME": work + "/config", "XDG_STATE_HOME": work + "/state",
-		"GIT_CONFIG_GLOBAL": work + "/gitconfig", "GIT_CONFIG_NOSYSTEM": "1",
+		"GIT_CONFIG_GLOBAL": work + "/gitconfig", "GIT_CONFIG_NOSYSTEM": "1", "TESTDATA": testdata,
 		"GORACE": "atexit_sleep_ms=0", "MODEL_URL": model.URL(), "NONCE": strconv.Itoa(1e8 + rand.IntN(9e8)),
 	} {
 		env.Setenv(name, value)

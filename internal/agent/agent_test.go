@@ -125,6 +125,19 @@ func TestBudgetsAreCheckedBeforeEachCall(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatWasSentBeforeIsPricedAsCached(t *testing.T) {
+	free := 0.0
+	b := newBench(t, do(words(solved)))
+	b.job.MaxCostUSD, b.backend.Price = 0.01, &config.Price{Input: 100, CacheRead: &free}
+	b.solve(proto.ReasonBudgetExhausted)
+	equal(t, b.script.Requests(), 0)
+
+	b = newBench(t, do(words(solved)))
+	b.job.MaxCostUSD, b.backend.Price = 0.12, &config.Price{Input: 100, CacheRead: &free}
+	b.solve("")
+	equal(t, b.script.Requests(), 2) // the first cost $0.10
+}
+
 func TestWorkPaidForIsJudgedWhenTheBudgetEnds(t *testing.T) {
 	b := newBench(t, do(words(solved)))
 	b.job.MaxTokens = 1200

@@ -147,7 +147,9 @@ func (a *attempt) adviseOnLimit(c *proto.CourseCorrection, limit string) {
 		problem.Fix = "say more in prompt or read_context, or name a stronger backend in escalation_chain"
 	}
 	c.Errors = append(c.Errors, problem)
-	if len(best.Failing) > 0 {
+	if best.ExitCode == 0 && best.Why != "" { // the output looks like a pass
+		c.Rationale += " The command exited 0, but " + oneLine(best.Why, 500) + "."
+	} else if len(best.Failing) > 0 {
 		c.Rationale += " Still failing: " + inWords(best.Failing) + "."
 	}
 }

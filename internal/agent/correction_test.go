@@ -9,12 +9,12 @@ import (
 
 func TestRefusedPathsBecomeAPatchThatNeedsApproval(t *testing.T) {
 	b := newBench(t, do(scripted.Write("app/[id].txt", "x"), run("echo x >>notes.txt"), scripted.Write("gen/a.txt", "x"),
-		tool("edit_file", "path", "check.sh", "old_text", "not in it", "new_text", ""),
+		tool("edit_file", "path", "test.sh", "old_text", "not in it", "new_text", ""),
 		scripted.Write("secret.txt", "x"), scripted.Write("../outside", "x"), scripted.Write(".git/config", "x"), scripted.Write("a.log", "x")))
 	b.files["secret.txt"], b.files[".gitignore"] = "hidden", "*.log\n"
 	b.job.Allowlist, b.job.Hidden = []string{"words.txt", "!gen/**", "!vendor"}, []string{"secret.txt"}
 	c := b.solve(proto.ReasonAllowlistTooNarrow).Correction
-	equal(t, string(c.PlanPatch), `{"allowlist":["words.txt","!vendor","app/\\[id\\].txt","check.sh","gen/a.txt","notes.txt"],"job_id":null}`)
+	equal(t, string(c.PlanPatch), `{"allowlist":["words.txt","!vendor","app/\\[id\\].txt","gen/a.txt","notes.txt","test.sh"],"job_id":null}`)
 	equal(t, []any{c.NeedsApproval, c.RecommendedAction, c.Evidence.DeniedPaths[0]}, []any{true, proto.ActionAmendContract, "app/[id].txt"})
 	holds(t, b.script.Request(1), "The allowlist is: words.txt", "Dropped its changes to notes.txt")
 }

@@ -27,7 +27,8 @@ type dialogue struct {
 
 	talk    *model.Conversation
 	opening string
-	fresh   bool // talk has had no reply yet
+	fresh   bool  // talk has had no reply yet
+	cached  int64 // how many of talk's tokens the server may have in its cache
 }
 
 func newDialogue(a *attempt, b backend) (editor, error) {
@@ -57,7 +58,7 @@ func (d *dialogue) edit(ctx context.Context, r *round) error {
 			d.answer = head(reply.Text, maxAnswerBytes)
 		}
 		if d.plainText() {
-			calls = textReader{files: d.likelyFiles(), read: d.Task.Read}.calls(reply.Text)
+			calls = d.textReader().calls(reply.Text)
 		}
 		if len(calls) == 0 {
 			if reply.Cut {
@@ -86,13 +87,13 @@ func (d *dialogue) ask(ctx context.Context, r *round) (model.Reply, error) {
 		d.open(r)
 	}
 	for overflows := 0; ; overflows++ {
-		if err := d.ledger.admit(d.backend.Price, d.talk.Tokens()); err != nil {
+		if err := d.ledger.admit(d.backend.Price, d.talk.Tokens(), d.cached); err != nil {
 			return model.Reply{}, err
 		}
 		reply, err := d.talk.Next(ctx)
 		d.ledger.charge(reply.Usage)
 		if err == nil {
-			r.replies, d.fresh = r.replies+1, false
+			r.replies, d.fresh, d.cached = r.replies+1, false, reply.Usage.InputTokens
 			d.log.reply(reply)
 		}
 		if !errors.Is(err, model.ErrOverflow) || overflows == maxOverflows {
@@ -116,7 +117,7 @@ func (d *dialogue) open(interrupted *round) {
 		system, tools = render("system_text.txt", nil), nil
 	}
 	d.log.write(entry{Kind: "system", Text: system})
-	d.talk, d.fresh = d.client.Start(system, tools), true
+	d.talk, d.fresh, d.cached = d.client.Start(system, tools), true, 0
 	d.opening = d.openingPrompt(d.room, true, interrupted)
 	d.say(d.opening)
 }

@@ -27,7 +27,7 @@ for word in one two three; do
 	if grep -q $word words.txt; then
 		echo "--- PASS: Test_$word (0.00s)"
 	else
-		echo "    check.sh:7: no $word in: $(head -c 100 words.txt)"
+		echo "    test.sh:7: no $word in: $(head -c 100 words.txt)"
 		echo "--- FAIL: Test_$word (0.00s)"
 		status=1
 	fi
@@ -74,9 +74,9 @@ type bench struct {
 
 func newBench(t *testing.T, rounds ...scripted.Round) *bench {
 	b := &bench{
-		t: t, files: map[string]string{"words.txt": "zero\n", "check.sh": checkScript, "notes.txt": "notes\n"},
+		t: t, files: map[string]string{"words.txt": "zero\n", "test.sh": checkScript, "notes.txt": "notes\n"},
 		job: proto.Job{Prompt: "Count to three.", Allowlist: []string{"words.txt"}, MaxRounds: 5,
-			DefinitionOfDone: &proto.Check{Command: "bash check.sh"}},
+			DefinitionOfDone: &proto.Check{Command: "bash test.sh"}},
 	}
 	b.backend, b.script = scriptedBackend(t, rounds...)
 	return b

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"path"
@@ -54,10 +55,18 @@ func (o *outsider) edit(ctx context.Context, r *round) error {
 	}
 	o.log.write(entry{Kind: "prompt", Text: prompt})
 
-	gateway := o.client.Gateway(ctx, &meter{outsider: o, round: r})
-	effect, err := o.Task.Edit(ctx, o.command(prompt, gateway))
+	files, watch := o.likelyFiles(), &meter{outsider: o, round: r}
+	unmade := slices.DeleteFunc(slices.Clone(files), func(name string) bool {
+		_, err := o.Task.Read(name)
+		return !errors.Is(err, fs.ErrNotExist)
+	})
+	gateway := o.client.Gateway(ctx, watch)
+	effect, err := o.Task.Edit(ctx, o.command(prompt, files, gateway))
 	refusal := gateway.Close()
 	if err != nil {
+		return err
+	}
+	if err := o.dropUnused(ctx, unmade, watch.said.String()); err != nil {
 		return err
 	}
 	o.recordDenied(r, effect.Denied, func(name string) bool { return !isLitter(name) })
@@ -71,7 +80,7 @@ func (o *outsider) edit(ctx context.Context, r *round) error {
 		r.trouble = "the conversation overflowed the model's window"
 	case refusal != nil:
 		return refusal
-	case r.replies == 0 && len(effect.Changed) == 0 && effect.ExitCode != 0:
+	case r.replies == 0 && o.Task.Snapshot().Equal(o.best.files) && effect.ExitCode != 0:
 		return model.Unusable(o.backend.name,
 			fmt.Sprintf("%s exited with status %d before it called its model: %s", o.program.Program, effect.ExitCode, oneLine(excerpt(effect.Combined, 600), 600)),
 			"check agent.program, and that agent.read_paths covers all that it is installed in")
@@ -79,7 +88,23 @@ func (o *outsider) edit(ctx context.Context, r *round) error {
 	return nil
 }
 
-func (o *outsider) command(prompt string, gateway *model.Gateway) sandbox.Command {
+// dropUnused removes the empty files that a program makes of the new names in
+// {files}, unless its model spoke of them.
+func (o *outsider) dropUnused(ctx context.Context, unmade []string, said string) error {
+	if !slices.Contains(o.program.Command, "{files}") {
+		return nil
+	}
+	for _, name := range unmade {
+		if content, err := o.Task.Read(name); err == nil && len(content) == 0 && !strings.Contains(said, name) {
+			if err := o.Task.Delete(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (o *outsider) command(prompt string, files []string, gateway *model.Gateway) sandbox.Command {
 	// Without namespaces this is a port of the host's, which jobs must not share.
 	port := 20000 + rand.N(10000)
 	fill := strings.NewReplacer("{base_url}", gateway.BaseURL(port), "{model}", o.backend.Model).Replace
@@ -89,7 +114,7 @@ func (o *outsider) command(prompt string, gateway *model.Gateway) sandbox.Comman
 		case "{prompt_file}":
 			words = append(words, `"$prompt"`)
 		case "{files}":
-			for _, name := range o.likelyFiles() {
+			for _, name := range files {
 				words = append(words, shell.Quote("./"+name))
 			}
 		default:
@@ -121,15 +146,17 @@ func isLitter(name string) bool {
 // meter holds an outside agent to the job's budgets, and records its replies.
 type meter struct {
 	*outsider
-	round *round
-	calls int // with those that failed
+	round  *round
+	calls  int             // with those that failed
+	cached int64           // the last call's input, which the server may have in its cache
+	said   strings.Builder // the text and calls of every reply
 }
 
 func (m *meter) Admit(tokens int64) error {
 	if m.calls++; m.calls > cmp.Or(m.backend.CallsPerRound, 2*defaultCallsPerRound) {
 		return errTooManyCalls
 	}
-	return m.ledger.admit(m.backend.Price, tokens)
+	return m.ledger.admit(m.backend.Price, tokens, m.cached)
 }
 
 func (m *meter) Record(reply model.Reply, err error) {
@@ -138,9 +165,12 @@ func (m *meter) Record(reply model.Reply, err error) {
 		return
 	}
 	m.round.replies++
+	m.cached = reply.Usage.InputTokens
+	m.said.WriteString(reply.Text)
 	m.log.reply(reply)
 	for _, call := range reply.Calls {
 		m.log.call(call)
+		m.said.WriteString(call.Arguments)
 		m.round.calls = append(m.round.calls, oneLine(call.Name+" "+call.Arguments, 120))
 	}
 	if len(reply.Calls) == 0 && reply.Text != "" {

@@ -38,15 +38,22 @@ func bashAgent(script string, args ...string) config.Agent {
 func TestAnOutsideAgentWorksUnderTheSameRules(t *testing.T) {
 	b := newBench(t, scripted.Round{Text: "one"}, scripted.Round{Text: "one two three"})
 	b.files["it's $(odd).txt"], b.job.Allowlist = "", []string{"words.txt", "it's $(odd).txt", "new.txt"}
-	b.useOutsider(bashAgent(`ask $URL | grep -o 'one[a-z ]*' >words.txt; echo x >check.sh
+	b.useOutsider(bashAgent(`ask $URL | grep -o 'one[a-z ]*' >words.txt; echo x >test.sh
 		grep -c 'Count to' - "$1"; shift; printf '[%s]' "$@"; env; cat ~/.agent/rc`, "{prompt_file}", "{model}", "{files}"))
 	b.backend.Agent.HomeFiles = map[string]string{".agent/rc": "uses '{model}' %s"}
 	outcome := b.solve("")
 	equal(t, story(outcome), "direct:fail fix:pass")
-	equal(t, outcome.Rounds[1].DeniedPaths, []string{"check.sh"})
+	equal(t, outcome.Rounds[1].DeniedPaths, []string{"test.sh"})
 	equal(t, []any{b.agent.Usage().TotalTokens, outcome.Answer}, []any{int64(2200), "one two three"})
 	holds(t, b.transcript.String(), "(standard input):1", "[scripted][./it's $(odd).txt][./words.txt][./new.txt]", "no two in: one", "URL=http", "uses 'scripted' %s")
 	lacks(t, b.transcript.String(), outsiderKey)
+}
+
+func TestFilesThatAProgramMerelyTouchedAreNotPartOfTheChange(t *testing.T) {
+	b := newBench(t, scripted.Round{Text: "An empty __init__.py will do."})
+	b.job.Allowlist = []string{"words.txt", "unused.txt", "__init__.py"}
+	b.useOutsider(bashAgent(`touch "$@"; ask $URL; echo one two three >words.txt`, "{files}"))
+	equal(t, b.solve("").Rounds[0].ChangedPaths, []string{"__init__.py", "words.txt"})
 }
 
 func TestAnOutsideAgentReachesOnlyTheGateway(t *testing.T) {
@@ -111,9 +118,11 @@ func TestRealCodex(t *testing.T) {
 
 func TestRealAider(t *testing.T) {
 	b := newBench(t, scripted.Round{Text: "words.txt\n```\n" + solved + "```\n\nextra.txt\n```\nx\n```\n"})
+	b.job.Allowlist = []string{"words.txt", "unused.txt"}
 	b.useOutsider(installed(t, "aider", "CODE_RUNNER_TEST_AIDER", "bin/aider"))
 	outcome := b.solve("")
 	equal(t, outcome.Rounds[0].DeniedPaths, []string{"extra.txt"})
+	equal(t, outcome.Rounds[0].ChangedPaths, []string{"words.txt"})
 	equal(t, b.agent.Usage().Calls, b.script.Requests())
 	holds(t, b.script.Seen(), "zero\n")
 	lacks(t, b.transcript.String(), "HTTPSConnection")

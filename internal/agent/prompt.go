@@ -66,12 +66,12 @@ func failureOf(v dod.Verdict, room int) failure {
 func (a *attempt) openingPrompt(room int, withWritable bool, interrupted *round) string {
 	now := failureOf(a.best.verdict, room)
 	shelf := &shelf{task: a.Task, room: room - len(now.Output), seen: map[string]bool{}}
+	writable, more := firstWritable(a.Task, min(room/256, maxListed)+1)
 	data := map[string]any{
 		"Job": a.job, "Note": a.Note, "Failure": now, "Strategy": a.strategy,
 		"Changed": shortList(a.Task.Changed()), "Interrupted": interrupted != nil,
-		"Guides": shelf.guides(), "Context": shelf.excerpts(a.job.ReadContext),
+		"Guides": shelf.guides(writable), "Context": shelf.excerpts(a.job.ReadContext),
 	}
-	writable, more := firstWritable(a.Task, min(room/256, maxListed)+1)
 	mentioned := mentionedPaths(a.job.Prompt+"\n"+a.check.Command()+"\n"+now.Output, writable)
 	data["Paths"], data["MorePaths"] = writable, more
 	if withWritable {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -11,15 +12,26 @@ import (
 func TestTheFirstPromptHoldsWhatTheTaskNeeds(t *testing.T) {
 	b := newBench(t, do(words(solved)))
 	b.folder, b.files = "app", map[string]string{
-		"AGENTS.md": "Outer rule.\n", "app/AGENTS.md": "Inner rule.\n", "app/check.sh": checkScript,
+		"AGENTS.md": "Outer rule.\n", "app/AGENTS.md": "Inner rule.\n", "app/test.sh": checkScript,
 		"app/words.txt": "has ``` in it\r\n", "app/spec.txt": "L1\nL2\nL3\nL4\n", "app/other.txt": "unrelated", "app/answers.txt": "canary",
 	}
 	b.job.Prompt += " See answers.txt."
 	b.job.Hidden, b.job.ReadContext = []string{"answers.txt"}, []proto.Excerpt{{Path: "spec.txt", StartLine: 2, EndLine: 3}}
 	b.solve("")
 	holds(t, b.script.Request(0), "Outer rule.", "Inner rule.", "spec.txt (lines 2-3 of 4)\n```\nL2\nL3\n```", "Allowlist: words.txt",
-		"words.txt\n``````\nhas ``` in it\n``````", "bash check.sh", "no one in: has", "for word in one two three")
+		"words.txt\n``````\nhas ``` in it\n``````", "bash test.sh", "no one in: has", "for word in one two three")
 	lacks(t, b.script.Request(0), "L1", "L4", "unrelated", "canary", "<no value>")
+}
+
+func TestGuidesAboveTheWritableFilesAreShown(t *testing.T) {
+	b := newBench(t, do(words(solved)))
+	maps.Copy(b.files, map[string]string{
+		"AGENTS.md": "\xff\xfeT\x00o\x00p\x00", "a/AGENTS.md": "Middle", "a/b/AGENTS.md": "Inner", "a/b/x.txt": "", "c/AGENTS.md": "Elsewhere",
+	})
+	b.job.Allowlist = []string{"words.txt", "a/b/x.txt"}
+	b.solve("")
+	holds(t, b.script.Request(0), "AGENTS.md\n```\nTop\n```\n\na/AGENTS.md\n```\nMiddle\n```\n\na/b/AGENTS.md\n```\nInner\n```")
+	lacks(t, b.script.Request(0), "Elsewhere")
 }
 
 func TestTheFirstPromptIsBounded(t *testing.T) {
@@ -32,7 +44,7 @@ func TestTheFirstPromptIsBounded(t *testing.T) {
 		b.files["words.txt"] = "the file that matters\n"
 		b.job.Allowlist, b.job.ReadContext, b.backend.ContextTokens = []string{"**"}, []proto.Excerpt{{Path: "big.txt"}}, window
 		b.job.Prompt += " Do it in words.txt."
-		b.job.DefinitionOfDone.Command = "seq 20000; bash check.sh >/dev/null"
+		b.job.DefinitionOfDone.Command = "seq 20000; bash test.sh >/dev/null"
 		b.solve("")
 		holds(t, b.script.Request(0), ", and more", "the start of line 1 of 1", "the file that matters")
 		if size := len(b.script.Request(0)); size > limit {

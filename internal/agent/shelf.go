@@ -80,12 +80,13 @@ func (s *shelf) take(name string, content []byte, first, last, limit int) page {
 	return p
 }
 
-// guides returns the AGENTS.md of the job's folder and of those above it, outermost first.
-func (s *shelf) guides() (pages []page) {
+// guides returns the AGENTS.md of the job's folder, of those above it, and of
+// those on the way down to the writable files, outermost first.
+func (s *shelf) guides(writable []string) (pages []page) {
 	limit := s.room / 5
 	for up := 0; up < maxParents && limit > 0; up++ {
 		name := strings.Repeat("../", up) + "AGENTS.md"
-		content, err := s.task.Read(name)
+		content, err := readText(s.task, name)
 		if err == nil {
 			pages = slices.Insert(pages, 0, s.take(name, content, 0, 0, limit))
 			limit -= len(pages[0].Text)
@@ -93,7 +94,25 @@ func (s *shelf) guides() (pages []page) {
 			break
 		}
 	}
+	for _, folder := range foldersAbove(writable) {
+		name := path.Join(folder, "AGENTS.md")
+		if content, err := readText(s.task, name); err == nil && limit > 0 {
+			pages = append(pages, s.take(name, content, 0, 0, limit))
+			limit -= len(pages[len(pages)-1].Text)
+		}
+	}
 	return pages
+}
+
+// foldersAbove returns the folders below the job's own that hold files, each before its children.
+func foldersAbove(files []string) (folders []string) {
+	for _, name := range files {
+		for folder := path.Dir(name); folder != "." && folder != "/" && path.Base(folder) != ".."; folder = path.Dir(folder) {
+			folders = append(folders, folder)
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
 }
 
 // excerpts returns the job's read_context, in at most two thirds of the room.
@@ -104,7 +123,7 @@ func (s *shelf) excerpts(wanted []proto.Excerpt) (pages []page) {
 		if left <= 0 && len(pages) >= maxShown {
 			break
 		}
-		content, err := s.task.Read(excerpt.Path)
+		content, err := readText(s.task, excerpt.Path)
 		if err != nil || left <= 0 {
 			pages = append(pages, page{Path: excerpt.Path, Extent: "not shown"})
 			continue
@@ -125,7 +144,7 @@ func (s *shelf) files(changed, mentioned, writable []string) (own, related []pag
 		if s.seen[name] || s.room < minRoom/4 || len(own) == maxShown || !ours && len(related) == maxRelated {
 			continue
 		}
-		content, err := s.task.Read(name)
+		content, err := readText(s.task, name)
 		switch {
 		case err != nil || isBinary(content):
 		case ours && (len(content) <= s.room || len(own) == 0):

@@ -20,6 +20,10 @@ type textReader struct {
 	read  func(name string) ([]byte, error)
 }
 
+func (a *attempt) textReader() textReader {
+	return textReader{files: a.likelyFiles(), read: func(name string) ([]byte, error) { return readText(a.Task, name) }}
+}
+
 // likelyFiles returns the first writable files, and those that the allowlist names but that are yet to be made.
 func (a *attempt) likelyFiles() []string {
 	files, _ := firstWritable(a.Task, maxShown)

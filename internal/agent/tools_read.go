@@ -20,7 +20,7 @@ const (
 )
 
 func (t *toolbox) read(name string) ([]byte, error) {
-	content, err := t.Task.Read(name)
+	content, err := readText(t.Task, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist. list_files shows what does", name)
 	}
@@ -73,7 +73,7 @@ func (t *toolbox) search(ctx context.Context, args arguments) (string, error) {
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
-		content, err := t.Task.Read(name)
+		content, err := readText(t.Task, name)
 		if err != nil || isBinary(content) {
 			continue
 		}

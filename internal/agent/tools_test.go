@@ -15,6 +15,7 @@ func TestTools(t *testing.T) {
 	for name, text := range map[string]string{
 		"src/a.go": "package a\n\nfunc A() {}\n", "src/dos.txt": bom + "a\r\nb\r\n", "src/latin.txt": "caf\xe9\nold\n",
 		"src/run.sh": "#!/bin/sh\necho old\n", "src/hidden.txt": "func canary", "src/loose.json": "// note\n{}", "src/image.bin": "func\x00",
+		"src/le.ps1": "\xff\xfea\x00\r\x00\n\x00\xe9\x00\r\x00\n\x00", "src/be.ps1": "\xfe\xff\x00a\x00\n", "src/torn.bin": "\xff\xfe\x00\xd8a\x00",
 		"long.txt": strings.Repeat("a long line of text\n", 5000),
 	} {
 		b.files[name] = text
@@ -27,7 +28,7 @@ func TestTools(t *testing.T) {
 		{"read_file", `{"path":"src/a.go","start_line":9}`, "it has only 3 lines"},
 		{"read_file", `{"path":"src/image.bin"}`, "binary, 5 bytes"},
 		{"read_file", `{"path":"src/hidden.txt"}`, "Error: src/hidden.txt does not exist"},
-		{"list_files", ``, "check.sh\nlong.txt\nnotes.txt\nsrc/a.go\n"},
+		{"list_files", ``, "long.txt\nnotes.txt\nsrc/a.go\n"},
 		{"list_files", `{"glob":"./src/"}`, "src/dos.txt\nsrc/image.bin\n"},
 		{"list_files", `{"glob":"*.go"}`, "src/a.go\n"},
 		{"list_files", `{"glob":"[a"}`, "Error: \"[a\" is not a valid glob"},
@@ -40,6 +41,12 @@ func TestTools(t *testing.T) {
 		{"write_file", `{"path":"src/dos.txt","content":"a\nc\nd\n"}`, "already held exactly this text"},
 		{"write_file", `{"path":"src/latin.txt","content":"caf\ufffd\nnew\n"}`, "Error: src/latin.txt is not UTF-8"},
 		{"edit_file", `{"path":"src/latin.txt","old_text":"old","new_text":"new"}`, "Wrote"},
+		{"read_file", `{"path":"src/le.ps1"}`, "```\na\né\n```"},
+		{"search", `{"pattern":"^é"}`, "src/le.ps1:2: é"},
+		{"edit_file", `{"path":"src/le.ps1","old_text":"x","new_text":"b"}`, "Error: src/le.ps1 is unchanged"},
+		{"edit_file", `{"path":"src/le.ps1","old_text":"a\n","new_text":"b\n"}`, "Wrote"},
+		{"write_file", `{"path":"src/be.ps1","content":"b\n"}`, "Wrote"},
+		{"read_file", `{"path":"src/torn.bin"}`, "binary, 6 bytes"},
 		{"edit_file", `{"path":"src/run.sh","old_text":"old","new_text":"new"}`, "Wrote"},
 		{"run_command", `{"command":"src/run.sh; exit 3"}`, "Exit status 3.\nnew"},
 		{"write_file", `{"path":"src/a.go","content":"package a\n// ... rest unchanged ...\n"}`, "Error: src/a.go is unchanged"},
@@ -68,6 +75,7 @@ func TestTools(t *testing.T) {
 		}
 	}
 	equal(t, []string{b.read("src/dos.txt"), b.read("src/latin.txt"), b.read("src/new.txt")}, []string{bom + "a\r\nc\r\nd\r\n", "caf\xe9\nnew\n", "x"})
+	equal(t, []string{b.read("src/le.ps1"), b.read("src/be.ps1")}, []string{"\xff\xfeb\x00\r\x00\n\x00\xe9\x00\r\x00\n\x00", "\xfe\xff\x00b\x00\n"})
 	equal(t, slices.Contains(b.task.Changed(), "src/b.yml"), false)
 }
 

@@ -18,7 +18,7 @@ import (
 const minCommandTimeout = 2 * time.Minute
 
 func (t *toolbox) writeFile(ctx context.Context, args arguments) (string, error) {
-	old, err := t.Task.Read(args.Path)
+	old, err := readText(t.Task, args.Path)
 	if !utf8.Valid(old) && strings.ContainsRune(args.Content, utf8.RuneError) {
 		return "", fmt.Errorf("%s is not UTF-8, and writing it whole would damage it. Use edit_file", args.Path)
 	}
@@ -26,7 +26,7 @@ func (t *toolbox) writeFile(ctx context.Context, args arguments) (string, error)
 }
 
 func (t *toolbox) editFile(ctx context.Context, args arguments) (string, error) {
-	content, err := t.Task.Read(args.Path)
+	content, err := readText(t.Task, args.Path)
 	old, exists := string(content), err == nil
 	switch {
 	case args.OldText == "" && old == "":
@@ -39,7 +39,7 @@ func (t *toolbox) editFile(ctx context.Context, args arguments) (string, error) 
 	edited, err := replaceOnce(old, args.OldText, args.NewText)
 	if err != nil {
 		// Better to hear now that no edit of this file could work.
-		if refusal := t.Task.Write(ctx, args.Path, content); refusal != nil {
+		if refusal := t.write(ctx, args.Path, old); refusal != nil {
 			return "", t.refused(refusal)
 		}
 		return "", fmt.Errorf("%s is unchanged: %w", args.Path, err)
@@ -52,7 +52,7 @@ func (t *toolbox) save(ctx context.Context, name, old, text string, exists bool)
 	if line := elision(old, text); line != "" {
 		return "", fmt.Errorf("%s is unchanged: the line %q stands for text that was left out. Write all of it, or replace only the part that changes", name, line)
 	}
-	if err := t.Task.Write(ctx, name, []byte(text)); err != nil {
+	if err := t.write(ctx, name, text); err != nil {
 		return "", t.refused(err)
 	}
 	if exists && text == old {
@@ -64,6 +64,15 @@ func (t *toolbox) save(ctx context.Context, name, old, text string, exists bool)
 		return "", fmt.Errorf("%s was written, but it now has a syntax error: %w", name, err)
 	}
 	return fmt.Sprintf("Wrote %s.", name), nil
+}
+
+func (t *toolbox) write(ctx context.Context, name, text string) error {
+	old, _ := t.Task.Read(name) // a new file is UTF-8
+	content, err := encodedLike(old, text)
+	if err != nil {
+		return err
+	}
+	return t.Task.Write(ctx, name, content)
 }
 
 func (t *toolbox) deleteFile(ctx context.Context, name string) (string, error) {

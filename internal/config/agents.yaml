@@ -16,6 +16,8 @@ codex:
     - --config=model_providers.worker.base_url="{base_url}"
     - --config=model_providers.worker.request_max_retries=0
     - --config=model_providers.worker.stream_max_retries=0
+    # A reply reaches it only once it is complete. The worker's own timeouts apply.
+    - --config=model_providers.worker.stream_idle_timeout_ms=7200000
     - --config=web_search="disabled"
     - --config=analytics.enabled=false
     - "-"
@@ -46,6 +48,7 @@ aider:
     - --no-pretty
     - --no-fancy-input
     - --no-stream
+    - --timeout=7200
     - --map-tokens=0
     - --chat-history-file=/dev/null
     - --input-history-file=/dev/null

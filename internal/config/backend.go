@@ -52,8 +52,8 @@ type Backend struct {
 // Price is in US dollars for a million tokens. Cached tokens cost as much as
 // other input unless they have a price of their own.
 type Price struct {
-	Input      float64  `yaml:"input"`
-	Output     float64  `yaml:"output"`
+	Input      float64  `yaml:"input" config:"required"`
+	Output     float64  `yaml:"output" config:"required"`
 	CacheRead  *float64 `yaml:"cache_read"`
 	CacheWrite *float64 `yaml:"cache_write"`
 }
@@ -76,7 +76,7 @@ func (b Backend) validate() error {
 	require(b.Model != "", "model is missing: give the name that the server knows it by")
 	address, err := url.Parse(b.BaseURL)
 	require(err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https"),
-		"base_url is not an http or https URL: write one such as https://api.openai.com/v1 or http://127.0.0.1:8080/v1")
+		"base_url is not an http or https URL, or is missing: write one such as https://api.openai.com/v1 or http://127.0.0.1:8080/v1")
 	require(b.APIKeyEnv == "" || keyVariable.MatchString(b.APIKeyEnv),
 		"api_key_env is not a variable's name: put the key in a variable, and its name here")
 	require(b.EditFormat == "" || b.EditFormat == EditTools || b.EditFormat == EditText,

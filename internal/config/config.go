@@ -15,6 +15,7 @@ import (
 
 // Config is one host's settings. It never comes from a job's repository.
 type Config struct {
+	SchemaVersion  int                `yaml:"schema_version"` // 0 if the file does not say
 	StateDir       string             `yaml:"state_dir" config:"path"`
 	Repos          []string           `yaml:"repos"`
 	OutputRoots    []string           `yaml:"output_roots" config:"path"`

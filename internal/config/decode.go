@@ -17,6 +17,7 @@ import (
 
 // decoder fills settings in by their yaml tags. A null keeps the default. The
 // tag config:"path" marks paths, which may start with ~ or be relative to dir.
+// The tag config:"required" marks a key that its section must have.
 type decoder struct {
 	dir      string
 	problems []error
@@ -81,6 +82,9 @@ func (d *decoder) section(n *yaml.Node, target reflect.Value, at setting) {
 	for _, field := range reflect.VisibleFields(target.Type()) {
 		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" && name != "-" {
 			fields[name] = field
+			if value := document.Get(n, name); field.Tag.Get("config") == "required" && (value == nil || document.IsNull(value)) {
+				d.fail(n, at.key, name+" is missing", "add it, even if it is 0")
+			}
 		}
 	}
 	for key, value := range document.Fields(n) {

@@ -15,6 +15,9 @@ import (
 	"github.com/coderunner/code-runner/internal/document"
 )
 
+// format is the newest schema_version of a config file.
+const format = 1
+
 var fileLimits = document.Limits{Bytes: 1 << 20, Depth: 16, Nodes: 50_000}
 
 // Load reads a YAML or JSON config file over the defaults. The empty path
@@ -48,6 +51,9 @@ func parse(data []byte, dir string) (*Config, error) {
 	}
 	c, d := Default(), decoder{dir: dir}
 	d.decode(root, reflect.ValueOf(c).Elem(), setting{})
+	if c.SchemaVersion > format { // which explains any other problem
+		return nil, fmt.Errorf("schema_version is %d, and this code-runner reads %d: upgrade it", c.SchemaVersion, format)
+	}
 	if len(d.problems) > 0 {
 		return nil, errors.Join(d.problems...)
 	}

@@ -45,6 +45,30 @@ func Text(data []byte) (string, error) {
 	return text, nil
 }
 
+// EncodeLike undoes [Text]: it returns text with the encoding, byte order mark
+// and line ends of the original file.
+func EncodeLike(original []byte, text string) []byte {
+	width, order := encoding(original)
+	encode := func(text string) (data []byte) {
+		switch width {
+		case 2:
+			data, _ = binary.Append(nil, order, utf16.Encode([]rune(text)))
+		case 4:
+			data, _ = binary.Append(nil, order, []rune(text))
+		default:
+			data = []byte(text)
+		}
+		return data
+	}
+	if bytes.Contains(original, encode("\r\n")) {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	if bytes.HasPrefix(original, encode("\ufeff")) {
+		text = "\ufeff" + text
+	}
+	return encode(text)
+}
+
 // encoding returns the size of the file's code units, and their byte order.
 func encoding(data []byte) (width int, order binary.ByteOrder) {
 	starts := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }

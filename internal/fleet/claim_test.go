@@ -96,8 +96,13 @@ func TestAPurgedJobCanBeSubmittedAgain(t *testing.T) {
 func TestOtherFormatsAreRefused(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	job := r.enqueue("a")
-	must(r.js.Publish(ctx, r.state("job", "a"), []byte(`{"version": 2}`)))
-	_, err := must(r.newClaim()).take(ctx, job, "worker")
+	for _, newer := range []string{`{"version": 2}`, `{"version": 1, "entry": {"version": 2}}`} {
+		must(r.js.Publish(ctx, r.state("job", "a"), []byte(newer)))
+		_, err := must(r.newClaim()).take(ctx, job, "worker")
+		wantError(t, err, "format 2")
+	}
+	must(r.js.Publish(ctx, r.subjects.Results("a"), []byte(`{"schema_version": 2}`)))
+	_, err := r.Wait(ctx, "a", nil)
 	wantError(t, err, "format 2")
 
 	newer := *r.tasks

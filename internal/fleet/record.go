@@ -31,7 +31,10 @@ func (c *Client) readRecord(ctx context.Context, jobID string) (r record, revisi
 	if msg == nil {
 		return r, 0, err
 	}
-	if err := decode(msg.Data, &r); err != nil {
+	if err = decode(msg.Data, &r); err == nil && r.Entry != nil && r.Entry.Version > landing.EntryVersion {
+		err = otherFormat(r.Entry.Version, landing.EntryVersion)
+	}
+	if err != nil {
 		return r, 0, fmt.Errorf("read the record of job %s: %w", jobID, err)
 	}
 	return r, msg.Sequence, nil
@@ -56,7 +59,7 @@ func decode(data []byte, into any) error {
 	}
 	err := json.Unmarshal(data, &head)
 	if err == nil && head.Version != format {
-		err = fmt.Errorf("it has format %d, and this code-runner reads %d: use the version that wrote it", head.Version, format)
+		return otherFormat(head.Version, format)
 	}
 	if err == nil {
 		err = json.Unmarshal(data, into)
@@ -65,4 +68,8 @@ func decode(data []byte, into any) error {
 		return permanent{err}
 	}
 	return nil
+}
+
+func otherFormat(found, known int) error {
+	return permanent{fmt.Errorf("it has format %d, and this code-runner reads %d: use the version that wrote it", found, known)}
 }

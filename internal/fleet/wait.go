@@ -109,6 +109,9 @@ func decodeResult(data []byte) (*proto.Result, error) {
 	if err := json.Unmarshal(data, &result); err != nil {
 		return nil, permanent{fmt.Errorf("the message on the job's result subject is not a result (%w): let only workers publish there", err)}
 	}
+	if result.SchemaVersion > proto.SchemaVersion {
+		return nil, fmt.Errorf("read the result: %w", otherFormat(result.SchemaVersion, proto.SchemaVersion))
+	}
 	return &result, nil
 }
 

@@ -2,12 +2,14 @@ package jobfile
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -31,6 +33,11 @@ const (
 )
 
 var jobFields = fields[proto.Job]{
+	"schema_version": func(v value, _ *proto.Job) {
+		if n, _ := document.Int(v.node); n > proto.SchemaVersion { // planners also put labels of their own here
+			v.fail(fmt.Sprintf("the job has version %d, and this code-runner reads %d", n, proto.SchemaVersion), "upgrade code-runner")
+		}
+	},
 	"task_id": func(v value, j *proto.Job) {
 		j.TaskID = v.id(taskID, "letters, digits, '.', '_' and '-', starting with a letter or digit")
 	},

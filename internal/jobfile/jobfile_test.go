@@ -93,6 +93,7 @@ func TestEveryFieldOfTheJobTypeIsRead(t *testing.T) {
 func TestErrorsNameTheFieldTheLineAndTheFix(t *testing.T) {
 	for _, tc := range []struct{ text, field, says string }{
 		{"task_id: ../x", "task_id", "not a valid id"},
+		{"schema_version: 2", "schema_version", "upgrade"},
 		{"task_id: -x", "task_id", "starting with a letter or digit"},
 		{"job_id: a.b", "job_id", "not a valid id"},
 		{"job_id: " + strings.Repeat("j", 129), "job_id", "up to 128"},

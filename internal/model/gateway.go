@@ -28,8 +28,8 @@ type Meter interface {
 // its server or key. It opens no port: connections come from Dial.
 //
 // It takes only the format's one endpoint, sets the model, and passes on none
-// of the program's headers. It reads each reply to its end before handing it
-// over, so that hanging up early cannot dodge the meter.
+// of the program's headers and no tool that the provider would run. It reads each
+// reply to its end before handing it over, so that hanging up early cannot dodge the meter.
 type Gateway struct {
 	client   *Client
 	meter    Meter
@@ -112,13 +112,15 @@ func (g *Gateway) forward(ctx context.Context, body io.Reader) ([]byte, error) {
 	if decoder.Decode(&request) != nil || request == nil {
 		return nil, errors.New("the request is not a JSON object")
 	}
+	if err := confine(request); err != nil {
+		return nil, err
+	}
 	if ctx.Err() != nil {
 		return nil, net.ErrClosed
 	}
 	if g.refusal = g.meter.Admit(EstimateTokens(len(data))); g.refusal != nil {
 		return nil, g.refusal
 	}
-	delete(request, "background") // such a call runs on, uncounted, after its reply
 	if _, isChat := g.client.format.(chat); isChat {
 		request["stream_options"] = object{"include_usage": true}
 	}

@@ -56,6 +56,32 @@ func TestGatewayAddsTheKeyAndMeters(t *testing.T) {
 	})
 }
 
+func TestGatewayKeepsTheProviderFromActingForTheProgram(t *testing.T) {
+	const (
+		own  = `{"type":"function"},{"name":"untyped"},{"type":"bash_20250124"}`
+		call = `{"content":[{"input":{"url":"http://example.com"},"type":"tool_use"},{"image_url":{"url":"data:,"}}]}`
+	)
+	for request, want := range map[string]string{
+		`{"tools":[{"type":"web_search"},` + own + `,{"type":"mcp"},{"type":"web_fetch_20250910"}]}`: `"tools":[` + own + `]`,
+		`{"tools":[{"type":"code_interpreter"}],"tool_choice":"auto"}`:                               `{"model":"m"}`,
+		`{"mcp_servers":[],"web_search_options":{},"models":["dearer"],"previous_response_id":"r"}`:  `{"model":"m"}`,
+		`{"input":[{"tools":[{"type":"mcp"}]}]}`:                                                     `"input":[{"tools":[]}]`,
+		`{"messages":[` + call + `]}`:                                                                call,
+		`{"messages":[{"content":[{"image_url":{"url":"http://example.com"}}]}]}`:                    "",
+		`{"messages":[{"content":[{"content":[{"source":{"url":"http://example.com"}}]}]}]}`:         "",
+		`{"input":[{"output":[{"file_url":"http://example.com"}]}]}`:                                 "",
+	} {
+		w := newWire(t, dialects[0].backend(), stream(dialects[0].call...))
+		g := w.Gateway(t.Context(), &testMeter{})
+		status, _ := through(t, g, "POST", w.path, request)
+		equal(t, g.Close(), nil)
+		sent := strings.Join(w.bodies, "")
+		if refused := want == ""; !strings.Contains(sent, want) || refused != (sent == "") || refused != (status == 400) {
+			t.Errorf("%s: got status %d and sent %s, want %s", request, status, sent, want)
+		}
+	}
+}
+
 func TestGatewayServesOneEndpoint(t *testing.T) {
 	w := newWire(t, dialects[0].backend(), stream(dialects[0].call...))
 	g := w.Gateway(t.Context(), &testMeter{})

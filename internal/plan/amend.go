@@ -18,6 +18,15 @@ type Amendment struct {
 	With   []json.RawMessage `json:"with"` // tasks, each of which follows the one before
 }
 
+// FirstID is the id of the first task that takes the old one's place.
+func (a Amendment) FirstID() string {
+	var first struct{ ID string }
+	if len(a.With) > 0 {
+		_ = json.Unmarshal(a.With[0], &first) // Amend wrote it
+	}
+	return first.ID
+}
+
 // Amend turns a course correction into an amendment. It returns nil if the remedy
 // is not mechanical, or needs a person's approval.
 func Amend(t *Task, c *proto.CourseCorrection) *Amendment {

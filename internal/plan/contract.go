@@ -35,7 +35,7 @@ func (t *Task) Contract() proto.Job {
 
 // CheckJob returns what preflight finds in a job that a recipe would run for t.
 func CheckJob(t *Task, job proto.Job) []Problem {
-	problems, _ := checkJob(t, job, nil)
+	problems, _ := checkJob(t, job, t.services)
 	return problems
 }
 
@@ -64,7 +64,9 @@ func checkJob(t *Task, job proto.Job, services []string) (problems []Problem, _ 
 func checkTask(t *Task, host Host) (problems []Problem, correction *proto.CourseCorrection) {
 	switch {
 	case t.Recipe != nil:
-		_, problems = t.Recipe.Explain(t)
+		onHost := *t
+		onHost.services = host.Services
+		_, problems = t.Recipe.Explain(&onHost)
 	case t.Runner.OnHost():
 		problems = checkHostTask(t, host)
 	default:

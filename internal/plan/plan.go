@@ -102,6 +102,8 @@ type Task struct {
 	// empty, the fields above serve.
 	Source string
 
+	services []string // the sandbox's, for CheckJob
+
 	// Only a task that came from YAML has these.
 	file                  *jobfile.File // Job as read, with its lines
 	dependsLine, laneLine int

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"cmp"
+	_ "embed"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -13,6 +14,11 @@ import (
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
 )
+
+// Example is a plan to start from.
+//
+//go:embed example.yaml
+var Example string
 
 // writtenTask is a task as YAML holds it.
 type writtenTask struct {
@@ -66,6 +72,21 @@ func (t *Task) Digest() string {
 	w.Prompt = strings.TrimPrefix(w.Prompt, t.Title+"\n\nSteps:")
 	text, _ := json.Marshal(w) // a Recipe survives JSON
 	return statedir.Key(string(text))
+}
+
+// Misread returns the faults in a YAML plan's fields, whose values [Plan.YAML]
+// would leave out. Those of any other plan are returned as warnings.
+func (p *Plan) Misread() []Problem {
+	problems := slices.Clone(p.Problems)
+	for _, t := range p.Tasks {
+		if t.file != nil {
+			problems = append(problems, fileProblems(t, t.file)...)
+		}
+	}
+	for i := range problems {
+		problems[i].Warning = problems[i].Warning || p.Format != Orchestrate
+	}
+	return problems
 }
 
 // YAML writes the plan as an orchestrate-plan that reads as the same graph.

@@ -55,15 +55,30 @@ func Key(parts ...string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// WriteFile replaces a file so that a reader, or a crash, sees the old content
-// or the new. Only the owner can read it.
+// WriteFile replaces a file so that a reader, or a killed process, leaves the old
+// content or the new. Only the owner can read it.
 func WriteFile(path string, data []byte) error {
+	return replace(path, data, func(*os.File) error { return nil })
+}
+
+// WriteDurably is [WriteFile] for what must also outlast a power cut. It keeps the
+// mode of a file that exists.
+func WriteDurably(path string, data []byte) error {
+	return replace(path, data, func(f *os.File) error {
+		if old, err := os.Stat(path); err == nil {
+			return errors.Join(f.Chmod(old.Mode().Perm()), f.Sync())
+		}
+		return f.Sync()
+	})
+}
+
+func replace(path string, data []byte, finish func(*os.File) error) error {
 	f, err := os.CreateTemp(filepath.Dir(path), ".new-*")
 	if err != nil {
 		return err
 	}
 	_, err = f.Write(data)
-	if err = errors.Join(err, f.Close()); err == nil {
+	if err = errors.Join(err, finish(f), f.Close()); err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

@@ -2,6 +2,8 @@
 package testenv
 
 import (
+	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +23,17 @@ func NeedTool(t testing.TB, names ...string) {
 			t.Fatalf("%s is not installed", name)
 		}
 		t.Skipf("%s is not installed", name)
+	}
+}
+
+// SeedProperties makes property tests draw the same cases in every run, unless
+// -rapid.seed names others.
+func SeedProperties(t testing.TB) {
+	t.Helper()
+	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == seed.DefValue {
+		if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "500"), flag.Set("rapid.nofailfile", "true")); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

@@ -18,13 +18,15 @@ var (
 type nodeReader struct {
 	report, run Report
 	groups      []nodeGroup
-	files       int // that passed as a whole
+	files       int  // that passed as a whole
+	tap         bool // else a line like tap's is a test's own text
 }
 
 type nodeGroup struct {
 	indent int
 	name   string
 	filled bool
+	failed bool // a test in it did
 }
 
 func readNode(output []string) Report {
@@ -54,8 +56,9 @@ func (n *nodeReader) line(line string, recap bool) {
 	if m := nodeSummary.FindStringSubmatch(line); m != nil {
 		n.summary(m[1], number(m[2]))
 	} else if m := tapStart.FindStringSubmatch(line); m != nil {
+		n.tap = true
 		n.open(len(m[1]), m[2])
-	} else if m := tapResult.FindStringSubmatch(line); m != nil {
+	} else if m := tapResult.FindStringSubmatch(line); m != nil && n.tap {
 		n.result(len(m[1]), m[3], m[2] == "ok", m[4] != "")
 	} else if recap {
 		n.run.Partial = n.run.Partial || specResult.MatchString(line) && !strings.Contains(line, "✖")
@@ -73,24 +76,25 @@ func (n *nodeReader) open(indent int, name string) {
 	n.groups = append(n.groups, nodeGroup{indent: indent, name: name})
 }
 
-// close leaves the groups at or below an indentation, and reports whether one held tests.
-func (n *nodeReader) close(indent int) (filled bool) {
+// close leaves the groups at or below an indentation, and reports whether one held tests, and a failure.
+func (n *nodeReader) close(indent int) (filled, failed bool) {
 	for last := len(n.groups) - 1; last >= 0 && n.groups[last].indent >= indent; last-- {
-		filled, n.groups = filled || n.groups[last].filled, n.groups[:last]
+		filled, failed, n.groups = filled || n.groups[last].filled, failed || n.groups[last].failed, n.groups[:last]
 	}
-	return filled
+	return filled, failed
 }
 
 func (n *nodeReader) result(indent int, name string, ok, skipped bool) {
-	isGroup := n.close(indent)
+	isGroup, explained := n.close(indent)
 	isFile := indent == 0 && !isGroup && nodeFile.MatchString(name)
 	for i := len(n.groups) - 1; i >= 0; i-- {
-		n.groups[i].filled, name = true, n.groups[i].name+" > "+name
+		group := &n.groups[i]
+		group.filled, group.failed, name = true, group.failed || !ok && !skipped, group.name+" > "+name
 	}
 	switch {
 	case skipped:
 		n.run.name(name, Skipped)
-	case ok && isGroup:
+	case isGroup && (ok || explained):
 		n.run.name(name, Loaded)
 	case ok:
 		n.run.name(name, Passed)
@@ -117,6 +121,6 @@ func (n *nodeReader) summary(word string, count int) {
 	case "duration_ms":
 		n.run.seen, n.run.Partial = true, n.run.Partial || len(n.run.Tests) < n.run.Passed+n.run.Failed
 		n.report.merge(n.run)
-		n.run, n.groups = Report{}, nil
+		n.run, n.groups, n.tap = Report{}, nil, false
 	}
 }

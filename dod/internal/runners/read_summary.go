@@ -2,6 +2,7 @@ package runners
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -39,19 +40,24 @@ var (
 
 func readUnittest(output []string) Report {
 	var report, run Report
-	ran := -1
+	ran, repeats := -1, 0
 	for _, line := range output {
 		if m := unittestFailure.FindStringSubmatch(line); m != nil {
-			run.name(strings.TrimSuffix(m[2], "."+m[1])+"."+m[1], Unbuilt)
+			name := strings.TrimSuffix(m[2], "."+m[1]) + "." + m[1]
+			if slices.Contains(run.Tests, Test{name, Unbuilt}) {
+				repeats++ // the summary counts each of a test's subtests
+			} else {
+				run.name(name, Unbuilt)
+			}
 		} else if m := unittestRan.FindStringSubmatch(line); m != nil {
 			ran = number(m[1])
 		} else if m := unittestOutcome.FindStringSubmatch(line); m != nil && ran >= 0 {
 			skipped := min(ran, figures(m[1], "skipped", "expected failures"))
-			failed := min(ran-skipped, figures(m[1], "failures", "errors", "unexpected successes")) // each subtest counts
+			failed := min(ran-skipped, max(0, figures(m[1], "failures", "errors", "unexpected successes")-repeats))
 			run.count(ran-skipped-failed, failed, skipped)
 			run.Partial = true
 			report.merge(run)
-			run, ran = Report{}, -1
+			run, ran, repeats = Report{}, -1, 0
 		}
 	}
 	return report

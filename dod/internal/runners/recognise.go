@@ -94,7 +94,7 @@ func runnerOf(name string, args []string) string {
 		if has("install", "i", "add", "remove", "ls", "list", "why", "view") {
 			return ""
 		}
-		if runner := behind(args); runner != "" && !has("run") {
+		if runner := behind(args); runner != "" && subcommand(args, launcherValued...) != "run" {
 			return runner
 		}
 		return when(has("t") || slices.ContainsFunc(args, testTarget.MatchString), anyRunner)

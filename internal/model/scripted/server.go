@@ -67,6 +67,10 @@ func (s *Server) find(text string) (found *Script, id string) {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodGet && path.Base(r.URL.Path) == "models" {
+		_, _ = io.WriteString(w, `{"object":"list","data":[]}`)
+		return
+	}
 	render, known := formats[path.Base(r.URL.Path)]
 	var request object
 	// Reading to the end lets net/http notice when the client hangs up.

@@ -13,6 +13,8 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
+const sayNotRed = ` || { printf 'not RED: the new tests %s already, or the check could not start\n' pass; false; }`
+
 // red has the block's tests written, sees them fail for the right reason, and locks them.
 func (d *draft) red(ctx context.Context) (*plan.Outcome, error) {
 	if len(d.Tests) == 0 {
@@ -27,7 +29,7 @@ func (d *draft) red(ctx context.Context) (*plan.Outcome, error) {
 	for attempt := 1; attempt <= maxFixes; attempt++ {
 		name := fmt.Sprintf("red-%d", attempt)
 		job := d.job(render("red", map[string]any{"Task": d.task.Job.Prompt, "Command": check.Command, "Last": last}),
-			proto.Check{Command: markdown.Not(check.Command), TimeoutSeconds: check.TimeoutSeconds, TestResults: proto.TestResultsOff})
+			proto.Check{Command: markdown.Not(check.Command) + sayNotRed, TimeoutSeconds: check.TimeoutSeconds, TestResults: proto.TestResultsOff})
 		result, err := d.steps.Job(ctx, name, job)
 		switch {
 		case err != nil:

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/execute"
+	"github.com/coderunner/code-runner/internal/plan/planfile"
+	"github.com/coderunner/code-runner/internal/plan/view"
+	"github.com/coderunner/code-runner/internal/terminal"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Check, draw, run and edit plans of many tasks",
+		Long: `Check, draw, run and edit plans of many tasks. A plan is orchestrate-plan YAML, or
+Markdown: numbered phases, tasks.md or TDDAB. The format is told from the content.`,
+		Example: `  code-runner plan new plan.yaml
+  code-runner plan validate plan.yaml
+  code-runner plan run plan.yaml`,
+	}
+	cmd.AddCommand(a.planValidateCommand(), a.planDagCommand(), a.planRunCommand(), a.planAssessCommand())
+	cmd.AddCommand(a.planEditCommands()...)
+	return cmd
+}
+
+// readsPlan makes cmd take one plan, and the flags that shape how it is read.
+func readsPlan(cmd *cobra.Command, o *planfile.Options, do func(file string, p *plan.Plan) error) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), completePlanFile
+	cmd.Flags().StringVar(&o.Gate, "gate", "", "the `COMMAND` that each step of a Markdown plan must pass")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		p, err := planfile.Load(args[0], *o)
+		if err != nil {
+			return err
+		}
+		return do(args[0], p)
+	}
+	return cmd
+}
+
+var completePlanFile = cobra.FixedCompletions([]string{"yaml", "yml", "json", "md"}, cobra.ShellCompDirectiveFilterFileExt)
+
+func (a *app) planValidateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate FILE",
+		Short: "List every problem of a plan, with its line and its fix",
+		Long: `List every problem of a plan, with its line and its fix. Nothing is run, and no
+repository is needed. The exit status is 1 if the plan is invalid.`,
+	}
+	return readsPlan(cmd, new(planfile.Options), func(file string, p *plan.Plan) error {
+		cfg, err := a.config()
+		if err != nil {
+			return err
+		}
+		return a.printReport(file, p, plan.Validate(p, execute.HostOf(cfg)))
+	})
+}
+
+func (a *app) printReport(file string, p *plan.Plan, report *plan.Report) (err error) {
+	verdict, status := a.stdout.Paint(terminal.Green, "✓ valid"), error(nil)
+	if !report.Valid {
+		verdict, status = a.stdout.Paint(terminal.Red, "✗ invalid"), errNotPassed
+	}
+	if a.json {
+		return cmp.Or(a.printJSON(report), status)
+	}
+	_, err = fmt.Fprintf(a.stdout, "%s%s  %s, %s, %s\n", view.Problems(a.stdout, file, slices.Concat(report.Warnings, report.Errors)), verdict,
+		terminal.Count(len(p.Tasks), "task"), terminal.Count(len(report.Errors), "error"), terminal.Count(len(report.Warnings), "warning"))
+	return cmp.Or(err, status)
+}
+
+func (a *app) planDagCommand() *cobra.Command {
+	var mermaid bool
+	cmd := &cobra.Command{
+		Use:   "dag FILE",
+		Short: "Show a plan's waves and runners, as text, Mermaid or JSON",
+		Long: `Show a plan's waves and runners, as text, Mermaid or JSON. The plan need not be
+valid: faults in its graph are told on stderr.`,
+	}
+	cmd.Flags().BoolVar(&mermaid, "mermaid", false, "draw a Mermaid flowchart")
+	return readsPlan(cmd, new(planfile.Options), func(file string, p *plan.Plan) error {
+		if err := a.needTasks(file, p); err != nil {
+			return err
+		}
+		fmt.Fprint(a.stderr, view.Problems(a.stderr, file, p.GraphProblems(p.Graph())))
+		switch {
+		case a.json:
+			return a.printJSON(view.GraphOf(p))
+		case mermaid:
+			return a.print(view.Mermaid(p))
+		}
+		return a.print(view.Waves(a.stdout, p, nil))
+	})
+}
+
+// needTasks says why a file gave no tasks.
+func (a *app) needTasks(file string, p *plan.Plan) error {
+	if len(p.Tasks) > 0 {
+		return nil
+	}
+	report := plan.Validate(p, plan.Host{})
+	fmt.Fprint(a.stderr, view.Problems(a.stderr, file, report.Errors))
+	if a.json {
+		return cmp.Or(a.printJSON(report), errNotPassed)
+	}
+	return errNotPassed
+}
+
+func (a *app) print(text string) error {
+	_, err := io.WriteString(a.stdout, text)
+	return err
+}

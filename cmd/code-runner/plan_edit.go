@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/execute"
+	"github.com/coderunner/code-runner/internal/plan/planfile"
+	"github.com/coderunner/code-runner/internal/plan/view"
+	"github.com/coderunner/code-runner/internal/terminal"
+)
+
+func (a *app) planEditCommands() []*cobra.Command {
+	return []*cobra.Command{
+		a.planNewCommand(),
+		a.planAddCommand(),
+		a.planRemoveCommand(),
+		a.planWriterCommand("convert FILE", "Write a plan of any format as YAML", (*plan.Plan).YAML),
+		a.planWriterCommand("render FILE", "Write a plan as Markdown, for people to review",
+			func(p *plan.Plan) ([]byte, error) { return []byte(view.Markdown(p)), nil }),
+	}
+}
+
+func (a *app) planNewCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "new [FILE]",
+		Short: "Write an example plan to edit, to a new file or stdout",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.deliver(cmp.Or(args...), []byte(plan.Example))
+		},
+	}
+}
+
+func (a *app) planAddCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "add-task FILE FIELD=VALUE...",
+		Short: "Add a task to the end of a YAML plan",
+		Long: `Add a task to the end of a YAML plan, and keep the rest of the file as it is. Its
+id is the next number, unless you give one. Repeat a field to make a list, and join
+nested fields with a dot. A task that would not validate is refused.`,
+		Example: `  code-runner plan add-task plan.yaml title=Lint depends_on=1,2 command='make lint'`,
+		Args:    cobra.MinimumNArgs(2), ValidArgsFunction: completePlanFile,
+		RunE: func(_ *cobra.Command, args []string) error {
+			cfg, err := a.config()
+			if err != nil {
+				return err
+			}
+			return a.editPlan(args[0], "Added", func(e *plan.Editor) (string, error) { return e.Add(args[1:], execute.HostOf(cfg)) })
+		},
+	}
+}
+
+func (a *app) planRemoveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "remove-task FILE ID",
+		Short: "Remove a task from a YAML plan, and mend the dependencies",
+		Long: `Remove a task from a YAML plan, and keep the rest of the file as it is. The tasks
+that depended on it then depend on what it did, so their order holds.`,
+		Args: cobra.ExactArgs(2), ValidArgsFunction: completePlanFile,
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.editPlan(args[0], "Removed", func(e *plan.Editor) (string, error) { return args[1], e.Remove(args[1]) })
+		},
+	}
+}
+
+func (a *app) editPlan(file, verb string, change func(*plan.Editor) (id string, err error)) error {
+	id, err := planfile.Edit(file, change)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s is unchanged: %w", file, err)
+	case a.json:
+		return a.printJSON(map[string]string{"task": id})
+	}
+	return a.print(fmt.Sprintf("%s task %s.\n", verb, terminal.Line(id)))
+}
+
+// planWriterCommand refuses a plan that was not read whole, since part of it would be lost.
+func (a *app) planWriterCommand(use, short string, write func(*plan.Plan) ([]byte, error)) *cobra.Command {
+	var output string
+	cmd := &cobra.Command{Use: use, Short: short}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "a new `FILE` to write, in place of stdout")
+	return readsPlan(cmd, new(planfile.Options), func(file string, p *plan.Plan) error {
+		if err := a.needTasks(file, p); err != nil {
+			return err
+		}
+		if faults := p.Misread(); len(faults) > 0 {
+			fmt.Fprint(a.stderr, view.Problems(a.stderr, file, faults))
+			if slices.ContainsFunc(faults, func(p plan.Problem) bool { return !p.Warning }) {
+				return errNotPassed
+			}
+		}
+		text, err := write(p)
+		if err != nil {
+			return err
+		}
+		return a.deliver(output, text)
+	})
+}
+
+// deliver writes text to a new file, or to stdout if path is empty or -.
+func (a *app) deliver(path string, text []byte) error {
+	if path == "" || path == "-" {
+		if a.json {
+			return a.printJSON(map[string]string{"text": string(text)})
+		}
+		return a.print(string(text))
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already; remove it, or name another file", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	a.notef("Wrote %s.", path)
+	return nil
+}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/execute"
+	"github.com/coderunner/code-runner/internal/plan/planfile"
+	"github.com/coderunner/code-runner/internal/plan/view"
+	"github.com/coderunner/code-runner/internal/terminal"
+)
+
+func (a *app) planRunCommand() *cobra.Command {
+	var read planfile.Options
+	var o execute.Options
+	var dry, onFleet bool
+	cmd := &cobra.Command{
+		Use:   "run FILE",
+		Short: "Run a plan, or resume it",
+		Long: `Run a plan to its closure. Running it again resumes: what passed is skipped, and
+what failed or was edited runs. The exit status is 0 only for goal_achieved.
+
+Local and skill tasks, and preconditions, run here with no sandbox, even with
+--nats. See what they are with --dry-run before you run someone else's plan.`,
+		Example: `  code-runner plan run plan.yaml --dry-run
+  code-runner plan run plan.yaml --apply --max-replans 2
+  code-runner plan run tasks.md --gate 'make test' --nats nats://queue:4222`,
+	}
+	flags := cmd.Flags()
+	declarePlace(cmd, &o)
+	flags.StringVar(&o.From, "from", "", "skip the tasks before this `ID`")
+	flags.StringVar(&o.From, "phase", "", "the same as --from, for phase `N`")
+	flags.BoolVar(&o.Apply, "apply", false, "land every task's change, in place of one combined patch")
+	flags.BoolVar(&o.Restart, "restart", false, "forget earlier progress, and run every task")
+	flags.IntVar(&o.MaxReplans, "max-replans", 0, "make mechanical corrections and go on, up to `N` times")
+	flags.BoolVar(&dry, "dry-run", false, "validate, and say what would run")
+	flags.BoolVar(&onFleet, "fleet", false, "run code tasks on workers, as --nats does, but at the configured or embedded server")
+	flags.StringVar(&o.Queue, "queue", "", "the `QUEUE` for code tasks; implies --fleet")
+	return readsPlan(cmd, &read, func(file string, p *plan.Plan) (err error) {
+		if o.Config, err = a.config(); err != nil {
+			return err
+		}
+		report := plan.Validate(p, execute.HostOf(o.Config))
+		switch {
+		case o.MaxReplans < 0:
+			return usageError(cmd, errors.New("--max-replans cannot be negative"))
+		case o.From != "" && len(p.Tasks) > 0 && p.Graph().Task(o.From) == nil:
+			return fmt.Errorf("--from: the plan has no task %q; `code-runner plan dag %s` lists the ids", o.From, terminal.Quote(file))
+		case dry:
+			return a.dryRun(file, p, report, o)
+		}
+		root, err := execute.Root(p, o.Cwd)
+		if err == nil && (report.Valid || o.MaxReplans > 0) {
+			_, err = os.ReadDir(root)
+		}
+		if err != nil {
+			return fmt.Errorf("the plan's folder cannot be used: %w; name one with --cwd", err)
+		}
+		fmt.Fprint(a.stderr, view.Problems(a.stderr, file, report.Warnings))
+		if o.Gate = read.Gate; a.nats == "" && !onFleet && o.Queue == "" {
+			return a.runPlan(cmd.Context(), file, p, o)
+		}
+		return a.withClient(cmd.Context(), func(client *fleet.Client) error {
+			o.Fleet, o.Queue = client, cmp.Or(o.Queue, fleet.DefaultQueue)
+			a.noteUnserved(cmd.Context(), client, o.Queue)
+			return a.runPlan(cmd.Context(), file, p, o)
+		})
+	})
+}
+
+func declarePlace(cmd *cobra.Command, o *execute.Options) {
+	cmd.Flags().StringVar(&o.Cwd, "cwd", "", "the `DIR` to work in (default: the plan's repo_root, or else this one)")
+	cmd.Flags().StringVar(&o.RunDir, "run-dir", "", "the `DIR` for progress and evidence (default: one in the state directory)")
+	_, _ = cmd.MarkFlagDirname("cwd"), cmd.MarkFlagDirname("run-dir")
+}
+
+func (a *app) runPlan(ctx context.Context, file string, p *plan.Plan, o execute.Options) (err error) {
+	if o.Runner, err = a.openState(ctx, o.Config); err != nil {
+		return err
+	}
+	ctx, stop := a.interruptible(ctx)
+	defer stop()
+	table, hide := view.NewTable(a.stderr)
+	o.Observer = table
+	closure, err := execute.Run(ctx, p, o)
+	hide()
+	if err != nil {
+		return err
+	}
+	status := a.printClosure(file, closure)
+	if err := o.Runner.Trim(ctx); err != nil && ctx.Err() == nil {
+		a.notef("Warning: the state directory could not be trimmed: %v", err)
+	}
+	return status
+}
+
+func (a *app) dryRun(file string, p *plan.Plan, report *plan.Report, o execute.Options) error {
+	from := slices.IndexFunc(p.Tasks, func(t *plan.Task) bool { return t.ID == o.From })
+	steps := func(t *plan.Task) []string {
+		if t.Done || slices.Index(p.Tasks, t) < from {
+			return []string{"skipped"}
+		}
+		return view.Steps(t, o.Apply)
+	}
+	if !a.json {
+		text := ""
+		if len(p.Tasks) > 0 {
+			text = view.Waves(a.stdout, p, steps) + "\n"
+		}
+		for _, note := range p.Notes {
+			text += terminal.Line(note) + "\n"
+		}
+		return cmp.Or(a.print(text), a.printReport(file, p, report))
+	}
+	graph := view.GraphOf(p)
+	for i, t := range p.Tasks {
+		graph.Tasks[i].Steps = steps(t)
+	}
+	err := a.printJSON(struct {
+		view.Graph
+		*plan.Report
+	}{graph, report})
+	if err == nil && !report.Valid {
+		return errNotPassed
+	}
+	return err
+}
+
+func (a *app) planAssessCommand() *cobra.Command {
+	var read planfile.Options
+	var o execute.Options
+	cmd := &cobra.Command{
+		Use:   "assess FILE",
+		Short: "Give the closure of an earlier run, from its evidence alone",
+		Long: `Give the closure of an earlier run, from its evidence alone. Nothing is run or
+written. The exit status is 0 only for goal_achieved.`,
+	}
+	declarePlace(cmd, &o)
+	return readsPlan(cmd, &read, func(file string, p *plan.Plan) (err error) {
+		if o.Config, err = a.config(); err != nil {
+			return err
+		}
+		if gate := execute.RecordedGate(p, o); read.Gate == "" && gate != "" {
+			read.Gate = gate
+			if p, err = planfile.Load(file, read); err != nil {
+				return err
+			}
+		}
+		closure, err := execute.Assess(cmd.Context(), p, o)
+		if err != nil {
+			return err
+		}
+		return a.printClosure(file, closure)
+	})
+}
+
+// printClosure returns the error that gives the closure its exit status.
+func (a *app) printClosure(file string, c *execute.Closure) (err error) {
+	if a.json {
+		err = a.printJSON(c)
+	} else {
+		err = a.print(view.Summary(a.stdout, file, c))
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("the plan ended as %s, but its closure could not be printed: %w", c.Outcome, err)
+	case c.Outcome != execute.GoalAchieved:
+		return errNotPassed
+	}
+	return nil
+}

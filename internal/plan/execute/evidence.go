@@ -1,0 +1,88 @@
+package execute
+
+import (
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// Status is how far a task has come.
+type Status string
+
+// The statuses. A task that is Pending or Running has no recorded end.
+const (
+	Pending Status = "pending"
+	Running Status = "running"
+	Passed  Status = "passed"
+	Failed  Status = "failed"
+	Blocked Status = "blocked"
+	Skipped Status = "skipped" // it comes before --from, and does not count
+)
+
+// Evidence is what is known of one task. It never quotes a blind test.
+type Evidence struct {
+	Status   Status      `json:"status"`
+	Title    string      `json:"title"`
+	Runner   plan.Runner `json:"runner"`
+	Optional bool        `json:"optional,omitempty"`
+	// Earlier says that the task had passed before this run.
+	Earlier bool `json:"passed_earlier,omitempty"`
+
+	Reason     string                  `json:"reason,omitempty"` // a job's, or one of those below
+	Why        string                  `json:"error,omitempty"`
+	Output     string                  `json:"output,omitempty"`
+	Correction *proto.CourseCorrection `json:"course_correction,omitempty"`
+
+	Commits      []string            `json:"commits,omitempty"`
+	Branch       string              `json:"branch,omitempty"`
+	Patch        string              `json:"patch,omitempty"` // the change, if it passed and has not landed
+	ChangedPaths []string            `json:"changed_paths,omitempty"`
+	BlindTests   *proto.BlindSummary `json:"blind_tests,omitempty"`
+	Answer       string              `json:"answer,omitempty"`
+	ModelJudged  []string            `json:"model_judged,omitempty"`
+	Facts        map[string]string   `json:"facts,omitempty"`
+	Notes        []string            `json:"notes,omitempty"`
+	Warnings     []string            `json:"warnings,omitempty"`
+
+	Jobs       []string    `json:"jobs,omitempty"`
+	Rounds     int         `json:"rounds,omitempty"`
+	Usage      proto.Usage `json:"usage,omitzero"`
+	DurationMS int64       `json:"duration_ms,omitempty"`
+	Artifacts  string      `json:"artifacts,omitempty"` // a folder
+}
+
+// The reasons that are not a job's.
+const (
+	reasonPrecondition = "precondition_failed"
+	reasonCommand      = "command_failed"
+	reasonDone         = "dod_failed"
+	reasonCannotStart  = "cannot_start"
+	reasonDependency   = "dependency_failed"
+	reasonStopped      = "plan_stopped"
+)
+
+// record is a task's evidence, and what a later run needs besides.
+type record struct {
+	Version int    `json:"version"`
+	Task    string `json:"task"`
+	Digest  string `json:"digest"`
+	Evidence
+
+	Attempt int             `json:"attempt"`
+	Steps   map[string]step `json:"steps,omitempty"` // of an attempt that has no end yet
+	// Basis identifies the patches that the attempt rests on.
+	Basis string `json:"basis,omitempty"`
+	// Carried names the patches of earlier tasks that landed in this one's commit.
+	Carried []string `json:"carried,omitempty"`
+	// Reuse is an earlier attempt's passing patch, which is tried before any model.
+	Reuse string `json:"reuse,omitempty"`
+}
+
+// step is a job or a check. A job is on record before it starts.
+type step struct {
+	JobID   string          `json:"job_id,omitempty"`
+	OnFleet bool            `json:"on_fleet,omitempty"`
+	Result  string          `json:"result,omitempty"` // a file, once the job has ended
+	Check   *proto.CheckRun `json:"check,omitempty"`
+}
+
+func (s step) open() bool { return s.JobID != "" && s.Result == "" }

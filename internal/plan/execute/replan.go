@@ -1,0 +1,111 @@
+package execute
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// replan makes the mechanical corrections that the last pass, or else validation,
+// calls for. It returns the follow-up plan that holds them, or "" if there is none.
+func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err error) {
+	var amendments []plan.Amendment
+	lost, retry := map[string]bool{}, false
+	for _, t := range r.plan.Tasks {
+		correction := report.Corrections[t.ID]
+		if e := r.standing(ctx, t); report.Valid && e.Status == Failed {
+			correction, lost[t.ID] = e.Correction, true
+		}
+		if a := plan.Amend(t, correction); a != nil {
+			amendments, lost[t.ID] = append(amendments, *a), false
+		} else if mayPassLater(correction) {
+			retry, lost[t.ID] = true, false
+		}
+	}
+	amended := r.plan.Amended(amendments)
+	if len(amendments) == 0 && !retry || !plan.Validate(amended, HostOf(r.Config)).Valid {
+		return "", nil
+	}
+	r.use(amended)
+	r.lost, r.header.Amendments = lost, append(r.header.Amendments, amendments...)
+	if err := r.saveHeader(); err != nil {
+		return "", err
+	}
+	return r.writeFollowUp(r.remainder(ctx))
+}
+
+// mayPassLater leaves out source_dirty, which only a person can cure.
+func mayPassLater(c *proto.CourseCorrection) bool {
+	return c != nil && c.Retryable && c.Reason != proto.ReasonSourceDirty
+}
+
+// remainder is a plan of the work that is left, which runs from any folder. Its
+// tasks name the patches of those that have passed.
+func (r *run) remainder(ctx context.Context) *plan.Plan {
+	left := map[*plan.Task]bool{}
+	for _, t := range r.graph.Order {
+		status := r.standing(ctx, t).Status
+		left[t] = status != Passed && status != Skipped || t.KeepRunning && r.isReliedOn(ctx, t) ||
+			t.Always && slices.ContainsFunc(t.DependsOn, func(id string) bool { return left[r.graph.Task(id)] })
+	}
+	// waitsFor maps a task to the nearest ones that are left among those it follows.
+	waitsFor := map[*plan.Task][]string{}
+	for _, t := range r.graph.Order {
+		for parent := range r.graph.Parents(t) {
+			if left[parent] {
+				waitsFor[t] = append(waitsFor[t], parent.ID)
+			} else {
+				waitsFor[t] = append(waitsFor[t], waitsFor[parent]...)
+			}
+		}
+		waitsFor[t] = unique(waitsFor[t])
+	}
+
+	rest := *r.plan
+	rest.Root, rest.Tasks = r.root, nil
+	for _, t := range r.plan.Tasks {
+		if !left[t] {
+			continue
+		}
+		next, b := *t, r.baseOf(ctx, t)
+		next.DependsOn, next.Done, next.Job.BasePatches, next.Job.Branch = waitsFor[t], false, b.patches, b.branch
+		if next.Job.Cwd != "" {
+			next.Job.Cwd = b.cwd
+		}
+		if r.lands(t) && !t.Job.ApplyToSource {
+			land(&next.Job)
+		}
+		rest.Tasks = append(rest.Tasks, &next)
+	}
+	return &rest
+}
+
+// writeFollowUp takes the next free number, unless the last follow-up says the same.
+func (r *run) writeFollowUp(p *plan.Plan) (string, error) {
+	text, err := p.YAML()
+	if err != nil {
+		return "", fmt.Errorf("write the follow-up plan: %w", err)
+	}
+	var last []byte
+	for n := 1; ; n++ {
+		path := func(n int) string { return r.product(fmt.Sprintf("followup-%d.yaml", n)) }
+		found, err := os.ReadFile(path(n))
+		switch {
+		case err == nil:
+			last = found
+		case !errors.Is(err, fs.ErrNotExist):
+			return "", err
+		case bytes.Equal(last, text):
+			return path(n - 1), nil
+		default:
+			return path(n), writeFile(path(n), text)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/terminal"
+)
+
+// Steps says what running a task would do, and what of that is outside the sandbox.
+func Steps(t *plan.Task, apply bool) (steps []string) {
+	for _, c := range t.Preconditions {
+		steps = append(steps, fmt.Sprintf("on the host, requires %s: %s", c.Type, c.Target))
+	}
+	if t.Recipe != nil {
+		own, _ := t.Recipe.Explain(t)
+		return append(steps, own...)
+	}
+	where, job := "on the host", t.Contract()
+	switch {
+	case t.Runner == plan.Skill:
+		steps = append(steps, "on the host, runs the skill: "+strings.Join(append([]string{t.Skill}, t.SkillArgs...), " "))
+	case t.Runner == plan.Local && t.Command != "":
+		steps = append(steps, "on the host, runs: "+t.Command)
+	case t.Review:
+		where, steps = "in the sandbox", append(steps, "asks the model, which edits nothing")
+	case !t.Runner.OnHost():
+		product := "as a patch"
+		if apply || job.ApplyToSource {
+			product = "and lands a commit"
+		}
+		where, steps = "in the sandbox", append(steps, fmt.Sprintf("has the model edit %s, %s", strings.Join(job.Allowlist, ", "), product))
+	}
+	if done := t.Job.DefinitionOfDone; done != nil && done.Command != "" {
+		steps = append(steps, where+", checks: "+done.Command)
+	}
+	if n := len(job.BlindTests); n > 0 && !t.Runner.OnHost() {
+		steps = append(steps, "in the sandbox, runs "+terminal.Count(n, "blind test"))
+	}
+	return steps
+}
+
+// Problems lists problems as a compiler would, so that an editor can jump to each.
+func Problems(s *terminal.Screen, file string, problems []plan.Problem) string {
+	var text strings.Builder
+	for _, p := range problems {
+		kind, task := s.Paint(terminal.Red, "error:"), ""
+		if p.Warning {
+			kind = s.Paint(terminal.Yellow, "warning:")
+		}
+		if p.Task != "" {
+			task = "task " + terminal.Fit(terminal.Line(p.Task), 40) + ": "
+		}
+		fmt.Fprintf(&text, "%s:%d: %s %s%s\n", terminal.Line(file), max(p.Line, 1), kind, task, terminal.Line(p.Message))
+		if p.Fix != "" {
+			fmt.Fprintf(&text, "    %s %s\n", s.Paint(terminal.Cyan, "fix:"), terminal.Line(p.Fix))
+		}
+	}
+	return text.String()
+}
+
+// Markdown writes a plan for people to review. It counts blind tests, and quotes none.
+func Markdown(p *plan.Plan) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "# %s\n\n", titleOf(p))
+	for _, paragraph := range append([]string{p.Goal}, p.Notes...) {
+		if paragraph != "" {
+			text.WriteString(terminal.Line(paragraph) + "\n\n")
+		}
+	}
+	text.WriteString(fenced("mermaid", Mermaid(p)))
+	for _, t := range p.Tasks {
+		fmt.Fprintf(&text, "\n## Task %s: %s\n\nRunner: %s%s\n\n", terminal.Line(t.ID), terminal.Line(t.Title), t.Runner, strings.TrimPrefix(remarks(t), " "))
+		if prompt := strings.TrimSpace(terminal.Clean(t.Job.Prompt)); prompt != "" {
+			text.WriteString("> " + strings.ReplaceAll(prompt, "\n", "\n> ") + "\n\n")
+		}
+		steps := Steps(t, false)
+		if done := t.Job.DefinitionOfDone; done != nil && len(done.Assertion) > 0 {
+			steps = append(steps, "expects: "+strings.Join(done.Assertion, "; "))
+		}
+		text.WriteString(fenced("text", terminal.Clean(strings.Join(steps, "\n"))+"\n"))
+	}
+	return text.String()
+}
+
+func fenced(language, body string) string {
+	fence := "```"
+	for strings.Contains(body, fence) {
+		fence += "`"
+	}
+	return fence + language + "\n" + body + fence + "\n"
+}
+
+func titleOf(p *plan.Plan) string { return terminal.Line(cmp.Or(p.Title, filepath.Base(p.Path))) }

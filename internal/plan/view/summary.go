@@ -1,0 +1,112 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/plan/execute"
+	"github.com/coderunner/code-runner/internal/terminal"
+)
+
+// summary collects a closure's lines.
+type summary struct {
+	*terminal.Screen
+	strings.Builder
+}
+
+// Summary says how each task and the whole plan ended, and what to do next. file
+// is the plan as the user named it.
+func Summary(screen *terminal.Screen, file string, c *execute.Closure) string {
+	s := &summary{Screen: screen}
+	counts := map[execute.Status]int{}
+	if s.WriteString(Problems(screen, file, c.Errors)); c.Outcome != execute.WrongPlan {
+		width := 0
+		for _, id := range c.Order {
+			width = max(width, len(id))
+		}
+		for _, id := range c.Order {
+			e := c.Evidence[id]
+			if e.Status == execute.Running { // in a process that has gone
+				e.Status = execute.Pending
+			}
+			counts[e.Status]++
+			s.task(terminal.Pad(id, width), e)
+		}
+	}
+
+	verdict := screen.Paint(terminal.Red, "✗ "+string(c.Outcome))
+	if c.Outcome == execute.GoalAchieved {
+		verdict = screen.Paint(terminal.Green, "✓ "+string(c.Outcome))
+	}
+	s.WriteString("\n" + strings.TrimSpace(verdict+"  "+joined(tally(counts), terminal.Spend(c.Usage))) + "\n")
+	s.rows(terminal.Dim, "note", c.Notes...)
+	s.rows(terminal.Yellow, "warning", c.Warnings...)
+	s.rows(terminal.Dim, "replanned", c.Replans...)
+	for _, patch := range c.Patches {
+		s.rows(terminal.Cyan, "patch", fmt.Sprintf("git -C %s apply %s", terminal.Quote(patch.Source), terminal.Quote(patch.Path)))
+	}
+	s.rows(terminal.Cyan, "follow-up", c.FollowUp)
+	s.rows(terminal.Cyan, "questions", c.Interview)
+	s.rows(terminal.Dim, "evidence", c.RunDir)
+	switch c.Outcome {
+	case execute.GoalAchieved:
+	case execute.InsufficientEvidence:
+		s.rows(terminal.Cyan, "next", string(c.Action)+": running the plan again resumes it")
+	default:
+		s.rows(terminal.Cyan, "next", string(c.Action)+": once the cause is mended, running the plan again skips what passed")
+	}
+	return s.String()
+}
+
+func (s *summary) task(id string, e execute.Evidence) {
+	var facts []string
+	add := func(when bool, fact string) {
+		if when {
+			facts = append(facts, fact)
+		}
+	}
+	add(e.Earlier, "earlier")
+	add(e.Optional, "optional")
+	for _, commit := range e.Commits {
+		add(true, fmt.Sprintf("%.12s on %s", commit, e.Branch))
+	}
+	add(e.Patch != "", "patch")
+	add(e.Rounds > 0, terminal.Count(e.Rounds, "round"))
+	add(e.Usage.TotalTokens > 0, terminal.Spend(e.Usage))
+	line := fmt.Sprintf("%s %s  %s  %s  %s", mark(s.Screen, e.Status), id, terminal.Pad(string(e.Status), 7),
+		terminal.Fit(terminal.Line(e.Title), 60), s.Paint(terminal.Dim, terminal.Line(joined(facts...))))
+	s.WriteString(strings.TrimRight(line, " ") + "\n")
+	if e.Earlier {
+		return
+	}
+	s.rows(terminal.Red, "  why", strings.TrimPrefix(strings.TrimSuffix(e.Reason+": "+e.Why, ": "), ": "))
+	if output := strings.TrimSpace(e.Output); e.Status == execute.Failed && output != "" {
+		lines := strings.Split(output, "\n")
+		s.rows(terminal.Dim, "  output", strings.Join(lines[max(0, len(lines)-6):], "\n"))
+	}
+	if e.Correction != nil {
+		for _, problem := range e.Correction.Errors {
+			s.rows(terminal.Cyan, "  fix", problem.Field+": "+problem.Fix)
+		}
+	}
+	s.rows(terminal.Dim, "  answer", terminal.Fit(terminal.Line(e.Answer), 200))
+	for _, verdict := range e.ModelJudged {
+		s.rows(terminal.Yellow, "  note", "model-judged: "+verdict)
+	}
+	s.rows(terminal.Dim, "  note", e.Notes...)
+	s.rows(terminal.Yellow, "  warning", e.Warnings...)
+	if e.Status == execute.Failed {
+		s.rows(terminal.Dim, "  files", e.Artifacts)
+	}
+}
+
+// rows adds each text that is not empty under a label.
+func (s *summary) rows(style terminal.Style, label string, texts ...string) {
+	for _, text := range texts {
+		head := s.Paint(style, label)
+		for line := range strings.Lines(terminal.Clean(text)) {
+			s.WriteString("  " + terminal.Pad(head, 11) + terminal.Fit(strings.TrimRight(line, "\n"), 1000) + "\n")
+			head = ""
+		}
+	}
+}
