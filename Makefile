@@ -7,7 +7,7 @@ GOLANGCI_LINT ?= golangci-lint
 BUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build test chaos chaos-short lint demo eval install dist clean
+.PHONY: build test chaos chaos-short lint demo eval bench install dist clean
 
 build:
 	$(BUILD) -o bin/code-runner ./cmd/code-runner
@@ -33,6 +33,10 @@ demo: build
 # Measures a backend on small tasks; see docs/models.md. ARGS=--help lists the flags.
 eval:
 	go run ./internal/eval $(if $(MODEL),--model '$(MODEL)') $(ARGS)
+
+# Measures the binary beside plain git; see docs/performance.md. ARGS=--help lists the flags.
+bench: build
+	go run ./internal/bench -binary bin/code-runner $(ARGS)
 
 install: build
 	mkdir -p "$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)/bin"

@@ -213,7 +213,10 @@ func (j *job) fitToLand(ctx context.Context, branch mirror.Branch) error {
 	if err := j.source.Mirror().Busy(branch); err != nil || j.allow == nil {
 		return err
 	}
-	return mirror.Uncommitted(ctx, branch, j.allow.Roots(), func(path string) bool { return j.allow.Allows(path) && !j.hidden.Allows(path) })
+	// To a job that may write anywhere, a stray file matters only if the change
+	// comes to have its name, which the landing finds out.
+	untracked := !slices.Contains(j.spec.Allowlist, ".")
+	return mirror.Uncommitted(ctx, branch, j.allow.Roots(), untracked, func(path string) bool { return j.allow.Allows(path) && !j.hidden.Allows(path) })
 }
 
 func dirtyProblem(dirty *mirror.DirtyError) proto.FieldError {

@@ -137,6 +137,15 @@ func TestUncommittedWorkInTheWayStopsALanding(t *testing.T) {
 	}
 }
 
+func TestAJobThatMayWriteAnywhereMindsOnlyTheStrayFilesInItsWay(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	f.Write("stray.txt", "mine\n")
+	f.run(f.job(fields{"allowlist": "."}, scripted.Do(scripted.Write("add.sh", fixed), scripted.Write("stray.txt", "the model's\n"))), proto.ReasonSourceDirty)
+	f.run(f.job(fields{"allowlist": "."}, fix), "")
+	equal(t, "the stray file", f.Read("stray.txt"), "mine\n")
+}
+
 func TestARevertKeepsWhatHappenedMeanwhile(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, files{"b": "b\n", "c": "c\n"})

@@ -21,7 +21,7 @@ import (
 	"github.com/coderunner/code-runner/worktree"
 )
 
-// ErrShutdown, as the cause of a context's end, hands a job back with no outcome.
+// ErrShutdown hands a job back with no outcome, when it is the cause of a context's end.
 var ErrShutdown = errors.New("the worker is shutting down")
 
 // Options configure a Runner.

@@ -85,16 +85,16 @@ func (c *Client) uploadFile(ctx context.Context, r *proto.Result, name string) e
 	}
 	// A small file gets a short deadline at first, so that a lost request is soon repeated.
 	limit := c.timeout * time.Duration(1+info.Size()>>20)
-	for try := time.Duration(1); ; try++ {
+	for try := 1; ; try++ {
 		// An outage costs no try: the outcome must wait for NATS too, and a patch may be the job's whole product.
 		var store jetstream.ObjectStore
 		if err := c.persist(ctx, c.openStore(s, &store)); err != nil {
 			return err
 		}
-		attempt, cancel := context.WithTimeout(ctx, min(try*limit, transferTime))
+		attempt, cancel := context.WithTimeout(ctx, min(time.Duration(try)*limit, transferTime))
 		_, err = store.Put(attempt, meta, io.NewSectionReader(file, 0, info.Size()))
 		cancel()
-		if err == nil || try == uploadTries || !sleep(ctx, try*250*time.Millisecond) {
+		if err == nil || try == uploadTries || !sleep(ctx, time.Duration(try)*250*time.Millisecond) {
 			return err
 		}
 	}

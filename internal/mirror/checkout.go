@@ -63,12 +63,16 @@ func (m *Mirror) Busy(b Branch) error {
 }
 
 // Uncommitted returns a [DirtyError] if, where the branch is checked out, a
-// path under roots that covers accepts is staged, changed or untracked.
-func Uncommitted(ctx context.Context, b Branch, roots []string, covers func(string) bool) error {
+// path under roots that covers accepts is staged, changed or, if asked, untracked.
+func Uncommitted(ctx context.Context, b Branch, roots []string, untracked bool, covers func(string) bool) error {
 	if b.Checkout == "" {
 		return nil
 	}
-	args := []string{"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all", "--"}
+	others := "--untracked-files=no"
+	if untracked {
+		others = "--untracked-files=all"
+	}
+	args := []string{"status", "--porcelain", "-z", "--no-renames", others, "--ignore-submodules=all", "--"}
 	if !slices.Contains(roots, "") {
 		args = append(args, roots...)
 	}

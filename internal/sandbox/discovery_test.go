@@ -72,6 +72,11 @@ func TestToolchainsUnderHomeWorkAndCredentialsStayUnseen(t *testing.T) {
 	}
 }
 
+func TestAManagerOutsideItsUsualFolderIsFoundByItsShims(t *testing.T) {
+	useHome(t, map[string]string{"opt/pyenv/shims/snake": "#!/bin/sh\ncat \"$PYENV_ROOT/name\"\n", "opt/pyenv/name": "found"}, "opt/pyenv/shims")
+	expect(t, open(t, config.Sandbox{}), Command{Script: "snake"}, "found")
+}
+
 func TestReadPathsMayNameASecretButNotSweepOneIn(t *testing.T) {
 	home := useHome(t, map[string]string{".npmrc": "named ", ".ssh/id": "swept", ".ssh/hosts": "hosts ", "notes": "notes"})
 	script := fmt.Sprintf("touch ~/writable && cat %s/{.npmrc,.ssh/id,.ssh/hosts,notes} 2>/dev/null | xargs", home)

@@ -138,7 +138,7 @@ func (h *host) addInterpreter(folder string) bool {
 
 func (h *host) addManagers() {
 	for _, manager := range managers {
-		root := h.folder(manager.variable, manager.fallback)
+		root := h.folder(manager.variable, h.shimsOwner(manager.fallback))
 		for _, part := range manager.parts {
 			if h.offer(filepath.Join(root, part)) {
 				h.settings[manager.variable] = root
@@ -147,6 +147,18 @@ func (h *host) addManagers() {
 	}
 	h.offer(h.expand("~/.tool-versions"))
 	h.pass(h.settings, "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN", "CONDA_PREFIX")
+}
+
+// shimsOwner finds a manager that is not in its usual folder by its shims on PATH,
+// as in /opt/pyenv/shims.
+func (h *host) shimsOwner(usual string) string {
+	name := func(path string) string { return strings.TrimPrefix(filepath.Base(path), ".") }
+	for _, folder := range h.path {
+		if root := filepath.Dir(folder); name(folder) == "shims" && name(root) == name(usual) {
+			return root
+		}
+	}
+	return usual
 }
 
 // globIn matches pattern under folder, whose own name is not a pattern.
