@@ -85,8 +85,9 @@ func (r *round) outcome() string {
 	add(r.status == statusPass, "passed")
 	add(r.status == statusGaveUp, "gave up")
 	add(r.status == statusInterrupted, "was interrupted")
-	add(judged && len(r.verdict.Failing) > 0, "failing: "+inWords(r.verdict.Failing))
-	add(judged && len(r.verdict.Failing) == 0, strings.TrimSuffix(oneLine(r.verdict.Why, 200), "."))
+	plainFailure := len(r.verdict.Failing) > 0 && r.verdict.ExitCode != 0 // else the tests' names do not say why
+	add(judged && plainFailure, "failing: "+inWords(r.verdict.Failing))
+	add(judged && !plainFailure, strings.TrimSuffix(oneLine(r.verdict.Why, 200), "."))
 	add(judged, fmt.Sprintf("score %.2f", r.verdict.Score))
 	add(r.status == statusRegressed, "undone")
 	return strings.Join(parts, "; ")

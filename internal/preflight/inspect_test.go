@@ -62,6 +62,7 @@ func TestInspectRefuses(t *testing.T) {
 		says    string
 	}{
 		{fields{"allowlist": "../x.py"}, proto.ReasonInvalidJob, "leads out"},
+		{fields{done: "pytest\u00a0-q"}, proto.ReasonDoDBroken, "non-breaking space"},
 		{fields{"allowlist": "/srcs/x.py"}, proto.ReasonInvalidJob, "absolute"},
 		{fields{"read_context": []string{"calc.py:1-2", "draft.md"}}, proto.ReasonInvalidJob, `"plan_patch":{"job_id":null,"read_context":[{"path":"calc.py","start_line":1,"end_line":2}]}`},
 		{fields{"read_context": "draft.md"}, proto.ReasonInvalidJob, "draft.md is not in the commit"},

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/coderunner/code-runner/internal/shell"
 )
@@ -66,6 +67,8 @@ func mayDefineProgram(call shell.Call) bool {
 func (r *Report) missingProgram(c *command, name string) {
 	const fix = "install it on the worker or in setup, or correct the name; a program in an unusual place needs sandbox.read_paths"
 	switch {
+	case strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII && unicode.IsSpace(r) }):
+		r.broken(c, "a non-breaking space stands where the shell needs an ordinary one", "replace each by an ordinary space")
 	case c.blind != nil:
 		r.broken(c, "it needs a program that the sandbox does not have", fix)
 	case containerTools[name]:
