@@ -131,6 +131,7 @@ func (d *anthropicDecoder) result() decoded {
 		Cut:   d.stop == "max_tokens" || d.stop == "refusal",
 		Usage: proto.Usage{InputTokens: u.Input + u.CacheRead + u.CacheWrite, OutputTokens: u.Output, CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite},
 	}}
+	endsInThinking := false
 	for _, block := range d.blocks {
 		replay := object{}
 		for name, value := range block.start {
@@ -160,6 +161,10 @@ func (d *anthropicDecoder) result() decoded {
 			got.Calls = append(got.Calls, call)
 		}
 		got.items = append(got.items, replay)
+		endsInThinking = strings.HasSuffix(field("type"), "thinking")
+	}
+	if endsInThinking { // which the API refuses too
+		got.items = append(got.items, object{"type": "text", "text": noReply})
 	}
 	return got
 }

@@ -185,7 +185,7 @@ func (d *chatDecoder) result() decoded {
 	if reply.Text == "" && calls != nil {
 		message["content"] = nil
 	} else if reply.Text == "" {
-		message["content"] = "(no reply)" // some servers refuse an empty turn, and others two user turns in a row
+		message["content"] = noReply // some servers refuse an empty turn, and others two user turns in a row
 	}
 	d.reasoning.echo(message)
 	return decoded{Reply: reply, items: []any{message}, complete: d.closed}

@@ -126,6 +126,9 @@ func (c *Conversation) Next(ctx context.Context) (Reply, error) {
 	return got.Reply, nil
 }
 
+// noReply stands in history for a turn in which the model said nothing.
+const noReply = "(no reply)"
+
 // newCallID makes an id for a call that came without one. Nine letters and
 // digits suit the strictest servers.
 func newCallID() string { return rand.Text()[:9] }

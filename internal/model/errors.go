@@ -55,8 +55,11 @@ const fixKey = "check the key in the variable that api_key_env names"
 // Servers agree on neither status nor code for these, so the text decides.
 var (
 	overflowText = regexp.MustCompile(`(?i)context_length_exceeded|exceed_context_size|ContextWindowExceeded|` +
-		`context_window_exceeded|maximum context length|prompt is too long|request_too_large|` +
-		`exceeds? (the )?(available |model's |maximum )*context (window|size|length|limit)`)
+		`context_window_exceeded|maximum (context|prompt|input) length|(prompt|input) is too long|request_too_large|` +
+		`exceeds? (the )?(available |model's |maximum )*context (window|size|length|limit)|` +
+		`longer than the (model's |max(imum)? )+(context|input|model) length|` +
+		`input token count.{0,20} exceeds the maximum|input tokens exceed the configured limit|` +
+		`request too large for .{1,200} tokens per min`) // a 429 that no wait cures
 	quotaText = regexp.MustCompile(`(?i)insufficient_quota|billing_error|billing_hard_limit|credit balance is too low|budget_exceeded`)
 	keyText   = regexp.MustCompile(`(?i)authentication_?error|invalid_api_key|permission_error`)
 	faultText = regexp.MustCompile(`(?i)invalid_request_error|invalid_prompt|not_found_error`)

@@ -54,6 +54,12 @@ func TestOverflowIsRecognisedWhateverTheStatus(t *testing.T) {
 		"llama.cpp":        {chat, respond(500, `{"error":{"code":400,"type":"exceed_context_size_error"}}`)},
 		"llama.cpp stream": {chat, respond(200, `error: {"code":400,"message":"the request exceeds the available context size"}`+"\n\n")},
 		"LiteLLM":          {chat, respond(400, `{"error":{"code":"400","message":"litellm.ContextWindowExceededError: no"}}`)},
+		"OpenAI's limit":   {responses, respond(400, `{"error":{"message":"Input tokens exceed the configured limit of 8 tokens."}}`)},
+		"over the rate":    {chat, respond(429, `{"error":{"message":"Request too large for m in organization o on tokens per min (TPM): Limit 8, Requested 9."}}`)},
+		"Gemini":           {chat, respond(400, `[{"error":{"code":400,"message":"The input token count (9) exceeds the maximum number of tokens allowed (8)."}}]`)},
+		"xAI":              {chat, respond(400, `{"error":"This model's maximum prompt length is 8 but the request contains 9 tokens."}`)},
+		"Bedrock":          {anthropic, respond(400, `{"message":"Input is too long for requested model."}`)},
+		"SGLang":           {chat, respond(400, `{"message":"The input (9 tokens) is longer than the model's context length (8 tokens)."}`)},
 	} {
 		w := newWire(t, test.backend(), test.response)
 		if failure := w.failure(t); !errors.Is(failure, ErrOverflow) || w.count() != 1 {

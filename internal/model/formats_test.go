@@ -125,6 +125,19 @@ func TestAnthropicReplaysThinkingInOrder(t *testing.T) {
 		{"type":"tool_result","tool_use_id":"c2","content":"no","is_error":true,"cache_control":{"type":"ephemeral"}}]}]`))
 }
 
+func TestNoAnthropicTurnEndsInThinking(t *testing.T) {
+	const signed, redacted = `{"type":"thinking","thinking":"Hm.","signature":"s"}`, `{"type":"redacted_thinking","data":"z"}`
+	for _, test := range []struct{ stop, content, kept string }{
+		{"end_turn", signed + `,{"type":"text","text":"\n"}`, signed},
+		{"end_turn", redacted, redacted},
+		{"max_tokens", signed + `,{"type":"thinking","thinking":"And"}`, signed},
+	} {
+		w := newWire(t, dialects[2].backend(), stream(`{"type":"message","stop_reason":"`+test.stop+`","content":[`+test.content+`]}`))
+		equal(t, w.reply(t).Text, "")
+		equal[any](t, w.replayed(t), parse(t, `[{"role":"assistant","content":[`+test.kept+`,{"type":"text","text":"(no reply)"}]}]`))
+	}
+}
+
 func TestAnthropicCacheMarkersStayWithinTheLimitOfFour(t *testing.T) {
 	w := newWire(t, dialects[2].backend(), stream(dialects[2].call...))
 	for n, want := range []int{2, 3, 3, 3, 3} {
