@@ -15,7 +15,8 @@ type tally struct {
 	wanted         int // how many tests ran at baseline
 	failing, fixed []string
 	warnings       []string
-	why            string // the first reason that they do not allow a pass
+	doubts         []string // warnings that matter only if the run passes
+	why            string   // the first reason that they do not allow a pass
 }
 
 // share is the part of the tests that pass. Removing a test does not raise it.
@@ -48,6 +49,12 @@ func wantPasses(now, before []runners.Report) tally {
 		switch {
 		case report.Fault != "":
 			t.refuse("%s cannot be judged: %s", report.Runner, report.Fault)
+		case report.Unfinished && report.Passed > 0:
+			t.refuse("%s ended before its tests did", report.Runner)
+		case report.Unfinished:
+			t.refuse("no test ran: %s ended before it reported one", report.Runner)
+		case report.Idle && report.Passed > 0:
+			t.refuse("no test ran in one of the calls of %s", report.Runner)
 		case report.Passed > 0, !report.Required && t.passed > 0:
 		case report.Skipped > 0:
 			t.refuse("no test ran: %s skipped %s and passed none", report.Runner, counted(report.Skipped))
@@ -69,6 +76,7 @@ func wantPasses(now, before []runners.Report) tally {
 			t.compareCounts(report, old)
 		default:
 			t.compareNames(report, old)
+			t.warnOfSkips(report, old)
 		}
 	}
 	t.failing, t.fixed = unique(t.failing), unique(t.fixed)
@@ -112,11 +120,11 @@ func (t *tally) compareNames(now, before runners.Report) {
 		case test.Status == runners.Failed:
 			gone = append(gone, test.Name)
 		default:
-			inside := passesInside(now, test.Name)
-			t.fixed = append(t.fixed, slices.DeleteFunc(slices.Clone(inside), func(name string) bool {
+			mended := inside(now, test.Name, runners.Passed)
+			t.fixed = append(t.fixed, slices.DeleteFunc(slices.Clone(mended), func(name string) bool {
 				return was[runners.Test{Name: name, Status: runners.Passed}] > 0
 			})...)
-			if len(inside) == 0 && !with(runners.Loaded) {
+			if len(mended) == 0 && !with(runners.Loaded) {
 				gone = append(gone, test.Name)
 			}
 		}
@@ -125,6 +133,31 @@ func (t *tally) compareNames(now, before runners.Report) {
 	if gone = unique(gone); len(gone) > 0 {
 		t.refuse("what failed before the change must pass, but is skipped or gone: %s", some(gone))
 		t.failing = append(t.failing, gone...)
+	}
+}
+
+// warnOfSkips names the tests that a pass says nothing about, although the change may be why.
+// They do not fail it: a change may rename a test, and a test may skip itself on this host.
+func (t *tally) warnOfSkips(now, before runners.Report) {
+	is, was := countTests(now), countTests(before)
+	var lost []string
+	for _, test := range before.Tests {
+		if hasPassed(test) && is[test] == 0 && is[runners.Test{Name: test.Name, Status: runners.Failed}]+is[runners.Test{Name: test.Name, Status: runners.Loaded}] == 0 {
+			lost = append(lost, test.Name)
+		}
+	}
+	if len(lost) > 0 {
+		t.doubts = append(t.doubts, "what passed before the change is now skipped or gone: "+some(unique(lost)))
+	}
+	var unseen []string
+	for _, test := range before.Tests {
+		if test.Status == runners.Broken {
+			unseen = append(unseen, inside(now, test.Name, runners.Skipped)...)
+		}
+	}
+	unseen = slices.DeleteFunc(unseen, func(name string) bool { return was[runners.Test{Name: name, Status: runners.Skipped}] > 0 })
+	if len(unseen) > 0 {
+		t.doubts = append(t.doubts, "what could not load before the change is now skipped, so it was never seen to pass: "+some(unique(unseen)))
 	}
 }
 
@@ -138,12 +171,12 @@ func countTests(report runners.Report) map[runners.Test]int {
 	return counts
 }
 
-// passesInside returns the tests that passed in a package, file or class.
-func passesInside(report runners.Report, group string) []string {
+// inside returns the tests of a package, file or class that have a status.
+func inside(report runners.Report, group string, status runners.Status) []string {
 	group = strings.TrimSuffix(group, " [tests]")
 	var names []string
 	for _, test := range report.Tests {
-		if test.Status != runners.Passed {
+		if test.Status != status {
 			continue
 		}
 		before, after, found := strings.Cut(test.Name, group)

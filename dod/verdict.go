@@ -84,6 +84,9 @@ func (c *Check) Judge(run Run, baseline *Verdict) Verdict {
 	default:
 		c.judgeOutput(&v, run, tests.passed)
 	}
+	if v.Passed {
+		v.Warnings = append(v.Warnings, tests.doubts...)
+	}
 	return v
 }
 

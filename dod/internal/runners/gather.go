@@ -39,6 +39,7 @@ type record struct {
 	runner, folder string
 	lines          []string
 	truncated      bool
+	succeeded      bool
 }
 
 // Read returns the report of each runner that was heard from or is required.
@@ -60,14 +61,21 @@ func (p Plan) Read(e Evidence, guess bool) []Report {
 		if len(mine) == 0 && (guess || report.Required) {
 			mine = []record{{lines: output, truncated: e.Truncated}}
 		}
+		calls, fruitful := 0, 0
 		for _, r := range mine {
+			part := e.read(r, reader.runner, reader.read)
+			if r.runner == reader.runner && reader.runner != maven { // a quiet Maven leaves only files, which no one call owns
+				part.Unfinished = part.Unfinished || r.succeeded && !part.seen
+				calls, fruitful = calls+1, fruitful+min(1, part.Passed)
+			}
 			report.Required = report.Required || r.runner == reader.runner
-			report.merge(e.read(r, reader.runner, reader.read))
+			report.merge(part)
 		}
+		report.Idle = fruitful < min(calls, p.calls(reader.runner))
 		if reader.runner == maven && len(mine) > 0 {
 			report = withSurefireFiles(report, e.Written)
 		}
-		if report.seen || report.Required {
+		if report.seen || report.Required || report.Unfinished {
 			reports = append(reports, report)
 		}
 	}
@@ -84,7 +92,7 @@ func (e Evidence) records() []record {
 		}
 		stdout, cutOut := readFile(e.Reports, folder+"/stdout")
 		stderr, cutErr := readFile(e.Reports, folder+"/stderr")
-		records = append(records, record{runner, folder, lines(stdout + "\n" + stderr), cutOut || cutErr})
+		records = append(records, record{runner, folder, lines(stdout + "\n" + stderr), cutOut || cutErr, slices.Contains(files, "succeeded")})
 	}
 	return records
 }
@@ -92,8 +100,9 @@ func (e Evidence) records() []record {
 // read prefers what a hook recorded to what the runner printed.
 func (e Evidence) read(r record, runner string, readLines func([]string) Report) Report {
 	var report Report
-	hooked := false
+	hooked, unfinished := false, false
 	for _, name := range names(e.Reports, r.folder) {
+		unfinished = unfinished || r.succeeded && strings.HasPrefix(name, "unfinished."+runner+".")
 		if !strings.HasPrefix(name, runner+".") {
 			continue
 		}
@@ -112,6 +121,7 @@ func (e Evidence) read(r record, runner string, readLines func([]string) Report)
 			report.Partial, report.Uncounted = true, true
 		}
 	}
+	report.Unfinished = unfinished
 	return report
 }
 

@@ -47,7 +47,7 @@ func readNode(output []string) Report {
 		}
 	}
 	if n.files > 0 && n.files == n.report.Passed {
-		n.report.Note = "node --test reported whole files and no single test, so a file that exits early passes"
+		n.report.Note = "node --test reported whole files and no single test, so a file passes by its exit status alone"
 	}
 	return n.report
 }
@@ -116,8 +116,11 @@ func (n *nodeReader) summary(word string, count int) {
 		n.run.count(count, 0, 0)
 	case "fail", "cancelled":
 		n.run.count(0, count, 0)
-	case "skipped", "todo":
+	case "skipped":
 		n.run.count(0, 0, count)
+	case "todo": // --test-force-exit can lose the line after this one
+		n.run.count(0, 0, count)
+		fallthrough
 	case "duration_ms":
 		n.run.seen, n.run.Partial = true, n.run.Partial || len(n.run.Tests) < n.run.Passed+n.run.Failed
 		n.report.merge(n.run)

@@ -42,6 +42,10 @@ type Report struct {
 	Uncounted bool
 	// Required says that the command calls this runner itself, so it must report a test.
 	Required bool
+	// Idle says that one of the command's own calls passed no test, whatever the others did.
+	Idle bool
+	// Unfinished says that a call ended with status 0 before its tests did.
+	Unfinished bool
 	// Note is a warning, and Fault a reason not to trust the report.
 	Note, Fault string
 
@@ -89,6 +93,7 @@ func (r *Report) merge(other Report) {
 	r.count(other.Passed, other.Failed, other.Skipped)
 	r.Tests, r.seen = append(r.Tests, other.Tests...), seen
 	r.Partial, r.Uncounted = r.Partial || other.Partial, r.Uncounted || other.Uncounted
+	r.Unfinished = r.Unfinished || other.Unfinished
 	r.Note, r.Fault = max(r.Note, other.Note), max(r.Fault, other.Fault)
 }
 

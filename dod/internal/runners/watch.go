@@ -18,6 +18,16 @@ type Plan struct {
 	certain []string
 }
 
+// calls returns how often every successful run calls a runner, at the least.
+func (p Plan) calls(runner string) (count int) {
+	for _, certain := range p.certain {
+		if certain == runner {
+			count++
+		}
+	}
+	return count
+}
+
 // Watch returns a script that does what the given one does, with honest pipes,
 // and that records its test runners in $CODE_RUNNER_REPORTS if that is set.
 func Watch(script *shell.Script) (string, Plan) {

@@ -4,11 +4,25 @@ import sys
 
 RECORD, PLUGIN = "CODE_RUNNER_RECORD", "_code_runner"
 this = sys.modules[PLUGIN] = sys.modules[__name__]
+markers = set()
+
+
+def begin(folder, runner):
+    """Leaves a file that is still there if the process ends before its tests do."""
+    marker = os.path.join(folder, "unfinished.%s.%d" % (runner, os.getpid()))
+    open(marker, "w").close()
+    markers.add(marker)
+
+
+def finish():
+    for marker in filter(os.path.exists, markers):
+        os.remove(marker)
 
 
 def save(folder, runner, events):
     import json
 
+    finish()
     os.environ[RECORD] = folder
     with open(os.path.join(folder, "%s.%d.events" % (runner, os.getpid())), "a") as out:
         out.writelines(json.dumps(event) + "\n" for event in events)
@@ -17,6 +31,7 @@ def save(folder, runner, events):
 class PytestRecorder:
     def __init__(self, folder):
         self.folder, self.tests = folder, {}
+        begin(folder, "pytest")
 
     def pytest_collectreport(self, report):
         if report.failed:
@@ -63,20 +78,39 @@ def watch_unittest():
     from unittest.result import TestResult
     from unittest.runner import TextTestRunner
 
-    start, run = TestResult.startTest, TextTestRunner.run
+    start, judge, run = TestResult.startTest, TestResult.wasSuccessful, TextTestRunner.run
 
     def started(self, test):
         self.__dict__.setdefault(PLUGIN, []).append(test.id())
         return start(self, test)
 
+    def judged(self):  # the only sign of an end that another runner, such as xmlrunner, gives
+        if RECORD in os.environ:
+            finish()
+        return judge(self)
+
     def recorded(self, test):
         folder = os.environ.pop(RECORD, None)
+        if folder:
+            begin(folder, "unittest")
         result = run(self, test)
         if folder:
             save(folder, "unittest", unittest_events(result))
         return result
 
-    TestResult.startTest, TextTestRunner.run = started, recorded
+    TestResult.startTest, TestResult.wasSuccessful, TextTestRunner.run = started, judged, recorded
+
+
+def starts_unittest():
+    """Says whether this process is meant to run unittest, before it imports code that could end it."""
+    program = getattr(sys, "argv", [""])[0]
+    if program == "-m":
+        return getattr(sys, "orig_argv", [])[-len(sys.argv):][:1] == ["unittest"]
+    name = os.path.basename(program)
+    if not (name.startswith("test") or name.endswith(("_test.py", "_tests.py"))) or not os.path.isfile(program):
+        return False
+    with open(program, "rb") as script:
+        return any(line.lstrip().startswith(b"unittest.main(") or b": unittest.main(" in line for line in script)
 
 
 class Imports:
@@ -93,6 +127,8 @@ class Imports:
 
 if sys.version_info[0] > 2 and RECORD in os.environ:
     sys.meta_path.insert(0, Imports)
+    if starts_unittest():
+        begin(os.environ[RECORD], "unittest")
 
 # Make way for the sitecustomize that this one hides.
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != os.path.dirname(os.path.abspath(__file__))]
