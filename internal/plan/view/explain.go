@@ -32,7 +32,7 @@ func Steps(t *plan.Task, apply bool) (steps []string) {
 		if apply || job.ApplyToSource {
 			product = "and lands a commit"
 		}
-		where, steps = "in the sandbox", append(steps, fmt.Sprintf("has the model edit %s, %s", strings.Join(job.Allowlist, ", "), product))
+		where, steps = "in the sandbox", append(steps, fmt.Sprintf("has the model edit %s, %s", cmp.Or(strings.Join(job.Allowlist, ", "), "no file"), product))
 	}
 	if done := t.Job.DefinitionOfDone; done != nil && done.Command != "" {
 		steps = append(steps, where+", checks: "+done.Command)

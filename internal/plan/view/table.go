@@ -14,8 +14,8 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// mostRows keeps the live table on a small terminal.
-const mostRows = 18
+// fewRows fit even an editor's terminal pane, and mostRows an ordinary terminal.
+const fewRows, mostRows = 8, 18
 
 // Table is an [execute.Observer]: a live table on a terminal, and else a line for each update.
 type Table struct {
@@ -70,37 +70,49 @@ func (t *Table) Update(u execute.Update) {
 	r.Update = u
 }
 
-func (t *Table) lines(columns int) (lines []string) {
+// lines puts the totals first, since a short terminal keeps only the first lines.
+func (t *Table) lines(columns int) []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.rows) == 0 {
 		return nil
 	}
-	for _, r := range t.visible() {
-		line := fmt.Sprintf("%s %s  %s", mark(t.screen, r.Status), terminal.Pad(terminal.Line(r.Task), t.width), terminal.Pad(string(r.Status), 7))
-		if round := ""; columns >= 60 {
-			if r.Round > 0 {
-				round = fmt.Sprintf("round %d", r.Round)
-			}
-			line += "  " + terminal.Pad(round, 8) + " " + terminal.Pad(terminal.Spend(r.Usage), 22)
-		}
-		lines = append(lines, line+" "+terminal.Fit(r.title, 40)+"  "+t.screen.Paint(terminal.Dim, r.Message))
-	}
-	counts, spent := map[execute.Status]int{}, proto.Usage{}
+	counts, spent, spendWidth := map[execute.Status]int{}, proto.Usage{}, 0
 	for _, r := range t.rows {
 		counts[r.Status]++
-		spent = spent.Add(r.Usage)
+		spent, spendWidth = spent.Add(r.Usage), max(spendWidth, terminal.Width(r.spend()))
 	}
-	return append(lines, t.screen.Paint(terminal.Dim, joined(tally(counts), terminal.Spend(spent), terminal.Duration(time.Since(t.began)))))
+	lines := []string{t.screen.Paint(terminal.Dim, joined(tally(counts), terminal.Spend(spent), terminal.Duration(time.Since(t.began))))}
+	for _, r := range t.visible() {
+		line := fmt.Sprintf("%s %s  %s  ", mark(t.screen, r.Status), terminal.Pad(terminal.Line(r.Task), t.width), terminal.Pad(string(r.Status), 7))
+		if columns >= 60 && spendWidth > 0 {
+			line += terminal.Pad(r.spend(), spendWidth) + "  "
+		}
+		room := columns - terminal.Width(line)
+		if r.Message != "" {
+			room /= 2
+		}
+		lines = append(lines, line+terminal.Fit(r.title, max(min(room, 40), 10))+"  "+t.screen.Paint(terminal.Dim, r.Message))
+	}
+	return lines
 }
 
-// visible picks the rows that matter most, and keeps their order.
+func (r *row) spend() string {
+	if r.Round == 0 {
+		return terminal.Spend(r.Usage)
+	}
+	return joined(fmt.Sprintf("round %d", r.Round), terminal.Spend(r.Usage))
+}
+
+// visible keeps a few rows in the file's order. Of more, it puts first those that matter most.
 func (t *Table) visible() []*row {
+	if len(t.rows) <= fewRows {
+		return t.rows
+	}
 	rank := map[execute.Status]int{execute.Running: -3, execute.Failed: -2, execute.Pending: -1}
 	chosen := slices.Clone(t.rows)
 	slices.SortStableFunc(chosen, func(a, b *row) int { return cmp.Compare(rank[a.Status], rank[b.Status]) })
-	chosen = chosen[:min(len(chosen), mostRows)]
-	return slices.DeleteFunc(slices.Clone(t.rows), func(r *row) bool { return !slices.Contains(chosen, r) })
+	return chosen[:min(len(chosen), mostRows)]
 }
 
 func mark(s *terminal.Screen, status execute.Status) string {
