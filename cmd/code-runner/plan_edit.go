@@ -97,6 +97,9 @@ func (a *app) planWriterCommand(use, short string, write func(*plan.Plan) ([]byt
 				return errNotPassed
 			}
 		}
+		if output != "" && output != "-" {
+			p.MoveTo(output)
+		}
 		text, err := write(p)
 		if err != nil {
 			return err

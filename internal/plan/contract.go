@@ -187,6 +187,23 @@ func (t *Task) warningAt(warning string) Problem {
 
 var linePrefix = regexp.MustCompile(`^line (\d+): `)
 
+// DropLines takes from a result's messages the lines of the job that was made for
+// a task, which would be taken for lines of the plan.
+func DropLines(result *proto.Result) {
+	for i, warning := range result.Warnings {
+		_, result.Warnings[i] = cutLine(warning)
+	}
+	c := result.CourseCorrection
+	if c == nil {
+		return
+	}
+	for i, e := range c.Errors {
+		_, c.Errors[i].Error = cutLine(e.Error)
+		result.Error = strings.Replace(result.Error, e.Error, c.Errors[i].Error, 1)
+		c.Rationale = strings.Replace(c.Rationale, e.Error, c.Errors[i].Error, 1)
+	}
+}
+
 // cutLine undoes [jobfile.AtLine].
 func cutLine(message string) (line int, rest string) {
 	match := linePrefix.FindStringSubmatch(message)

@@ -44,6 +44,9 @@ type Plan struct {
 	Path   string   // absolute
 	Files  []string // the other files that it was read from, absolute; hidden from jobs, like Path
 	Format Format
+	// DerivedFrom names the plans that a follow-up was made from. They hold its blind
+	// tests too, so loading it adds them to Files.
+	DerivedFrom []string
 
 	Title, Goal string
 	Root        string            // the folder that tasks work in, if the plan names one

@@ -22,7 +22,7 @@ var limits = document.Limits{Bytes: MaxBytes, Depth: 32, Nodes: 1_000_000}
 
 var (
 	planKeys = strings.Fields(`version kind metadata execution capability_overlap questions_blockers lanes tasks
-		repo_root repo branch env scope notes`)
+		repo_root repo branch env scope notes derived_from`)
 	executionKeys = strings.Fields("max_concurrency wave_barrier scheduling_policy stop_on_failure repo_root")
 )
 
@@ -78,7 +78,7 @@ func (r *reader) readHeader(root *yaml.Node) {
 	}
 	p.Title, p.Goal = r.text(metadata, "title"), r.text(metadata, "goal")
 	p.Root = cmp.Or(r.text(root, "repo_root"), r.text(document.Get(root, "execution"), "repo_root"), r.text(metadata, "repo_root"))
-	p.Notes = r.texts(root, "notes")
+	p.Notes, p.DerivedFrom = r.texts(root, "notes"), r.texts(root, "derived_from")
 	p.paperwork = paperwork{metadata, document.Get(root, "capability_overlap"), document.Get(root, "questions_blockers")}
 	if env := document.Get(root, "env"); env != nil {
 		f := jobfile.FromNode(mapping(scalar("env", env.Line), env))

@@ -37,7 +37,7 @@ func (r *reader) readTask(node *yaml.Node) *Task {
 	}
 	t.file = jobfile.FromNode(r.jobNode(node))
 	t.Job = withoutDefaults(t.file.Job)
-	t.Title = cmp.Or(t.file.Job.Title, firstLine(t.Command), t.Skill)
+	t.Title = cmp.Or(t.file.Job.Title, firstLine(t.Command), t.Skill, firstLine(cmp.Or(t.Job.DefinitionOfDone, &proto.Check{}).Command))
 	t.dependsLine = cmp.Or(document.Get(node, "depends_on"), document.Get(node, "dependencies"), node).Line
 	t.laneLine = cmp.Or(document.Get(node, "lane"), node).Line
 	r.route(t, node)

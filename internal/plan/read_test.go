@@ -117,6 +117,23 @@ func TestHugePlansAreRefused(t *testing.T) {
 	}
 }
 
+func TestWrittenTextKeepsItsLinesAndEveryByte(t *testing.T) {
+	for prompt, want := range map[string]string{
+		"a  \n \nb":       "prompt: |-\n      a  \n       \n      b\n",
+		"a 🚀\n\ue000 \nb": "prompt: |-\n      a 🚀\n      \ue000 \n      b\n",
+		"🚀 a":             "prompt: 🚀 a\n",
+		"a \n\x1b🚀":       `prompt: "a \n\e🚀"`,
+	} {
+		p := read("tasks: [{id: 1, prompt: p}]")
+		p.Tasks[0].Job.Prompt = prompt
+		written, err := p.YAML()
+		if err != nil || !strings.Contains(string(written), want) {
+			t.Fatalf("%q: %v\n%s", prompt, err, written)
+		}
+		equal(t, "read again", read(string(written)).Tasks[0].Job.Prompt, prompt)
+	}
+}
+
 func FuzzReadYAML(f *testing.F) {
 	f.Add(plan.Example)
 	f.Add("tasks: [{id: 1, skill: a, skill_args: {b: c}, preconditions: [{type: env_var_set, var: A}]}]")

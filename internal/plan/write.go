@@ -1,10 +1,9 @@
 package plan
 
 import (
-	"bytes"
-	"cmp"
 	_ "embed"
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -89,6 +88,20 @@ func (p *Plan) Misread() []Problem {
 	return problems
 }
 
+// MoveTo keeps a relative repo_root naming the same folder from a new file.
+func (p *Plan) MoveTo(path string) {
+	if p.Root == "" || strings.ContainsAny(p.Root[:1], "/~$") {
+		return
+	}
+	folder, err := filepath.Abs(filepath.Dir(path))
+	if err == nil {
+		folder, err = filepath.EvalSymlinks(folder)
+	}
+	if root, unrelated := filepath.Rel(folder, filepath.Join(filepath.Dir(p.Path), p.Root)); err == nil && unrelated == nil {
+		p.Root = root
+	}
+}
+
 // YAML writes the plan as an orchestrate-plan that reads as the same graph.
 func (p *Plan) YAML() ([]byte, error) {
 	type lane struct {
@@ -109,6 +122,7 @@ func (p *Plan) YAML() ([]byte, error) {
 		Version   int               `json:"version"`
 		Kind      string            `json:"kind"`
 		Root      string            `json:"repo_root,omitempty"`
+		From      []string          `json:"derived_from,omitempty"`
 		Metadata  map[string]any    `json:"metadata"`
 		Execution execution         `json:"execution"`
 		Env       map[string]string `json:"env,omitempty"`
@@ -118,8 +132,9 @@ func (p *Plan) YAML() ([]byte, error) {
 		Lanes     []lane            `json:"lanes,omitempty"`
 		Tasks     []writtenTask     `json:"tasks"`
 	}{
-		Version: 1, Kind: kind, Root: p.Root, Metadata: metadata, Execution: execution{p.Concurrency(), p.WaveBarrier, p.StopOnFailure},
-		Env: p.Env, Overlap: asJSON(p.paperwork.overlap), Blockers: asJSON(p.paperwork.blockers), Notes: p.Notes,
+		Version: 1, Kind: kind, Root: p.Root, From: p.DerivedFrom, Metadata: metadata,
+		Execution: execution{p.Concurrency(), p.WaveBarrier, p.StopOnFailure},
+		Env:       p.Env, Overlap: asJSON(p.paperwork.overlap), Blockers: asJSON(p.paperwork.blockers), Notes: p.Notes,
 	}
 	for _, l := range p.Lanes {
 		file.Lanes = append(file.Lanes, lane(l))
@@ -162,30 +177,4 @@ func dropEmpty(node *yaml.Node) {
 		}
 	}
 	node.Content = kept
-}
-
-// restyle makes a tree that was JSON look as a person would write it.
-func restyle(node *yaml.Node, key string) *yaml.Node {
-	node.Style = 0
-	switch {
-	case slices.Contains([]string{"depends_on", "allowlist", "skill_args"}, key) && node.Kind == yaml.SequenceNode:
-		node.Style = yaml.FlowStyle
-	case node.Value != strings.TrimLeft(node.Value, " \t\n"), node.Value == "<<": // a block scalar may not keep these
-		node.Style = yaml.DoubleQuotedStyle
-	}
-	for i, child := range node.Content {
-		if key = ""; node.Kind == yaml.MappingNode && i%2 == 1 {
-			key = node.Content[i-1].Value
-		}
-		restyle(child, key)
-	}
-	return node
-}
-
-func encodeYAML(node *yaml.Node) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	err := cmp.Or(encoder.Encode(node), encoder.Close())
-	return out.Bytes(), err
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"reflect"
 
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -124,6 +126,7 @@ func (r *run) conclude(ctx context.Context, report *plan.Report, replans []strin
 	c.Replans = replans
 	if report.Valid {
 		r.combine(ctx, c)
+		r.noteUndone(ctx, c)
 	}
 	if c.Action == CreateFollowUp {
 		if c.FollowUp, err = r.writeFollowUp(r.remainder(ctx)); err != nil {
@@ -134,6 +137,28 @@ func (r *run) conclude(ctx context.Context, report *plan.Report, replans []strin
 		return nil, err
 	}
 	return c, writeJSON(r.product("closure.json"), c)
+}
+
+// noteUndone warns of skipped tasks whose commits the checkout has lost. They do
+// not run again unasked, since a rebase or a squash looks the same as a reset.
+func (r *run) noteUndone(ctx context.Context, c *Closure) {
+	var undone []string
+	for _, t := range r.plan.Tasks {
+		e, tip := c.Evidence[t.ID], "HEAD"
+		if !e.Earlier || len(e.Commits) == 0 || r.repo(t) != "" {
+			continue
+		}
+		if t.Job.TargetBranch != "" || r.baseOf(ctx, t).branch != "" {
+			tip = "refs/heads/" + e.Branch
+		}
+		if _, err := (git.Repo{Dir: r.cwd(t)}).Run(ctx, "merge-base", "--is-ancestor", e.Commits[len(e.Commits)-1], tip); err != nil {
+			undone = append(undone, t.ID)
+		}
+	}
+	if len(undone) > 0 {
+		c.Warnings = append(c.Warnings, "the branch no longer has the commits of these tasks, which were skipped as passed: "+
+			mirror.Enumerate(undone)+"; if their work was undone, untick any boxes of theirs and run the plan with --restart")
+	}
 }
 
 // recall adds the last run's products to a closure, if that run ended in the same way.

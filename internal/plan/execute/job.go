@@ -15,6 +15,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
@@ -62,6 +63,7 @@ func (a *attempt) Job(ctx context.Context, name string, job proto.Job) (*proto.R
 	if result.Status == proto.StatusCancelled && ctx.Err() != nil {
 		return nil, cmp.Or(a.saveStep(name, step{}), context.Cause(ctx))
 	}
+	plan.DropLines(result)
 	if s.Result, err = a.keep(context.WithoutCancel(ctx), name, s, result); err != nil {
 		return nil, err
 	}
@@ -87,6 +89,7 @@ func (a *attempt) Check(ctx context.Context, name string, check proto.Check, pat
 	if ctx.Err() != nil {
 		return proto.CheckRun{}, context.Cause(ctx)
 	}
+	plan.DropLines(result)
 	outcome := cmp.Or(result.Baseline, &proto.CheckRun{ExitCode: -1, OutputTail: result.Error})
 	return *outcome, a.saveStep(name, step{Check: outcome})
 }
@@ -114,9 +117,12 @@ func (a *attempt) complete(job proto.Job) proto.Job {
 	return job
 }
 
+// files lists the plan's own.
+func (r *run) files() []string { return append([]string{r.plan.Path}, r.plan.Files...) }
+
 // private lists what no job may see, since it holds blind tests.
 func (a *attempt) private() []string {
-	files := append([]string{a.plan.Path}, a.plan.Files...)
+	files := a.files()
 	followUps, _ := os.ReadDir(a.runDir)
 	for _, entry := range followUps {
 		if strings.HasPrefix(entry.Name(), a.stem+".followup-") {
@@ -151,7 +157,7 @@ func (a *attempt) start(ctx context.Context, s step, job proto.Job) (*proto.Resu
 	if !s.OnFleet {
 		return a.Runner.Run(ctx, runner.Request{Job: text, Files: a.private(), Events: events})
 	}
-	if text, err = fleet.Prepare(ctx, text, append([]string{a.plan.Path}, a.plan.Files...)); err != nil {
+	if text, err = fleet.Prepare(ctx, text, a.files()); err != nil {
 		return nil, err
 	}
 	if _, err = a.Fleet.Job(ctx, s.JobID); errors.Is(err, fleet.ErrUnknownJob) {

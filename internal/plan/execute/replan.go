@@ -69,7 +69,7 @@ func (r *run) remainder(ctx context.Context) *plan.Plan {
 	}
 
 	rest := *r.plan
-	rest.Root, rest.Tasks = r.root, nil
+	rest.Root, rest.DerivedFrom, rest.Tasks = r.root, r.files(), nil
 	for _, t := range r.plan.Tasks {
 		if !left[t] {
 			continue

@@ -39,6 +39,16 @@ func Load(path string, o Options) (*plan.Plan, error) {
 	}
 	p := read(path, data, o)
 	p.Path = path
+	for _, file := range p.DerivedFrom {
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(filepath.Dir(path), file)
+		}
+		p.Files = append(p.Files, file)
+	}
+	if p.Format == plan.Orchestrate && len(p.Tasks) > 0 && o.Gate != "" {
+		p.Problems = append(p.Problems, plan.Problem{Line: 1, Warning: true, Message: "--gate is ignored, as only a Markdown plan takes one",
+			Fix: "put the command in each definition_of_done, or give --gate to `plan convert` with the Markdown plan"})
+	}
 	return p, nil
 }
 
