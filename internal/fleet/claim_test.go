@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/coderunner/code-runner/internal/landing"
+	"github.com/coderunner/code-runner/runner"
 )
 
 func (r *rig) enqueue(id string) (t ticket) {
@@ -114,7 +115,7 @@ func TestOtherFormatsAreRefused(t *testing.T) {
 
 func (r *rig) newLeases() *leases {
 	check(r.t, r.setUp(r.t.Context(), false, r.leases))
-	return &leases{client: r.connect(r.cfg, ""), ttl: r.cfg.Fleet.AckWait}
+	return &leases{client: r.connect(r.cfg, ""), ttl: r.cfg.Fleet.AckWait, life: r.t.Context()}
 }
 
 func TestALeaseHasOneHolder(t *testing.T) {
@@ -166,4 +167,20 @@ func TestALeaseIsRenewedUntilItsHolderIsCutOff(t *testing.T) {
 	check(t, err)
 	defer next()
 	wantIs(t, context.Cause(held), landing.ErrLeaseLost)
+}
+
+func TestAStoppingWorkerDoesNotWaitForATurnWhileNATSIsDown(t *testing.T) {
+	r := rigWithoutServer(t)
+	server := must(Embed(r.cfg.StateDir, "127.0.0.1:0", nil))
+	life, shutDown := context.WithCancelCause(t.Context())
+	l := &leases{client: r.connect(r.cfg, ""), ttl: r.cfg.Fleet.AckWait, life: life}
+	server.Close()
+	shutDown(runner.ErrShutdown)
+
+	failures := make(chan error, 2)
+	go func() { _, err := l.Scope(t.Context()); failures <- err }()
+	go func() { _, _, err := l.Acquire(t.Context(), "ab12"); failures <- err }()
+	for range cap(failures) {
+		wantIs(t, receive(t, "a request to give up", failures), runner.ErrShutdown)
+	}
 }

@@ -16,6 +16,7 @@ import (
 type leases struct {
 	client *Client
 	ttl    time.Duration
+	life   context.Context // the worker's
 	lines  lines
 }
 
@@ -26,6 +27,8 @@ type leaseRecord struct {
 
 // Acquire blocks until the lease is held, through any NATS outage.
 func (l *leases) Acquire(ctx context.Context, key string) (context.Context, func(), error) {
+	ctx, stop := l.untilParted(ctx)
+	defer stop()
 	leave, err := l.lines.join(ctx, key)
 	if err != nil {
 		return nil, nil, err
@@ -51,6 +54,8 @@ func (l *leases) Acquire(ctx context.Context, key string) (context.Context, func
 
 // Scope is read afresh, since a server that lost its store is another fleet.
 func (l *leases) Scope(ctx context.Context) (scope string, err error) {
+	ctx, stop := l.untilParted(ctx)
+	defer stop()
 	err = l.client.persist(ctx, func(ctx context.Context) error {
 		handle, err := l.client.describe(ctx, l.client.leases)
 		if err == nil {
@@ -59,6 +64,16 @@ func (l *leases) Scope(ctx context.Context) (scope string, err error) {
 		return err
 	})
 	return scope, err
+}
+
+// untilParted returns ctx, which also ends soon after a shutdown. A job settles
+// its commit on a context of its own, and must not keep a stopping worker waiting
+// for NATS: the turn's next holder reverts that commit.
+func (l *leases) untilParted(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	parted, forget := outlive(l.life, parting)
+	stop := context.AfterFunc(parted, func() { cancel(context.Cause(l.life)) })
+	return ctx, func() { stop(); forget(); cancel(nil) }
 }
 
 type lease struct {

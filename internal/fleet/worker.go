@@ -63,6 +63,8 @@ type Worker struct {
 	untidy   atomic.Bool // a job has run since the last tidy
 	draining context.Context
 	drain    context.CancelFunc
+	life     context.Context // ends when running jobs must be handed back
+	shutDown context.CancelCauseFunc
 }
 
 // NewWorker returns a worker that has not yet touched NATS.
@@ -87,9 +89,10 @@ func NewWorker(c *Client, o WorkerOptions) (*Worker, error) {
 	w.active.changed = make(chan struct{}, 1)
 	w.metrics = newMetrics(w)
 	w.draining, w.drain = context.WithCancel(context.Background())
+	w.life, w.shutDown = context.WithCancelCause(context.Background())
 	w.runner, err = runner.New(runner.Options{
 		Config: o.Config, Logger: named(o.Logger, "runner"), Worker: true,
-		Leases: &leases{client: c, ttl: w.fleet.AckWait},
+		Leases: &leases{client: c, ttl: w.fleet.AckWait, life: w.life},
 	})
 	return w, err
 }
@@ -98,11 +101,11 @@ func NewWorker(c *Client, o WorkerOptions) (*Worker, error) {
 // ends first, it reverts their unverified commits and hands them back, at no
 // cost in attempts. Call it once.
 func (w *Worker) Run(ctx context.Context) error {
-	life, shutDown := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer shutDown(nil)
+	life := w.life
+	defer w.shutDown(nil)
 	defer context.AfterFunc(ctx, func() {
 		w.drain()
-		shutDown(runner.ErrShutdown)
+		w.shutDown(runner.ErrShutdown)
 	})()
 	defer w.drain()
 
