@@ -137,7 +137,9 @@ func (b *block) show(lines []string) {
 		for _, columns := range b.drawn { // a terminal that has narrowed has folded them
 			rows += max(1, (columns+width-1)/width)
 		}
-		fmt.Fprintf(&text, "\r\x1b[%dA\x1b[J", rows)
+		// Erasing down from the top left corner would make tmux keep each frame in
+		// its history, so the first row is erased alone, and the rest from column 2.
+		fmt.Fprintf(&text, "\r\x1b[%dA\x1b[K\x1b[C\x1b[J\r", rows)
 	}
 	// A line that scrolled off the top could not be erased.
 	if room := max(1, height-1); len(lines) > room {

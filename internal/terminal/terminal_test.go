@@ -71,7 +71,7 @@ func TestWritesGoAboveTheLiveBlock(t *testing.T) {
 	fmt.Fprintln(other, " a log")
 	s.redraw(nil)
 
-	const block, erase = "a line tha…\nb\n… and 2 mo…\n", "\r\x1b[3A\x1b[J"
+	const block, erase = "a line tha…\nb\n… and 2 mo…\n", "\r\x1b[3A\x1b[K\x1b[C\x1b[J\r"
 	if diff := cmp.Diff(block+erase+"half a log\n"+block+erase, out.String()); diff != "" {
 		t.Error(diff)
 	}
@@ -83,7 +83,7 @@ func TestANarrowedTerminalIsErasedWhole(t *testing.T) {
 	s.size = func() (int, int) { return 10, 10 }
 	out.Reset()
 	s.redraw(nil)
-	if got, want := out.String(), "\r\x1b[3A\x1b[J"; got != want {
+	if got, want := out.String(), "\r\x1b[3A\x1b[K\x1b[C\x1b[J\r"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
