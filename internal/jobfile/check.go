@@ -58,21 +58,19 @@ func readCheck[T any](v value, target *T, check *proto.Check, known fields[T]) {
 func (v value) definitionOfDone() *proto.Check {
 	var check proto.Check
 	readCheck(v, &check, &check, checkFields)
-	if key := misplacedKey(v.node); key != nil {
-		v.node = key
-		v.fail(key.Value+" is a field of the job, so here it would be ignored", "move it out of definition_of_done")
-	}
+	v.refuseMisplaced("definition_of_done")
 	return &check
 }
 
-// misplacedKey finds a safeguard that was indented one level too far.
-func misplacedKey(n *yaml.Node) *yaml.Node {
-	for key, value := range document.Fields(n) {
+// refuseMisplaced finds a safeguard that was indented too far, into a check.
+func (v value) refuseMisplaced(check string) {
+	for key, value := range document.Fields(v.node) {
 		if slices.Contains([]string{"blind_tests", "blind_gate", "hidden"}, key.Value) && !isEmpty(value) {
-			return key
+			v.node = key
+			v.fail(key.Value+" is a field of the job, so here it would be ignored", "move it out of "+check)
+			return
 		}
 	}
-	return nil
 }
 
 func (v value) testResults() proto.TestResults {
@@ -89,6 +87,7 @@ func (v value) blindTests() []proto.BlindTest {
 	for i, item := range v.items(maxBlindTests) {
 		var test proto.BlindTest
 		readCheck(item, &test, &test.Check, blindFields)
+		item.refuseMisplaced("the blind test")
 		test.Name = cmp.Or(test.Name, fmt.Sprintf("blind-%d", i+1))
 		if other, taken := named[test.Name]; taken {
 			item.child(".name", item.node).fail("it has the same name as "+other, "give each blind test its own name")

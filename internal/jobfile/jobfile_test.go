@@ -126,6 +126,7 @@ func TestErrorsNameTheFieldTheLineAndTheFix(t *testing.T) {
 		{"metadata: {a: '" + strings.Repeat("<", 12_000) + "'}", "metadata", "limit is 65536"},
 		{"definition_of_done: [ -f x ]", "definition_of_done", "single quotes"},
 		{"definition_of_done: {command: x, blind_tests: secret}", "definition_of_done", "move it out"},
+		{"blind_tests: [{command: x, hidden: secret}]", "blind_tests[0]", "move it out"},
 		{"apply_to_sorce: true", "apply_to_sorce", "rename it to apply_to_source"},
 		{"taskId: a", "taskId", "rename it to task_id"},
 		{"{allowlist: a, allowlsit: b}", "allowlsit", "keep only allowlist"},
@@ -159,8 +160,9 @@ func TestErrorsNameTheFieldTheLineAndTheFix(t *testing.T) {
 }
 
 func TestUnknownKeysWarn(t *testing.T) {
-	f := jobfile.Read([]byte("timeout: 5\nlane: a\ndefinition_of_done: {command: x, expect: y}\nlang: go\nrunner: x\ndirty_worktree_policy: x"))
-	want := []string{`line 1: unknown key "timeout" is ignored; the nearest known key is timeout_seconds`, `line 2: unknown key "lane"`, `line 3: unknown key "definition_of_done.expect"`}
+	f := jobfile.Read([]byte("timeout: 5\nlane: a\ndefinition_of_done: {command: x, expect: y}\nlang: go\nrunner: x\ndirty_worktree_policy: x\nassertion: ok"))
+	want := []string{`line 1: unknown key "timeout" is ignored; the nearest known key is timeout_seconds`, `line 2: unknown key "lane"`, `line 3: unknown key "definition_of_done.expect"`,
+		`line 7: unknown key "assertion" is ignored; the nearest known key is baseline, but this one belongs under definition_of_done`}
 	if len(f.Warnings) != len(want) || f.Errors != nil {
 		t.Fatalf("got %q, %v", f.Warnings, f.Errors)
 	}

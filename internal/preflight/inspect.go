@@ -51,6 +51,7 @@ func (t Tree) has(fromRoot string) bool {
 func (r *Report) Inspect(t Tree) {
 	r.inspectContext(t)
 	r.inspectAllowlist(t)
+	r.warnHidesNothing(t)
 	for _, check := range r.checks() {
 		if check.blind != nil {
 			r.inspectBlindFiles(check, t)

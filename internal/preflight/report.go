@@ -32,6 +32,7 @@ type Report struct {
 	isolated bool // commands run in the sandbox, as far as is known
 	done     *command
 	blind    []*command // the blind tests that could be read
+	hides    int        // how many of the hidden patterns the job's author wrote; the caller may add more
 
 	problems []Problem
 	missing  []string
@@ -68,7 +69,7 @@ func Static(f *jobfile.File, cfg *config.Config) *Report {
 func Contract(f *jobfile.File, services []string) *Report { return check(f, services, true) }
 
 func check(f *jobfile.File, services []string, isolated bool) *Report {
-	r := &Report{file: f, job: &f.Job, isolated: isolated, patch: map[string]any{}, Warnings: slices.Clone(f.Warnings)}
+	r := &Report{file: f, job: &f.Job, isolated: isolated, hides: len(f.Job.Hidden), patch: map[string]any{}, Warnings: slices.Clone(f.Warnings)}
 	r.addFileErrors()
 	if !f.Unreadable {
 		r.checkRoute()

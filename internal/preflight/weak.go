@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -98,6 +99,20 @@ func (r *Report) warnUnhidden(c *command, t Tree) {
 		if t.isFile(name) && !replaced[name] && !t.Hidden.Allows(name) && (!t.Allow.Allows(name) || isTestPath(name)) {
 			r.warn("%s names a tracked file that is not in hidden, so the model can read it; add it to hidden", c.field)
 			return
+		}
+	}
+}
+
+// warnHidesNothing warns of a hidden pattern whose file or leading folder the base
+// lacks. After such a slip the model reads the test, or the blind run goes without it.
+func (r *Report) warnHidesNothing(t Tree) {
+	for i, pattern := range r.job.Hidden[:min(r.hides, len(r.job.Hidden))] {
+		list, err := allowlist.New(t.Dir, []string{pattern})
+		if err != nil { // an exclusion, or refused already
+			continue
+		}
+		if !slices.ContainsFunc(list.Roots(), func(root string) bool { exists, _ := t.Stat(root); return exists || root == "" }) {
+			r.warn("hidden[%d] matches nothing in the commit that the job starts from, so it hides nothing; correct the path, or commit the file", i)
 		}
 	}
 }
