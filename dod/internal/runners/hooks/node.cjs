@@ -1,5 +1,5 @@
 // Loaded into every node process. It has the outermost jest or vitest record each test,
-// and notes a test program that ends before its tests do.
+// and notes a test program that ends before its tests do. It keeps to what Node 12 has.
 const fs = require('fs'), path = require('path')
 const runner = (/[\\/](jest|vitest)(\.[cm]?js)?$/.exec(process.argv[1] || '') || [])[1]
 const folder = process.env.CODE_RUNNER_RECORD
@@ -13,9 +13,10 @@ if (folder && !runner && process.env.NODE_TEST_CONTEXT) {
   delete process.env.CODE_RUNNER_RECORD
   const exit = process.exit, root = process.cwd(), file = path.basename(process.argv[1] || '')
   process.exit = function (...status) {
-    const caller = (/([^( ]*):\d+:\d+\)?$/.exec(String(new Error().stack).split('\n')[2]?.replace(root, '') ?? '') || ['', ''])[1]
-    if (!Number(status[0] ?? process.exitCode ?? 0) && path.basename(caller) !== file && !/^node:|(^|[/._-])(tests?|spec)[/._-]/.test(caller))
-      fs.writeFileSync(unfinished('node'), '')
+    const frame = (String(new Error().stack).split('\n')[2] || '').replace(root, '')
+    const caller = (/([^( ]*):\d+:\d+\)?$/.exec(frame) || ['', ''])[1]
+    if (path.basename(caller) !== file && !/^node:|(^|[/._-])(tests?|spec)[/._-]/.test(caller))
+      process.once('exit', code => code || fs.writeFileSync(unfinished('node'), ''))
     return exit.apply(this, status)
   }
 }
@@ -23,7 +24,7 @@ if (folder && !runner && process.env.NODE_TEST_CONTEXT) {
 if (runner && folder) {
   delete process.env.CODE_RUNNER_RECORD
   process[Symbol.for('code-runner')] = events => {
-    fs.rmSync(unfinished(runner), { force: true })
+    if (fs.existsSync(unfinished(runner))) fs.unlinkSync(unfinished(runner))
     fs.writeFileSync(path.join(folder, `${runner}.${process.pid}.events`),
       events.map(([status, file, ...names]) => JSON.stringify([status, [path.relative('.', file), ...names].join(' > ')]) + '\n').join(''))
   }
