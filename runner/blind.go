@@ -53,9 +53,15 @@ func (j *job) retryBlind(ctx context.Context, hints []string) error {
 		return failure
 	}
 	j.entry.Attempt++
+	recorded := j.entry.Candidate != ""
 	j.forgetCandidate()
 	if err := j.endTurn(ctx); err != nil {
 		return err
+	}
+	if recorded { // else a redelivery would take that failure for the last
+		if err := j.save(ctx, j.entry); err != nil {
+			return err
+		}
 	}
 	note := "Your change passes the definition of done, but fails tests that you cannot see. Make it right in general, not only for the visible check."
 	for _, hint := range hints {

@@ -63,7 +63,12 @@ func (j *job) run(ctx context.Context) (*proto.Result, error) {
 		return nil, settling
 	case j.kept:
 		err = nil
-	case errors.Is(err, ErrShutdown), errors.Is(err, errJournal):
+	case errors.Is(err, ErrShutdown):
+		if j.entry.Candidate == "" && j.result.Usage.Calls > 0 {
+			_ = j.save(ctx, j.entry) // only so that the next delivery counts what this one spent
+		}
+		return nil, err
+	case errors.Is(err, errJournal):
 		return nil, err
 	case j.entry.Verdict == landing.Failed: // final, whatever else went wrong
 		err = j.blindFailure()

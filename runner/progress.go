@@ -111,6 +111,15 @@ func (c *clock) start(ctx context.Context, seconds int) (context.Context, func()
 	return ctx, func() { c.timer.Stop(); cancel(nil) }
 }
 
+// unpaused is the clock's context for a part in which it never pauses, and so can
+// tell its deadline, as a backend needs to plan its retries.
+type unpaused struct {
+	context.Context
+	deadline time.Time
+}
+
+func (u unpaused) Deadline() (time.Time, bool) { return u.deadline, true }
+
 // pause stops the clock until resume is called.
 func (c *clock) pause() (resume func()) {
 	if c.timer == nil || !c.timer.Stop() {

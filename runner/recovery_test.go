@@ -3,11 +3,14 @@ package runner_test
 import (
 	"context"
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/landing"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
@@ -165,6 +168,44 @@ func TestShutdownRevertsAndHandsBack(t *testing.T) {
 
 	f.deliver(t.Context(), runner.Request{Job: j.text, Journal: record, Resume: record.last}, "")
 	equal(t, "file", f.Read("add.sh"), fixed)
+}
+
+func TestAHandBackCostsNoBlindAttempt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	ctx, shutDown := context.WithCancelCause(t.Context())
+	defer shutDown(nil)
+	j, record := f.job(fields{"job_id": "j", "blind_attempts": 2}, fake, after(func() { shutDown(runner.ErrShutdown) }, fix)), &journal{}
+	_, err := f.runner().Run(ctx, runner.Request{Job: j.text, Journal: record})
+	equal(t, "handed back", errors.Is(err, runner.ErrShutdown), true)
+
+	f.deliver(t.Context(), runner.Request{Job: j.text, Journal: record, Resume: record.last}, "")
+	equal(t, "history", f.subjects("main"), `Fix add; Revert "Fix add"; Fix add`)
+}
+
+func TestAHandBackKeepsWhatWasSpent(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	ctx, shutDown := context.WithCancelCause(t.Context())
+	defer shutDown(nil)
+	wrong := scripted.Do(scripted.Write("add.sh", "echo 0\n"))
+	j, record := f.job(fields{"job_id": "j"}, wrong, after(func() { shutDown(runner.ErrShutdown) }, fix)), &journal{}
+	_, err := f.runner().Run(ctx, runner.Request{Job: j.text, Journal: record})
+	equal(t, "handed back", errors.Is(err, runner.ErrShutdown), true)
+	equal(t, "calls on record", record.last.Result.Usage.Calls, 2)
+}
+
+func TestAWaitThatOutlastsTheJobIsAnOutage(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "300")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer busy.Close()
+	f.config.Backends["main"] = config.Backend{API: "openai-chat", BaseURL: busy.URL, Model: "busy"}
+	r := f.run(f.job(fields{"timeout_seconds": 60}), proto.ReasonBackendUnavailable)
+	equal(t, "retryable", r.CourseCorrection.Retryable, true)
 }
 
 func TestACancelOnRecordBeatsAPass(t *testing.T) {

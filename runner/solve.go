@@ -39,7 +39,7 @@ func (j *job) solve(ctx context.Context) error {
 		goal.Note = "The files already hold a change that came with the job. It does not pass yet: " + verdict.Why
 	}
 
-	outcome, err := j.model().Solve(ctx, goal)
+	outcome, err := j.model().Solve(unpaused{ctx, j.clock.deadline}, goal)
 	j.roundsLeft -= len(outcome.Rounds)
 	j.result.RoundDetails = append(j.result.RoundDetails, outcome.Rounds...)
 	j.result.Rounds, j.result.Usage = len(j.result.RoundDetails), j.agent.Usage()
