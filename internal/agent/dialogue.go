@@ -45,7 +45,7 @@ func (d *dialogue) edit(ctx context.Context, r *round) error {
 	if d.talk == nil {
 		d.open(nil)
 	} else {
-		d.say(d.followUpPrompt(d.room))
+		d.say(d.followUpPrompt(d.room, d.cue()))
 	}
 	tools := newToolbox(d.attempt, r, d.room/2)
 	for r.replies < cmp.Or(d.backend.CallsPerRound, defaultCallsPerRound) {
@@ -118,7 +118,7 @@ func (d *dialogue) open(interrupted *round) {
 	}
 	d.log.write(entry{Kind: "system", Text: system})
 	d.talk, d.fresh, d.cached = d.client.Start(system, tools), true, 0
-	d.opening = d.openingPrompt(d.room, true, interrupted)
+	d.opening = d.openingPrompt(d.room, true, interrupted, d.cue())
 	d.say(d.opening)
 }
 
@@ -140,7 +140,7 @@ func (d *dialogue) respond(calls []model.Call, results []model.Result) (awaited 
 		texts = append(texts, result.Text)
 	}
 	if awaited {
-		d.say(render("results_text.txt", texts))
+		d.say(render("results_text.txt", slices.Compact(texts)))
 	}
 	return awaited
 }

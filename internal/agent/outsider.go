@@ -49,7 +49,7 @@ func newOutsider(a *attempt, b backend) (editor, error) {
 
 func (o *outsider) edit(ctx context.Context, r *round) error {
 	room := promptRoom(o.backend)
-	prompt := o.openingPrompt(room, false, nil) + "\n\n" + render("outsider.txt", nil) + "\n"
+	prompt := o.openingPrompt(room, false, nil, nil) + "\n\n" + render("outsider.txt", nil) + "\n"
 	if last := o.last(); last != nil && last.status == statusRegressed {
 		prompt += "\n" + render("undone.txt", failureOf(last.verdict, room)) + "\n"
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/model"
+	"github.com/coderunner/code-runner/proto"
 )
 
 // The bytes that a prompt may spend on files and output. The job's own words are never cut.
@@ -61,14 +62,36 @@ func failureOf(v dod.Verdict, room int) failure {
 	return failure{Why: v.Why, Failing: shortList(v.Failing), Output: strings.TrimSpace(v.Excerpt(min(room/3, maxFailure)))}
 }
 
+// cue ends each prompt in the text format. Without it, small models lose sight
+// of the task, and reply with a copy of the prompt.
+type cue struct {
+	Task  string   // if it is short
+	Files []string // if they are few
+}
+
+func (d *dialogue) cue() *cue {
+	if !d.plainText() || d.job.Edits == proto.EditsNone || d.job.Edits == proto.EditsOptional {
+		return nil
+	}
+	const longestTask, mostFiles = 600, 2
+	c := &cue{}
+	if len(d.job.Prompt) <= longestTask {
+		c.Task = strings.TrimSpace(d.job.Prompt)
+	}
+	if files := d.likelyFiles(); len(files) <= mostFiles {
+		c.Files = files
+	}
+	return c
+}
+
 // openingPrompt holds all that a model needs to start from the files as they
 // are. interrupted is the round in which an earlier conversation ended, or nil.
-func (a *attempt) openingPrompt(room int, withWritable bool, interrupted *round) string {
+func (a *attempt) openingPrompt(room int, withWritable bool, interrupted *round, end *cue) string {
 	now := failureOf(a.best.verdict, room)
 	shelf := &shelf{task: a.Task, room: room - len(now.Output), seen: map[string]bool{}}
 	writable, more := firstWritable(a.Task, min(room/256, maxListed)+1)
 	data := map[string]any{
-		"Job": a.job, "Note": a.Note, "Failure": now, "Strategy": a.strategy,
+		"Job": a.job, "Note": a.Note, "Failure": now, "Strategy": a.strategy, "Cue": end,
 		"Changed": shortList(a.Task.Changed()), "Interrupted": interrupted != nil,
 		"Guides": shelf.guides(writable), "Context": shelf.excerpts(a.job.ReadContext),
 	}
@@ -89,10 +112,10 @@ func (a *attempt) openingPrompt(room int, withWritable bool, interrupted *round)
 }
 
 // followUpPrompt tells the model how its last round went.
-func (a *attempt) followUpPrompt(room int) string {
+func (a *attempt) followUpPrompt(room int, end *cue) string {
 	last := a.last()
 	return render("follow_up.txt", map[string]any{
 		"Status": last.status, "Trouble": last.trouble, "Denied": shortList(last.denied), "Strategy": a.strategy,
-		"Failure": failureOf(last.verdict, room), "Kept": shortList(a.best.changed), "Note": a.Note,
+		"Failure": failureOf(last.verdict, room), "Kept": shortList(a.best.changed), "Note": a.Note, "Cue": end,
 	})
 }

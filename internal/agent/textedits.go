@@ -43,12 +43,14 @@ type guess struct {
 
 func (t textReader) calls(reply string) (calls []model.Call) {
 	guesses, named := map[string]guess{}, map[string]bool{}
-	previous := ""
+	previous, heading := "", ""
 	for _, b := range splitBlocks(reply) {
 		if b.directive != "" {
 			calls = append(calls, directiveCall(b))
 			continue
 		}
+		lines := len(b.lines)
+		b.label, heading = cmp.Or(b.label, heading), ""
 		name := t.statedPath(&b)
 		content := strings.TrimRight(strings.Join(b.lines, "\n"), "\n") + "\n"
 		if parts, partial := b.replacements(); partial {
@@ -59,6 +61,11 @@ func (t textReader) calls(reply string) (calls []model.Call) {
 			if len(parts) == 0 { // the tool's error says what is missing
 				calls = append(calls, newCall("edit_file", "path", name))
 			}
+		} else if name != "" && t.quotes(name, content) {
+			continue
+		} else if name != "" && content == "\n" && len(b.lines) < lines { // a block that holds only a path
+			heading = name
+			continue
 		} else if name != "" {
 			calls = append(calls, newCall("write_file", "path", name, "content", content))
 		} else if likely := t.likelyPath(b, content); likely != "" {
@@ -74,6 +81,12 @@ func (t textReader) calls(reply string) (calls []model.Call) {
 		}
 	}
 	return calls
+}
+
+// quotes reports whether content is only a copy of a file that may not be written, such as the test.
+func (t textReader) quotes(name, content string) bool {
+	old, err := t.read(name)
+	return err == nil && !slices.Contains(t.files, name) && slices.Equal(withoutBlankEnds(toLF(string(old))), withoutBlankEnds(content))
 }
 
 func directiveCall(b block) model.Call {

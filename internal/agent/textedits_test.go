@@ -9,6 +9,7 @@ import (
 var sampleReader = textReader{files: []string{"src/calc.py", "long.go", "README.md"}, read: func(name string) ([]byte, error) {
 	text, exists := map[string]string{
 		"src/calc.py": "def add(a, b):\n    return a - b\n", "long.go": "package long\n" + strings.Repeat("// line\n", 40), "README.md": "# Calc\n",
+		"check.py": "assert add(1, 2) == 3\n",
 	}[name]
 	if !exists {
 		return nil, fs.ErrNotExist
@@ -34,6 +35,8 @@ func TestPlainTextAsSmallModelsWriteIt(t *testing.T) {
 		"a comment inside":         {"'''\n# src/calc.py\n" + code + "'''", write},
 		"named twice":              {"src/calc.py\n'''python\n# src/calc.py\n" + code + "'''", write},
 		"in a sentence":            {"Here is the fixed calc.py file:\n" + fence, write},
+		"named in its own block":   {"'''\nsrc/calc.py\n'''\n\n" + fence, write},
+		"after a copy of the test": {"check.py\n'''\nassert add(1, 2) == 3\n'''\nsrc/calc.py\n" + fence, write},
 		"not named":                {"Sure!\n" + fence + "This adds.", write},
 		"no language":              {"'''\n" + code + "'''", write},
 		"CRLF, never closed":       {toCRLF("src/calc.py\n'''\n" + code), write},
