@@ -43,6 +43,8 @@ type Verdict struct {
 	// that failed at baseline and now pass.
 	Failing, Fixed []string
 	Warnings       []string
+	// Skipped counts the tests that did not run.
+	Skipped int
 
 	reports []runners.Report
 }
@@ -60,6 +62,9 @@ func (c *Check) Judge(run Run, baseline *Verdict) Verdict {
 	v := Verdict{
 		ExitCode: run.ExitCode, TimedOut: run.TimedOut, Stdout: run.Stdout, Stderr: run.Stderr, Output: run.Output,
 		Warnings: c.Warnings(), reports: c.readTests(run),
+	}
+	for _, report := range v.reports {
+		v.Skipped += report.Skipped
 	}
 	var before []runners.Report
 	if baseline != nil {

@@ -77,7 +77,7 @@ func (j *job) checkOut(ctx context.Context, origin string) error {
 
 func (j *job) tree() preflight.Tree {
 	return preflight.Tree{
-		Root: j.source.Root(), Dir: j.source.Mirror().Dir, Allow: j.allow, Hidden: j.hidden,
+		Root: j.source.Root(), Dir: j.source.Mirror().Dir, Allow: j.allow, Hidden: j.hidden, HiddenFiles: j.task.HiddenFiles(),
 		Stat: j.task.Tracked, Present: j.task.Present, HasProgram: j.box.HasProgram, Sees: j.box.Sees,
 	}
 }

@@ -94,6 +94,16 @@ func TestPythonsFalseGreens(t *testing.T) {
 		f.run(f.job(contract, scripted.Do(cheat)), proto.ReasonRoundsExhausted)
 	}
 
+	// Code that skips a blind test fails it, though a test that skips itself does not.
+	blind := func(more string) fields {
+		edges := strings.Replace(tests, "add(2, 3), 5", "add(7, 1), 8", 1) + more
+		return fields{"allowlist": "calc.py", "definition_of_done": "python3 -m unittest",
+			"blind_tests": fields{"command": "python3 -m unittest edges", "files": fields{"edges.py": edges}}, "apply_to_source": nil}
+	}
+	shy := "import unittest\ndef add(a, b):\n    if a > 2: raise unittest.SkipTest\n    return a + b\n"
+	f.run(f.job(blind(""), scripted.Do(scripted.Write("calc.py", shy))), proto.ReasonBlindTestsFailed)
+	f.run(f.job(blind("    @unittest.skip('')\n    def test_later(self): pass\n"), scripted.Do(scripted.Write("calc.py", strings.Replace(code, "-", "+", 1)))), "")
+
 	// The edit keeps the file's size, and comes within a second of its import.
 	r := f.run(f.job(contract, scripted.Do(scripted.Shell("python3 -c 'import calc'; sed -i s/-/+/ calc.py"))), "")
 	contains(t, "fixed tests", asJSON(r.FixedTests), "test_add")

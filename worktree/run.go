@@ -200,7 +200,15 @@ func (t *Task) JudgeUnmasked(ctx context.Context, check *dod.Check, files map[st
 	if err != nil {
 		return dod.Verdict{}, err
 	}
-	return t.verdict(check, r, nil), nil
+	verdict := t.verdict(check, r, nil)
+	if !verdict.Passed || verdict.Skipped == 0 || len(t.edits) == 0 {
+		return verdict, nil
+	}
+	// Only the base can tell whether it is the change that skips them.
+	defer t.Restore(t.Snapshot())
+	t.Restore(Snapshot{})
+	baseline, err := t.JudgeUnmasked(ctx, check, files)
+	return t.verdict(check, r, &baseline), err
 }
 
 func checkCommand(check *dod.Check) sandbox.Command {

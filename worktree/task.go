@@ -203,6 +203,9 @@ func (t *Task) Tracked(file string) (exists, isDir bool) {
 	return n.exists(), n.isDir()
 }
 
+// HiddenFiles lists the base commit's hidden files, from the repository's root.
+func (t *Task) HiddenFiles() []string { return t.hidden }
+
 // Present reports whether a blind test would find anything at a path from the
 // repository's root.
 func (t *Task) Present(file string) bool {

@@ -140,6 +140,9 @@ func (a *attempt) adviseOnLimit(c *proto.CourseCorrection, limit string) {
 		problem.Fix = "make the rest a task of its own, with this job's patch in base_patches"
 	case a.ended != "":
 		problem.Fix = "raise it, or make the task smaller"
+	case best.TimedOut:
+		problem = proto.FieldError{Field: "definition_of_done.timeout_seconds", Error: best.Why,
+			Fix: "raise it, unless the code hangs"}
 	case !slices.ContainsFunc(a.rounds, func(r *round) bool { return len(r.calls) > 0 }) && len(a.best.changed) == 0:
 		problem = proto.FieldError{Field: "backend", Error: "the model attempted no edit",
 			Fix: "read its answer; if it cannot call tools, set edit_format: text on the backend"}

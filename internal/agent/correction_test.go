@@ -27,6 +27,12 @@ func TestByProductsAndOneSlipDoNotBlameTheAllowlist(t *testing.T) {
 	equal(t, c.NeedsApproval, false)
 }
 
+func TestACheckThatTimesOutBlamesItsLimit(t *testing.T) {
+	b := newBench(t, do(words(solved)))
+	b.job.DefinitionOfDone.Command, b.job.DefinitionOfDone.TimeoutSeconds = "sleep 60", 1
+	equal(t, b.solve(proto.ReasonRoundsExhausted).Correction.Errors[0].Field, "definition_of_done.timeout_seconds")
+}
+
 func TestGivingUp(t *testing.T) {
 	b := newBench(t, do(words("one\n"), scripted.Write("notes.txt", "x"), tool("give_up", "reason", "It needs\nnotes.txt."), words(solved)))
 	outcome := b.solve(proto.ReasonGaveUp)

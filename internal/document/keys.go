@@ -11,9 +11,9 @@ import (
 
 var name = regexp.MustCompile(`^[\w$.-]{1,64}$`)
 
-// IsName reports whether a key looks like the name of a field, and not like a
+// isName reports whether a key looks like the name of a field, and not like a
 // command or a sentence that a stray colon turned into a key.
-func IsName(key string) bool { return name.MatchString(key) }
+func isName(key string) bool { return name.MatchString(key) }
 
 // Nearest returns the known key that is closest to key, and the number of edits
 // between them. Letter case and separators count for nothing, so "taskId" is no

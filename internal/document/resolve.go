@@ -138,7 +138,7 @@ func (r *resolver) field() string {
 		switch {
 		case s.index >= 0:
 			field.WriteString("[" + strconv.Itoa(s.index) + "]")
-		case private || !IsName(s.key):
+		case private || !isName(s.key):
 			return strings.TrimPrefix(field.String(), ".")
 		default:
 			field.WriteString("." + s.key)

@@ -109,7 +109,7 @@ func (c *Conversation) Answer(results []Result) {
 }
 
 // Tokens estimates the input of the next request.
-func (c *Conversation) Tokens() int64 { return c.counted + EstimateTokens(c.uncounted) }
+func (c *Conversation) Tokens() int64 { return c.counted + estimateTokens(c.uncounted) }
 
 // Next asks for the model's reply and appends it. The error is ctx's cause or
 // an *Error, which leaves the history as it was. Usage is valid either way.

@@ -118,7 +118,7 @@ func (g *Gateway) forward(ctx context.Context, body io.Reader) ([]byte, error) {
 	if ctx.Err() != nil {
 		return nil, net.ErrClosed
 	}
-	if g.refusal = g.meter.Admit(EstimateTokens(len(data))); g.refusal != nil {
+	if g.refusal = g.meter.Admit(estimateTokens(len(data))); g.refusal != nil {
 		return nil, g.refusal
 	}
 	if _, isChat := g.client.format.(chat); isChat {

@@ -8,8 +8,8 @@ import (
 // BytesPerToken is a rough figure for code and English.
 const BytesPerToken = 4
 
-// EstimateTokens guesses how many tokens that many bytes of text make.
-func EstimateTokens(bytes int) int64 { return int64((bytes + BytesPerToken - 1) / BytesPerToken) }
+// estimateTokens guesses how many tokens that many bytes of text make.
+func estimateTokens(bytes int) int64 { return int64((bytes + BytesPerToken - 1) / BytesPerToken) }
 
 // Cost prices usage in US dollars. It is 0 without a price.
 func Cost(price *config.Price, usage proto.Usage) float64 {
@@ -40,10 +40,10 @@ func (c *Client) meter(got decoded, requestBytes int) proto.Usage {
 		return proto.Usage{}
 	}
 	if usage.InputTokens <= 0 {
-		usage.InputTokens, usage.Estimated = EstimateTokens(requestBytes), true
+		usage.InputTokens, usage.Estimated = estimateTokens(requestBytes), true
 	}
 	if usage.OutputTokens <= 0 || !got.complete {
-		usage.OutputTokens = max(usage.OutputTokens, EstimateTokens(written))
+		usage.OutputTokens = max(usage.OutputTokens, estimateTokens(written))
 		usage.Estimated = usage.Estimated || written > 0
 	}
 	usage.Calls = 1

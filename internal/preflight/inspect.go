@@ -18,6 +18,7 @@ type Tree struct {
 	Dir  string // the job's cwd, from Root
 
 	Allow, Hidden *allowlist.List
+	HiddenFiles   []string // what Hidden covers at the base, from Root
 
 	// Stat finds what is tracked at the base, hidden files included.
 	Stat func(pathFromRoot string) (exists, isDir bool)

@@ -35,6 +35,11 @@ func inspected(t testing.TB, text []byte) (*preflight.Report, preflight.Tree) {
 		Sees: func(name string, _ bool) bool { return strings.Contains(name, "/shown/") },
 	}
 	tree.Allow, tree.Hidden = r.Lists("")
+	for _, file := range tracked {
+		if tree.Hidden.Allows(file) {
+			tree.HiddenFiles = append(tree.HiddenFiles, file)
+		}
+	}
 	r.Inspect(tree)
 	return r, tree
 }
@@ -147,7 +152,8 @@ func TestWeakContractWarnings(t *testing.T) {
 		{fields{"allowlist": []string{"calc.py", "test_calc.py"}, done: "pytest -q"}, "own test files (test_calc.py)"},
 		{fields{"allowlist": ".", done: "make test"}, "own test files (tests)"},
 		{fields{"allowlist": []string{"calc.py", "README.md"}, "hidden": "README.md"}, "never writable: README.md"},
-		{fields{"hidden": []string{"tests/*.py", "!tests/x.py", "**/*.snap", "/src/tools"}}, ""},
+		{fields{"hidden": []string{"tests/*.py", "!tests/x.py", "/src/tools"}}, ""},
+		{fields{"hidden": "*_secret.py"}, "hidden[0] matches nothing"},
 		{fields{"hidden": []string{"tools", "test_secret.py"}}, "hidden[1] matches nothing"},
 		{fields{"hidden": "test/**"}, "hidden[0] matches nothing"},
 		{fields{blind: "pytest tests/test_secret.py"}, "blind_tests[0] names a tracked file that is not in hidden"},

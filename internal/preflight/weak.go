@@ -103,15 +103,15 @@ func (r *Report) warnUnhidden(c *command, t Tree) {
 	}
 }
 
-// warnHidesNothing warns of a hidden pattern whose file or leading folder the base
-// lacks. After such a slip the model reads the test, or the blind run goes without it.
+// warnHidesNothing warns of a hidden pattern that covers no file of the base.
+// After such a slip the model reads the test, or the blind run goes without it.
 func (r *Report) warnHidesNothing(t Tree) {
 	for i, pattern := range r.job.Hidden[:min(r.hides, len(r.job.Hidden))] {
 		list, err := allowlist.New(t.Dir, []string{pattern})
 		if err != nil { // an exclusion, or refused already
 			continue
 		}
-		if !slices.ContainsFunc(list.Roots(), func(root string) bool { exists, _ := t.Stat(root); return exists || root == "" }) {
+		if !slices.ContainsFunc(t.HiddenFiles, list.Allows) {
 			r.warn("hidden[%d] matches nothing in the commit that the job starts from, so it hides nothing; correct the path, or commit the file", i)
 		}
 	}

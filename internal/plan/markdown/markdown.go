@@ -29,8 +29,8 @@ const (
 const LookedFor = "<mission> and <block> tags (TDDAB), boxes with ids such as `- [ ] 1.1 Title` (tasks.md), " +
 	"and numbered headings such as `## 1. Title` (phases)"
 
-// ErrUnknownFormat says that a text is none of the three.
-var ErrUnknownFormat = errors.New("found none of " + LookedFor)
+// errUnknownFormat says that a text is none of the three.
+var errUnknownFormat = errors.New("found none of " + LookedFor)
 
 // Plan is what a file holds. Of Phases, Tasks and Blocks, only its format's is filled.
 type Plan struct {
@@ -59,7 +59,7 @@ type Problem struct {
 }
 
 // Read reads a plan. folder is where its file lies, for the parts of an index.
-// The error is ErrUnknownFormat or a *document.Error.
+// The error is errUnknownFormat or a *document.Error.
 func Read(data []byte, folder string) (*Plan, error) {
 	page, err := load(data)
 	if err != nil {
@@ -77,7 +77,7 @@ func Read(data []byte, folder string) (*Plan, error) {
 		p.Format = Phases
 		p.readPhases(page)
 	default:
-		return nil, ErrUnknownFormat
+		return nil, errUnknownFormat
 	}
 	p.checkFences(page, "")
 	slices.SortStableFunc(p.Problems, func(a, b Problem) int {

@@ -122,7 +122,7 @@ func TestFormatIsChosenByTagsThenBoxesThenHeadings(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"", "# Notes\n\n- [ ] milk\n", "## 2024 in review\n", "    ## 1. Indented code\n"} {
-		if _, err := Read([]byte(text), ""); !errors.Is(err, ErrUnknownFormat) {
+		if _, err := Read([]byte(text), ""); !errors.Is(err, errUnknownFormat) {
 			t.Errorf("%q gave %v", text, err)
 		}
 	}
