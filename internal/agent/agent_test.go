@@ -240,6 +240,13 @@ func TestPlainTextEdits(t *testing.T) {
 	lacks(t, b.script.Seen(), "write_file")
 }
 
+func TestACopyOfTheFileStartsAFreshConversation(t *testing.T) {
+	b := newBench(t, scripted.Round{Text: "words.txt\n```\nzero\n```"}, scripted.Round{Text: "```text\n" + solved + "```"})
+	b.backend.EditFormat = config.EditText
+	equal(t, story(b.solve("")), "direct:unchanged restart:pass")
+	holds(t, b.script.Request(1), "The task: "+b.job.Prompt, "words.txt is wrong as it stands")
+}
+
 func TestTheTranscriptTellsTheWholeStory(t *testing.T) {
 	b := newBench(t, do(words(solved+"<b>\n")))
 	b.solve("")

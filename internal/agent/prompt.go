@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"embed"
 	"strings"
 	"text/template"
@@ -63,23 +64,26 @@ func failureOf(v dod.Verdict, room int) failure {
 }
 
 // cue ends each prompt in the text format. Without it, small models lose sight
-// of the task, and reply with a copy of the prompt.
+// of the task, and reply with a copy of the prompt or of the file.
 type cue struct {
-	Task  string   // if it is short
-	Files []string // if they are few
+	Task   string // if it is short
+	File   string // if it is short, and the only one that may be written
+	Exists bool
 }
 
 func (d *dialogue) cue() *cue {
-	if !d.plainText() || d.job.Edits == proto.EditsNone || d.job.Edits == proto.EditsOptional {
+	if !d.plainText() || cmp.Or(d.job.Edits, proto.EditsRequired) != proto.EditsRequired {
 		return nil
 	}
-	const longestTask, mostFiles = 600, 2
+	const longestTask, longestFile = 600, 4 << 10
 	c := &cue{}
 	if len(d.job.Prompt) <= longestTask {
 		c.Task = strings.TrimSpace(d.job.Prompt)
 	}
-	if files := d.likelyFiles(); len(files) <= mostFiles {
-		c.Files = files
+	if reader := d.textReader(); reader.closed && len(reader.files) == 1 {
+		if text, err := reader.read(reader.files[0]); len(text) <= longestFile {
+			c.File, c.Exists = reader.files[0], err == nil
+		}
 	}
 	return c
 }

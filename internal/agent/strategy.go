@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/config"
 )
 
 // The strategies. Each but the first has its advice in prompts/advice.txt.
@@ -31,7 +32,8 @@ func (a *attempt) choose() bool {
 		a.strategy = strategyFix
 	case a.stalled():
 		return false
-	case a.repeats%2 == 1:
+	// In plain text, a reply that changed nothing is a copy, and would be copied again.
+	case a.repeats%2 == 1 && (last.status != statusUnchanged || a.chain[0].EditFormat != config.EditText):
 		a.strategy = strategyDiagnose
 	default:
 		a.strategy, a.editor = strategyRestart, nil

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-var sampleReader = textReader{files: []string{"src/calc.py", "long.go", "README.md"}, read: func(name string) ([]byte, error) {
+var sampleReader = textReader{files: []string{"src/calc.py", "long.go", "README.md"}, closed: true, read: func(name string) ([]byte, error) {
 	text, exists := map[string]string{
 		"src/calc.py": "def add(a, b):\n    return a - b\n", "long.go": "package long\n" + strings.Repeat("// line\n", 40), "README.md": "# Calc\n",
 		"check.py": "assert add(1, 2) == 3\n",
@@ -49,7 +49,9 @@ func TestPlainTextAsSmallModelsWriteIt(t *testing.T) {
 		"search, no name or end":   {"'''\n" + strings.TrimSuffix(search, ">>>>>>> REPLACE\n") + "'''", edit},
 		"a diff":                   {"'''diff\n--- a/src/calc.py\n+++ b/src/calc.py\n@@ -9 +9 @@\n-    return a - b\n+    return a + b\n'''", edit},
 		"half a search":            {"src/calc.py\n<<<<<<< SEARCH\nx\n", "edit_file src/calc.py "},
-		"another file":             {"test_calc.py\n" + fence, "write_file test_calc.py " + code},
+		"an invented name":         {"add.py\n" + fence, write},
+		"another file":             {"test_calc.py\n'''\nimport calc\n'''", "write_file test_calc.py import calc\n"},
+		"an empty block":           {"'''python\n'''", ""},
 		"fences in the file":       {"README.md\n'''markdown\n# Calc\n'''sh\nRUN: x\n'''\n'''", "write_file README.md # Calc\n```sh\nRUN: x\n```\n"},
 		"a part is not the whole":  {"'''go\nfunc f() {}\n'''", ""},
 		"prose":                    {"Done. Run: the tests.", ""},
