@@ -18,12 +18,14 @@ type textReader struct {
 	files []string
 	// closed says that no other file may be written.
 	closed bool
-	read   func(name string) ([]byte, error)
+	// shown is the opening prompt. A block that is only copied from it is no edit.
+	shown string
+	read  func(name string) ([]byte, error)
 }
 
-func (a *attempt) textReader() textReader {
-	t := textReader{files: a.likelyFiles(), read: func(name string) ([]byte, error) { return readText(a.Task, name) }}
-	t.closed = !slices.ContainsFunc(a.job.Allowlist, func(pattern string) bool { return !slices.Contains(t.files, path.Clean(pattern)) })
+func (d *dialogue) textReader() textReader {
+	t := textReader{files: d.likelyFiles(), shown: d.opening, read: func(name string) ([]byte, error) { return readText(d.Task, name) }}
+	t.closed = !slices.ContainsFunc(d.job.Allowlist, func(pattern string) bool { return !slices.Contains(t.files, path.Clean(pattern)) })
 	return t
 }
 
@@ -72,7 +74,7 @@ func (t textReader) calls(reply string) (calls []model.Call) {
 		} else if name != "" {
 			name = t.unlessInvented(name, content)
 			calls = append(calls, newCall("write_file", "path", name, "content", content))
-		} else if likely := t.likelyPath(b, content); likely != "" && content != "\n" {
+		} else if likely := t.likelyPath(b, content); likely != "" && content != "\n" && !strings.Contains(t.shown, fenced(content)) {
 			if g := t.weigh(likely, content); g.likeness >= guesses[likely].likeness {
 				guesses[likely] = g
 			}

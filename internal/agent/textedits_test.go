@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-var sampleReader = textReader{files: []string{"src/calc.py", "long.go", "README.md"}, closed: true, read: func(name string) ([]byte, error) {
+var sampleReader = textReader{files: []string{"src/calc.py", "long.go", "README.md"}, closed: true, shown: "check.py\n```\nassert add(1, 2) == 3\n```", read: func(name string) ([]byte, error) {
 	text, exists := map[string]string{
 		"src/calc.py": "def add(a, b):\n    return a - b\n", "long.go": "package long\n" + strings.Repeat("// line\n", 40), "README.md": "# Calc\n",
 		"check.py": "assert add(1, 2) == 3\n",
@@ -51,6 +51,7 @@ func TestPlainTextAsSmallModelsWriteIt(t *testing.T) {
 		"half a search":            {"src/calc.py\n<<<<<<< SEARCH\nx\n", "edit_file src/calc.py "},
 		"an invented name":         {"add.py\n" + fence, write},
 		"another file":             {"test_calc.py\n'''\nimport calc\n'''", "write_file test_calc.py import calc\n"},
+		"the test, not named":      {"'''python\nassert add(1, 2) == 3\n'''", ""},
 		"an empty block":           {"'''python\n'''", ""},
 		"fences in the file":       {"README.md\n'''markdown\n# Calc\n'''sh\nRUN: x\n'''\n'''", "write_file README.md # Calc\n```sh\nRUN: x\n```\n"},
 		"a part is not the whole":  {"'''go\nfunc f() {}\n'''", ""},
