@@ -73,10 +73,11 @@ func Uncommitted(ctx context.Context, b Branch, roots []string, untracked bool, 
 		others = "--untracked-files=all"
 	}
 	args := []string{"status", "--porcelain", "-z", "--no-renames", others, "--ignore-submodules=all", "--"}
+	c := openCheckout(b.Checkout)
 	if !slices.Contains(roots, "") {
-		args = append(args, roots...)
+		args, c.Config = append(args, roots...), []string{"core.preloadIndex=false"} // its 20 threads cost more than a few files do
 	}
-	out, err := openCheckout(b.Checkout).Feed(ctx, nil, args...)
+	out, err := c.Feed(ctx, nil, args...)
 	if err != nil {
 		return err
 	}
