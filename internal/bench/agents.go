@@ -66,7 +66,7 @@ func (l *lab) agent(program string, task func(string) ([]string, []scripted.Roun
 		cmd := l.command(repo, program, args...)
 		// With the scripted server as their proxy, they wait for no other host.
 		cmd.Env = slices.Concat(l.env, []string{
-			"HOME=" + home, "OPENAI_API_BASE=" + l.model.URL(), "OPENAI_API_KEY=scripted", "MSWEA_CONFIGURED=true",
+			"HOME=" + home, "OPENAI_API_BASE=" + l.model.URL(), "OPENAI_API_KEY=scripted", "MSWEA_CONFIGURED=true", "MSWEA_COST_TRACKING=ignore_errors",
 			"LITELLM_LOCAL_MODEL_COST_MAP=True", "HTTP_PROXY=" + server, "HTTPS_PROXY=" + server, "NO_PROXY=127.0.0.1",
 		})
 		return func() error {
