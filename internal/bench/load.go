@@ -2,7 +2,14 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/coderunner/code-runner/internal/fleet"
 )
 
 func (l *lab) manySlots() error {
@@ -37,10 +44,28 @@ func printMemory(measure string, megabytes, limit float64) {
 	printRow(measure, fmt.Sprintf("%.1f MB", megabytes), "", "", judge(megabytes < limit, fmt.Sprintf("%.0f MB", limit)))
 }
 
+// soakAlone is the soak with the NATS server in this process, not the worker's.
+func (l *lab) soakAlone() error {
+	dir, err := os.MkdirTemp(l.scratch, "nats-")
+	if err != nil {
+		return err
+	}
+	server, err := fleet.Embed(dir, "127.0.0.1:0", hclog.NewNullLogger())
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	token, err := os.ReadFile(filepath.Join(dir, "nats.token"))
+	if err != nil {
+		return err
+	}
+	return l.soak("--nats", strings.Replace(server.URL(), "//", "//"+strings.TrimSpace(string(token))+"@", 1))
+}
+
 // soak shows what the worker holds after each tenth of a long run of jobs.
-func (l *lab) soak() error {
+func (l *lab) soak(nats ...string) error {
 	const slots, steps = 4, 10
-	w, err := l.startWorker(slots)
+	w, err := l.startWorker(slots, nats...)
 	if err != nil {
 		return err
 	}

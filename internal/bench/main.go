@@ -24,7 +24,8 @@ var parts = []part{
 	{"patch", (*lab).patchTasks},
 	{"cold", (*lab).coldTasks},
 	{"slots", (*lab).manySlots},
-	{"soak", (*lab).soak},
+	{"soak", (*lab).soakAlone},
+	{"soak-embedded", func(l *lab) error { return l.soak() }},
 	{"module", (*lab).realModule},
 	{"agents", (*lab).otherAgents},
 }

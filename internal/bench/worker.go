@@ -21,15 +21,16 @@ import (
 	"github.com/coderunner/code-runner/internal/model/scripted"
 )
 
-// worker is a `code-runner worker` process, with its embedded server, on the smallest tree.
+// worker is a `code-runner worker` process on the smallest tree.
 type worker struct {
 	*lab
 	process              *exec.Cmd
 	repo, state, metrics string
+	nats                 []string // the flags that name an outside server, if it has one
 }
 
-func (l *lab) startWorker(slots int) (w *worker, err error) {
-	w = &worker{lab: l}
+func (l *lab) startWorker(slots int, nats ...string) (w *worker, err error) {
+	w = &worker{lab: l, nats: nats}
 	if w.repo, err = l.checkout("1000", "ours"); err != nil {
 		return nil, err
 	}
@@ -42,8 +43,11 @@ func (l *lab) startWorker(slots int) (w *worker, err error) {
 	}
 	w.metrics = free.Addr().String()
 	free.Close()
-	w.process = l.command(l.scratch, l.binary, "worker", "--state-dir", w.state, "--repo", w.repo,
-		"--slots", strconv.Itoa(slots), "--listen", "127.0.0.1:0", "--metrics", w.metrics)
+	if len(nats) == 0 {
+		nats = []string{"--listen", "127.0.0.1:0"}
+	}
+	w.process = l.command(l.scratch, l.binary, append([]string{"worker", "--state-dir", w.state, "--repo", w.repo,
+		"--slots", strconv.Itoa(slots), "--metrics", w.metrics}, nats...)...)
 	log, err := w.process.StderrPipe()
 	if err != nil {
 		return nil, err
@@ -70,7 +74,7 @@ func (w *worker) stop() {
 func (w *worker) batch(n int, think time.Duration) side {
 	wait := func(context.Context) { time.Sleep(think) }
 	return func() (func() error, error) {
-		args := []string{"submit", "--wait", "--json", "--state-dir", w.state}
+		args := append([]string{"submit", "--wait", "--json", "--state-dir", w.state}, w.nats...)
 		for i := range n {
 			value := rand.Text()
 			w.model.Script(value,
