@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/proto"
@@ -96,7 +96,7 @@ func (j *job) openSource(ctx context.Context) (err error) {
 		j.invalid("cwd", "give its absolute path on the worker's host", "%q is relative, and a worker is not in the submitter's folder", cwd)
 		return nil
 	case repo == "":
-		if j.entry.Cwd, err = filepath.Abs(expandHome(cwd)); err != nil {
+		if j.entry.Cwd, err = filepath.Abs(config.ExpandHome(cwd)); err != nil {
 			return err
 		}
 	default:
@@ -221,11 +221,4 @@ func (j *job) fitToLand(ctx context.Context, branch mirror.Branch) error {
 
 func dirtyProblem(dirty *mirror.DirtyError) proto.FieldError {
 	return proto.FieldError{Field: "allowlist", Error: dirty.Error(), Fix: "commit or stash them, or set apply_to_source to false to get a patch"}
-}
-
-func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && slices.Contains([]string{"~", "~/"}, path[:min(len(path), 2)]) {
-		return filepath.Join(home, path[1:])
-	}
-	return path
 }

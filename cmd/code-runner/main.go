@@ -90,10 +90,15 @@ func explainMisuse(cmd *cobra.Command) {
 	}
 	if check := cmd.Args; check != nil {
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
-			if err := check(cmd, args); err != nil {
-				return usageError(cmd, err)
+			err := check(cmd, args)
+			if err == nil {
+				return nil
 			}
-			return nil
+			// The words after the command's name are its arguments, the optional ones in brackets.
+			if wanted := strings.Fields(cmd.Use)[1:]; len(args) < len(wanted) && !strings.HasPrefix(wanted[len(args)], "[") {
+				err = fmt.Errorf("%s is missing", strings.TrimSuffix(wanted[len(args)], "..."))
+			}
+			return usageError(cmd, err)
 		}
 	}
 	for _, sub := range cmd.Commands() {

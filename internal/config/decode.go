@@ -138,7 +138,7 @@ func (d *decoder) scalar(n *yaml.Node, target reflect.Value, at setting) {
 		target.SetFloat(value)
 	case at.isPath:
 		value := strings.TrimSpace(n.Value)
-		ok, want, fix = value != "" && !strings.HasPrefix(expandHome(value), "$"), "a path", "write it out; only ~ and $HOME are expanded"
+		ok, want, fix = value != "" && !strings.HasPrefix(ExpandHome(value), "$"), "a path", "write it out; only ~ and $HOME are expanded"
 		target.SetString(absolute(value, d.dir))
 	default:
 		ok, want, fix = !strings.Contains(n.Value, "\x00"), "text", "remove the NUL character"

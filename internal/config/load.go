@@ -23,7 +23,7 @@ var fileLimits = document.Limits{Bytes: 1 << 20, Depth: 16, Nodes: 50_000}
 // Load reads a YAML or JSON config file over the defaults. The empty path
 // means [DefaultPath], which need not exist.
 func Load(path string) (*Config, error) {
-	file, err := filepath.Abs(expandHome(cmp.Or(path, DefaultPath())))
+	file, err := filepath.Abs(ExpandHome(cmp.Or(path, DefaultPath())))
 	if err != nil {
 		return nil, fmt.Errorf("find the config file: %w", err)
 	}
@@ -95,13 +95,14 @@ func isRelativeRepo(pattern string) bool {
 }
 
 func absolute(path, dir string) string {
-	if path = expandHome(path); filepath.IsAbs(path) {
+	if path = ExpandHome(path); filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
 }
 
-func expandHome(path string) string {
+// ExpandHome replaces a leading ~ or $HOME.
+func ExpandHome(path string) string {
 	first, rest, _ := strings.Cut(path, "/")
 	if first == "~" || first == "$HOME" || first == "${HOME}" {
 		return filepath.Join(homeDir(), rest)

@@ -24,11 +24,11 @@ tasks:
 
   # One model round.
   - id: 2
-    title: Document the TTL
+    title: Add the TTL setting
     mode: one_shot
-    prompt: Add a section on the TTL to README.md.
-    allowlist: [README.md]
-    definition_of_done: grep -q TTL README.md
+    prompt: Add CACHE_TTL to settings.py, with a default of 60 seconds.
+    allowlist: [settings.py]
+    definition_of_done: python3 -c 'import settings; assert settings.CACHE_TTL == 60'
 
   # A command, run on this host with both changes in place.
   - id: 3

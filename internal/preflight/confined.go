@@ -6,6 +6,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/config"
 )
 
 var containerTools = set("docker docker-compose podman podman-compose nerdctl")
@@ -29,7 +31,7 @@ func onHost(place string) bool {
 
 func (r *Report) warnHostFiles(c *command, t Tree) {
 	for _, match := range hostPath.FindAllStringSubmatch(c.Command, 50) {
-		place := path.Clean(expandHome(match[1]))
+		place := path.Clean(config.ExpandHome(match[1]))
 		if _, inside := under(t.Root, place); inside || isScratch(place) || t.Sees(place, c.blind != nil) || !onHost(place) {
 			continue
 		}

@@ -1,18 +1,18 @@
 package preflight
 
 import (
-	"os"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
 // places returns each absolute path that a word of call i may mean, or nil if
 // that is not known. A cd may have been in a subshell, so every folder counts.
 func (c *command) places(i int, word string, t Tree) []string {
-	if word = expandHome(word); strings.ContainsAny(word, "$`*?{~") {
+	if word = config.ExpandHome(word); strings.ContainsAny(word, "$`*?{~") {
 		return nil
 	}
 	if path.IsAbs(word) {
@@ -42,14 +42,6 @@ func (c *command) places(i int, word string, t Tree) []string {
 
 func changesFolder(option string) bool {
 	return option == "-C" || strings.HasPrefix(option, "--chdir") || strings.HasPrefix(option, "--directory")
-}
-
-func expandHome(word string) string {
-	first, rest, _ := strings.Cut(word, "/")
-	if home, err := os.UserHomeDir(); err == nil && (first == "~" || first == "$HOME" || first == "${HOME}") {
-		return path.Join(home, rest)
-	}
-	return word
 }
 
 // mayFind reports whether an absolute path could be there when call i runs.

@@ -40,7 +40,7 @@ func advice(c *proto.CourseCorrection) string {
 	case c.RecommendedAction == proto.ActionSplitTask:
 		return "Split the task into smaller ones."
 	case c.RecommendedAction == proto.ActionAmendContract, c.Stage == proto.StagePreflight:
-		return "Amend the job as above, then run it again."
+		return "Fix the problems above, then run it again."
 	case c.Stage == proto.StageRounds:
 		return "Read the transcript among the files, then sharpen the prompt or try a stronger backend."
 	default:
