@@ -58,7 +58,8 @@ func (t textReader) calls(reply string) (calls []model.Call) {
 		b.label, heading = cmp.Or(b.label, heading), ""
 		name := t.statedPath(&b)
 		content := strings.TrimRight(strings.Join(b.lines, "\n"), "\n") + "\n"
-		if parts, partial := b.replacements(); partial {
+		switch parts, partial := b.replacements(); {
+		case partial:
 			for _, part := range parts {
 				name = cmp.Or(name, t.holder(part.old), previous, t.likelyPath(b, part.old))
 				calls = append(calls, newCall("edit_file", "path", name, "old_text", part.old, "new_text", part.new))
@@ -66,18 +67,20 @@ func (t textReader) calls(reply string) (calls []model.Call) {
 			if len(parts) == 0 { // the tool's error says what is missing
 				calls = append(calls, newCall("edit_file", "path", name))
 			}
-		} else if name != "" && t.quotes(name, content) {
+		case name == "":
+			if likely := t.likelyPath(b, content); likely != "" && content != "\n" && !strings.Contains(t.shown, fenced(content)) {
+				if g := t.weigh(likely, content); g.likeness >= guesses[likely].likeness {
+					guesses[likely] = g
+				}
+			}
+		case t.quotes(name, content):
 			continue
-		} else if name != "" && content == "\n" && len(b.lines) < lines { // a block that holds only a path
+		case content == "\n" && len(b.lines) < lines: // a block that holds only a path
 			heading = name
 			continue
-		} else if name != "" {
+		default:
 			name = t.unlessInvented(name, content)
 			calls = append(calls, newCall("write_file", "path", name, "content", content))
-		} else if likely := t.likelyPath(b, content); likely != "" && content != "\n" && !strings.Contains(t.shown, fenced(content)) {
-			if g := t.weigh(likely, content); g.likeness >= guesses[likely].likeness {
-				guesses[likely] = g
-			}
 		}
 		named[name], previous = true, name
 	}

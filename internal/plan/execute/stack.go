@@ -99,8 +99,9 @@ func (r *run) standing(ctx context.Context, t *plan.Task) Evidence {
 	rec := r.record(t.ID)
 	holds := rec.Digest == r.digest(t)
 	if holds && rec.Status == Passed && len(rec.Commits) == 0 {
-		mustLand := r.lands(t) && rec.Patch != "" && len(r.unlanded([]string{rec.Patch})) > 0
-		holds = !mustLand && rec.Basis == r.baseOf(ctx, t).key || rec.Patch != "" && len(r.unlanded([]string{rec.Patch})) == 0
+		carried := rec.Patch != "" && len(r.unlanded([]string{rec.Patch})) == 0
+		mustLand := rec.Patch != "" && r.lands(t)
+		holds = carried || !mustLand && rec.Basis == r.baseOf(ctx, t).key
 	}
 	switch {
 	case holds && (!t.Done || rec.Status == Passed || r.ran[t.ID]):
