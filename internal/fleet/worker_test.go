@@ -152,7 +152,8 @@ func TestLargeOutputStillGivesAResult(t *testing.T) {
 	r.model.Script("", scripted.Do(scripted.Shell("seq 400000 > big")))
 	r.worker(1)
 	metadata := object{"note": strings.Repeat("m", 60<<10)}
-	r.submit("", r.job("big", object{"definition_of_done": object{"command": "seq 400000; test -s big"}, "blind_tests": []string{"seq 400000; test -s big"}, "metadata": metadata}))
+	const noisy = "seq -f %0700.0f 4000; test -s big" // 2.8 MB in few lines, as each line is slow to read under -race
+	r.submit("", r.job("big", object{"definition_of_done": object{"command": noisy}, "blind_tests": []string{noisy}, "metadata": metadata}))
 	result := r.expect("big", proto.StatusPass)
 	if size := len(r.published(r.subjects.Results("big"))[0]); size > maxPayload || !slices.Contains(result.Warnings, cutWarning) {
 		t.Errorf("the result has %d bytes and the warnings %q", size, result.Warnings)
