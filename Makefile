@@ -19,7 +19,7 @@ test:
 chaos: JOBS ?= 500
 chaos-short: JOBS ?= 40
 chaos chaos-short:
-	cd internal/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1)
+	cd internal/dev/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1)
 
 # For macOS, only the packages that differ there are vetted. `make dist` builds the rest.
 lint:
@@ -33,11 +33,11 @@ demo: build
 
 # Measures a backend on small tasks; see docs/models.md. ARGS=--help lists the flags.
 eval:
-	go run ./internal/eval $(if $(MODEL),--model '$(MODEL)') $(ARGS)
+	go run ./internal/dev/eval $(if $(MODEL),--model '$(MODEL)') $(ARGS)
 
 # Measures the binary beside plain git; see docs/performance.md. ARGS=--help lists the flags.
 bench: build
-	go run ./internal/bench -binary bin/code-runner $(ARGS)
+	go run ./internal/dev/bench -binary bin/code-runner $(ARGS)
 
 install: build
 	mkdir -p "$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)/bin"

@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/coderunner/code-runner/dod"
-	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/proto"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/coderunner/code-runner/dod"
-	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/proto"
 )
 

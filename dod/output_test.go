@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/coderunner/code-runner/dod"
-	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
 
 func TestPipesHideNoFailure(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/coderunner/code-runner/dod"
-	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/proto"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
 
 // These checks have no baseline, like blind tests, and another test passes beside the one that is cut short.

@@ -18,8 +18,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
-	"github.com/coderunner/code-runner/internal/testenv"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
 )

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
-	"github.com/coderunner/code-runner/internal/testenv"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
 )

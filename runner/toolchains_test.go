@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/sandbox"
-	"github.com/coderunner/code-runner/internal/testenv"
 )
 
 // asOrdinaryUser runs its arguments without root. Root's toolchains lie in a

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
-	"github.com/coderunner/code-runner/internal/testenv"
 	"github.com/coderunner/code-runner/proto"
 )
 

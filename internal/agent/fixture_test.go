@@ -13,9 +13,9 @@ import (
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/sandbox"
-	"github.com/coderunner/code-runner/internal/testenv"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/worktree"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
 
 func TestPrepare(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/sandbox"
-	"github.com/coderunner/code-runner/internal/testenv"
 	"github.com/coderunner/code-runner/proto"
 )
 

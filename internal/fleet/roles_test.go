@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
-	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/proto"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"pgregory.net/rapid"
 
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/git"
-	"github.com/coderunner/code-runner/internal/testenv"
 )
 
 // The names sort differently as files and as folders, and clash with each other.

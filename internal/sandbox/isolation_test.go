@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/config"
-	"github.com/coderunner/code-runner/internal/testenv"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
 
 func TestCommandHasNoPrivileges(t *testing.T) {

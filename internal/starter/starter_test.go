@@ -12,8 +12,8 @@ import (
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/jobfile"
-	"github.com/coderunner/code-runner/internal/testenv"
 )
 
 type files = map[string]string

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/sandbox"
-	"github.com/coderunner/code-runner/internal/testenv"
 )
 
 func must(t *testing.T, err error) {

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "code-runner")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../../cmd/code-runner").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../../../cmd/code-runner").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("go build: %v\n%s", err, out))
 	}
 	m.Run()

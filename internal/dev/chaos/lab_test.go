@@ -17,10 +17,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/sandbox"
-	"github.com/coderunner/code-runner/internal/testenv"
 	"github.com/coderunner/code-runner/proto"
 )
 
