@@ -56,6 +56,8 @@ func namedTypes() map[reflect.Type]*jsonschema.Schema {
 	addEnum(types, ActionUseLocal, ActionUseScillm, ActionAmendContract, ActionSplitTask, ActionRerouteOrAmend)
 	addEnum(types, StagePreflight, StageWorktree, StageSetup, StageBaseline, StageRounds, StageTurn,
 		StageLanding, StageBlindTests, StageRevert, StageDone)
+	addEnum(types, EventAdmit, EventCheckout, EventSetup, EventCheck, EventRoundStart, EventToolCall, EventRoundEnd, EventWait,
+		EventMerge, EventLand, EventResume, EventBlindTests, EventBlindVerdict, EventRevert, EventNote, EventEnd)
 	addEnum(types, "", ReasonCancelled,
 		ReasonNotACodeTask, ReasonNoContract, ReasonIncompleteContract, ReasonInvalidJob, ReasonLiveEndpoint,
 		ReasonRepoNotAllowed, ReasonRepoUnusable, ReasonSourceDirty, ReasonSetupFailed, ReasonDoDBroken,

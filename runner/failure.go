@@ -8,10 +8,11 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/coderunner/code-runner/internal/correction"
+	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/landing"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/model"
-	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -27,7 +28,7 @@ type failure struct {
 func (f *failure) Error() string { return f.correction.Rationale }
 
 func fail(status proto.Status, reason proto.Reason, rationale string) *failure {
-	return &failure{status: status, correction: preflight.NewCorrection("", reason, rationale)}
+	return &failure{status: status, correction: correction.New("", reason, rationale)}
 }
 
 // interruption is the end of a job's context.
@@ -56,7 +57,7 @@ func (j *job) conclude(err error) {
 	case timedOut:
 		j.correct(fail(proto.StatusFail, proto.ReasonTimeout,
 			fmt.Sprintf("The job's %d s (timeout_seconds) ran out at the stage %s.", j.spec.TimeoutSeconds, j.stage)))
-	case interrupted, errors.Is(err, landing.ErrCancelled):
+	case interrupted, errors.Is(err, journal.ErrCancelled):
 		r.Status, r.Reason, r.Error = proto.StatusCancelled, proto.ReasonCancelled, "The job was cancelled."
 	default:
 		j.correct(j.explain(err))

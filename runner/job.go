@@ -15,6 +15,7 @@ import (
 	"github.com/coderunner/code-runner/internal/agent"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/landing"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/proto"
@@ -51,7 +52,7 @@ func (j *job) run(ctx context.Context) (*proto.Result, error) {
 	if !j.request.Abandon {
 		err = j.attempt(ctx, j.execute)
 	}
-	if errors.Is(err, landing.ErrOwnershipLost) { // the new owner settles
+	if errors.Is(err, journal.ErrOwnershipLost) { // the new owner settles
 		j.abandonTurn(ctx)
 		return nil, err
 	}
@@ -70,7 +71,7 @@ func (j *job) run(ctx context.Context) (*proto.Result, error) {
 		return nil, err
 	case errors.Is(err, errJournal):
 		return nil, err
-	case j.entry.Verdict == landing.Failed: // final, whatever else went wrong
+	case j.entry.Verdict == journal.Failed: // final, whatever else went wrong
 		err = j.blindFailure()
 	}
 	j.enter(failedAt)
@@ -134,8 +135,8 @@ type job struct {
 	redo       *redo        // why a change that was green must be worked on again
 
 	// The landing.
-	journal landing.Journal
-	entry   landing.Entry
+	journal journal.Journal
+	entry   journal.Entry
 	turn    *landing.Turn
 	settled bool  // the candidate's fate is final
 	kept    bool  // and it stays

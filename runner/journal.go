@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/coderunner/code-runner/internal/landing"
+	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -23,7 +23,7 @@ const savePatience = time.Minute
 var errJournal = errors.New("cannot write the job's journal")
 
 // save records next, with the result so far, and then makes it the job's entry.
-func (j *job) save(ctx context.Context, next landing.Entry) error {
+func (j *job) save(ctx context.Context, next journal.Entry) error {
 	// An entry must fit a NATS message, so it goes without the bulk.
 	brief := *j.result
 	brief.ChangedPaths, brief.PatchArtifact, brief.Answer, brief.Artifacts = few(brief.ChangedPaths), "", "", nil
@@ -32,7 +32,7 @@ func (j *job) save(ctx context.Context, next landing.Entry) error {
 		round := &brief.RoundDetails[i]
 		round.StdoutTail, round.StderrTail, round.FailingTests, round.ChangedPaths, round.DeniedPaths = "", "", nil, []string{}, []string{}
 	}
-	next.Version, next.Result = landing.EntryVersion, &brief
+	next.Version, next.Result = journal.Version, &brief
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), savePatience)
 	defer cancel()
@@ -40,7 +40,7 @@ func (j *job) save(ctx context.Context, next landing.Entry) error {
 	case err == nil:
 		j.entry = next
 		return nil
-	case errors.Is(err, landing.ErrOwnershipLost), errors.Is(err, landing.ErrCancelled):
+	case errors.Is(err, journal.ErrOwnershipLost), errors.Is(err, journal.ErrCancelled):
 		return err
 	default:
 		return fmt.Errorf("%w: %w", errJournal, err)
@@ -48,7 +48,7 @@ func (j *job) save(ctx context.Context, next landing.Entry) error {
 }
 
 // resume takes up what an earlier delivery saved.
-func (j *job) resume(entry *landing.Entry) {
+func (j *job) resume(entry *journal.Entry) {
 	if entry == nil {
 		return
 	}
@@ -81,7 +81,7 @@ func (r *Runner) localJournal(jobID string) localJournal {
 
 func (path localJournal) lock() string { return string(path) + ".lock" }
 
-func (path localJournal) Save(_ context.Context, e landing.Entry) error {
+func (path localJournal) Save(_ context.Context, e journal.Entry) error {
 	data, err := json.Marshal(e)
 	if err != nil {
 		return err
@@ -90,17 +90,17 @@ func (path localJournal) Save(_ context.Context, e landing.Entry) error {
 }
 
 // load returns nil if there is no entry.
-func (path localJournal) load() (*landing.Entry, error) {
+func (path localJournal) load() (*journal.Entry, error) {
 	data, err := os.ReadFile(string(path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var entry landing.Entry
+	var entry journal.Entry
 	if err == nil {
 		err = json.Unmarshal(data, &entry)
 	}
-	if err == nil && (entry.Version != landing.EntryVersion || entry.Result == nil) {
-		err = fmt.Errorf("it has format %d, and this release reads format %d", entry.Version, landing.EntryVersion)
+	if err == nil && (entry.Version != journal.Version || entry.Result == nil) {
+		err = fmt.Errorf("it has format %d, and this release reads format %d", entry.Version, journal.Version)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the journal %s: %w", path, err)

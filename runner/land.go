@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/landing"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -42,7 +43,7 @@ func (j *job) landInTurn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if j.entry.Verdict == landing.Passed {
+	if j.entry.Verdict == journal.Passed {
 		return j.keep(ctx)
 	}
 	if err := j.settle(ctx); err != nil {
@@ -75,7 +76,7 @@ func (j *job) push(ctx context.Context) error {
 			return err
 		}
 		j.enter(proto.StageLanding)
-		next.Verdict = landing.Passed
+		next.Verdict = journal.Passed
 	}
 	tree, err := j.changedTree()
 	if err != nil {
@@ -92,7 +93,7 @@ func (j *job) push(ctx context.Context) error {
 		return err
 	}
 	j.say("landing %.12s on %s", next.Candidate, j.entry.Branch)
-	if err := j.turn.Land(ctx, next.Candidate, next.Verdict == landing.Passed); err != nil {
+	if err := j.turn.Land(ctx, next.Candidate, next.Verdict == journal.Passed); err != nil {
 		return err
 	}
 	return j.noteFate(ctx, landing.Fate{Landed: true})
@@ -108,8 +109,8 @@ func (j *job) verify(ctx context.Context) (hints []string, err error) {
 		return nil, err
 	}
 	next := j.entry
-	if next.Verdict = landing.Passed; report.Summary.Failed > 0 {
-		next.Verdict = landing.Failed
+	if next.Verdict = journal.Passed; report.Summary.Failed > 0 {
+		next.Verdict = journal.Failed
 	}
 	return report.Hints, j.save(ctx, next)
 }

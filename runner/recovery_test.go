@@ -11,19 +11,19 @@ import (
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/config"
-	"github.com/coderunner/code-runner/internal/landing"
+	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
 )
 
-// journal keeps the last entry. Its hook runs once an entry is stored.
-type journal struct {
-	last *landing.Entry
-	hook func(landing.Entry) error
+// memoryJournal keeps the last entry. Its hook runs once an entry is stored.
+type memoryJournal struct {
+	last *journal.Entry
+	hook func(journal.Entry) error
 }
 
-func (j *journal) Save(_ context.Context, e landing.Entry) error {
+func (j *memoryJournal) Save(_ context.Context, e journal.Entry) error {
 	j.last = &e
 	if j.hook != nil {
 		return j.hook(e)
@@ -54,8 +54,8 @@ func (f *fixture) die(request runner.Request) {
 	<-ended
 }
 
-func dieAtVerdict(verdict landing.Verdict) func(landing.Entry) error {
-	return func(e landing.Entry) error {
+func dieAtVerdict(verdict journal.Verdict) func(journal.Entry) error {
+	return func(e journal.Entry) error {
 		if e.Verdict == verdict {
 			runtime.Goexit()
 		}
@@ -69,7 +69,7 @@ func TestARedeliveredJobResumes(t *testing.T) {
 	for name, test := range map[string]struct {
 		round   scripted.Round
 		stage   proto.Stage
-		verdict landing.Verdict
+		verdict journal.Verdict
 		abandon bool
 
 		want     proto.Reason
@@ -79,22 +79,22 @@ func TestARedeliveredJobResumes(t *testing.T) {
 		"before the push":         {round: fix, history: "Fix add", newCalls: 2},
 		"at blind tests":          {round: fix, stage: proto.StageBlindTests, history: "Fix add"},
 		"at failing blind tests":  {round: fake, stage: proto.StageBlindTests, want: proto.ReasonBlindTestsFailed, history: reverted},
-		"after the pass":          {round: fix, verdict: landing.Passed, history: "Fix add"},
-		"after the failure":       {round: fake, verdict: landing.Failed, want: proto.ReasonBlindTestsFailed, history: reverted},
+		"after the pass":          {round: fix, verdict: journal.Passed, history: "Fix add"},
+		"after the failure":       {round: fake, verdict: journal.Failed, want: proto.ReasonBlindTestsFailed, history: reverted},
 		"abandoned unverified":    {round: fix, stage: proto.StageBlindTests, abandon: true, want: proto.ReasonWorkerLost, history: reverted},
-		"abandoned after a pass":  {round: fix, verdict: landing.Passed, abandon: true, history: "Fix add"},
+		"abandoned after a pass":  {round: fix, verdict: journal.Passed, abandon: true, history: "Fix add"},
 		"abandoned before a push": {round: fix, abandon: true, want: proto.ReasonWorkerLost},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, nil)
-			j, record := f.job(fields{"job_id": "j"}, test.round), &journal{}
+			j, record := f.job(fields{"job_id": "j"}, test.round), &memoryJournal{}
 			if test.stage == "" {
 				record.hook = dieAtVerdict(test.verdict)
 			}
 			f.die(runner.Request{Job: j.text, Journal: record, Events: at(test.stage, runtime.Goexit)})
 			calls := j.Requests()
 
-			r := f.anotherHost().deliver(t.Context(), runner.Request{Job: j.text, Journal: &journal{}, Resume: record.last, Abandon: test.abandon}, test.want)
+			r := f.anotherHost().deliver(t.Context(), runner.Request{Job: j.text, Journal: &memoryJournal{}, Resume: record.last, Abandon: test.abandon}, test.want)
 			equal(t, "history", f.subjects("main"), test.history)
 			equal(t, "new model calls", j.Requests()-calls, test.newCalls)
 			equal(t, "calls paid for", r.Usage.Calls, j.Requests())
@@ -108,7 +108,7 @@ func TestARedeliveredJobResumes(t *testing.T) {
 func TestTheNextJobRevertsADeadTurnsCommit(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)
-	j, record := f.job(fields{"job_id": "dead"}, fix), &journal{}
+	j, record := f.job(fields{"job_id": "dead"}, fix), &memoryJournal{}
 	f.die(runner.Request{Job: j.text, Journal: record, Events: at(proto.StageBlindTests, runtime.Goexit)})
 
 	f.run(f.job(fields{"title": "Note", "allowlist": "notes.txt", "definition_of_done": "grep new notes.txt", "blind_tests": "true"},
@@ -116,7 +116,7 @@ func TestTheNextJobRevertsADeadTurnsCommit(t *testing.T) {
 	equal(t, "history", f.subjects("main"), `Fix add; Revert "Fix add"; Note`)
 
 	calls := j.Requests()
-	r := f.deliver(t.Context(), runner.Request{Job: j.text, Journal: &journal{}, Resume: record.last}, "")
+	r := f.deliver(t.Context(), runner.Request{Job: j.text, Journal: &memoryJournal{}, Resume: record.last}, "")
 	equal(t, "history", f.subjects("main"), `Fix add; Revert "Fix add"; Note; Fix add`)
 	equal(t, "commit", r.SourceCommit+r.RevertCommit, f.Git("rev-parse", "main"))
 	equal(t, "new model calls", j.Requests()-calls, 0)
@@ -140,17 +140,17 @@ func TestAWorkerThatLostItsTurnCannotMoveTheBranch(t *testing.T) {
 			return r
 		}
 		// The worker pauses just before its push, and the job ends elsewhere meanwhile.
-		paused, ended := &journal{}, false
-		paused.hook = func(e landing.Entry) error {
+		paused, ended := &memoryJournal{}, false
+		paused.hook = func(e journal.Entry) error {
 			if ended {
-				return landing.ErrOwnershipLost
+				return journal.ErrOwnershipLost
 			}
-			r, err := start(f.anotherHost()).Run(t.Context(), runner.Request{Job: j.text, Journal: &journal{}, Resume: &e, Abandon: true})
+			r, err := start(f.anotherHost()).Run(t.Context(), runner.Request{Job: j.text, Journal: &memoryJournal{}, Resume: &e, Abandon: true})
 			ended = err == nil && r.Reason == proto.ReasonWorkerLost
 			return nil
 		}
 		_, err := start(f).Run(t.Context(), runner.Request{Job: j.text, Journal: paused})
-		equal(t, "gave the job up", errors.Is(err, landing.ErrOwnershipLost), true)
+		equal(t, "gave the job up", errors.Is(err, journal.ErrOwnershipLost), true)
 		equal(t, "history", f.subjects("main"), "")
 		equal(t, "refs", f.Git("for-each-ref", "refs/code-runner"), "")
 	}
@@ -161,7 +161,7 @@ func TestShutdownRevertsAndHandsBack(t *testing.T) {
 	f := newFixture(t, nil)
 	ctx, shutDown := context.WithCancelCause(t.Context())
 	defer shutDown(nil)
-	j, record := f.job(fields{"job_id": "j"}, fix), &journal{}
+	j, record := f.job(fields{"job_id": "j"}, fix), &memoryJournal{}
 	_, err := f.runner().Run(ctx, runner.Request{Job: j.text, Journal: record, Events: at(proto.StageBlindTests, func() { shutDown(runner.ErrShutdown) })})
 	equal(t, "handed back", errors.Is(err, runner.ErrShutdown), true)
 	equal(t, "file", f.Read("add.sh"), broken)
@@ -175,7 +175,7 @@ func TestAHandBackCostsNoBlindAttempt(t *testing.T) {
 	f := newFixture(t, nil)
 	ctx, shutDown := context.WithCancelCause(t.Context())
 	defer shutDown(nil)
-	j, record := f.job(fields{"job_id": "j", "blind_attempts": 2}, fake, after(func() { shutDown(runner.ErrShutdown) }, fix)), &journal{}
+	j, record := f.job(fields{"job_id": "j", "blind_attempts": 2}, fake, after(func() { shutDown(runner.ErrShutdown) }, fix)), &memoryJournal{}
 	_, err := f.runner().Run(ctx, runner.Request{Job: j.text, Journal: record})
 	equal(t, "handed back", errors.Is(err, runner.ErrShutdown), true)
 
@@ -189,7 +189,7 @@ func TestAHandBackKeepsWhatWasSpent(t *testing.T) {
 	ctx, shutDown := context.WithCancelCause(t.Context())
 	defer shutDown(nil)
 	wrong := scripted.Do(scripted.Write("add.sh", "echo 0\n"))
-	j, record := f.job(fields{"job_id": "j"}, wrong, after(func() { shutDown(runner.ErrShutdown) }, fix)), &journal{}
+	j, record := f.job(fields{"job_id": "j"}, wrong, after(func() { shutDown(runner.ErrShutdown) }, fix)), &memoryJournal{}
 	_, err := f.runner().Run(ctx, runner.Request{Job: j.text, Journal: record})
 	equal(t, "handed back", errors.Is(err, runner.ErrShutdown), true)
 	equal(t, "calls on record", record.last.Result.Usage.Calls, 2)
@@ -211,9 +211,9 @@ func TestAWaitThatOutlastsTheJobIsAnOutage(t *testing.T) {
 func TestACancelOnRecordBeatsAPass(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)
-	record := &journal{hook: func(e landing.Entry) error {
-		if e.Verdict == landing.Passed {
-			return landing.ErrCancelled
+	record := &memoryJournal{hook: func(e journal.Entry) error {
+		if e.Verdict == journal.Passed {
+			return journal.ErrCancelled
 		}
 		return nil
 	}}

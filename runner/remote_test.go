@@ -172,7 +172,7 @@ func TestARevertThatTheRemoteRejects(t *testing.T) {
 func TestAPassThatTheRemoteCannotRecordIsNoOutcome(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)
-	j, record := f.job(f.remote(), fix), &journal{}
+	j, record := f.job(f.remote(), fix), &memoryJournal{}
 	lockDown := at(proto.StageBlindTests, func() { f.Write("hooks/pre-receive", "#!/bin/sh\nexit 1\n") })
 	r, err := f.runner().Run(t.Context(), runner.Request{Job: j.text, JobID: "j", Journal: record, Events: lockDown})
 	if err == nil {
@@ -190,7 +190,7 @@ func TestADeadTurnThatTheRemoteWillNotLetGo(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)
 	source := f.remote()
-	f.die(runner.Request{Job: f.job(source, fake).text, Journal: &journal{}, Events: at(proto.StageBlindTests, runtime.Goexit)})
+	f.die(runner.Request{Job: f.job(source, fake).text, Journal: &memoryJournal{}, Events: at(proto.StageBlindTests, runtime.Goexit)})
 	f.Write("hooks/pre-receive", "#!/bin/sh\n! grep -q refs/code-runner\n")
 	f.run(f.job(source, fake), proto.ReasonBlindTestsFailed)
 	f.run(f.job(source, fix), "")

@@ -14,7 +14,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/coderunner/code-runner/internal/config"
-	"github.com/coderunner/code-runner/internal/landing"
+	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/lease"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
@@ -27,9 +28,9 @@ var ErrShutdown = errors.New("the worker is shutting down")
 // Options configure a Runner.
 type Options struct {
 	Config *config.Config
-	Logger hclog.Logger   // may be nil
-	Worker bool           // jobs come from others, so repos and output_roots bind them
-	Leases landing.Leases // nil for file locks in the state directory
+	Logger hclog.Logger // may be nil
+	Worker bool         // jobs come from others, so repos and output_roots bind them
+	Leases lease.Leases // nil for file locks in the state directory
 }
 
 // Runner runs jobs, any number at a time. Processes may share a state directory.
@@ -37,7 +38,7 @@ type Runner struct {
 	config *config.Config
 	log    hclog.Logger
 	worker bool
-	leases landing.Leases
+	leases lease.Leases
 	name   string
 	state  string
 	box    *sandbox.Sandbox
@@ -73,7 +74,7 @@ func New(o Options) (*Runner, error) {
 		r.log = hclog.NewNullLogger()
 	}
 	if r.leases == nil {
-		r.leases = landing.FileLeases(filepath.Join(state, "turns"))
+		r.leases = lease.Files(filepath.Join(state, "turns"))
 	}
 	return r, nil
 }
@@ -85,8 +86,8 @@ type Request struct {
 	Files  []string          // the job or plan files that it came from, which no command may see
 	Events func(proto.Event) // may be nil
 
-	Journal landing.Journal // nil for a file in the state directory
-	Resume  *landing.Entry  // what an earlier delivery saved last
+	Journal journal.Journal // nil for a file in the state directory
+	Resume  *journal.Entry  // what an earlier delivery saved last
 	Abandon bool            // only settle Resume's commit, then end as worker_lost
 }
 

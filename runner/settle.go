@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/landing"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -17,14 +18,14 @@ const settlePatience = 10 * time.Minute
 // or a lost race. Afterwards there is a candidate only if it stands or has
 // failed, and a task if one is needed.
 func (j *job) reconcile(ctx context.Context) error {
-	if j.entry.Candidate == "" || j.entry.Verdict == landing.Failed {
+	if j.entry.Candidate == "" || j.entry.Verdict == journal.Failed {
 		return nil
 	}
 	fate, err := j.turn.Fate(ctx, j.entry.Candidate)
 	if err != nil {
 		return err
 	}
-	if err := j.noteFate(ctx, fate); err != nil || fate.Standing() && j.entry.Verdict == landing.Passed {
+	if err := j.noteFate(ctx, fate); err != nil || fate.Standing() && j.entry.Verdict == journal.Passed {
 		return err
 	}
 	if j.task == nil && !fate.Landed { // the change was lost with its worker
@@ -80,7 +81,7 @@ func (j *job) settle(ctx context.Context) error {
 			j.settled = true
 			return j.stuck
 		}
-		if j.dropTurn(); errors.Is(err, landing.ErrOwnershipLost) {
+		if j.dropTurn(); errors.Is(err, journal.ErrOwnershipLost) {
 			return err
 		}
 		if errors.Is(err, landing.ErrTurnLost) && ctx.Err() == nil {
@@ -107,11 +108,11 @@ func (j *job) settleInTurn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if j.stuck = nil; fate.Standing() && j.entry.Verdict != landing.Passed {
+	if j.stuck = nil; fate.Standing() && j.entry.Verdict != journal.Passed {
 		j.enter(proto.StageRevert)
 		j.say("reverting %.12s", j.entry.Candidate)
 		why := "It was stopped before its blind tests had passed."
-		if j.entry.Verdict == landing.Failed {
+		if j.entry.Verdict == journal.Failed {
 			why = "It failed its blind tests."
 		}
 		if fate.Revert, err = j.turn.Revert(ctx, j.entry.Candidate, why); isRevertError(err) {
@@ -123,7 +124,7 @@ func (j *job) settleInTurn(ctx context.Context) error {
 	if err := j.noteFate(ctx, fate); err != nil {
 		return err
 	}
-	if fate.Standing() && j.entry.Verdict == landing.Passed {
+	if fate.Standing() && j.entry.Verdict == journal.Passed {
 		return j.keep(ctx)
 	}
 	return j.endTurn(ctx) // which also fences a push of ours that might still be on its way

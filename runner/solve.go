@@ -25,6 +25,7 @@ func (j *job) solve(ctx context.Context) error {
 	}
 	j.enter(proto.StageRounds)
 	goal := agent.Goal{Task: j.task, Baseline: *j.baseline, Rounds: j.roundsLeft}
+	goal.Judge = func(ctx context.Context) (dod.Verdict, error) { return j.task.Judge(ctx, j.dod, j.baseline) }
 	if j.redo != nil {
 		goal.Note = j.redo.note
 	} else if len(j.task.Changed()) > 0 { // the job's own patch
@@ -69,7 +70,8 @@ func (j *job) model() *agent.Agent {
 	return j.agent
 }
 
-func (j *job) roundProgress(round int, message string, spent proto.Usage) {
+func (j *job) roundProgress(e proto.Event) {
+	round, message, spent := e.Round, e.Message, e.Usage
 	changed := spent != j.result.Usage
 	j.round, j.result.Usage = round, spent
 	j.say("%s", message)

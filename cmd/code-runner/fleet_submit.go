@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/proto"
@@ -61,7 +62,7 @@ func (a *app) prepareJobs(ctx context.Context, paths []string) ([][]byte, error)
 		if err != nil {
 			return nil, err
 		}
-		if jobs[i], err = fleet.Prepare(ctx, job, from); err != nil {
+		if jobs[i], err = contract.Portable(ctx, job, from); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}

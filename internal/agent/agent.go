@@ -26,7 +26,7 @@ type Options struct {
 
 	// The rest may be nil.
 	Transcript io.Writer
-	Progress   func(round int, message string, spent proto.Usage)
+	Progress   func(proto.Event) // with its kind, words, round and the spend so far
 	Logger     hclog.Logger
 }
 
@@ -34,7 +34,9 @@ type Options struct {
 type Goal struct {
 	Task     *worktree.Task
 	Baseline dod.Verdict
-	Rounds   int
+	// Judge gives the verdict on the task's files as they are now.
+	Judge  func(context.Context) (dod.Verdict, error)
+	Rounds int
 	// Note tells the model why the task's present changes will not do.
 	Note string
 }

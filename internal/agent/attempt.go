@@ -77,7 +77,7 @@ func (a *attempt) play(ctx context.Context) error {
 		}
 	}
 	r := &round{number: a.log.nextRound(a.chain[0].name), backend: a.chain[0].name, strategy: a.strategy}
-	a.log.progress(fmt.Sprintf("asking %s (%s)", r.backend, r.strategy))
+	a.log.progress(proto.Event{Kind: proto.EventRoundStart, Message: fmt.Sprintf("asking %s (%s)", r.backend, r.strategy)})
 	err := a.editor.edit(ctx, r)
 	if errors.As(err, &a.shortfall) { // what it wrote so far costs nothing to judge
 		a.ended, err = proto.ReasonBudgetExhausted, nil
@@ -154,9 +154,9 @@ func (a *attempt) judge(ctx context.Context) (state, error) {
 	if len(now.changed) == 0 {
 		return now, nil
 	}
-	a.log.progress("running the definition of done")
+	a.log.progress(proto.Event{Kind: proto.EventCheck, Message: "running the definition of done"})
 	var err error
-	now.verdict, err = a.Task.Judge(ctx, a.check, &a.Baseline)
+	now.verdict, err = a.Judge(ctx)
 	return now, err
 }
 

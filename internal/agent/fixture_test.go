@@ -130,7 +130,8 @@ func (b *bench) try(ctx context.Context) (Outcome, error) {
 	if b.agent == nil {
 		b.prepare()
 	}
-	return b.agent.Solve(ctx, Goal{Task: b.task, Baseline: b.baseline, Rounds: b.job.MaxRounds, Note: b.note})
+	judge := func(ctx context.Context) (dod.Verdict, error) { return b.task.Judge(ctx, b.agent.check, &b.baseline) }
+	return b.agent.Solve(ctx, Goal{Task: b.task, Judge: judge, Baseline: b.baseline, Rounds: b.job.MaxRounds, Note: b.note})
 }
 
 // solve expects that reason, or a pass if it is empty.

@@ -32,7 +32,7 @@ type entry struct {
 // transcript tells what happens: in full to a file, and in brief to whoever watches.
 type transcript struct {
 	file     io.Writer
-	listener func(round int, message string, spent proto.Usage)
+	listener func(proto.Event)
 	logger   hclog.Logger
 	ledger   *ledger
 
@@ -59,16 +59,17 @@ func (t *transcript) write(e entry) {
 	}
 }
 
-func (t *transcript) progress(message string) {
-	t.logger.Debug(message, "round", t.round)
+func (t *transcript) progress(e proto.Event) {
+	t.logger.Debug(e.Message, "round", t.round)
+	e.Round, e.Backend, e.Usage = t.round, t.backend, t.ledger.spent
 	if t.listener != nil {
-		t.listener(t.round, message, t.ledger.spent)
+		t.listener(e)
 	}
 }
 
 func (t *transcript) note(message string) {
 	t.write(entry{Kind: "note", Text: message})
-	t.progress(message)
+	t.progress(proto.Event{Kind: proto.EventNote, Message: message})
 }
 
 func (t *transcript) retry(err error, wait time.Duration) {
@@ -85,10 +86,10 @@ func (t *transcript) call(call model.Call) {
 		arguments = json.RawMessage(call.Arguments)
 	}
 	t.write(entry{Kind: "call", Tool: call.Name, Arguments: arguments})
-	t.progress(describe(call))
+	t.progress(proto.Event{Kind: proto.EventToolCall, Message: describe(call), Tool: call.Name})
 }
 
 func (t *transcript) verdict(r *round) {
 	t.write(entry{Kind: "verdict", Text: r.outcome(), Failed: r.status != statusPass})
-	t.progress(r.outcome())
+	t.progress(proto.Event{Kind: proto.EventRoundEnd, Message: r.outcome(), Outcome: r.status})
 }

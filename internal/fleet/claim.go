@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/coderunner/code-runner/internal/landing"
+	"github.com/coderunner/code-runner/internal/journal"
 )
 
 // standing is what a delivery finds when it tries to claim its job.
@@ -107,15 +107,15 @@ func (c *Client) answers(ctx context.Context, owner string) bool {
 	}
 }
 
-// save keeps the contract of [landing.Journal].
-func (c *claim) save(ctx context.Context, e landing.Entry) error {
+// save keeps the contract of [journal.Journal].
+func (c *claim) save(ctx context.Context, e journal.Entry) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.Verdict == landing.Passed && (!c.passed() || e.Candidate != c.record.Entry.Candidate) {
+	if e.Verdict == journal.Passed && (!c.passed() || e.Candidate != c.record.Entry.Candidate) {
 		if cancelled, err := c.client.isCancelled(ctx, c.record.JobID); err != nil {
 			return fmt.Errorf("look for a cancel: %w", err)
 		} else if cancelled {
-			return landing.ErrCancelled
+			return journal.ErrCancelled
 		}
 	}
 	if e.Result != nil {
@@ -132,7 +132,7 @@ func (c *claim) save(ctx context.Context, e landing.Entry) error {
 
 // passed reports whether the journal holds a pass, after which a cancel is too late.
 func (c *claim) passed() bool {
-	return c.record.Entry != nil && c.record.Entry.Verdict == landing.Passed
+	return c.record.Entry != nil && c.record.Entry.Verdict == journal.Passed
 }
 
 // unlessPassed calls f, with no write under way, if the journal holds no pass.
@@ -165,7 +165,7 @@ func (c *claim) handBack(ctx context.Context) error {
 }
 
 // update changes the record if this delivery still owns it, and else returns
-// [landing.ErrOwnershipLost].
+// [journal.ErrOwnershipLost].
 func (c *claim) update(ctx context.Context, change func(*record)) error {
 	unsure := false // a write that failed may have been stored
 	return c.client.persist(ctx, func(ctx context.Context) error {
@@ -175,14 +175,14 @@ func (c *claim) update(ctx context.Context, change func(*record)) error {
 				return err
 			}
 			if revision != 0 && current.Owner != c.token {
-				return permanent{landing.ErrOwnershipLost}
+				return permanent{journal.ErrOwnershipLost}
 			}
 			if revision != 0 { // else the stream's cap pushed the record out, and ours is the newest
 				c.record = current
 			}
 			c.revision = revision
 		} else if c.record.ended() || c.record.Owner != c.token {
-			return permanent{landing.ErrOwnershipLost}
+			return permanent{journal.ErrOwnershipLost}
 		}
 		unsure = true
 		next := c.record
@@ -204,10 +204,10 @@ func (c *claim) isLost(ctx context.Context, jobID string) bool {
 	return errors.Is(c.client.once(ctx, func(ctx context.Context) error {
 		current, revision, err := c.client.readRecord(ctx, jobID)
 		if revision != 0 && current.Owner != "" && current.Owner != c.token {
-			return landing.ErrOwnershipLost
+			return journal.ErrOwnershipLost
 		}
 		return err
-	}), landing.ErrOwnershipLost)
+	}), journal.ErrOwnershipLost)
 }
 
 func (c *Client) isCancelled(ctx context.Context, jobID string) (cancelled bool, err error) {

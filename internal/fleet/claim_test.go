@@ -10,7 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/coderunner/code-runner/internal/landing"
+	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/lease"
 	"github.com/coderunner/code-runner/runner"
 )
 
@@ -42,7 +43,7 @@ func TestOnlyTheOwnerWrites(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	job := r.enqueue("a")
 	first := r.take(job, owned)
-	check(t, first.save(ctx, landing.Entry{Candidate: "c1"}))
+	check(t, first.save(ctx, journal.Entry{Candidate: "c1"}))
 	r.take(job, running)
 
 	first.close() // as when it is paused or cut off
@@ -50,14 +51,14 @@ func TestOnlyTheOwnerWrites(t *testing.T) {
 	if got := second.snapshot(); got.Lost != 1 || got.Entry.Candidate != "c1" {
 		t.Errorf("the successor found %+v", got)
 	}
-	wantIs(t, first.save(ctx, landing.Entry{Candidate: "c2"}), landing.ErrOwnershipLost)
-	wantIs(t, first.end(ctx, []byte(`{"status":"pass"}`)), landing.ErrOwnershipLost)
-	wantIs(t, first.handBack(ctx), landing.ErrOwnershipLost)
+	wantIs(t, first.save(ctx, journal.Entry{Candidate: "c2"}), journal.ErrOwnershipLost)
+	wantIs(t, first.end(ctx, []byte(`{"status":"pass"}`)), journal.ErrOwnershipLost)
+	wantIs(t, first.handBack(ctx), journal.ErrOwnershipLost)
 
 	check(t, second.handBack(ctx))
 	third := r.take(job, owned)
 	check(t, third.end(ctx, []byte(`{"status":"fail"}`)))
-	wantIs(t, third.save(ctx, landing.Entry{}), landing.ErrOwnershipLost)
+	wantIs(t, third.save(ctx, journal.Entry{}), journal.ErrOwnershipLost)
 	if got := r.take(job, ended).snapshot(); got.Lost != 1 || string(got.Result) != `{"status":"fail"}` {
 		t.Errorf("the record is %+v", got)
 	}
@@ -67,21 +68,21 @@ func TestAWriteWhoseAnswerWasLostKeepsOwnership(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	c := r.take(r.enqueue("a"), owned)
 	must(r.writeRecord(ctx, c.record, c.revision)) // stored, but the claim does not know
-	check(t, c.save(ctx, landing.Entry{Candidate: "c1"}))
+	check(t, c.save(ctx, journal.Entry{Candidate: "c1"}))
 }
 
 func TestTheJournalDecidesCancelAgainstPass(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
-	pass := landing.Entry{Candidate: "c1", Verdict: landing.Passed}
+	pass := journal.Entry{Candidate: "c1", Verdict: journal.Passed}
 	early, late := r.take(r.enqueue("early"), owned), r.take(r.enqueue("late"), owned)
 	check(t, late.save(ctx, pass))
 	check(t, errors.Join(r.Cancel(ctx, "early"), r.Cancel(ctx, "late")))
 
-	wantIs(t, early.save(ctx, pass), landing.ErrCancelled)
-	check(t, early.save(ctx, landing.Entry{Candidate: "c1", Verdict: landing.Failed}))
+	wantIs(t, early.save(ctx, pass), journal.ErrCancelled)
+	check(t, early.save(ctx, journal.Entry{Candidate: "c1", Verdict: journal.Failed}))
 	check(t, late.save(ctx, pass))
 	late.unlessPassed(func() { t.Error("a job was cancelled after its pass") })
-	wantIs(t, late.save(ctx, landing.Entry{Candidate: "c2", Verdict: landing.Passed}), landing.ErrCancelled)
+	wantIs(t, late.save(ctx, journal.Entry{Candidate: "c2", Verdict: journal.Passed}), journal.ErrCancelled)
 }
 
 func TestAPurgedJobCanBeSubmittedAgain(t *testing.T) {
@@ -166,7 +167,7 @@ func TestALeaseIsRenewedUntilItsHolderIsCutOff(t *testing.T) {
 	_, next, err := rival.Acquire(t.Context(), "ab12")
 	check(t, err)
 	defer next()
-	wantIs(t, context.Cause(held), landing.ErrLeaseLost)
+	wantIs(t, context.Cause(held), lease.ErrLost)
 }
 
 func TestAStoppingWorkerDoesNotWaitForATurnWhileNATSIsDown(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/coderunner/code-runner/internal/landing"
+	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
 )
@@ -98,18 +98,18 @@ func (d *delivery) execute(ctx, life context.Context) (*proto.Result, error) {
 	}
 	d.log.Info("job started", "task", d.TaskID, "queue", d.Queue, "attempt", earlier.Lost+1)
 	return d.worker.runner.Run(ctx, runner.Request{
-		Job: d.job, JobID: d.JobID, Events: d.event, Journal: journal{d.claim, life},
+		Job: d.job, JobID: d.JobID, Events: d.event, Journal: fleetJournal{d.claim, life},
 		Resume: earlier.Entry, Abandon: earlier.Lost >= d.worker.fleet.MaxAttempts,
 	})
 }
 
-// journal waits out any NATS outage, but not far past a shutdown.
-type journal struct {
+// fleetJournal waits out any NATS outage, but not far past a shutdown.
+type fleetJournal struct {
 	claim *claim
 	life  context.Context
 }
 
-func (j journal) Save(_ context.Context, e landing.Entry) error {
+func (j fleetJournal) Save(_ context.Context, e journal.Entry) error {
 	ctx, cancel := outlive(j.life, parting)
 	defer cancel()
 	return j.claim.save(ctx, e)
@@ -117,7 +117,7 @@ func (j journal) Save(_ context.Context, e landing.Entry) error {
 
 // cancel ends the run, unless its pass is on record.
 func (d *delivery) cancel() {
-	d.claim.unlessPassed(func() { d.stop(landing.ErrCancelled) })
+	d.claim.unlessPassed(func() { d.stop(journal.ErrCancelled) })
 }
 
 // event is best effort: progress must never hold up a job.
@@ -141,7 +141,7 @@ func (d *delivery) heartbeat(ctx context.Context) (stop func()) {
 		for sleep(ctx, d.worker.beat) {
 			_ = d.msg.InProgress() // unconfirmed by nature; the next beat repeats it
 			if d.claim.isLost(ctx, d.JobID) {
-				d.stop(landing.ErrOwnershipLost)
+				d.stop(journal.ErrOwnershipLost)
 				return
 			}
 		}
@@ -205,7 +205,7 @@ func (d *delivery) acknowledge(ctx context.Context) {
 
 // giveUp returns the message to its queue, at no cost in attempts.
 func (d *delivery) giveUp(ctx context.Context, why error) {
-	if errors.Is(why, landing.ErrOwnershipLost) {
+	if errors.Is(why, journal.ErrOwnershipLost) {
 		d.log.Warn("another worker has taken the job over")
 		return // the message is that worker's now
 	}

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/coderunner/code-runner/internal/landing"
+	"github.com/coderunner/code-runner/internal/lease"
 )
 
-// leases implements [landing.Leases] across a fleet. A lease is the one message
+// leases implements [lease.Leases] across a fleet. A lease is the one message
 // on its subject, and lapses when the stream ages it out.
 type leases struct {
 	client *Client
@@ -33,21 +33,21 @@ func (l *leases) Acquire(ctx context.Context, key string) (context.Context, func
 	if err != nil {
 		return nil, nil, err
 	}
-	lease := &lease{leases: l, subject: l.client.state("lease", key), holder: rand.Text()}
-	if err := lease.take(ctx); err != nil {
+	mine := &heldLease{leases: l, subject: l.client.state("lease", key), holder: rand.Text()}
+	if err := mine.take(ctx); err != nil {
 		leave()
 		return nil, nil, err
 	}
 	held, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		lease.renew(held)
-		end(landing.ErrLeaseLost)
+		mine.renew(held)
+		end(lease.ErrLost)
 	})
 	return held, sync.OnceFunc(func() {
 		end(nil)
 		renewing.Wait()
-		lease.release(held)
+		mine.release(held)
 		leave()
 	}), nil
 }
@@ -76,14 +76,14 @@ func (l *leases) untilParted(ctx context.Context) (context.Context, func()) {
 	return ctx, func() { stop(); forget(); cancel(nil) }
 }
 
-type lease struct {
+type heldLease struct {
 	*leases
 	subject, holder string
 	revision        uint64
 	safeUntil       time.Time // the stream cannot have aged the lease out before this
 }
 
-func (l *lease) take(ctx context.Context) error {
+func (l *heldLease) take(ctx context.Context) error {
 	watch, err := l.client.watch(min(l.ttl/10, 500*time.Millisecond), l.subject)
 	if err != nil {
 		return err
@@ -108,7 +108,7 @@ func (l *lease) take(ctx context.Context) error {
 }
 
 // renew returns when ctx ends, or when the lease may have lapsed.
-func (l *lease) renew(ctx context.Context) {
+func (l *heldLease) renew(ctx context.Context) {
 	for sleep(ctx, time.Until(l.safeUntil)-l.ttl*3/4) {
 		ctx, cancel := context.WithDeadline(ctx, l.safeUntil)
 		err := l.set(ctx, l.holder)
@@ -120,7 +120,7 @@ func (l *lease) renew(ctx context.Context) {
 }
 
 // release spares the next holder the wait for the lease to lapse.
-func (l *lease) release(ctx context.Context) {
+func (l *heldLease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(time.Until(l.safeUntil), l.client.timeout))
 	defer cancel()
 	if err := l.set(ctx, ""); err != nil {
@@ -129,14 +129,14 @@ func (l *lease) release(ctx context.Context) {
 }
 
 // set writes holder for as long as the lease is ours.
-func (l *lease) set(ctx context.Context, holder string) error {
+func (l *heldLease) set(ctx context.Context, holder string) error {
 	unsure := false // a write that failed may have been stored
 	return l.client.persist(ctx, func(ctx context.Context) error {
 		if unsure {
 			if current, err := l.read(ctx); err != nil {
 				return err
 			} else if current != l.holder {
-				return permanent{landing.ErrLeaseLost}
+				return permanent{lease.ErrLost}
 			}
 		}
 		unsure = true
@@ -144,7 +144,7 @@ func (l *lease) set(ctx context.Context, holder string) error {
 	})
 }
 
-func (l *lease) read(ctx context.Context) (holder string, err error) {
+func (l *heldLease) read(ctx context.Context) (holder string, err error) {
 	msg, err := l.client.last(ctx, l.client.leases, l.subject)
 	if l.revision = 0; msg == nil {
 		return "", err
@@ -157,7 +157,7 @@ func (l *lease) read(ctx context.Context) (holder string, err error) {
 	return record.Holder, nil
 }
 
-func (l *lease) write(ctx context.Context, holder string) error {
+func (l *heldLease) write(ctx context.Context, holder string) error {
 	data, err := json.Marshal(leaseRecord{Version: format, Holder: holder})
 	if err != nil {
 		return permanent{err}

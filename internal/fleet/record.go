@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/coderunner/code-runner/internal/landing"
+	"github.com/coderunner/code-runner/internal/journal"
 )
 
 // record is all that the fleet knows of a job that has been claimed.
@@ -19,7 +19,7 @@ type record struct {
 	Claimed time.Time `json:"claimed"`
 	Lost    int       `json:"lost,omitempty"` // deliveries that died as its owner
 
-	Entry  *landing.Entry  `json:"entry,omitempty"`
+	Entry  *journal.Entry  `json:"entry,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"` // once set, nothing changes again
 }
 
@@ -31,8 +31,8 @@ func (c *Client) readRecord(ctx context.Context, jobID string) (r record, revisi
 	if msg == nil {
 		return r, 0, err
 	}
-	if err = decode(msg.Data, &r); err == nil && r.Entry != nil && r.Entry.Version > landing.EntryVersion {
-		err = otherFormat(r.Entry.Version, landing.EntryVersion)
+	if err = decode(msg.Data, &r); err == nil && r.Entry != nil && r.Entry.Version > journal.Version {
+		err = otherFormat(r.Entry.Version, journal.Version)
 	}
 	if err != nil {
 		return r, 0, fmt.Errorf("read the record of job %s: %w", jobID, err)

@@ -1,3 +1,4 @@
+// Package landing owns a branch's turn.
 package landing
 
 import (
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/lease"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -26,7 +28,7 @@ type Claim struct {
 	JobID  string
 	Git    config.Git
 
-	Leases Leases
+	Leases lease.Leases
 	Hold   time.Duration // the longest that the turn can be needed
 
 	Candidate string       // the job's own commit from an earlier turn, which it will settle itself

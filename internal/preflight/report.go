@@ -20,7 +20,6 @@ import (
 const (
 	maxFindings = 80
 	maxText     = 600
-	maxRemedy   = 64 << 10 // a plan_patch, or one of the split tasks
 )
 
 // Report gathers what is wrong with one job, as more becomes known about it.

@@ -9,6 +9,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -95,7 +96,7 @@ func encodeTasks(tasks []map[string]any) []json.RawMessage {
 			fields[name], _ = json.Marshal(value) // strings, and values that were JSON before
 			size += len(fields[name])
 		}
-		for size > maxRemedy {
+		for size > correction.MaxRemedyBytes {
 			largest := slices.MaxFunc(slices.Sorted(maps.Keys(fields)), func(a, b string) int { return len(fields[a]) - len(fields[b]) })
 			size -= len(fields[largest])
 			delete(fields, largest)

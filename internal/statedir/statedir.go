@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -25,7 +26,7 @@ const (
 // Open creates the state directory if need be, checks that this release can
 // read it, and returns its absolute path with links resolved.
 func Open(dir string) (string, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := MakeDurably(dir); err != nil {
 		return "", fmt.Errorf("create the state directory: %w; choose another with --state-dir", err)
 	}
 	dir, err := filepath.Abs(dir)
@@ -64,12 +65,45 @@ func WriteFile(path string, data []byte) error {
 // WriteDurably is [WriteFile] for what must also outlast a power cut. It keeps the
 // mode of a file that exists.
 func WriteDurably(path string, data []byte) error {
-	return replace(path, data, func(f *os.File) error {
+	err := replace(path, data, func(f *os.File) error {
 		if old, err := os.Stat(path); err == nil {
 			return errors.Join(f.Chmod(old.Mode().Perm()), f.Sync())
 		}
 		return f.Sync()
 	})
+	if err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(path)) // which holds the new file's name
+}
+
+// MakeDurably creates a folder, and those above it, so that they outlast a power cut.
+func MakeDurably(dir string) error {
+	if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		return nil
+	}
+	parent := filepath.Dir(dir)
+	if parent != dir {
+		if err := MakeDurably(parent); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return syncFolder(parent)
+}
+
+func syncFolder(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := folder.Sync(); !errors.Is(err, syscall.EINVAL) { // which says that this file system syncs no folders
+		return err
+	}
+	return nil
 }
 
 func replace(path string, data []byte, finish func(*os.File) error) error {

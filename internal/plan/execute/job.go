@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/plan"
@@ -157,7 +158,7 @@ func (a *attempt) start(ctx context.Context, s step, job proto.Job) (*proto.Resu
 	if !s.OnFleet {
 		return a.Runner.Run(ctx, runner.Request{Job: text, Files: a.private(), Events: events})
 	}
-	if text, err = fleet.Prepare(ctx, text, a.files()); err != nil {
+	if text, err = contract.Portable(ctx, text, a.files()); err != nil {
 		return nil, err
 	}
 	if _, err = a.Fleet.Job(ctx, s.JobID); errors.Is(err, fleet.ErrUnknownJob) {

@@ -1,17 +1,23 @@
-package landing
+// Package lease lets one job at a time ask for a branch's turn. A fleet keeps its
+// leases in NATS, and lone runs keep theirs in files.
+package lease
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
-// Leases lets one job at a time ask for a branch's turn.
+// ErrLost is the cause of a lease's context once the lease may have lapsed.
+var ErrLost = errors.New("the branch's lease has lapsed")
+
+// Leases hands out one lease for each key at a time.
 type Leases interface {
 	// Acquire waits for the lease on key, which is hexadecimal. The context that
-	// it returns outlives ctx, and ends with ErrLeaseLost once the lease may have
+	// it returns outlives ctx, and ends with ErrLost once the lease may have
 	// lapsed.
 	Acquire(ctx context.Context, key string) (held context.Context, release func(), err error)
 
@@ -20,18 +26,18 @@ type Leases interface {
 	Scope(ctx context.Context) (string, error)
 }
 
-// FileLeases are the leases of the processes that share one folder. Each lasts
+// Files are the leases of the processes that share one folder. Each lasts
 // as long as its process.
-type FileLeases string
+type Files string
 
 // Acquire implements Leases.
-func (dir FileLeases) Acquire(ctx context.Context, key string) (context.Context, func(), error) {
+func (dir Files) Acquire(ctx context.Context, key string) (context.Context, func(), error) {
 	release, err := statedir.Lock(ctx, filepath.Join(string(dir), key+".lock"))
 	return context.WithoutCancel(ctx), release, err
 }
 
 // Scope implements Leases.
-func (dir FileLeases) Scope(context.Context) (string, error) {
+func (dir Files) Scope(context.Context) (string, error) {
 	host, _ := os.Hostname()
 	return host + ":" + string(dir), nil
 }

@@ -1,4 +1,4 @@
-package fleet
+package contract
 
 import (
 	"encoding/json"
@@ -10,7 +10,9 @@ import (
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
 
-func TestPrepare(t *testing.T) {
+type object = map[string]any
+
+func TestPortable(t *testing.T) {
 	const patch = "diff --git a/x b/x\r\n"
 	repo := testenv.NewRepo(t, map[string]string{"jobs/[a].yaml": "", "app/fix.patch": patch})
 	linked, other := filepath.Join(t.TempDir(), "linked"), testenv.NewRepo(t, map[string]string{"job.yaml": ""})
@@ -41,7 +43,13 @@ func TestPrepare(t *testing.T) {
 			files = []string{c.file}
 		}
 		var got object
-		check(t, json.Unmarshal(must(Prepare(t.Context(), []byte(c.job), files)), &got))
+		portable, err := Portable(t.Context(), []byte(c.job), files)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := json.Unmarshal(portable, &got); err != nil {
+			t.Fatal(err)
+		}
 		if diff := cmp.Diff(c.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}

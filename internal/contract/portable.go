@@ -1,4 +1,4 @@
-package fleet
+package contract
 
 import (
 	"cmp"
@@ -13,15 +13,16 @@ import (
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/proto"
 )
 
-// Prepare returns a job as JSON that means to a worker elsewhere what it means
+// Portable returns a job as JSON that means to a worker elsewhere what it means
 // in this process: its relative folders are absolute, its patch files are
 // inlined, and files, which it was read from, are hidden if they lie in its
 // repository. A fault is left in place for the worker's result to name.
-func Prepare(ctx context.Context, data []byte, files []string) ([]byte, error) {
+func Portable(ctx context.Context, data []byte, files []string) ([]byte, error) {
 	f := jobfile.Read(data)
 	if f.Unreadable {
 		return data, nil
@@ -36,15 +37,15 @@ func Prepare(ctx context.Context, data []byte, files []string) ([]byte, error) {
 			set[field] = value
 		}
 	}
-	folder := absolute(here, job.Cwd)
+	folder := hostpath.From(here, job.Cwd)
 	if folder != job.Cwd && (job.Cwd != "" || !f.Has("repo")) {
 		change("cwd", folder)
 	}
-	if repo := absolute(here, job.Repo); job.Repo != "" && repo != job.Repo && !strings.Contains(job.Repo, ":") {
+	if repo := hostpath.From(here, job.Repo); job.Repo != "" && repo != job.Repo && !strings.Contains(job.Repo, ":") {
 		change("repo", repo)
 	}
 	if job.OutputDir != "" {
-		change("output_dir", absolute(folder, job.OutputDir))
+		change("output_dir", hostpath.From(folder, job.OutputDir))
 	}
 	if job.Patch != "" {
 		change("patch", inline(folder, job.Patch))
@@ -64,23 +65,13 @@ func Prepare(ctx context.Context, data []byte, files []string) ([]byte, error) {
 	return jobfile.ToJSON(data, set)
 }
 
-func absolute(base, path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return filepath.Join(home, path[1:])
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(base, path)
-}
-
 // inline returns a patch file's text. A file that is not here, or that JSON
 // cannot hold, stays a path for the worker to look for.
 func inline(folder, patch string) string {
 	if strings.Contains(patch, "\n") {
 		return patch
 	}
-	path := absolute(folder, patch)
+	path := hostpath.From(folder, patch)
 	text, err := document.ReadFile(path, jobfile.MaxBytes)
 	if err != nil || len(text) > jobfile.MaxBytes || !utf8.Valid(text) || !slices.Contains(text, '\n') {
 		return path

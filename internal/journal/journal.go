@@ -1,7 +1,6 @@
-// Package landing owns a branch's turn: the time from a job's merge until its
-// commit is kept or reverted, during which nothing else of ours moves the
-// branch. It declares the leases and the journal that a fleet implements.
-package landing
+// Package journal owns a job's durable record: what another process needs to
+// finish the job if this one dies. A fleet keeps it in NATS, and a lone run in a file.
+package journal
 
 import (
 	"context"
@@ -10,15 +9,14 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// What a Journal and Leases report, as errors or as a context's cause.
+// What a Journal reports, as errors or as a context's cause.
 var (
 	ErrOwnershipLost = errors.New("the job has passed to another worker")
 	ErrCancelled     = errors.New("the job was cancelled")
-	ErrLeaseLost     = errors.New("the branch's lease has lapsed")
 )
 
-// EntryVersion is the format of a stored Entry.
-const EntryVersion = 1
+// Version is the format of a stored Entry.
+const Version = 1
 
 // Journal is one job's durable record.
 type Journal interface {

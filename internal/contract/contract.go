@@ -1,0 +1,2 @@
+// Package contract resolves a job's paths.
+package contract
