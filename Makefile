@@ -7,13 +7,17 @@ GOLANGCI_LINT ?= golangci-lint
 BUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build test chaos chaos-short lint demo eval bench install dist clean
+.PHONY: build test test-short chaos chaos-short lint demo eval bench install dist clean
 
 build:
 	$(BUILD) -o bin/code-runner ./cmd/code-runner
 
 test:
 	go test -race -vet=off ./...
+
+# The quick tier: no race detector, and no test that calls testenv.Slow.
+test-short:
+	go test -short -vet=off ./...
 
 # A fleet under random faults; see docs/operations.md. `make chaos SEED=7 JOBS=100` varies it.
 chaos: JOBS ?= 500

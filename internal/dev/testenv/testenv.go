@@ -26,6 +26,31 @@ func NeedTool(t testing.TB, names ...string) {
 	}
 }
 
+// Slow skips the test under -short. It is for a test that takes seconds, which
+// `make test-short` cannot afford.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("too slow for -short")
+	}
+}
+
+// NewGit puts a git of 2.54 or newer first on PATH, for a test that is not
+// parallel. It skips the test unless CODE_RUNNER_TEST_NEW_GIT names the folder
+// that holds such a git.
+func NewGit(t testing.TB) {
+	t.Helper()
+	dir := os.Getenv("CODE_RUNNER_TEST_NEW_GIT")
+	if dir == "" {
+		t.Skip("set CODE_RUNNER_TEST_NEW_GIT to the folder of a git of 2.54 or newer")
+	}
+	// Otherwise a wrong folder would let the test pass with the system's git.
+	if _, err := exec.LookPath(filepath.Join(dir, "git")); err != nil {
+		t.Fatalf("CODE_RUNNER_TEST_NEW_GIT: %v", err)
+	}
+	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+}
+
 // SeedProperties makes property tests draw the same cases in every run, unless
 // -rapid.seed names others.
 func SeedProperties(t testing.TB) {
