@@ -8,10 +8,12 @@ package allowlist
 
 import (
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // List is a set of paths. It is safe for concurrent use, and a nil *List is empty.
@@ -24,17 +26,19 @@ type List struct {
 // from the repository root ("" at the root). The error names every bad pattern
 // and its fix.
 func New(dir string, patterns []string) (*List, error) {
-	if dir = path.Clean(dir); dir == "." {
+	dir = path.Clean(dir)
+	if dir == "." {
 		dir = ""
 	} else if !ordinary(dir) {
-		return nil, fmt.Errorf("folder %q is not inside the repository: give its path from the repository root", dir)
+		return nil, badPattern("give its path from the repository root", "folder %q is not inside the repository", dir)
 	}
 	list := &List{typed: slices.Clone(patterns)}
 	var errs []error
 	for _, text := range patterns {
-		switch p, err := parsePattern(dir, text); {
-		case err != nil:
-			errs = append(errs, fmt.Errorf("pattern %q %w", text, err))
+		p, fault := parsePattern(dir, text)
+		switch {
+		case fault != nil:
+			errs = append(errs, badPattern(fault.Fix, "pattern %q %s", text, fault.Cause))
 		case p.excludes:
 			list.exclude = append(list.exclude, p)
 		default:
@@ -45,9 +49,15 @@ func New(dir string, patterns []string) (*List, error) {
 		return nil, errors.Join(errs...)
 	}
 	if len(list.include) == 0 && len(list.exclude) > 0 {
-		return nil, fmt.Errorf(`pattern %q has nothing to exclude from: add what is covered, such as "."`, patterns[0])
+		return nil, badPattern(`add what is covered, such as "."`, "pattern %q has nothing to exclude from", patterns[0])
 	}
 	return list, nil
+}
+
+func badPattern(fix, format string, args ...any) *problem.Problem {
+	p := problem.New("bad_pattern", fix, format, args...)
+	p.Separator = ": "
+	return p
 }
 
 // Allows reports whether the list covers a slash-separated path from the
@@ -57,8 +67,17 @@ func (l *List) Allows(name string) bool {
 	if l == nil || !ordinary(name) {
 		return false
 	}
-	covers := func(p pattern) bool { return p.covers(name) }
-	return slices.ContainsFunc(l.include, covers) && !slices.ContainsFunc(l.exclude, covers)
+	return anyCovers(l.include, name) && !anyCovers(l.exclude, name)
+}
+
+// Excludes reports whether a pattern that starts with "!" covers a slash-separated
+// path from the repository root. No other pattern can make the list allow such a path.
+func (l *List) Excludes(name string) bool {
+	return l != nil && anyCovers(l.exclude, path.Clean(name))
+}
+
+func anyCovers(patterns []pattern, name string) bool {
+	return slices.ContainsFunc(patterns, func(p pattern) bool { return p.covers(name) })
 }
 
 // Roots returns the files and folders outside which nothing is covered, sorted
@@ -73,7 +92,7 @@ func (l *List) Roots() []string {
 	}
 	slices.Sort(all)
 	for _, root := range all {
-		if !slices.ContainsFunc(roots, func(outer string) bool { return within(outer, root) }) {
+		if !hostpath.WithinAny(root, roots) {
 			roots = append(roots, root)
 		}
 	}
@@ -111,10 +130,4 @@ func isGitDir(part string) bool {
 	}, part)
 	part = strings.TrimRight(part, ". ")
 	return strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1")
-}
-
-// within reports whether name is root or lies under it.
-func within(root, name string) bool {
-	rest, ok := strings.CutPrefix(name, root)
-	return ok && (root == "" || rest == "" || rest[0] == '/')
 }

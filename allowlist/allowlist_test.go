@@ -42,6 +42,23 @@ func TestAllows(t *testing.T) {
 	}
 }
 
+func TestExcludes(t *testing.T) {
+	list, err := allowlist.New("web", []string{"src", "!**/*.snap", "!vendor"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]bool{
+		"web/src/a.snap": true, "./web/b.snap": true, "web/vendor/a": true, "web/src/a.js": false, "web/other": false, "vendor/a": false,
+	} {
+		if got := list.Excludes(name); got != want {
+			t.Errorf("Excludes(%q) = %t", name, got)
+		}
+	}
+	if (*allowlist.List)(nil).Excludes("a") {
+		t.Error("a nil list excludes a path")
+	}
+}
+
 func TestBadPatternsNameTheirFix(t *testing.T) {
 	for pattern, want := range map[string]string{
 		" ": "is empty", "/etc": "relative to cwd", "~/a": "relative to cwd", "../a": "out of the repository", "*/../a": "after a wildcard",

@@ -1,8 +1,6 @@
 package allowlist
 
 import (
-	"errors"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -10,6 +8,9 @@ import (
 	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // Matching backtracks over wildcards and alternatives, so their number is bounded.
@@ -51,8 +52,8 @@ func Literal(name string) string {
 	return b.String()
 }
 
-// parsePattern's errors continue a sentence that starts with the pattern.
-func parsePattern(dir, text string) (pattern, error) {
+// parsePattern reads one pattern. A problem's cause continues a sentence that starts with the pattern.
+func parsePattern(dir, text string) (pattern, *problem.Problem) {
 	text, excludes := strings.CutPrefix(trim(text), "!")
 	text = trim(text)
 	if err := checkSyntax(text); err != nil {
@@ -70,15 +71,15 @@ func parsePattern(dir, text string) (pattern, error) {
 	glob := strings.Join(parts[fixed:], "/")
 	names := strings.FieldsFunc(glob, func(r rune) bool { return strings.ContainsRune("/{,}", r) })
 	switch {
-	case within("..", p.root):
-		return pattern{}, errors.New(`leads out of the repository: remove the extra ".."`)
+	case hostpath.Within(p.root, ".."):
+		return pattern{}, badPattern(`remove the extra ".."`, "leads out of the repository")
 	case slices.Contains(names, ".."):
-		return pattern{}, errors.New(`has ".." after a wildcard: write the path without it`)
+		return pattern{}, badPattern("write the path without it", `has ".." after a wildcard`)
 	case p.root != "" && !ordinary(p.root), slices.ContainsFunc(names, isGitDir):
 		if excludes {
 			return pattern{excludes: true, root: ".git"}, nil // never covered anyway
 		}
-		return pattern{}, errors.New("names .git, which no job may touch: remove it")
+		return pattern{}, badPattern("remove it", "names .git, which no job may touch")
 	case glob == "":
 		return p, nil
 	}
@@ -98,36 +99,36 @@ func parsePattern(dir, text string) (pattern, error) {
 	return p, nil
 }
 
-func checkSyntax(text string) error {
+func checkSyntax(text string) *problem.Problem {
 	bare := unescapedOnly(text)
 	switch {
 	case text == "":
-		return errors.New(`is empty: name a file, folder or glob, or "." for everything`)
+		return badPattern(`name a file, folder or glob, or "." for everything`, "is empty")
 	case len(text) > maxLength:
-		return fmt.Errorf("is longer than %d bytes: split it", maxLength)
+		return badPattern("split it", "is longer than %d bytes", maxLength)
 	case strings.ContainsRune(text, 0):
-		return errors.New("holds a NUL byte: remove it")
+		return badPattern("remove it", "holds a NUL byte")
 	case absolute.MatchString(text):
-		return errors.New("is absolute: write it relative to cwd")
+		return badPattern("write it relative to cwd", "is absolute")
 	case windowsPath.MatchString(strings.ReplaceAll(text, `\\`, "-")), strings.Contains(strings.ReplaceAll(text, `\\`, "-"), `\/`):
-		return errors.New(`has a backslash: separate folders with "/"`)
+		return badPattern(`separate folders with "/"`, "has a backslash")
 	case strings.ContainsAny(bare, "*?[{") && !doublestar.ValidatePattern(text):
-		return errors.New(`is not a valid glob: pair up each [ ] and { }, or put \ before one that is part of the name`)
+		return badPattern(`pair up each [ ] and { }, or put \ before one that is part of the name`, "is not a valid glob")
 	case strings.Count(strings.ReplaceAll(bare, "**", "*"), "*")+strings.Count(bare, "{") > maxWildcards:
-		return fmt.Errorf("has more than %d wildcards: split it", maxWildcards)
+		return badPattern("split it", "has more than %d wildcards", maxWildcards)
 	}
 	return nil
 }
 
 func (p pattern) covers(name string) bool {
-	if !within(p.root, name) {
+	if !hostpath.Within(name, p.root) {
 		return false
 	}
 	if len(p.globs) == 0 {
 		return true
 	}
 	rest := strings.TrimPrefix(name[len(p.root):], "/")
-	if p.literal != "" && within(p.literal, rest) {
+	if p.literal != "" && hostpath.Within(rest, p.literal) {
 		return true
 	}
 	for ; rest != "" && rest != "."; rest = path.Dir(rest) {

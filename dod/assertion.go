@@ -2,13 +2,14 @@ package dod
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // form is the kind of an assertion.
@@ -53,12 +54,13 @@ var (
 		`^(not_contains|std(out|err)_regex|json_has_keys)\b`)
 )
 
-// parseAssertion reads one assertion about command. Its errors continue a sentence that starts with the assertion.
-func parseAssertion(typed, command string) (assertion, error) {
+// parseAssertion reads one assertion about command. A problem's cause continues a
+// sentence that starts with the assertion.
+func parseAssertion(typed, command string) (assertion, *problem.Problem) {
 	typed = strings.TrimSpace(typed)
 	a := assertion{typed: typed}
 	if !utf8.ValidString(typed) {
-		return a, errors.New("is not valid UTF-8: save the job as UTF-8")
+		return a, badCheck("save the job as UTF-8", "is not valid UTF-8")
 	}
 	if name, value, ok := strings.Cut(typed, ":"); ok {
 		if a.form, ok = prefixed[name]; ok {
@@ -80,11 +82,11 @@ func parseAssertion(typed, command string) (assertion, error) {
 	}
 	switch {
 	case nearExit.MatchString(typed):
-		return a, errors.New(`is malformed: write "exit_code == N" or "exit_code != N", with N from 0 to 255, and use a list for several conditions`)
+		return a, badCheck(`write "exit_code == N" or "exit_code != N", with N from 0 to 255, and use a list for several conditions`, "is malformed")
 	case nearTests.MatchString(typed):
-		return a, errors.New(`is malformed: write "tests_passed >= N", with a whole number N`)
+		return a, badCheck(`write "tests_passed >= N", with a whole number N`, "is malformed")
 	case nearPrefix.MatchString(typed):
-		return a, errors.New(`is malformed: start it with exactly "contains:", "not_contains:", "stdout_regex:", "stderr_regex:" or "json_has_keys:"`)
+		return a, badCheck(`start it with exactly "contains:", "not_contains:", "stdout_regex:", "stderr_regex:" or "json_has_keys:"`, "is malformed")
 	}
 	a.form, a.text = bareText, typed
 	if m := wordForm.FindStringSubmatch(typed); m != nil {
@@ -96,22 +98,23 @@ func parseAssertion(typed, command string) (assertion, error) {
 	return a, nil
 }
 
-func (a assertion) withValue(name, value string) (assertion, error) {
+func (a assertion) withValue(name, value string) (assertion, *problem.Problem) {
 	if a.text = value; value == "" {
-		return a, fmt.Errorf("has nothing after the colon: write what to look for after %q", name+":")
+		return a, badCheck(fmt.Sprintf("write what to look for after %q", name+":"), "has nothing after the colon")
 	}
 	switch a.form {
 	case stdoutRegex, stderrRegex:
-		if _, err := regexp.Compile(value); err != nil {
-			return a, fmt.Errorf("has a bad pattern (%w): use RE2 syntax, which has no look-around or back-references, or use contains: for plain text", err)
+		_, err := regexp.Compile(value) // alone first, so that the error quotes only what was typed
+		if err == nil {
+			a.regex, err = regexp.Compile("(?m)" + value)
 		}
-		var err error
-		a.regex, err = regexp.Compile("(?m)" + value)
-		return a, err
+		if err != nil {
+			return a, badCheck("use RE2 syntax, which has no look-around or back-references, or use contains: for plain text", "has a bad pattern (%w)", err)
+		}
 	case jsonHasKeys:
 		for key := range strings.SplitSeq(value, ",") {
 			if key = strings.TrimSpace(key); key == "" {
-				return a, errors.New(`has an empty key: write "json_has_keys:a,b"`)
+				return a, badCheck(`write "json_has_keys:a,b"`, "has an empty key")
 			}
 			a.keys = append(a.keys, key)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/coderunner/code-runner/dod/internal/runners"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -46,18 +47,19 @@ func New(spec proto.Check) (*Check, error) {
 		if strings.TrimSpace(typed) == "" {
 			continue
 		}
-		a, err := parseAssertion(typed, spec.Command)
-		if err == nil && a.form == testsPassed && !c.readsTests {
-			err = errors.New("needs the test results that test_results: off leaves unread: remove one of the two")
+		a, fault := parseAssertion(typed, spec.Command)
+		if fault == nil && a.form == testsPassed && !c.readsTests {
+			fault = badCheck("remove one of the two", "needs the test results that test_results: off leaves unread")
 		}
-		if err != nil {
-			errs = append(errs, fmt.Errorf("assertion %q %w", typed, err))
+		if fault != nil {
+			fault.Cause = fmt.Sprintf("assertion %q %s", typed, fault.Cause)
+			errs = append(errs, fault)
 		}
 		c.assertions = append(c.assertions, a)
 	}
 	if spec.JUnitXML != "" {
 		if c.junitXML = path.Clean(spec.JUnitXML); !fs.ValidPath(c.junitXML) || !doublestar.ValidatePattern(c.junitXML) {
-			errs = append(errs, fmt.Errorf("junit_xml %q is not a path or glob inside cwd: have the command write its report there", spec.JUnitXML))
+			errs = append(errs, badCheck("have the command write its report there", "junit_xml %q is not a path or glob inside cwd", spec.JUnitXML))
 		}
 	}
 	if len(errs) > 0 {
@@ -71,6 +73,12 @@ func New(spec proto.Check) (*Check, error) {
 		c.script = script.Rewrite(func(shell.Call) shell.Edit { return shell.Edit{} })
 	}
 	return c, nil
+}
+
+func badCheck(fix, format string, args ...any) *problem.Problem {
+	p := problem.New("bad_check", fix, format, args...)
+	p.Separator = ": "
+	return p
 }
 
 // Command returns the command as it was written.
@@ -99,7 +107,7 @@ func (c *Check) Descriptions() []string {
 func (c *Check) Warnings() []string {
 	var warnings []string
 	for _, text := range c.Descriptions() {
-		warnings = append(warnings, fmt.Sprintf("the assertion %.80q reads as a description, so the sentence itself was not checked; write contains:TEXT if it was meant literally", text))
+		warnings = append(warnings, problem.Unchecked(text).Warning())
 	}
 	return warnings
 }

@@ -100,9 +100,8 @@ func (a *attempt) widenAllowlist(c *proto.CourseCorrection, wanted []string) {
 // excludes reports whether pattern is an exclusion that covers name, and so would outweigh its being added.
 func excludes(pattern, name string) bool {
 	folder := strings.Repeat("cwd/", maxParents) // both are relative to the job's folder, and may lead up from it
-	positive, isExclusion := strings.CutPrefix(pattern, "!")
-	list, err := allowlist.New(path.Clean(folder), []string{positive})
-	return isExclusion && err == nil && list.Allows(folder+name)
+	list, _ := allowlist.New(path.Clean(folder), []string{".", pattern})
+	return list.Excludes(folder + name)
 }
 
 func (a *attempt) relaxAssertion(c *proto.CourseCorrection) {

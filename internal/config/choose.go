@@ -7,10 +7,16 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // ErrNoBackend means that the host has no model at all.
-var ErrNoBackend = errors.New("no model backend is configured; pass --model PROVIDER/NAME, such as --model ollama/qwen3-coder, or add one under backends in the config file")
+var ErrNoBackend error = &problem.Problem{
+	Code:  NoBackend,
+	Cause: "no model backend is configured",
+	Fix:   "pass --model PROVIDER/NAME, such as --model ollama/qwen3-coder, or add one under backends in the config file",
+}
 
 // Backend returns the backend that has name as its own or as an alias. The empty
 // name means default_backend, or else the only backend.
@@ -25,7 +31,8 @@ func (c *Config) Backend(name string) (canonical string, b Backend, err error) {
 	case name == "" && len(names) == 1:
 		name = names[0]
 	case name == "":
-		return "", Backend{}, fmt.Errorf("several backends are configured and none is the default; set default_backend, or the job's backend, to one of %s", strings.Join(names, ", "))
+		return "", Backend{}, problem.New(UnknownBackend, "set default_backend, or the job's backend, to one of "+strings.Join(names, ", "),
+			"several backends are configured and none is the default")
 	}
 	if b, ok := c.Backends[name]; ok {
 		return name, b, nil
@@ -35,7 +42,8 @@ func (c *Config) Backend(name string) (canonical string, b Backend, err error) {
 			return canonical, b, nil
 		}
 	}
-	return "", Backend{}, fmt.Errorf("no backend is named %.80q; use one of %s, or add the name to a backend's aliases", name, strings.Join(names, ", "))
+	return "", Backend{}, problem.New(UnknownBackend, "use one of "+strings.Join(names, ", ")+", or add the name to a backend's aliases",
+		"no backend is named %.80q", name)
 }
 
 var providers = map[string]Backend{

@@ -10,7 +10,15 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
+)
+
+// The codes of this package's problems.
+const (
+	BadSetting     problem.Code = "bad_setting"
+	NoBackend      problem.Code = "no_backend"
+	UnknownBackend problem.Code = "unknown_backend"
 )
 
 // Config is one host's settings. It never comes from a job's repository.

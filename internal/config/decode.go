@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // decoder fills settings in by their yaml tags. A null keeps the default. The
@@ -31,8 +32,8 @@ type setting struct {
 
 func (s setting) child(name string) string { return strings.TrimPrefix(s.key+"."+name, ".") }
 
-func (d *decoder) fail(n *yaml.Node, key, problem, fix string) {
-	d.problems = append(d.problems, &document.Error{Line: n.Line, Field: key, Problem: problem, Fix: fix})
+func (d *decoder) fail(n *yaml.Node, key, cause, fix string) {
+	d.problems = append(d.problems, &problem.Problem{Code: BadSetting, Line: n.Line, Field: key, Cause: cause, Fix: fix})
 }
 
 func (d *decoder) decode(n *yaml.Node, target reflect.Value, at setting) {
@@ -109,8 +110,8 @@ func (d *decoder) scalar(n *yaml.Node, target reflect.Value, at setting) {
 	}
 	if custom, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		if err := custom.UnmarshalText([]byte(n.Value)); err != nil {
-			problem, fix, _ := strings.Cut(err.Error(), "; ")
-			d.fail(n, at.key, problem, fix)
+			fault := problem.From(err)
+			d.fail(n, at.key, fault.Cause, fault.Fix)
 		}
 		return
 	}

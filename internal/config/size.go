@@ -1,10 +1,11 @@
 package config
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // Size is a number of bytes. A config file may write it as 512MB or 4GiB.
@@ -17,7 +18,7 @@ var sizeForm = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:([kmgt])(i?)(b?)|b?)$`)
 func (s *Size) UnmarshalText(text []byte) error {
 	parts := sizeForm.FindStringSubmatch(strings.ToLower(strings.TrimSpace(string(text))))
 	if parts == nil {
-		return fmt.Errorf("%q is not a size; write one such as 512MB or 4GiB", text)
+		return problem.New(BadSetting, "write one such as 512MB or 4GiB", "%q is not a size", text)
 	}
 	bytes, err := strconv.ParseFloat(parts[1], 64)
 	base := 1024.0
@@ -30,7 +31,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 		}
 	}
 	if err != nil || bytes >= 1<<62 {
-		return fmt.Errorf("%q is larger than any disk; write a size such as 512MB or 4GiB", text)
+		return problem.New(BadSetting, "write a size such as 512MB or 4GiB", "%q is larger than any disk", text)
 	}
 	*s = Size(bytes)
 	return nil

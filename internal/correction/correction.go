@@ -39,8 +39,8 @@ var retryable = []proto.Reason{
 }
 
 // New starts a correction with the action that goes with its reason. The caller
-// knows two things better: rounds_exhausted, budget_exhausted and timeout call for
-// split_task if there was progress, and an outage that will not end is not retryable.
+// adds what only it knows: that the job has [Progressed], or that an outage will
+// not end and so is not retryable.
 func New(stage proto.Stage, reason proto.Reason, rationale string) *proto.CourseCorrection {
 	return &proto.CourseCorrection{
 		SchemaVersion:     proto.SchemaVersion,
@@ -67,3 +67,39 @@ func Patch(fields map[string]any) json.RawMessage {
 	}
 	return text
 }
+
+// loosening lists the fields that a patch cannot set without widening writes or weakening a check.
+var loosening = []string{"allowlist", "apply_to_source", "commit_on_success", "allow_no_blind_tests", "baseline", "network"}
+
+// Propose gives c the [Patch] that sets fields. It needs a person's approval if it
+// widens writes or weakens a check.
+func Propose(c *proto.CourseCorrection, fields map[string]any) {
+	c.PlanPatch = Patch(fields)
+	loosens := slices.ContainsFunc(loosening, func(field string) bool { return fields[field] != nil })
+	dropsAssertion := c.Reason == proto.ReasonAssertionUnmet
+	c.NeedsApproval = c.PlanPatch != nil && (loosens || dropsAssertion)
+}
+
+// Split gives c the plan tasks that are to replace the job. It leaves out a task's
+// largest fields until the task is small enough to send.
+func Split(c *proto.CourseCorrection, tasks []map[string]any) {
+	for _, task := range tasks {
+		fields := map[string]json.RawMessage{}
+		size := 0
+		for name, value := range task {
+			fields[name], _ = json.Marshal(value) // a job's fields were read from JSON or YAML, so they encode
+			size += len(fields[name])
+		}
+		for size > MaxRemedyBytes {
+			largest := slices.MaxFunc(slices.Sorted(maps.Keys(fields)), func(a, b string) int { return len(fields[a]) - len(fields[b]) })
+			size -= len(fields[largest])
+			delete(fields, largest)
+		}
+		encoded, _ := json.Marshal(fields)
+		c.SplitTasks = append(c.SplitTasks, encoded)
+	}
+}
+
+// Progressed marks a job that reached a limit although it was getting somewhere.
+// The rest of its work is then best made a task of its own.
+func Progressed(c *proto.CourseCorrection) { c.RecommendedAction = proto.ActionSplitTask }

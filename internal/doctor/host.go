@@ -106,13 +106,14 @@ func checkSandbox(ctx context.Context, cfg *config.Config, scratch string) []Fin
 	}
 	var findings []Finding
 	for _, f := range box.Diagnose(ctx, scratch) {
-		status := Warning
-		if f.OK {
-			status = OK
-		} else if f.Name == "sandbox" {
-			status = Failed
+		switch {
+		case f.Problem == nil:
+			findings = append(findings, Finding{f.Name, OK, f.Detail, ""})
+		case f.Name == "sandbox":
+			findings = append(findings, Finding{f.Name, Failed, f.Problem.Cause, f.Problem.Fix})
+		default:
+			findings = append(findings, Finding{f.Name, Warning, f.Problem.Cause, f.Problem.Fix})
 		}
-		findings = append(findings, Finding{f.Name, status, f.Detail, f.Fix})
 	}
 	return findings
 }

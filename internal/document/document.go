@@ -3,7 +3,7 @@
 // large, and yields one tree for both syntaxes, with line numbers and with every
 // value as it was typed.
 //
-// An [Error] quotes no value, and no key below one that has "blind" in its name,
+// An error quotes no value, and no key below one that has "blind" in its name,
 // so it is safe to show to whoever must not see a blind test.
 package document
 
@@ -16,6 +16,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // Limits bound a document. They hold with its aliases written out. A zero field
@@ -30,29 +32,18 @@ func (l Limits) withDefaults() Limits {
 	return Limits{Bytes: cmp.Or(l.Bytes, 16<<20), Depth: cmp.Or(l.Depth, 64), Nodes: cmp.Or(l.Nodes, 1_000_000)}
 }
 
-// Error is a fault in a document, and its remedy.
-type Error struct {
-	Line    int    // from 1; 0 if the fault has no one place
-	Field   string // such as "env.PATH" or "tasks[2]"; empty if unknown
-	Problem string
-	Fix     string
-}
+// Unreadable is the code of every problem with a document.
+const Unreadable problem.Code = "unreadable"
 
-func (e *Error) Error() string {
-	text := e.Problem + "; " + e.Fix
-	if e.Field != "" {
-		text = e.Field + ": " + text
-	}
-	if e.Line > 0 {
-		text = fmt.Sprintf("line %d: %s", e.Line, text)
-	}
-	return text
+// fault returns a problem at a line, or at no one place if line is 0.
+func fault(line int, cause, fix string) *problem.Problem {
+	return &problem.Problem{Code: Unreadable, Line: line, Cause: cause, Fix: fix}
 }
 
 // Parse reads one JSON or YAML document and returns its top value, which is a
 // null if the document is empty. The tree holds no alias, merge key or duplicate
 // key, and every key is a scalar. Nodes that aliases named are shared, so copy
-// one before changing it. The error is an [*Error].
+// one before changing it. The error is a [*problem.Problem].
 func Parse(data []byte, limits Limits) (*yaml.Node, error) {
 	limits = limits.withDefaults()
 	if len(data)/widestEncoding > limits.Bytes {
@@ -110,17 +101,14 @@ func ReadAll(r io.Reader, limit int) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, int64(limit+1)*widestEncoding))
 }
 
-func tooLarge(limit int) *Error {
-	return &Error{
-		Problem: fmt.Sprintf("the document is larger than the limit of %d KiB", limit>>10),
-		Fix:     "keep long text in files and name those instead",
-	}
+func tooLarge(limit int) *problem.Problem {
+	return fault(0, fmt.Sprintf("the document is larger than the limit of %d KiB", limit>>10), "keep long text in files and name those instead")
 }
 
-func tooDeep(line, limit int) *Error {
-	return &Error{Line: line, Problem: fmt.Sprintf("lists and maps nest deeper than the limit of %d", limit), Fix: "flatten them"}
+func tooDeep(line, limit int) *problem.Problem {
+	return fault(line, fmt.Sprintf("lists and maps nest deeper than the limit of %d", limit), "flatten them")
 }
 
-func tooMany(line, limit int) *Error {
-	return &Error{Line: line, Problem: fmt.Sprintf("the document has more than the limit of %d keys and values", limit), Fix: "split it up"}
+func tooMany(line, limit int) *problem.Problem {
+	return fault(line, fmt.Sprintf("the document has more than the limit of %d keys and values", limit), "split it up")
 }

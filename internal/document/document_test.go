@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 func asJSON(t *testing.T, data string) string {
@@ -131,7 +132,7 @@ func TestFaultsNameTheLineAndTheFixButNoValue(t *testing.T) {
 		{"{\"a\": 1 /* secret", 1, "*/"},
 	} {
 		_, err := document.Parse([]byte(tc.text), document.Limits{})
-		var fault *document.Error
+		var fault *problem.Problem
 		if !errors.As(err, &fault) {
 			t.Errorf("%q: got %v, want a fault", tc.text, err)
 		} else if fault.Line != tc.line || fault.Fix == "" || !strings.Contains(err.Error(), tc.says) || strings.Contains(err.Error(), "secret") {
@@ -210,8 +211,8 @@ func FuzzParse(f *testing.F) {
 	decode := func(data []byte) (value map[string]any, err error) { return value, json.Unmarshal(data, &value) }
 	f.Fuzz(func(t *testing.T, data []byte) {
 		root, err := document.Parse(data, document.Limits{Bytes: 1 << 16, Nodes: 1000})
-		if fault := new(document.Error); err != nil {
-			if !errors.As(err, &fault) || fault.Problem == "" || fault.Fix == "" {
+		if fault := new(problem.Problem); err != nil {
+			if !errors.As(err, &fault) || fault.Cause == "" || fault.Fix == "" {
 				t.Fatalf("not a fault with a fix: %v", err)
 			}
 			return

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // filler is white space and comments.
@@ -34,11 +36,8 @@ func parseJSON(text string, limits Limits) (*yaml.Node, error) {
 		return nil, err
 	}
 	if rest := bytes.TrimSpace(source[r.offset:]); len(rest) > 0 {
-		return nil, &Error{
-			Line:    lineAt(text, bytes.Index(source[r.offset:], rest[:1])+r.offset),
-			Problem: "more text follows the end of the document",
-			Fix:     "keep one document in a file, and check that the brackets pair up",
-		}
+		return nil, fault(lineAt(text, bytes.Index(source[r.offset:], rest[:1])+r.offset), "more text follows the end of the document",
+			"keep one document in a file, and check that the brackets pair up")
 	}
 	return root, nil
 }
@@ -57,7 +56,7 @@ func standardize(text string) ([]byte, error) {
 			}
 		case strings.HasPrefix(rest, "/*"):
 			if end = strings.Index(rest[2:], "*/") + 4; end < 4 {
-				return nil, &Error{Line: lineAt(text, i), Problem: "a /* comment is never closed", Fix: "end it with */"}
+				return nil, fault(lineAt(text, i), "a /* comment is never closed", "end it with */")
 			}
 		case strings.HasPrefix(rest, "\u00a0"): // indentation copied from a web page
 			end = len("\u00a0")
@@ -89,7 +88,7 @@ func standardize(text string) ([]byte, error) {
 
 // stringLength measures the JSON string that text starts with. It refuses half
 // a surrogate pair, which the decoder would silently replace.
-func stringLength(text string) (int, *Error) {
+func stringLength(text string) (int, *problem.Problem) {
 	for i := 1; i < len(text) && text[i] != '\n'; i++ {
 		switch text[i] {
 		case '"':
@@ -99,13 +98,13 @@ func stringLength(text string) (int, *Error) {
 			case unit == 0xd800 && escapedUnit(text[i+6:])&^0x3ff == 0xdc00:
 				i += 11
 			case unit == 0xd800 || unit == 0xdc00:
-				return 0, &Error{Problem: `a \u escape is half of a surrogate pair`, Fix: "write both halves, or the character itself"}
+				return 0, fault(0, `a \u escape is half of a surrogate pair`, "write both halves, or the character itself")
 			default:
 				i++
 			}
 		}
 	}
-	return 0, &Error{Problem: "a JSON string is not closed on its line", Fix: `close it; inside a string, write a line break as \n and a quote as \"`}
+	return 0, fault(0, "a JSON string is not closed on its line", `close it; inside a string, write a line break as \n and a quote as \"`)
 }
 
 func escapedUnit(text string) uint64 {
@@ -180,23 +179,23 @@ func (r *jsonReader) fill(node *yaml.Node, depth int) error {
 }
 
 // explain rewords the decoder's error, which quotes the document.
-func (r *jsonReader) explain(err error) *Error {
-	e := &Error{Line: r.line, Problem: "the JSON is malformed", Fix: `put keys and text in double quotes, and write true, false and null in lower case`}
+func (r *jsonReader) explain(err error) *problem.Problem {
+	e := fault(r.line, "the JSON is malformed", `put keys and text in double quotes, and write true, false and null in lower case`)
 	var syntax *json.SyntaxError
 	if !errors.Is(err, io.EOF) && errors.As(json.Unmarshal(r.source, new(json.RawMessage)), &syntax) {
 		e.Line, err = lineAt(string(r.source), max(int(syntax.Offset)-1, 0)), syntax // only Unmarshal counts from the start
 	}
 	switch message := err.Error(); {
 	case errors.Is(err, io.EOF), strings.Contains(message, "unexpected end"):
-		e.Problem, e.Fix = "the JSON ends before its brackets are closed", "check that the file is complete"
+		e.Cause, e.Fix = "the JSON ends before its brackets are closed", "check that the file is complete"
 	case strings.Contains(message, "escape"):
-		e.Problem, e.Fix = "a JSON string has an unknown backslash escape", `write a backslash as \\`
+		e.Cause, e.Fix = "a JSON string has an unknown backslash escape", `write a backslash as \\`
 	case strings.Contains(message, "in string"):
-		e.Problem, e.Fix = "a JSON string holds a control character", `write a tab as \t`
+		e.Cause, e.Fix = "a JSON string holds a control character", `write a tab as \t`
 	case strings.Contains(message, "after object key:value"), strings.Contains(message, "after array element"):
-		e.Problem, e.Fix = "the JSON lacks a comma or a closing bracket here or on the line before", `add it; inside a string, write a quote as \"`
+		e.Cause, e.Fix = "the JSON lacks a comma or a closing bracket here or on the line before", `add it; inside a string, write a quote as \"`
 	case strings.Contains(message, "after object key"):
-		e.Problem, e.Fix = "a JSON key has no colon after it", "add one"
+		e.Cause, e.Fix = "a JSON key has no colon after it", "add one"
 	}
 	return e
 }

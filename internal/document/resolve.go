@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // extent is the size of a value with its aliases written out.
@@ -35,12 +37,12 @@ func resolve(root *yaml.Node, limits Limits) (*yaml.Node, error) {
 }
 
 // visit leaves r.path at the faulty value when it fails.
-func (r *resolver) visit(slot **yaml.Node) (extent, *Error) {
+func (r *resolver) visit(slot **yaml.Node) (extent, *problem.Problem) {
 	node := *slot
 	if node.Kind == yaml.AliasNode {
 		size, complete := r.anchored[node.Alias]
 		if !complete {
-			return size, &Error{Line: node.Line, Problem: "an alias stands inside the value that it names", Fix: "write the value out"}
+			return size, fault(node.Line, "an alias stands inside the value that it names", "write the value out")
 		}
 		*slot = node.Alias
 		return size, r.within(size, node.Line)
@@ -82,7 +84,7 @@ func (r *resolver) visit(slot **yaml.Node) (extent, *Error) {
 	return size, nil
 }
 
-func (r *resolver) within(size extent, line int) *Error {
+func (r *resolver) within(size extent, line int) *problem.Problem {
 	switch {
 	case len(r.path)+size.depth > r.limits.Depth:
 		r.path = r.path[:min(len(r.path), 1)]
@@ -91,23 +93,23 @@ func (r *resolver) within(size extent, line int) *Error {
 		return tooMany(line, r.limits.Nodes)
 	case size.bytes > r.limits.Bytes:
 		err := tooLarge(r.limits.Bytes)
-		err.Line, err.Problem = line, "with its aliases written out, "+err.Problem
+		err.Line, err.Cause = line, "with its aliases written out, "+err.Cause
 		return err
 	}
 	return nil
 }
 
 // merge refuses duplicate keys, and replaces "<<" by the entries that it brings.
-func (r *resolver) merge(node *yaml.Node) *Error {
+func (r *resolver) merge(node *yaml.Node) *problem.Problem {
 	var own, sources []*yaml.Node
 	lines := make(map[string]int, len(node.Content)/2)
 	for key, value := range Fields(node) {
 		if key.Kind != yaml.ScalarNode {
-			return &Error{Line: key.Line, Problem: "a key is a list or a map, as an unfilled {{ template }} is", Fix: "fill it in, or " + quoteIt}
+			return fault(key.Line, "a key is a list or a map, as an unfilled {{ template }} is", "fill it in, or "+quoteIt)
 		}
 		if first, repeated := lines[key.Value]; repeated {
 			r.path = append(r.path, step{key: key.Value, index: -1})
-			return &Error{Line: key.Line, Problem: fmt.Sprintf("the key was already given on line %d", first), Fix: "keep one of the two"}
+			return fault(key.Line, fmt.Sprintf("the key was already given on line %d", first), "keep one of the two")
 		}
 		lines[key.Value] = key.Line
 		if key.Tag == "!!merge" {
@@ -118,7 +120,7 @@ func (r *resolver) merge(node *yaml.Node) *Error {
 	}
 	for _, source := range sources {
 		if source.Kind != yaml.MappingNode {
-			return &Error{Line: source.Line, Problem: "<< merges something that is not a map", Fix: "give it an alias of a map, or a list of them"}
+			return fault(source.Line, "<< merges something that is not a map", "give it an alias of a map, or a list of them")
 		}
 		for key, value := range Fields(source) {
 			if _, overridden := lines[key.Value]; !overridden {

@@ -14,7 +14,7 @@ const widestEncoding = 4
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 
 // Text decodes a text file: UTF-8, or UTF-16 or UTF-32 with or without a byte
-// order mark. Lines end in "\n", whatever the file used. The error is an [*Error].
+// order mark. Lines end in "\n", whatever the file used. The error is a [*problem.Problem].
 func Text(data []byte) (string, error) {
 	text := string(data)
 	if width, order := encoding(data); width > 1 {
@@ -29,18 +29,12 @@ func Text(data []byte) (string, error) {
 		text = lineEnds.Replace(text)
 	}
 	if at := strings.IndexByte(text, 0); at >= 0 {
-		return "", &Error{
-			Line:    lineAt(text, at),
-			Problem: "there is a NUL byte, so this is a binary file or a mix of encodings",
-			Fix:     "save it as UTF-8 text",
-		}
+		return "", fault(lineAt(text, at), "there is a NUL byte, so this is a binary file or a mix of encodings",
+			"save it as UTF-8 text")
 	}
 	if !utf8.ValidString(text) {
-		return "", &Error{
-			Line:    lineAt(text, firstInvalid(text)),
-			Problem: "the text is not UTF-8 or UTF-16, and a legacy encoding such as Windows-1252 cannot be told from another",
-			Fix:     "save it as UTF-8",
-		}
+		return "", fault(lineAt(text, firstInvalid(text)), "the text is not UTF-8 or UTF-16, and a legacy encoding such as Windows-1252 cannot be told from another",
+			"save it as UTF-8")
 	}
 	return text, nil
 }
@@ -115,11 +109,8 @@ func decodeWide(data []byte, width int, order binary.ByteOrder) (string, error) 
 			}
 		}
 		if !utf8.ValidRune(r) {
-			return "", &Error{
-				Line:    lineAt(text.String(), text.Len()),
-				Problem: "the file starts as UTF-16 or UTF-32, but is cut short or damaged",
-				Fix:     "save it again, as UTF-8",
-			}
+			return "", fault(lineAt(text.String(), text.Len()), "the file starts as UTF-16 or UTF-32, but is cut short or damaged",
+				"save it again, as UTF-8")
 		}
 		text.WriteRune(r)
 		data = data[size:]

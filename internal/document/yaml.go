@@ -9,6 +9,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 const quoteIt = "put the value in single quotes"
@@ -29,7 +31,7 @@ func parseYAML(text string, limits Limits) (*yaml.Node, error) {
 			return nil, explainYAML(text, err)
 		case len(document.Content) == 0 || IsNull(document.Content[0]):
 		case root != nil:
-			return nil, &Error{Line: document.Line, Problem: "a second YAML document starts here", Fix: "keep one document in a file"}
+			return nil, fault(document.Line, "a second YAML document starts here", "keep one document in a file")
 		default:
 			root = document.Content[0]
 		}
@@ -78,12 +80,12 @@ func findMisreading(text string, root *yaml.Node) error {
 	return find(root)
 }
 
-func nonBreakingError(line int) *Error {
-	return &Error{Line: line, Problem: "a non-breaking space stands where YAML needs an ordinary one", Fix: "replace each by an ordinary space"}
+func nonBreakingError(line int) *problem.Problem {
+	return fault(line, "a non-breaking space stands where YAML needs an ordinary one", "replace each by an ordinary space")
 }
 
-func bangError(line int) *Error {
-	return &Error{Line: line, Problem: "a value starts with !, which YAML reads as a tag", Fix: quoteIt}
+func bangError(line int) *problem.Problem {
+	return fault(line, "a value starts with !, which YAML reads as a tag", quoteIt)
 }
 
 // yamlFixes are matched in order against the parser's message.
@@ -101,8 +103,8 @@ var yamlFixes = []struct{ message, fix string }{
 
 // explainYAML adds the line and the fix that the parser's message lacks. Its
 // messages are fixed phrases, but for the one that names an anchor.
-func explainYAML(text string, err error) *Error {
-	e := &Error{Problem: "the YAML is malformed", Line: 1}
+func explainYAML(text string, err error) *problem.Problem {
+	e := fault(1, "the YAML is malformed", "")
 	parts := yamlMessage.FindStringSubmatch(err.Error())
 	if parts == nil {
 		parts = make([]string, 3)
@@ -113,23 +115,23 @@ func explainYAML(text string, err error) *Error {
 	message := parts[2]
 	if anchor := unknownAnchor.FindStringSubmatch(message); anchor != nil {
 		e.Line = lineAt(text, max(strings.Index(text, "*"+anchor[1]), 0))
-		e.Problem, e.Fix = "a value starts with *, which YAML reads as an alias, and no anchor has that name", quoteIt
+		e.Cause, e.Fix = "a value starts with *, which YAML reads as an alias, and no anchor has that name", quoteIt
 		return e
 	}
 	if strings.Contains(message, "control characters") {
 		e.Line = lineAt(text, max(strings.IndexFunc(text, isForbiddenInYAML), 0))
-		e.Problem, e.Fix = "there is a control character", `remove it, or write it as an escape such as "\e" in double quotes`
+		e.Cause, e.Fix = "there is a control character", `remove it, or write it as an escape such as "\e" in double quotes`
 		return e
 	}
 	if at := strings.Index(text, "\n\t"); at >= 0 && (strings.Contains(message, "tab character") || lineAt(text, at+1) == e.Line) {
-		e.Problem, e.Fix = "a line is indented with a tab, which YAML forbids", "indent with spaces"
+		e.Cause, e.Fix = "a line is indented with a tab, which YAML forbids", "indent with spaces"
 		return e
 	}
 	if at := nonBreakingLayout.FindStringIndex(text); at != nil && lineAt(text, at[0]) <= e.Line+1 {
 		return nonBreakingError(lineAt(text, at[0]))
 	}
 	if message != "" {
-		e.Problem += ": " + message
+		e.Cause += ": " + message
 	}
 	for _, known := range yamlFixes {
 		if strings.Contains(message, known.message) {

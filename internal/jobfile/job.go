@@ -3,13 +3,13 @@ package jobfile
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -96,7 +96,7 @@ func (f *File) crossCheck() {
 		at("repo").fail("both cwd and repo are given", "keep cwd for a checkout on this host, or repo for a URL or a bare repository")
 	}
 	if f.Has("command") && f.Has("prompt") {
-		at("command").warn(`unknown key "command" is ignored; the nearest known key is definition_of_done.command`)
+		at("command").warnIgnored("command", "definition_of_done.command")
 	}
 }
 
@@ -122,11 +122,9 @@ func fillDefaults(j *proto.Job) {
 	j.TimeoutSeconds = cmp.Or(j.TimeoutSeconds, 1800)
 }
 
-var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
-
 // title makes one bounded line of any text.
-func title(text string) string {
-	words := strings.FieldsFunc(colourCode.ReplaceAllString(text, ""), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+func title(s string) string {
+	words := strings.FieldsFunc(text.StripANSI(s), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	runes := []rune(strings.Join(words, " "))
 	if len(runes) > maxTitle {
 		return strings.TrimSpace(string(runes[:maxTitle-1])) + "…"

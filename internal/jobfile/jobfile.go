@@ -8,8 +8,6 @@ package jobfile
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -25,13 +24,19 @@ const MaxBytes = 1 << 20
 
 var limits = document.Limits{Bytes: MaxBytes, Depth: 32, Nodes: 50_000}
 
+// The codes of a job's problems. One that cannot be read at all is [document.Unreadable].
+const (
+	BadField   problem.Code = "bad_field"
+	IgnoredKey problem.Code = "ignored_key" // a warning
+)
+
 // File is a job as read.
 type File struct {
 	// Job has its defaults filled in, but for JobID, Cwd and the branches. A field
 	// with an error is left at its default.
 	Job      proto.Job
-	Errors   []proto.FieldError
-	Warnings []string
+	Errors   []*problem.Problem
+	Warnings []*problem.Problem
 
 	// Unreadable means that no field could be read. Job then holds at most its ids.
 	Unreadable bool
@@ -40,7 +45,7 @@ type File struct {
 
 	root     *yaml.Node
 	lines    map[string]int // of each field that was given a value, valid or not
-	repaired []proto.FieldError
+	repaired []*problem.Problem
 }
 
 // Read reads a job in JSON or YAML. It never fails: faults are in [File.Errors].
@@ -49,9 +54,7 @@ func Read(data []byte) *File {
 	if err == nil {
 		return FromNode(root)
 	}
-	fault := &document.Error{Problem: err.Error()}
-	errors.As(err, &fault)
-	f := unreadable(fault)
+	f := unreadable(problem.From(err))
 	f.Job.JobID, f.Job.TaskID = salvageIDs(data)
 	return f
 }
@@ -94,37 +97,29 @@ func (f *File) Invalid(field string) bool {
 }
 
 // Repaired reports whether [File.Repairs] mends one of the file's errors.
-func (f *File) Repaired(e proto.FieldError) bool { return slices.Contains(f.repaired, e) }
+func (f *File) Repaired(e *problem.Problem) bool { return slices.Contains(f.repaired, e) }
 
 // NewID returns a fresh job id. Ids sort by the second in which they were made.
 func NewID() string {
 	return "j-" + time.Now().UTC().Format("060102-150405") + "-" + strings.ToLower(rand.Text()[:10])
 }
 
-func notAJob(root *yaml.Node) *document.Error {
+func notAJob(root *yaml.Node) *problem.Problem {
 	const fix = "write one job as a map with task_id, prompt, allowlist and definition_of_done; `code-runner init` writes an example"
 	switch {
 	case document.IsNull(root):
-		return &document.Error{Problem: "the job is empty", Fix: fix}
+		return &problem.Problem{Code: document.Unreadable, Cause: "the job is empty", Fix: fix}
 	case root.Kind != yaml.MappingNode:
-		return &document.Error{Line: root.Line, Problem: "the job is " + document.Describe(root) + ", not a map of fields", Fix: fix}
+		return &problem.Problem{Code: document.Unreadable, Line: root.Line, Cause: "the job is " + document.Describe(root) + ", not a map of fields", Fix: fix}
 	case document.Get(root, "tasks") != nil && document.Get(root, "prompt") == nil && document.Get(root, "task_id") == nil:
-		return &document.Error{Field: "tasks", Problem: "this is a plan, not a job", Fix: "run it with `code-runner plan run`"}
+		return &problem.Problem{Code: document.Unreadable, Field: "tasks", Cause: "this is a plan, not a job", Fix: "run it with `code-runner plan run`"}
 	}
 	return nil
 }
 
-func unreadable(fault *document.Error) *File {
-	f := &File{Unreadable: true}
-	f.Errors = []proto.FieldError{{Field: cmp.Or(fault.Field, "job"), Error: AtLine(fault.Line, fault.Problem), Fix: fault.Fix}}
+func unreadable(fault *problem.Problem) *File {
+	fault.Field = cmp.Or(fault.Field, "job")
+	f := &File{Unreadable: true, Errors: []*problem.Problem{fault}}
 	fillDefaults(&f.Job)
 	return f
-}
-
-// AtLine puts a line number, if there is one, before a message.
-func AtLine(line int, message string) string {
-	if line == 0 {
-		return message
-	}
-	return fmt.Sprintf("line %d: %s", line, message)
 }

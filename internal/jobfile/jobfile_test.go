@@ -82,7 +82,7 @@ func TestEveryFieldOfTheJobTypeIsRead(t *testing.T) {
 		for _, field := range reflect.VisibleFields(typ) {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
 				f := jobfile.Read([]byte(prefix + name + ": [[x]]"))
-				if len(f.Errors) == 0 || !strings.Contains(f.Errors[0].Field, name) || strings.Contains(f.Errors[0].Error, "unknown") {
+				if len(f.Errors) == 0 || !strings.Contains(f.Errors[0].Field, name) || strings.Contains(f.Errors[0].Cause, "unknown") {
 					t.Errorf("%s%s: a bad value gives %v %v", prefix, name, f.Errors, f.Warnings)
 				}
 			}
@@ -149,7 +149,7 @@ func TestErrorsNameTheFieldTheLineAndTheFix(t *testing.T) {
 			t.Errorf("%.60q: got %v, want one error", tc.text, f.Errors)
 			continue
 		}
-		e := f.Errors[0]
+		e := f.Errors[0].FieldError()
 		if e.Field != tc.field || !strings.HasPrefix(e.Error, "line 2: ") || e.Fix == "" || !strings.Contains(e.Error+e.Fix, tc.says) {
 			t.Errorf("%.60q: got %+v, want %s and %q", tc.text, e, tc.field, tc.says)
 		}
@@ -167,7 +167,7 @@ func TestUnknownKeysWarn(t *testing.T) {
 		t.Fatalf("got %q, %v", f.Warnings, f.Errors)
 	}
 	for i := range want {
-		if !strings.HasPrefix(f.Warnings[i], want[i]) {
+		if !strings.HasPrefix(f.Warnings[i].Warning(), want[i]) {
 			t.Errorf("got %q, want %q", f.Warnings[i], want[i])
 		}
 	}

@@ -63,7 +63,7 @@ func (v value) unknownKey(key, node *yaml.Node, known []string) string {
 		if v.field == "" && slices.Contains([]string{"assertion", "junit_xml", "test_results"}, key.Value) {
 			advice = ", but this one belongs under definition_of_done or a blind test"
 		}
-		at.warn(fmt.Sprintf("unknown key %.100q is ignored; the nearest known key is %s%s", name, nearest, advice))
+		at.warnIgnored(name, nearest+advice)
 		return ""
 	}
 	at.field = strings.ToValidUTF8(name[:min(len(name), 100)], "")

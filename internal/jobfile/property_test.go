@@ -76,7 +76,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file := jobfile.Read(data)
 		for _, e := range file.Errors {
-			if e.Field == "" || e.Error == "" || e.Fix == "" {
+			if e.Field == "" || e.Cause == "" || e.Fix == "" {
 				t.Fatalf("incomplete error %+v", e)
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
-	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // maxFindings bounds a file's errors and its warnings, so that a result stays small.
@@ -38,15 +38,19 @@ func isEmpty(n *yaml.Node) bool {
 	return document.IsNull(n) || strings.TrimSpace(n.Value) == "" && !slices.ContainsFunc(n.Content, func(c *yaml.Node) bool { return !isEmpty(c) })
 }
 
-func (v value) fail(problem, fix string) {
+func (v value) fail(cause, fix string) {
 	if len(v.f.Errors) < maxFindings {
-		v.f.Errors = append(v.f.Errors, proto.FieldError{Field: cmp.Or(v.field, "job"), Error: AtLine(v.node.Line, problem), Fix: fix})
+		v.f.Errors = append(v.f.Errors, &problem.Problem{Code: BadField, Field: cmp.Or(v.field, "job"), Line: v.node.Line, Cause: cause, Fix: fix})
 	}
 }
 
-func (v value) warn(message string) {
+// warnIgnored warns of an unknown key, given by its full name.
+func (v value) warnIgnored(name, nearest string) {
 	if len(v.f.Warnings) < maxFindings {
-		v.f.Warnings = append(v.f.Warnings, AtLine(v.node.Line, message))
+		v.f.Warnings = append(v.f.Warnings, &problem.Problem{
+			Code: IgnoredKey, Field: v.field, Line: v.node.Line,
+			Cause: fmt.Sprintf("unknown key %.100q is ignored", name), Fix: "the nearest known key is " + nearest,
+		})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/preflight"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -49,12 +50,10 @@ func checkJob(t *Task, job proto.Job, services []string) (problems []Problem, _ 
 	report := preflight.Contract(jobfile.Read(text), services)
 	for _, found := range report.Problems() {
 		if t.file == nil || !t.file.Invalid(found.Field) { // else it is reported, and is missing only for that
-			_, message := cutLine(found.Error)
-			problems = append(problems, t.errorAt(found.Field, found.Fix, found.Field+": "+message))
+			problems = append(problems, t.errorAt(found.Field, found.Fix, found.Field+": "+found.Cause))
 		}
 	}
-	for _, warning := range report.Warnings {
-		_, warning = cutLine(warning)
+	for _, warning := range report.Advice {
 		problems = append(problems, t.warningAt(warning))
 	}
 	return problems, report.Correction()
@@ -81,8 +80,8 @@ func checkTask(t *Task, host Host) (problems []Problem, correction *proto.Course
 	}
 	if done := t.Job.DefinitionOfDone; done != nil && t.Recipe == nil {
 		if check, err := dod.New(*done); err == nil {
-			for _, warning := range check.Warnings() {
-				problems = append(problems, t.warningAt(warning))
+			for _, description := range check.Descriptions() {
+				problems = append(problems, t.warningAt(problem.Unchecked(description)))
 			}
 		}
 	}
@@ -141,7 +140,7 @@ func checkHostTask(t *Task, host Host) (problems []Problem) {
 	case err != nil:
 		problems = append(problems, t.errorAt(field+".command", "mend its syntax", field+": "+err.Error()))
 	case t.Command == "" && len(done.Assertion) == 0 && script.CannotFail():
-		problems = append(problems, t.warningAt("the definition of done cannot fail; drop any `|| true` or closing `echo`"))
+		problems = append(problems, t.warningAt(&problem.Problem{Field: field, Cause: "the definition of done cannot fail", Fix: "drop any `|| true` or closing `echo`"}))
 	}
 	return problems
 }
@@ -149,13 +148,11 @@ func checkHostTask(t *Task, host Host) (problems []Problem) {
 // fileProblems rewords what the job reader found.
 func fileProblems(t *Task, f *jobfile.File) (problems []Problem) {
 	for _, e := range f.Errors {
-		line, message := cutLine(e.Error)
-		problems = append(problems, Problem{Task: t.ID, Line: cmp.Or(line, t.Line), Message: e.Field + ": " + message, Fix: e.Fix})
+		problems = append(problems, Problem{Task: t.ID, Line: cmp.Or(e.Line, t.Line), Message: e.Field + ": " + e.Cause, Fix: e.Fix})
 	}
 	for _, warning := range f.Warnings {
-		line, message := cutLine(warning)
-		p := t.warningAt(message)
-		p.Line = cmp.Or(line, p.Line)
+		p := t.warningAt(warning)
+		p.Line = cmp.Or(warning.Line, p.Line)
 		problems = append(problems, p)
 	}
 	return problems
@@ -169,18 +166,9 @@ func (t *Task) errorAt(field, fix, message string) Problem {
 	return p
 }
 
-var warnedField = regexp.MustCompile(`^\w+(\[\d+\])?`)
-
-// warningAt places a warning about a job, which is worded "cause; fix" or "cause".
-func (t *Task) warningAt(warning string) Problem {
-	field := warnedField.FindString(warning)
-	if field == "the" || field == "assertion" {
-		field = "definition_of_done"
-	}
-	p := t.errorAt(field, "change it if that is not what you meant", warning)
-	if at := strings.LastIndex(warning, "; "); at > 0 {
-		p.Message, p.Fix = warning[:at], warning[at+2:]
-	}
+// warningAt places a warning about a job at its field.
+func (t *Task) warningAt(warning *problem.Problem) Problem {
+	p := t.errorAt(warning.Field, cmp.Or(warning.Fix, "change it if that is not what you meant"), warning.Cause)
 	p.Warning = true
 	return p
 }
@@ -204,7 +192,7 @@ func DropLines(result *proto.Result) {
 	}
 }
 
-// cutLine undoes [jobfile.AtLine].
+// cutLine takes the line number from the start of a message in a result.
 func cutLine(message string) (line int, rest string) {
 	match := linePrefix.FindStringSubmatch(message)
 	if match == nil {

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 const (
@@ -40,9 +40,8 @@ func ReadYAML(data []byte, recipes Recipes) *Plan {
 	r := &reader{plan: &Plan{Format: Orchestrate}, recipes: recipes}
 	root, err := document.Parse(data, limits)
 	if err != nil {
-		fault := &document.Error{Problem: err.Error()}
-		errors.As(err, &fault)
-		r.plan.Problems = []Problem{{Line: max(fault.Line, 1), Message: fault.Problem, Fix: fault.Fix}}
+		fault := problem.From(err)
+		r.plan.Problems = []Problem{{Line: max(fault.Line, 1), Message: fault.Cause, Fix: fault.Fix}}
 		return r.plan
 	}
 	switch tasks := document.Get(root, "tasks"); {

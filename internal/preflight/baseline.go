@@ -27,7 +27,7 @@ func (r *Report) Baseline(v dod.Verdict, t Tree) {
 	if c == nil || v.Passed {
 		return
 	}
-	before := len(r.problems)
+	before := len(r.refusals)
 	if tool := noTool.FindStringSubmatch(v.Output); tool != nil && strings.Contains(c.Command, "-m "+tool[1]) && v.Runner == "" {
 		r.broken(c, fmt.Sprintf("it needs the Python module %s, which is not installed", tool[1]),
 			"install it on the worker, in setup, or in a .venv in the checkout")
@@ -45,7 +45,7 @@ func (r *Report) Baseline(v dod.Verdict, t Tree) {
 			}
 		}
 	}
-	if len(r.problems) > before {
+	if len(r.refusals) > before {
 		r.evidence.Output = v.Excerpt(evidenceBytes)
 	}
 }
@@ -88,6 +88,6 @@ func (r *Report) GreenBaseline(blindPassed bool) {
 			"run it as a local check, or write one that fails until the work is done; for a refactoring, set baseline: any"+literal)
 		return
 	}
-	r.mend(r.problem(proto.ReasonDoDTooWeak, "definition_of_done", "it already passes although a blind test fails, so it does not measure the task",
+	r.mend(r.refusalAt(proto.ReasonDoDTooWeak, "definition_of_done", "it already passes although a blind test fails, so it does not measure the task",
 		"write one that fails until the work is done, or set baseline: any to rely on the blind tests"+literal), "baseline", proto.BaselineAny)
 }

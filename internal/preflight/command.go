@@ -87,7 +87,7 @@ func (r *Report) readAssertions(c *command) {
 		r.refuse(proto.ReasonInvalidJob, c.field+".assertion", "an assertion or junit_xml is malformed",
 			"write a form such as exit_code == 0, contains:TEXT or stdout_regex:RE, with a valid RE2 expression")
 	default:
-		r.refuseError(proto.ReasonInvalidJob, c.field+".assertion", err)
+		r.refuseInvalid(c.field+".assertion", err)
 	}
 }
 

@@ -36,9 +36,10 @@ func (r *Report) warnHostFiles(c *command, t Tree) {
 			continue
 		}
 		if c.blind != nil {
-			r.warn("%s names a host path that the sandbox does not show; if it needs it, add it to sandbox.blind_paths", c.field)
+			r.warn(c.field, "if it needs it, add it to sandbox.blind_paths",
+				"%s names a host path that the sandbox does not show", c.field)
 		} else {
-			r.warn("the definition of done needs %s, which the sandbox does not show; add it to sandbox.read_paths", match[1])
+			r.warn("definition_of_done", "add it to sandbox.read_paths", "the definition of done needs %s, which the sandbox does not show", match[1])
 		}
 	}
 }

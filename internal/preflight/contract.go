@@ -3,20 +3,22 @@ package preflight
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
 
-func (r *Report) addFileErrors() {
-	for _, e := range r.file.Errors {
-		r.add(Problem{Reason: proto.ReasonInvalidJob, FieldError: e, mended: r.file.Repaired(e)})
+func (r *Report) addFileProblems() {
+	for _, warning := range r.file.Warnings {
+		r.advise(warning)
+	}
+	for _, fault := range r.file.Errors {
+		f := refusal{problem: *fault, mended: r.file.Repaired(fault)}
+		f.problem.Code = problem.Code(proto.ReasonInvalidJob)
+		r.add(f)
 	}
 	maps.Copy(r.patch, r.file.Repairs)
-	for field, value := range r.file.Repairs {
-		r.needsApproval = r.needsApproval || loosens[field] && value != nil
-	}
 }
 
 // checkRoute spots a task that is meant for another runner.
@@ -52,13 +54,13 @@ func (r *Report) checkComplete() {
 	if r.job.ApplyToSource {
 		r.checkLanding()
 	} else if *r.job.CommitOnSuccess {
-		r.warn("commit_on_success has no effect without apply_to_source: true; the product is a patch")
+		r.warn("commit_on_success", "the product is a patch", "commit_on_success has no effect without apply_to_source: true")
 	}
 }
 
 func (r *Report) lacks(field, fix string) {
 	r.missing = append(r.missing, field)
-	if !slices.ContainsFunc(r.problems, func(p Problem) bool { return p.Field == field }) {
+	if !slices.ContainsFunc(r.refusals, func(f refusal) bool { return f.problem.Field == field }) {
 		r.refuse(proto.ReasonIncompleteContract, field, "it is required, and is missing or empty", fix)
 	}
 }
@@ -71,7 +73,7 @@ func (r *Report) checkLanding() {
 	}
 	incomplete := func(field, what, fix, mendWith string) {
 		r.missing = append(r.missing, field)
-		r.mend(r.problem(reason, field, what, fix), mendWith, true)
+		r.mend(r.refusalAt(reason, field, what, fix), mendWith, true)
 	}
 	if !*r.job.CommitOnSuccess {
 		incomplete("commit_on_success", "it is false, but apply_to_source lands a change only as a commit",
@@ -104,20 +106,4 @@ func (r *Report) checks() []namedCheck {
 		checks = append(checks, namedCheck{test.Check, fmt.Sprintf("blind_tests[%d]", i), test})
 	}
 	return checks
-}
-
-// refuseError records an error that is worded "cause: fix" or "cause; fix".
-func (r *Report) refuseError(reason proto.Reason, field string, err error) {
-	what, fix := splitAdvice(err.Error())
-	r.refuse(reason, field, what, fix)
-}
-
-// advice skips the punctuation in a quoted value, and in a nested error in brackets.
-var advice = regexp.MustCompile(`(?s)^((?:"(?:[^"\\]|\\.)*"|\(.*\)|[^"(])+?)[:;] (.*)$`)
-
-func splitAdvice(message string) (what, fix string) {
-	if parts := advice.FindStringSubmatch(message); parts != nil {
-		return parts[1], parts[2]
-	}
-	return message, "correct it"
 }

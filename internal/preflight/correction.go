@@ -1,10 +1,11 @@
 package preflight
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/correction"
+	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -16,8 +17,8 @@ var precedence = []proto.Reason{
 	proto.ReasonDoDTooWeak, proto.ReasonDoDAlreadyPasses,
 }
 
-func rank(reason proto.Reason) int {
-	if i := slices.Index(precedence, reason); i >= 0 {
+func rank(code problem.Code) int {
+	if i := slices.Index(precedence, proto.Reason(code)); i >= 0 {
 		return i
 	}
 	return len(precedence)
@@ -30,35 +31,32 @@ func (r *Report) Correction() *proto.CourseCorrection {
 	if len(problems) == 0 {
 		return nil
 	}
-	c := correction.New(proto.StagePreflight, problems[0].Reason, rationale(problems))
-	c.MissingFields, c.Evidence = append(c.MissingFields, r.missing...), r.evidence
-	mended := true
+	c := correction.New(proto.StagePreflight, proto.Reason(problems[0].Code), rationale(problems))
+	c.MissingFields = append(c.MissingFields, r.missing...)
+	c.Evidence = r.evidence
 	for _, p := range problems {
-		c.Errors = append(c.Errors, p.FieldError)
-		mended = mended && p.mended
-		c.Retryable = c.Retryable && p.Reason == c.Reason // waiting cures no other problem
+		c.Errors = append(c.Errors, p.FieldError())
 	}
-	if mended {
-		c.PlanPatch = correction.Patch(r.patch)
-		c.NeedsApproval = r.needsApproval && c.PlanPatch != nil
+	if slices.ContainsFunc(r.refusals, func(f refusal) bool { return f.reason() != c.Reason }) {
+		c.Retryable = false // waiting cures no other problem
+	}
+	if !slices.ContainsFunc(r.refusals, func(f refusal) bool { return !f.mended }) {
+		correction.Propose(c, r.patch)
 	}
 	if c.Reason == proto.ReasonLiveEndpoint {
-		c.SplitTasks = encodeTasks(r.split)
+		correction.Split(c, r.split)
 	}
 	return c
 }
 
-func rationale(problems []Problem) string {
-	text := problems[0].Error
-	if field := problems[0].Field; field != "" && field != "job" {
-		text = field + ": " + text
+func rationale(problems []*problem.Problem) string {
+	first := problems[0].FieldError()
+	sentence := first.Error
+	if first.Field != "" && first.Field != "job" {
+		sentence = first.Field + ": " + sentence
 	}
-	switch more := len(problems) - 1; more {
-	case 0:
-		return text
-	case 1:
-		return text + " (and 1 more problem)"
-	default:
-		return fmt.Sprintf("%s (and %d more problems)", text, more)
+	if more := len(problems) - 1; more > 0 {
+		sentence += " (and " + text.Count(more, "more problem") + ")"
 	}
+	return sentence
 }

@@ -17,7 +17,7 @@ import (
 func (r *Report) checkEndpoints(services []string) {
 	for _, c := range r.blind {
 		if r.liveServer(c, services) != "" && r.job.Network != proto.NetworkAll && r.isolated {
-			r.warn("%s calls a server that it does not start and sandbox.services does not name, so it will not get through", c.field)
+			r.warn(c.field, "", "%s calls a server that it does not start and sandbox.services does not name, so it will not get through", c.field)
 		}
 	}
 	if r.done == nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -28,15 +29,15 @@ func (r *Report) checkBackend(cfg *config.Config, field, name string) bool {
 	noBackend := errors.Is(err, config.ErrNoBackend)
 	switch {
 	case noBackend && r.job.Patch != "":
-		r.warn("no model backend is configured, so the job can pass only by its patch")
+		r.warn("backend", "", "no model backend is configured, so the job can pass only by its patch")
 	case err != nil:
-		what, fix := splitAdvice(err.Error())
-		p := r.problem(proto.ReasonInvalidJob, field, what, fix)
-		p.noModel = true
+		fault := problem.From(err)
+		f := r.refusalAt(proto.ReasonInvalidJob, field, fault.Cause, fault.Fix)
+		f.noModel = true
 		if _, _, err := cfg.Backend(""); err == nil && field == "backend" {
-			r.mend(p, "backend", nil)
+			r.mend(f, "backend", nil)
 		} else {
-			r.add(p)
+			r.add(f)
 		}
 	case r.job.MaxCostUSD > 0 && backend.Price == nil:
 		r.refuse(proto.ReasonInvalidJob, "max_cost_usd", fmt.Sprintf("the backend %s has no price, so a cost limit cannot be enforced", canonical),

@@ -69,7 +69,7 @@ func (r *Report) Inspect(t Tree) {
 }
 
 func (r *Report) inspectContext(t Tree) {
-	var problems []Problem
+	var refusals []refusal
 	var readable []proto.Excerpt
 	for i, excerpt := range r.job.ReadContext {
 		var what, fix string
@@ -86,10 +86,10 @@ func (r *Report) inspectContext(t Tree) {
 			readable = append(readable, excerpt)
 			continue
 		}
-		problems = append(problems, r.problem(proto.ReasonInvalidJob, fmt.Sprintf("read_context[%d]", i), excerpt.Path+" "+what, fix))
+		refusals = append(refusals, r.refusalAt(proto.ReasonInvalidJob, fmt.Sprintf("read_context[%d]", i), excerpt.Path+" "+what, fix))
 	}
-	for _, p := range problems {
-		r.mend(p, "read_context", readable)
+	for _, f := range refusals {
+		r.mend(f, "read_context", readable)
 	}
 }
 
@@ -109,7 +109,7 @@ func (r *Report) inspectAllowlist(t Tree) {
 	switch names := strings.Join(hidden, ", "); {
 	case hidden == nil:
 	case writable:
-		r.warn("the allowlist names what is hidden, and so is never writable: %s", names)
+		r.warn("allowlist", "", "the allowlist names what is hidden, and so is never writable: %s", names)
 	default:
 		r.refuse(proto.ReasonInvalidJob, "allowlist", "all that it names is hidden, so nothing can be written: "+names,
 			"take those paths out of hidden, or list the files that the task should change")

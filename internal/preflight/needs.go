@@ -110,7 +110,7 @@ func (r *Report) inspectFile(c *command, i int, file string, t Tree, setup strin
 		r.broken(c, "it needs a path outside the repository that it will not have",
 			"check the path and add its folder to sandbox.blind_paths in the host's config, or give its text under files")
 	case !inside:
-		r.warn("the definition of done needs %s, which the sandbox does not show; add it to sandbox.read_paths", file)
+		r.warn("definition_of_done", "add it to sandbox.read_paths", "the definition of done needs %s, which the sandbox does not show", file)
 		r.broken(c, fmt.Sprintf("it needs %s, which is outside the repository and not in the sandbox", file),
 			"check the path, and add its folder to sandbox.read_paths in the host's config")
 	case t.Hidden.Allows(name):

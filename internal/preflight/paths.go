@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"errors"
 	"path"
 	"strings"
 
@@ -95,16 +94,6 @@ func (r *Report) Lists(dir string) (allow, hidden *allowlist.List) {
 
 func (r *Report) compile(field, dir string, patterns []string) *allowlist.List {
 	list, err := allowlist.New(dir, patterns)
-	if err == nil {
-		return list
-	}
-	each := []error{err}
-	var joined interface{ Unwrap() []error }
-	if errors.As(err, &joined) {
-		each = joined.Unwrap()
-	}
-	for _, err := range each {
-		r.refuseError(proto.ReasonInvalidJob, field, err)
-	}
-	return nil
+	r.refuseInvalid(field, err)
+	return list
 }

@@ -13,8 +13,12 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
+
+// Doubtful is the code of preflight's own warnings.
+const Doubtful problem.Code = "doubtful"
 
 // These bounds keep a result well inside one NATS message, whatever the job holds.
 const (
@@ -24,6 +28,8 @@ const (
 
 // Report gathers what is wrong with one job, as more becomes known about it.
 type Report struct {
+	// Advice holds what is doubtful but refuses nothing, and Warnings the same as text.
+	Advice   []*problem.Problem
 	Warnings []string
 
 	file     *jobfile.File
@@ -33,23 +39,22 @@ type Report struct {
 	blind    []*command // the blind tests that could be read
 	hides    int        // how many of the hidden patterns the job's author wrote; the caller may add more
 
-	problems []Problem
+	refusals []refusal
 	missing  []string
 	evidence proto.Evidence
 	split    []map[string]any
 
-	patch         map[string]any
-	needsApproval bool
+	patch map[string]any
 }
 
-// Problem is one cause for refusing a job.
-type Problem struct {
-	Reason proto.Reason
-	proto.FieldError
-
-	mended  bool // the report's patch removes it
-	noModel bool
+// refusal is one cause for refusing a job.
+type refusal struct {
+	problem problem.Problem // its code is a proto.Reason
+	mended  bool            // the report's patch removes it
+	noModel bool            // the host has no model for the job
 }
+
+func (f refusal) reason() proto.Reason { return proto.Reason(f.problem.Code) }
 
 // Static makes the checks that need no repository. With a nil cfg it is [Contract]
 // with no services.
@@ -68,8 +73,8 @@ func Static(f *jobfile.File, cfg *config.Config) *Report {
 func Contract(f *jobfile.File, services []string) *Report { return check(f, services, true) }
 
 func check(f *jobfile.File, services []string, isolated bool) *Report {
-	r := &Report{file: f, job: &f.Job, isolated: isolated, hides: len(f.Job.Hidden), patch: map[string]any{}, Warnings: slices.Clone(f.Warnings)}
-	r.addFileErrors()
+	r := &Report{file: f, job: &f.Job, isolated: isolated, hides: len(f.Job.Hidden), patch: map[string]any{}}
+	r.addFileProblems()
 	if !f.Unreadable {
 		r.checkRoute()
 		r.checkComplete()
@@ -86,63 +91,81 @@ func (r *Report) Add(reason proto.Reason, e proto.FieldError) {
 	if reason == proto.ReasonIncompleteContract && !slices.Contains(r.missing, e.Field) {
 		r.missing = append(r.missing, e.Field)
 	}
-	r.add(Problem{Reason: reason, FieldError: e})
+	r.add(refusal{problem: problem.Problem{Code: problem.Code(reason), Field: e.Field, Cause: e.Error, Fix: e.Fix}})
 }
 
 // Failed reports whether the job must be refused.
-func (r *Report) Failed() bool { return len(r.problems) > 0 }
+func (r *Report) Failed() bool { return len(r.refusals) > 0 }
 
 // Blocked is like Failed, but overlooks that the host has no model for the job.
 // Until then, setup and the baseline can run and may find more.
 func (r *Report) Blocked() bool {
-	return slices.ContainsFunc(r.problems, func(p Problem) bool { return !p.noModel })
+	return slices.ContainsFunc(r.refusals, func(f refusal) bool { return !f.noModel })
 }
 
-// Problems returns every problem. The first one's reason is the job's.
-func (r *Report) Problems() []Problem {
-	return slices.SortedStableFunc(slices.Values(r.problems), func(a, b Problem) int {
-		return cmp.Compare(rank(a.Reason), rank(b.Reason))
-	})
+// Problems returns every cause for refusing the job. Each code is a [proto.Reason],
+// and the first is the job's.
+func (r *Report) Problems() []*problem.Problem {
+	var problems []*problem.Problem
+	for _, f := range r.refusals {
+		problems = append(problems, &f.problem)
+	}
+	slices.SortStableFunc(problems, func(a, b *problem.Problem) int { return cmp.Compare(rank(a.Code), rank(b.Code)) })
+	return problems
 }
 
-func (r *Report) add(p Problem) {
-	p.Error, p.Fix = clip(p.Error), clip(p.Fix)
-	isNewReason := !slices.ContainsFunc(r.problems, func(q Problem) bool { return q.Reason == p.Reason })
-	switch {
-	case slices.Contains(r.problems, p):
-	case len(r.problems) < maxFindings || isNewReason:
-		r.problems = append(r.problems, p)
-	case !p.mended:
-		r.problems[0].mended = false // a problem that is not listed still stands in the patch's way
+func (r *Report) add(f refusal) {
+	f.problem.Cause = shorten(f.problem.Cause)
+	f.problem.Fix = shorten(f.problem.Fix)
+	if slices.Contains(r.refusals, f) {
+		return
+	}
+	isNewReason := !slices.ContainsFunc(r.refusals, func(other refusal) bool { return other.reason() == f.reason() })
+	if len(r.refusals) < maxFindings || isNewReason {
+		r.refusals = append(r.refusals, f)
+	} else if !f.mended {
+		r.refusals[0].mended = false // a problem that is not listed still stands in the patch's way
 	}
 }
 
-// problem words a problem with a field, at that field's line.
-func (r *Report) problem(reason proto.Reason, field, what, fix string) Problem {
-	return Problem{Reason: reason, FieldError: proto.FieldError{Field: field, Error: jobfile.AtLine(r.file.Line(field), what), Fix: fix}}
+// refusalAt places a cause at a field's line.
+func (r *Report) refusalAt(reason proto.Reason, field, cause, fix string) refusal {
+	return refusal{problem: problem.Problem{Code: problem.Code(reason), Field: field, Line: r.file.Line(field), Cause: cause, Fix: fix}}
 }
 
-func (r *Report) refuse(reason proto.Reason, field, what, fix string) {
-	r.add(r.problem(reason, field, what, fix))
+func (r *Report) refuse(reason proto.Reason, field, cause, fix string) {
+	r.add(r.refusalAt(reason, field, cause, fix))
 }
 
-// mend records a problem that setting one of the job's fields removes.
-func (r *Report) mend(p Problem, field string, value any) {
-	p.mended, r.patch[field] = true, value
-	r.needsApproval = r.needsApproval || loosens[field] && value != nil
-	r.add(p)
-}
-
-// loosens holds the fields that a patch cannot set without widening writes or weakening a check.
-var loosens = set("allowlist apply_to_source commit_on_success allow_no_blind_tests baseline network")
-
-func (r *Report) warn(format string, args ...any) {
-	if warning := clip(fmt.Sprintf(format, args...)); len(r.Warnings) < maxFindings && !slices.Contains(r.Warnings, warning) {
-		r.Warnings = append(r.Warnings, warning)
+// refuseInvalid records each problem in err as a fault of one field.
+func (r *Report) refuseInvalid(field string, err error) {
+	for _, p := range problem.All(err) {
+		r.refuse(proto.ReasonInvalidJob, field, p.Cause, p.Fix)
 	}
 }
 
-func clip(text string) string {
+// mend records a refusal that setting one of the job's fields removes.
+func (r *Report) mend(f refusal, field string, value any) {
+	f.mended = true
+	r.patch[field] = value
+	r.add(f)
+}
+
+// warn records a doubt about a field. The cause must name its own subject, and the fix may be empty.
+func (r *Report) warn(field, fix, format string, args ...any) {
+	r.advise(&problem.Problem{Code: Doubtful, Field: field, Cause: shorten(fmt.Sprintf(format, args...)), Fix: fix})
+}
+
+func (r *Report) advise(p *problem.Problem) {
+	if len(r.Advice) < maxFindings && !slices.Contains(r.Warnings, p.Warning()) {
+		r.Advice = append(r.Advice, p)
+		r.Warnings = append(r.Warnings, p.Warning())
+	}
+}
+
+// shorten drops the middle of a long text. Both ends stay, as a cause may quote a
+// value first and only then say what is wrong with it.
+func shorten(text string) string {
 	if len(text) <= maxText {
 		return text
 	}

@@ -9,7 +9,6 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -85,24 +84,4 @@ func andSteps(list []*syntax.Stmt) []*syntax.Stmt {
 		}
 	}
 	return steps
-}
-
-// encodeTasks leaves out a task's largest fields until it is small enough to send.
-func encodeTasks(tasks []map[string]any) []json.RawMessage {
-	encoded := []json.RawMessage{}
-	for _, task := range tasks {
-		fields, size := map[string]json.RawMessage{}, 0
-		for name, value := range task {
-			fields[name], _ = json.Marshal(value) // strings, and values that were JSON before
-			size += len(fields[name])
-		}
-		for size > correction.MaxRemedyBytes {
-			largest := slices.MaxFunc(slices.Sorted(maps.Keys(fields)), func(a, b string) int { return len(fields[a]) - len(fields[b]) })
-			size -= len(fields[largest])
-			delete(fields, largest)
-		}
-		text, _ := json.Marshal(fields)
-		encoded = append(encoded, text)
-	}
-	return encoded
 }

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -15,30 +16,33 @@ func (r *Report) warnWeak() {
 	if c := r.done; c != nil {
 		switch {
 		case c.cannotFail():
-			r.warn("the definition of done cannot fail: it exits 0 whatever the code does; drop any `|| true` or closing `echo`")
+			r.warn("definition_of_done", "drop any `|| true` or closing `echo`",
+				"the definition of done cannot fail: it exits 0 whatever the code does")
 		case c.script.OnlyGreps():
-			r.warn("the definition of done only greps or looks at files, so text that does not work can satisfy it; run the code or its tests")
+			r.warn("definition_of_done", "run the code or its tests",
+				"the definition of done only greps or looks at files, so text that does not work can satisfy it")
 		}
 		if r.isolated && c.callsAny(containerTools) {
-			r.warn("the definition of done uses Docker, which the sandbox does not offer; %s", dockerFix)
+			r.warn("definition_of_done", dockerFix, "the definition of done uses Docker, which the sandbox does not offer")
 		}
 	}
 	for _, c := range r.blind {
 		switch {
 		case c.cannotFail():
-			r.warn("%s cannot fail: it exits 0 whatever the code does", c.field)
+			r.warn(c.field, "", "%s cannot fail: it exits 0 whatever the code does", c.field)
 		case r.done != nil && c.Command == r.done.Command && len(c.blind.Files) == 0 && len(r.job.Hidden) == 0 && slices.Equal(c.Assertion, r.done.Assertion):
-			r.warn("%s checks nothing that the model cannot see; give it files of its own, or hide some", c.field)
+			r.warn(c.field, "give it files of its own, or hide some", "%s checks nothing that the model cannot see", c.field)
 		}
 		if len(c.descriptions) > 0 {
-			r.warn("%s has an assertion that reads as a description, which is not checked; write contains:TEXT if it was meant literally", c.field)
+			r.warn(c.field, "write contains:TEXT if it was meant literally",
+				"%s has an assertion that reads as a description, which is not checked", c.field)
 		}
 		if r.isolated && c.callsAny(containerTools) {
-			r.warn("%s uses Docker, which the sandbox does not offer; %s", c.field, dockerFix)
+			r.warn(c.field, dockerFix, "%s uses Docker, which the sandbox does not offer", c.field)
 		}
 	}
 	if r.job.BlindAttempts > 1 && !slices.ContainsFunc(r.job.BlindTests, func(t proto.BlindTest) bool { return t.Hint != "" }) {
-		r.warn("blind_attempts is %d, but no blind test has a hint, so a retry learns only that it failed", r.job.BlindAttempts)
+		r.warn("blind_attempts", "", "blind_attempts is %d, but no blind test has a hint, so a retry learns only that it failed", r.job.BlindAttempts)
 	}
 }
 
@@ -82,7 +86,8 @@ func (r *Report) warnOwnTests(t Tree) {
 		}
 	}
 	if slices.Sort(own); len(own) > 0 {
-		r.warn("the allowlist covers the definition of done's own test files (%s), so the model may change the test and not the code; exclude them with a ! pattern",
+		r.warn("allowlist", "exclude them with a ! pattern",
+			"the allowlist covers the definition of done's own test files (%s), so the model may change the test and not the code",
 			strings.Join(slices.Compact(own), ", "))
 	}
 }
@@ -97,7 +102,7 @@ func (r *Report) warnUnhidden(c *command, t Tree) {
 	}
 	for _, name := range c.paths(t) {
 		if t.isFile(name) && !replaced[name] && !t.Hidden.Allows(name) && (!t.Allow.Allows(name) || isTestPath(name)) {
-			r.warn("%s names a tracked file that is not in hidden, so the model can read it; add it to hidden", c.field)
+			r.warn(c.field, "add it to hidden", "%s names a tracked file that is not in hidden, so the model can read it", c.field)
 			return
 		}
 	}
@@ -112,7 +117,8 @@ func (r *Report) warnHidesNothing(t Tree) {
 			continue
 		}
 		if !slices.ContainsFunc(t.HiddenFiles, list.Allows) {
-			r.warn("hidden[%d] matches nothing in the commit that the job starts from, so it hides nothing; correct the path, or commit the file", i)
+			r.warn(fmt.Sprintf("hidden[%d]", i), "correct the path, or commit the file",
+				"hidden[%d] matches nothing in the commit that the job starts from, so it hides nothing", i)
 		}
 	}
 }

@@ -3,36 +3,41 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 const orModeNone = "or set sandbox.mode: none to run commands without isolation"
 
-// hostError is something that the host lacks, and how to supply it.
-type hostError struct {
-	cause error
-	fix   string
+// The codes of this package's problems.
+const (
+	HostLacks problem.Code = "host_lacks" // the sandbox cannot start on this host
+	Unseen    problem.Code = "unseen"     // commands cannot see a program or a path
+)
+
+// hostLacks says what the host lacks, and how to supply it.
+func hostLacks(fix, format string, args ...any) error {
+	p := problem.New(HostLacks, fix, format, args...)
+	p.Separator = "; to fix it, "
+	return p
 }
 
-func (e *hostError) Error() string { return e.cause.Error() + "; to fix it, " + e.fix }
-func (e *hostError) Unwrap() error { return e.cause }
-
-// Finding is one line of a diagnosis. Fix is set when there is something to do.
+// Finding is one line of a diagnosis. It has either a Detail or a Problem.
 type Finding struct {
-	Name        string
-	OK          bool
-	Detail, Fix string
+	Name    string
+	Detail  string
+	Problem *problem.Problem
 }
 
 // Probe runs a command the way that a job would, with its layers in scratchDir.
 // Its error wraps ErrUnavailable, and gives the cause and the fix.
 func (s *Sandbox) Probe(ctx context.Context, scratchDir string) error {
 	unusable := func(err error) error {
-		return fmt.Errorf("%w: %w", ErrUnavailable, &hostError{err, "set state_dir to a folder that this user can write"})
+		return fmt.Errorf("%w: %w", ErrUnavailable, hostLacks("set state_dir to a folder that this user can write", "%w", err))
 	}
 	if err := os.MkdirAll(scratchDir, 0o700); err != nil {
 		return unusable(err)
@@ -65,18 +70,17 @@ func (s *Sandbox) Probe(ctx context.Context, scratchDir string) error {
 
 // Diagnose says whether the sandbox starts, what it found, and how its limits hold.
 func (s *Sandbox) Diagnose(ctx context.Context, scratchDir string) []Finding {
-	start := Finding{Name: "sandbox", OK: true, Detail: "commands run in their own namespaces, on copy-on-write layers"}
+	start := Finding{Name: "sandbox", Detail: "commands run in their own namespaces, on copy-on-write layers"}
 	if !s.Isolated() {
 		start.Detail = "mode none: commands can read and change whatever this user can, blind tests included, and no limit holds"
 	}
 	if err := s.Probe(ctx, scratchDir); err != nil {
-		start = Finding{Name: "sandbox", Detail: err.Error(), Fix: "see docs/sandbox.md, " + orModeNone}
-		if lack, ok := errors.AsType[*hostError](err); ok {
-			start.Detail, start.Fix = lack.cause.Error(), lack.fix
-		}
+		lack := problem.From(err)
+		lack.Fix = cmp.Or(lack.Fix, "see docs/sandbox.md, "+orModeNone)
+		start = Finding{Name: "sandbox", Problem: lack}
 	}
 	findings := []Finding{start, s.describeToolchains()}
-	if s.Isolated() && start.OK {
+	if s.Isolated() && start.Problem == nil {
 		findings = append(findings, s.describeLimits()...)
 	}
 	findings = append(findings, s.checkPaths("read_paths", s.cfg.ReadPaths, false)...)
@@ -93,21 +97,19 @@ func (s *Sandbox) describeToolchains() Finding {
 		}
 	}
 	if len(unseen) > 0 {
-		return Finding{
-			Name:   "toolchains",
-			Detail: "commands cannot see " + strings.Join(unseen, ", "),
-			Fix:    "add each to sandbox.read_paths, and keep it out of the state directory, output_roots and blind_paths",
-		}
+		const fix = "add each to sandbox.read_paths, and keep it out of the state directory, output_roots and blind_paths"
+		return Finding{Name: "toolchains", Problem: problem.New(Unseen, fix, "commands cannot see %s", strings.Join(unseen, ", "))}
 	}
-	return Finding{Name: "toolchains", OK: true, Detail: "commands can run " + cmp.Or(strings.Join(found, ", "), "no toolchain that is known by name")}
+	return Finding{Name: "toolchains", Detail: "commands can run " + cmp.Or(strings.Join(found, ", "), "no toolchain that is known by name")}
 }
 
 func (s *Sandbox) checkPaths(key string, paths []string, blind bool) (findings []Finding) {
 	for _, path := range paths {
 		if _, err := os.Stat(s.host().expand(path)); err != nil {
-			findings = append(findings, Finding{Name: key, Detail: err.Error(), Fix: "create it, or take it out of sandbox." + key})
+			findings = append(findings, Finding{Name: key, Problem: problem.New(Unseen, "create it, or take it out of sandbox."+key, "%w", err)})
 		} else if !s.Sees(path, blind) {
-			findings = append(findings, Finding{Name: key, Detail: path + " lies in a folder that commands never see", Fix: "move it out of the state directory, output_roots and blind_paths"})
+			const fix = "move it out of the state directory, output_roots and blind_paths"
+			findings = append(findings, Finding{Name: key, Problem: problem.New(Unseen, fix, "%s lies in a folder that commands never see", path)})
 		}
 	}
 	return findings

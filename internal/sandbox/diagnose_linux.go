@@ -29,7 +29,7 @@ func readHostFacts() hostFacts {
 func explain(err error, scratchDir string, facts hostFacts) error {
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	because := func(cause, fix string) error {
-		return &hostError{fmt.Errorf("%s (%w)", cause, err), fix + ", " + orModeNone}
+		return hostLacks(fix+", "+orModeNone, "%s (%w)", cause, err)
 	}
 	refused := says(unix.EPERM.Error()) || says(unix.EACCES.Error()) || says(unix.ENOSYS.Error())
 	switch {
@@ -75,10 +75,8 @@ func checkScratch(dir string) error {
 	if kind == "" {
 		return nil
 	}
-	return &hostError{
-		cause: fmt.Errorf("copy-on-write layers cannot be kept in %s, which is on %s", dir, kind),
-		fix:   "set state_dir (or --state-dir) to a folder on ext4, XFS or Btrfs; in a container, use a volume",
-	}
+	return hostLacks("set state_dir (or --state-dir) to a folder on ext4, XFS or Btrfs; in a container, use a volume",
+		"copy-on-write layers cannot be kept in %s, which is on %s", dir, kind)
 }
 
 func (s *Sandbox) describeLimits() []Finding {
@@ -99,8 +97,8 @@ func (s *Sandbox) describeLimits() []Finding {
 		scratch = limits.Scratch.String() + " a command: the kernel caps /tmp and each file, and the total is sampled, so it can overshoot"
 	}
 	return []Finding{
-		{Name: "memory limit", OK: true, Detail: memory},
-		{Name: "process limit", OK: true, Detail: processes},
-		{Name: "scratch limit", OK: true, Detail: scratch},
+		{Name: "memory limit", Detail: memory},
+		{Name: "process limit", Detail: processes},
+		{Name: "scratch limit", Detail: scratch},
 	}
 }

@@ -18,8 +18,8 @@ func TestDiagnose(t *testing.T) {
 		cfg := config.Default().Sandbox
 		cfg.Mode, cfg.ReadPaths = mode, []string{"/usr", "/no/such"}
 		findings := newBox(t, cfg, state).Diagnose(t.Context(), state)
-		failed := slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.OK })
-		if len(failed) != 1 || !strings.Contains(failed[0].Detail, "/no/such") || failed[0].Fix == "" {
+		failed := slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Problem == nil })
+		if len(failed) != 1 || !strings.Contains(failed[0].Problem.Cause, "/no/such") || failed[0].Problem.Fix == "" {
 			t.Errorf("%s: got %+v", mode, findings)
 		}
 		if entries, _ := os.ReadDir(state); len(entries) != 1 {

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -107,7 +106,7 @@ func (h *host) shell() (string, error) {
 	if path := h.lookPath("bash"); path != "" {
 		return path, nil
 	}
-	return "", &hostError{errors.New("bash is not on PATH"), "install bash"}
+	return "", hostLacks("install bash", "bash is not on PATH")
 }
 
 // isShared reports whether folder is one that everything on the host uses.

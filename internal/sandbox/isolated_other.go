@@ -4,15 +4,12 @@ package sandbox
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 )
 
 func (s *Session) runIsolated(context.Context, Command, string, *capture) (int, error) {
-	return 0, &hostError{
-		cause: fmt.Errorf("namespaces need Linux, and this is %s", runtime.GOOS),
-		fix:   "run the worker in a Linux virtual machine, " + orModeNone,
-	}
+	return 0, hostLacks("run the worker in a Linux virtual machine, "+orModeNone,
+		"namespaces need Linux, and this is %s", runtime.GOOS)
 }
 
 func (s *Sandbox) describeLimits() []Finding { return nil }

@@ -4,6 +4,8 @@ package text
 import (
 	"fmt"
 	"strings"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 // Clip returns at most limit bytes of s, and then an ellipsis if there was more.
@@ -29,4 +31,19 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// StripANSI removes a terminal's escape sequences. It works line by line, so that a
+// sequence that is never closed cannot swallow the lines after it.
+func StripANSI(s string) string {
+	if !strings.Contains(s, "\x1b") {
+		return s
+	}
+	lines := strings.Split(s, "\n")
+	for i, line := range lines {
+		if strings.Contains(line, "\x1b") {
+			lines[i] = ansi.Strip(strings.ToValidUTF8(line, ""))
+		}
+	}
+	return strings.Join(lines, "\n")
 }

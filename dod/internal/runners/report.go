@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // Status is what became of a test.
@@ -97,14 +99,9 @@ func (r *Report) merge(other Report) {
 	r.Note, r.Fault = max(r.Note, other.Note), max(r.Fault, other.Fault)
 }
 
-var colours = regexp.MustCompile(`\x1b(\[[0-9;?]*[A-Za-z]|\(B)`)
-
 // Plain returns output without colours and carriage returns.
 func Plain(output string) string {
-	if strings.Contains(output, "\x1b") {
-		output = colours.ReplaceAllString(output, "")
-	}
-	return strings.ReplaceAll(output, "\r\n", "\n")
+	return strings.ReplaceAll(text.StripANSI(output), "\r\n", "\n")
 }
 
 // longLine bounds the text that a pattern is tried on.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 const maxParts = 200
@@ -105,7 +106,7 @@ func loadPart(folder, name string) (*page, error) {
 	if info, err := root.Stat(name); err != nil {
 		return nil, err
 	} else if !info.Mode().IsRegular() {
-		return nil, &document.Error{Problem: "it is not a regular file", Fix: "name a Markdown file"}
+		return nil, &problem.Problem{Code: document.Unreadable, Cause: "it is not a regular file", Fix: "name a Markdown file"}
 	}
 	file, err := root.Open(name)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // MaxBytes bounds the text of one file.
@@ -59,7 +60,7 @@ type Problem struct {
 }
 
 // Read reads a plan. folder is where its file lies, for the parts of an index.
-// The error is errUnknownFormat or a *document.Error.
+// The error is errUnknownFormat or a *problem.Problem.
 func Read(data []byte, folder string) (*Plan, error) {
 	page, err := load(data)
 	if err != nil {
@@ -92,7 +93,7 @@ func load(data []byte) (*page, error) {
 		return nil, err
 	}
 	if len(text) > MaxBytes {
-		return nil, &document.Error{Problem: fmt.Sprintf("the file is larger than %d MiB", MaxBytes>>20), Fix: "split it into several plans"}
+		return nil, &problem.Problem{Code: document.Unreadable, Cause: fmt.Sprintf("the file is larger than %d MiB", MaxBytes>>20), Fix: "split it into several plans"}
 	}
 	return parsePage(text)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/yuin/goldmark/util"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 var (
@@ -78,7 +79,7 @@ func parsePage(content string) (*page, error) {
 			starts[i] = starts[i-1] + len(p.lines[i-1]) + 1
 		}
 		if len(line) > 64 && deepNesting.MatchString(line) {
-			return nil, &document.Error{Line: i + 1, Problem: "lists or quotes are nested 64 deep", Fix: "flatten them"}
+			return nil, &problem.Problem{Code: document.Unreadable, Line: i + 1, Cause: "lists or quotes are nested 64 deep", Fix: "flatten them"}
 		}
 	}
 	lineOf := func(offset int) int {

@@ -14,6 +14,7 @@ import (
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/markdown"
 	"github.com/coderunner/code-runner/internal/plan/markdown/recipe"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // Options are the flags that shape a plan as it is read.
@@ -80,8 +81,8 @@ func read(path string, data []byte, o Options) *plan.Plan {
 	if err == nil {
 		return compile(path, source, strings.TrimSpace(o.Gate))
 	}
-	if fault, ok := errors.AsType[*document.Error](err); ok && asYAML == nil {
-		return &plan.Plan{Problems: []plan.Problem{{Line: max(fault.Line, 1), Message: fault.Problem, Fix: fault.Fix}}}
+	if fault, ok := errors.AsType[*problem.Problem](err); ok && asYAML == nil {
+		return &plan.Plan{Problems: []plan.Problem{{Line: max(fault.Line, 1), Message: fault.Cause, Fix: fault.Fix}}}
 	}
 	if asYAML != nil {
 		return asYAML
