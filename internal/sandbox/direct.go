@@ -4,18 +4,9 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
-	"time"
 )
-
-// guarded runs the script in $1 beside a guard, which kills the process group
-// when descriptor 3 closes. That covers a worker that is killed outright.
-const guarded = `( (read -r -u 3; kill -KILL 0) & ) </dev/null >/dev/null 2>&1; exec "$BASH" -c "$1" 3<&-`
-
-// escapeeWait is how long a child that left the process group may hold the command's streams.
-const escapeeWait = 2 * time.Second
 
 // runDirect is mode none: the command runs on the host, in its own process group.
 func (s *Session) runDirect(ctx context.Context, cmd Command, scratch string, output *capture) (int, error) {
@@ -36,17 +27,14 @@ func (s *Session) runDirect(ctx context.Context, cmd Command, scratch string, ou
 		output.note("cannot start the command in " + cmd.Dir + ": no such folder")
 		return exitCannotRun, nil
 	}
-	guardEnd, lifeline, err := os.Pipe()
+	process, release, err := guarded(ctx, shell, killGroup, cmd.Script)
 	if err != nil {
 		return 0, err
 	}
-	defer closeAll(guardEnd, lifeline)
-
-	process := exec.CommandContext(ctx, shell, "-c", guarded, "bash", cmd.Script)
-	process.Dir, process.Env, process.ExtraFiles = cmd.Dir, env, []*os.File{guardEnd}
-	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	defer release()
+	process.Dir = cmd.Dir
+	process.Env = env
 	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGKILL) }
-	process.WaitDelay = escapeeWait
 	drain, err := attach(process, cmd.Stdin, output)
 	if err != nil {
 		return 0, err

@@ -67,7 +67,7 @@ func TestClipKeepsHeadAndTail(t *testing.T) {
 			var c clip
 			for rest := whole; len(rest) > 0; {
 				n := min(len(rest), 1+random.IntN(1<<20))
-				c.add(rest[:n])
+				_, _ = c.Write(rest[:n])
 				rest = rest[n:]
 			}
 			got := c.String()

@@ -30,7 +30,7 @@ func (c *capture) note(text string) {
 func (c *capture) finish(exitCode int) Output {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	out := Output{ExitCode: exitCode, Truncated: c.combined.total > 2*keptBytes, Combined: c.combined.String()}
+	out := Output{ExitCode: exitCode, Truncated: c.combined.truncated(), Combined: c.combined.String()}
 	switch {
 	case c.stderr.total == 0:
 		out.Stdout = out.Combined
@@ -50,9 +50,8 @@ type streamWriter struct {
 func (w streamWriter) Write(p []byte) (int, error) {
 	w.capture.mu.Lock()
 	defer w.capture.mu.Unlock()
-	w.stream.add(p)
-	w.capture.combined.add(p)
-	return len(p), nil
+	_, _ = w.stream.Write(p)
+	return w.capture.combined.Write(p)
 }
 
 // clip is the head and tail of a stream. It grows only as output arrives.
@@ -63,21 +62,28 @@ type clip struct {
 	total int64
 }
 
-func (c *clip) add(p []byte) {
+// Write never fails.
+func (c *clip) Write(p []byte) (int, error) {
 	c.total += int64(len(p))
+	rest := p
 	for _, part := range []*[]byte{&c.head, &c.tail} {
-		n := min(len(p), keptBytes-len(*part))
-		*part, p = append(*part, p[:n]...), p[n:]
+		n := min(len(rest), keptBytes-len(*part))
+		*part = append(*part, rest[:n]...)
+		rest = rest[n:]
 	}
-	for len(p) > 0 {
-		n := copy(c.tail[c.next:], p)
-		c.next, p = (c.next+n)%keptBytes, p[n:]
+	for len(rest) > 0 {
+		n := copy(c.tail[c.next:], rest)
+		c.next = (c.next + n) % keptBytes
+		rest = rest[n:]
 	}
+	return len(p), nil
 }
+
+func (c *clip) truncated() bool { return c.total > 2*keptBytes }
 
 func (c *clip) String() string {
 	head, tail := string(c.head), string(c.tail[c.next:])+string(c.tail[:c.next])
-	if c.total <= 2*keptBytes {
+	if !c.truncated() {
 		return head + tail
 	}
 	head, tail = cutEnd(head), cutStart(tail)

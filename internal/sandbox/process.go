@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"os"
 	"os/exec"
@@ -10,10 +11,37 @@ import (
 	"time"
 )
 
+// What a guard does to its process group.
+const (
+	killGroup      = "kill -KILL 0"
+	terminateGroup = "kill -TERM 0; sleep 2; kill -KILL 0"
+)
+
+// escapeeWait is how long a child that left the process group may hold the command's streams.
+const escapeeWait = 2 * time.Second
+
+// guarded prepares a script to run on the host in a process group of its own,
+// beside a guard. The guard waits for a pipe from this process to close, and then
+// runs ending. So nothing outlives this process, even if that is killed outright.
+// The pipe also closes when release is called, or ctx ends while the script runs.
+func guarded(ctx context.Context, shell, ending, script string, args ...string) (process *exec.Cmd, release func(), err error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	wrapper := `( (trap '' TERM; read -r -u 3; ` + ending + `) & ) </dev/null >/dev/null 2>&1; exec "$BASH" -c "$1" bash "${@:2}" 3<&-`
+	process = exec.CommandContext(ctx, shell, append([]string{"-c", wrapper, "bash", script}, args...)...)
+	process.ExtraFiles = []*os.File{reader}
+	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	process.Cancel = writer.Close
+	process.WaitDelay = escapeeWait
+	return process, func() { closeAll(reader, writer) }, nil
+}
+
 // attach connects the process's streams. It makes its own pipes, so that Wait
 // does not hang on a child that holds them. Once the process has ended, drain
-// reads what is left, for no longer than patience.
-func attach(process *exec.Cmd, stdin []byte, output *capture) (drain func(patience time.Duration), err error) {
+// reads what is left, for no longer than limit.
+func attach(process *exec.Cmd, stdin []byte, output *capture) (drain func(limit time.Duration), err error) {
 	outReader, outWriter, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -31,9 +59,9 @@ func attach(process *exec.Cmd, stdin []byte, output *capture) (drain func(patien
 	var readers sync.WaitGroup
 	readers.Go(func() { _, _ = io.Copy(stdout, outReader) })
 	readers.Go(func() { _, _ = io.Copy(stderr, errReader) })
-	return func(patience time.Duration) {
+	return func(limit time.Duration) {
 		closeAll(outWriter, errWriter)
-		deadline := time.Now().Add(patience)
+		deadline := time.Now().Add(limit)
 		_, _ = outReader.SetReadDeadline(deadline), errReader.SetReadDeadline(deadline)
 		readers.Wait()
 		closeAll(outReader, errReader)

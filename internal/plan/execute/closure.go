@@ -7,8 +7,8 @@ import (
 	"reflect"
 
 	"github.com/coderunner/code-runner/internal/git"
-	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -157,7 +157,7 @@ func (r *run) noteUndone(ctx context.Context, c *Closure) {
 	}
 	if len(undone) > 0 {
 		c.Warnings = append(c.Warnings, "the branch no longer has the commits of these tasks, which were skipped as passed: "+
-			mirror.Enumerate(undone)+"; if their work was undone, untick any boxes of theirs and run the plan with --restart")
+			text.List(undone)+"; if their work was undone, untick any boxes of theirs and run the plan with --restart")
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -103,11 +104,15 @@ func (a *attempt) judgeOnHost(ctx context.Context, name string, spec proto.Check
 	}
 	if err == nil {
 		defer os.Remove(reports) // unless the command used it
-		var cut func()
-		ran, cut, err = runProcess(ctx, process{
-			script: place.relocate(check.Script()), args: args, dir: place.dir, env: a.hostEnv(place, reports), timeout: check.Timeout(), logs: logs,
+		var out sandbox.Output
+		var stop func()
+		out, stop, err = sandbox.RunUnconfined(ctx, sandbox.UserCommand{
+			Script: place.relocate(check.Script()), Args: args, Dir: place.dir, Env: a.hostEnv(place, reports), Timeout: check.Timeout(), Logs: logs,
 		})
-		a.lifelines.add(a.task.ID, cut)
+		if err == nil {
+			a.lifelines.add(a.task.ID, stop)
+		}
+		ran = dod.Run{ExitCode: out.ExitCode, TimedOut: out.TimedOut, Truncated: out.Truncated, Stdout: out.Stdout, Stderr: out.Stderr, Output: out.Combined}
 	}
 	if err != nil {
 		return dod.Verdict{ExitCode: -1, Why: fmt.Sprintf("the command could not start: %v", err)}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/worktree"
@@ -86,12 +85,12 @@ func (r *run) source(ctx context.Context, t *plan.Task) string {
 	if name, known := r.sources.Load(at); known {
 		return name.(string)
 	}
-	origin, err := mirror.Locate(context.WithoutCancel(ctx), at[0], at[1])
+	name, err := worktree.SourceName(context.WithoutCancel(ctx), worktree.Location{Cwd: at[0], Repo: at[1]})
 	if err != nil { // a job will say why, unless only the workers have it
 		return cmp.Or(at[1], at[0])
 	}
-	r.sources.Store(at, origin.Name)
-	return origin.Name
+	r.sources.Store(at, name)
+	return name
 }
 
 // standing returns a task's evidence, if that still holds for the task as it is now.
@@ -116,41 +115,25 @@ func (r *run) lands(t *plan.Task) bool {
 	return t.Recipe == nil && !t.Runner.OnHost() && !t.Review && (r.Apply || t.Job.ApplyToSource)
 }
 
-// patched is a base as commits in the source's mirror.
-type patched struct {
-	*worktree.Source
-	tip    worktree.Tip
-	commit string
-}
-
-// open applies a base's patches. The caller closes what it returns.
-func (r *run) open(ctx context.Context, b base) (_ *patched, err error) {
-	var texts [][]byte
+// open applies a base's patches. The caller closes the series.
+func (b base) open(ctx context.Context, stateDir string) (*worktree.Series, error) {
+	var patches [][]byte
 	for _, patch := range b.patches {
-		text := []byte(patch)
-		if !isText(patch) {
-			if text, err = os.ReadFile(patch); err != nil {
-				return nil, fmt.Errorf("read a patch: %w", err)
-			}
+		if isText(patch) {
+			patches = append(patches, []byte(patch))
+			continue
 		}
-		texts = append(texts, text)
+		data, err := os.ReadFile(patch)
+		if err != nil {
+			return nil, fmt.Errorf("read a patch: %w", err)
+		}
+		patches = append(patches, data)
 	}
-	state, err := statedir.Open(r.Config.StateDir)
+	state, err := statedir.Open(stateDir)
 	if err != nil {
 		return nil, err
 	}
-	p := &patched{}
-	if p.Source, err = worktree.NewStore(state, nil).Open(ctx, worktree.Location{Cwd: b.cwd, Repo: b.repo}); err != nil {
-		return nil, err
-	}
-	if p.tip, err = p.Tip(ctx, b.branch); err == nil {
-		p.commit, err = p.Mirror().Patched(ctx, p.tip.Commit, texts)
-	}
-	if err != nil {
-		p.Close()
-		return nil, err
-	}
-	return p, nil
+	return worktree.NewStore(state, nil).OpenSeries(ctx, worktree.Location{Cwd: b.cwd, Repo: b.repo}, b.branch, patches)
 }
 
 // combine writes, for each repository, one patch of all that passed and has not landed.
@@ -188,12 +171,12 @@ func (r *run) combine(ctx context.Context, c *Closure) {
 }
 
 func (r *run) writeCombined(ctx context.Context, b base, path string) (written bool, err error) {
-	p, err := r.open(ctx, b)
+	series, err := b.open(ctx, r.Config.StateDir)
 	if err != nil {
 		return false, err
 	}
-	defer p.Close()
-	patch, _, err := p.Mirror().Patch(ctx, p.tip.Commit, p.commit)
+	defer series.Close()
+	patch, err := series.Squashed(ctx)
 	if err != nil || len(patch) == 0 {
 		return false, err
 	}

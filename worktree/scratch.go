@@ -1,0 +1,129 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/sandbox"
+)
+
+// Scratch is an ordinary checkout of a series, for the user's own commands.
+// Unlike a task it confines nothing: it has the whole history, and links to the
+// untracked files of the user's checkout.
+type Scratch struct {
+	Dir string // the folder that the series' location names
+
+	root     string
+	original string // the root of the user's checkout; empty for a remote source
+	commit   string
+	git      git.Repo
+}
+
+// CheckOut makes a scratch checkout in root, in place of whatever is there.
+func (s *Series) CheckOut(ctx context.Context, root string) (*Scratch, error) {
+	m := s.source.mirror
+	scratch := &Scratch{Dir: filepath.Join(root, m.Dir), root: root, original: m.Root, commit: s.commit}
+	// Files are stored as the mirror checks them out. A command may write one within
+	// a second of that, so times must be compared exactly.
+	scratch.git = git.Repo{Dir: root, Config: append(m.WorkTree(root, scratch.gitFile("index")).Config, "core.checkStat=default", "core.trustCtime=true")}
+	if err := scratch.fill(ctx, s.source); err != nil {
+		return nil, errors.Join(err, scratch.Remove())
+	}
+	return scratch, nil
+}
+
+func (s *Scratch) gitFile(name string) string { return filepath.Join(s.root, ".git", name) }
+
+func (s *Scratch) fill(ctx context.Context, source *Source) error {
+	if err := s.Remove(); err != nil {
+		return err
+	}
+	if err := s.borrowHistory(ctx, source.mirror.Git().Dir); err != nil {
+		return fmt.Errorf("make a repository: %w", err)
+	}
+	if _, err := source.populate(ctx, s.root, s.gitFile("index"), "", s.commit, nil); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
+		return err
+	}
+	if s.original == "" {
+		return nil
+	}
+	return s.linkUntracked(ctx)
+}
+
+// borrowHistory makes a repository that reads the mirror's objects, with its HEAD at the commit.
+func (s *Scratch) borrowHistory(ctx context.Context, mirrorDir string) error {
+	if err := os.MkdirAll(s.gitFile("info"), 0o700); err != nil {
+		return err
+	}
+	if _, err := s.git.With("GIT_DEFAULT_HASH=sha1").Run(ctx, "init", "--quiet", "--template="); err != nil {
+		return err
+	}
+	if err := os.WriteFile(s.gitFile("objects/info/alternates"), []byte(filepath.Join(mirrorDir, "objects")+"\n"), 0o600); err != nil {
+		return err
+	}
+	if err := copyFile(filepath.Join(mirrorDir, "shallow"), s.gitFile("shallow")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	_, err := s.git.Run(ctx, "update-ref", "--no-deref", "HEAD", s.commit)
+	return err
+}
+
+var ignoreSpecial = regexp.MustCompile(`[\\*?\[ ]`)
+
+// linkUntracked lets commands reach what git does not hold: dependencies, .env
+// files, and whatever earlier commands made. Git is told to ignore the links.
+func (s *Scratch) linkUntracked(ctx context.Context) error {
+	out, err := git.Repo{Dir: s.original}.Feed(ctx, nil, "ls-files", "-z", "--others", "--directory")
+	if err != nil {
+		return fmt.Errorf("list the untracked files: %w", err)
+	}
+	var excluded strings.Builder
+	for _, name := range git.SplitZ(out) {
+		name = strings.TrimSuffix(name, "/")
+		target := filepath.Join(s.original, name)
+		if filepath.Base(name) == "__pycache__" || hostpath.Within(s.root, target) || strings.Contains(name, "\n") {
+			continue
+		}
+		if err := os.Symlink(target, filepath.Join(s.root, name)); err != nil {
+			continue // the commit has a file of that name, or lacks the folder
+		}
+		excluded.WriteString("/" + ignoreSpecial.ReplaceAllString(name, `\$0`) + "\n")
+	}
+	return os.WriteFile(s.gitFile("info/exclude"), []byte(excluded.String()), 0o600)
+}
+
+// Relocate points a text's mentions of the user's checkout at this one.
+func (s *Scratch) Relocate(text string) string {
+	if s.original == "" {
+		return text
+	}
+	mention := regexp.MustCompile(`(^|[^\w./-])` + regexp.QuoteMeta(s.original) + `($|[^\w.-])`)
+	return mention.ReplaceAllString(text, "${1}"+strings.ReplaceAll(s.root, "$", "$$")+"${2}")
+}
+
+// Changes returns what commands have changed, committed or not, as a patch and as paths.
+func (s *Scratch) Changes(ctx context.Context) (patch []byte, paths []string, err error) {
+	if _, err := s.git.Run(ctx, "add", "--all"); err != nil {
+		return nil, nil, err
+	}
+	names, err := s.git.Feed(ctx, nil, "diff-index", "--cached", "--name-only", "-z", s.commit)
+	if err != nil || len(names) == 0 {
+		return nil, nil, err
+	}
+	patch, err = s.git.Feed(ctx, nil, "diff-index", "--cached", "--patch", "--binary", "--full-index", s.commit)
+	return patch, git.SplitZ(names), err
+}
+
+// Remove deletes the checkout. It follows none of the links.
+func (s *Scratch) Remove() error { return sandbox.RemoveAll(s.root) }
