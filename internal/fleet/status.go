@@ -59,8 +59,8 @@ type JobStatus struct {
 // ErrUnknownJob means that no queue and no record has a job id.
 var ErrUnknownJob = errors.New("no such job")
 
-// recentJobs is how many jobs a Status lists.
-const recentJobs = 20
+// RecentJobs is how many jobs a Status lists.
+const RecentJobs = 20
 
 // Status describes the workers, the queues and the recent jobs.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
@@ -170,7 +170,7 @@ func (c *Client) recent(ctx context.Context) ([]JobStatus, error) {
 		return nil, err
 	}
 	const writesPerJob = 6
-	from := state.LastSeq - min(state.LastSeq, recentJobs*writesPerJob)
+	from := state.LastSeq - min(state.LastSeq, RecentJobs*writesPerJob)
 	jobs := []JobStatus{}
 	_, err = c.each(ctx, c.jobs, c.state("job", "*"), from, func(msg *jetstream.RawStreamMsg) {
 		if r := new(record); decode(msg.Data, r) == nil {
@@ -180,7 +180,7 @@ func (c *Client) recent(ctx context.Context) ([]JobStatus, error) {
 		}
 	})
 	slices.Reverse(jobs)
-	return head(jobs, recentJobs), err
+	return head(jobs, RecentJobs), err
 }
 
 // Job describes one job, or returns [ErrUnknownJob].

@@ -37,18 +37,26 @@ func checkToken(what, text string) error {
 // Submit stores job in a queue, and returns its job_id or the one given to it.
 // A malformed job is submitted too: its result says what is wrong.
 func (c *Client) Submit(ctx context.Context, queue string, job []byte) (jobID string, err error) {
+	jobID = cmp.Or(jobfile.Read(job).Job.JobID, jobfile.NewID())
+	if err := c.SubmitAs(ctx, queue, jobID, job); err != nil {
+		return "", err
+	}
+	return jobID, nil
+}
+
+// SubmitAs is Submit with the id for a job that has no job_id of its own.
+func (c *Client) SubmitAs(ctx context.Context, queue, jobID string, job []byte) error {
 	queue = cmp.Or(queue, DefaultQueue)
 	if err := checkToken("queue name", queue); err != nil {
-		return "", err
+		return err
 	}
 	if err := c.setUp(ctx, false, c.tasks, c.results, c.events, c.cancels); err != nil {
-		return "", err
+		return err
 	}
-	jobID = cmp.Or(jobfile.Read(job).Job.JobID, jobfile.NewID())
 	msg := &nats.Msg{Subject: c.subjects.Tasks(queue), Data: job, Header: nats.Header{}}
 	msg.Header.Set(idHeader, jobID)
 	msg.Header.Set(jetstream.MsgIDHeader, rand.Text()) // the same for each retry below
-	err = c.try(ctx, func(ctx context.Context) error {
+	err := c.try(ctx, func(ctx context.Context) error {
 		_, err := c.js.PublishMsg(ctx, msg)
 		switch {
 		case errors.Is(err, nats.ErrMaxPayload):
@@ -59,9 +67,9 @@ func (c *Client) Submit(ctx context.Context, queue string, job []byte) (jobID st
 		return err
 	})
 	if err != nil {
-		return "", fmt.Errorf("submit the job: %w", err)
+		return fmt.Errorf("submit the job: %w", err)
 	}
-	return jobID, nil
+	return nil
 }
 
 // Cancel asks for a job to be cancelled, queued or running. Its result says

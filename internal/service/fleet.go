@@ -1,0 +1,151 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// DefaultQueue is the queue of workers and jobs that name none.
+const DefaultQueue = fleet.DefaultQueue
+
+// ErrNoServer means that no URL was given and no worker embeds a server in the state directory.
+var ErrNoServer = fleet.ErrNoServer
+
+// Fleet is the [Service] whose jobs run on workers.
+type Fleet struct{ client *fleet.Client }
+
+// Connect logs in to the NATS server at url, else to the config's, else to the
+// one embedded in the state directory. log may be nil.
+func Connect(ctx context.Context, cfg *config.Config, url string, log hclog.Logger) (*Fleet, error) {
+	client, err := fleet.Connect(ctx, cfg, url, log)
+	if err != nil {
+		return nil, err
+	}
+	return &Fleet{client: client}, nil
+}
+
+// Close ends the connection. The jobs go on.
+func (f *Fleet) Close() { f.client.Close() }
+
+// URL names the server, without any login.
+func (f *Fleet) URL() string { return f.client.URL() }
+
+// Probe returns the server's version, or why it cannot carry jobs.
+func (f *Fleet) Probe(ctx context.Context) (version string, err error) { return f.client.Probe(ctx) }
+
+// Serves reports whether any worker takes jobs from a queue.
+func (f *Fleet) Serves(ctx context.Context, queue string) (bool, error) {
+	workers, err := f.client.Workers(ctx)
+	serves := func(w fleet.WorkerStatus) bool { return !w.Draining && slices.Contains(w.Queues, queue) }
+	return slices.ContainsFunc(workers, serves), err
+}
+
+// Portable returns a job that means to a worker elsewhere what job means here.
+// [Fleet.Submit] does this itself. Call it first to find a fault before anything is queued.
+func Portable(ctx context.Context, job Job) (Job, error) {
+	if job.portable {
+		return job, nil
+	}
+	text, err := contract.Portable(ctx, job.Text, job.Files)
+	if err != nil {
+		return Job{}, err
+	}
+	job.Text = text
+	job.portable = true
+	return job, nil
+}
+
+// Submit implements [Service]. It is the workers that pass over an id that they know.
+func (f *Fleet) Submit(ctx context.Context, job Job) (string, error) {
+	job, err := Portable(ctx, job)
+	if err != nil {
+		return "", err
+	}
+	return f.client.Submit(ctx, job.Queue, job.Text)
+}
+
+// Wait implements [Service]. It also waits for an id that is yet to be submitted.
+func (f *Fleet) Wait(ctx context.Context, jobID string, watch func(proto.Event)) (*proto.Result, error) {
+	return f.client.Wait(ctx, jobID, watch)
+}
+
+// Run implements [Service].
+func (f *Fleet) Run(ctx context.Context, job Job, watch func(proto.Event)) (*proto.Result, error) {
+	job, err := Portable(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	// The id is fixed first, since a submission that ctx cuts short may be stored all the same.
+	jobID, known, err := f.identify(ctx, job)
+	if err == nil && !known {
+		err = f.client.SubmitAs(ctx, job.Queue, jobID, job.Text)
+	}
+	var result *proto.Result
+	if err == nil {
+		result, err = f.Wait(ctx, jobID, watch)
+	}
+	if err == nil || ctx.Err() == nil {
+		return result, err
+	}
+	result, err = CancelAndWait(ctx, f, jobID)
+	if errors.Is(err, ErrUnknownJob) {
+		return nil, context.Cause(ctx)
+	}
+	return result, err
+}
+
+// identify returns a job's own id or a new one, and whether the fleet has that job.
+func (f *Fleet) identify(ctx context.Context, job Job) (jobID string, known bool, err error) {
+	jobID = jobfile.Read(job.Text).Job.JobID
+	if jobID == "" {
+		return jobfile.NewID(), false, nil
+	}
+	_, err = f.Get(ctx, jobID)
+	if errors.Is(err, ErrUnknownJob) {
+		return jobID, false, nil
+	}
+	return jobID, err == nil, err
+}
+
+// Cancel implements [Service].
+func (f *Fleet) Cancel(ctx context.Context, jobID string) (*JobStatus, error) {
+	job, err := f.Get(ctx, jobID)
+	if err != nil || job.State == StateEnded {
+		return job, err
+	}
+	return job, f.client.Cancel(ctx, jobID)
+}
+
+// Get implements [Service].
+func (f *Fleet) Get(ctx context.Context, jobID string) (*JobStatus, error) {
+	return f.client.Job(ctx, jobID)
+}
+
+// List implements [Service]. Its jobs are those that have started.
+func (f *Fleet) List(ctx context.Context) (*Status, error) { return f.client.Status(ctx) }
+
+// Events implements [Service].
+func (f *Fleet) Events(ctx context.Context, jobID string) ([]proto.Event, error) {
+	var events []proto.Event
+	err := f.client.Events(ctx, jobID, func(e proto.Event) { events = append(events, e) })
+	return events, err
+}
+
+// Result implements [Service].
+func (f *Fleet) Result(ctx context.Context, jobID string) (*proto.Result, error) {
+	return f.client.Result(ctx, jobID)
+}
+
+// Artifact implements [Service].
+func (f *Fleet) Artifact(ctx context.Context, jobID, name string) ([]byte, error) {
+	return f.client.Artifact(ctx, jobID, name)
+}
