@@ -18,6 +18,7 @@ import (
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
 )
@@ -79,14 +80,14 @@ func (a *attempt) Check(ctx context.Context, name string, check proto.Check, pat
 	}
 	a.say("%s: %s", name, check.Command)
 	own := a.task.Job
-	text, err := json.Marshal(a.complete(proto.Job{
+	data, err := json.Marshal(a.complete(proto.Job{
 		Prompt: name, Edits: proto.EditsNone, DefinitionOfDone: &check, BasePatches: patches,
 		Setup: own.Setup, Network: own.Network, Hidden: own.Hidden, TimeoutSeconds: own.TimeoutSeconds,
 	}))
 	if err != nil {
 		return proto.CheckRun{}, err
 	}
-	result := a.Runner.Check(ctx, runner.Request{Job: text, Files: a.private()})
+	result := a.Runner.Check(ctx, runner.Request{Job: data, Files: a.private()})
 	if ctx.Err() != nil {
 		return proto.CheckRun{}, context.Cause(ctx)
 	}
@@ -114,7 +115,7 @@ func (a *attempt) complete(job proto.Job) proto.Job {
 			env[name] = value
 		}
 	}
-	job.Env, job.BasePatches = env, unique(slices.Concat(a.base.patches, job.BasePatches))
+	job.Env, job.BasePatches = env, text.Unique(slices.Concat(a.base.patches, job.BasePatches))
 	return job
 }
 
@@ -146,7 +147,7 @@ func (a *attempt) rejoin(ctx context.Context, s step, job proto.Job) (*proto.Res
 
 func (a *attempt) start(ctx context.Context, s step, job proto.Job) (*proto.Result, error) {
 	job.JobID = s.JobID
-	text, err := json.Marshal(job)
+	data, err := json.Marshal(job)
 	if err != nil {
 		return nil, err
 	}
@@ -156,13 +157,13 @@ func (a *attempt) start(ctx context.Context, s step, job proto.Job) (*proto.Resu
 		}
 	}
 	if !s.OnFleet {
-		return a.Runner.Run(ctx, runner.Request{Job: text, Files: a.private(), Events: events})
+		return a.Runner.Run(ctx, runner.Request{Job: data, Files: a.private(), Events: events})
 	}
-	if text, err = contract.Portable(ctx, text, a.files()); err != nil {
+	if data, err = contract.Portable(ctx, data, a.files()); err != nil {
 		return nil, err
 	}
 	if _, err = a.Fleet.Job(ctx, s.JobID); errors.Is(err, fleet.ErrUnknownJob) {
-		_, err = a.Fleet.Submit(ctx, a.Queue, text)
+		_, err = a.Fleet.Submit(ctx, a.Queue, data)
 	}
 	var result *proto.Result
 	if err == nil {
@@ -258,7 +259,7 @@ func (a *attempt) gather(result *proto.Result) {
 	if result.Status != proto.StatusPass {
 		return
 	}
-	e.ChangedPaths = unique(slices.Concat(e.ChangedPaths, result.ChangedPaths))
+	e.ChangedPaths = text.Unique(slices.Concat(e.ChangedPaths, result.ChangedPaths))
 	if result.SourceCommit != "" && !result.SourceRollbackApplied {
 		e.Commits, e.Branch = append(e.Commits, result.SourceCommit), result.Branch
 		for _, patch := range a.base.patches {

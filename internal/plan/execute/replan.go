@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -65,7 +66,7 @@ func (r *run) remainder(ctx context.Context) *plan.Plan {
 				waitsFor[t] = append(waitsFor[t], waitsFor[parent]...)
 			}
 		}
-		waitsFor[t] = unique(waitsFor[t])
+		waitsFor[t] = text.Unique(waitsFor[t])
 	}
 
 	rest := *r.plan

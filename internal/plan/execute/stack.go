@@ -10,6 +10,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/worktree"
 )
 
@@ -33,7 +34,7 @@ func (r *run) baseOf(ctx context.Context, t *plan.Task) base {
 			}
 		}
 	}
-	if b.patches = unique(append(b.patches, r.declaredPatches(t)...)); len(b.patches) > 0 {
+	if b.patches = text.Unique(append(b.patches, r.declaredPatches(t)...)); len(b.patches) > 0 {
 		b.key, b.patches = statedir.Key(b.patches...), r.unlanded(b.patches)
 	}
 	return b
@@ -69,14 +70,6 @@ func (r *run) unlanded(patches []string) []string {
 		}
 	}
 	return slices.DeleteFunc(patches, func(patch string) bool { return carried[statedir.Key(patch)] })
-}
-
-func unique(items []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(items, func(item string) (repeated bool) {
-		repeated, seen[item] = seen[item], true
-		return repeated
-	})
 }
 
 // source names a task's repository, whichever of its folders the task works in.
@@ -150,7 +143,7 @@ func (r *run) combine(ctx context.Context, c *Closure) {
 			if _, seen := bases[source]; !seen {
 				sources = append(sources, source)
 			}
-			b.patches = unique(slices.Concat(bases[source].patches, b.patches, patches))
+			b.patches = text.Unique(slices.Concat(bases[source].patches, b.patches, patches))
 			bases[source] = b
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -161,7 +162,7 @@ func (a *attempt) say(format string, args ...any) {
 }
 
 func (a *attempt) warn(warnings ...string) {
-	a.rec.Warnings = unique(slices.Concat(a.rec.Warnings, warnings))
+	a.rec.Warnings = text.Unique(slices.Concat(a.rec.Warnings, warnings))
 }
 
 // close ends what the task's commands left running, or hands that to the run.

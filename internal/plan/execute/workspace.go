@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/worktree"
 )
 
@@ -59,7 +60,7 @@ func (w *workspace) relocate(text string) string {
 // uncommitted lists the files that differ from HEAD. Outside a repository there are none.
 func (w *workspace) uncommitted(ctx context.Context) []string {
 	out, _ := git.Repo{Dir: w.dir}.Feed(ctx, nil, "ls-files", "-z", "--modified", "--others", "--directory", "--no-empty-directory", "--exclude-standard")
-	return unique(git.SplitZ(out))
+	return text.Unique(git.SplitZ(out))
 }
 
 func (w *workspace) remove() {

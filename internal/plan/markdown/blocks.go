@@ -2,14 +2,12 @@ package markdown
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/document"
-	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/plan"
 )
 
 const maxParts = 200
@@ -96,28 +94,12 @@ func (p *Plan) readPart(at place, folder, name string) {
 	p.checkFences(page, name)
 }
 
-// loadPart follows no link that leads out of the folder.
 func loadPart(folder, name string) (*page, error) {
-	root, err := os.OpenRoot(cmp.Or(folder, "."))
+	content, err := plan.ReadPart(folder, name)
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
-	if info, err := root.Stat(name); err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, &problem.Problem{Code: document.Unreadable, Cause: "it is not a regular file", Fix: "name a Markdown file"}
-	}
-	file, err := root.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := document.ReadAll(file, MaxBytes)
-	if err != nil {
-		return nil, err
-	}
-	return load(data)
+	return parsePage(content)
 }
 
 func (p *Plan) readBlock(at place, page *page, e element) {

@@ -78,7 +78,3 @@ func TestAnIndexReadsOnlyInsideItsFolder(t *testing.T) {
 		wantProblem(t, index("a.md", name), want)
 	}
 }
-
-func TestRequirements(t *testing.T) {
-	same(t, Requirements("## R1: Totals\naccept: as R9 says\n- **R2** Tax\n| R-3 | x |\nR1 again\n"), []string{"R1", "R2", "R-3"})
-}

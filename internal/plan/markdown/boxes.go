@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/plan"
 )
 
 var (
@@ -112,7 +113,7 @@ func (p *page) holdsTasks(boxes []box) bool {
 // place, so the encoding, the line ends, links to the file and edits made since
 // it was read all stay.
 func Tick(path, id string) error {
-	data, err := document.ReadFile(path, MaxBytes)
+	data, err := document.ReadFile(path, plan.MaxPartBytes)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func readCheck(f field) Check {
 	check := Check{Line: f.line}
 	var commands []string
 	for _, block := range f.fences {
-		if command := fenced(block); parses(command) && (len(commands) == 0 || isCommand(command)) {
+		if command := fenceCommand(block); parses(command) && (len(commands) == 0 || isCommand(command)) {
 			commands = append(commands, command)
 		}
 	}
@@ -54,9 +54,9 @@ func readCheck(f field) Check {
 			command := s.code
 			switch {
 			case expectsFailure.MatchString(s.after):
-				command, check.Inverted = Not(command), true
+				command, check.Inverted = shell.Not(command), true
 			case expectsNothing.MatchString(s.after):
-				command = "out=$(" + group(command, "{", "}") + "); [ $? -le 1 ] && ! printf %s \"$out\" | grep ."
+				command = shell.Silent(command)
 			case i+1 < len(found) && expectsText.MatchString(s.after) && found[i+1].code != "0":
 				i++
 				check.Prints = append(check.Prints, found[i].code)
@@ -64,7 +64,7 @@ func readCheck(f field) Check {
 			commands = append(commands, command)
 		}
 	}
-	check.Command = All(commands...)
+	check.Command = shell.All(commands...)
 	return check
 }
 
@@ -92,7 +92,7 @@ func mentioned(f field) []string {
 	}
 	for _, block := range f.fences {
 		first, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(block), "$ "), "\n")
-		if command := fenced(block); isCommand(first) && parses(command) {
+		if command := fenceCommand(block); isCommand(first) && parses(command) {
 			commands = append(commands, command)
 		}
 	}

@@ -64,68 +64,15 @@ func isBareCommand(text string) bool {
 	return (isCommand(text) || slices.Contains(standalone, text)) && !strings.Contains(text, "\n") && !sentence.MatchString(dotPath.ReplaceAllString(line, ""))
 }
 
-// All returns a command that runs each in turn, and passes only if all do. None
-// sees another's folder or variables.
-func All(commands ...string) string {
-	var parts []string
-	for _, command := range commands {
-		if command != "" && !slices.Contains(parts, command) {
-			parts = append(parts, command)
-		}
-	}
-	if len(parts) > 1 {
-		for i, part := range parts {
-			parts[i] = group(part, "(", ")")
-		}
-	}
-	return strings.Join(parts, " && ")
-}
-
-// inOneShell is All for commands that build on each other.
-func inOneShell(commands []string) string {
-	if len(commands) == 1 {
-		return commands[0]
-	}
-	parts := make([]string, len(commands))
-	for i, command := range commands {
-		parts[i] = group(command, "{", "}")
-	}
-	return strings.Join(parts, " &&\n")
-}
-
-var compound = regexp.MustCompile(`[;&|#\n]|<<|^(?:cd|export|exit|exec|source|set|!|\.)\s|^\w+=\S*$`)
-
-// group makes one operand of a command.
-func group(command, opening, closing string) string {
-	switch {
-	case !compound.MatchString(command):
-		return command
-	case opening == "(" && !strings.ContainsAny(command, "#\n") && !strings.HasSuffix(command, `\`):
-		return "( " + command + " )"
-	}
-	return opening + " " + command + "\n" + closing
-}
-
-// Not returns a command that passes when the given one runs and fails. A missing
-// program is not such a failure.
-func Not(command string) string {
-	return group(command, "(", ")") + "; case $? in 0|126|127) false ;; esac"
-}
-
-// Printing returns a command that passes when the given one passes and prints text.
-func Printing(command, text string) string {
-	return "out=$(" + group(command, "{", "}") + " 2>&1) && grep -F -- " + shell.Quote(text) + ` <<<"$out"`
-}
-
 // CannotFail reports whether a command exits 0 whatever the state of the code.
 func CannotFail(command string) bool {
 	script, err := shell.Parse(command)
 	return command != "" && err == nil && script.CannotFail()
 }
 
-// fenced turns a code fence into a command that fails if any of its lines does.
+// fenceCommand turns a code fence into a command that fails if any of its lines does.
 // set -e would not do: it passes over `! grep` and the left side of &&.
-func fenced(block string) string {
+func fenceCommand(block string) string {
 	if strings.HasPrefix(block, "$ ") { // a transcript
 		var typed []string
 		for line := range strings.SplitSeq(block, "\n") {
@@ -155,7 +102,7 @@ func fenced(block string) string {
 	if len(file.Stmts) == 0 {
 		return ""
 	}
-	return inOneShell(append(commands, block[start:]))
+	return shell.Sequence(append(commands, block[start:]))
 }
 
 // calls returns the programs that a command runs.

@@ -9,12 +9,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/coderunner/code-runner/internal/document"
-	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/plan"
 )
-
-// MaxBytes bounds the text of one file.
-const MaxBytes = 4 << 20
 
 // Format is a kind of Markdown plan.
 type Format string
@@ -88,14 +84,11 @@ func Read(data []byte, folder string) (*Plan, error) {
 }
 
 func load(data []byte) (*page, error) {
-	text, err := document.Text(data)
+	content, err := plan.DecodePart(data)
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > MaxBytes {
-		return nil, &problem.Problem{Code: document.Unreadable, Cause: fmt.Sprintf("the file is larger than %d MiB", MaxBytes>>20), Fix: "split it into several plans"}
-	}
-	return parsePage(text)
+	return parsePage(content)
 }
 
 // checkFences reports a fence or comment that is never closed, if steps are lost in it.

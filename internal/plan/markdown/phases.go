@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/shell"
 )
 
 // Phase is a numbered heading and the text under it.
@@ -96,7 +98,7 @@ func (p *page) verifyLines(at place, from, to int) Check {
 		all.Inverted = all.Inverted || check.Inverted
 		commands, all.Prints, all.Line = append(commands, check.Command), append(all.Prints, check.Prints...), cmp.Or(all.Line, i+1)
 	}
-	all.Command = All(commands...)
+	all.Command = shell.All(commands...)
 	return all
 }
 

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/shell"
 )
 
 // Kind is what a task of a tasks.md is for.
@@ -131,15 +133,15 @@ func (t *Task) findCheck(b box) {
 			return step == t.Verify.Command || strings.HasPrefix(t.Verify.Command, step+" ") && !isBackground(step)
 		}), "\n")
 	case t.Kind == EndToEnd && len(steps) > 0:
-		t.Verify.Command = inOneShell(steps)
+		t.Verify.Command = shell.Sequence(steps)
 	case t.Verify.Command == "":
 		if steps = slices.DeleteFunc(steps, editors.MatchString); len(steps) == 0 {
 			steps = inTitle(t.Title)
 		}
-		t.Verify.Command = All(steps...)
+		t.Verify.Command = shell.All(steps...)
 		// Do names the failing command itself, where a Verify would wrap it.
 		if (t.Kind == Red || t.Kind == Reproduce) && len(steps) > 0 && !expectsToFail(t.Verify.Command) {
-			t.Verify.Command = Not(t.Verify.Command)
+			t.Verify.Command = shell.Not(t.Verify.Command)
 		}
 	}
 	// In a shell, `tests | tail` exits 0 when they fail, which is what these tasks
@@ -147,9 +149,9 @@ func (t *Task) findCheck(b box) {
 	if command := t.Verify.Command; closingPipe.MatchString(command) && !expectsToFail(command) {
 		switch t.Kind {
 		case Red:
-			t.Verify.Command = Not(command)
+			t.Verify.Command = shell.Not(command)
 		case Reproduce:
-			t.Verify.Command = group(command, "(", ")") + " || true"
+			t.Verify.Command = shell.Subshell(command) + " || true"
 		}
 	}
 	t.OnHost = t.Kind == EndToEnd || t.Kind == CleanUp || needsHost(t.Verify.Command)

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/coderunner/code-runner/internal/shell"
 )
 
 func TestTasks(t *testing.T) {
@@ -83,8 +85,8 @@ func TestARedVerifyIsNotInverted(t *testing.T) {
 		"**Verify**: `pytest | grep -q FAILED`": "pytest | grep -q FAILED",
 		"**Verify**: `./expect-red.sh`":         "./expect-red.sh",
 		// These name the failing command, and leave the rest to a reader.
-		"**Verify**: `pytest | tail -5`": Not("pytest | tail -5"),
-		"**Do**: Run `pytest -x`":        Not("pytest -x"),
+		"**Verify**: `pytest | tail -5`": shell.Not("pytest | tail -5"),
+		"**Do**: Run `pytest -x`":        shell.Not("pytest -x"),
 	} {
 		same(t, read(t, "- [ ] 1.1 [RED] T\n  - "+fields+"\n").Tasks[0].Verify.Command, want)
 	}

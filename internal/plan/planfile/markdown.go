@@ -9,7 +9,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/markdown"
-	"github.com/coderunner/code-runner/internal/plan/markdown/recipe"
+	"github.com/coderunner/code-runner/internal/recipe"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -93,7 +93,7 @@ func paragraphs(texts ...string) string {
 
 // checkOf returns nil for a check with no command.
 func checkOf(verify markdown.Check, gate string) *proto.Check {
-	check := &proto.Check{Command: markdown.All(verify.Command, gate)}
+	check := &proto.Check{Command: shell.All(verify.Command, gate)}
 	if check.Command == "" {
 		return nil
 	}
@@ -159,7 +159,7 @@ func (c compiler) addBlocks() {
 		}
 		last, suite = &recipe.Block{Tests: b.Tests, Criteria: b.Criteria}, append(suite, b.Commands...)
 		// The gate comes last, so that a linter in it does not hide how the tests fail.
-		if command := cmp.Or(markdown.All(append(slices.Clip(b.Commands), c.gate)...), markdown.All(suite...)); command != "" {
+		if command := cmp.Or(shell.All(append(slices.Clip(b.Commands), c.gate)...), shell.All(suite...)); command != "" {
 			t.Recipe, t.Job.DefinitionOfDone = last, &proto.Check{Command: command}
 			continue
 		}
@@ -170,12 +170,12 @@ func (c compiler) addBlocks() {
 	if last == nil {
 		return
 	}
-	requirements, err := markdown.ReadRequirements(folder)
+	requirements, err := recipe.ReadRequirements(folder)
 	if err != nil {
 		c.Problems = append(c.Problems, plan.Problem{Line: 1, Message: "requirements.md cannot be read: " + err.Error(), Fix: "mend it, or move it out of the plan's folder"})
 	}
 	last.Sweep = &recipe.Sweep{Requirements: requirements}
-	whole := markdown.All(append(suite, c.gate)...)
+	whole := shell.All(append(suite, c.gate)...)
 	if own := c.Tasks[len(c.Tasks)-1].Job.DefinitionOfDone; own != nil && own.Command != whole {
 		last.Sweep.Command = whole
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/markdown"
-	"github.com/coderunner/code-runner/internal/plan/markdown/recipe"
 	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/recipe"
 )
 
 // Options are the flags that shape a plan as it is read.

@@ -9,7 +9,8 @@ import (
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/markdown"
-	"github.com/coderunner/code-runner/internal/plan/markdown/recipe"
+	"github.com/coderunner/code-runner/internal/recipe"
+	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -68,7 +69,7 @@ func (c compiler) route(t *plan.Task, box markdown.Task, bug *recipe.Bug) {
 		t.Recipe, t.Job.MaxRounds, t.Job.DefinitionOfDone = &recipe.Verify{Bug: bug}, fixRounds, check
 		return
 	case check == nil && gate != nil && (box.Kind == markdown.Red || box.Kind == markdown.Reproduce):
-		check = &proto.Check{Command: markdown.Not(c.gate)}
+		check = &proto.Check{Command: shell.Not(c.gate)}
 	case box.OnHost && changes && check != nil:
 		t.Recipe, t.Job.Edits, check = &recipe.Hosted{Verify: *check}, proto.EditsOptional, gate
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // Steps says what running a task would do, and what of that is outside the sandbox.
@@ -45,7 +46,7 @@ func Steps(t *plan.Task, apply bool) (steps []string) {
 
 // Problems lists problems as a compiler would, so that an editor can jump to each.
 func Problems(s *terminal.Screen, file string, problems []plan.Problem) string {
-	var text strings.Builder
+	var out strings.Builder
 	for _, p := range problems {
 		kind, task := s.Paint(terminal.Red, "error:"), ""
 		if p.Warning {
@@ -54,44 +55,36 @@ func Problems(s *terminal.Screen, file string, problems []plan.Problem) string {
 		if p.Task != "" {
 			task = "task " + terminal.Fit(terminal.Line(p.Task), 40) + ": "
 		}
-		fmt.Fprintf(&text, "%s:%d: %s %s%s\n", terminal.Line(file), max(p.Line, 1), kind, task, terminal.Line(p.Message))
+		fmt.Fprintf(&out, "%s:%d: %s %s%s\n", terminal.Line(file), max(p.Line, 1), kind, task, terminal.Line(p.Message))
 		if p.Fix != "" {
-			fmt.Fprintf(&text, "    %s %s\n", s.Paint(terminal.Cyan, "fix:"), terminal.Line(p.Fix))
+			fmt.Fprintf(&out, "    %s %s\n", s.Paint(terminal.Cyan, "fix:"), terminal.Line(p.Fix))
 		}
 	}
-	return text.String()
+	return out.String()
 }
 
 // Markdown writes a plan for people to review. It counts blind tests, and quotes none.
 func Markdown(p *plan.Plan) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "# %s\n\n", titleOf(p))
+	var out strings.Builder
+	fmt.Fprintf(&out, "# %s\n\n", titleOf(p))
 	for _, paragraph := range append([]string{p.Goal}, p.Notes...) {
 		if paragraph != "" {
-			text.WriteString(terminal.Line(paragraph) + "\n\n")
+			out.WriteString(terminal.Line(paragraph) + "\n\n")
 		}
 	}
-	text.WriteString(fenced("mermaid", Mermaid(p)))
+	out.WriteString(text.Fenced("mermaid", Mermaid(p)) + "\n")
 	for _, t := range p.Tasks {
-		fmt.Fprintf(&text, "\n## Task %s: %s\n\nRunner: %s%s\n\n", terminal.Line(t.ID), terminal.Line(t.Title), t.Runner, strings.TrimPrefix(remarks(t), " "))
+		fmt.Fprintf(&out, "\n## Task %s: %s\n\nRunner: %s%s\n\n", terminal.Line(t.ID), terminal.Line(t.Title), t.Runner, strings.TrimPrefix(remarks(t), " "))
 		if prompt := strings.TrimSpace(terminal.Clean(t.Job.Prompt)); prompt != "" {
-			text.WriteString("> " + strings.ReplaceAll(prompt, "\n", "\n> ") + "\n\n")
+			out.WriteString("> " + strings.ReplaceAll(prompt, "\n", "\n> ") + "\n\n")
 		}
 		steps := Steps(t, false)
 		if done := t.Job.DefinitionOfDone; done != nil && len(done.Assertion) > 0 {
 			steps = append(steps, "expects: "+strings.Join(done.Assertion, "; "))
 		}
-		text.WriteString(fenced("text", terminal.Clean(strings.Join(steps, "\n"))+"\n"))
+		out.WriteString(text.Fenced("text", terminal.Clean(strings.Join(steps, "\n"))) + "\n")
 	}
-	return text.String()
-}
-
-func fenced(language, body string) string {
-	fence := "```"
-	for strings.Contains(body, fence) {
-		fence += "`"
-	}
-	return fence + language + "\n" + body + fence + "\n"
+	return out.String()
 }
 
 func titleOf(p *plan.Plan) string { return terminal.Line(cmp.Or(p.Title, filepath.Base(p.Path))) }

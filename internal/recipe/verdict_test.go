@@ -95,3 +95,10 @@ func TestOnlyAClearPassIsAPass(t *testing.T) {
 		}
 	}
 }
+
+func TestRequirements(t *testing.T) {
+	got := requirementIDs("## R1: Totals\naccept: as R9 says\n- **R2** Tax\n| R-3 | x |\nR1 again\n")
+	if want := []string{"R1", "R2", "R-3"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

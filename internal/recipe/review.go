@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/plan/markdown"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -55,7 +54,7 @@ func (r *Block) claims() (cs claims) {
 }
 
 func requirementClaims(text string) (cs claims) {
-	for _, id := range markdown.Requirements(text) {
+	for _, id := range requirementIDs(text) {
 		cs = append(cs, claim{ID: id, Text: "this entry of requirements.md"})
 	}
 	if len(cs) == 0 && text != "" {
@@ -74,7 +73,7 @@ func (d *draft) reviews(ctx context.Context, attempt int) (claims, *plan.Outcome
 	}
 	requirements := d.Sweep.Requirements
 	if requirements == "" {
-		if requirements, err = markdown.ReadRequirements(d.steps.Dir()); err != nil {
+		if requirements, err = ReadRequirements(d.steps.Dir()); err != nil {
 			return nil, &plan.Outcome{Why: fmt.Sprintf("%s cannot be read: %v", filepath.Join(d.steps.Dir(), "requirements.md"), err)}, nil
 		}
 	}
@@ -115,24 +114,6 @@ func (d *draft) review(ctx context.Context, name string, asked claims, requireme
 		}
 		return objections, nil, nil
 	}
-}
-
-// requirementText quotes the lines of requirements.md from an entry's id to the next entry.
-func requirementText(requirements, id string) string {
-	var entry []string
-	inside := false
-	for line := range strings.SplitSeq(requirements, "\n") {
-		if ids := markdown.Requirements(line); len(ids) > 0 {
-			inside = ids[0] == id
-		}
-		if inside {
-			entry = append(entry, line)
-		}
-	}
-	if len(entry) == 0 {
-		return requirements
-	}
-	return strings.TrimSpace(strings.Join(entry, "\n"))
 }
 
 var (

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/plan/markdown"
+	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -29,7 +29,7 @@ func (d *draft) red(ctx context.Context) (*plan.Outcome, error) {
 	for attempt := 1; attempt <= maxFixes; attempt++ {
 		name := fmt.Sprintf("red-%d", attempt)
 		job := d.job(render("red", map[string]any{"Task": d.task.Job.Prompt, "Command": check.Command, "Last": last}),
-			proto.Check{Command: markdown.Not(check.Command) + sayNotRed, TimeoutSeconds: check.TimeoutSeconds, TestResults: proto.TestResultsOff})
+			proto.Check{Command: shell.Not(check.Command) + sayNotRed, TimeoutSeconds: check.TimeoutSeconds, TestResults: proto.TestResultsOff})
 		result, err := d.steps.Job(ctx, name, job)
 		switch {
 		case err != nil:

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/plan/markdown"
+	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -41,10 +41,10 @@ func (r *Verify) check(t *plan.Task) proto.Check {
 	command := r.Bug.Check.Command
 	for _, assertion := range r.Bug.Check.Assertion {
 		if text, ok := strings.CutPrefix(assertion, "contains:"); ok {
-			command = markdown.Printing(command, text)
+			command = shell.Printing(command, text)
 		}
 	}
-	return proto.Check{Command: markdown.Not(command), TestResults: proto.TestResultsOff}
+	return proto.Check{Command: shell.Not(command), TestResults: proto.TestResultsOff}
 }
 
 // Explain lists the gate's steps.

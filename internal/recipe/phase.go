@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/plan/markdown"
+	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -33,7 +33,7 @@ func (*Phase) Name() string { return "phase" }
 func (r *Phase) gated(t *plan.Task) proto.Check {
 	check := checkOf(t)
 	if r.UseDefaultGate {
-		check.Command = markdown.All(check.Command, DefaultGate)
+		check.Command = shell.All(check.Command, DefaultGate)
 	}
 	return check
 }

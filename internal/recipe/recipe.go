@@ -1,6 +1,6 @@
-// Package recipe carries out the steps of Markdown plans that take more than one
-// job or command. Each recipe composes ordinary jobs from its task's own job,
-// which holds the prompt, the allowlist, the check and the commit message.
+// Package recipe carries out work that takes more than one job or command, such
+// as red then green, or a review. Each recipe composes ordinary jobs from its task's
+// own job, which holds the prompt, the allowlist, the check and the commit message.
 package recipe
 
 import (
@@ -13,6 +13,7 @@ import (
 	"text/template"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -36,21 +37,14 @@ var prompts = template.Must(template.New("").Funcs(template.FuncMap{"fenced": fe
 
 // render fills in a prompt. The templates are ours, so a failure is a bug.
 func render(name string, data map[string]any) string {
-	var text strings.Builder
-	if err := prompts.ExecuteTemplate(&text, name+".txt", data); err != nil {
+	var prompt strings.Builder
+	if err := prompts.ExecuteTemplate(&prompt, name+".txt", data); err != nil {
 		panic(err)
 	}
-	return strings.TrimSpace(text.String())
+	return strings.TrimSpace(prompt.String())
 }
 
-// fenced puts text in a code block that nothing in it can close.
-func fenced(text string) string {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += "```"
-	}
-	return fence + "\n" + strings.TrimSpace(text) + "\n" + fence
-}
+func fenced(body string) string { return text.Fenced("", strings.TrimSpace(body)) }
 
 // checkOf returns a task's check, which a YAML plan may have left out.
 func checkOf(t *plan.Task) proto.Check {

@@ -1,0 +1,75 @@
+package shell
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// All returns a command that runs each in turn, and passes only if all do. None
+// sees another's folder or variables. Empty and repeated commands are left out.
+func All(commands ...string) string {
+	var parts []string
+	for _, command := range commands {
+		if command != "" && !slices.Contains(parts, command) {
+			parts = append(parts, command)
+		}
+	}
+	if len(parts) > 1 {
+		for i, part := range parts {
+			parts[i] = Subshell(part)
+		}
+	}
+	return strings.Join(parts, " && ")
+}
+
+// Sequence is [All] for commands that build on each other, and so share one shell.
+func Sequence(commands []string) string {
+	if len(commands) == 1 {
+		return commands[0]
+	}
+	parts := make([]string, len(commands))
+	for i, command := range commands {
+		parts[i] = group(command)
+	}
+	return strings.Join(parts, " &&\n")
+}
+
+// Not returns a command that passes when the given one runs and fails. A missing
+// program is not such a failure.
+func Not(command string) string {
+	return Subshell(command) + "; case $? in 0|126|127) false ;; esac"
+}
+
+// Printing returns a command that passes when the given one passes and prints text.
+func Printing(command, text string) string {
+	return "out=$(" + group(command) + " 2>&1) && grep -F -- " + Quote(text) + ` <<<"$out"`
+}
+
+// Silent returns a command that passes when the given one prints nothing, and
+// exits with 0 or 1, as grep does.
+func Silent(command string) string {
+	return "out=$(" + group(command) + `); [ $? -le 1 ] && ! printf %s "$out" | grep .`
+}
+
+// compound matches a command that cannot stand beside an operator as it is.
+var compound = regexp.MustCompile(`[;&|#\n]|<<|^(?:cd|export|exit|exec|source|set|!|\.)\s|^\w+=\S*$`)
+
+// Subshell makes one operand of a command, which then changes nothing in the shell around it.
+func Subshell(command string) string {
+	switch {
+	case !compound.MatchString(command):
+		return command
+	case strings.ContainsAny(command, "#\n") || strings.HasSuffix(command, `\`):
+		return "( " + command + "\n)"
+	}
+	return "( " + command + " )"
+}
+
+// group makes one operand of a command, which still runs in the shell around it.
+func group(command string) string {
+	if !compound.MatchString(command) {
+		return command
+	}
+	return "{ " + command + "\n}"
+}
