@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -21,12 +22,23 @@ const (
 	Failed  Status = "failed"
 )
 
-// Finding is one check. Fix is empty when all is well, or when Detail holds it.
+// Finding is one check, as `doctor --json` prints it. Fix is empty when all is
+// well, or when Detail holds it.
 type Finding struct {
 	Name   string `json:"name"`
 	Status Status `json:"status"`
 	Detail string `json:"detail"`
 	Fix    string `json:"fix,omitempty"`
+}
+
+func healthy(name, detail string) Finding { return Finding{Name: name, Status: OK, Detail: detail} }
+
+func warning(name string, p *problem.Problem) Finding {
+	return Finding{Name: name, Status: Warning, Detail: p.Cause, Fix: p.Fix}
+}
+
+func failed(name string, p *problem.Problem) Finding {
+	return Finding{Name: name, Status: Failed, Detail: p.Cause, Fix: p.Fix}
 }
 
 // Report is every finding, in a fixed order. OK means that none failed.
@@ -56,6 +68,6 @@ func Examine(ctx context.Context, cfg *config.Config, natsURL string) Report {
 	}
 	running.Wait()
 	findings := slices.Concat(found...)
-	failed := slices.ContainsFunc(findings, func(f Finding) bool { return f.Status == Failed })
-	return Report{SchemaVersion: proto.SchemaVersion, OK: !failed, Findings: findings}
+	anyFailed := slices.ContainsFunc(findings, func(f Finding) bool { return f.Status == Failed })
+	return Report{SchemaVersion: proto.SchemaVersion, OK: !anyFailed, Findings: findings}
 }

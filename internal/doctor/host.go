@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -21,37 +22,37 @@ func checkGit(ctx context.Context) Finding {
 	fix := fmt.Sprintf("install git %d.%d or newer", gitMajor, gitMinor)
 	line, err := firstLine(ctx, "git", "version")
 	if err != nil {
-		return Finding{"git", Failed, err.Error(), fix}
+		return failed("git", &problem.Problem{Cause: err.Error(), Fix: fix})
 	}
 	var major, minor int
 	if _, err := fmt.Sscanf(line, "git version %d.%d", &major, &minor); err != nil {
-		return Finding{"git", Warning, fmt.Sprintf("%q names no version", line), fix}
+		return warning("git", &problem.Problem{Cause: fmt.Sprintf("%q names no version", line), Fix: fix})
 	}
 	version := strings.TrimPrefix(line, "git ")
 	if major < gitMajor || major == gitMajor && minor < gitMinor {
-		return Finding{"git", Failed, version + " is too old", fix}
+		return failed("git", &problem.Problem{Cause: version + " is too old", Fix: fix})
 	}
-	return Finding{"git", OK, version, ""}
+	return healthy("git", version)
 }
 
 func checkLFS(ctx context.Context) Finding {
 	line, err := firstLine(ctx, "git-lfs", "version")
 	if err != nil {
-		return Finding{"git-lfs", Warning, "not installed; only repositories that use LFS need it", "install git-lfs"}
+		return warning("git-lfs", &problem.Problem{Cause: "not installed; only repositories that use LFS need it", Fix: "install git-lfs"})
 	}
-	return Finding{"git-lfs", OK, line, ""}
+	return healthy("git-lfs", line)
 }
 
 func checkBash(ctx context.Context) Finding {
 	line, err := firstLine(ctx, "bash", "-c", `echo "version $BASH_VERSION"`)
 	if err != nil {
-		return Finding{"bash", Failed, err.Error(), "install bash, which runs every command of a job"}
+		return failed("bash", &problem.Problem{Cause: err.Error(), Fix: "install bash, which runs every command of a job"})
 	}
-	return Finding{"bash", OK, line, ""}
+	return healthy("bash", line)
 }
 
 func firstLine(ctx context.Context, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	if _, err := exec.LookPath(program); err != nil {
 		return "", fmt.Errorf("%s is not on PATH", program)
@@ -71,19 +72,19 @@ func checkStateAndSandbox(ctx context.Context, cfg *config.Config) []Finding {
 	scratch, err := makeScratch(cfg.StateDir)
 	if err != nil {
 		return []Finding{
-			{name, Failed, err.Error(), "give --state-dir, or state_dir in the config, a folder that you can write"},
-			{"sandbox", Warning, "not checked, since it works in the state directory", "mend that, and run doctor again"},
+			failed(name, &problem.Problem{Cause: err.Error(), Fix: "give --state-dir, or state_dir in the config, a folder that you can write"}),
+			warning("sandbox", &problem.Problem{Cause: "not checked, since it works in the state directory", Fix: "mend that, and run doctor again"}),
 		}
 	}
 	defer sandbox.RemoveAll(scratch) //nolint:errcheck // an empty leftover harms nothing
 
-	state := Finding{name, OK, cfg.StateDir, ""}
+	state := healthy(name, cfg.StateDir)
 	var disk unix.Statfs_t
 	if unix.Statfs(scratch, &disk) == nil {
 		free := float64(disk.Bavail) * float64(disk.Bsize) / (1 << 30)
 		state.Detail += fmt.Sprintf(", with %.1f GiB free", free)
 		if free < 1 {
-			state.Status, state.Fix = Warning, "make room, lower the caps under disk in the config, or move --state-dir"
+			state = warning(name, &problem.Problem{Cause: state.Detail, Fix: "make room, lower the caps under disk in the config, or move --state-dir"})
 		}
 	}
 	return append([]Finding{state}, checkSandbox(ctx, cfg, scratch)...)
@@ -102,17 +103,17 @@ func makeScratch(stateDir string) (string, error) {
 func checkSandbox(ctx context.Context, cfg *config.Config, scratch string) []Finding {
 	box, err := sandbox.New(cfg.Sandbox, []string{cfg.StateDir})
 	if err != nil {
-		return []Finding{{"sandbox", Failed, err.Error(), ""}}
+		return []Finding{failed("sandbox", &problem.Problem{Cause: err.Error()})}
 	}
 	var findings []Finding
 	for _, f := range box.Diagnose(ctx, scratch) {
 		switch {
 		case f.Problem == nil:
-			findings = append(findings, Finding{f.Name, OK, f.Detail, ""})
+			findings = append(findings, healthy(f.Name, f.Detail))
 		case f.Name == "sandbox":
-			findings = append(findings, Finding{f.Name, Failed, f.Problem.Cause, f.Problem.Fix})
+			findings = append(findings, failed(f.Name, f.Problem))
 		default:
-			findings = append(findings, Finding{f.Name, Warning, f.Problem.Cause, f.Problem.Fix})
+			findings = append(findings, warning(f.Name, f.Problem))
 		}
 	}
 	return findings

@@ -20,8 +20,8 @@ import (
 
 // The embedded server's files in the state directory.
 const (
-	tokenFile   = "nats.token"
-	addressFile = "nats.url"
+	TokenFile   = "nats.token"
+	AddressFile = "nats.url"
 	lockFile    = "nats.lock"
 	storeFolder = "nats"
 )
@@ -46,7 +46,7 @@ func Embed(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
 	}
 	s := &Server{}
 	s.close = sync.OnceFunc(func() {
-		_ = os.Remove(filepath.Join(stateDir, addressFile)) // absent if the start failed
+		_ = os.Remove(filepath.Join(stateDir, AddressFile)) // absent if the start failed
 		if s.nats != nil {
 			s.nats.Shutdown()
 			s.nats.WaitForShutdown()
@@ -58,7 +58,7 @@ func Embed(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
 			s.Close()
 		}
 	}()
-	token, err := keepToken(filepath.Join(stateDir, tokenFile))
+	token, err := keepToken(filepath.Join(stateDir, TokenFile))
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func Embed(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
 		return nil, fmt.Errorf("start the embedded NATS server at %s: %w", listen, err)
 	}
 	s.url = "nats://" + dialable(s.nats.Addr().(*net.TCPAddr))
-	return s, writePrivate(filepath.Join(stateDir, addressFile), s.url)
+	return s, writePrivate(filepath.Join(stateDir, AddressFile), s.url)
 }
 
 // URL is the server's address, without its token.
@@ -138,7 +138,7 @@ func lockStore(stateDir string) (*os.File, error) {
 	}
 	_ = lock.Close()
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		url, _ := readSecret(filepath.Join(stateDir, addressFile))
+		url, _ := readSecret(filepath.Join(stateDir, AddressFile))
 		return nil, fmt.Errorf("another worker serves NATS from %s: join it with --nats %s, or choose another --state-dir", stateDir, url)
 	}
 	return nil, fmt.Errorf("lock the NATS store: %w", err)

@@ -26,7 +26,7 @@ func noServer(cfg *config.Config) error {
 // locate returns the servers to dial and the options that log in to them.
 func locate(cfg *config.Config, urls string) (string, []nats.Option, error) {
 	urls = cmp.Or(urls, cfg.Fleet.NATS.URL)
-	embedded, err := readSecret(filepath.Join(cfg.StateDir, addressFile))
+	embedded, err := readSecret(filepath.Join(cfg.StateDir, AddressFile))
 	switch {
 	case urls == "" && errors.Is(err, fs.ErrNotExist):
 		return "", nil, noServer(cfg)
@@ -34,7 +34,7 @@ func locate(cfg *config.Config, urls string) (string, []nats.Option, error) {
 		return "", nil, fmt.Errorf("find the embedded NATS server: %w", err)
 	case urls == "" || embedded == urls || embedded == "nats://"+urls:
 		// The state directory's token goes to its own server and to no other.
-		options, err := login(config.NATS{TokenFile: filepath.Join(cfg.StateDir, tokenFile)})
+		options, err := login(config.NATS{TokenFile: filepath.Join(cfg.StateDir, TokenFile)})
 		return embedded, options, err
 	}
 	for one := range strings.SplitSeq(urls, ",") {

@@ -123,7 +123,7 @@ func TestTheEmbeddedServer(t *testing.T) {
 	var log strings.Builder
 	first := must(Embed(cfg.StateDir, "127.0.0.1:0", hclog.New(&hclog.LoggerOptions{Output: &log, Level: hclog.Trace})))
 	defer first.Close()
-	if mode := must(os.Stat(filepath.Join(cfg.StateDir, tokenFile))).Mode(); mode != 0o600 {
+	if mode := must(os.Stat(filepath.Join(cfg.StateDir, TokenFile))).Mode(); mode != 0o600 {
 		t.Errorf("the token's mode is %s", mode)
 	}
 	stranger := *cfg
@@ -139,7 +139,7 @@ func TestTheEmbeddedServer(t *testing.T) {
 	id := must(client.Submit(ctx, "", []byte("{}")))
 	client.Close()
 	first.Close()
-	if token := must(readSecret(filepath.Join(cfg.StateDir, tokenFile))); strings.Contains(log.String(), "ready") || strings.Contains(log.String(), token) {
+	if token := must(readSecret(filepath.Join(cfg.StateDir, TokenFile))); strings.Contains(log.String(), "ready") || strings.Contains(log.String(), token) {
 		t.Errorf("the log holds the token or the worker's word:\n%s", &log)
 	}
 

@@ -50,7 +50,7 @@ func newRig(t *testing.T, change ...func(*config.Config)) *rig {
 	server, err := Embed(r.cfg.StateDir, "127.0.0.1:0", nil)
 	check(t, err)
 	t.Cleanup(server.Close)
-	r.url = "nats://" + must(readSecret(filepath.Join(r.cfg.StateDir, tokenFile))) + "@" + server.URL()[len("nats://"):]
+	r.url = "nats://" + must(readSecret(filepath.Join(r.cfg.StateDir, TokenFile))) + "@" + server.URL()[len("nats://"):]
 	r.Client = r.connect(r.cfg, "")
 	return r
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -32,6 +33,9 @@ func Connect(ctx context.Context, cfg *config.Config, url string, log hclog.Logg
 	}
 	return &Fleet{client: client}, nil
 }
+
+// HasEmbedded reports whether a worker has ever embedded a server in the state directory.
+func HasEmbedded(cfg *config.Config) bool { return hostpath.Exists(cfg.StateDir, fleet.TokenFile) }
 
 // Close ends the connection. The jobs go on.
 func (f *Fleet) Close() { f.client.Close() }
