@@ -16,14 +16,20 @@ var schemaTypes = map[string]reflect.Type{
 	"result":     reflect.TypeFor[Result](),
 	"correction": reflect.TypeFor[CourseCorrection](),
 	"event":      reflect.TypeFor[Event](),
+
+	"submit":    reflect.TypeFor[SubmitOutput](),
+	"cancel":    reflect.TypeFor[CancelOutput](),
+	"artifacts": reflect.TypeFor[ArtifactsOutput](),
+	"artifact":  reflect.TypeFor[ArtifactOutput](),
+	"version":   reflect.TypeFor[VersionOutput](),
 }
 
 // SchemaNames lists the names that [Schema] takes.
 func SchemaNames() []string { return slices.Sorted(maps.Keys(schemaTypes)) }
 
 // Schema returns the JSON Schema (draft 2020-12) of a job, result, correction or
-// event, made from this package's types. Every object admits unknown fields, as
-// later versions may add some.
+// event, or of a command's output. It is made from this package's types. Every
+// object admits unknown fields, as later versions may add some.
 func Schema(name string) ([]byte, error) {
 	if name == "course_correction" || name == "course-correction" {
 		name = "correction"
@@ -40,7 +46,8 @@ func Schema(name string) ([]byte, error) {
 	if name == "job" {
 		describeJob(schema)
 	}
-	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "code-runner "+name
+	schema.Schema = "https://json-schema.org/draft/2020-12/schema"
+	schema.Title = "code-runner " + name
 	return json.MarshalIndent(schema, "", "  ")
 }
 
@@ -85,10 +92,16 @@ func loosen(s *jsonschema.Schema) {
 	if s.Properties != nil {
 		s.AdditionalProperties = nil
 	} else if s.AdditionalProperties != nil {
-		s.Type, s.Types = "", []string{"null", "object"}
+		setTypes(s, "null", "object")
 	}
 	loosen(s.Items)
 	for _, property := range s.Properties {
 		loosen(property)
 	}
+}
+
+// setTypes lets a value be of any of several types. A schema has Type or Types, never both.
+func setTypes(s *jsonschema.Schema, types ...string) {
+	s.Type = ""
+	s.Types = types
 }

@@ -36,21 +36,24 @@ func addShortForms(object *jsonschema.Schema) {
 
 func withShortForms(s *jsonschema.Schema) *jsonschema.Schema {
 	if len(s.Types) > 0 { // a pointer, slice or map: null, and then its own type
-		s.Type, s.Types = s.Types[len(s.Types)-1], nil
+		s.Type = s.Types[len(s.Types)-1]
+		s.Types = nil
 	}
 	switch {
 	case s.Enum != nil:
 		if slices.Contains(s.Enum, "off") || slices.Contains(s.Enum, "none") {
-			s.Type, s.Enum = "", append(slices.Clone(s.Enum), false)
+			s.Type = ""
+			s.Enum = append(slices.Clone(s.Enum), false)
 		}
 	case s.Type == "string":
-		s.Type, s.Types = "", []string{"string", "number", "boolean"} // read as typed
+		setTypes(s, "string", "number", "boolean") // read as typed
 	case s.Type == "boolean":
-		s.Type, s.Types = "", []string{"boolean", "string"}
+		setTypes(s, "boolean", "string")
 		s.Pattern = `^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$`
 	case s.Type == "integer" || s.Type == "number":
-		s.Type, s.Types = "", []string{s.Type, "string"}
-		s.ExclusiveMinimum, s.Pattern = new(0.0), `^[0-9.][0-9._eE+-]*$`
+		setTypes(s, s.Type, "string")
+		s.ExclusiveMinimum = new(0.0)
+		s.Pattern = `^[0-9.][0-9._eE+-]*$`
 	case s.Type == "array":
 		s.Items = withShortForms(s.Items)
 		return either(s, s.Items.CloneSchemas())

@@ -17,7 +17,7 @@ import (
 )
 
 // app is what every command shares: the streams and the global flags, each
-// already settled between the command line and the environment.
+// taken from the command line or else the environment.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr *terminal.Screen
@@ -93,11 +93,13 @@ func (a *app) config() (*config.Config, error) {
 	return cfg, a.applyFlags(cfg)
 }
 
-func (a *app) applyFlags(cfg *config.Config) (err error) {
+func (a *app) applyFlags(cfg *config.Config) error {
 	if a.stateDir != "" {
-		if cfg.StateDir, err = filepath.Abs(a.stateDir); err != nil {
+		dir, err := filepath.Abs(a.stateDir)
+		if err != nil {
 			return fmt.Errorf("--state-dir: %w", err)
 		}
+		cfg.StateDir = dir
 	}
 	if len(a.repos) > 0 {
 		if err := cfg.UseRepos(a.repos); err != nil {

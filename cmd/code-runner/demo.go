@@ -31,11 +31,13 @@ The exit status is 0 when every job ends as the demo says it will.`,
 			}
 			options := demo.Options{Config: cfg, Keep: keep, Logger: a.logger(), Story: a.stdout, Progress: a.progress, Result: a.stdout.Outcome}
 			if a.json {
-				options.Story, options.Result = a.stderr, a.printResult
+				options.Story = a.stderr
+				options.Result = a.printResult
 			}
 			ctx, stop := a.interruptible(cmd.Context())
 			defer stop()
-			if err = demo.Run(ctx, options); errors.Is(err, demo.ErrWrongEnding) {
+			err = demo.Run(ctx, options)
+			if errors.Is(err, demo.ErrWrongEnding) {
 				a.notef("%v", err)
 				return errNotPassed
 			}

@@ -33,7 +33,7 @@ func (a *app) doctor(ctx context.Context) error {
 		return err
 	}
 	// Whatever else keeps the state from opening is among the findings.
-	if _, err := a.openState(ctx, cfg); errors.Is(err, errInterrupted) {
+	if _, err := a.openLocal(ctx, cfg); errors.Is(err, errInterrupted) {
 		return err
 	}
 	ctx, stop := a.interruptible(ctx)
@@ -44,10 +44,13 @@ func (a *app) doctor(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err := a.printFindings(report); err != nil || report.OK {
+	if err := a.printFindings(report); err != nil {
 		return err
 	}
-	return errNotPassed
+	if !report.OK {
+		return errNotPassed
+	}
+	return nil
 }
 
 func (a *app) printFindings(report doctor.Report) error {

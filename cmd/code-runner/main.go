@@ -1,5 +1,6 @@
 // Command code-runner hands code tasks to a model, and keeps only the changes
-// that pass their checks. This package holds the flags and the wiring.
+// that pass their checks. This package reads the flags, calls a service, and
+// prints what it returns.
 package main
 
 import (
@@ -23,7 +24,8 @@ var errNotPassed = errors.New("not passed")
 
 func main() {
 	a := newApp(os.Stdin, os.Stdout, os.Stderr)
-	switch err := a.root().ExecuteContext(context.Background()); {
+	err := a.root().ExecuteContext(context.Background())
+	switch {
 	case errors.Is(err, errNotPassed):
 		os.Exit(1)
 	case err != nil:
@@ -38,7 +40,7 @@ func (a *app) commands() []*cobra.Command {
 		[]*cobra.Command{a.demoCommand(), a.initCommand()},
 		a.jobCommands(),
 		[]*cobra.Command{a.planCommand()},
-		a.fleetCommands(),
+		[]*cobra.Command{a.workerCommand(), a.submitCommand(), a.statusCommand(), a.logsCommand(), a.artifactsCommand(), a.cancelCommand()},
 		[]*cobra.Command{a.doctorCommand(), a.schemaCommand(), a.versionCommand()},
 	)
 }
@@ -95,7 +97,8 @@ func explainMisuse(cmd *cobra.Command) {
 				return nil
 			}
 			// The words after the command's name are its arguments, the optional ones in brackets.
-			if wanted := strings.Fields(cmd.Use)[1:]; len(args) < len(wanted) && !strings.HasPrefix(wanted[len(args)], "[") {
+			wanted := strings.Fields(cmd.Use)[1:]
+			if len(args) < len(wanted) && !strings.HasPrefix(wanted[len(args)], "[") {
 				err = fmt.Errorf("%s is missing", strings.TrimSuffix(wanted[len(args)], "..."))
 			}
 			return usageError(cmd, err)

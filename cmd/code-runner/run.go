@@ -4,15 +4,15 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/proto"
-	"github.com/coderunner/code-runner/runner"
 )
 
 func (a *app) jobCommands() []*cobra.Command {
@@ -42,8 +42,8 @@ the source is not changed. JOB is a JSON or YAML file, or - for stdin.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeJobFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withJob(cmd.Context(), args[0], func(ctx context.Context, r *runner.Runner, request runner.Request) error {
-				return a.check(ctx, r, request, "code-runner run "+terminal.Quote(args[0]))
+			return a.withJob(cmd.Context(), args[0], func(ctx context.Context, local *service.Local, job service.Job) error {
+				return a.check(ctx, local, job, "code-runner run "+terminal.Quote(args[0]))
 			})
 		},
 	}}
@@ -53,43 +53,39 @@ var completeJobFile = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, co
 
 // withJob reads the job before it takes over the signals, so that Ctrl-C still
 // ends a wait on stdin.
-func (a *app) withJob(ctx context.Context, path string, do func(context.Context, *runner.Runner, runner.Request) error) error {
+func (a *app) withJob(ctx context.Context, path string, do func(context.Context, *service.Local, service.Job) error) error {
 	cfg, err := a.config()
 	if err != nil {
 		return err
 	}
-	var request runner.Request
-	if request.Job, request.Files, err = a.readJob(path); err != nil {
+	job, err := a.readJob(path)
+	if err != nil {
 		return err
 	}
-	r, err := a.openState(ctx, cfg)
+	local, err := a.openLocal(ctx, cfg)
 	if err != nil {
 		return err
 	}
 	ctx, stop := a.interruptible(ctx)
 	defer stop()
-	return do(ctx, r, request)
+	return do(ctx, local, job)
 }
 
-func (a *app) run(ctx context.Context, r *runner.Runner, request runner.Request) error {
-	var stop func()
-	request.Events, stop = a.progress()
-	result, err := r.Run(ctx, request)
+func (a *app) run(ctx context.Context, local *service.Local, job service.Job) error {
+	show, stop := a.progress()
+	result, err := local.Rerun(ctx, job, show)
 	stop()
 	if err != nil {
 		return fmt.Errorf("the job has no result yet; the next command on this state directory will try to settle it: %w", err)
 	}
 	printErr := a.printResult(result)
-	if err := r.Trim(ctx); err != nil && ctx.Err() == nil {
-		a.notef("Warning: the state directory could not be trimmed: %v", err)
-	}
+	a.trim(ctx, local)
 	return outcome(result, printErr)
 }
 
-func (a *app) check(ctx context.Context, r *runner.Runner, request runner.Request, runCommand string) error {
-	var stop func()
-	request.Events, stop = a.progress()
-	result := r.Check(ctx, request)
+func (a *app) check(ctx context.Context, local *service.Local, job service.Job, runCommand string) error {
+	show, stop := a.progress()
+	result := local.Check(ctx, job, show)
 	stop()
 	if a.json {
 		return outcome(result, a.printJSON(result))
@@ -108,30 +104,28 @@ func outcome(result *proto.Result, printErr error) error {
 	return nil
 }
 
-// readJob returns a job's bytes and the file that they came from, if there is
-// one. Too large a job is cut short, and becomes a result like any other bad job.
-func (a *app) readJob(path string) (job []byte, files []string, err error) {
+// readJob reads a job, and notes the file that it came from if there is one. Too
+// large a job is cut short, and becomes a result like any other bad job.
+func (a *app) readJob(path string) (service.Job, error) {
 	source := a.stdin
 	if path == "-" {
 		path = "/dev/stdin" // which leads to the file, after `< job.yaml`
 	} else {
 		file, err := os.Open(path)
 		if err != nil {
-			return nil, nil, fmt.Errorf("read the job: %w; check the path, or write a job with `code-runner init`", err)
+			return service.Job{}, fmt.Errorf("read the job: %w; check the path, or write a job with `code-runner init`", err)
 		}
 		defer file.Close()
 		source = file
 	}
-	if job, err = document.ReadAll(source, jobfile.MaxBytes); err != nil {
-		return nil, nil, fmt.Errorf("read the job: %w; name a JSON or YAML file", err)
+	text, err := document.ReadAll(source, jobfile.MaxBytes)
+	if err != nil {
+		return service.Job{}, fmt.Errorf("read the job: %w; name a JSON or YAML file", err)
 	}
-	if path, err = filepath.Abs(path); err != nil {
-		return nil, nil, err
+	job := service.Job{Text: text}
+	target := hostpath.Real(path)
+	if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() {
+		job.Files = []string{target}
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() {
-			files = []string{target}
-		}
-	}
-	return job, files, nil
+	return job, nil
 }

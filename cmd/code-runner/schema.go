@@ -14,7 +14,7 @@ func (a *app) schemaCommand() *cobra.Command {
 	names := proto.SchemaNames()
 	return &cobra.Command{
 		Use:       "schema {" + strings.Join(names, "|") + "}",
-		Short:     "Print the JSON Schema of a job, result, correction or event",
+		Short:     "Print the JSON Schema of a job, a result or another JSON output",
 		Example:   "  code-runner schema job > job.schema.json",
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: names,

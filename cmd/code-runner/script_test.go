@@ -18,6 +18,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/rogpeppe/go-internal/testscript"
 	"go.yaml.in/yaml/v3"
 
@@ -36,7 +37,7 @@ func TestScript(t *testing.T) {
 		Setup:              setUpScenario,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": cmdExits, "json": cmdJSON, "capture": cmdCapture, "expand": cmdExpand, "only": cmdOnly, "example": cmdExample,
-			"requests": cmdRequests, "seen": cmdSeen,
+			"fits": cmdFits, "requests": cmdRequests, "seen": cmdSeen,
 			"start": cmdStart, "await": cmdAwait, "signal": cmdSignal, "finish": cmdFinish, "running": cmdRunning,
 		},
 	})
@@ -186,6 +187,24 @@ func cmdJSON(ts *testscript.TestScript, neg bool, args []string) {
 			ts.Fatalf("%s is %s, want %s", path, got, want)
 		}
 	}
+}
+
+func cmdFits(ts *testscript.TestScript, neg bool, args []string) {
+	usage(ts, !neg && len(args) >= 2, "fits SCHEMA FIELD...")
+	printed := ts.ReadFile("stdout")
+	var output map[string]any
+	ts.Check(json.Unmarshal([]byte(printed), &output))
+	var schema jsonschema.Schema
+	ts.Check(ts.Exec("code-runner", "schema", args[0]))
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &schema))
+	resolved, err := schema.Resolve(nil)
+	ts.Check(err)
+	ts.Check(resolved.Validate(output))
+	fields, required := slices.Sorted(maps.Keys(output)), slices.Sorted(slices.Values(schema.Required))
+	if !slices.Equal(fields, args[1:]) || !slices.Equal(required, args[1:]) {
+		ts.Fatalf("the output has %q and the schema requires %q, want %q", fields, required, args[1:])
+	}
+	fmt.Fprint(ts.Stdout(), printed) // for the script's next line
 }
 
 // jsonAt returns a string as it is, and any other value as JSON. A file of

@@ -31,9 +31,8 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if a.json {
-				return a.printJSON(map[string]any{
-					"version": buildVersion(), "schema_version": proto.SchemaVersion,
-					"go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH,
+				return a.printJSON(proto.VersionOutput{
+					SchemaVersion: proto.SchemaVersion, Version: buildVersion(), Go: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH,
 				})
 			}
 			_, err := fmt.Fprintf(a.stdout, "code-runner %s (%s, %s/%s)\n", buildVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -61,30 +59,6 @@ func (c *Client) Wait(ctx context.Context, jobID string, events func(proto.Event
 		}
 		if err := watch.wait(ctx); err != nil {
 			return nil, err
-		}
-	}
-}
-
-// WaitAll is [Client.Wait] for several jobs at once, so events must be safe for
-// concurrent use. It yields their results in the order of jobIDs.
-func (c *Client) WaitAll(ctx context.Context, jobIDs []string, events func(proto.Event)) iter.Seq2[*proto.Result, error] {
-	return func(yield func(*proto.Result, error) bool) {
-		var waiting sync.WaitGroup
-		defer waiting.Wait()
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		results := map[string]func() (*proto.Result, error){}
-		for _, id := range jobIDs {
-			if results[id] == nil {
-				wait := sync.OnceValues(func() (*proto.Result, error) { return c.Wait(ctx, id, events) })
-				results[id] = wait
-				waiting.Go(func() { _, _ = wait() })
-			}
-		}
-		for _, id := range jobIDs {
-			if !yield(results[id]()) {
-				return
-			}
 		}
 	}
 }

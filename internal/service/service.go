@@ -6,9 +6,11 @@ package service
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/fleet"
@@ -94,6 +96,30 @@ func CancelAndWait(ctx context.Context, s Service, jobID string) (*proto.Result,
 		return nil, err
 	}
 	return s.Wait(ctx, jobID, nil)
+}
+
+// WaitAll is [Service.Wait] for several jobs at once, so watch must be safe for
+// concurrent use. It yields their results in the order of jobIDs.
+func WaitAll(ctx context.Context, s Service, jobIDs []string, watch func(proto.Event)) iter.Seq2[*proto.Result, error] {
+	return func(yield func(*proto.Result, error) bool) {
+		var waiting sync.WaitGroup
+		defer waiting.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		results := map[string]func() (*proto.Result, error){}
+		for _, id := range jobIDs {
+			if results[id] == nil {
+				wait := sync.OnceValues(func() (*proto.Result, error) { return s.Wait(ctx, id, watch) })
+				results[id] = wait
+				waiting.Go(func() { _, _ = wait() })
+			}
+		}
+		for _, id := range jobIDs {
+			if !yield(results[id]()) {
+				return
+			}
+		}
+	}
 }
 
 // ArtifactNames lists a result's artifacts in order.

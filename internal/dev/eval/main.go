@@ -20,9 +20,10 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
-	"github.com/coderunner/code-runner/runner"
 )
 
 func main() {
@@ -50,7 +51,8 @@ func parse(args []string) (o options, err error) {
 	flags.StringVar(&o.tasks, "tasks", "", "run only the tasks whose names match this `REGEXP`")
 	flags.IntVar(&o.rounds, "rounds", 3, "each job's max_rounds")
 	flags.IntVar(&o.timeoutSeconds, "timeout-seconds", 1800, "each job's timeout_seconds")
-	switch err := flags.Parse(args); {
+	err = flags.Parse(args)
+	switch {
 	case err != nil:
 		return o, err
 	case flags.NArg() > 0:
@@ -71,7 +73,9 @@ func (o options) settings() (*config.Config, error) {
 		return nil, err
 	}
 	cfg := config.Default()
-	cfg.Backends, cfg.DefaultBackend, cfg.Sandbox = theirs.Backends, theirs.DefaultBackend, theirs.Sandbox
+	cfg.Backends = theirs.Backends
+	cfg.DefaultBackend = theirs.DefaultBackend
+	cfg.Sandbox = theirs.Sandbox
 	if o.model != "" {
 		err = cfg.UseModel(o.model, o.baseURL)
 	}
@@ -101,9 +105,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return err
-	}
+	dir = hostpath.Real(dir)
 	cfg.StateDir = filepath.Join(dir, "state")
 	defer func() { _ = sandbox.RemoveAll(cfg.StateDir) }() // only caches are left in it
 	fmt.Fprintf(out, "%s on the backend %s (%s), max_rounds %d\nResults and transcripts: %s\n\n",
@@ -124,18 +126,21 @@ func measure(ctx context.Context, o options, cfg *config.Config, tasks []task, d
 	if err := createRepository(ctx, repo, tasks); err != nil {
 		return err
 	}
-	jobs, err := runner.New(runner.Options{Config: cfg})
+	jobs, err := service.OpenLocal(cfg, nil)
 	if err != nil {
 		return err
 	}
 	for _, t := range tasks {
 		job := t.job(filepath.Join(repo, t.name))
-		job.Backend, job.MaxRounds, job.TimeoutSeconds, job.OutputDir = o.backend, o.rounds, o.timeoutSeconds, filepath.Join(dir, "results")
+		job.Backend = o.backend
+		job.MaxRounds = o.rounds
+		job.TimeoutSeconds = o.timeoutSeconds
+		job.OutputDir = filepath.Join(dir, "results")
 		text, err := json.Marshal(job)
 		if err != nil {
 			return err
 		}
-		result, err := jobs.Run(ctx, runner.Request{Job: text})
+		result, err := jobs.Run(ctx, service.Job{Text: text}, nil)
 		if err := cmp.Or(context.Cause(ctx), err); err != nil {
 			return fmt.Errorf("stopped in %s: %w", t.name, err)
 		}

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -28,35 +29,35 @@ func (a *app) status(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	local, err := a.openState(ctx, cfg)
+	local, err := a.openLocal(ctx, cfg)
 	if err != nil {
 		return err
 	}
 	if len(args) == 0 {
-		return a.connected(ctx, cfg, func(client *fleet.Client) error {
-			status, err := client.Status(ctx)
+		return a.connected(ctx, cfg, func(jobs *service.Fleet) error {
+			status, err := jobs.List(ctx)
 			if err != nil {
 				return err
 			}
 			return a.printStatus(status)
 		})
 	}
-	err = a.connected(ctx, cfg, func(client *fleet.Client) error {
-		job, err := client.Job(ctx, args[0])
+	err = a.connected(ctx, cfg, func(jobs *service.Fleet) error {
+		job, err := jobs.Get(ctx, args[0])
 		if err != nil {
 			return err
 		}
 		return a.printJob(job)
 	})
-	if errors.Is(err, fleet.ErrNoServer) || errors.Is(err, fleet.ErrUnknownJob) {
-		if result, ok := local.Finished(args[0]); ok { // a job of `run`, or of a worker that has stopped
-			return a.printJob(fleet.EndedAs(result))
+	if errors.Is(err, service.ErrNoServer) || errors.Is(err, service.ErrUnknownJob) {
+		if job, err := local.Get(ctx, args[0]); err == nil { // a job of `run`, or of a worker that has stopped
+			return a.printJob(job)
 		}
 	}
 	return err
 }
 
-func (a *app) printStatus(status *fleet.Status) error {
+func (a *app) printStatus(status *service.Status) error {
 	if a.json {
 		return a.printJSON(status)
 	}
@@ -75,13 +76,13 @@ func (a *app) printStatus(status *fleet.Status) error {
 		jobs.add(j.JobID, j.TaskID, state(&j), age(j.Queued), terminal.Fit(terminal.Line(j.Title), 50))
 	}
 	_, err := fmt.Fprint(a.stdout,
-		workers.text(a.stdout, "No worker is up.", "WORKER", "BUSY", "QUEUES", "UP", "VERSION"), "\n",
-		queues.text(a.stdout, "No job is queued.", "QUEUE", "WAITING", "RUNNING", "WORKERS"), "\n",
-		jobs.text(a.stdout, "No job has started.", "JOB", "TASK", "STATE", "AGE", "TITLE"))
+		workers.render(a.stdout, "No worker is up.", "WORKER", "BUSY", "QUEUES", "UP", "VERSION"), "\n",
+		queues.render(a.stdout, "No job is queued.", "QUEUE", "WAITING", "RUNNING", "WORKERS"), "\n",
+		jobs.render(a.stdout, "No job has started.", "JOB", "TASK", "STATE", "AGE", "TITLE"))
 	return err
 }
 
-func (a *app) printJob(job *fleet.JobStatus) error {
+func (a *app) printJob(job *service.JobStatus) error {
 	if a.json {
 		return a.printJSON(job)
 	}
@@ -95,21 +96,22 @@ func (a *app) printJob(job *fleet.JobStatus) error {
 		rows.add("worker", job.Worker)
 	}
 	if job.LostAttempts > 0 {
-		rows.add("lost", terminal.Count(job.LostAttempts, "attempt")+", to workers that died")
+		rows.add("lost", text.Count(job.LostAttempts, "attempt")+", to workers that died")
 	}
 	if e := job.LastEvent; e != nil {
 		rows.add("now", fmt.Sprintf("%s: %s (%s ago)", e.Stage, e.Message, age(e.Time)))
 	}
-	if _, err := fmt.Fprint(a.stdout, rows.text(a.stdout, "", "job", job.JobID)); err != nil || job.Result == nil {
+	_, err := fmt.Fprint(a.stdout, rows.render(a.stdout, "", "job", job.JobID))
+	if err != nil || job.Result == nil {
 		return err
 	}
 	fmt.Fprintln(a.stdout)
 	return a.printResult(job.Result)
 }
 
-func state(job *fleet.JobStatus) string {
+func state(job *service.JobStatus) string {
 	switch {
-	case job.State != fleet.StateEnded:
+	case job.State != service.StateEnded:
 		return job.State
 	case job.Reason == "" || string(job.Reason) == string(job.Status):
 		return string(job.Status)
@@ -130,8 +132,8 @@ func (t *table) add(cells ...any) {
 	*t = append(*t, strings.Join(texts, "\t"))
 }
 
-// text aligns the rows under headings, or says none if there are no rows.
-func (t table) text(screen *terminal.Screen, none string, headings ...string) string {
+// render aligns the rows under headings, or says none if there are no rows.
+func (t table) render(screen *terminal.Screen, none string, headings ...string) string {
 	if len(t) == 0 {
 		return none + "\n"
 	}

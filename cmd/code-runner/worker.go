@@ -61,7 +61,7 @@ func (a *app) work(ctx context.Context, options fleet.WorkerOptions, listen stri
 	if err := options.Validate(); err != nil {
 		return err
 	}
-	if _, err := a.openState(ctx, options.Config); err != nil {
+	if _, err := a.openLocal(ctx, options.Config); err != nil {
 		return err
 	}
 	if listen != "" {

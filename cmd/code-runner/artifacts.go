@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/proto"
+)
+
+func (a *app) artifactsCommand() *cobra.Command {
+	var folder string
+	cmd := &cobra.Command{
+		Use:   "artifacts JOB_ID [NAME]",
+		Short: "List, print or download the files of a job that has ended",
+		Long: `List the files of a job that has ended, or print the one called NAME. Its ending
+is enough, such as "patch". With --output, download them instead.
+
+They come from NATS, whichever worker ran the job. The blind-N.log files hold the
+blind tests: do not show them to whoever writes the change.`,
+		Example: `  code-runner artifacts j-81
+  code-runner artifacts j-81 patch | git apply
+  code-runner artifacts j-81 -o results/`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withFleet(cmd.Context(), func(jobs *service.Fleet) error {
+				return a.artifacts(cmd.Context(), jobs, args[0], args[1:], folder)
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&folder, "output", "o", "", "download into `DIR`")
+	return cmd
+}
+
+func (a *app) artifacts(ctx context.Context, jobs service.Service, jobID string, wanted []string, folder string) error {
+	result, err := jobs.Result(ctx, jobID)
+	if err != nil {
+		return err
+	}
+	if result == nil {
+		job, err := jobs.Get(ctx, jobID)
+		if err != nil {
+			return err
+		}
+		return fmt.Errorf("job %s is %s and has no result: `code-runner logs %[1]s -f` waits for one", jobID, job.State)
+	}
+	names := service.ArtifactNames(result)
+	if len(wanted) > 0 {
+		names = []string{fullName(result, wanted[0])}
+	}
+	switch {
+	case folder != "":
+		return a.download(ctx, jobs, jobID, names, folder)
+	case len(wanted) > 0:
+		data, err := jobs.Artifact(ctx, jobID, names[0])
+		if err != nil {
+			return err
+		}
+		return a.printArtifact(jobID, names[0], data)
+	}
+	return a.printNames(jobID, names)
+}
+
+// fullName completes an artifact's name that was typed without its task id.
+func fullName(result *proto.Result, typed string) string {
+	name := result.TaskID + "." + typed
+	if result.Artifacts[name] == "" {
+		return typed
+	}
+	return name
+}
+
+func (a *app) printArtifact(jobID, name string, data []byte) error {
+	if a.json {
+		return a.printJSON(proto.ArtifactOutput{SchemaVersion: proto.SchemaVersion, JobID: jobID, Name: name, Base64: base64.StdEncoding.EncodeToString(data)})
+	}
+	if a.stdout.IsTerminal() {
+		data = []byte(terminal.Clean(string(data)))
+	}
+	_, err := a.stdout.Write(data)
+	return err
+}
+
+func (a *app) printNames(jobID string, names []string) error {
+	if a.json {
+		return a.printJSON(proto.ArtifactsOutput{SchemaVersion: proto.SchemaVersion, JobID: jobID, Artifacts: append([]string{}, names...)})
+	}
+	_, err := fmt.Fprintln(a.stdout, terminal.Clean(strings.Join(names, "\n")))
+	return err
+}
+
+// download saves what it can, so that a user who may not read blind logs still gets the rest.
+func (a *app) download(ctx context.Context, jobs service.Service, jobID string, names []string, folder string) error {
+	if err := os.MkdirAll(folder, 0o750); err != nil {
+		return fmt.Errorf("--output: %w", err)
+	}
+	var saved []string
+	var problems []error
+	for _, name := range names {
+		path := filepath.Join(folder, filepath.Base(name)) // the name came over the network
+		data, err := jobs.Artifact(ctx, jobID, name)
+		if err == nil {
+			err = os.WriteFile(path, data, 0o600)
+		}
+		if err != nil {
+			problems = append(problems, err)
+			continue
+		}
+		saved = append(saved, path)
+	}
+	return errors.Join(append(problems, a.printNames(jobID, saved))...)
+}

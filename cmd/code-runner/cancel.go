@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/proto"
+)
+
+func (a *app) cancelCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "cancel JOB_ID...",
+		Short: "Cancel jobs, queued or running",
+		Long: `Cancel jobs, queued or running. A commit whose blind tests have not yet passed is
+reverted. This returns once the request is stored; the job's result says whether
+it came in time, and "code-runner logs JOB_ID -f" waits for that.`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			return a.withFleet(cmd.Context(), func(jobs *service.Fleet) error {
+				var problems []error
+				for _, id := range ids {
+					problems = append(problems, a.cancel(cmd.Context(), jobs, id))
+				}
+				return errors.Join(problems...)
+			})
+		},
+	}
+}
+
+func (a *app) cancel(ctx context.Context, jobs service.Service, id string) error {
+	job, err := jobs.Cancel(ctx, id)
+	if err != nil {
+		return err
+	}
+	requested := job.State != service.StateEnded
+	if a.json {
+		return a.printJSON(proto.CancelOutput{SchemaVersion: proto.SchemaVersion, JobID: id, State: job.State, CancelRequested: requested})
+	}
+	line := fmt.Sprintf("Job %s had ended as %s, so nothing was cancelled.", id, job.Status)
+	if requested {
+		line = fmt.Sprintf("Asked to cancel job %s, which was %s.", id, job.State)
+	}
+	_, err = fmt.Fprintln(a.stdout, terminal.Line(line))
+	return err
+}
