@@ -101,6 +101,7 @@ func parsePattern(dir, text string) (pattern, *problem.Problem) {
 
 func checkSyntax(text string) *problem.Problem {
 	bare := unescapedOnly(text)
+	unpaired := strings.ReplaceAll(text, `\\`, "-") // without its escaped backslashes
 	switch {
 	case text == "":
 		return badPattern(`name a file, folder or glob, or "." for everything`, "is empty")
@@ -110,7 +111,7 @@ func checkSyntax(text string) *problem.Problem {
 		return badPattern("remove it", "holds a NUL byte")
 	case absolute.MatchString(text):
 		return badPattern("write it relative to cwd", "is absolute")
-	case windowsPath.MatchString(strings.ReplaceAll(text, `\\`, "-")), strings.Contains(strings.ReplaceAll(text, `\\`, "-"), `\/`):
+	case windowsPath.MatchString(unpaired), strings.Contains(unpaired, `\/`):
 		return badPattern(`separate folders with "/"`, "has a backslash")
 	case strings.ContainsAny(bare, "*?[{") && !doublestar.ValidatePattern(text):
 		return badPattern(`pair up each [ ] and { }, or put \ before one that is part of the name`, "is not a valid glob")

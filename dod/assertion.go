@@ -63,15 +63,18 @@ func parseAssertion(typed, command string) (assertion, *problem.Problem) {
 		return a, badCheck("save the job as UTF-8", "is not valid UTF-8")
 	}
 	if name, value, ok := strings.Cut(typed, ":"); ok {
-		if a.form, ok = prefixed[name]; ok {
+		if form, known := prefixed[name]; known {
+			a.form = form
 			return a.withValue(name, strings.TrimSpace(value))
 		}
 	}
 	if m := exitForm.FindStringSubmatch(typed); m != nil {
-		if a.form = exitIs; m[1] == "!=" {
+		a.form = exitIs
+		if m[1] == "!=" {
 			a.form = exitIsNot
 		}
-		if a.number, _ = strconv.Atoi(m[2]); a.number <= 255 {
+		a.number, _ = strconv.Atoi(m[2])
+		if a.number <= 255 {
 			return a, nil
 		}
 	}
@@ -88,7 +91,8 @@ func parseAssertion(typed, command string) (assertion, *problem.Problem) {
 	case nearPrefix.MatchString(typed):
 		return a, badCheck(`start it with exactly "contains:", "not_contains:", "stdout_regex:", "stderr_regex:" or "json_has_keys:"`, "is malformed")
 	}
-	a.form, a.text = bareText, typed
+	a.form = bareText
+	a.text = typed
 	if m := wordForm.FindStringSubmatch(typed); m != nil {
 		a.text = unquote(m[1])
 	} else if isDescription(typed, command) {
@@ -99,7 +103,8 @@ func parseAssertion(typed, command string) (assertion, *problem.Problem) {
 }
 
 func (a assertion) withValue(name, value string) (assertion, *problem.Problem) {
-	if a.text = value; value == "" {
+	a.text = value
+	if value == "" {
 		return a, badCheck(fmt.Sprintf("write what to look for after %q", name+":"), "has nothing after the colon")
 	}
 	switch a.form {
@@ -113,7 +118,8 @@ func (a assertion) withValue(name, value string) (assertion, *problem.Problem) {
 		}
 	case jsonHasKeys:
 		for key := range strings.SplitSeq(value, ",") {
-			if key = strings.TrimSpace(key); key == "" {
+			key = strings.TrimSpace(key)
+			if key == "" {
 				return a, badCheck(`write "json_has_keys:a,b"`, "has an empty key")
 			}
 			a.keys = append(a.keys, key)

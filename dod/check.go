@@ -58,15 +58,17 @@ func New(spec proto.Check) (*Check, error) {
 		c.assertions = append(c.assertions, a)
 	}
 	if spec.JUnitXML != "" {
-		if c.junitXML = path.Clean(spec.JUnitXML); !fs.ValidPath(c.junitXML) || !doublestar.ValidatePattern(c.junitXML) {
+		c.junitXML = path.Clean(spec.JUnitXML)
+		if !fs.ValidPath(c.junitXML) || !doublestar.ValidatePattern(c.junitXML) {
 			errs = append(errs, badCheck("have the command write its report there", "junit_xml %q is not a path or glob inside cwd", spec.JUnitXML))
 		}
 	}
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	switch script, err := shell.Parse(spec.Command); {
-	case err != nil:
+	script, err := shell.Parse(spec.Command)
+	switch {
+	case err != nil: // bash will say why
 	case c.readsTests && c.junitXML == "":
 		c.script, c.plan = runners.Watch(script)
 	default:

@@ -39,13 +39,18 @@ func (v Verdict) Excerpt(limit int) string {
 	}
 	e.keepEnd(limit * 3 / 4)
 	for i := 0; i < len(e.lines) && e.room > 0; i++ {
-		if !e.kept[i] && trouble.MatchString(e.lines[i]) && !routine.MatchString(strings.TrimSuffix(e.lines[i], "\n")) && !e.keepAround(i) {
+		if e.kept[i] || !trouble.MatchString(e.lines[i]) || isRoutine(e.lines[i]) {
+			continue
+		}
+		if fitted := e.keepAround(i); !fitted {
 			break
 		}
 	}
 	e.keepEnd(0)
 	return e.String()
 }
+
+func isRoutine(line string) bool { return routine.MatchString(strings.TrimSuffix(line, "\n")) }
 
 // excerpt is a choice of lines. Its room allows for a gap after each run of them.
 type excerpt struct {
@@ -54,7 +59,7 @@ type excerpt struct {
 	room  int
 }
 
-// keep takes a line if that leaves spare bytes of room.
+// keep takes a line if that leaves spare bytes of room, and reports whether the line is kept.
 func (e *excerpt) keep(i, spare int) bool {
 	if e.kept[i] {
 		return true
@@ -66,7 +71,8 @@ func (e *excerpt) keep(i, spare int) bool {
 	if e.room-cost < spare {
 		return false
 	}
-	e.kept[i], e.room = true, e.room-cost
+	e.kept[i] = true
+	e.room -= cost
 	return true
 }
 
@@ -85,7 +91,10 @@ func (e *excerpt) keepAround(at int) bool {
 	for _, side := range []struct{ step, lines int }{{-1, linesBefore}, {1, linesAfter}} {
 		for n := 1; n <= side.lines; n++ {
 			i := at + n*side.step
-			if i < 0 || i >= len(e.lines) || routine.MatchString(strings.TrimSuffix(e.lines[i], "\n")) || !e.keep(i, 0) {
+			if i < 0 || i >= len(e.lines) || isRoutine(e.lines[i]) {
+				break
+			}
+			if fitted := e.keep(i, 0); !fitted {
 				break
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/dod/internal/runners"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // tally is what the test runners' reports come to.
@@ -35,11 +36,12 @@ func wantPasses(now, before []runners.Report) tally {
 	for _, report := range now {
 		t.passed += report.Passed
 		failing := unique(report.Failing())
-		t.failing, t.failed = append(t.failing, failing...), t.failed+max(report.Failed, len(failing))
+		t.failing = append(t.failing, failing...)
+		t.failed += max(report.Failed, len(failing))
 		if len(failing) > 0 {
 			t.refuse("%s reports as failed: %s", report.Runner, some(failing))
 		} else if report.Failed > 0 {
-			t.refuse("%s reports that %s failed", report.Runner, counted(report.Failed))
+			t.refuse("%s reports that %s failed", report.Runner, text.Count(report.Failed, "test"))
 		}
 		if report.Note != "" {
 			t.warnings = append(t.warnings, report.Note)
@@ -57,7 +59,7 @@ func wantPasses(now, before []runners.Report) tally {
 			t.refuse("no test ran in one of the calls of %s", report.Runner)
 		case report.Passed > 0, !report.Required && t.passed > 0:
 		case report.Skipped > 0:
-			t.refuse("no test ran: %s skipped %s and passed none", report.Runner, counted(report.Skipped))
+			t.refuse("no test ran: %s skipped %s and passed none", report.Runner, text.Count(report.Skipped, "test"))
 		default:
 			t.refuse("no test ran: %s reported none", report.Runner)
 		}
@@ -68,9 +70,11 @@ func wantPasses(now, before []runners.Report) tally {
 			report = now[i]
 		}
 		t.wanted += old.Passed + old.Failed
+		fellSilent := !report.Seen() && (old.Failed > 0 || len(old.Failing()) > 0 || old.Passed > 0 && t.passed == 0)
+		// This is how a bare "ok" from go test -v looks.
+		namesNoPass := !old.Partial && old.Failed > 0 && report.Uncounted && !slices.ContainsFunc(report.Tests, hasPassed)
 		switch {
-		case !report.Seen() && (old.Failed > 0 || len(old.Failing()) > 0 || old.Passed > 0 && t.passed == 0),
-			!old.Partial && old.Failed > 0 && report.Uncounted && !slices.ContainsFunc(report.Tests, hasPassed): // a bare "ok" from go test -v
+		case fellSilent, namesNoPass:
 			t.refuse("no test ran: %s reported tests before the change, and now reports none", old.Runner)
 		case old.Partial || report.Partial:
 			t.compareCounts(report, old)
@@ -101,7 +105,7 @@ func (t *tally) compareCounts(now, before runners.Report) {
 		return
 	}
 	if ran := before.Passed + before.Failed; !now.Uncounted && !before.Uncounted && now.Passed < ran {
-		t.refuse("%s ran %s before the change and now passes only %d, so some are skipped or gone", before.Runner, counted(ran), now.Passed)
+		t.refuse("%s ran %s before the change and now passes only %d, so some are skipped or gone", before.Runner, text.Count(ran, "test"), now.Passed)
 		return
 	}
 	t.warnings = append(t.warnings, fmt.Sprintf("%s did not name its tests, so those that failed before the change were not seen to pass; name a report in junit_xml to have that checked", before.Runner))
@@ -130,7 +134,8 @@ func (t *tally) compareNames(now, before runners.Report) {
 		}
 	}
 	// While other tests fail, these may merely not have been reached.
-	if gone = unique(gone); len(gone) > 0 {
+	gone = unique(gone)
+	if len(gone) > 0 {
 		t.refuse("what failed before the change must pass, but is skipped or gone: %s", some(gone))
 		t.failing = append(t.failing, gone...)
 	}
@@ -142,7 +147,8 @@ func (t *tally) warnOfSkips(now, before runners.Report) {
 	is, was := countTests(now), countTests(before)
 	var lost []string
 	for _, test := range before.Tests {
-		if hasPassed(test) && is[test] == 0 && is[runners.Test{Name: test.Name, Status: runners.Failed}]+is[runners.Test{Name: test.Name, Status: runners.Loaded}] == 0 {
+		with := func(status runners.Status) bool { return is[runners.Test{Name: test.Name, Status: status}] > 0 }
+		if hasPassed(test) && !with(runners.Passed) && !with(runners.Failed) && !with(runners.Loaded) {
 			lost = append(lost, test.Name)
 		}
 	}
@@ -180,7 +186,9 @@ func inside(report runners.Report, group string, status runners.Status) []string
 			continue
 		}
 		before, after, found := strings.Cut(test.Name, group)
-		if found && (before == "" || strings.HasSuffix(before, ".")) && (after == "" || strings.ContainsAny(after[:1], ".: ") || after[0] == '/' && report.Runner == "pytest") {
+		startsAPart := before == "" || strings.HasSuffix(before, ".")
+		endsAPart := after == "" || strings.ContainsAny(after[:1], ".: ") || after[0] == '/' && report.Runner == "pytest"
+		if found && startsAPart && endsAPart {
 			names = append(names, test.Name)
 		}
 	}
@@ -197,22 +205,7 @@ func unique(names []string) []string {
 	})
 }
 
-func counted(tests int) string {
-	if tests == 1 {
-		return "1 test"
-	}
-	return fmt.Sprintf("%d tests", tests)
-}
-
-// some lists the first few names.
+// some lists the first few tests, each on one short line.
 func some(names []string) string {
-	const most = 3
-	var shown []string
-	for _, name := range names[:min(most, len(names))] {
-		shown = append(shown, fmt.Sprintf("%.120s", strings.Join(strings.Fields(name), " ")))
-	}
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)
-	}
-	return strings.Join(shown, ", ")
+	return text.ListFirst(3, names, func(name string) string { return fmt.Sprintf("%.120s", text.OneLine(name)) })
 }

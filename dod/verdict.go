@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/dod/internal/runners"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // Run is what came of running a check's script.
@@ -128,7 +129,7 @@ func (c *Check) judgeOutput(v *Verdict, run Run, passed int) {
 		if a.form == testsPassed && v.Runner == "" && a.number > 0 {
 			why = "no test runner's results were found, so no test counts as passed"
 		} else if a.form == testsPassed && passed < a.number {
-			why = fmt.Sprintf("%s passed, and the check wants at least %d", counted(passed), a.number)
+			why = fmt.Sprintf("%s passed, and the check wants at least %d", text.Count(passed, "test"), a.number)
 		}
 		if why == "" {
 			met++

@@ -56,12 +56,12 @@ func Parse(data []byte, limits Limits) (*yaml.Node, error) {
 	if len(text) > limits.Bytes {
 		return nil, tooLarge(limits.Bytes)
 	}
-	var root *yaml.Node
-	if text = unfence(text); isJSON(text) {
-		root, err = parseJSON(text, limits)
-	} else {
-		root, err = parseYAML(text, limits)
+	text = unfence(text)
+	parse := parseYAML
+	if isJSON(text) {
+		parse = parseJSON
 	}
+	root, err := parse(text, limits)
 	if err != nil {
 		return nil, err
 	}

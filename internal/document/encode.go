@@ -25,42 +25,43 @@ func JSON(n *yaml.Node) ([]byte, error) {
 }
 
 type jsonWriter struct {
-	*bytes.Buffer
+	out     *bytes.Buffer
 	encoder *json.Encoder
 }
 
 func (w jsonWriter) value(n *yaml.Node) error {
 	switch {
 	case IsNull(n):
-		w.WriteString("null")
+		w.out.WriteString("null")
 	case n.Kind == yaml.MappingNode || n.Kind == yaml.SequenceNode:
 		return w.collection(n)
 	case n.Kind != yaml.ScalarNode:
 		return fmt.Errorf("line %d: the value has no JSON form", n.Line)
 	case (n.Tag == intTag || n.Tag == floatTag) && jsonNumber.MatchString(n.Value):
-		w.WriteString(n.Value)
+		w.out.WriteString(n.Value)
 	default:
 		value, ok := Bool(n)
 		if !ok || n.Tag != boolTag {
 			return w.text(n.Value)
 		}
-		w.WriteString(strconv.FormatBool(value))
+		w.out.WriteString(strconv.FormatBool(value))
 	}
 	return nil
 }
 
 func (w jsonWriter) collection(n *yaml.Node) error {
-	brackets, isMap := "[]", n.Kind == yaml.MappingNode
+	isMap := n.Kind == yaml.MappingNode
+	brackets := "[]"
 	if isMap {
 		brackets = "{}"
 	}
-	w.WriteByte(brackets[0])
+	w.out.WriteByte(brackets[0])
 	for i, child := range n.Content {
 		switch {
 		case isMap && i%2 == 1:
-			w.WriteByte(':')
+			w.out.WriteByte(':')
 		case i > 0:
-			w.WriteByte(',')
+			w.out.WriteByte(',')
 		}
 		var err error
 		if isMap && i%2 == 0 {
@@ -72,7 +73,7 @@ func (w jsonWriter) collection(n *yaml.Node) error {
 			return err
 		}
 	}
-	w.WriteByte(brackets[1])
+	w.out.WriteByte(brackets[1])
 	return nil
 }
 
@@ -80,6 +81,6 @@ func (w jsonWriter) text(s string) error {
 	if err := w.encoder.Encode(s); err != nil {
 		return err
 	}
-	w.Truncate(w.Len() - len("\n"))
+	w.out.Truncate(w.out.Len() - len("\n"))
 	return nil
 }

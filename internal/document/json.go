@@ -45,45 +45,70 @@ func parseJSON(text string, limits Limits) (*yaml.Node, error) {
 // standardize blanks comments and trailing commas, so that every offset stays as it was.
 func standardize(text string) ([]byte, error) {
 	out := []byte(text)
-	comma, previous := -1, byte(0) // a comma that follows a value, with nothing after it so far
-	for i := 0; i < len(out); i++ {
-		end := 0
-		switch c, rest := out[i], text[i:]; {
-		case c == ' ' || c == '\t' || c == '\n':
-		case c == '#' || strings.HasPrefix(rest, "//"):
-			if end = strings.IndexByte(rest, '\n'); end < 0 {
-				end = len(rest)
-			}
-		case strings.HasPrefix(rest, "/*"):
-			if end = strings.Index(rest[2:], "*/") + 4; end < 4 {
-				return nil, fault(lineAt(text, i), "a /* comment is never closed", "end it with */")
-			}
-		case strings.HasPrefix(rest, "\u00a0"): // indentation copied from a web page
-			end = len("\u00a0")
-		case c == ',' && !strings.ContainsRune("[{,:", rune(previous)):
-			comma, previous = i, c
-		default:
-			if comma >= 0 && (c == '}' || c == ']') {
-				out[comma] = ' '
-			}
-			comma, previous = -1, c
-			if c == '"' {
-				length, err := stringLength(rest)
-				if err != nil {
-					err.Line = lineAt(text, i)
-					return nil, err
-				}
-				i += length - 1
-			}
+	comma := -1       // the offset of a comma that follows a value and has nothing after it so far
+	var previous byte // the last byte that was not filler
+	for i := 0; i < len(text); {
+		length, err := fillerLength(text[i:])
+		if err != nil {
+			err.Line = lineAt(text, i)
+			return nil, err
 		}
-		for at := i; at < i+end; at++ {
-			if out[at] != '\n' {
-				out[at] = ' '
-			}
+		if length > 0 {
+			blank(out[i : i+length])
+			i += length
+			continue
 		}
-		i += max(end-1, 0)
+
+		c := text[i]
+		if comma >= 0 && (c == '}' || c == ']') {
+			out[comma] = ' '
+		}
+		comma = -1
+		if c == ',' && !strings.ContainsRune("[{,:", rune(previous)) {
+			comma = i
+		}
+		previous = c
+		length = 1
+		if c == '"' {
+			length, err = stringLength(text[i:])
+		}
+		if err != nil {
+			err.Line = lineAt(text, i)
+			return nil, err
+		}
+		i += length
 	}
 	return out, nil
+}
+
+// fillerLength measures the white space character or the comment that text starts
+// with. It is 0 if text starts with neither.
+func fillerLength(text string) (int, *problem.Problem) {
+	switch {
+	case text[0] == ' ' || text[0] == '\t' || text[0] == '\n':
+		return 1, nil
+	case strings.HasPrefix(text, "\u00a0"): // indentation copied from a web page
+		return len("\u00a0"), nil
+	case text[0] == '#' || strings.HasPrefix(text, "//"):
+		comment, _, _ := strings.Cut(text, "\n")
+		return len(comment), nil
+	case strings.HasPrefix(text, "/*"):
+		comment, _, closed := strings.Cut(text[2:], "*/")
+		if !closed {
+			return 0, fault(0, "a /* comment is never closed", "end it with */")
+		}
+		return len("/*") + len(comment) + len("*/"), nil
+	}
+	return 0, nil
+}
+
+// blank turns all but the line breaks into spaces.
+func blank(span []byte) {
+	for i, c := range span {
+		if c != '\n' {
+			span[i] = ' '
+		}
+	}
 }
 
 // stringLength measures the JSON string that text starts with. It refuses half
@@ -139,7 +164,8 @@ func (r *jsonReader) value(depth int) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.nodes++; r.nodes > r.limits.Nodes {
+	r.nodes++
+	if r.nodes > r.limits.Nodes {
 		return nil, tooMany(r.line, r.limits.Nodes)
 	}
 	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line, Tag: nullTag, Value: "null"}
@@ -183,7 +209,8 @@ func (r *jsonReader) explain(err error) *problem.Problem {
 	e := fault(r.line, "the JSON is malformed", `put keys and text in double quotes, and write true, false and null in lower case`)
 	var syntax *json.SyntaxError
 	if !errors.Is(err, io.EOF) && errors.As(json.Unmarshal(r.source, new(json.RawMessage)), &syntax) {
-		e.Line, err = lineAt(string(r.source), max(int(syntax.Offset)-1, 0)), syntax // only Unmarshal counts from the start
+		e.Line = lineAt(string(r.source), max(int(syntax.Offset)-1, 0)) // only Unmarshal counts from the start
+		err = syntax
 	}
 	switch message := err.Error(); {
 	case errors.Is(err, io.EOF), strings.Contains(message, "unexpected end"):

@@ -30,7 +30,8 @@ func Nearest(key string, known []string) (nearest string, edits int) {
 			rank = min(rank, 5) // "timeout" means timeout_seconds, unless it is a slip for something else
 		}
 		if rank < best || rank == best && distance < edits {
-			nearest, edits, best = candidate, distance, rank
+			nearest, edits = candidate, distance
+			best = rank
 		}
 	}
 	return nearest, edits

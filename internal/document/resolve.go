@@ -45,7 +45,7 @@ func (r *resolver) visit(slot **yaml.Node) (extent, *problem.Problem) {
 			return size, fault(node.Line, "an alias stands inside the value that it names", "write the value out")
 		}
 		*slot = node.Alias
-		return size, r.within(size, node.Line)
+		return size, r.checkLimits(size, node.Line)
 	}
 	if node.Style&yaml.TaggedStyle != 0 && !isPlainTag(node.Tag) {
 		return extent{}, bangError(node.Line)
@@ -54,7 +54,7 @@ func (r *resolver) visit(slot **yaml.Node) (extent, *problem.Problem) {
 	if node.Kind != yaml.ScalarNode {
 		size.depth = 1
 	}
-	if err := r.within(size, node.Line); err != nil {
+	if err := r.checkLimits(size, node.Line); err != nil {
 		return size, err
 	}
 	for i := range node.Content {
@@ -69,7 +69,7 @@ func (r *resolver) visit(slot **yaml.Node) (extent, *problem.Problem) {
 		}
 		r.path = r.path[:len(r.path)-1]
 		size = extent{size.nodes + child.nodes, size.bytes + child.bytes, max(size.depth, child.depth+1)}
-		if err := r.within(size, node.Content[i].Line); err != nil {
+		if err := r.checkLimits(size, node.Content[i].Line); err != nil {
 			return size, err
 		}
 	}
@@ -79,12 +79,13 @@ func (r *resolver) visit(slot **yaml.Node) (extent, *problem.Problem) {
 		}
 	}
 	if node.Anchor != "" {
-		node.Anchor, r.anchored[node] = "", size
+		node.Anchor = ""
+		r.anchored[node] = size
 	}
 	return size, nil
 }
 
-func (r *resolver) within(size extent, line int) *problem.Problem {
+func (r *resolver) checkLimits(size extent, line int) *problem.Problem {
 	switch {
 	case len(r.path)+size.depth > r.limits.Depth:
 		r.path = r.path[:min(len(r.path), 1)]
@@ -93,7 +94,8 @@ func (r *resolver) within(size extent, line int) *problem.Problem {
 		return tooMany(line, r.limits.Nodes)
 	case size.bytes > r.limits.Bytes:
 		err := tooLarge(r.limits.Bytes)
-		err.Line, err.Cause = line, "with its aliases written out, "+err.Cause
+		err.Line = line
+		err.Cause = "with its aliases written out, " + err.Cause
 		return err
 	}
 	return nil

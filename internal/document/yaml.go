@@ -17,7 +17,8 @@ const quoteIt = "put the value in single quotes"
 
 func parseYAML(text string, limits Limits) (*yaml.Node, error) {
 	var root *yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		switch {
@@ -56,7 +57,8 @@ func findMisreading(text string, root *yaml.Node) error {
 		for i, line := range yamlLineBreak.Split(text, -1) {
 			column := 0
 			for _, r := range line {
-				if column++; r == '!' {
+				column++
+				if r == '!' {
 					bangs[place{i + 1, column}] = true
 				}
 			}
@@ -64,7 +66,8 @@ func findMisreading(text string, root *yaml.Node) error {
 	}
 	var find func(*yaml.Node) error
 	find = func(n *yaml.Node) error {
-		switch startsAtKey := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle == 0; {
+		startsAtKey := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle == 0
+		switch {
 		case n.Style&yaml.TaggedStyle == 0 && bangs[place{n.Line, n.Column}] && !startsAtKey:
 			return bangError(n.Line)
 		case n.Style == 0 && strings.Contains(n.Value, "\u00a0") && nonBreakingLayout.MatchString(n.Value):

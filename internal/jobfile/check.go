@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -110,7 +111,7 @@ func (v value) blindFiles() map[string]string {
 		at.node = key
 		name := at.line(maxPath)
 		switch clean := path.Clean(name); {
-		case name == "" && !isEmpty(key):
+		case name == "" && !isEmpty(key): // reading it has reported the fault
 		case clean == "." || path.Base(clean) == ".." || strings.HasSuffix(name, "/"):
 			at.fail("a path does not name a file", "write the file's path from cwd")
 		case InGitDir(name):
@@ -130,7 +131,7 @@ func (v value) blindFiles() map[string]string {
 
 func clashes(files map[string]string, name string) bool {
 	for other := range files {
-		if other == name || strings.HasPrefix(other, name+"/") || strings.HasPrefix(name, other+"/") {
+		if hostpath.Within(other, name) || hostpath.Within(name, other) {
 			return true
 		}
 	}

@@ -49,7 +49,8 @@ func parseExcerpt(text string) proto.Excerpt {
 	}
 	start, _ := strconv.Atoi(parts[2])
 	end, _ := strconv.Atoi(parts[4])
-	if start = cmp.Or(start, 1); parts[3] == "" {
+	start = cmp.Or(start, 1)
+	if parts[3] == "" {
 		end = start
 	}
 	return proto.Excerpt{Path: parts[1], StartLine: start, EndLine: end}

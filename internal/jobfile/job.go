@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -124,8 +123,7 @@ func fillDefaults(j *proto.Job) {
 
 // title makes one bounded line of any text.
 func title(s string) string {
-	words := strings.FieldsFunc(text.StripANSI(s), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-	runes := []rune(strings.Join(words, " "))
+	runes := []rune(text.OneLine(text.StripANSI(s)))
 	if len(runes) > maxTitle {
 		return strings.TrimSpace(string(runes[:maxTitle-1])) + "…"
 	}

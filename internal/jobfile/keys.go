@@ -26,7 +26,8 @@ func readFields[T any](v value, target *T, known fields[T]) {
 	for key, node := range document.Fields(v.node) {
 		name := key.Value
 		if _, ok := known[name]; !ok {
-			if unknown++; unknown == maxEntries+1 {
+			unknown++
+			if unknown == maxEntries+1 {
 				v.fail(fmt.Sprintf("there are more than %d unknown keys", maxEntries), "move your own data under metadata")
 			}
 			if document.IsNull(node) || unknown > maxEntries || len(v.f.Errors) >= maxFindings {
@@ -35,11 +36,13 @@ func readFields[T any](v value, target *T, known fields[T]) {
 			if names == nil {
 				names = slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(name string) bool { return known[name] == nil })
 			}
-			if name = v.unknownKey(key, node, names); name == "" {
+			name = v.unknownKey(key, node, names)
+			if name == "" {
 				continue
 			}
 		}
-		if child := v.child("."+name, node); known[name] != nil && !isEmpty(node) {
+		child := v.child("."+name, node) // this records the field's line, even if nothing reads the field
+		if known[name] != nil && !isEmpty(node) {
 			known[name](child, target)
 		}
 	}
@@ -100,14 +103,16 @@ func (v value) repairKey(wrong, right string, node *yaml.Node) bool {
 	switch {
 	case v.field == "":
 	case v.field == "definition_of_done" && document.Get(v.f.root, v.field) != nil:
-		if patch, _ = v.f.Repairs[v.field].(map[string]any); patch == nil {
+		patch, _ = v.f.Repairs[v.field].(map[string]any)
+		if patch == nil {
 			patch = map[string]any{}
 			v.f.Repairs[v.field] = patch
 		}
 	default:
 		return false
 	}
-	patch[wrong], patch[right] = nil, json.RawMessage(text)
+	patch[wrong] = nil
+	patch[right] = json.RawMessage(text)
 	return true
 }
 

@@ -27,7 +27,8 @@ type value struct {
 }
 
 func (v value) child(field string, node *yaml.Node) value {
-	v.field, v.node = strings.TrimPrefix(v.field+field, "."), node
+	v.field = strings.TrimPrefix(v.field+field, ".")
+	v.node = node
 	if !isEmpty(node) {
 		v.f.lines[v.field] = node.Line
 	}
@@ -35,7 +36,11 @@ func (v value) child(field string, node *yaml.Node) value {
 }
 
 func isEmpty(n *yaml.Node) bool {
-	return document.IsNull(n) || strings.TrimSpace(n.Value) == "" && !slices.ContainsFunc(n.Content, func(c *yaml.Node) bool { return !isEmpty(c) })
+	if document.IsNull(n) {
+		return true
+	}
+	hasContent := slices.ContainsFunc(n.Content, func(c *yaml.Node) bool { return !isEmpty(c) })
+	return strings.TrimSpace(n.Value) == "" && !hasContent
 }
 
 func (v value) fail(cause, fix string) {
@@ -119,9 +124,10 @@ func oneOf[T ~string](v value, choices ...T) T {
 	text := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(v.node.Value)), "-", "_")
 	names := make([]string, len(choices))
 	for i, choice := range choices {
-		if names[i] = string(choice); names[i] == text {
+		if string(choice) == text {
 			return choice
 		}
+		names[i] = string(choice)
 	}
 	v.fail(v.quoted()+" is not one of this field's settings", "write "+strings.Join(names, " or "))
 	return ""

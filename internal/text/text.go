@@ -4,6 +4,7 @@ package text
 import (
 	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
 )
@@ -16,13 +17,46 @@ func Clip(s string, limit int) string {
 	return strings.ToValidUTF8(s[:limit], "") + "…"
 }
 
-// List names the first few items for a sentence, and counts the rest.
-func List(items []string) string {
-	const shown = 5
-	if len(items) <= shown {
-		return strings.Join(items, ", ")
+// Fit returns the start of s as valid UTF-8, in at most limit bytes all told. It
+// marks a cut with three ASCII dots, which any model reads.
+func Fit(s string, limit int) string {
+	if len(s) <= limit {
+		return strings.ToValidUTF8(s, "\uFFFD")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+	return strings.ToValidUTF8(s[:max(limit-len("..."), 0)], "") + "..."
+}
+
+// OneLine turns each run of white space and control characters into one space,
+// and drops those at the ends.
+func OneLine(s string) string {
+	words := strings.FieldsFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	return strings.Join(words, " ")
+}
+
+// Fenced puts s in a Markdown code block that nothing in it can close.
+func Fenced(s string) string {
+	fence := "```"
+	for strings.Contains(s, fence) {
+		fence += "```"
+	}
+	return fence + "\n" + strings.TrimRight(s, "\n") + "\n" + fence
+}
+
+// List names the first five items for a sentence, and counts the rest. It cuts a very long item short.
+func List(items []string) string {
+	return ListFirst(5, items, func(item string) string { return Fit(item, 200) })
+}
+
+// ListFirst names the first n items as show words them, and counts the rest.
+func ListFirst(n int, items []string, show func(item string) string) string {
+	var shown []string
+	for _, item := range items[:min(n, len(items))] {
+		shown = append(shown, show(item))
+	}
+	if len(items) > n {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(items)-n)
+	}
+	return strings.Join(shown, ", ")
 }
 
 // Count is "1 round" or "2 rounds".

@@ -61,17 +61,18 @@ func (p Plan) Read(e Evidence, guess bool) []Report {
 		if len(mine) == 0 && (guess || report.Required) {
 			mine = []record{{lines: output, truncated: e.Truncated}}
 		}
-		calls, fruitful := 0, 0
+		calls, callsWithPass := 0, 0
 		for _, r := range mine {
 			part := e.read(r, reader.runner, reader.read)
 			if r.runner == reader.runner && reader.runner != maven { // a quiet Maven leaves only files, which no one call owns
 				part.Unfinished = part.Unfinished || r.succeeded && !part.seen
-				calls, fruitful = calls+1, fruitful+min(1, part.Passed)
+				calls++
+				callsWithPass += min(1, part.Passed)
 			}
 			report.Required = report.Required || r.runner == reader.runner
 			report.merge(part)
 		}
-		report.Idle = fruitful < min(calls, p.calls(reader.runner))
+		report.Idle = callsWithPass < min(calls, p.calls(reader.runner))
 		if reader.runner == maven && len(mine) > 0 {
 			report = withSurefireFiles(report, e.Written)
 		}
@@ -107,7 +108,8 @@ func (e Evidence) read(r record, runner string, readLines func([]string) Report)
 			continue
 		}
 		text, truncated := readFile(e.Reports, path.Join(r.folder, name))
-		if hooked = true; runner == goTest {
+		hooked = true
+		if runner == goTest {
 			report.merge(readVerboseGo(lines(text), r.lines))
 		} else {
 			report.merge(readEvents(text))
@@ -117,7 +119,8 @@ func (e Evidence) read(r record, runner string, readLines func([]string) Report)
 		}
 	}
 	if !hooked {
-		if report = readLines(r.lines); r.truncated && report.seen {
+		report = readLines(r.lines)
+		if r.truncated && report.seen {
 			report.Partial, report.Uncounted = true, true
 		}
 	}

@@ -19,7 +19,7 @@ var (
 
 // goReader reads `go test`, whose lines name a package only after its tests.
 type goReader struct {
-	Report
+	report    Report
 	verbose   bool
 	withTests map[string]bool // packages whose tests did not compile
 	tests     []Test
@@ -50,10 +50,10 @@ func (g *goReader) read(output, rest []string) Report {
 	for _, line := range output {
 		g.line(line)
 	}
-	if g.verbose || g.seen {
+	if g.verbose || g.report.seen {
 		g.flush("")
 	}
-	return g.Report
+	return g.report
 }
 
 func (g *goReader) line(line string) {
@@ -77,41 +77,43 @@ func (g *goReader) line(line string) {
 }
 
 func (g *goReader) endPackage(outcome, name, remark string) {
-	failed, finished := g.Failed, g.finished
-	g.seen = true
+	failed, finished := g.report.Failed, g.finished
+	g.report.seen = true
 	g.flush(name + ".")
 	switch {
 	case outcome == "ok" && !g.verbose:
 		if !strings.Contains(remark, "[no tests to run]") {
-			g.count(1, 0, 0)
-			g.Partial, g.Uncounted = true, true
+			g.report.count(1, 0, 0)
+			g.report.Partial, g.report.Uncounted = true, true
 		}
 	case outcome == "ok":
 		if finished {
-			g.add(name, Loaded)
-			g.add(name+" [tests]", Loaded)
+			g.report.add(name, Loaded)
+			g.report.add(name+" [tests]", Loaded)
 		}
 	case outcome != "FAIL":
-		g.add(name, Loaded)
-	case g.Failed > failed:
-		g.Partial, g.Uncounted = g.Partial || !g.verbose, g.Uncounted || !g.verbose
+		g.report.add(name, Loaded)
+	case g.report.Failed > failed:
+		if !g.verbose {
+			g.report.Partial, g.report.Uncounted = true, true
+		}
 	case strings.Contains(remark, "[setup failed]"): // the name may be a pattern, or a folder yet to be made
-		g.add(name, Unbuilt)
+		g.report.add(name, Unbuilt)
 	case g.withTests[name]:
-		g.add(name+" [tests]", Broken)
+		g.report.add(name+" [tests]", Broken)
 	default:
-		g.add(name, Broken)
+		g.report.add(name, Broken)
 	}
 }
 
 // flush names the package's tests. One that started and did not end has failed.
 func (g *goReader) flush(prefix string) {
 	for _, test := range g.tests {
-		g.add(prefix+test.Name, test.Status)
+		g.report.add(prefix+test.Name, test.Status)
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.running)) {
 		if g.running[name] > 0 {
-			g.add(prefix+name, Failed)
+			g.report.add(prefix+name, Failed)
 		}
 	}
 	g.tests, g.running, g.finished = nil, map[string]int{}, false

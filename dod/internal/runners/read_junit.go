@@ -11,8 +11,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/encoding/ianaindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // ReadJUnit reads the JUnit XML files, among those that a command wrote, that match a glob.
@@ -27,8 +27,8 @@ func ReadJUnit(written fs.FS, glob string) Report {
 	}
 	slices.Sort(files)
 	for _, name := range files {
-		text, _ := readFile(written, name)
-		one, err := readJUnit(text)
+		content, _ := readFile(written, name)
+		one, err := readJUnit([]byte(content))
 		if err != nil {
 			one.Fault = fmt.Sprintf("%s cannot be read (%v)", name, err)
 		}
@@ -63,7 +63,8 @@ func (c junitCase) result() (string, Status) {
 	if c.Class == c.Name {
 		name = c.Name
 	}
-	switch failed := c.Failure != nil || c.Error != nil; {
+	failed := c.Failure != nil || c.Error != nil
+	switch {
 	case c.Skipped != nil && !failed, c.Status == "notrun", c.Status == "disabled", c.Status == "skipped":
 		return name, Skipped
 	case !failed:
@@ -78,11 +79,11 @@ func (c junitCase) result() (string, Status) {
 	return name, Failed
 }
 
-func readJUnit(text string) (Report, error) {
+func readJUnit(data []byte) (Report, error) {
 	var report Report
-	text, _, _ = transform.String(unicode.BOMOverride(transform.Nop), text)
+	content := strings.TrimPrefix(text.ByMark(data).Decode(data), text.BOM)
 	// Tools copy their tests' output into the file, with control characters that XML forbids.
-	decoder := xml.NewDecoder(strings.NewReader(controls.Replace(text)))
+	decoder := xml.NewDecoder(strings.NewReader(controls.Replace(content)))
 	decoder.CharsetReader = func(name string, input io.Reader) (io.Reader, error) {
 		if charset, _ := ianaindex.IANA.Encoding(name); charset != nil && !strings.HasPrefix(strings.ToLower(name), "utf") {
 			return charset.NewDecoder().Reader(input), nil
@@ -91,14 +92,16 @@ func readJUnit(text string) (Report, error) {
 	}
 	for {
 		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) && !report.seen {
+		switch {
+		case errors.Is(err, io.EOF) && !report.seen:
 			return report, errors.New("it has no testsuite element")
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return report, nil
-		} else if err != nil {
+		case err != nil:
 			return report, err
 		}
-		switch start, _ := token.(xml.StartElement); start.Name.Local {
+		start, _ := token.(xml.StartElement)
+		switch start.Name.Local {
 		case "testsuite", "testsuites":
 			report.seen = true
 		case "testcase":

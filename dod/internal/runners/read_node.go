@@ -26,7 +26,7 @@ type nodeGroup struct {
 	indent int
 	name   string
 	filled bool
-	failed bool // a test in it did
+	failed bool // a test in it failed
 }
 
 func readNode(output []string) Report {
@@ -79,7 +79,9 @@ func (n *nodeReader) open(indent int, name string) {
 // close leaves the groups at or below an indentation, and reports whether one held tests, and a failure.
 func (n *nodeReader) close(indent int) (filled, failed bool) {
 	for last := len(n.groups) - 1; last >= 0 && n.groups[last].indent >= indent; last-- {
-		filled, failed, n.groups = filled || n.groups[last].filled, failed || n.groups[last].failed, n.groups[:last]
+		filled = filled || n.groups[last].filled
+		failed = failed || n.groups[last].failed
+		n.groups = n.groups[:last]
 	}
 	return filled, failed
 }

@@ -87,7 +87,10 @@ func (r *Report) name(name string, status Status) {
 
 // count adds a summary's figures.
 func (r *Report) count(passed, failed, skipped int) {
-	r.Passed, r.Failed, r.Skipped, r.seen = r.Passed+passed, r.Failed+failed, r.Skipped+skipped, true
+	r.Passed += passed
+	r.Failed += failed
+	r.Skipped += skipped
+	r.seen = true
 }
 
 func (r *Report) merge(other Report) {
