@@ -127,7 +127,7 @@ func (d *anthropicDecoder) event(data []byte) (bool, error) {
 
 func (d *anthropicDecoder) result() decoded {
 	u := d.usage
-	got := decoded{complete: d.closed, Reply: Reply{
+	got := decoded{complete: d.closed, reply: Reply{
 		Cut:   d.stop == "max_tokens" || d.stop == "refusal",
 		Usage: proto.Usage{InputTokens: u.Input + u.CacheRead + u.CacheWrite, OutputTokens: u.Output, CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite},
 	}}
@@ -146,19 +146,19 @@ func (d *anthropicDecoder) result() decoded {
 		case "":
 			continue
 		case "thinking":
-			if field("signature") == "" && got.Cut {
+			if field("signature") == "" && got.reply.Cut {
 				continue
 			}
 		case "text":
 			if strings.TrimSpace(field("text")) == "" {
 				continue
 			}
-			got.Text += field("text")
+			got.reply.Text += field("text")
 		case "tool_use":
 			arguments := cmp.Or(string(block.deltas["input"]), argumentText(block.start["input"]))
 			call := Call{ID: cmp.Or(field("id"), newCallID()), Name: field("name"), Arguments: arguments}
 			replay["id"], replay["input"] = call.ID, json.RawMessage(replayable(arguments))
-			got.Calls = append(got.Calls, call)
+			got.reply.Calls = append(got.reply.Calls, call)
 		}
 		got.items = append(got.items, replay)
 		endsInThinking = strings.HasSuffix(field("type"), "thinking")

@@ -118,7 +118,10 @@ func (d *chatDecoder) event(data []byte) (bool, error) {
 	d.finish = cmp.Or(choice.FinishReason, d.finish)
 	d.closed = d.closed || d.finish != "" || choice.Delta == nil && choice.Message != nil
 	delta := cmp.Or(choice.Delta, choice.Message)
-	return delta != nil && d.add(delta), nil
+	if delta == nil {
+		return false, nil
+	}
+	return d.add(delta), nil
 }
 
 func (d *chatDecoder) add(delta *chatDelta) (progress bool) {
@@ -136,7 +139,8 @@ func (d *chatDecoder) add(delta *chatDelta) (progress bool) {
 			call.extra = fragment.Extra
 		}
 	}
-	return d.reasoning.add(delta.chatReasoning) || text != "" || len(delta.ToolCalls) > 0
+	reasoned := d.reasoning.add(delta.chatReasoning)
+	return reasoned || text != "" || len(delta.ToolCalls) > 0
 }
 
 // callOf finds the call that a fragment continues, or starts one. Servers omit
@@ -148,8 +152,9 @@ func (d *chatDecoder) callOf(fragment chatFragment) *chatCall {
 		}
 		name, arguments := fragment.Function.Name, argumentText(fragment.Function.Arguments)
 		named := name != "" && call.name != ""
-		if named && (name != call.name || fragment.ID != "" && fragment.ID != call.id ||
-			strings.HasPrefix(arguments, "{") && json.Valid(call.arguments)) {
+		otherID := fragment.ID != "" && fragment.ID != call.id
+		startsOver := strings.HasPrefix(arguments, "{") && json.Valid(call.arguments)
+		if named && (name != call.name || otherID || startsOver) {
 			break
 		}
 		return call
@@ -188,7 +193,7 @@ func (d *chatDecoder) result() decoded {
 		message["content"] = noReply // some servers refuse an empty turn, and others two user turns in a row
 	}
 	d.reasoning.echo(message)
-	return decoded{Reply: reply, items: []any{message}, complete: d.closed}
+	return decoded{reply: reply, items: []any{message}, complete: d.closed}
 }
 
 // contentText reads content that is a string, or a list of parts.

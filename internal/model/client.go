@@ -41,13 +41,13 @@ type Client struct {
 	header  http.Header
 	secrets secrets
 	reached bool // the server has answered at least once
-	sleep   func(context.Context, time.Duration) error
+	hurry   bool // tests set this, so that retries do not wait
 }
 
 // New returns a client for the backend called name, with its key from the
 // environment. It makes no request. The error is an *Error.
 func New(name string, backend config.Backend) (*Client, error) {
-	c := &Client{name: name, backend: backend, sleep: sleep}
+	c := &Client{name: name, backend: backend}
 	address, err := url.Parse(backend.BaseURL)
 	if err != nil || address.Host == "" {
 		return nil, &Error{backend: name, message: "base_url is not a URL", fix: "correct it in the config"}
@@ -69,7 +69,8 @@ func New(name string, backend config.Backend) (*Client, error) {
 	}
 	address.Path, address.RawPath = base+c.path, ""
 	c.url = address
-	if c.header, c.secrets, err = credentials(backend, address); err != nil {
+	c.header, c.secrets, err = credentials(backend, address)
+	if err != nil {
 		return nil, &Error{backend: name, message: err.Error(), fix: "set it where the worker runs"}
 	}
 	return c, nil
@@ -77,9 +78,10 @@ func New(name string, backend config.Backend) (*Client, error) {
 
 // exchanged is the outcome of a request and its retries.
 type exchanged struct {
-	decoded
+	reply Reply       // with the usage of the last try
+	items []any       // the provider's own items that stand for the reply in history
 	raw   []byte      // the response's body
-	spent proto.Usage // on all attempts
+	spent proto.Usage // on all tries
 }
 
 // encode completes a request's body with the configured model and parameters.
@@ -95,12 +97,12 @@ func (c *Client) encode(body object) ([]byte, error) {
 
 var errIdle = errors.New("idle")
 
-// attempt makes one request. Its error is ctx's cause or an *Error.
-func (c *Client) attempt(ctx context.Context, body []byte) (exchanged, error) {
-	patience := cmp.Or(c.backend.IdleTimeout, defaultIdleTimeout)
+// send makes one request. Its error is ctx's cause or an *Error.
+func (c *Client) send(ctx context.Context, body []byte) (exchanged, error) {
+	idleTimeout := cmp.Or(c.backend.IdleTimeout, defaultIdleTimeout)
 	watched, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	idle := time.AfterFunc(patience, func() { stop(errIdle) })
+	idle := time.AfterFunc(idleTimeout, func() { stop(errIdle) })
 	defer idle.Stop()
 
 	var raw bytes.Buffer
@@ -108,27 +110,28 @@ func (c *Client) attempt(ctx context.Context, body []byte) (exchanged, error) {
 	err := c.post(watched, body, &raw, func(data []byte) error {
 		progress, err := decoder.event(data)
 		if progress {
-			idle.Reset(patience)
+			idle.Reset(idleTimeout)
 		}
 		return err
 	})
-	got := exchanged{decoded: decoder.result(), raw: raw.Bytes()}
-	got.Usage = c.meter(got.decoded, len(body))
-	c.secrets.removeFromReply(&got.Reply)
+	result := decoder.result()
+	got := exchanged{reply: result.reply, items: result.items, raw: raw.Bytes()}
+	got.reply.Usage = c.usage(result, len(body))
+	c.secrets.removeFromReply(&got.reply)
 
 	var failure *Error
 	switch {
 	case errors.As(err, &failure):
-	case got.complete:
+	case result.complete:
 		return got, nil
 	case ctx.Err() != nil:
 		return got, context.Cause(ctx)
 	case watched.Err() != nil:
-		failure = &Error{kind: passing, message: fmt.Sprintf("no output for %s", patience), fix: "raise idle_timeout if the model is that slow"}
+		failure = &Error{kind: temporary, message: fmt.Sprintf("no output for %s", idleTimeout), fix: "raise idle_timeout if the model is that slow"}
 	case err != nil:
 		failure = transportError(err)
 	default:
-		failure = &Error{kind: passing, message: "the reply ended before its closing event", fix: "check that api is the format that the server speaks"}
+		failure = &Error{kind: temporary, message: "the reply ended before its closing event", fix: "check that api is the format that the server speaks"}
 	}
 	failure.backend, failure.message = c.name, c.secrets.clean(failure.message)
 	return got, failure

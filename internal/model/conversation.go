@@ -60,7 +60,7 @@ type object = map[string]any
 
 // decoded is a reply, and the provider's own items that stand for it in history.
 type decoded struct {
-	Reply
+	reply    Reply
 	items    []any
 	complete bool
 }
@@ -121,9 +121,9 @@ func (c *Conversation) Next(ctx context.Context) (Reply, error) {
 	if len(got.items) > 0 {
 		c.turns = append(c.turns, turn{items: got.items})
 	}
-	c.counted, c.uncounted = got.Usage.TotalTokens, 0
-	got.Usage = got.spent
-	return got.Reply, nil
+	c.counted, c.uncounted = got.reply.Usage.TotalTokens, 0
+	got.reply.Usage = got.spent
+	return got.reply, nil
 }
 
 // noReply stands in history for a turn in which the model said nothing.

@@ -28,8 +28,8 @@ type Error struct {
 type kind int
 
 const (
-	lasting kind = iota
-	passing
+	permanent kind = iota
+	temporary
 	overflow
 )
 
@@ -45,7 +45,7 @@ func (e *Error) Error() string {
 }
 
 // Temporary reports whether the same request may succeed later.
-func (e *Error) Temporary() bool { return e.kind == passing }
+func (e *Error) Temporary() bool { return e.kind == temporary }
 
 // Is makes errors.Is(err, ErrOverflow) work.
 func (e *Error) Is(target error) bool { return target == ErrOverflow && e.kind == overflow }
@@ -70,15 +70,16 @@ func responseError(response *http.Response, body []byte) *Error {
 	e := serverError(response.StatusCode, body)
 	switch response.Header.Get("X-Should-Retry") {
 	case "true":
-		if e.kind == lasting && e.fix == "" {
-			e.kind = passing
+		if e.kind == permanent && e.fix == "" {
+			e.kind = temporary
 		}
 	case "false":
-		if e.kind == passing {
-			e.kind = lasting
+		if e.kind == temporary {
+			e.kind = permanent
 		}
 	}
-	if e.retryAfter = retryAfter(response.Header); e.retryAfter > time.Minute {
+	e.retryAfter = retryAfter(response.Header)
+	if e.retryAfter > time.Minute {
 		e.fix = cmp.Or(e.fix, "the server asks for a wait of "+e.retryAfter.Round(time.Second).String())
 	}
 	return e
@@ -108,7 +109,7 @@ func serverError(status int, body []byte) *Error {
 		e.fix = "set edit_format: text"
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests,
 		status >= 500, status == 0 && !faultText.Match(body):
-		e.kind = passing
+		e.kind = temporary
 	}
 	return e
 }
@@ -137,15 +138,15 @@ func transportError(err error) *Error {
 	if errors.As(err, &untrusted) || errors.Is(err, http.ErrSchemeMismatch) {
 		return &Error{message: err.Error(), fix: "check base_url, and name a private authority in SSL_CERT_FILE"}
 	}
-	return &Error{kind: passing, message: err.Error(), fix: "check that the server at base_url is up"}
+	return &Error{kind: temporary, message: err.Error(), fix: "check that the server at base_url is up"}
 }
 
 // malformed is for an event that is not the format's JSON, as when a stream is cut mid-line.
 func malformed(err error) *Error {
-	return &Error{kind: passing, message: "the reply is malformed: " + err.Error(), fix: "check that api is the format that the server speaks"}
+	return &Error{kind: temporary, message: "the reply is malformed: " + err.Error(), fix: "check that api is the format that the server speaks"}
 }
 
-// Unusable returns the lasting failure of a backend that cannot be used as it is configured.
+// Unusable returns the permanent failure of a backend that cannot be used as it is configured.
 func Unusable(backend, message, fix string) error {
 	return &Error{backend: backend, message: message, fix: fix}
 }

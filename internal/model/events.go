@@ -31,7 +31,8 @@ func readEvents(body io.Reader, take func(data []byte) error) error {
 
 func splitEvents(reader *bufio.Reader, take func(data []byte) error) error {
 	var data []byte
-	for first := true; ; {
+	first := true
+	for {
 		line, err := reader.ReadBytes('\n')
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 		if first && len(line) > 0 {

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -50,10 +49,8 @@ func newWire(t *testing.T, backend config.Backend, responses ...http.HandlerFunc
 	if w.Client, err = New("main", backend); err != nil {
 		t.Fatal(err)
 	}
-	w.sleep = func(_ context.Context, wait time.Duration) error {
-		w.waits = append(w.waits, wait)
-		return nil
-	}
+	w.hurry = true
+	w.OnRetry = func(_ error, wait time.Duration) { w.waits = append(w.waits, wait) }
 	w.talk = w.Start("Be brief.", testTools)
 	w.talk.Say("Fix it.")
 	return w

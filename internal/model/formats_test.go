@@ -166,7 +166,7 @@ func FuzzDecoders(f *testing.F) {
 			if _, err := new(Client).encode(object{"items": got.items}); err != nil {
 				t.Errorf("%T: %v", format, err)
 			}
-			for _, call := range got.Calls {
+			for _, call := range got.reply.Calls {
 				if call.ID == "" {
 					t.Errorf("%T: a call has no id", format)
 				}

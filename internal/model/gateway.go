@@ -118,15 +118,16 @@ func (g *Gateway) forward(ctx context.Context, body io.Reader) ([]byte, error) {
 	if ctx.Err() != nil {
 		return nil, net.ErrClosed
 	}
-	if g.refusal = g.meter.Admit(estimateTokens(len(data))); g.refusal != nil {
+	g.refusal = g.meter.Admit(estimateTokens(len(data)))
+	if g.refusal != nil {
 		return nil, g.refusal
 	}
 	if _, isChat := g.client.format.(chat); isChat {
 		request["stream_options"] = object{"include_usage": true}
 	}
 	got, err := g.client.exchange(ctx, request)
-	got.Usage = got.spent
-	g.meter.Record(got.Reply, err)
+	got.reply.Usage = got.spent
+	g.meter.Record(got.reply, err)
 	if ctx.Err() == nil {
 		g.refusal = err
 	}

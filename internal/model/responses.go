@@ -67,7 +67,7 @@ func (d *responsesDecoder) event(data []byte) (bool, error) {
 		Type     string
 		Item     responseItem
 		Response response
-		response
+		response // a reply that is not streamed has these fields at the top
 	}
 	if err := json.Unmarshal(data, &event); err != nil {
 		return false, malformed(err)
@@ -105,8 +105,8 @@ func (d *responsesDecoder) close(final response) error {
 }
 
 func (d *responsesDecoder) result() decoded {
-	got := decoded{Reply: Reply{Usage: d.usage, Cut: d.status == "incomplete"}}
-	got.complete = got.Cut || d.status == "completed"
+	got := decoded{reply: Reply{Usage: d.usage, Cut: d.status == "incomplete"}}
+	got.complete = got.reply.Cut || d.status == "completed"
 	replayed := 0
 	for _, item := range d.items {
 		replay := object{}
@@ -117,14 +117,14 @@ func (d *responsesDecoder) result() decoded {
 		case "":
 			continue
 		case "message":
-			got.Text += contentText(item["content"])
+			got.reply.Text += contentText(item["content"])
 		case "function_call":
 			call := Call{ID: item.text("call_id"), Name: item.text("name"), Arguments: item.text("arguments")}
 			if call.ID == "" {
 				call.ID = newCallID()
 			}
 			replay["call_id"], replay["arguments"] = call.ID, replayable(call.Arguments)
-			got.Calls = append(got.Calls, call)
+			got.reply.Calls = append(got.reply.Calls, call)
 		}
 		got.items = append(got.items, replay)
 		if item.text("type") != "reasoning" {

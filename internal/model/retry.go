@@ -1,14 +1,15 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -28,33 +29,43 @@ func (c *Client) exchange(ctx context.Context, request object) (exchanged, error
 	if err != nil {
 		return exchanged{}, &Error{backend: c.name, message: "encoding the request: " + err.Error(), fix: "check params"}
 	}
+	var got exchanged
 	var spent proto.Usage
-	for retry := 0; ; retry++ {
-		got, err := c.attempt(ctx, body)
-		spent = spent.Add(got.Usage)
-		got.spent = spent
-		var failure *Error
-		if !errors.As(err, &failure) || !failure.Temporary() {
-			return got, err
-		}
-		wait := failure.retryAfter
-		if wait <= 0 {
-			wait = backoff(retry)
-		}
-		deadline, limited := ctx.Deadline()
-		if retry >= c.retries() || wait > maxRetryAfter || limited && time.Until(deadline) < wait {
-			if retry > 0 {
-				failure.message += fmt.Sprintf(" (tried %d times)", retry+1)
-			}
-			return got, failure
-		}
-		if c.OnRetry != nil {
-			c.OnRetry(failure, wait)
-		}
-		if err := c.sleep(ctx, wait); err != nil {
-			return got, err
-		}
+	tries := 0
+	policy := retry.Policy{First: firstBackoff, Longest: maxBackoff, Jitter: 0.25}
+	policy.Pause = func(err error, planned time.Duration) time.Duration { return c.pause(ctx, err, tries, planned) }
+	err = policy.Do(ctx, func() (err error) {
+		tries++
+		got, err = c.send(ctx, body)
+		spent = spent.Add(got.reply.Usage)
+		return err
+	})
+	got.spent = spent
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Temporary() && tries > 1 {
+		failure.message += fmt.Sprintf(" (tried %d times)", tries)
 	}
+	return got, err
+}
+
+// pause returns how long to wait after a failure, or [retry.Stop]. A server's own
+// request wins over the planned pause.
+func (c *Client) pause(ctx context.Context, err error, tries int, planned time.Duration) time.Duration {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok || !failure.Temporary() || tries > c.retries() {
+		return retry.Stop
+	}
+	wait := cmp.Or(failure.retryAfter, planned)
+	deadline, limited := ctx.Deadline()
+	if wait > maxRetryAfter || limited && time.Until(deadline) < wait {
+		return retry.Stop
+	}
+	if c.OnRetry != nil {
+		c.OnRetry(failure, wait)
+	}
+	if c.hurry {
+		return 0
+	}
+	return wait
 }
 
 func (c *Client) retries() int {
@@ -65,12 +76,6 @@ func (c *Client) retries() int {
 		return unreachedRetries
 	}
 	return defaultRetries
-}
-
-// backoff doubles with each retry, less up to a quarter so that jobs spread out.
-func backoff(retry int) time.Duration {
-	wait := min(firstBackoff<<min(retry, 16), maxBackoff)
-	return wait - rand.N(wait/4)
 }
 
 // retryAfter reads how long a server asks to be left alone, or 0.
@@ -86,13 +91,4 @@ func retryAfter(header http.Header) time.Duration {
 		return max(time.Until(date), 0)
 	}
 	return 0
-}
-
-func sleep(ctx context.Context, wait time.Duration) error {
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

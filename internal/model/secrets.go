@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 const (
@@ -94,11 +95,7 @@ func (s secrets) remove(text string, shortest int) string {
 // clean makes a server's words one short printable line. It cuts last, so that
 // no part of a key is left at the cut.
 func (s secrets) clean(message string) string {
-	words := strings.FieldsFunc(s.remove(message, 1), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-	if message = strings.Join(words, " "); len(message) > maxMessageLength {
-		message = message[:maxMessageLength] + "..."
-	}
-	return strings.ToValidUTF8(message, "")
+	return text.Fit(text.OneLine(s.remove(message, 1)), maxMessageLength)
 }
 
 // removeFromReply covers proxies that report their errors as the model's words.

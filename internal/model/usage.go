@@ -28,12 +28,12 @@ func Cost(price *config.Price, usage proto.Usage) float64 {
 		float64(usage.CacheWriteTokens)*write + float64(usage.OutputTokens)*price.Output) / 1e6
 }
 
-// meter completes one attempt's usage. What the server left uncounted is
+// usage completes one request's usage. What the server left uncounted is
 // estimated, so that a budget holds on any server.
-func (c *Client) meter(got decoded, requestBytes int) proto.Usage {
-	usage := got.Usage
-	written := len(got.Text)
-	for _, call := range got.Calls {
+func (c *Client) usage(got decoded, requestBytes int) proto.Usage {
+	usage := got.reply.Usage
+	written := len(got.reply.Text)
+	for _, call := range got.reply.Calls {
 		written += len(call.Name) + len(call.Arguments)
 	}
 	if !got.complete && written == 0 && usage.InputTokens <= 0 {
