@@ -11,7 +11,7 @@ import (
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/dod"
-	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/proto"
@@ -96,7 +96,7 @@ func (j *job) openSource(ctx context.Context) (err error) {
 		j.invalid("cwd", "give its absolute path on the worker's host", "%q is relative, and a worker is not in the submitter's folder", cwd)
 		return nil
 	case repo == "":
-		if j.entry.Cwd, err = filepath.Abs(config.ExpandHome(cwd)); err != nil {
+		if j.entry.Cwd, err = filepath.Abs(hostpath.Expand(cwd)); err != nil {
 			return err
 		}
 	default:

@@ -8,9 +8,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 const maxPatchBytes = 64 << 20
@@ -91,7 +91,7 @@ func (j *job) readPatch(field, pathOrText string) []byte {
 
 // hostPath resolves a path that a job names on this host.
 func (j *job) hostPath(path string) string {
-	if path = config.ExpandHome(path); !filepath.IsAbs(path) {
+	if path = hostpath.Expand(path); !filepath.IsAbs(path) {
 		path = filepath.Join(j.entry.Cwd, path)
 	}
 	return realPath(path)

@@ -55,7 +55,8 @@ func (a Agent) Resolve() (Agent, error) {
 	}
 	a.Program = cmp.Or(a.Program, a.Command[0])
 	a.Command = slices.Concat([]string{a.Program}, a.Command[1:], a.Args)
-	if a.Speaks = cmp.Or(a.Speaks, preset.Speaks); !isWireFormat(a.Speaks) {
+	a.Speaks = cmp.Or(a.Speaks, preset.Speaks)
+	if !isWireFormat(a.Speaks) {
 		return a, fmt.Errorf("agent.speaks is %q: use openai-chat, openai-responses or anthropic", a.Speaks)
 	}
 	a.Env, a.HomeFiles = overlaid(preset.Env, a.Env), overlaid(preset.HomeFiles, a.HomeFiles)

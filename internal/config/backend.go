@@ -59,8 +59,8 @@ type Price struct {
 }
 
 var (
-	keyVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	headerToken = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	headerToken  = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 )
 
 // validate never quotes a value that might be a key.
@@ -77,7 +77,7 @@ func (b Backend) validate() error {
 	address, err := url.Parse(b.BaseURL)
 	require(err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https"),
 		"base_url is not an http or https URL, or is missing: write one such as https://api.openai.com/v1 or http://127.0.0.1:8080/v1")
-	require(b.APIKeyEnv == "" || keyVariable.MatchString(b.APIKeyEnv),
+	require(b.APIKeyEnv == "" || variableName.MatchString(b.APIKeyEnv),
 		"api_key_env is not a variable's name: put the key in a variable, and its name here")
 	require(b.EditFormat == "" || b.EditFormat == EditTools || b.EditFormat == EditText,
 		"edit_format is %q: use tools or text", b.EditFormat)

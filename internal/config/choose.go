@@ -85,7 +85,9 @@ func (c *Config) validateBackends() error {
 		owners[name] = name
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Backends)) {
-		problems = append(problems, inSection("backends."+name, c.Backends[name].validate()))
+		for _, fault := range problem.All(c.Backends[name].validate()) {
+			problems = append(problems, fmt.Errorf("backends.%s: %w", name, fault))
+		}
 		for _, alias := range c.Backends[name].Aliases {
 			if owner, taken := owners[alias]; taken && owner != name {
 				problems = append(problems, fmt.Errorf("backends.%s.aliases: %q already names the backend %s; keep it in one place", name, alias, owner))
@@ -94,7 +96,7 @@ func (c *Config) validateBackends() error {
 		}
 	}
 	if _, _, err := c.Backend(c.DefaultBackend); err != nil && c.DefaultBackend != "" {
-		problems = append(problems, inSection("default_backend", err))
+		problems = append(problems, fmt.Errorf("default_backend: %w", err))
 	}
 	return errors.Join(problems...)
 }

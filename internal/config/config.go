@@ -10,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -75,16 +76,16 @@ func xdgDir(variable, underHome string) string {
 	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
 		return dir
 	}
-	return filepath.Join(homeDir(), underHome)
+	return filepath.Join(hostpath.Home(), underHome)
 }
 
 func (c *Config) validate() error {
 	return errors.Join(
 		validatePatterns("repos", c.Repos),
 		c.validateBackends(),
-		inSection("sandbox", c.Sandbox.validate()),
+		c.Sandbox.validate(),
 		c.Git.validate(),
-		inSection("fleet", c.Fleet.validate()),
+		c.Fleet.validate(),
 	)
 }
 

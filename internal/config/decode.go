@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
@@ -83,7 +84,7 @@ func (d *decoder) section(n *yaml.Node, target reflect.Value, at setting) {
 	for _, field := range reflect.VisibleFields(target.Type()) {
 		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" && name != "-" {
 			fields[name] = field
-			if value := document.Get(n, name); field.Tag.Get("config") == "required" && (value == nil || document.IsNull(value)) {
+			if field.Tag.Get("config") == "required" && document.Get(n, name) == nil {
 				d.fail(n, at.key, name+" is missing", "add it, even if it is 0")
 			}
 		}
@@ -115,38 +116,35 @@ func (d *decoder) scalar(n *yaml.Node, target reflect.Value, at setting) {
 		}
 		return
 	}
-	var (
-		ok        bool
-		want, fix string
-	)
+	require := func(ok bool, want, fix string) {
+		if !ok {
+			d.fail(n, at.key, fmt.Sprintf("%.64q is not %s", n.Value, want), fix)
+		}
+	}
 	switch {
 	case target.Type() == reflect.TypeFor[time.Duration]():
 		value, err := parseDuration(n.Value)
-		ok, want, fix = err == nil && value >= 0, "a duration", "write one with its unit, such as 90s, 5m or 30d"
+		require(err == nil && value >= 0, "a duration", "write one with its unit, such as 90s, 5m or 30d")
 		target.SetInt(int64(value))
 	case target.Kind() == reflect.Bool:
-		var value bool
-		value, ok = document.Bool(n)
-		want, fix = "a boolean", "write true or false"
+		value, ok := document.Bool(n)
+		require(ok, "a boolean", "write true or false")
 		target.SetBool(value)
 	case target.CanInt():
 		value, whole := document.Int(n)
-		ok, want, fix = whole && value >= 0 && !target.OverflowInt(value), "a whole number of 0 or more", "write plain digits"
+		require(whole && value >= 0 && !target.OverflowInt(value), "a whole number of 0 or more", "write plain digits")
 		target.SetInt(value)
 	case target.CanFloat():
 		value, finite := document.Float(n)
-		ok, want, fix = finite && value >= 0, "a number of 0 or more", "write plain digits, with a point for a fraction"
+		require(finite && value >= 0, "a number of 0 or more", "write plain digits, with a point for a fraction")
 		target.SetFloat(value)
 	case at.isPath:
 		value := strings.TrimSpace(n.Value)
-		ok, want, fix = value != "" && !strings.HasPrefix(ExpandHome(value), "$"), "a path", "write it out; only ~ and $HOME are expanded"
-		target.SetString(absolute(value, d.dir))
+		require(value != "" && !strings.HasPrefix(hostpath.Expand(value), "$"), "a path", "write it out; only ~ and $HOME are expanded")
+		target.SetString(hostpath.From(d.dir, value))
 	default:
-		ok, want, fix = !strings.Contains(n.Value, "\x00"), "text", "remove the NUL character"
+		require(!strings.Contains(n.Value, "\x00"), "text", "remove the NUL character")
 		target.SetString(n.Value)
-	}
-	if !ok {
-		d.fail(n, at.key, fmt.Sprintf("%.64q is not %s", n.Value, want), fix)
 	}
 }
 

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // format is the newest schema_version of a config file.
@@ -23,7 +23,7 @@ var fileLimits = document.Limits{Bytes: 1 << 20, Depth: 16, Nodes: 50_000}
 // Load reads a YAML or JSON config file over the defaults. The empty path
 // means [DefaultPath], which need not exist.
 func Load(path string) (*Config, error) {
-	file, err := filepath.Abs(ExpandHome(cmp.Or(path, DefaultPath())))
+	file, err := filepath.Abs(hostpath.Expand(cmp.Or(path, DefaultPath())))
 	if err != nil {
 		return nil, fmt.Errorf("find the config file: %w", err)
 	}
@@ -49,9 +49,10 @@ func parse(data []byte, dir string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, d := Default(), decoder{dir: dir}
+	c := Default()
+	d := decoder{dir: dir}
 	d.decode(root, reflect.ValueOf(c).Elem(), setting{})
-	if c.SchemaVersion > format { // which explains any other problem
+	if c.SchemaVersion > format { // a newer version would explain any other problem
 		return nil, fmt.Errorf("schema_version is %d, and this code-runner reads %d: upgrade it", c.SchemaVersion, format)
 	}
 	if len(d.problems) > 0 {
@@ -79,7 +80,7 @@ func anchorRepos(patterns []string, dir string) []string {
 	anchored := slices.Clone(patterns)
 	for i, pattern := range anchored {
 		if isRelativeRepo(pattern) {
-			anchored[i] = absolute(pattern, globCharacters.Replace(dir))
+			anchored[i] = hostpath.From(globCharacters.Replace(dir), pattern)
 		}
 	}
 	return anchored
@@ -92,46 +93,4 @@ var globCharacters = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `
 func isRelativeRepo(pattern string) bool {
 	first, _, _ := strings.Cut(pattern, "/")
 	return first != "" && !strings.ContainsAny(first, ":{") && !strings.HasPrefix(first, "*")
-}
-
-func absolute(path, dir string) string {
-	if path = ExpandHome(path); filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
-
-// ExpandHome replaces a leading ~ or $HOME.
-func ExpandHome(path string) string {
-	first, rest, _ := strings.Cut(path, "/")
-	if first == "~" || first == "$HOME" || first == "${HOME}" {
-		return filepath.Join(homeDir(), rest)
-	}
-	return path
-}
-
-// homeDir has an answer even for a service that was started without HOME.
-func homeDir() string {
-	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
-		return home
-	}
-	if account, err := user.Current(); err == nil && filepath.IsAbs(account.HomeDir) {
-		return account.HomeDir
-	}
-	return "/nonexistent"
-}
-
-// inSection puts a section's name before each error, unless it is there already.
-func inSection(section string, err error) error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		var each []error
-		for _, err := range joined.Unwrap() {
-			each = append(each, inSection(section, err))
-		}
-		return errors.Join(each...)
-	}
-	if err == nil || strings.HasPrefix(err.Error(), section) {
-		return err
-	}
-	return fmt.Errorf("%s: %w", section, err)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,9 +45,8 @@ func (s Sandbox) validate() error {
 	if s.Mode != ModeNamespaces && s.Mode != ModeNone {
 		problems = append(problems, fmt.Errorf("sandbox.mode: %q is not a mode; use %s or %s", s.Mode, ModeNamespaces, ModeNone))
 	}
-	variable := regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	for _, entry := range s.PassEnv {
-		if name, _, _ := strings.Cut(entry, "="); name != entry || !variable.MatchString(name) {
+		if name, _, _ := strings.Cut(entry, "="); name != entry || !variableName.MatchString(name) {
 			problems = append(problems, fmt.Errorf("sandbox.pass_env: the entry %q is not just a variable's name; list names, and set values in the worker's environment", name))
 		}
 	}

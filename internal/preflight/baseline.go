@@ -28,7 +28,7 @@ func (r *Report) Baseline(v dod.Verdict, t Tree) {
 		return
 	}
 	before := len(r.refusals)
-	if tool := noTool.FindStringSubmatch(v.Output); tool != nil && strings.Contains(c.Command, "-m "+tool[1]) && v.Runner == "" {
+	if tool := noTool.FindStringSubmatch(v.Output); tool != nil && strings.Contains(c.spec.Command, "-m "+tool[1]) && v.Runner == "" {
 		r.broken(c, fmt.Sprintf("it needs the Python module %s, which is not installed", tool[1]),
 			"install it on the worker, in setup, or in a .venv in the checkout")
 	}
@@ -60,7 +60,7 @@ func (r *Report) taskMayProvide(c *command, i int, t Tree) bool {
 		}
 	}
 	lists := []string{r.job.Env["PATH"]}
-	for _, match := range pathList.FindAllStringSubmatch(c.Command, -1) {
+	for _, match := range pathList.FindAllStringSubmatch(c.spec.Command, -1) {
 		lists = append(lists, match[1])
 	}
 	spellings := strings.NewReplacer(`"`, "", "'", "", "$PWD", ".", "${PWD}", ".", "$(pwd)", ".", "${PATH}", "", "$PATH", "")

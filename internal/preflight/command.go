@@ -19,9 +19,13 @@ const (
 	maxCalls = 100  // how far into a script the search for missing programs goes
 )
 
-// command is a check whose shell text could be read.
+// command is the definition of done or a blind test.
 type command struct {
-	namedCheck
+	field string
+	spec  proto.Check
+	blind *proto.BlindTest // nil for the definition of done
+
+	// These are set once the check has been read.
 	script       *shell.Script
 	calls        []shell.Call
 	descriptions []string // the assertions that are sentences, and so go unchecked
@@ -31,8 +35,7 @@ func (r *Report) readCommands() {
 	if _, err := syntax.NewParser().Parse(strings.NewReader(r.job.Setup), ""); err != nil {
 		r.refuse(proto.ReasonSetupFailed, "setup", "shell syntax error at "+err.Error(), "correct the command, which runs under bash -c")
 	}
-	for _, check := range r.checks() {
-		c := &command{namedCheck: check}
+	for _, c := range r.checks() {
 		r.readScript(c)
 		r.readAssertions(c)
 		switch {
@@ -46,10 +49,10 @@ func (r *Report) readCommands() {
 }
 
 func (r *Report) readScript(c *command) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(c.Command), "")
+	file, err := syntax.NewParser().Parse(strings.NewReader(c.spec.Command), "")
 	switch {
-	case c.Command == "":
-	case shell.IsProse(c.Command):
+	case c.spec.Command == "":
+	case shell.IsProse(c.spec.Command):
 		r.broken(c, "it is a sentence, not a command, so it cannot run", "write a shell command that exits 0 when that holds")
 	case err != nil && c.blind != nil:
 		r.broken(c, "it has a shell syntax error", "correct the command; bash -n shows the place")
@@ -58,8 +61,9 @@ func (r *Report) readScript(c *command) {
 	case countWords(file) > maxWords:
 		r.refuse(proto.ReasonInvalidJob, c.field+".command", fmt.Sprintf("it has more than the limit of %d shell words", maxWords), "move it into a script, and run that")
 	default:
-		if c.script, err = shell.Parse(c.Command); err == nil {
-			c.calls = c.script.Calls()
+		if script, err := shell.Parse(c.spec.Command); err == nil {
+			c.script = script
+			c.calls = script.Calls()
 		}
 	}
 }
@@ -75,7 +79,7 @@ func countWords(file *syntax.File) (words int) {
 }
 
 func (r *Report) readAssertions(c *command) {
-	spec := c.Check
+	spec := c.spec
 	if c.script == nil {
 		spec.Command = "true" // so that only the assertions can be at fault
 	}
@@ -105,9 +109,9 @@ var errexit = regexp.MustCompile(`\bset\s+(-\w+\s+)*(-\w*e|-o\s+errexit)`)
 // needs returns the indexes of the calls that must succeed for the check to pass.
 func (c *command) needs() []int {
 	first := 0
-	if statements := statements(c.Command); len(statements) > 1 && !errexit.MatchString(c.Command) {
+	if statements := statements(c.spec.Command); len(statements) > 1 && !errexit.MatchString(c.spec.Command) {
 		first = len(c.calls) // only the last statement decides
-		if last, err := shell.Parse(source(c.Command, statements[len(statements)-1])); err == nil {
+		if last, err := shell.Parse(source(c.spec.Command, statements[len(statements)-1])); err == nil {
 			first = max(first-len(last.Calls()), 0)
 		}
 	}

@@ -7,21 +7,20 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 var containerTools = set("docker docker-compose podman podman-compose nerdctl")
 
 const dockerFix = "start the container on the host and name its port in sandbox.services, or run this check as a local task"
 
-// hostPath finds absolute paths in a command or its output, but not those of URLs.
-var hostPath = regexp.MustCompile(`(?:^|[\s'"=<(‘“` + "`" + `])((?:~|\$HOME|\$\{HOME\})?(?:/[\pL\pN_.@+-]+)+)`)
+// absolutePath finds absolute paths in a command or its output, but not those of URLs.
+var absolutePath = regexp.MustCompile(`(?:^|[\s'"=<(‘“` + "`" + `])((?:~|\$HOME|\$\{HOME\})?(?:/[\pL\pN_.@+-]+)+)`)
 
 // isScratch reports whether the sandbox has its own copy of a path.
 func isScratch(place string) bool {
-	home, _ := os.UserHomeDir()
 	top, _, _ := strings.Cut(strings.TrimPrefix(place, "/"), "/")
-	return top == "dev" || top == "proc" || top == "" || place == "/tmp" || place == "/var/tmp" || place == home
+	return top == "dev" || top == "proc" || top == "" || place == "/tmp" || place == "/var/tmp" || place == hostpath.Home()
 }
 
 func onHost(place string) bool {
@@ -30,8 +29,8 @@ func onHost(place string) bool {
 }
 
 func (r *Report) warnHostFiles(c *command, t Tree) {
-	for _, match := range hostPath.FindAllStringSubmatch(c.Command, 50) {
-		place := path.Clean(config.ExpandHome(match[1]))
+	for _, match := range absolutePath.FindAllStringSubmatch(c.spec.Command, 50) {
+		place := path.Clean(hostpath.Expand(match[1]))
 		if _, inside := under(t.Root, place); inside || isScratch(place) || t.Sees(place, c.blind != nil) || !onHost(place) {
 			continue
 		}
@@ -68,10 +67,11 @@ func SandboxCause(output string, sees func(hostPath string) bool) string {
 		if sees == nil || looked > 100 {
 			break
 		}
-		if line = line[:min(len(line), 1000)]; !strings.Contains(line, "/") || !fileFailure.MatchString(line) {
+		line = line[:min(len(line), 1000)]
+		if !strings.Contains(line, "/") || !fileFailure.MatchString(line) {
 			continue
 		}
-		for _, match := range hostPath.FindAllStringSubmatch(line, 4) {
+		for _, match := range absolutePath.FindAllStringSubmatch(line, 4) {
 			looked++
 			place := path.Clean(strings.TrimRight(match[1], "."))
 			if path.IsAbs(place) && !isScratch(place) && !isReporter(line, match[1]) && !sees(place) && onHost(place) {

@@ -47,7 +47,7 @@ func (r *Report) checkComplete() {
 		}
 	}
 	for _, c := range r.checks() {
-		if c.Command == "" && !r.file.Invalid(c.field) {
+		if c.spec.Command == "" && !r.file.Invalid(c.field) {
 			r.lacks(c.field+".command", "give the shell command to run")
 		}
 	}
@@ -89,21 +89,15 @@ func (r *Report) checkLanding() {
 	}
 }
 
-// namedCheck is the definition of done or a blind test.
-type namedCheck struct {
-	proto.Check
-	field string
-	blind *proto.BlindTest
-}
-
-func (r *Report) checks() []namedCheck {
-	var checks []namedCheck
+// checks lists the job's checks, not yet read.
+func (r *Report) checks() []*command {
+	var checks []*command
 	if done := r.job.DefinitionOfDone; done != nil {
-		checks = append(checks, namedCheck{Check: *done, field: "definition_of_done"})
+		checks = append(checks, &command{field: "definition_of_done", spec: *done})
 	}
 	for i := range r.job.BlindTests {
 		test := &r.job.BlindTests[i]
-		checks = append(checks, namedCheck{test.Check, fmt.Sprintf("blind_tests[%d]", i), test})
+		checks = append(checks, &command{field: fmt.Sprintf("blind_tests[%d]", i), spec: test.Check, blind: test})
 	}
 	return checks
 }

@@ -35,18 +35,19 @@ func (r *Report) checkEndpoints(services []string) {
 // liveServer names the first server that a command calls with curl or wget and
 // that neither it nor the host provides. It returns "" if there is none.
 func (r *Report) liveServer(c *command, services []string) string {
-	if !strings.Contains(c.Command, "curl") && !strings.Contains(c.Command, "wget") {
+	if !strings.Contains(c.spec.Command, "curl") && !strings.Contains(c.spec.Command, "wget") {
 		return ""
 	}
-	started := strings.Contains(c.Command, "coproc ") || slices.ContainsFunc(c.calls, func(call shell.Call) bool { return call.Background })
+	started := strings.Contains(c.spec.Command, "coproc ") || slices.ContainsFunc(c.calls, func(call shell.Call) bool { return call.Background })
 	for _, call := range c.calls {
 		started = started || startsServer(call)
 		for _, address := range addresses(call) {
 			host, port := hostAndPort(os.Expand(address, r.variable))
 			unknown := strings.Contains(host+port, "$")
+			ownServer := started && (unknown || isLoopback(host) || slices.Contains(call.Args, "--unix-socket"))
+			hostService := unknown && len(services) > 0 || slices.ContainsFunc(services, func(s string) bool { return serves(s, host, port) })
 			switch {
-			case host == "", started && (unknown || isLoopback(host) || slices.Contains(call.Args, "--unix-socket")):
-			case unknown && len(services) > 0, slices.ContainsFunc(services, func(s string) bool { return serves(s, host, port) }):
+			case host == "", ownServer, hostService:
 			case unknown:
 				return "a server"
 			default:
@@ -63,8 +64,8 @@ func (r *Report) variable(expansion string) string {
 	return cmp.Or(r.job.Env[name], "$"+name)
 }
 
-// valued lists each client's options that take the next word: short, then long.
-var valued = map[string][2]string{
+// valued lists each client's options that take the next word as their value.
+var valued = map[string]struct{ short, long string }{
 	"curl": {"AbcCdDeEFHKmoPQrtTuUwxXyYz", ` output header request user user-agent referer cookie cookie-jar form json data data-raw
 		data-binary data-urlencode upload-file write-out dump-header max-time connect-timeout retry retry-delay retry-max-time
 		proxy noproxy resolve cacert cert key config unix-socket `},
@@ -86,11 +87,11 @@ func addresses(call shell.Call) []string {
 		case strings.HasPrefix(arg, "--url="):
 			found = append(found, strings.TrimPrefix(arg, "--url="))
 		case strings.HasPrefix(arg, "--"):
-			if slices.Contains(strings.Fields(options[1]), arg[2:]) {
+			if slices.Contains(strings.Fields(options.long), arg[2:]) {
 				i++
 			}
 		case strings.HasPrefix(arg, "-"):
-			if strings.IndexAny(arg, options[0]) == len(arg)-1 {
+			if strings.IndexAny(arg, options.short) == len(arg)-1 {
 				i++
 			}
 		case addressLike.MatchString(arg):
@@ -116,7 +117,8 @@ func hostAndPort(address string) (host, port string) {
 	if host, port, err := net.SplitHostPort(authority); err == nil {
 		return host, port
 	}
-	if port = "80"; scheme == "https" {
+	port = "80"
+	if scheme == "https" {
 		port = "443"
 	}
 	return (&url.URL{Host: authority}).Hostname(), port

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -37,7 +38,7 @@ func (t Tree) locate(name string) (fromRoot string, inside bool) {
 		return under(t.Root, name)
 	}
 	fromRoot = path.Join(cmp.Or(t.Dir, "."), name)
-	return fromRoot, !strings.HasPrefix(fromRoot+"/", "../")
+	return fromRoot, !hostpath.Within(fromRoot, "..")
 }
 
 func (t Tree) has(fromRoot string) bool {
@@ -73,7 +74,8 @@ func (r *Report) inspectContext(t Tree) {
 	var readable []proto.Excerpt
 	for i, excerpt := range r.job.ReadContext {
 		var what, fix string
-		switch name, inside := t.locate(excerpt.Path); {
+		name, inside := t.locate(excerpt.Path)
+		switch {
 		case jobfile.InGitDir(excerpt.Path):
 			continue // refused already
 		case !inside:
@@ -98,7 +100,8 @@ func (r *Report) inspectAllowlist(t Tree) {
 	var hidden []string
 	writable := false
 	for _, pattern := range r.job.Allowlist {
-		switch name, _ := t.locate(pattern); {
+		name, _ := t.locate(pattern)
+		switch {
 		case strings.HasPrefix(pattern, "!"):
 		case t.Hidden.Allows(name) && (t.isFile(name) || !hasExclusions(r.job.Hidden)) && !strings.ContainsAny(pattern, "*?{"):
 			hidden = append(hidden, pattern)
@@ -106,7 +109,8 @@ func (r *Report) inspectAllowlist(t Tree) {
 			writable = true
 		}
 	}
-	switch names := strings.Join(hidden, ", "); {
+	names := strings.Join(hidden, ", ")
+	switch {
 	case hidden == nil:
 	case writable:
 		r.warn("allowlist", "", "the allowlist names what is hidden, and so is never writable: %s", names)
@@ -125,7 +129,7 @@ func (t Tree) isFile(fromRoot string) bool {
 	return exists && !isDir
 }
 
-func (r *Report) inspectBlindFiles(check namedCheck, t Tree) {
+func (r *Report) inspectBlindFiles(check *command, t Tree) {
 	for file := range check.blind.Files {
 		name, inside := t.locate(file)
 		if !inside {

@@ -53,10 +53,10 @@ func (t Tree) hasProgram(name string) bool {
 
 // mayGetProgram reports whether the job could make a new name runnable by call i.
 func (r *Report) mayGetProgram(c *command, i int) bool {
-	if r.job.Env["PATH"] != "" || r.job.Env["BASH_ENV"] != "" || pathSetting.MatchString(c.Command) {
+	if r.job.Env["PATH"] != "" || r.job.Env["BASH_ENV"] != "" || pathSetting.MatchString(c.spec.Command) {
 		return true
 	}
-	return slices.ContainsFunc(c.calls[:i], mayDefineProgram) || strings.Contains(c.Command, "export -f")
+	return slices.ContainsFunc(c.calls[:i], mayDefineProgram) || strings.Contains(c.spec.Command, "export -f")
 }
 
 func mayDefineProgram(call shell.Call) bool {

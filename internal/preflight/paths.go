@@ -22,11 +22,15 @@ func Relative(job *proto.Job, absCwd ...string) {
 	}
 	for _, patterns := range [][]string{job.Allowlist, job.Hidden} {
 		for i, pattern := range patterns {
-			if name, excludes := strings.CutPrefix(pattern, "!"); excludes {
-				patterns[i] = "!" + relative(name)
-			} else if patterns[i] = relative(name); strings.HasPrefix(patterns[i], "!") {
-				patterns[i] = "./" + patterns[i]
+			name, excludes := strings.CutPrefix(pattern, "!")
+			name = relative(name)
+			switch {
+			case excludes:
+				name = "!" + name
+			case strings.HasPrefix(name, "!"): // a file's own name, which must not read as an exclusion
+				name = "./" + name
 			}
+			patterns[i] = name
 		}
 	}
 	for i := range job.ReadContext {
@@ -78,7 +82,8 @@ func (r *Report) checkPatterns() {
 func rooted(patterns []string) []string {
 	out := make([]string, len(patterns))
 	for i, pattern := range patterns {
-		if out[i] = pattern; path.IsAbs(strings.TrimPrefix(pattern, "!")) {
+		out[i] = pattern
+		if path.IsAbs(strings.TrimPrefix(pattern, "!")) {
 			out[i] = pattern[:strings.Index(pattern, "/")] + "d"
 		}
 	}

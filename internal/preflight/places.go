@@ -5,14 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
 // places returns each absolute path that a word of call i may mean, or nil if
 // that is not known. A cd may have been in a subshell, so every folder counts.
 func (c *command) places(i int, word string, t Tree) []string {
-	if word = config.ExpandHome(word); strings.ContainsAny(word, "$`*?{~") {
+	word = hostpath.Expand(word)
+	if strings.ContainsAny(word, "$`*?{~") {
 		return nil
 	}
 	if path.IsAbs(word) {
@@ -20,7 +21,8 @@ func (c *command) places(i int, word string, t Tree) []string {
 	}
 	folders := []string{t.cwd()}
 	for _, earlier := range c.calls[:i] {
-		switch moves := earlier.Name == "cd" || earlier.Name == "pushd"; {
+		moves := earlier.Name == "cd" || earlier.Name == "pushd"
+		switch {
 		case moves && (len(earlier.Args) != 1 || strings.ContainsAny(earlier.Args[0], "$`*?{~") || len(folders) > 16):
 			return nil
 		case moves && path.IsAbs(earlier.Args[0]):
@@ -46,19 +48,19 @@ func changesFolder(option string) bool {
 
 // mayFind reports whether an absolute path could be there when call i runs.
 func (c *command) mayFind(i int, place string, t Tree, setup string) bool {
-	mayBeMade := setup != "" || namedTwice(c.Command, place) ||
+	mayBeMade := setup != "" || namedTwice(c.spec.Command, place) ||
 		slices.ContainsFunc(c.calls[:i], func(earlier shell.Call) bool { return !earlier.Wrapper && !inert[earlier.Name] })
 	name, inside := under(t.Root, place)
 	switch {
 	case !inside && onHost(place):
-		return t.Sees(place, c.blind != nil) || isScratch(place) || namedTwice(setup+" "+c.Command, place)
+		return t.Sees(place, c.blind != nil) || isScratch(place) || namedTwice(setup+" "+c.spec.Command, place)
 	case !inside:
 		return mayBeMade
 	case c.blind == nil && t.Hidden.Allows(name):
 		return !t.isFile(name)
 	case c.blind != nil:
 		for file := range c.blind.Files {
-			if own, _ := t.locate(file); strings.HasPrefix(own+"/", name+"/") {
+			if own, _ := t.locate(file); hostpath.Within(own, name) {
 				return true
 			}
 		}

@@ -17,16 +17,17 @@ import (
 // change, and then the check. The first has no blind tests, since a correction
 // never quotes one, and no definition of done unless the job's has an offline part.
 func (r *Report) splitAtServer() []map[string]any {
-	job, id := r.job, cmp.Or(r.job.TaskID, "task")
+	job := r.job
+	id := cmp.Or(job.TaskID, "task")
 	id = id[:min(len(id), 120)]
 	code := map[string]any{"id": id + "-code", "task_id": id + "-code", "runner": "code-runner", "title": job.Title}
 	maps.Copy(code, r.carriedFields())
-	if offline := offlinePart(r.done.Command); offline != "" {
-		code["definition_of_done"] = proto.Check{Command: offline, TimeoutSeconds: r.done.TimeoutSeconds}
+	if offline := offlinePart(r.done.spec.Command); offline != "" {
+		code["definition_of_done"] = proto.Check{Command: offline, TimeoutSeconds: r.done.spec.TimeoutSeconds}
 	}
 	verify := map[string]any{
 		"id": id + "-verify", "task_id": id + "-verify", "runner": "local", "title": "Check the running server: " + job.Title,
-		"depends_on": []string{id + "-code"}, "command": r.done.Command, "definition_of_done": r.done.Check,
+		"depends_on": []string{id + "-code"}, "command": r.done.spec.Command, "definition_of_done": r.done.spec,
 	}
 	if job.Cwd != "" {
 		verify["cwd"] = job.Cwd

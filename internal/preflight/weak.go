@@ -30,7 +30,7 @@ func (r *Report) warnWeak() {
 		switch {
 		case c.cannotFail():
 			r.warn(c.field, "", "%s cannot fail: it exits 0 whatever the code does", c.field)
-		case r.done != nil && c.Command == r.done.Command && len(c.blind.Files) == 0 && len(r.job.Hidden) == 0 && slices.Equal(c.Assertion, r.done.Assertion):
+		case r.done != nil && c.spec.Command == r.done.spec.Command && len(c.blind.Files) == 0 && len(r.job.Hidden) == 0 && slices.Equal(c.spec.Assertion, r.done.spec.Assertion):
 			r.warn(c.field, "give it files of its own, or hide some", "%s checks nothing that the model cannot see", c.field)
 		}
 		if len(c.descriptions) > 0 {
@@ -49,10 +49,10 @@ func (r *Report) warnWeak() {
 var exitsZero = regexp.MustCompile(`^\s*exit_code\s*==\s*0\s*$`)
 
 func (c *command) cannotFail() bool {
-	checksOutput := slices.ContainsFunc(c.Assertion, func(assertion string) bool {
+	checksOutput := slices.ContainsFunc(c.spec.Assertion, func(assertion string) bool {
 		return !exitsZero.MatchString(assertion) && !slices.Contains(c.descriptions, strings.TrimSpace(assertion))
 	})
-	return !checksOutput && c.JUnitXML == "" && c.script.CannotFail()
+	return !checksOutput && c.spec.JUnitXML == "" && c.script.CannotFail()
 }
 
 var (
@@ -78,14 +78,15 @@ func (r *Report) warnOwnTests(t Tree) {
 			own = append(own, name)
 		}
 	}
-	if !namesTests && runsTests.MatchString(r.done.Command) { // the runner finds them by itself
+	if !namesTests && runsTests.MatchString(r.done.spec.Command) { // the runner finds them by itself
 		for _, name := range append(t.Allow.Roots(), path.Join(t.Dir, "tests"), path.Join(t.Dir, "test")) {
 			if isTestPath(name) && t.has(name) && t.Allow.Allows(name) && !t.Hidden.Allows(name) {
 				own = append(own, name)
 			}
 		}
 	}
-	if slices.Sort(own); len(own) > 0 {
+	slices.Sort(own)
+	if len(own) > 0 {
 		r.warn("allowlist", "exclude them with a ! pattern",
 			"the allowlist covers the definition of done's own test files (%s), so the model may change the test and not the code",
 			strings.Join(slices.Compact(own), ", "))

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // hostFacts are the settings that commonly stop a sandbox.
@@ -20,7 +22,7 @@ func readHostFacts() hostFacts {
 		oldKernel:         !kernelAtLeast(5, 12),
 		apparmorRestricts: setting("kernel/apparmor_restrict_unprivileged_userns") == "1" && os.Geteuid() != 0,
 		namespacesOff:     setting("user/max_user_namespaces") == "0" || setting("kernel/unprivileged_userns_clone") == "0" && os.Geteuid() != 0,
-		inContainer:       exists("/.dockerenv") || exists("/run/.containerenv") || os.Getenv("KUBERNETES_SERVICE_HOST") != "",
+		inContainer:       hostpath.Exists("/.dockerenv") || hostpath.Exists("/run/.containerenv") || os.Getenv("KUBERNETES_SERVICE_HOST") != "",
 	}
 }
 

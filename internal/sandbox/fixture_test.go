@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // tempDir is a real path that is removed whatever a command leaves in it.
 func tempDir(t testing.TB) string {
 	t.Helper()
-	dir := realPath(t.TempDir())
+	dir := hostpath.Real(t.TempDir())
 	t.Cleanup(func() {
 		if err := RemoveAll(dir); err != nil {
 			t.Error(err)

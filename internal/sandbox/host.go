@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // systemPaths are the globs that every command may read. /etc is listed piece
@@ -56,7 +58,7 @@ func discover(env map[string]string) *host {
 	}
 	if filepath.IsAbs(env["HOME"]) {
 		var links map[string]string
-		h.home, links = resolve(env["HOME"])
+		h.home, links = hostpath.Follow(env["HOME"])
 		h.view.addLinks(links)
 	}
 	for _, pattern := range systemPaths {
@@ -77,7 +79,10 @@ func discover(env map[string]string) *host {
 	return h
 }
 
-// expand replaces a leading ~.
+// holdsHome reports whether a real path is the home folder, or a folder around it.
+func (h *host) holdsHome(folder string) bool { return hostpath.Within(h.home, folder) }
+
+// expand replaces a leading ~ by the home folder's real path, as it was when the sandbox was made.
 func (h *host) expand(path string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		return filepath.Join(cmp.Or(h.home, "/nonexistent"), path[1:])

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // toolchainPrograms are followed to their installations even from /usr/bin,
@@ -44,13 +46,17 @@ var managers = []struct {
 func (h *host) addPath() {
 	standard := []string{"/usr/local/bin", "/usr/bin", "/bin"}
 	for _, folder := range append(filepath.SplitList(h.env["PATH"]), standard...) {
-		if folder = filepath.Clean(folder); filepath.IsAbs(folder) && !slices.Contains(h.path, folder) {
+		folder = filepath.Clean(folder)
+		if filepath.IsAbs(folder) && !slices.Contains(h.path, folder) {
 			h.path = append(h.path, folder)
 		}
 	}
 	for _, folder := range h.path {
-		resolved := realPath(folder)
-		if resolved == "/usr/bin" || resolved == "/usr/sbin" || !h.offer(folder) {
+		resolved := hostpath.Real(folder)
+		if resolved == "/usr/bin" || resolved == "/usr/sbin" {
+			continue
+		}
+		if shown := h.offer(folder); !shown {
 			continue
 		}
 		h.addInstall(filepath.Dir(resolved))
@@ -62,20 +68,20 @@ func (h *host) addPath() {
 		}
 	}
 	for _, name := range toolchainPrograms {
-		if path := h.lookPath(name); path != "" && h.view.shows(realPath(filepath.Dir(path))) {
+		if path := h.lookPath(name); path != "" && h.view.shows(hostpath.Real(filepath.Dir(path))) {
 			h.addProgram(path)
 		}
 	}
 }
 
 // offer shows a path that was found rather than asked for, unless far more than
-// a toolchain would come with it.
+// a toolchain would come with it. It reports whether the path is shown.
 func (h *host) offer(path string) bool {
-	resolved := realPath(path)
-	broad := isShared(resolved) || within(h.home, resolved) || slices.ContainsFunc(
+	resolved := hostpath.Real(path)
+	broad := isShared(resolved) || h.holdsHome(resolved) || slices.ContainsFunc(
 		[]string{"~/.local", "~/.local/share", "~/.config", "~/.cache"},
 		func(folder string) bool { return resolved == h.expand(folder) })
-	if broad || !exists(path) {
+	if broad || !reachable(path) {
 		return false
 	}
 	h.view.show(path)
@@ -84,17 +90,19 @@ func (h *host) offer(path string) bool {
 
 // addProgram shows a program, and the installation that it belongs to.
 func (h *host) addProgram(path string) {
-	resolved, links := resolve(path)
+	resolved, links := hostpath.Follow(path)
 	if !isProgram(resolved) {
 		return
 	}
 	h.view.addLinks(links)
-	if withinAny(resolved, h.view.shown) {
+	if hostpath.WithinAny(resolved, h.view.shown) {
 		return
 	}
 	if modules, _, found := strings.Cut(resolved, "/lib/node_modules/"); found {
 		h.offer(modules + "/lib/node_modules")
-	} else if !h.addInstall(filepath.Dir(filepath.Dir(resolved))) {
+		return
+	}
+	if shown := h.addInstall(filepath.Dir(filepath.Dir(resolved))); !shown {
 		h.offer(resolved)
 	}
 }
@@ -103,8 +111,11 @@ func (h *host) addProgram(path string) {
 func (h *host) addInstall(prefix string) bool {
 	marked := slices.ContainsFunc(installMarks, func(mark string) bool { return len(globIn(prefix, mark)) > 0 })
 	// `python -m venv .` marks a whole project.
-	project := exists(filepath.Join(prefix, "pyvenv.cfg")) && exists(filepath.Join(prefix, ".git"))
-	if !marked || project || !h.offer(prefix) {
+	project := reachable(filepath.Join(prefix, "pyvenv.cfg")) && reachable(filepath.Join(prefix, ".git"))
+	if !marked || project {
+		return false
+	}
+	if shown := h.offer(prefix); !shown {
 		return false
 	}
 	for _, name := range []string{".condarc", "etc/npmrc", "pip.conf"} {
@@ -117,7 +128,7 @@ func (h *host) addInstall(prefix string) bool {
 // addInterpreter shows the Python that a virtual environment was made from. It
 // reports whether folder is such an environment.
 func (h *host) addInterpreter(folder string) bool {
-	if !exists(filepath.Join(folder, "pyvenv.cfg")) {
+	if !reachable(filepath.Join(folder, "pyvenv.cfg")) {
 		return false
 	}
 	interpreters := []string{filepath.Join(folder, "bin", "python")}
@@ -126,9 +137,12 @@ func (h *host) addInterpreter(folder string) bool {
 	}
 	for _, path := range interpreters {
 		// A job's repository can name any path here, so only a real Python counts.
-		resolved, links := resolve(path)
+		resolved, links := hostpath.Follow(path)
 		prefix := filepath.Dir(filepath.Dir(resolved))
-		if len(globIn(prefix, "lib*/p*y*3*/os.py")) > 0 && h.offer(prefix) {
+		if len(globIn(prefix, "lib*/p*y*3*/os.py")) == 0 {
+			continue
+		}
+		if shown := h.offer(prefix); shown {
 			h.view.addLinks(links)
 			h.view.conceal(filepath.Join(prefix, ".condarc"))
 		}
@@ -140,7 +154,7 @@ func (h *host) addManagers() {
 	for _, manager := range managers {
 		root := h.folder(manager.variable, h.shimsOwner(manager.fallback))
 		for _, part := range manager.parts {
-			if h.offer(filepath.Join(root, part)) {
+			if shown := h.offer(filepath.Join(root, part)); shown {
 				h.settings[manager.variable] = root
 			}
 		}

@@ -35,7 +35,7 @@ func (s *Session) runIsolated(ctx context.Context, cmd Command, scratch string, 
 	} else if err := forwards.serveOnHost(cmd.Forward); err != nil {
 		return 0, err
 	}
-	layout, err := s.lay(cmd, scratch, inside)
+	layout, err := s.layOut(cmd, scratch, inside)
 	if err != nil {
 		return 0, err
 	}
@@ -158,7 +158,8 @@ func handshake(control *os.File, plan *pid1.Plan) ([]*os.File, error) {
 	}
 	want := 2 + len(plan.Ports)
 	reply, rights := make([]byte, len(pid1.Ready)), make([]byte, unix.CmsgSpace(4*want))
-	n, rightsLen, err := 0, 0, error(unix.EINTR)
+	var n, rightsLen int
+	err := error(unix.EINTR)
 	for errors.Is(err, unix.EINTR) {
 		n, rightsLen, _, _, err = unix.Recvmsg(int(control.Fd()), reply, rights, unix.MSG_CMSG_CLOEXEC)
 	}

@@ -31,7 +31,7 @@ func (s *Session) keep(layers []keptLayer) error {
 			continue
 		}
 		if layer.shared {
-			feed(s.cache, layer.upper)
+			shareBuildCache(s.cache, layer.upper)
 			continue
 		}
 		holder, err := os.MkdirTemp(s.dir, "kept-")
@@ -49,11 +49,11 @@ func (s *Session) keep(layers []keptLayer) error {
 	return nil
 }
 
-// feed moves a command's new Go build cache entries into the shared cache.
+// shareBuildCache moves a command's new Go build cache entries into the shared cache.
 // Each is named by a hash and arrives by one rename, so other jobs and workers
 // need no lock. A failure only costs a later compile.
-func feed(cache, upper string) {
-	if os.MkdirAll(cache, 0o755) != nil {
+func shareBuildCache(cache, upper string) {
+	if err := os.MkdirAll(cache, 0o755); err != nil {
 		return
 	}
 	folders, _ := os.ReadDir(upper)
@@ -66,13 +66,13 @@ func feed(cache, upper string) {
 			_ = os.Mkdir(to, 0o755)
 			entries, _ := os.ReadDir(from)
 			for _, entry := range entries {
-				feedEntry(entry, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()))
+				shareEntry(entry, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()))
 			}
 		}
 	}
 }
 
-func feedEntry(entry fs.DirEntry, from, to string) {
+func shareEntry(entry fs.DirEntry, from, to string) {
 	hash, kind, _ := strings.Cut(entry.Name(), "-")
 	switch {
 	case !isHex(hash, 64) || kind != "a" && kind != "d":

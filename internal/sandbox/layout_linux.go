@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/sandbox/pid1"
 )
 
@@ -26,8 +27,8 @@ type layout struct {
 	keeps   []keptLayer
 }
 
-// lay plans the command's sandbox.
-func (s *Session) lay(cmd Command, scratch string, forwards []Forward) (*layout, error) {
+// layOut plans the command's sandbox.
+func (s *Session) layOut(cmd Command, scratch string, forwards []Forward) (*layout, error) {
 	shell, err := s.box.host().shell()
 	if err != nil {
 		return nil, err
@@ -51,7 +52,7 @@ func (s *Session) lay(cmd Command, scratch string, forwards []Forward) (*layout,
 	l.addIdentity(home, cmd.Network)
 	l.addHome(home, visible, cmd.Keep)
 	if cmd.Reports != "" {
-		l.add(pid1.Step{Kind: pid1.Writable, Target: reportsInside, Source: realPath(cmd.Reports)})
+		l.add(pid1.Step{Kind: pid1.Writable, Target: reportsInside, Source: hostpath.Real(cmd.Reports)})
 		l.written = append(l.written, cmd.Reports)
 	}
 	// A folder sorts before what is in it, and so is mounted first.
@@ -84,8 +85,8 @@ func (s *Session) view(cmd Command) *view {
 // mean what they do on the host, unless something else needs that place.
 func (s *Session) homeInside(visible *view, cmd Command) string {
 	home := s.box.host().home
-	covered := slices.ContainsFunc(cmd.Mounts, func(m Mount) bool { return within(home, m.Target) })
-	if home == "" || covered || isShared(home) || withinAny(home, visible.shown) {
+	covered := slices.ContainsFunc(cmd.Mounts, func(m Mount) bool { return hostpath.Within(home, m.Target) })
+	if home == "" || covered || isShared(home) || hostpath.WithinAny(home, visible.shown) {
 		return spareHome
 	}
 	return home
@@ -102,7 +103,7 @@ func (l *layout) addHost(visible *view) {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(visible.links)) {
-		if !withinAny(path, roots) && !withinAny(path, visible.private) {
+		if !hostpath.WithinAny(path, roots) && !hostpath.WithinAny(path, visible.private) {
 			l.add(pid1.Step{Kind: pid1.Link, Target: path, Source: visible.links[path]})
 		}
 	}
@@ -167,7 +168,7 @@ func (l *layout) addHome(home string, visible *view, keep Keep) {
 	}
 	layer(".", s.homeDir(), keep.home(), false)
 	for _, cache := range s.box.host().caches {
-		if withinAny(cache.source, visible.private) || !isFolder(cache.source) {
+		if hostpath.WithinAny(cache.source, visible.private) || !isFolder(cache.source) {
 			continue
 		}
 		layer(cache.name, cache.source, keep.home(), false)

@@ -62,7 +62,8 @@ func (m *meter) watch(exceeded func(error)) (stop func()) {
 	done := make(chan struct{})
 	var watchers sync.WaitGroup
 	sample := func(check func() error, longestRest time.Duration) {
-		for rest := sampleEvery; ; {
+		rest := sampleEvery
+		for {
 			select {
 			case <-done:
 				return

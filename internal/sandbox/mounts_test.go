@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 func TestMountsStackAndWritesGoToUpper(t *testing.T) {
@@ -23,7 +24,7 @@ func TestMountsStackAndWritesGoToUpper(t *testing.T) {
 		Dir:    target,
 		Mounts: []Mount{{Target: target, Lower: []string{base}, Upper: upper}, {Target: target + "/modules", Lower: []string{modules}}},
 	}, "base dep")
-	if !exists(base+"/gone") || exists(base+"/dir/new") || exists(modules+"/lost") {
+	if !hostpath.Exists(base+"/gone") || hostpath.Exists(base+"/dir/new") || hostpath.Exists(modules+"/lost") {
 		t.Error("the command changed a lower layer")
 	}
 	expect(t, session, Command{
@@ -66,8 +67,8 @@ func TestCleanUpOfLockedFolders(t *testing.T) {
 		t.Errorf("the command left %v", left)
 	}
 	must(t, RemoveAll(upper))
-	if info, err := os.Stat(outside); exists(upper) || err != nil || info.Mode().Perm() != 0o555 {
-		t.Errorf("upper exists: %v; the linked folder: %v, %v", exists(upper), info, err)
+	if info, err := os.Stat(outside); hostpath.Exists(upper) || err != nil || info.Mode().Perm() != 0o555 {
+		t.Errorf("upper exists: %v; the linked folder: %v, %v", hostpath.Exists(upper), info, err)
 	}
 }
 

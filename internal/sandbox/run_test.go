@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 func TestRunReportsStatusAndStreams(t *testing.T) {
@@ -27,7 +28,7 @@ func TestRunReportsStatusAndStreams(t *testing.T) {
 			Env:     map[string]string{"WORD": "$(text) stays"},
 			Reports: reports,
 		})
-		if out.ExitCode != 3 || out.Stdout != "in\n" || out.Stderr != "$(text) stays\n" || len(out.Combined) != 17 || !exists(reports+"/r") {
+		if out.ExitCode != 3 || out.Stdout != "in\n" || out.Stderr != "$(text) stays\n" || len(out.Combined) != 17 || !hostpath.Exists(reports+"/r") {
 			t.Errorf("got %+v", out)
 		}
 		for cmd, want := range map[*Command]int{
@@ -160,7 +161,7 @@ func TestChildrenLeaveTheWorkersProcessGroup(t *testing.T) {
 			}
 		}
 		must(t, errors.Join(conn.Close(), <-ended))
-		if !exists(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid())) {
+		if !hostpath.Exists(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid())) {
 			t.Skip("this kernel does not list a process's children")
 		}
 		if len(groups) != 1 || groups[0] == syscall.Getpgrp() {

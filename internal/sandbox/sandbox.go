@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // ErrUnavailable marks a failure of the sandbox, as opposed to the command.
@@ -63,7 +64,7 @@ func (s *Sandbox) HasProgram(name string) bool {
 // Sees reports whether a command, or a blind test, would be shown hostPath.
 // The path need not exist.
 func (s *Sandbox) Sees(hostPath string, blind bool) bool {
-	return !s.Isolated() || s.view(blind).shows(realPath(s.host().expand(hostPath)))
+	return !s.Isolated() || s.view(blind).shows(hostpath.Real(s.host().expand(hostPath)))
 }
 
 // view is the part of the host that every command, or every blind test, sees.
@@ -78,7 +79,7 @@ func (s *Sandbox) view(blind bool) *view {
 		if blind {
 			v.grant(h.expand(path))
 		} else {
-			v.private = append(v.private, realPath(h.expand(path)))
+			v.private = append(v.private, hostpath.Real(h.expand(path)))
 		}
 	}
 	return v

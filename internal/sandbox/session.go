@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 const (
@@ -57,26 +59,30 @@ func (s *Sandbox) Open(spec SessionSpec) (*Session, error) {
 		kept:    map[string][]string{},
 	}
 	if spec.Cache != "" {
-		session.cache = filepath.Join(realPath(spec.Cache), "go-build")
+		session.cache = filepath.Join(hostpath.Real(spec.Cache), "go-build")
 	}
 	finder := host{home: s.host().home}
 	for _, folder := range spec.Tools {
-		session.hasVenv = finder.addInterpreter(folder) || session.hasVenv
+		if isVenv := finder.addInterpreter(folder); isVenv {
+			session.hasVenv = true
+		}
 	}
 	session.tools = finder.view
-	if err := session.makeFolders(realPath(spec.Dir)); err != nil {
+	if err := session.makeFolders(hostpath.Real(spec.Dir)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return session, nil
 }
 
-func (s *Session) makeFolders(parent string) (err error) {
+func (s *Session) makeFolders(parent string) error {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return err
 	}
-	if s.dir, err = os.MkdirTemp(parent, "sandbox-"); err != nil {
+	dir, err := os.MkdirTemp(parent, "sandbox-")
+	if err != nil {
 		return err
 	}
+	s.dir = dir
 	for _, folder := range []string{s.homeDir(), s.emptyDir(), s.stageDir()} {
 		if err := os.Mkdir(folder, 0o755); err != nil {
 			return err

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // certificateVariables name files or folders of CA certificates.
@@ -46,7 +48,7 @@ func (h *host) addNetworkSettings() {
 func (h *host) certificates() (paths []string) {
 	for _, name := range certificateVariables {
 		for _, path := range filepath.SplitList(h.online[name]) {
-			if resolved := realPath(path); filepath.IsAbs(path) && !isShared(resolved) && !within(h.home, resolved) {
+			if resolved := hostpath.Real(path); filepath.IsAbs(path) && !isShared(resolved) && !h.holdsHome(resolved) {
 				paths = append(paths, path)
 			}
 		}

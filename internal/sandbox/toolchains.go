@@ -5,6 +5,8 @@ import (
 	"maps"
 	"path/filepath"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // goModules is where Go's module cache lies in HOME.
@@ -21,8 +23,18 @@ MAVEN_OPTS="-Daether.enhancedLocalRepository.trackingFilename=_sandbox -Daether.
 type moduleCache struct{ name, source string }
 
 func (h *host) addCache(name, source string) {
-	if resolved := realPath(source); filepath.IsAbs(source) && isFolder(source) && !isShared(resolved) && !within(h.home, resolved) {
+	if resolved := hostpath.Real(source); filepath.IsAbs(source) && isFolder(source) && !isShared(resolved) && !h.holdsHome(resolved) {
 		h.caches = append(h.caches, moduleCache{name, resolved})
+	}
+}
+
+// offerAs offers a folder, and names it in a variable if it is shown.
+func (h *host) offerAs(variable, folder string) {
+	if !filepath.IsAbs(folder) {
+		return
+	}
+	if shown := h.offer(folder); shown {
+		h.settings[variable] = folder
 	}
 }
 
@@ -41,9 +53,7 @@ func (h *host) addGo() {
 		setHarmless(h.settings, name, env[name])
 	}
 	setHarmless(h.online, "GOPROXY", env["GOPROXY"])
-	if root := env["GOROOT"]; filepath.IsAbs(root) && h.offer(root) {
-		h.settings["GOROOT"] = root
-	}
+	h.offerAs("GOROOT", env["GOROOT"])
 	workspace, _, _ := strings.Cut(env["GOPATH"], ":")
 	h.addCache(goModules, cmp.Or(env["GOMODCACHE"], filepath.Join(cmp.Or(workspace, h.expand("~/go")), "pkg/mod")))
 	// The user's own build cache holds their other code, and tests that are hidden here.
@@ -90,9 +100,7 @@ func (h *host) addRust() {
 }
 
 func (h *host) addJava() {
-	if java := h.folder("JAVA_HOME", ""); java != "" && h.offer(java) {
-		h.settings["JAVA_HOME"] = java
-	}
+	h.offerAs("JAVA_HOME", h.folder("JAVA_HOME", ""))
 	gradle := h.folder("GRADLE_USER_HOME", "~/.gradle")
 	h.addCache(".gradle/caches/modules-2", filepath.Join(gradle, "caches/modules-2"))
 	h.addCache(".gradle/wrapper", filepath.Join(gradle, "wrapper"))
@@ -107,11 +115,11 @@ func (h *host) addJava() {
 	}
 	global := []string{"/etc/maven/settings.xml"}
 	if mvn := h.lookPath("mvn"); mvn != "" {
-		global = append(global, filepath.Join(realPath(mvn), "../../conf/settings.xml"))
+		global = append(global, filepath.Join(hostpath.Real(mvn), "../../conf/settings.xml"))
 	}
 	for _, path := range global {
-		if exists(path) {
-			h.standIns[realPath(path)] = parseMavenSettings(readText(path)).mirrorsOnly()
+		if reachable(path) {
+			h.standIns[hostpath.Real(path)] = parseMavenSettings(readText(path)).mirrorsOnly()
 		}
 	}
 }

@@ -3,9 +3,9 @@ package sandbox
 import (
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // view is the part of the host that a command may read. It holds only real
@@ -40,12 +40,12 @@ func (v *view) addLinks(links map[string]string) {
 // show adds those of paths that exist.
 func (v *view) show(paths ...string) {
 	for _, path := range paths {
-		if !exists(path) {
+		if !reachable(path) {
 			continue
 		}
-		resolved, links := resolve(path)
+		resolved, links := hostpath.Follow(path)
 		v.addLinks(links)
-		if resolved != "/" && !withinAny(resolved, v.shown) {
+		if resolved != "/" && !hostpath.WithinAny(resolved, v.shown) {
 			v.shown = append(v.shown, resolved)
 		}
 	}
@@ -54,9 +54,9 @@ func (v *view) show(paths ...string) {
 // grant shows a path that the operator named.
 func (v *view) grant(path string) {
 	v.show(path)
-	resolved := realPath(path)
+	resolved := hostpath.Real(path)
 	v.secrets = slices.DeleteFunc(v.secrets, func(secret string) bool { return secret == resolved })
-	if exists(resolved) && withinAny(resolved, v.secrets) {
+	if reachable(resolved) && hostpath.WithinAny(resolved, v.secrets) {
 		v.named = append(v.named, resolved)
 	}
 }
@@ -64,17 +64,17 @@ func (v *view) grant(path string) {
 // conceal marks those of paths that exist as secrets.
 func (v *view) conceal(paths ...string) {
 	for _, path := range paths {
-		if exists(path) {
-			v.secrets = append(v.secrets, realPath(path))
+		if reachable(path) {
+			v.secrets = append(v.secrets, hostpath.Real(path))
 		}
 	}
 }
 
 func (v *view) hides(path string) bool {
-	return withinAny(path, v.private) || withinAny(path, v.secrets) && !withinAny(path, v.named)
+	return hostpath.WithinAny(path, v.private) || hostpath.WithinAny(path, v.secrets) && !hostpath.WithinAny(path, v.named)
 }
 
-func (v *view) shows(path string) bool { return withinAny(path, v.shown) && !v.hides(path) }
+func (v *view) shows(path string) bool { return hostpath.WithinAny(path, v.shown) && !v.hides(path) }
 
 // roots are the paths to mount.
 func (v *view) roots() []string {
@@ -86,7 +86,7 @@ func (v *view) roots() []string {
 
 // masks are the hidden paths that lie inside root.
 func (v *view) masks(root string) []string {
-	return outermost(slices.DeleteFunc(slices.Concat(v.private, v.secrets), func(path string) bool { return !within(path, root) }))
+	return outermost(slices.DeleteFunc(slices.Concat(v.private, v.secrets), func(path string) bool { return !hostpath.Within(path, root) }))
 }
 
 // outermost sorts paths, and drops those that lie in another.
@@ -94,52 +94,11 @@ func outermost(paths []string) []string {
 	slices.Sort(paths)
 	var kept []string
 	for _, path := range paths {
-		if !withinAny(path, kept) {
+		if !hostpath.WithinAny(path, kept) {
 			kept = append(kept, path)
 		}
 	}
 	return kept
-}
-
-// within reports whether path is folder or lies in it. Both must be clean.
-func within(path, folder string) bool {
-	rest, ok := strings.CutPrefix(path, folder)
-	return ok && (rest == "" || rest[0] == '/' || folder == "/")
-}
-
-func withinAny(path string, folders []string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return within(path, folder) })
-}
-
-// resolve follows the links in path, which need not exist. It returns where
-// they lead, and each link's text by its own real path.
-func resolve(path string) (string, map[string]string) {
-	const maxLinks = 40
-	if absolute, err := filepath.Abs(path); err == nil && !filepath.IsAbs(path) {
-		path = absolute
-	}
-	resolved, links := "/", map[string]string{}
-	for rest, followed := strings.Split(path, "/"), 0; len(rest) > 0; {
-		next := filepath.Join(resolved, rest[0])
-		rest = rest[1:]
-		text, err := os.Readlink(next)
-		if err != nil || followed == maxLinks {
-			resolved = next
-			continue
-		}
-		followed++
-		links[next] = text
-		if filepath.IsAbs(text) {
-			resolved = "/"
-		}
-		rest = append(strings.Split(text, "/"), rest...)
-	}
-	return resolved, links
-}
-
-func realPath(path string) string {
-	resolved, _ := resolve(path)
-	return resolved
 }
 
 // realPaths resolves those of paths that are not empty.
@@ -147,13 +106,14 @@ func realPaths(paths []string) []string {
 	var resolved []string
 	for _, path := range paths {
 		if path != "" {
-			resolved = append(resolved, realPath(path))
+			resolved = append(resolved, hostpath.Real(path))
 		}
 	}
 	return resolved
 }
 
-func exists(path string) bool {
+// reachable reports whether a path leads to something. A broken link does not.
+func reachable(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }

@@ -26,12 +26,12 @@ func detect(dir fs.FS) (project, bool) {
 	return project{}, false
 }
 
-type folder struct{ fs.FS }
+type folder struct{ files fs.FS }
 
 // has reports whether any of the globs matches a file.
 func (f folder) has(globs ...string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {
-		names, _ := fs.Glob(f.FS, glob)
+		names, _ := fs.Glob(f.files, glob)
 		return len(names) > 0
 	})
 }
@@ -40,9 +40,9 @@ func (f folder) has(globs ...string) bool {
 func (f folder) text(globs ...string) string {
 	var all strings.Builder
 	for _, glob := range globs {
-		names, _ := fs.Glob(f.FS, glob)
+		names, _ := fs.Glob(f.files, glob)
 		for _, name := range names {
-			data, _ := fs.ReadFile(f.FS, name)
+			data, _ := fs.ReadFile(f.files, name)
 			all.WriteString(strings.TrimPrefix(string(data), "\ufeff") + "\n")
 		}
 	}

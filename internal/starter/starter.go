@@ -14,6 +14,7 @@ import (
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 //go:embed *.tmpl
@@ -45,12 +46,12 @@ type File struct {
 // Write creates whichever of the two files is missing. It never overwrites one,
 // and never puts the config inside the repository, where a job could edit it.
 func Write(o Options) (*Report, error) {
-	dir, configFile, jobFile := resolve(o.Dir), resolve(o.ConfigFile), resolve(o.JobFile)
-	root, found := nearest(dir, "", func(dir string) bool { return exists(filepath.Join(dir, ".git")) })
+	dir, configFile, jobFile := hostpath.Real(o.Dir), hostpath.Real(o.ConfigFile), hostpath.Real(o.JobFile)
+	root, found := nearest(dir, "", func(dir string) bool { return hostpath.Exists(dir, ".git") })
 	if !found {
 		return nil, fmt.Errorf("%s is not in a git repository: change to one, or run `git init` first", dir)
 	}
-	if rel, err := filepath.Rel(root, configFile); err == nil && filepath.IsLocal(rel) && !exists(configFile) {
+	if hostpath.Within(configFile, root) && !hostpath.Exists(configFile) {
 		return nil, fmt.Errorf("the config %s would lie inside the repository, where a job could edit it: give --config a path outside %s", configFile, root)
 	}
 	if info, err := os.Stat(jobFile); err == nil && info.IsDir() {
@@ -58,11 +59,11 @@ func Write(o Options) (*Report, error) {
 	}
 
 	var job struct {
-		project
-		Cwd string
+		Project project
+		Cwd     string
 	}
 	home, found := nearest(dir, root, func(dir string) (ok bool) {
-		job.project, ok = detect(os.DirFS(dir))
+		job.Project, ok = detect(os.DirFS(dir))
 		return ok
 	})
 	if found && home != dir {
@@ -72,12 +73,14 @@ func Write(o Options) (*Report, error) {
 		o.Repos = []string{allowlist.Literal(root)}
 	}
 
-	report := &Report{Project: job.Kind, TestCommand: job.Command}
+	report := &Report{Project: job.Project.Kind, TestCommand: job.Project.Command}
 	var err error
-	if report.Config, err = create(o.ConfigFile, "config.yaml.tmpl", o); err != nil {
+	report.Config, err = create(o.ConfigFile, "config.yaml.tmpl", o)
+	if err != nil {
 		return nil, err
 	}
-	if report.Job, err = create(o.JobFile, "job.yaml.tmpl", job); err != nil {
+	report.Job, err = create(o.JobFile, "job.yaml.tmpl", job)
+	if err != nil {
 		return nil, err
 	}
 	return report, nil
@@ -92,25 +95,6 @@ func nearest(dir, top string, matches func(dir string) bool) (string, bool) {
 		dir = filepath.Dir(dir)
 	}
 	return dir, true
-}
-
-// resolve makes a path absolute, and follows the links in the part that exists.
-func resolve(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		path = abs
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
-	}
-	return path
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 func create(path, name string, data any) (File, error) {
@@ -129,11 +113,12 @@ func create(path, name string, data any) (File, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
 		return File{Path: path}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return File{}, fmt.Errorf("cannot write a starter file: %w", err)
 	}
 	_, err = file.Write(text.Bytes())
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err := errors.Join(err, file.Close()); err != nil {
 		os.Remove(path) // or the next init would keep half a file
 		return File{}, fmt.Errorf("cannot write a starter file: %w", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
 )
 
@@ -94,7 +95,7 @@ func TestTheCommentedExamplesAreValid(t *testing.T) {
 }
 
 func TestAnOddFolderNameStaysText(t *testing.T) {
-	root := resolve(filepath.Join(t.TempDir(), `my "répo": [1] #*`))
+	root := hostpath.Real(filepath.Join(t.TempDir(), `my "répo": [1] #*`))
 	if err := os.Rename(testenv.NewRepo(t, files{"go.mod": "", "pkg/a.go": ""}).Dir, root); err != nil {
 		t.Fatal(err)
 	}

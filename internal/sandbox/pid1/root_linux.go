@@ -40,7 +40,8 @@ func buildRoot(plan *Plan) ([]int, error) {
 	}
 	for _, step := range plan.Steps {
 		err := b.apply(step)
-		if err != nil && (!step.Optional || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)) {
+		excused := step.Optional && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission))
+		if err != nil && !excused {
 			return nil, fmt.Errorf("mount the %s at %s: %w", step.Kind, step.Target, err)
 		}
 	}
@@ -160,8 +161,11 @@ func (b *builder) bind(from int, source, target string, attributes uint64) error
 	}
 	if info.Mode&unix.S_IFMT == unix.S_IFDIR {
 		err = b.makeFolder(target)
-	} else if err = b.makeFile(target, ""); errors.Is(err, fs.ErrExist) {
-		err = nil
+	} else {
+		err = b.makeFile(target, "")
+		if errors.Is(err, fs.ErrExist) {
+			err = nil
+		}
 	}
 	if err != nil {
 		return err
