@@ -33,13 +33,14 @@ func OneLine(s string) string {
 	return strings.Join(words, " ")
 }
 
-// Fenced puts s in a Markdown code block that nothing in it can close.
-func Fenced(s string) string {
+// Fenced puts s in a Markdown code block that nothing in it can close. The language
+// may be empty.
+func Fenced(language, s string) string {
 	fence := "```"
 	for strings.Contains(s, fence) {
 		fence += "```"
 	}
-	return fence + "\n" + strings.TrimRight(s, "\n") + "\n" + fence
+	return fence + language + "\n" + strings.TrimRight(s, "\n") + "\n" + fence
 }
 
 // List names the first five items for a sentence, and counts the rest. It cuts a very long item short.
