@@ -13,6 +13,7 @@ import (
 	"github.com/coderunner/code-runner/internal/plan/planfile"
 	"github.com/coderunner/code-runner/internal/plan/view"
 	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -32,7 +33,8 @@ Markdown: numbered phases, tasks.md or TDDAB. The format is told from the conten
 
 // readsPlan makes cmd take one plan, and the flags that shape how it is read.
 func readsPlan(cmd *cobra.Command, o *planfile.Options, do func(file string, p *plan.Plan) error) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), completePlanFile
+	cmd.Args = cobra.ExactArgs(1)
+	cmd.ValidArgsFunction = completePlanFile
 	cmd.Flags().StringVar(&o.Gate, "gate", "", "the `COMMAND` that each step of a Markdown plan must pass")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		p, err := planfile.Load(args[0], *o)
@@ -63,15 +65,17 @@ repository is needed. The exit status is 1 if the plan is invalid.`,
 }
 
 func (a *app) printReport(file string, p *plan.Plan, report *plan.Report) (err error) {
-	verdict, status := a.stdout.Paint(terminal.Green, "✓ valid"), error(nil)
+	var status error
+	verdict := a.stdout.Paint(terminal.Green, "✓ valid")
 	if !report.Valid {
-		verdict, status = a.stdout.Paint(terminal.Red, "✗ invalid"), errNotPassed
+		status = errNotPassed
+		verdict = a.stdout.Paint(terminal.Red, "✗ invalid")
 	}
 	if a.json {
 		return cmp.Or(a.printJSON(report), status)
 	}
 	_, err = fmt.Fprintf(a.stdout, "%s%s  %s, %s, %s\n", view.Problems(a.stdout, file, slices.Concat(report.Warnings, report.Errors)), verdict,
-		terminal.Count(len(p.Tasks), "task"), terminal.Count(len(report.Errors), "error"), terminal.Count(len(report.Warnings), "warning"))
+		text.Count(len(p.Tasks), "task"), text.Count(len(report.Errors), "error"), text.Count(len(report.Warnings), "warning"))
 	return cmp.Or(err, status)
 }
 
@@ -112,7 +116,7 @@ func (a *app) needTasks(file string, p *plan.Plan) error {
 	return errNotPassed
 }
 
-func (a *app) print(text string) error {
-	_, err := io.WriteString(a.stdout, text)
+func (a *app) print(output string) error {
+	_, err := io.WriteString(a.stdout, output)
 	return err
 }

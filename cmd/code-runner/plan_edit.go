@@ -34,7 +34,7 @@ func (a *app) planNewCommand() *cobra.Command {
 		Short: "Write an example plan to edit, to a new file or stdout",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.deliver(cmp.Or(args...), []byte(plan.Example))
+			return a.writeNew(cmp.Or(args...), []byte(plan.Example))
 		},
 	}
 }
@@ -71,13 +71,18 @@ that depended on it then depend on what it did, so their order holds.`,
 	}
 }
 
+// editOutput names the task that was added or removed, as --json prints it.
+type editOutput struct {
+	Task string `json:"task"`
+}
+
 func (a *app) editPlan(file, verb string, change func(*plan.Editor) (id string, err error)) error {
 	id, err := planfile.Edit(file, change)
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s is unchanged: %w", file, err)
 	case a.json:
-		return a.printJSON(map[string]string{"task": id})
+		return a.printJSON(editOutput{Task: id})
 	}
 	return a.print(fmt.Sprintf("%s task %s.\n", verb, terminal.Line(id)))
 }
@@ -104,26 +109,32 @@ func (a *app) planWriterCommand(use, short string, write func(*plan.Plan) ([]byt
 		if err != nil {
 			return err
 		}
-		return a.deliver(output, text)
+		return a.writeNew(output, text)
 	})
 }
 
-// deliver writes text to a new file, or to stdout if path is empty or -.
-func (a *app) deliver(path string, text []byte) error {
+// textOutput is a plan's text, as --json prints it.
+type textOutput struct {
+	Text string `json:"text"`
+}
+
+// writeNew writes text to a new file, or to stdout if path is empty or -.
+func (a *app) writeNew(path string, text []byte) error {
 	if path == "" || path == "-" {
 		if a.json {
-			return a.printJSON(map[string]string{"text": string(text)})
+			return a.printJSON(textOutput{Text: string(text)})
 		}
 		return a.print(string(text))
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists already; remove it, or name another file", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	_, err = file.Write(text)
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
 	a.notef("Wrote %s.", path)

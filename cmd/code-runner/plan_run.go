@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/plan/planfile"
 	"github.com/coderunner/code-runner/internal/plan/view"
+	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
 )
 
@@ -45,7 +45,8 @@ Local and skill tasks, and preconditions, run here with no sandbox, even with
 	flags.BoolVar(&onFleet, "fleet", false, "run code tasks on workers, as --nats does, but at the configured or embedded server")
 	flags.StringVar(&o.Queue, "queue", "", "the `QUEUE` for code tasks; implies --fleet")
 	return readsPlan(cmd, &read, func(file string, p *plan.Plan) (err error) {
-		if o.Config, err = a.config(); err != nil {
+		o.Config, err = a.config()
+		if err != nil {
 			return err
 		}
 		report := plan.Validate(p, execute.HostOf(o.Config))
@@ -65,12 +66,14 @@ Local and skill tasks, and preconditions, run here with no sandbox, even with
 			return fmt.Errorf("the plan's folder cannot be used: %w; name one with --cwd", err)
 		}
 		fmt.Fprint(a.stderr, view.Problems(a.stderr, file, report.Warnings))
-		if o.Gate = read.Gate; a.nats == "" && !onFleet && o.Queue == "" {
+		o.Gate = read.Gate
+		if a.nats == "" && !onFleet && o.Queue == "" {
 			return a.runPlan(cmd.Context(), file, p, o)
 		}
-		return a.withClient(cmd.Context(), func(client *fleet.Client) error {
-			o.Fleet, o.Queue = client, cmp.Or(o.Queue, fleet.DefaultQueue)
-			a.noteUnserved(cmd.Context(), client, o.Queue)
+		return a.withFleet(cmd.Context(), func(fleet *service.Fleet) error {
+			o.Fleet = fleet
+			o.Queue = cmp.Or(o.Queue, service.DefaultQueue)
+			a.warnIfUnserved(cmd.Context(), fleet, o.Queue)
 			return a.runPlan(cmd.Context(), file, p, o)
 		})
 	})
@@ -79,11 +82,13 @@ Local and skill tasks, and preconditions, run here with no sandbox, even with
 func declarePlace(cmd *cobra.Command, o *execute.Options) {
 	cmd.Flags().StringVar(&o.Cwd, "cwd", "", "the `DIR` to work in (default: the plan's repo_root, or else this one)")
 	cmd.Flags().StringVar(&o.RunDir, "run-dir", "", "the `DIR` for progress and evidence (default: one in the state directory)")
-	_, _ = cmd.MarkFlagDirname("cwd"), cmd.MarkFlagDirname("run-dir")
+	_ = cmd.MarkFlagDirname("cwd")
+	_ = cmd.MarkFlagDirname("run-dir")
 }
 
 func (a *app) runPlan(ctx context.Context, file string, p *plan.Plan, o execute.Options) (err error) {
-	if o.Runner, err = a.openState(ctx, o.Config); err != nil {
+	o.Local, err = a.openLocal(ctx, o.Config)
+	if err != nil {
 		return err
 	}
 	ctx, stop := a.interruptible(ctx)
@@ -96,10 +101,14 @@ func (a *app) runPlan(ctx context.Context, file string, p *plan.Plan, o execute.
 		return err
 	}
 	status := a.printClosure(file, closure)
-	if err := o.Runner.Trim(ctx); err != nil && ctx.Err() == nil {
-		a.notef("Warning: the state directory could not be trimmed: %v", err)
-	}
+	a.trim(ctx, o.Local)
 	return status
+}
+
+// dryRunOutput has the JSON fields of both `plan dag` and `plan validate`.
+type dryRunOutput struct {
+	view.Graph
+	*plan.Report
 }
 
 func (a *app) dryRun(file string, p *plan.Plan, report *plan.Report, o execute.Options) error {
@@ -111,23 +120,20 @@ func (a *app) dryRun(file string, p *plan.Plan, report *plan.Report, o execute.O
 		return view.Steps(t, o.Apply)
 	}
 	if !a.json {
-		text := ""
+		drawing := ""
 		if len(p.Tasks) > 0 {
-			text = view.Waves(a.stdout, p, steps) + "\n"
+			drawing = view.Waves(a.stdout, p, steps) + "\n"
 		}
 		for _, note := range p.Notes {
-			text += terminal.Line(note) + "\n"
+			drawing += terminal.Line(note) + "\n"
 		}
-		return cmp.Or(a.print(text), a.printReport(file, p, report))
+		return cmp.Or(a.print(drawing), a.printReport(file, p, report))
 	}
 	graph := view.GraphOf(p)
 	for i, t := range p.Tasks {
 		graph.Tasks[i].Steps = steps(t)
 	}
-	err := a.printJSON(struct {
-		view.Graph
-		*plan.Report
-	}{graph, report})
+	err := a.printJSON(dryRunOutput{graph, report})
 	if err == nil && !report.Valid {
 		return errNotPassed
 	}
@@ -145,12 +151,14 @@ written. The exit status is 0 only for goal_achieved.`,
 	}
 	declarePlace(cmd, &o)
 	return readsPlan(cmd, &read, func(file string, p *plan.Plan) (err error) {
-		if o.Config, err = a.config(); err != nil {
+		o.Config, err = a.config()
+		if err != nil {
 			return err
 		}
 		if gate := execute.RecordedGate(p, o); read.Gate == "" && gate != "" {
 			read.Gate = gate
-			if p, err = planfile.Load(file, read); err != nil {
+			p, err = planfile.Load(file, read)
+			if err != nil {
 				return err
 			}
 		}

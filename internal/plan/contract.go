@@ -3,9 +3,7 @@ package plan
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/coderunner/code-runner/dod"
@@ -171,33 +169,4 @@ func (t *Task) warningAt(warning *problem.Problem) Problem {
 	p := t.errorAt(warning.Field, cmp.Or(warning.Fix, "change it if that is not what you meant"), warning.Cause)
 	p.Warning = true
 	return p
-}
-
-var linePrefix = regexp.MustCompile(`^line (\d+): `)
-
-// DropLines takes from a result's messages the lines of the job that was made for
-// a task, which would be taken for lines of the plan.
-func DropLines(result *proto.Result) {
-	for i, warning := range result.Warnings {
-		_, result.Warnings[i] = cutLine(warning)
-	}
-	c := result.CourseCorrection
-	if c == nil {
-		return
-	}
-	for i, e := range c.Errors {
-		_, c.Errors[i].Error = cutLine(e.Error)
-		result.Error = strings.Replace(result.Error, e.Error, c.Errors[i].Error, 1)
-		c.Rationale = strings.Replace(c.Rationale, e.Error, c.Errors[i].Error, 1)
-	}
-}
-
-// cutLine takes the line number from the start of a message in a result.
-func cutLine(message string) (line int, rest string) {
-	match := linePrefix.FindStringSubmatch(message)
-	if match == nil {
-		return 0, message
-	}
-	line, _ = strconv.Atoi(match[1])
-	return line, message[len(match[0]):]
 }

@@ -147,5 +147,8 @@ func (t *Task) Warnf(fix, format string, args ...any) Problem {
 	return p
 }
 
+// AllFiles lists Path and Files.
+func (p *Plan) AllFiles() []string { return append([]string{p.Path}, p.Files...) }
+
 // Concurrency is how many tasks may run at once.
 func (p *Plan) Concurrency() int { return cmp.Or(p.MaxConcurrency, 3) }

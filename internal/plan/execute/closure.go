@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-	"reflect"
+	"slices"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/plan"
@@ -73,26 +73,29 @@ type Patch struct {
 	Path   string `json:"path"`
 }
 
-// assess decides the closure from the records alone.
-func (r *run) assess(ctx context.Context, report *plan.Report) *Closure {
+// assess decides the closure from the records. ran holds the tasks that this
+// process started, and is nil if it runs none: then no task counts as earlier.
+func (r *run) assess(ctx context.Context, report *plan.Report, ran map[string]bool) *Closure {
 	c := &Closure{
-		SchemaVersion: formatVersion, Plan: r.plan.Path, RunDir: r.runDir, Errors: report.Errors, Notes: r.plan.Notes, Warnings: r.warnings,
+		SchemaVersion: formatVersion, Plan: r.plan.Path, RunDir: r.progress.runDir, Errors: report.Errors, Notes: r.plan.Notes, Warnings: r.warnings,
 		Passed: []string{}, Failed: []string{}, Blocked: []string{}, Unfinished: []string{}, Evidence: map[string]Evidence{},
 	}
 	lists := map[Status]*[]string{Passed: &c.Passed, Failed: &c.Failed, Blocked: &c.Blocked, Pending: &c.Unfinished, Running: &c.Unfinished}
 	for _, t := range r.plan.Tasks {
-		if r.graph.Task(t.ID) != t {
+		if r.graph.Task(t.ID) != t { // a duplicate id
 			continue
 		}
-		e := r.standing(ctx, t)
+		e := r.currentEvidence(ctx, t)
 		e.Title, e.Runner, e.Optional = t.Title, t.Runner, t.Optional
-		if e.Earlier = r.Runner != nil && e.Status == Passed && !r.ran[t.ID]; !e.Earlier {
+		e.Earlier = ran != nil && e.Status == Passed && !ran[t.ID]
+		if !e.Earlier {
 			c.Usage = c.Usage.Add(e.Usage)
 		}
 		if correction := report.Corrections[t.ID]; correction != nil {
 			e.Correction = correction
 		}
-		c.Evidence[t.ID], c.Order = e, append(c.Order, t.ID)
+		c.Evidence[t.ID] = e
+		c.Order = append(c.Order, t.ID)
 		if list := lists[e.Status]; list != nil && !t.Optional {
 			*list = append(*list, t.ID)
 		}
@@ -102,17 +105,17 @@ func (r *run) assess(ctx context.Context, report *plan.Report) *Closure {
 }
 
 func (c *Closure) decide(valid bool) (Outcome, Action) {
-	progress := len(c.Passed) > 0
+	somePassed := len(c.Passed) > 0
 	switch {
 	case !valid:
 		return WrongPlan, RevisePlan
 	case len(c.Unfinished) > 0:
 		return InsufficientEvidence, AskHuman
-	case len(c.Failed) > 0 && progress:
+	case len(c.Failed) > 0 && somePassed:
 		return PartiallyAchieved, CreateFollowUp
 	case len(c.Failed) > 0:
 		return PlanBlocked, AskHuman
-	case len(c.Blocked) > 0 && progress:
+	case len(c.Blocked) > 0 && somePassed:
 		return PartiallyAchieved, RevisePlan
 	case len(c.Blocked) > 0:
 		return PlanBlocked, RevisePlan
@@ -120,23 +123,26 @@ func (c *Closure) decide(valid bool) (Outcome, Action) {
 	return GoalAchieved, NoAction
 }
 
-// conclude writes the closure, and the files that it names.
+// conclude writes the closure and the files that it names, even if ctx has ended.
 func (r *run) conclude(ctx context.Context, report *plan.Report, replans []string) (c *Closure, err error) {
-	c = r.assess(ctx, report)
+	ctx = context.WithoutCancel(ctx)
+	c = r.assess(ctx, report, r.ran)
 	c.Replans = replans
 	if report.Valid {
 		r.combine(ctx, c)
 		r.noteUndone(ctx, c)
 	}
 	if c.Action == CreateFollowUp {
-		if c.FollowUp, err = r.writeFollowUp(r.remainder(ctx)); err != nil {
+		c.FollowUp, err = r.writeFollowUp(r.remainder(ctx))
+		if err != nil {
 			return nil, err
 		}
 	}
-	if c.Interview, err = r.writeInterview(c); err != nil {
+	c.Interview, err = r.writeInterview(c)
+	if err != nil {
 		return nil, err
 	}
-	return c, writeJSON(r.product("closure.json"), c)
+	return c, writeJSON(r.progress.product("closure.json"), c)
 }
 
 // noteUndone warns of skipped tasks whose commits the checkout has lost. They do
@@ -144,10 +150,11 @@ func (r *run) conclude(ctx context.Context, report *plan.Report, replans []strin
 func (r *run) noteUndone(ctx context.Context, c *Closure) {
 	var undone []string
 	for _, t := range r.plan.Tasks {
-		e, tip := c.Evidence[t.ID], "HEAD"
+		e := c.Evidence[t.ID]
 		if !e.Earlier || len(e.Commits) == 0 || r.repo(t) != "" {
 			continue
 		}
+		tip := "HEAD"
 		if t.Job.TargetBranch != "" || r.baseOf(ctx, t).branch != "" {
 			tip = "refs/heads/" + e.Branch
 		}
@@ -164,9 +171,14 @@ func (r *run) noteUndone(ctx context.Context, c *Closure) {
 // recall adds the last run's products to a closure, if that run ended in the same way.
 func (r *run) recall(c *Closure) {
 	var last Closure
-	data, err := os.ReadFile(r.product("closure.json"))
-	if err == nil && json.Unmarshal(data, &last) == nil && last.Plan == c.Plan &&
-		reflect.DeepEqual([]any{last.Outcome, last.Passed, last.Failed}, []any{c.Outcome, c.Passed, c.Failed}) {
+	data, err := os.ReadFile(r.progress.product("closure.json"))
+	if err != nil {
+		return
+	}
+	if err := json.Unmarshal(data, &last); err != nil {
+		return
+	}
+	if last.Plan == c.Plan && last.Outcome == c.Outcome && slices.Equal(last.Passed, c.Passed) && slices.Equal(last.Failed, c.Failed) {
 		c.Products, c.Warnings = last.Products, last.Warnings
 	}
 }

@@ -1,6 +1,8 @@
 package execute
 
 import (
+	"time"
+
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -67,14 +69,34 @@ type record struct {
 	Digest  string `json:"digest"`
 	Evidence
 
-	Attempt int             `json:"attempt"`
-	Steps   map[string]step `json:"steps,omitempty"` // of an attempt that has no end yet
-	// Basis identifies the patches that the attempt rests on.
+	// Try counts the times that the task was started afresh. One try may span several runs.
+	Try   int             `json:"attempt"`
+	Steps map[string]step `json:"steps,omitempty"` // of a try that has no end yet
+	// Basis identifies the patches that the try rests on.
 	Basis string `json:"basis,omitempty"`
 	// Carried names the patches of earlier tasks that landed in this one's commit.
 	Carried []string `json:"carried,omitempty"`
-	// Reuse is an earlier attempt's passing patch, which is tried before any model.
+	// Reuse is the patch with which the task passed before. It is checked again before any model is called.
 	Reuse string `json:"reuse,omitempty"`
+}
+
+// end puts a task's outcome on record.
+func (rec *record) end(outcome plan.Outcome, took time.Duration) {
+	switch {
+	case outcome.Passed:
+		rec.Status = Passed
+		rec.Reason = ""
+		rec.Correction = nil
+		rec.Reuse = ""
+	case outcome.Blocked:
+		rec.Status = Blocked
+	default:
+		rec.Status = Failed
+	}
+	rec.Why, rec.Output = outcome.Why, outcome.Output
+	rec.ModelJudged, rec.Facts, rec.Notes = outcome.ModelJudged, outcome.Facts, outcome.Notes
+	rec.DurationMS = took.Milliseconds()
+	rec.Steps = nil
 }
 
 // step is a job or a check. A job is on record before it starts.
@@ -85,4 +107,5 @@ type step struct {
 	Check   *proto.CheckRun `json:"check,omitempty"`
 }
 
+// open reports whether the step is a job that has no result on record.
 func (s step) open() bool { return s.JobID != "" && s.Result == "" }

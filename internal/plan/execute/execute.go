@@ -1,5 +1,5 @@
 // Package execute runs a plan of any format to its closure. It schedules the
-// tasks, hands code tasks to runner or to the fleet, runs the others on this host,
+// tasks, hands code tasks to the service as jobs, runs the others on this host,
 // and keeps the evidence from which a run resumes and is assessed.
 package execute
 
@@ -9,10 +9,9 @@ import (
 	"sync"
 
 	"github.com/coderunner/code-runner/internal/config"
-	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/proto"
-	"github.com/coderunner/code-runner/runner"
 )
 
 // Options say where and how a plan runs. [Assess] needs only the first three.
@@ -21,11 +20,11 @@ type Options struct {
 	Cwd    string // "" for the plan's repo_root, or else the current folder
 	RunDir string // "" for one in the state directory
 
-	// Runner must have recovered its killed jobs. It runs the jobs unless Fleet is
+	// Local must have recovered its killed jobs. It runs the jobs unless Fleet is
 	// set, and a recipe's checks in any case.
-	Runner *runner.Runner
-	Fleet  *fleet.Client
-	Queue  string
+	Local *service.Local
+	Fleet *service.Fleet
+	Queue string
 
 	Gate       string // what the plan was read with, to be kept for [RecordedGate]
 	From       string // the tasks before this one are skipped
@@ -52,10 +51,18 @@ type Update struct {
 	Usage   proto.Usage // of the whole task so far
 }
 
-// run is one process's go at a plan.
+type noObserver struct{}
+
+func (noObserver) Begin(*plan.Plan, string) {}
+func (noObserver) Update(Update)            {}
+
+// run is a plan beside its progress, from which it tells where each task stands.
+// It lasts for one call of [Run] or [Assess].
 type run struct {
-	Options
-	*progress
+	options  Options
+	observer Observer
+	progress *progress
+	root     string // the folder that the plan works in
 
 	// These change only between passes.
 	plan  *plan.Plan // with its amendments
@@ -63,11 +70,11 @@ type run struct {
 	lost  map[string]bool // tasks that failed in an earlier pass, and were not amended
 
 	// Only the scheduler writes these.
-	ran      map[string]bool
+	ran      map[string]bool // the tasks that this process started
 	warnings []string
 
-	lingering lifelines // of the tasks that keep running
-	sources   sync.Map  // a task's cwd and repo, to the name of its source
+	lingering lingering
+	sources   sync.Map // from a task's cwd and repo to the name of its source
 }
 
 // Run runs what the plan has left to do. The end of ctx stops it, and is no
@@ -77,39 +84,49 @@ func Run(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := r.claim(o.Gate)
+	unlock, err := r.progress.claim(header{Plan: p.Path, Root: r.root, Gate: o.Gate})
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	defer r.lingering.cut()
-	r.use(p.Amended(r.header.Amendments))
-	if err := r.settleAbandoned(ctx); err != nil {
+	defer r.lingering.close()
+	r.use(p.Amended(r.progress.header.Amendments))
+	if err := r.cancelAbandoned(ctx); err != nil {
 		return nil, err
 	}
 	if o.Restart {
-		if err := r.forget(); err != nil {
+		if err := r.progress.forget(); err != nil {
 			return nil, err
 		}
 		r.use(p)
 	}
+	return r.passUntilDone(ctx)
+}
 
+// passUntilDone makes a pass over the plan, and another after each replanning.
+func (r *run) passUntilDone(ctx context.Context) (*Closure, error) {
 	var followUps []string
-	for followUp := ""; ; followUps = append(followUps, followUp) {
-		report := plan.Validate(r.plan, HostOf(o.Config))
+	followUp := ""
+	for {
+		report := plan.Validate(r.plan, HostOf(r.options.Config))
 		if report.Valid {
-			if err := r.pass(ctx, followUp); err != nil {
+			r.observer.Begin(r.plan, followUp)
+			if err := r.pass(ctx); err != nil {
 				return nil, err
 			}
 		}
-		if followUp = ""; len(followUps) < o.MaxReplans && ctx.Err() == nil {
-			if followUp, err = r.replan(ctx, report); err != nil {
-				return nil, err
-			}
+		if len(followUps) >= r.options.MaxReplans || ctx.Err() != nil {
+			return r.conclude(ctx, report, followUps)
+		}
+		var err error
+		followUp, err = r.replan(ctx, report)
+		if err != nil {
+			return nil, err
 		}
 		if followUp == "" {
-			return r.conclude(context.WithoutCancel(ctx), report, followUps)
+			return r.conclude(ctx, report, followUps)
 		}
+		followUps = append(followUps, followUp)
 	}
 }
 
@@ -119,14 +136,14 @@ func Assess(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.load(); err != nil {
+	if err := r.progress.load(); err != nil {
 		return nil, err
 	}
-	if o.Cwd == "" && r.header.Root != "" {
-		r.root = r.header.Root
+	if o.Cwd == "" && r.progress.header.Root != "" {
+		r.root = r.progress.header.Root
 	}
-	r.use(p.Amended(r.header.Amendments))
-	closure := r.assess(ctx, plan.Validate(r.plan, HostOf(o.Config)))
+	r.use(p.Amended(r.progress.header.Amendments))
+	closure := r.assess(ctx, plan.Validate(r.plan, HostOf(o.Config)), nil)
 	r.recall(closure)
 	return closure, nil
 }
@@ -134,10 +151,13 @@ func Assess(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 // RecordedGate returns the gate with which the plan last ran, if any.
 func RecordedGate(p *plan.Plan, o Options) string {
 	r, err := newRun(p, o)
-	if err != nil || r.load() != nil {
+	if err != nil {
 		return ""
 	}
-	return r.header.Gate
+	if err := r.progress.load(); err != nil {
+		return ""
+	}
+	return r.progress.header.Gate
 }
 
 // HostOf returns what validation needs to know of a config.
@@ -151,27 +171,28 @@ func newRun(p *plan.Plan, o Options) (*run, error) {
 		return nil, err
 	}
 	progress, err := newProgress(p.Path, root, o.RunDir, o.Config.StateDir)
-	return &run{Options: o, progress: progress, lost: map[string]bool{}, ran: map[string]bool{}}, err
+	if err != nil {
+		return nil, err
+	}
+	r := &run{options: o, observer: o.Observer, progress: progress, root: root, lost: map[string]bool{}, ran: map[string]bool{}}
+	if r.observer == nil {
+		r.observer = noObserver{}
+	}
+	return r, nil
 }
 
 func (r *run) use(p *plan.Plan) { r.plan, r.graph = p, p.Graph() }
 
-// before reports whether t comes before --from in the file.
-func (r *run) before(t *plan.Task) bool {
-	if r.From == "" {
+// isBeforeFrom reports whether t comes before --from in the file.
+func (r *run) isBeforeFrom(t *plan.Task) bool {
+	if r.options.From == "" {
 		return false
 	}
-	from := r.From
-	for _, a := range r.header.Amendments {
+	from := r.options.From
+	for _, a := range r.progress.header.Amendments {
 		if a.Task == from && r.graph.Task(from) == nil {
 			from = a.FirstID()
 		}
 	}
 	return slices.Index(r.plan.Tasks, t) < slices.Index(r.plan.Tasks, r.graph.Task(from))
-}
-
-func (r *run) tell(u Update) {
-	if r.Observer != nil {
-		r.Observer.Update(u)
-	}
 }

@@ -37,11 +37,12 @@ func (r *run) writeInterview(c *Closure) (string, error) {
 	}
 	for _, id := range c.Order {
 		if q := questionAbout(c, id); q.Question != "" {
-			q.Task, q.Line = id, r.graph.Task(id).Line
+			q.Task = id
+			q.Line = r.graph.Task(id).Line
 			request.Questions = append(request.Questions, q)
 		}
 	}
-	path := r.product("interview-request.json")
+	path := r.progress.product("interview-request.json")
 	if len(request.Questions) == 0 {
 		_ = os.Remove(path) // an older one has been answered
 		return "", nil

@@ -12,45 +12,45 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/proto"
 )
 
-const reachPatience = 10 * time.Second
+const reachTimeout = 10 * time.Second
 
-// unmetPrecondition says which of the task's preconditions fails first, and why.
+// checkPreconditions says which of the task's preconditions fails first, and why.
 // They are checked on this host, on the task's base.
-func (a *attempt) unmetPrecondition(ctx context.Context) string {
-	for i, c := range a.task.Preconditions {
-		if err := a.meet(ctx, i, c); err != nil {
-			return git.Redact(fmt.Sprintf("the precondition %s %s failed: %v", c.Type, c.Target, err))
+func (h *host) checkPreconditions(ctx context.Context) error {
+	for i, c := range h.task.Preconditions {
+		if err := h.checkPrecondition(ctx, fmt.Sprintf("precondition-%d", i+1), c); err != nil {
+			return errors.New(git.Redact(fmt.Sprintf("the precondition %s %s failed: %v", c.Type, c.Target, err)))
 		}
 	}
-	return ""
+	return nil
 }
 
-func (a *attempt) meet(ctx context.Context, index int, c plan.Precondition) error {
-	env := variables(a.plan, a.task)
+func (h *host) checkPrecondition(ctx context.Context, name string, c plan.Precondition) error {
 	switch c.Type {
 	case plan.EnvVarSet:
-		value, declared := env[c.Target]
+		value, declared := h.variables[c.Target]
 		if value == "" && (declared || os.Getenv(c.Target) == "") {
 			return errors.New("it is unset or empty")
 		}
 	case plan.ServiceReachable:
-		return reach(ctx, expand(c.Target, env))
+		return reach(ctx, expand(c.Target, h.variables))
 	case plan.PathExists:
-		place, err := a.workspace(ctx)
+		w, err := h.workspace(ctx)
 		if err != nil {
 			return err
 		}
-		if _, err := os.Stat(absolute(place.dir, place.relocate(expand(c.Target, env)))); err != nil {
+		if _, err := os.Stat(hostpath.From(w.dir, w.relocate(expand(c.Target, h.variables)))); err != nil {
 			return errors.Unwrap(err)
 		}
 	default:
-		check := proto.Check{Command: c.Target, TestResults: proto.TestResultsOff}
-		if v := a.judgeOnHost(ctx, fmt.Sprintf("precondition-%d", index+1), check); !v.Passed {
-			return errors.New(strings.TrimSuffix(v.Why+": "+strings.TrimSpace(v.Excerpt(200)), ": "))
+		verdict := h.judge(ctx, name, proto.Check{Command: c.Target, TestResults: proto.TestResultsOff})
+		if !verdict.Passed {
+			return errors.New(strings.TrimSuffix(verdict.Why+": "+strings.TrimSpace(verdict.Excerpt(200)), ": "))
 		}
 	}
 	return nil
@@ -58,7 +58,7 @@ func (a *attempt) meet(ctx context.Context, index int, c plan.Precondition) erro
 
 // reach wants a connection for a tcp:// address, and a 2xx answer for any other.
 func reach(ctx context.Context, address string) error {
-	ctx, stop := context.WithTimeout(ctx, reachPatience)
+	ctx, stop := context.WithTimeout(ctx, reachTimeout)
 	defer stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
@@ -72,9 +72,10 @@ func reach(ctx context.Context, address string) error {
 		return conn.Close()
 	}
 	response, err := http.DefaultClient.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok { // which would quote the expanded URL
+	if failed, ok := errors.AsType[*url.Error](err); ok { // its own text quotes the URL, which may hold a secret
 		return fmt.Errorf("%w; for a service that does not speak HTTP, write tcp://", failed.Err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer response.Body.Close()

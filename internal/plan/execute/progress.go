@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -22,15 +23,14 @@ const formatVersion = 1
 //
 //	<stem>.<key>/run.json                  the header
 //	<stem>.<key>/tasks/<id>/evidence.json  a record
-//	<stem>.<key>/tasks/<id>/<attempt>/     artifacts
+//	<stem>.<key>/tasks/<id>/<try>/         artifacts
 //	<stem>.<anything else>                 what the run produced
 //
 // The key is that of the plan's path, so plans can share a run directory.
 type progress struct {
-	planPath, root string
-	runDir, stem   string
-	dir            string
-	header         header
+	runDir, stem string
+	dir          string
+	header       header
 
 	mu      sync.Mutex
 	records map[string]record
@@ -52,33 +52,41 @@ func newProgress(planPath, root, runDir, stateDir string) (*progress, error) {
 	}
 	runDir, err := filepath.Abs(runDir)
 	return &progress{
-		planPath: planPath, root: root, runDir: runDir, stem: stem, records: map[string]record{},
+		runDir: runDir, stem: stem, records: map[string]record{},
 		dir: filepath.Join(runDir, stem+"."+statedir.Key(planPath)[:8]),
 	}, err
 }
 
-// claim makes this process the only one that runs the plan, and loads its progress.
-func (p *progress) claim(gate string) (unlock func(), err error) {
-	_, absent := os.Stat(p.runDir)
-	if err = os.MkdirAll(p.dir, 0o700); err == nil && absent != nil { // it may lie in a repository
-		err = os.WriteFile(filepath.Join(p.runDir, ".gitignore"), []byte("*\n"), 0o600)
-	}
-	if err != nil {
+// claim makes this process the only one that runs the plan, loads its progress,
+// and stores the new header with the amendments of the old one.
+func (p *progress) claim(next header) (unlock func(), err error) {
+	if err := p.makeFolders(); err != nil {
 		return nil, fmt.Errorf("create the run directory: %w; choose another with --run-dir", err)
 	}
 	unlock, free := statedir.TryLock(filepath.Join(p.dir, "lock"))
 	if !free {
 		return nil, fmt.Errorf("another process is running this plan in %s; wait for it to end, or stop it", p.runDir)
 	}
-	if err = p.load(); err == nil {
-		p.header.Plan, p.header.Root, p.header.Gate = p.planPath, p.root, gate
-		err = p.saveHeader()
+	if err := p.load(); err != nil {
+		unlock()
+		return nil, err
 	}
-	if err != nil {
+	next.Amendments = p.header.Amendments
+	p.header = next
+	if err := p.saveHeader(); err != nil {
 		unlock()
 		return nil, err
 	}
 	return unlock, nil
+}
+
+// makeFolders has git ignore a new run directory, since that may lie in a repository.
+func (p *progress) makeFolders() error {
+	existed := hostpath.Exists(p.runDir)
+	if err := os.MkdirAll(p.dir, 0o700); err != nil || existed {
+		return err
+	}
+	return os.WriteFile(filepath.Join(p.runDir, ".gitignore"), []byte("*\n"), 0o600)
 }
 
 func (p *progress) load() error {
@@ -87,10 +95,10 @@ func (p *progress) load() error {
 	}
 	entries, _ := os.ReadDir(filepath.Join(p.dir, "tasks")) // a new run has none
 	for _, entry := range entries {
-		var rec record
 		if !entry.IsDir() {
 			continue
 		}
+		var rec record
 		if err := readStored(filepath.Join(p.dir, "tasks", entry.Name(), "evidence.json"), &rec); err != nil {
 			return err
 		}
@@ -123,10 +131,10 @@ func readStored(path string, value any) error {
 	return nil
 }
 
-// forget drops all progress. Attempts go on being numbered, so artifacts stay.
+// forget drops all progress. Tries go on being numbered, so artifacts stay.
 func (p *progress) forget() error {
 	for _, rec := range p.all() {
-		if err := p.save(record{Task: rec.Task, Attempt: rec.Attempt, Evidence: Evidence{Status: Pending}}); err != nil {
+		if err := p.save(record{Task: rec.Task, Try: rec.Try, Evidence: Evidence{Status: Pending}}); err != nil {
 			return err
 		}
 	}
@@ -153,7 +161,8 @@ func (p *progress) all() map[string]record {
 }
 
 func (p *progress) save(rec record) error {
-	rec.Version, rec.Steps = formatVersion, maps.Clone(rec.Steps)
+	rec.Version = formatVersion
+	rec.Steps = maps.Clone(rec.Steps)
 	if err := writeJSON(filepath.Join(p.taskDir(rec.Task), "evidence.json"), rec); err != nil {
 		return err
 	}
@@ -167,6 +176,18 @@ func (p *progress) taskDir(id string) string { return filepath.Join(p.dir, "task
 
 // product is the path of something that the run leaves for people.
 func (p *progress) product(suffix string) string { return filepath.Join(p.runDir, p.stem+"."+suffix) }
+
+// privateFiles lists what a run writes that may hold a blind test.
+func (p *progress) privateFiles() []string {
+	files := []string{p.dir}
+	entries, _ := os.ReadDir(p.runDir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), p.stem+".followup-") {
+			files = append(files, filepath.Join(p.runDir, entry.Name()))
+		}
+	}
+	return files
+}
 
 func writeJSON(path string, value any) error {
 	var text strings.Builder

@@ -18,25 +18,33 @@ import (
 // calls for. It returns the follow-up plan that holds them, or "" if there is none.
 func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err error) {
 	var amendments []plan.Amendment
-	lost, retry := map[string]bool{}, false
+	lost := map[string]bool{}
+	retry := false
 	for _, t := range r.plan.Tasks {
 		correction := report.Corrections[t.ID]
-		if e := r.standing(ctx, t); report.Valid && e.Status == Failed {
-			correction, lost[t.ID] = e.Correction, true
+		evidence := r.currentEvidence(ctx, t)
+		failed := report.Valid && evidence.Status == Failed
+		if failed {
+			correction = evidence.Correction
 		}
-		if a := plan.Amend(t, correction); a != nil {
-			amendments, lost[t.ID] = append(amendments, *a), false
-		} else if mayPassLater(correction) {
-			retry, lost[t.ID] = true, false
+		amendment := plan.Amend(t, correction)
+		switch {
+		case amendment != nil:
+			amendments = append(amendments, *amendment)
+		case mayPassLater(correction):
+			retry = true
+		case failed:
+			lost[t.ID] = true
 		}
 	}
 	amended := r.plan.Amended(amendments)
-	if len(amendments) == 0 && !retry || !plan.Validate(amended, HostOf(r.Config)).Valid {
+	if len(amendments) == 0 && !retry || !plan.Validate(amended, HostOf(r.options.Config)).Valid {
 		return "", nil
 	}
 	r.use(amended)
-	r.lost, r.header.Amendments = lost, append(r.header.Amendments, amendments...)
-	if err := r.saveHeader(); err != nil {
+	r.lost = lost
+	r.progress.header.Amendments = append(r.progress.header.Amendments, amendments...)
+	if err := r.progress.saveHeader(); err != nil {
 		return "", err
 	}
 	return r.writeFollowUp(r.remainder(ctx))
@@ -52,9 +60,10 @@ func mayPassLater(c *proto.CourseCorrection) bool {
 func (r *run) remainder(ctx context.Context) *plan.Plan {
 	left := map[*plan.Task]bool{}
 	for _, t := range r.graph.Order {
-		status := r.standing(ctx, t).Status
-		left[t] = status != Passed && status != Skipped || t.KeepRunning && r.isReliedOn(ctx, t) ||
-			t.Always && slices.ContainsFunc(t.DependsOn, func(id string) bool { return left[r.graph.Task(id)] })
+		status := r.currentEvidence(ctx, t).Status
+		servesOthers := t.KeepRunning && r.isReliedOn(ctx, t)
+		cleansUp := t.Always && slices.ContainsFunc(t.DependsOn, func(id string) bool { return left[r.graph.Task(id)] })
+		left[t] = status != Passed && status != Skipped || servesOthers || cleansUp
 	}
 	// waitsFor maps a task to the nearest ones that are left among those it follows.
 	waitsFor := map[*plan.Task][]string{}
@@ -70,18 +79,23 @@ func (r *run) remainder(ctx context.Context) *plan.Plan {
 	}
 
 	rest := *r.plan
-	rest.Root, rest.DerivedFrom, rest.Tasks = r.root, r.files(), nil
+	rest.Root = r.root
+	rest.DerivedFrom = r.plan.AllFiles()
+	rest.Tasks = nil
 	for _, t := range r.plan.Tasks {
 		if !left[t] {
 			continue
 		}
-		next, b := *t, r.baseOf(ctx, t)
-		next.DependsOn, next.Done, next.Job.BasePatches, next.Job.Branch = waitsFor[t], false, b.patches, b.branch
+		b := r.baseOf(ctx, t)
+		next := *t
+		next.Done = false
+		next.DependsOn = waitsFor[t]
+		next.Job.Branch, next.Job.BasePatches = b.branch, b.patches
 		if next.Job.Cwd != "" {
 			next.Job.Cwd = b.cwd
 		}
-		if r.lands(t) && !t.Job.ApplyToSource {
-			land(&next.Job)
+		if r.mustLand(t) {
+			next.Job = landing(next.Job)
 		}
 		rest.Tasks = append(rest.Tasks, &next)
 	}
@@ -90,23 +104,23 @@ func (r *run) remainder(ctx context.Context) *plan.Plan {
 
 // writeFollowUp takes the next free number, unless the last follow-up says the same.
 func (r *run) writeFollowUp(p *plan.Plan) (string, error) {
-	text, err := p.YAML()
+	data, err := p.YAML()
 	if err != nil {
 		return "", fmt.Errorf("write the follow-up plan: %w", err)
 	}
+	path := func(n int) string { return r.progress.product(fmt.Sprintf("followup-%d.yaml", n)) }
 	var last []byte
 	for n := 1; ; n++ {
-		path := func(n int) string { return r.product(fmt.Sprintf("followup-%d.yaml", n)) }
 		found, err := os.ReadFile(path(n))
 		switch {
 		case err == nil:
 			last = found
 		case !errors.Is(err, fs.ErrNotExist):
 			return "", err
-		case bytes.Equal(last, text):
+		case bytes.Equal(last, data):
 			return path(n - 1), nil
 		default:
-			return path(n), writeFile(path(n), text)
+			return path(n), writeFile(path(n), data)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // schedule is one pass over the graph. Only the goroutine that called pass touches it.
 type schedule struct {
-	*run
+	run     *run
 	waiting []*plan.Task // in the graph's order
 	running map[*plan.Task]bool
 	started map[*plan.Task]bool
@@ -29,10 +29,7 @@ type ending struct {
 }
 
 // pass starts each task as soon as it may, until none can.
-func (r *run) pass(ctx context.Context, followUp string) error {
-	if r.Observer != nil {
-		r.Observer.Begin(r.plan, followUp)
-	}
+func (r *run) pass(ctx context.Context) error {
 	if err := r.reopen(); err != nil {
 		return err
 	}
@@ -41,18 +38,17 @@ func (r *run) pass(ctx context.Context, followUp string) error {
 		running: map[*plan.Task]bool{}, started: map[*plan.Task]bool{}, ended: map[*plan.Task]string{},
 	}
 	for {
-		for s.dispatch(ctx) {
-		}
+		s.dispatch(ctx)
 		if len(s.running) == 0 {
 			return s.broken
 		}
 		e := <-s.endings
 		delete(s.running, e.task)
 		if e.err == nil {
-			s.end(e.task, s.record(e.task.ID).Evidence)
+			s.end(e.task, s.run.progress.record(e.task.ID).Evidence)
 			continue
 		}
-		s.tell(Update{Task: e.task.ID, Status: Pending, Message: "stopped"})
+		s.run.observer.Update(Update{Task: e.task.ID, Status: Pending, Message: "stopped"})
 		if ctx.Err() == nil {
 			s.broken = cmp.Or(s.broken, fmt.Errorf("task %s has no outcome yet; run the plan again to resume: %w", e.task.ID, e.err))
 		}
@@ -62,10 +58,10 @@ func (r *run) pass(ctx context.Context, followUp string) error {
 // reopen takes back the ends that this pass will decide anew, so that a run
 // that is cut short is not judged by an older one.
 func (r *run) reopen() error {
-	for id, rec := range r.all() {
+	for id, rec := range r.progress.all() {
 		if slices.Contains([]Status{Failed, Blocked, Skipped}, rec.Status) && !r.lost[id] {
 			rec.Evidence = Evidence{Status: Pending}
-			if err := r.save(rec); err != nil {
+			if err := r.progress.save(rec); err != nil {
 				return err
 			}
 		}
@@ -73,26 +69,45 @@ func (r *run) reopen() error {
 	return nil
 }
 
-// dispatch starts or ends the tasks whose turn has come, and reports whether there were any.
-func (s *schedule) dispatch(ctx context.Context) bool {
-	count, wave := len(s.waiting), s.openWave()
-	s.waiting = slices.DeleteFunc(s.waiting, func(t *plan.Task) bool {
-		if ctx.Err() != nil || s.broken != nil {
-			if !s.mustCleanUp(t) || len(s.running) > 0 {
-				return false
+// dispatch starts or ends each task whose turn has come. One that ends without
+// running may bring another's turn, so it goes on until nothing changes.
+func (s *schedule) dispatch(ctx context.Context) {
+	for {
+		wave := s.openWave()
+		var stillWaiting []*plan.Task
+		for _, t := range s.waiting {
+			taken := s.offer(ctx, t, wave)
+			if !taken {
+				stillWaiting = append(stillWaiting, t)
 			}
-			return s.start(ctx, t)
 		}
-		return t.Wave() <= wave && s.parentsEnded(t) && s.take(ctx, t)
-	})
-	return len(s.waiting) < count
+		if len(stillWaiting) == len(s.waiting) {
+			return
+		}
+		s.waiting = stillWaiting
+	}
+}
+
+// offer starts or ends t if its turn has come, and reports whether it did. A run
+// that is stopping starts only clean-ups, one at a time.
+func (s *schedule) offer(ctx context.Context, t *plan.Task, wave int) bool {
+	if ctx.Err() != nil || s.broken != nil {
+		if !s.mustCleanUp(t) || len(s.running) > 0 {
+			return false
+		}
+		return s.start(ctx, t)
+	}
+	if t.Wave() > wave || !s.parentsEnded(t) {
+		return false
+	}
+	return s.take(ctx, t)
 }
 
 // openWave is the last wave whose tasks may start.
 func (s *schedule) openWave() int {
 	wave := math.MaxInt
-	for _, t := range s.graph.Order {
-		if _, over := s.ended[t]; s.plan.WaveBarrier && !over {
+	for _, t := range s.run.graph.Order {
+		if _, over := s.ended[t]; !over && s.run.plan.WaveBarrier {
 			wave = min(wave, t.Wave())
 		}
 	}
@@ -100,7 +115,7 @@ func (s *schedule) openWave() int {
 }
 
 func (s *schedule) parentsEnded(t *plan.Task) bool {
-	for parent := range s.graph.Parents(t) {
+	for parent := range s.run.graph.Parents(t) {
 		if _, over := s.ended[parent]; !over {
 			return false
 		}
@@ -114,17 +129,19 @@ func (s *schedule) take(ctx context.Context, t *plan.Task) bool {
 	if s.mustCleanUp(t) {
 		return s.start(ctx, t)
 	}
-	evidence, blocker := s.standing(ctx, t), s.blocker(t)
+	evidence := s.run.currentEvidence(ctx, t)
+	blocker := s.blocker(t)
+	restsOnPatches := !t.Done && len(evidence.Commits) == 0 && s.run.progress.record(t.ID).Basis != ""
 	switch {
-	case evidence.Status == Passed && blocker == "" && s.halted == "" && s.mustRevive(ctx, t):
+	case evidence.Status == Passed && blocker == "" && s.halted == "" && s.run.mustRevive(ctx, t):
 		return s.start(ctx, t)
-	case evidence.Status == Passed && (blocker == "" || t.Done || s.record(t.ID).Basis == "" || len(evidence.Commits) > 0):
+	case evidence.Status == Passed && (blocker == "" || !restsOnPatches):
 		evidence.Earlier = true
 		s.end(t, evidence)
-	case s.lost[t.ID] && evidence.Status == Failed:
+	case s.run.lost[t.ID] && evidence.Status == Failed:
 		s.end(t, evidence)
-	case s.before(t):
-		s.decline(t, Evidence{Status: Skipped, Why: "it comes before " + s.From})
+	case s.run.isBeforeFrom(t):
+		s.decline(t, Evidence{Status: Skipped, Why: "it comes before " + s.run.options.From})
 	case blocker != "":
 		s.decline(t, Evidence{Status: Blocked, Reason: reasonDependency, Why: fmt.Sprintf("it depends on task %s, which did not pass", blocker)})
 	case s.halted != "":
@@ -135,8 +152,9 @@ func (s *schedule) take(ctx context.Context, t *plan.Task) bool {
 	return true
 }
 
+// blocker returns the failed task that keeps t from running, or "".
 func (s *schedule) blocker(t *plan.Task) (id string) {
-	for parent := range s.graph.Parents(t) {
+	for parent := range s.run.graph.Parents(t) {
 		id = cmp.Or(id, s.ended[parent])
 	}
 	return id
@@ -144,15 +162,15 @@ func (s *schedule) blocker(t *plan.Task) (id string) {
 
 // mustCleanUp reports whether t is an Always task with something to clean up after.
 func (s *schedule) mustCleanUp(t *plan.Task) bool {
-	if !t.Always || len(s.record(t.ID).Commits) > 0 {
+	if !t.Always || len(s.run.progress.record(t.ID).Commits) > 0 {
 		return false
 	}
-	return slices.ContainsFunc(t.DependsOn, func(id string) bool { return s.started[s.graph.Task(id)] })
+	return slices.ContainsFunc(t.DependsOn, func(id string) bool { return s.started[s.run.graph.Task(id)] })
 }
 
 // mustRevive reports whether a task that has passed must start its processes again.
 func (r *run) mustRevive(ctx context.Context, t *plan.Task) bool {
-	return t.KeepRunning && !r.lingering.holds(t.ID) && len(r.record(t.ID).Commits) == 0 && r.isReliedOn(ctx, t)
+	return t.KeepRunning && !r.lingering.has(t.ID) && len(r.progress.record(t.ID).Commits) == 0 && r.isReliedOn(ctx, t)
 }
 
 // isReliedOn reports whether a task between t and any clean-up has yet to pass.
@@ -163,15 +181,16 @@ func (r *run) isReliedOn(ctx context.Context, t *plan.Task) bool {
 		case !r.graph.Follows(later, t) || slices.ContainsFunc(cleanUps, func(c *plan.Task) bool { return r.graph.Follows(later, c) }):
 		case later.Always:
 			cleanUps = append(cleanUps, later)
-		case r.standing(ctx, later).Status != Passed && !r.before(later):
+		case r.currentEvidence(ctx, later).Status != Passed && !r.isBeforeFrom(later):
 			return true
 		}
 	}
 	return false
 }
 
+// start returns false if the plan or the lane has no room for t.
 func (s *schedule) start(ctx context.Context, t *plan.Task) bool {
-	if len(s.running) >= s.plan.Concurrency() {
+	if len(s.running) >= s.run.plan.Concurrency() {
 		return false
 	}
 	for other := range s.running {
@@ -183,17 +202,18 @@ func (s *schedule) start(ctx context.Context, t *plan.Task) bool {
 		ctx = context.WithoutCancel(ctx)
 	}
 	s.running[t], s.started[t] = true, true
-	go func() { s.endings <- ending{t, s.runTask(ctx, t)} }()
+	go func() { s.endings <- ending{t, s.run.runTask(ctx, t)} }()
 	return true
 }
 
 // decline ends a task without running it.
 func (s *schedule) decline(t *plan.Task, evidence Evidence) {
-	rec := s.record(t.ID)
-	if rec.Status != Running || len(rec.Steps) == 0 { // else it may have landed, which a later run must find out
-		rec = s.nextRecord(t)
+	rec := s.run.progress.record(t.ID)
+	// The steps of a task that was cut short stay on record, since one may have landed.
+	if rec.Status != Running || len(rec.Steps) == 0 {
+		rec = s.run.nextRecord(t)
 		rec.Evidence = evidence
-		s.broken = cmp.Or(s.broken, s.save(rec))
+		s.broken = cmp.Or(s.broken, s.run.progress.save(rec))
 	}
 	s.end(t, evidence)
 }
@@ -203,18 +223,18 @@ func (s *schedule) end(t *plan.Task, e Evidence) {
 	update := Update{Task: t.ID, Status: e.Status, Message: e.Why, Round: e.Rounds, Usage: e.Usage}
 	if e.Status == Failed || e.Status == Blocked {
 		s.ended[t] = cmp.Or(s.ended[t], t.ID)
-		if s.plan.StopOnFailure && !t.Optional {
+		if s.run.plan.StopOnFailure && !t.Optional {
 			s.halted = cmp.Or(s.halted, t.ID)
 		}
 	}
 	if e.Earlier {
 		update.Message = "before this run"
 	}
-	s.ran[t.ID] = s.ran[t.ID] || s.started[t]
-	s.tell(update)
-	if e.Status == Passed && !t.Done && s.plan.OnPass != nil {
-		if err := s.plan.OnPass(t); err != nil {
-			s.warnings = append(s.warnings, fmt.Sprintf("task %s passed, but: %v", t.ID, err))
+	s.run.ran[t.ID] = s.run.ran[t.ID] || s.started[t]
+	s.run.observer.Update(update)
+	if e.Status == Passed && !t.Done && s.run.plan.OnPass != nil {
+		if err := s.run.plan.OnPass(t); err != nil {
+			s.run.warnings = append(s.run.warnings, fmt.Sprintf("task %s passed, but: %v", t.ID, err))
 		}
 	}
 }

@@ -3,7 +3,6 @@ package execute
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -16,134 +15,179 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// attempt is one go at a task, which may span several runs. It is the [plan.Steps]
-// of a recipe, and takes one step at a time.
-type attempt struct {
-	*run
-	task *plan.Task
-	base base
-	rec  record
+// taskRunner carries out one task, a step at a time, and writes its record. It is
+// the [plan.Steps] of a recipe. It knows nothing of the graph.
+type taskRunner struct {
+	task        *plan.Task
+	base        *base // shared with host; it loses its patches once they land
+	variables   map[string]string
+	mustLand    bool // its change is to be a commit, not a patch
+	precedesJob bool // a later task runs a job, which sees only what is committed
 
-	place     *workspace // made for the first host command
-	lifelines lifelines
+	record   record
+	progress *progress
+	observer Observer
+	jobs     jobs
+	host     *host
 }
 
 // runTask records how a task ends. After an error it has no end yet.
 func (r *run) runTask(ctx context.Context, t *plan.Task) error {
-	began := time.Now()
-	a := &attempt{run: r, task: t, base: r.baseOf(ctx, t)}
-	defer a.close()
-	if err := a.begin(); err != nil {
-		return err
+	b := r.baseOf(ctx, t)
+	tr := &taskRunner{
+		task: t, base: &b, variables: variables(r.plan, t), mustLand: r.mustLand(t), precedesJob: r.precedesJob(t),
+		record: r.openRecord(t, b), progress: r.progress, observer: r.observer, jobs: r.jobs(),
 	}
-	outcome, err := a.carryOut(ctx)
-	if err != nil {
-		return err
+	tr.host = &host{
+		task: t, base: &b, variables: tr.variables, say: tr.say,
+		skillCommand: r.options.Config.SkillCommand, stateDir: r.options.Config.StateDir, runDir: r.progress.runDir,
+		scratchDir: filepath.Join(r.progress.taskDir(t.ID), "checkout"), logDir: tr.record.Artifacts,
 	}
-	e := &a.rec.Evidence
-	switch e.Status = Failed; {
-	case outcome.Passed:
-		e.Status, e.Reason, e.Correction, a.rec.Reuse = Passed, "", nil, ""
-	case outcome.Blocked:
-		e.Status = Blocked
+	err := tr.run(ctx)
+	if t.KeepRunning && tr.record.Status == Passed {
+		r.lingering.add(tr.host)
+	} else {
+		tr.host.close()
 	}
-	e.Why, e.Output, e.ModelJudged, e.Facts, e.Notes = outcome.Why, outcome.Output, outcome.ModelJudged, outcome.Facts, outcome.Notes
-	e.DurationMS, a.rec.Steps = time.Since(began).Milliseconds(), nil
-	return r.save(a.rec)
+	return err
 }
 
-// nextRecord is a blank record with what must outlast an attempt.
+func (r *run) precedesJob(t *plan.Task) bool {
+	return slices.ContainsFunc(r.graph.Order, func(later *plan.Task) bool { return !later.Runner.OnHost() && r.graph.Follows(later, t) })
+}
+
+// nextRecord is a blank record with what must outlast a try at the task.
 func (r *run) nextRecord(t *plan.Task) record {
-	old := r.record(t.ID)
-	next := record{Task: t.ID, Digest: r.digest(t), Attempt: old.Attempt, Carried: old.Carried}
+	old := r.progress.record(t.ID)
+	next := record{Task: t.ID, Digest: r.digest(t), Try: old.Try, Carried: old.Carried}
 	if old.Digest == next.Digest && t.Recipe == nil && !t.Runner.OnHost() {
 		next.Reuse = cmp.Or(old.Patch, old.Reuse)
 	}
 	return next
 }
 
-// begin takes up the attempt that a run left without an end, or else starts one.
-// Its steps stand on other patches than before only if one may have landed.
-func (a *attempt) begin() error {
-	t, old := a.task, a.record(a.task.ID)
-	a.rec = a.nextRecord(t)
-	if old.Status == Running && old.Digest == a.rec.Digest && (old.Basis == a.base.key || a.lands(t) || t.Recipe != nil) {
-		a.rec.Steps = maps.Clone(old.Steps)
+// openRecord takes up the try that an earlier run left without an end, or else
+// starts one. Steps that were taken on another base count only if one may have landed.
+func (r *run) openRecord(t *plan.Task, b base) record {
+	old, rec := r.progress.record(t.ID), r.nextRecord(t)
+	mayHaveLanded := r.mustLand(t) || t.Recipe != nil
+	if old.Status == Running && old.Digest == rec.Digest && (old.Basis == b.key || mayHaveLanded) {
+		rec.Steps = maps.Clone(old.Steps)
 	}
-	if len(a.rec.Steps) == 0 {
-		a.rec.Attempt, a.rec.Steps = a.rec.Attempt+1, map[string]step{}
+	if len(rec.Steps) == 0 {
+		rec.Try++
+		rec.Steps = map[string]step{}
 	}
-	a.rec.Basis = a.base.key
-	a.rec.Evidence = Evidence{Status: Running, Artifacts: filepath.Join(a.taskDir(t.ID), strconv.Itoa(a.rec.Attempt))}
-	a.say("started")
-	return a.save(a.rec)
+	rec.Basis = b.key
+	rec.Evidence = Evidence{Status: Running, Artifacts: filepath.Join(r.progress.taskDir(t.ID), strconv.Itoa(rec.Try))}
+	return rec
 }
 
-func (a *attempt) carryOut(ctx context.Context) (plan.Outcome, error) {
-	if len(a.rec.Steps) == 0 { // else they held when the attempt began
-		if why := a.unmetPrecondition(ctx); why != "" {
-			a.rec.Reason = reasonPrecondition
-			return plan.Outcome{Why: why}, context.Cause(ctx)
+func (tr *taskRunner) run(ctx context.Context) error {
+	began := time.Now()
+	tr.say("started")
+	if err := tr.progress.save(tr.record); err != nil {
+		return err
+	}
+	outcome, err := tr.carryOut(ctx)
+	if err != nil {
+		return err
+	}
+	tr.record.end(outcome, time.Since(began))
+	return tr.progress.save(tr.record)
+}
+
+func (tr *taskRunner) carryOut(ctx context.Context) (plan.Outcome, error) {
+	if len(tr.record.Steps) == 0 { // else the preconditions held when this try began
+		if err := tr.host.checkPreconditions(ctx); err != nil {
+			return tr.fail(ctx, reasonPrecondition, err.Error(), "")
 		}
 	}
-	switch t := a.task; {
-	case t.Recipe != nil:
-		return t.Recipe.Run(ctx, t, a)
-	case t.Runner.OnHost():
-		return a.runOnHost(ctx)
+	switch {
+	case tr.task.Recipe != nil:
+		return tr.task.Recipe.Run(ctx, tr.task, tr)
+	case tr.task.Runner.OnHost():
+		return tr.runOnHost(ctx)
 	}
-	return a.runContract(ctx)
+	return tr.runContract(ctx)
+}
+
+// fail ends a task for a reason that is not a job's. If the run is stopping, that
+// may be the true cause, so the task then has no outcome.
+func (tr *taskRunner) fail(ctx context.Context, reason, why, output string) (plan.Outcome, error) {
+	tr.record.Reason = reason
+	return plan.Outcome{Why: why, Output: output}, context.Cause(ctx)
 }
 
 // runContract carries out a task that is one job.
-func (a *attempt) runContract(ctx context.Context) (plan.Outcome, error) {
-	job := a.task.Contract()
-	job.BasePatches = nil // the base has them
-	if a.lands(a.task) && !job.ApplyToSource {
-		land(&job)
-	}
-	var result *proto.Result
-	var err error
-	if a.rec.Reuse != "" {
-		again := job
-		again.Patch = a.rec.Reuse
-		result, err = a.Job(ctx, "reuse", again)
-	}
-	if err == nil && (result == nil || refusedPatch(result)) {
-		result, err = a.Job(ctx, "job", job)
-	}
-	if err == nil && result.Status == proto.StatusPass && job.ApplyToSource && !result.ApplyToSource && result.PatchArtifact != "" {
-		job.Patch = result.PatchArtifact // the job began in a run without --apply
-		result, err = a.Job(ctx, "land", job)
-	}
+func (tr *taskRunner) runContract(ctx context.Context) (plan.Outcome, error) {
+	result, err := tr.contractResult(ctx)
 	if err != nil {
 		return plan.Outcome{}, err
 	}
-	if result.Answer != "" && a.task.Runner == plan.Scillm {
-		a.rec.Answer = result.Answer
-		if err := writeFile(filepath.Join(a.rec.Artifacts, a.task.ID+".answer.md"), []byte(result.Answer+"\n")); err != nil {
+	rec := &tr.record
+	if result.Answer != "" && tr.task.Runner == plan.Scillm {
+		rec.Answer = result.Answer
+		if err := writeFile(filepath.Join(rec.Artifacts, tr.task.ID+".answer.md"), []byte(result.Answer+"\n")); err != nil {
 			return plan.Outcome{}, err
 		}
 	}
-	if a.task.Job.DefinitionOfDone == nil { // the job's is a stand-in
-		a.rec.Warnings = slices.DeleteFunc(a.rec.Warnings, func(w string) bool { return strings.HasPrefix(w, "the definition of done") })
+	if tr.task.Job.DefinitionOfDone == nil { // the job's is a stand-in
+		rec.Warnings = slices.DeleteFunc(rec.Warnings, func(w string) bool { return strings.HasPrefix(w, "the definition of done") })
 	}
 	outcome := plan.Outcome{Passed: result.Status == proto.StatusPass, Why: result.Error}
 	if outcome.Passed && !result.ApplyToSource {
-		a.rec.Patch = result.PatchArtifact
+		rec.Patch = result.PatchArtifact
 	}
 	if c := result.CourseCorrection; c != nil {
 		outcome.Output = c.Evidence.Output
 		if !c.Retryable {
-			a.rec.Reuse = ""
+			rec.Reuse = ""
 		}
 	}
 	return outcome, nil
 }
 
-// land is what --apply does to a job.
-func land(job *proto.Job) {
-	job.ApplyToSource, job.CommitOnSuccess, job.RollbackOnFailure, job.AllowNoBlindTests = true, nil, nil, len(job.BlindTests) == 0
+// contractResult runs the task's job, and sees that its change lands if it must.
+func (tr *taskRunner) contractResult(ctx context.Context) (*proto.Result, error) {
+	job := tr.task.Contract()
+	job.BasePatches = nil // the base has them
+	if tr.mustLand {
+		job = landing(job)
+	}
+	result, err := tr.reuseOrRun(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	// A job that began in a run without --apply gives only a patch.
+	if result.Status == proto.StatusPass && job.ApplyToSource && !result.ApplyToSource && result.PatchArtifact != "" {
+		job.Patch = result.PatchArtifact
+		return tr.Job(ctx, "land", job)
+	}
+	return result, nil
+}
+
+// reuseOrRun starts the job from the patch that passed before, if that still applies.
+func (tr *taskRunner) reuseOrRun(ctx context.Context, job proto.Job) (*proto.Result, error) {
+	if tr.record.Reuse != "" {
+		again := job
+		again.Patch = tr.record.Reuse
+		result, err := tr.Job(ctx, "reuse", again)
+		if err != nil || !refusedPatch(result) {
+			return result, err
+		}
+	}
+	return tr.Job(ctx, "job", job)
+}
+
+// landing returns a job as --apply changes it.
+func landing(job proto.Job) proto.Job {
+	if !job.ApplyToSource {
+		job.ApplyToSource = true
+		job.CommitOnSuccess, job.RollbackOnFailure = nil, nil
+		job.AllowNoBlindTests = len(job.BlindTests) == 0
+	}
+	return job
 }
 
 func refusedPatch(result *proto.Result) bool {
@@ -152,30 +196,22 @@ func refusedPatch(result *proto.Result) bool {
 }
 
 // Facts implements [plan.Steps].
-func (a *attempt) Facts(taskID string) map[string]string { return maps.Clone(a.record(taskID).Facts) }
+func (tr *taskRunner) Facts(taskID string) map[string]string {
+	return maps.Clone(tr.progress.record(taskID).Facts)
+}
 
 // Dir implements [plan.Steps].
-func (a *attempt) Dir() string { return a.base.cwd }
+func (tr *taskRunner) Dir() string { return tr.base.cwd }
 
-func (a *attempt) say(format string, args ...any) {
-	a.tell(Update{Task: a.task.ID, Status: Running, Message: fmt.Sprintf(format, args...), Round: a.rec.Rounds, Usage: a.rec.Usage})
+func (tr *taskRunner) say(message string) { tr.show(proto.Event{Message: message}) }
+
+// show tells the observer of an event, with the rounds and spend of the earlier steps added.
+func (tr *taskRunner) show(e proto.Event) {
+	if e.Stage != proto.StageDone {
+		tr.observer.Update(Update{Task: tr.task.ID, Status: Running, Message: e.Message, Round: tr.record.Rounds + e.Round, Usage: tr.record.Usage.Add(e.Usage)})
+	}
 }
 
-func (a *attempt) warn(warnings ...string) {
-	a.rec.Warnings = text.Unique(slices.Concat(a.rec.Warnings, warnings))
-}
-
-// close ends what the task's commands left running, or hands that to the run.
-func (a *attempt) close() {
-	owner := &a.lifelines
-	if a.task.KeepRunning && a.rec.Status == Passed {
-		owner = &a.lingering
-		owner.add(a.task.ID, a.lifelines.cut)
-	}
-	if a.place != nil {
-		owner.add(a.task.ID, a.place.remove)
-	}
-	if owner == &a.lifelines {
-		owner.cut()
-	}
+func (tr *taskRunner) warn(warnings ...string) {
+	tr.record.Warnings = text.Unique(slices.Concat(tr.record.Warnings, warnings))
 }

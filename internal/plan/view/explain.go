@@ -39,7 +39,7 @@ func Steps(t *plan.Task, apply bool) (steps []string) {
 		steps = append(steps, where+", checks: "+done.Command)
 	}
 	if n := len(job.BlindTests); n > 0 && !t.Runner.OnHost() {
-		steps = append(steps, "in the sandbox, runs "+terminal.Count(n, "blind test"))
+		steps = append(steps, "in the sandbox, runs "+text.Count(n, "blind test"))
 	}
 	return steps
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // Graph is a plan's graph as `plan dag --json` prints it.
@@ -69,24 +70,24 @@ func waves(p *plan.Plan) (groups [][]*plan.Task) {
 
 // Waves draws the graph as text. steps, unless it is nil, adds lines under each task.
 func Waves(s *terminal.Screen, p *plan.Plan, steps func(*plan.Task) []string) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s (%s): %s, up to %d at once\n", s.Paint(terminal.Bold, titleOf(p)), p.Format, terminal.Count(len(p.Tasks), "task"), p.Concurrency())
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s (%s): %s, up to %d at once\n", s.Paint(terminal.Bold, titleOf(p)), p.Format, text.Count(len(p.Tasks), "task"), p.Concurrency())
 	width := idWidth(p)
 	for i, group := range waves(p) {
-		fmt.Fprintf(&text, "\n%s\n", s.Paint(terminal.Bold, fmt.Sprintf("Wave %d", i)))
+		fmt.Fprintf(&out, "\n%s\n", s.Paint(terminal.Bold, fmt.Sprintf("Wave %d", i)))
 		for _, t := range group {
-			fmt.Fprintf(&text, "  %s  %s  %s%s\n", terminal.Pad(terminal.Line(t.ID), width), terminal.Pad(s.Paint(terminal.Cyan, string(t.Runner)), len(plan.CodeRunner)),
+			fmt.Fprintf(&out, "  %s  %s  %s%s\n", terminal.Pad(terminal.Line(t.ID), width), terminal.Pad(s.Paint(terminal.Cyan, string(t.Runner)), len(plan.CodeRunner)),
 				terminal.Fit(terminal.Line(t.Title), 100), s.Paint(terminal.Dim, remarks(t)))
 			if steps == nil {
 				continue
 			}
 			for _, step := range steps(t) {
 				indent := strings.Repeat(" ", width+4)
-				text.WriteString(indent + strings.ReplaceAll(terminal.Clean(strings.TrimSpace(step)), "\n", "\n  "+indent) + "\n")
+				out.WriteString(indent + strings.ReplaceAll(terminal.Clean(strings.TrimSpace(step)), "\n", "\n  "+indent) + "\n")
 			}
 		}
 	}
-	return text.String()
+	return out.String()
 }
 
 func remarks(t *plan.Task) string {
@@ -110,19 +111,19 @@ func remarks(t *plan.Task) string {
 
 // Mermaid draws the graph as a flowchart. Ids and titles appear only inside labels.
 func Mermaid(p *plan.Plan) string {
-	var text strings.Builder
-	text.WriteString("flowchart TD\n")
+	var out strings.Builder
+	out.WriteString("flowchart TD\n")
 	g, names := p.Graph(), map[*plan.Task]string{}
 	for i, t := range p.Tasks {
 		names[t] = fmt.Sprintf("t%d", i+1)
-		fmt.Fprintf(&text, "  %s[\"%s<br/>%s\"]\n", names[t], mermaidText.Replace(terminal.Line(t.ID+": "+t.Title)), t.Runner)
+		fmt.Fprintf(&out, "  %s[\"%s<br/>%s\"]\n", names[t], mermaidText.Replace(terminal.Line(t.ID+": "+t.Title)), t.Runner)
 	}
 	for _, t := range p.Tasks {
 		for parent := range g.Parents(t) {
-			fmt.Fprintf(&text, "  %s --> %s\n", names[parent], names[t])
+			fmt.Fprintf(&out, "  %s --> %s\n", names[parent], names[t])
 		}
 	}
-	return text.String()
+	return out.String()
 }
 
 var mermaidText = strings.NewReplacer(`"`, "#quot;", "#", "#35;", "<", "#lt;", ">", "#gt;", "&", "#amp;", "`", "#96;", "%", "#37;")

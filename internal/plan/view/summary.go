@@ -6,6 +6,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // summary collects a closure's lines.
@@ -71,7 +72,7 @@ func (s *summary) task(id string, e execute.Evidence) {
 		add(true, fmt.Sprintf("%.12s on %s", commit, e.Branch))
 	}
 	add(e.Patch != "", "patch")
-	add(e.Rounds > 0, terminal.Count(e.Rounds, "round"))
+	add(e.Rounds > 0, text.Count(e.Rounds, "round"))
 	add(e.Usage.TotalTokens > 0, terminal.Spend(e.Usage))
 	line := fmt.Sprintf("%s %s  %s  %s  %s", mark(s.Screen, e.Status), id, terminal.Pad(string(e.Status), 7),
 		terminal.Fit(terminal.Line(e.Title), 60), s.Paint(terminal.Dim, terminal.Line(joined(facts...))))

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -21,23 +22,20 @@ func Root(p *plan.Plan, cwd string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("find the current folder: %w", err)
 	}
-	if real, err := filepath.EvalSymlinks(root); err == nil {
-		return real, nil
-	}
-	return root, nil
+	return hostpath.Real(root), nil
 }
 
 func declaredRoot(p *plan.Plan) string {
 	if p.Root == "" {
 		return ""
 	}
-	return absolute(filepath.Dir(p.Path), expand(p.Root, variables(p, nil)))
+	return hostpath.From(filepath.Dir(p.Path), expand(p.Root, variables(p, nil)))
 }
 
 // cwd is a task's folder. One inside the plan's repo_root moves with --cwd.
 func (r *run) cwd(t *plan.Task) string {
-	dir := absolute(r.root, expand(t.Job.Cwd, variables(r.plan, t)))
-	if rel, err := filepath.Rel(declaredRoot(r.plan), dir); err == nil && filepath.IsLocal(rel) && !within(dir, r.root) {
+	dir := hostpath.From(r.root, expand(t.Job.Cwd, variables(r.plan, t)))
+	if rel, err := filepath.Rel(declaredRoot(r.plan), dir); err == nil && filepath.IsLocal(rel) && !hostpath.Within(dir, r.root) {
 		return filepath.Join(r.root, rel)
 	}
 	return dir
@@ -49,26 +47,11 @@ func (r *run) repo(t *plan.Task) string {
 	if repo == "" || strings.Contains(repo, ":") {
 		return repo
 	}
-	return absolute(r.root, repo)
+	return hostpath.From(r.root, repo)
 }
 
 // digest ties a record to what the task does, and to where it does that.
 func (r *run) digest(t *plan.Task) string { return statedir.Key(t.Digest(), r.root) }
-
-func absolute(base, path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return filepath.Join(home, path[1:])
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
-}
-
-func within(path, dir string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
-}
 
 // variables are the plan's and then, unless t is nil, the task's, all expanded.
 func variables(p *plan.Plan, t *plan.Task) map[string]string {

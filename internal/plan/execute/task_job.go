@@ -1,0 +1,152 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// Job implements [plan.Steps].
+func (tr *taskRunner) Job(ctx context.Context, name string, job proto.Job) (*proto.Result, error) {
+	if file := tr.record.Steps[name].Result; file != "" {
+		result, err := readResult(file)
+		if err != nil {
+			return nil, fmt.Errorf("read a step's result: %w", err)
+		}
+		tr.gather(result)
+		return result, nil
+	}
+	result, err := tr.resumeOrStart(ctx, name, tr.complete(job))
+	if err != nil {
+		return nil, err
+	}
+	if result.Status == proto.StatusCancelled && ctx.Err() != nil {
+		return nil, cmp.Or(tr.saveStep(name, step{}), context.Cause(ctx))
+	}
+	s, dir := tr.record.Steps[name], filepath.Join(tr.record.Artifacts, name)
+	tr.jobs.copyArtifacts(context.WithoutCancel(ctx), s, result, dir)
+	s.Result = filepath.Join(dir, artifact.Result.FileName(tr.task.ID))
+	if err := writeJSON(s.Result, result); err != nil {
+		return nil, err
+	}
+	tr.gather(result)
+	return result, tr.saveStep(name, s)
+}
+
+// resumeOrStart puts a job's id on record before the job starts. A later run then
+// asks for that job's result, and starts another only if it was cut short.
+func (tr *taskRunner) resumeOrStart(ctx context.Context, name string, job proto.Job) (*proto.Result, error) {
+	if s := tr.record.Steps[name]; s.open() {
+		result, err := tr.runStep(ctx, s, job)
+		if err != nil || result.Status != proto.StatusCancelled && result.Reason != proto.ReasonWorkerLost {
+			return result, err
+		}
+		tr.record.Usage = tr.record.Usage.Add(result.Usage)
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	s := step{JobID: jobfile.NewID(), OnFleet: tr.jobs.fleet != nil}
+	if err := tr.saveStep(name, s); err != nil {
+		return nil, err
+	}
+	return tr.runStep(ctx, s, job)
+}
+
+func (tr *taskRunner) runStep(ctx context.Context, s step, job proto.Job) (*proto.Result, error) {
+	if s.OnFleet {
+		tr.say("queued as job " + s.JobID)
+	}
+	return tr.jobs.run(ctx, s, job, tr.show)
+}
+
+func readResult(file string) (*proto.Result, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	var result proto.Result
+	return &result, json.Unmarshal(data, &result)
+}
+
+// Check implements [plan.Steps].
+func (tr *taskRunner) Check(ctx context.Context, name string, check proto.Check, patches ...string) (proto.CheckRun, error) {
+	if earlier := tr.record.Steps[name].Check; earlier != nil {
+		return *earlier, nil
+	}
+	tr.say(name + ": " + check.Command)
+	own := tr.task.Job
+	ran, err := tr.jobs.baseline(ctx, tr.complete(proto.Job{
+		Prompt: name, Edits: proto.EditsNone, DefinitionOfDone: &check, BasePatches: patches,
+		Setup: own.Setup, Network: own.Network, Hidden: own.Hidden, TimeoutSeconds: own.TimeoutSeconds,
+	}))
+	if err != nil {
+		return proto.CheckRun{}, err
+	}
+	return *ran, tr.saveStep(name, step{Check: ran})
+}
+
+func (tr *taskRunner) saveStep(name string, s step) error {
+	tr.record.Steps[name] = s
+	return tr.progress.save(tr.record)
+}
+
+// complete gives a job what it takes from its task and from the tasks before it.
+func (tr *taskRunner) complete(job proto.Job) proto.Job {
+	job.TaskID = tr.task.ID
+	job.Title = cmp.Or(job.Title, tr.task.Title)
+	job.Cwd, job.Repo, job.Branch = tr.base.cwd, tr.base.repo, tr.base.branch
+	if job.Repo != "" {
+		job.Cwd = ""
+	}
+	job.BasePatches = text.Unique(slices.Concat(tr.base.patches, job.BasePatches))
+
+	// The task's own variables are expanded. Those that a recipe set stay as they are.
+	env := maps.Clone(tr.variables)
+	for name, value := range job.Env {
+		if own, declared := tr.task.Job.Env[name]; !declared || own != value {
+			env[name] = value
+		}
+	}
+	job.Env = env
+	return job
+}
+
+// gather adds a job's result to the task's record. A job that landed took the
+// base's patches with it.
+func (tr *taskRunner) gather(result *proto.Result) {
+	rec := &tr.record
+	rec.Jobs = append(rec.Jobs, result.JobID)
+	rec.Rounds += result.Rounds
+	rec.Usage = rec.Usage.Add(result.Usage)
+	rec.Reason = string(result.Reason)
+	rec.Correction = result.CourseCorrection
+	if result.BlindTests.Total > 0 {
+		rec.BlindTests = &result.BlindTests
+	}
+	tr.warn(result.Warnings...)
+	if result.Status != proto.StatusPass {
+		return
+	}
+	rec.ChangedPaths = text.Unique(slices.Concat(rec.ChangedPaths, result.ChangedPaths))
+	if result.SourceCommit == "" || result.SourceRollbackApplied {
+		return
+	}
+	rec.Commits = append(rec.Commits, result.SourceCommit)
+	rec.Branch = result.Branch
+	for _, patch := range tr.base.patches {
+		rec.Carried = append(slices.Clip(rec.Carried), statedir.Key(patch))
+	}
+	tr.base.patches = nil
+}
