@@ -19,11 +19,12 @@ test:
 test-short:
 	go test -short -vet=off ./...
 
-# A fleet under random faults; see docs/operations.md. `make chaos SEED=7 JOBS=100` varies it.
+# A fleet under random faults; see docs/operations.md. `make chaos SEED=7 JOBS=100` varies it,
+# and BINARY=PATH tests another build.
 chaos: JOBS ?= 500
 chaos-short: JOBS ?= 40
 chaos chaos-short:
-	cd internal/dev/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1)
+	cd internal/dev/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1) $(if $(BINARY),-binary '$(abspath $(BINARY))')
 
 # For macOS, only the packages that differ there are vetted. `make dist` builds the rest.
 lint:

@@ -6,123 +6,185 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"testing"
 
 	"github.com/coderunner/code-runner/proto"
 )
 
-// history is what git says happened. It goes by the files that commits add and
-// delete, so it takes no commit message on trust.
-type history struct {
-	standing map[string][]string // by job, the commits that no later one undid
-	reverts  int
-	dropped  []string // commits that were once on the branch, and are not now
+// breachKind is a way to break the fleet's promises. docs/operations.md defines each.
+type breachKind string
+
+const (
+	lost        breachKind = "lost"
+	doubled     breachKind = "doubled"
+	unverified  breachKind = "unverified"
+	misreported breachKind = "misreported"
+	unreleased  breachKind = "unreleased"
+)
+
+var breachKinds = []breachKind{lost, doubled, unverified, misreported, unreleased}
+
+type breach struct {
+	kind breachKind
+	job  string // the job that it concerns, if any
+	text string
 }
 
-func (r *remote) history() history {
-	h, onBranch, commit := history{standing: map[string][]string{}}, map[string]bool{}, ""
-	for line := range strings.Lines(r.Git("log", "--reverse", "--format=%H", "--name-status", "--no-renames", "main")) {
-		change, file, isChange := strings.Cut(strings.TrimSpace(line), "\t")
-		id, isWork := strings.CutPrefix(file, "work/")
-		switch {
-		case !isChange && change != "":
-			commit, onBranch[change] = change, true
-		case isWork && change == "D":
-			h.standing[id] = nil
-			h.reverts++
-		case isWork:
-			h.standing[id] = append(h.standing[id], commit)
-		case isChange && change != "A":
-			h.dropped = append(h.dropped, "the file "+file)
-		}
-	}
-	for _, hash := range slices.Concat(r.outside, strings.Fields(r.Git("log", "--walk-reflogs", "--format=%H", "main"))) {
-		if !onBranch[hash] {
-			h.dropped = append(h.dropped, hash)
-		}
-	}
-	// A second commit of the same change would be empty, and shows only by its trailer.
-	tree := ""
-	for line := range strings.Lines(r.Git("log", "--format=%H %T %(trailers:key=Code-Runner-Job,valueonly,separator=%x2C)", "--reverse", "main")) {
-		if words := strings.Fields(line); len(words) == 3 && words[1] == tree {
-			h.standing[words[2]] = append(h.standing[words[2]], words[0])
-		} else {
-			tree = words[1]
-		}
-	}
-	return h
+func (b breach) String() string { return string(b.kind) + ": " + b.text }
+
+// report is what an audit found.
+type report struct {
+	breaches    []breach
+	endings     map[string]int // by reason, or "pass"
+	republished int
+	reverts     int
+	ownedUp     int // jobs that ended as revert_failed with good cause
 }
 
-// tally is the verdict on the promises.
-type tally struct {
-	lost, doubled, unverified int
-	breaches                  []string
-	endings                   map[string]int // "pass", or the reason
-	republished, reverts      int
-}
-
-func (t *tally) breach(count *int, format string, args ...any) {
-	*count++
-	t.breaches = append(t.breaches, fmt.Sprintf(format, args...))
-}
-
-func audit(jobs map[string]bool, outcomes map[string][]string, h history) tally {
-	t := tally{endings: map[string]int{}, reverts: h.reverts}
-	for _, what := range h.dropped {
-		t.breach(&t.lost, "lost: %s is no longer on the branch", what)
+func (r report) count(kind breachKind) int {
+	count := 0
+	for _, b := range r.breaches {
+		if b.kind == kind {
+			count++
+		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(jobs)) {
-		var r proto.Result
-		published, standing := outcomes[id], h.standing[id]
-		if len(published) == 0 || json.Unmarshal([]byte(published[0]), &r) != nil {
-			t.breach(&t.lost, "lost: job %s has no outcome", id)
-		} else {
-			t.endings[cmp.Or(string(r.Reason), string(r.Status))]++
-			t.republished += len(published) - 1
+	return count
+}
+
+// auditor compares what was asked of a fleet with what it said and did.
+type auditor struct {
+	history history
+	pushed  pushes
+	results map[string]proto.Result
+	report  report
+}
+
+// audit checks the promises. outcomes has every published result, by job.
+func audit(jobs map[string]job, outcomes map[string][]string, r *remote) report {
+	a := &auditor{history: r.history(), pushed: r.person.pushed, results: map[string]proto.Result{}}
+	a.report = report{endings: map[string]int{}, reverts: a.history.reverts()}
+	ids := slices.Sorted(maps.Keys(jobs))
+	for _, id := range ids {
+		a.readOutcome(id, outcomes[id])
+	}
+
+	known := slices.Concat(firstLines(), a.pushed.lines)
+	for _, l := range known {
+		a.wantOnce("", l)
+	}
+	for _, id := range ids {
+		a.checkJob(jobs[id])
+		known = append(known, jobs[id].lines()...)
+	}
+	for l := range a.history.copies {
+		if !slices.Contains(known, l) {
+			a.lineBreach(unverified, "", l, "is nobody's line")
 		}
-		if distinct := slices.Compact(slices.Clone(published)); len(distinct) > 1 || len(standing) > 1 {
-			t.breach(&t.doubled, "doubled: job %s has the outcomes %v and the commits %v", id, distinct, standing)
-		}
-		passed := r.Status == proto.StatusPass
-		if passed && !slices.Contains(standing, r.SourceCommit) {
-			t.breach(&t.lost, "lost: job %s passed, but its commit %s does not stand (%v do)", id, r.SourceCommit, standing)
-		}
-		for _, commit := range standing {
-			verified := passed && jobs[id] && r.BlindTests.Passed == 1
-			named := r.Reason == proto.ReasonRevertFailed && r.CourseCorrection.Evidence.Commit == commit
-			if !verified && !named {
-				t.breach(&t.unverified, "unverified: commit %s stands, but job %s ended as %s %s: %s", commit, id, r.Status, r.Reason, r.Error)
+	}
+	a.checkRefs()
+	return a.report
+}
+
+func (a *auditor) readOutcome(id string, published []string) {
+	var r proto.Result
+	if len(published) == 0 || json.Unmarshal([]byte(published[0]), &r) != nil {
+		a.breach(lost, id, "%s has no outcome", id)
+		return
+	}
+	a.results[id] = r
+	a.report.endings[a.ending(id)]++
+	a.report.republished += len(published) - 1
+	if distinct := slices.Compact(slices.Clone(published)); len(distinct) > 1 {
+		a.breach(doubled, id, "%s has the outcomes %v", id, distinct)
+	}
+}
+
+func (a *auditor) ending(id string) string {
+	return cmp.Or(string(a.results[id].Reason), string(a.results[id].Status), "nothing")
+}
+
+func (a *auditor) checkJob(j job) {
+	r := a.results[j.id]
+	switch {
+	case r.Status == proto.StatusPass:
+		a.checkPass(j, r)
+	case r.Reason == proto.ReasonRevertFailed:
+		a.checkRevertFailed(j, r)
+	default:
+		for _, l := range j.lines() {
+			if a.history.copies[l] > 0 {
+				a.lineBreach(unverified, j.id, l, fmt.Sprintf("stands, though its job ended as %s (%s)", a.ending(j.id), r.Error))
 			}
 		}
 	}
-	return t
 }
 
-// An audit that cannot fail would make every other test here worthless.
-func TestTheAuditSeesEachBreach(t *testing.T) {
-	r := newRemote(t)
-	clone := r.Clone()
-	commit := func(id string) string { return clone.Commit(map[string]string{"work/" + id: "text\n"}) }
-	pass := func(hash string) string {
-		return fmt.Sprintf(`{"status": "pass", "source_commit": %q, "blind_tests": {"passed": 1}}`, hash)
+func (a *auditor) checkPass(j job, r proto.Result) {
+	if j.bad || r.BlindTests.Passed != 1 {
+		a.breach(unverified, j.id, "%s passed, though its change did not pass its blind test", j.id)
 	}
-	const fail = `{"status": "fail", "reason": "blind_tests_failed"}`
-	outcomes := map[string][]string{
-		"kept": {pass(commit("kept"))}, "undone": {pass(commit("undone"))}, "two-commits": {pass(commit("two-commits"))},
-		"wrongly-passed": {pass(commit("wrongly-passed"))}, "two-outcomes": {fail, `{"status": "cancelled"}`}, "left": {fail}, "reverted": {fail, fail},
+	for _, l := range j.lines() {
+		a.wantOnce(j.id, l)
 	}
-	commit("left")
-	commit("reverted")
-	clone.Git("commit", "--allow-empty", "-m", "Again\n\nCode-Runner-Job: two-commits")
-	clone.Git("rm", "work/undone", "work/reverted")
-	clone.Git("commit", "-m", "Revert")
-	commit("forced-off")
-	clone.Git("push", "origin", "main")
-	clone.Git("push", "--force", "origin", "main^:main")
+	if !a.history.added(r.SourceCommit, j.lines()) {
+		a.breach(misreported, j.id, "%s passed with the commit %q, which did not add its line to the branch", j.id, r.SourceCommit)
+	}
+}
 
-	jobs := map[string]bool{"kept": true, "undone": true, "two-commits": true, "unanswered": true, "wrongly-passed": false, "two-outcomes": false, "left": false, "reverted": false}
-	if got := audit(jobs, outcomes, r.history()); got.lost != 3 || got.doubled != 2 || got.unverified != 2 {
-		t.Errorf("want 3 lost, 2 doubled and 2 unverified; got\n%s", strings.Join(got.breaches, "\n"))
+// checkRevertFailed excuses a failed job's line only where git could not have
+// reverted it. Otherwise a fleet that never reverts could pass by saying so.
+func (a *auditor) checkRevertFailed(j job, r proto.Result) {
+	named := r.CourseCorrection.Evidence.Commit
+	stands := slices.ContainsFunc(j.lines(), func(l line) bool { return a.history.copies[l] > 0 })
+	switch {
+	case !stands:
+		a.breach(misreported, j.id, "%s ended as revert_failed, though nothing of it stands", j.id)
+	case !a.history.added(named, j.lines()):
+		a.breach(misreported, j.id, "%s ended as revert_failed with the commit %q, which did not add its line to the branch", j.id, named)
+	case !overlap(j.lines(), a.pushed.neighbours):
+		a.breach(unverified, j.id, "%s ended as revert_failed, though no person added a line next to its own (%s)", j.id, r.Error)
+	default:
+		a.report.ownedUp++
 	}
+}
+
+func (a *auditor) checkRefs() {
+	for _, hash := range a.history.dropped {
+		a.breach(lost, "", "the commit %s was forced off the branch, and not by a person", hash)
+	}
+	for _, c := range a.history.branch {
+		// A second commit of the same change may be empty, and show only by its trailer.
+		if c.job != "" && len(c.diff.added)+len(c.diff.removed) == 0 {
+			a.breach(doubled, c.job, "%s made the empty commit %s", c.job, c.hash)
+		}
+	}
+	for _, id := range a.history.holders {
+		a.breach(unreleased, id, "%s still holds the branch's turn", id)
+	}
+}
+
+// wantOnce checks a line that must stand. owner is its job, if it has one.
+func (a *auditor) wantOnce(owner string, l line) {
+	switch copies := a.history.copies[l]; {
+	case copies == 0:
+		a.lineBreach(lost, owner, l, "is not on the branch")
+	case copies > 1:
+		a.lineBreach(doubled, owner, l, fmt.Sprintf("is on the branch %d times", copies))
+	}
+}
+
+// lineBreach records what is wrong with a line, and which commit changed it last.
+func (a *auditor) lineBreach(kind breachKind, owner string, l line, wrong string) {
+	c, changed := a.history.lastChange(l)
+	switch {
+	case !changed:
+		a.breach(kind, owner, "%s %s", l, wrong)
+	case c.job == "":
+		a.breach(kind, owner, "%s %s; last changed by %.12s", l, wrong, c.hash)
+	default:
+		a.breach(kind, c.job, "%s %s; last changed by %.12s of %s, which ended as %s", l, wrong, c.hash, c.job, a.ending(c.job))
+	}
+}
+
+func (a *auditor) breach(kind breachKind, job, format string, args ...any) {
+	a.report.breaches = append(a.report.breaches, breach{kind: kind, job: job, text: fmt.Sprintf(format, args...)})
 }

@@ -1,57 +1,47 @@
 package chaos
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/coderunner/code-runner/proto"
 )
 
 var (
 	jobCount = flag.Int("jobs", 0, "how many jobs the random run has; 0 skips it")
-	seed     = flag.Uint64("seed", 1, "chooses the failing jobs and the faults")
+	seed     = flag.Uint64("seed", 1, "chooses the jobs and the faults")
 )
 
 const (
 	workerCount = 4
-	ackWait     = 3 * time.Second
-	backlog     = 16 // jobs are submitted throughout the run, this far ahead of the workers
+	ackWait     = 3 * time.Second // also how long a lease lasts
+	backlog     = 16              // jobs are submitted throughout the run, this far ahead of the workers
 )
 
-// storm is the random run. All of it happens on the test's goroutine.
-type storm struct {
-	*lab
+// randomRun is a fleet that works through a list of jobs under random faults. All
+// of it happens on the test's goroutine.
+type randomRun struct {
+	t       *testing.T
+	lab     *lab
 	random  *rand.Rand
 	hosts   []string
 	workers []*process
-	repairs []repair // undo the faults that last
-	deck    []fault
-	faults  map[string]int
-}
 
-type repair struct {
-	at time.Time
-	do func()
-}
-
-// fault does harm, unless the fleet is in no state for it.
-type fault struct {
-	name string
-	do   func(*storm) (done bool)
-}
-
-var faults = []fault{
-	{"worker kills", (*storm).killWorker}, {"worker kills", (*storm).killWorker},
-	{"worker pauses", (*storm).pauseWorker}, {"worker pauses", (*storm).pauseWorker},
-	{"server restarts", (*storm).restartServer},
-	{"outside commits", (*storm).pushOutside}, {"outside commits", (*storm).pushOutside},
+	nextFault *time.Timer
+	deck      []fault
+	repairs   []repair
+	pausedFor map[string]bool          // the jobs in whose merge NATS has been paused
+	stages    map[string][]proto.Stage // by job, those of its current delivery's events
+	faults    map[string]int           // how often each was done, by name
 }
 
 func TestChaos(t *testing.T) {
@@ -59,136 +49,147 @@ func TestChaos(t *testing.T) {
 		t.Skip("run `make chaos` or `make chaos-short`")
 	}
 	began := time.Now()
-	s := &storm{
-		lab:    newLab(t, newCluster(t, 3), object{"ack_wait": ackWait.String(), "max_attempts": 3}),
-		random: rand.New(rand.NewPCG(*seed, 0)), faults: map[string]int{},
+	l := newLab(t, newCluster(t, 3), object{"ack_wait": ackWait.String(), "max_attempts": 5})
+	r := &randomRun{
+		t: t, lab: l, random: rand.New(rand.NewPCG(*seed, 0)),
+		stages: map[string][]proto.Stage{}, pausedFor: map[string]bool{}, faults: map[string]int{},
 	}
 	for i := range workerCount {
-		s.hosts = append(s.hosts, s.host())
-		s.workers = append(s.workers, s.launch(s.hosts[i], s.nats.url(), 2).says("ready"))
+		r.hosts = append(r.hosts, l.host())
+		r.workers = append(r.workers, r.launch(i).says("ready"))
 	}
-	s.rage(began.Add(2*time.Minute + time.Duration(*jobCount)*6*time.Second))
-	s.repair(time.Now().Add(time.Hour))
-	eventually(t, "the cluster to heal", s.nats.healthy)
+	r.run(r.makeJobs(*jobCount), began.Add(3*time.Minute+time.Duration(*jobCount)*15*time.Second))
+	r.repair(time.Now().Add(time.Hour))
+	eventually(t, "the cluster to heal", l.nats.healthy)
 
-	found := s.settle()
-	fmt.Printf("chaos: seed %d, %d jobs, %d workers, %d servers, %s\n", *seed, len(s.jobs), workerCount, len(s.nats.nodes), time.Since(began).Round(time.Second))
-	fmt.Printf("faults: %s\n", counts(s.faults))
+	found := l.audit()
+	var breaches []string
+	for _, kind := range breachKinds {
+		breaches = append(breaches, fmt.Sprintf("%d %s", found.count(kind), kind))
+	}
+	fmt.Printf("chaos: seed %d, %d jobs, %d workers, %d servers, %s\n", *seed, len(l.jobs), workerCount, len(l.nats.nodes), time.Since(began).Round(time.Second))
+	fmt.Printf("faults: %s\n", counts(r.faults))
 	fmt.Printf("outcomes: %s; %d published again; %d reverts\n", counts(found.endings), found.republished, found.reverts)
-	fmt.Printf("%d lost, %d doubled, %d unverified\n", found.lost, found.doubled, found.unverified)
+	fmt.Printf("%s; %d owned up to\n", strings.Join(breaches, ", "), found.ownedUp)
 
-	// Failing every job would keep the promises too.
-	for id, good := range s.jobs {
-		if r := s.result(id); r.Reason != proto.ReasonWorkerLost {
-			s.expect(id, job{bad: !good}.reason())
-		}
-	}
-	if lost := found.endings[string(proto.ReasonWorkerLost)]; lost > 1+*jobCount/10 {
-		t.Errorf("%d jobs ended as worker_lost", lost)
+	r.checkEndings()
+	if len(r.pausedFor) == 0 {
+		t.Error("no job was seen to merge, so NATS was never paused")
 	}
 }
 
-// rage submits jobs and deals faults until the queue is empty.
-func (s *storm) rage(deadline time.Time) {
-	order := s.random.Perm(*jobCount)
-	nextFault, nextReport := time.Now(), time.Now().Add(30*time.Second)
-	for ; time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		s.repair(time.Now())
-		unfinished, known := s.unfinished()
-		if known && unfinished == 0 && len(s.jobs) == *jobCount {
+// makeJobs spreads each trait evenly over the jobs, so that a short run has them all.
+func (r *randomRun) makeJobs(count int) []job {
+	jobs := make([]job, count)
+	for n := range jobs {
+		jobs[n] = job{id: fmt.Sprintf("job-%03d", n), place: place{slot: r.random.IntN(slotCount), changelog: true}}
+	}
+	oneIn := func(n int, give func(*job)) {
+		for first := 0; first < count; first += n {
+			give(&jobs[first+r.random.IntN(min(n, count-first))])
+		}
+	}
+	oneIn(5, func(j *job) {
+		j.bad = true
+		j.blind = slowBlindTest
+	})
+	oneIn(4, func(j *job) { j.gate = proto.BeforeApply })
+	oneIn(14, func(j *job) { j.setup = fmt.Sprint("sleep ", ackWait.Seconds()+0.5) }) // a lease can lapse in it
+	oneIn(10, func(j *job) { j.check = "sleep 1" })
+	oneIn(8, func(j *job) { j.blind = slowBlindTest })
+	return jobs
+}
+
+// slowBlindTest leaves a person time to push.
+const slowBlindTest = "sleep 0.7"
+
+// run submits the jobs and deals faults until the queue is empty.
+func (r *randomRun) run(jobs []job, deadline time.Time) {
+	events := r.subscribe()
+	poll, progress := time.Tick(100*time.Millisecond), time.Tick(30*time.Second)
+	r.nextFault = time.NewTimer(0)
+	submitted, done := 0, 0
+	for done < len(jobs) {
+		if time.Now().After(deadline) {
+			r.t.Errorf("the run was out of time with %d of %d jobs done", done, len(jobs))
 			return
 		}
-		// The second half waits, so that no machine is too fast to meet every fault.
-		missing := slices.ContainsFunc(faults, func(f fault) bool { return s.faults[f.name] == 0 })
-		if n := len(s.jobs); known && unfinished < backlog && n < *jobCount && (n < *jobCount/2 || !missing) {
-			s.submit(job{id: fmt.Sprintf("job-%03d", n), bad: order[n]%5 == 0})
+		select {
+		case <-poll:
+			r.repair(time.Now())
+			unfinished, known := r.lab.unfinished()
+			if !known {
+				continue
+			}
+			done = submitted - unfinished
+			if unfinished < backlog && submitted < len(jobs) && !r.holdsBack(submitted, len(jobs)) {
+				r.lab.submit(jobs[submitted])
+				submitted++
+			}
+		case event := <-events:
+			r.aim(event)
+		case <-r.nextFault.C:
+			r.deal()
+			r.nextFault.Reset(r.between(time.Second, 3*time.Second))
+		case <-progress:
+			fmt.Printf("%d of %d jobs done\n", done, len(jobs))
 		}
-		if time.Now().After(nextFault) {
-			s.deal()
-			nextFault = time.Now().Add(s.between(time.Second, 4*time.Second))
+	}
+}
+
+// holdsBack makes the second half of the jobs wait until every fault of the deck is done,
+// so that no machine is too fast to meet them all.
+func (r *randomRun) holdsBack(submitted, total int) bool {
+	undealt := func(f fault) bool { return r.faults[f.name] == 0 }
+	return submitted >= total/2 && slices.ContainsFunc(faults, undealt)
+}
+
+// subscribe returns the jobs' events as they happen. It drops those that are not read in time.
+func (r *randomRun) subscribe() <-chan proto.Event {
+	events := make(chan proto.Event, 1000)
+	_, err := r.lab.js.Conn().Subscribe(proto.Subjects(r.lab.prefix).Events("*"), func(msg *nats.Msg) {
+		var event proto.Event
+		if json.Unmarshal(msg.Data, &event) != nil {
+			return
 		}
-		if time.Now().After(nextReport) && known {
-			fmt.Printf("%d of %d jobs done\n", len(s.jobs)-unfinished, *jobCount)
-			nextReport = nextReport.Add(30 * time.Second)
+		select {
+		case events <- event:
+		default:
 		}
-	}
-	s.t.Errorf("the run was out of time with %d of %d jobs submitted", len(s.jobs), *jobCount)
-}
-
-// deal draws from a shuffled deck, so that the faults keep their shares.
-func (s *storm) deal() {
-	if len(s.deck) == 0 {
-		s.deck = slices.Clone(faults)
-		s.random.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
-	}
-	next := s.deck[0]
-	if s.deck = s.deck[1:]; next.do(s) {
-		s.faults[next.name]++
-	}
-}
-
-// killWorker restarts the worker at once, one time in four as a new host.
-func (s *storm) killWorker() bool {
-	i := s.random.IntN(workerCount)
-	s.workers[i].kill()
-	if s.random.IntN(4) == 0 {
-		s.hosts[i] = s.host()
-	}
-	s.workers[i] = s.launch(s.hosts[i], s.nats.url(), 2)
-	return true
-}
-
-// pauseWorker stops a worker, half of the time for longer than its leases last.
-func (s *storm) pauseWorker() bool {
-	worker := s.workers[s.random.IntN(workerCount)]
-	worker.signal(syscall.SIGSTOP)
-	s.later(s.between(0, 2*ackWait), func() { worker.signal(syscall.SIGCONT) })
-	return true
-}
-
-// restartServer kills a server, but only while the other two can carry on.
-func (s *storm) restartServer() bool {
-	n, down := s.nats.nodes[s.random.IntN(len(s.nats.nodes))], s.between(0, ackWait)
-	if !s.nats.healthy() {
-		return false
-	}
-	n.kill()
-	s.later(down, func() { s.nats.start(n) })
-	return true
-}
-
-func (s *storm) pushOutside() bool {
-	s.remote.pushOutsideCommit()
-	return true
-}
-
-func (s *storm) later(after time.Duration, do func()) {
-	s.repairs = append(s.repairs, repair{time.Now().Add(after), do})
-}
-
-// repair undoes the faults that are due by now. As systemd would, it also
-// restarts a worker that could not start while NATS had no leader.
-func (s *storm) repair(now time.Time) {
-	s.repairs = slices.DeleteFunc(s.repairs, func(r repair) bool {
-		if r.at.Before(now) {
-			r.do()
-		}
-		return r.at.Before(now)
 	})
-	for i, worker := range s.workers {
-		if worker.alive() {
-			continue
+	check(r.t, err)
+	return events
+}
+
+// checkEndings wants most jobs to end as their scripts say, since failing every
+// job would keep the promises too.
+func (r *randomRun) checkEndings() {
+	stopped := map[string]int{}
+	total := 0
+	for id, j := range r.lab.jobs {
+		switch reason := r.lab.result(id).Reason; reason {
+		case proto.ReasonRevertFailed: // the audit has checked its cause
+		case proto.ReasonWorkerLost, proto.ReasonConflict:
+			stopped[string(reason)]++
+			total++
+		default:
+			r.lab.expect(id, j.reason())
 		}
-		if log := worker.output(); strings.Contains(log, "ready") || !strings.Contains(log, "JetStream") {
-			s.t.Fatalf("a worker died by itself:\n%s", log)
-		}
-		s.workers[i] = s.launch(s.hosts[i], s.nats.url(), 2)
+	}
+	if total > 1+len(r.lab.jobs)/10 {
+		r.t.Errorf("too many jobs were stopped by the faults: %s", counts(stopped))
 	}
 }
 
-func (s *storm) between(least, most time.Duration) time.Duration {
-	return least + time.Duration(s.random.Int64N(int64(most-least)))
+func (r *randomRun) launch(worker int) *process {
+	return r.lab.launch(r.hosts[worker], r.lab.nats.url(), 2)
 }
+
+func (r *randomRun) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(r.random.Int64N(int64(most-least)))
+}
+
+func (r *randomRun) oneIn(n int) bool { return r.random.IntN(n) == 0 }
 
 func counts(byName map[string]int) string {
 	var parts []string

@@ -1,11 +1,11 @@
-// Package chaos holds the tests that treat a fleet as its operator's worst day
-// does. They run the real binary, kill and pause it from outside, and then check
-// the fleet's promises from git history and the results stream alone:
+// Package chaos holds the tests of a fleet under faults. They run the real binary,
+// and kill and pause it from outside, while people push to the files that its jobs
+// edit. Then they check the fleet's promises from the repository and the results
+// stream alone:
 //
 //   - every accepted job has one outcome;
-//   - a job leaves at most one commit unreverted;
-//   - a commit whose blind tests did not pass is reverted, or named in revert_failed;
-//   - nobody's commit is lost.
+//   - every person's line, and every passed job's line, is on the branch once;
+//   - no failed job's line is, unless the job names it in revert_failed.
 //
 // `go test` runs the targeted cases, and `make chaos` the long random one.
 // Everything listens on loopback.

@@ -2,194 +2,195 @@ package chaos
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
-	"sync"
 	"syscall"
-	"testing"
 	"time"
 
 	"github.com/coderunner/code-runner/proto"
 )
 
-// gate holds whoever waits at it until it is opened.
-type gate struct {
-	reached, opened chan struct{}
-	open            func()
+// fault does harm, unless the fleet is in no state for it.
+type fault struct {
+	name string
+	do   func(*randomRun) (done bool)
 }
 
-func newGate(t *testing.T) *gate {
-	g := &gate{reached: make(chan struct{}, 100), opened: make(chan struct{})}
-	g.open = sync.OnceFunc(func() { close(g.opened) })
-	t.Cleanup(g.open)
-	return g
+var (
+	workerKill    = fault{"worker kills", (*randomRun).killWorker}
+	workerPause   = fault{"worker pauses", (*randomRun).pauseWorker}
+	serverRestart = fault{"server restarts", (*randomRun).restartServer}
+	personEdit    = fault{"edits", (*randomRun).edit}
+	personAmend   = fault{"amends", (*randomRun).amend}
+	personRebase  = fault{"rebases", (*randomRun).rebase}
+
+	// faults is the deck, with each fault as often as its share.
+	faults = []fault{
+		workerKill, workerKill, workerPause, workerPause, serverRestart,
+		personEdit, personEdit, personAmend, personRebase,
+	}
+)
+
+// deal draws from a shuffled deck, so that the faults keep their shares.
+func (r *randomRun) deal() {
+	if len(r.deck) == 0 {
+		r.deck = slices.Clone(faults)
+		r.random.Shuffle(len(r.deck), func(i, j int) { r.deck[i], r.deck[j] = r.deck[j], r.deck[i] })
+	}
+	next := r.deck[0]
+	r.deck = r.deck[1:]
+	r.do(next)
 }
 
-func (g *gate) wait(ctx context.Context) {
-	g.reached <- struct{}{}
-	select {
-	case <-g.opened:
-	case <-ctx.Done():
+func (r *randomRun) do(f fault) {
+	if f.do(r) {
+		r.faults[f.name]++
 	}
 }
 
-func movesBranch(push string) bool { return strings.Contains(push, " refs/heads/main") }
-
-// landed waits until a job's file is on the branch.
-func (l *lab) landed(id string) {
-	l.t.Helper()
-	eventually(l.t, "the commit of "+id, func() bool { return l.remote.Git("ls-tree", "main", "work/"+id) != "" })
+// aim does the faults that matter most at a moment which chance would seldom hit.
+// It goes by an event's stage, since the first release's events have no kind.
+func (r *randomRun) aim(event proto.Event) {
+	earlier := r.stages[event.JobID]
+	if event.Stage == proto.StagePreflight { // a new delivery
+		earlier = nil
+	}
+	r.stages[event.JobID] = append(earlier, event.Stage)
+	if time.Since(event.Time) > 300*time.Millisecond { // the moment has passed
+		return
+	}
+	// Only a job with a slow setup has these events, and one that follows a round is in a merge.
+	merging := event.Stage == proto.StageSetup && slices.Contains(earlier, proto.StageRounds)
+	startsBlindTests := event.Stage == proto.StageBlindTests && !slices.Contains(earlier, proto.StageBlindTests)
+	switch {
+	case merging && !r.pausedFor[event.JobID]:
+		r.pauseNATS(event.JobID)
+	case startsBlindTests && r.lab.jobs[event.JobID].blind == slowBlindTest && !r.oneIn(3):
+		r.do([]fault{personEdit, personAmend, personRebase}[r.random.IntN(3)])
+	}
 }
 
-// forever is a blind test that never ends, so that its commit stays unverified.
-const forever = "sleep 600"
-
-func TestAJobThatKillsEveryWorkerEndsAsWorkerLost(t *testing.T) {
-	t.Parallel()
-	l := newLab(t, newCluster(t, 1), object{"max_attempts": 2})
-	l.submit(job{id: "poison", blind: forever})
-	for attempt := range 2 {
-		worker := l.worker()
-		eventually(t, "the blind tests to start", func() bool {
-			started := 0
-			check(t, l.client.Events(t.Context(), "poison", func(e proto.Event) {
-				if e.Stage == proto.StageBlindTests {
-					started++
-				}
-			}))
-			return started > attempt
-		})
-		l.landed("poison")
-		worker.kill()
+// killWorker restarts the worker at once, one time in four as a new host.
+func (r *randomRun) killWorker() bool {
+	i := r.random.IntN(workerCount)
+	r.workers[i].kill()
+	if r.oneIn(4) {
+		r.hosts[i] = r.lab.host()
 	}
-	l.worker()
-	if r := l.expect("poison", proto.ReasonWorkerLost); !r.SourceRollbackApplied || !r.CourseCorrection.Retryable {
-		t.Errorf("want a revert and a retryable correction, got %+v", r)
-	}
-	l.settle()
+	r.workers[i] = r.launch(i)
+	return true
 }
 
-// The paused worker's push is under way, and reaches git only after its successor has ended the job.
-func TestAPausedWorkerCannotMoveTheBranchOrChangeTheOutcome(t *testing.T) {
-	t.Parallel()
-	l := newLab(t, newCluster(t, 1), object{"max_attempts": 1})
-	push, answered := newGate(t), make(chan struct{})
-	var first sync.Once
-	l.remote.intercept(func(request string) (done func()) {
-		if movesBranch(request) {
-			first.Do(func() { done = func() { close(answered) } })
+// pauseWorker stops a worker, half of the time for longer than its leases last.
+func (r *randomRun) pauseWorker() bool {
+	r.pause(r.workers[r.random.IntN(workerCount)], r.between(0, 2*ackWait))
+	return true
+}
+
+func (r *randomRun) pause(worker *process, length time.Duration) {
+	worker.signal(syscall.SIGSTOP)
+	r.later(length, func() { worker.signal(syscall.SIGCONT) })
+}
+
+// restartServer kills a server, but only while the other two can carry on.
+func (r *randomRun) restartServer() bool {
+	servers := r.lab.nats
+	if !servers.healthy() {
+		return false
+	}
+	n := servers.nodes[r.random.IntN(len(servers.nodes))]
+	n.process.kill()
+	r.later(r.between(0, ackWait), func() { servers.start(n) })
+	return true
+}
+
+// pauseNATS stops every server for longer than a lease lasts, while a job merges.
+// Three times in four the other workers stop for longer still, and no fault is dealt
+// meanwhile, so that the job takes its next turn on an unmoved branch. Otherwise
+// they all race for the turn, and a person pushes.
+func (r *randomRun) pauseNATS(jobID string) {
+	ctx, cancel := context.WithTimeout(r.t.Context(), time.Second)
+	defer cancel()
+	status, err := r.lab.client.Job(ctx, jobID)
+	if err != nil { // NATS has no leader just now
+		return
+	}
+	r.pausedFor[jobID] = true
+	r.faults["NATS pauses in a merge"]++
+
+	length := ackWait + r.between(0, time.Second)
+	r.lab.nats.signal(syscall.SIGSTOP)
+	defer r.lab.nats.signal(syscall.SIGCONT)
+	if r.oneIn(4) {
+		r.do(personEdit)
+	} else {
+		r.nextFault.Reset(length + ackWait)
+		for _, worker := range r.workers {
+			if !strings.HasSuffix(status.Worker, fmt.Sprint(":", worker.cmd.Process.Pid)) {
+				r.pause(worker, length+ackWait)
+			}
 		}
-		if done != nil {
-			push.wait(t.Context())
-		}
-		return done
-	})
-	paused := l.worker()
-	l.submit(job{id: "late"})
-	receive(t, "the push", push.reached)
-	paused.signal(syscall.SIGSTOP)
-	tip := l.remote.Git("rev-parse", "main")
-
-	l.worker()
-	l.expect("late", proto.ReasonWorkerLost) // so the branch is still where the late push expects it
-	push.open()
-	receive(t, "git's answer", answered)
-	paused.signal(syscall.SIGCONT)
-	paused.says("taken the job over")
-	if now := l.remote.Git("rev-parse", "main"); now != tip {
-		t.Errorf("the branch moved from %s to %s", tip, now)
 	}
-	l.settle()
+	time.Sleep(length)
 }
 
-// The paused worker wakes past its job's timeout, sure that its commit is unverified.
-func TestAPausedWorkerCannotRevertWhatItsSuccessorKept(t *testing.T) {
-	t.Parallel()
-	const timeout = 8
-	l := newLab(t, newCluster(t, 1), nil)
-	event := newGate(t)
-	paused := l.launch(l.host(), relay(t, l.nats.nodes[0], func(_, body string) {
-		if strings.Contains(body, `"stage":"blind_tests"`) {
-			event.wait(t.Context()) // nothing more reaches NATS, so no verdict does
-		}
-	}), 1).says("ready")
-	l.submit(job{id: "kept", blind: "sleep 1", timeout: timeout})
-	receive(t, "the blind tests", event.reached)
-	paused.signal(syscall.SIGSTOP)
-	timedOut := time.After(timeout * time.Second)
-	l.worker()
-	l.result("kept")
-	<-timedOut
-	event.open()
-	paused.signal(syscall.SIGCONT)
-	paused.says("taken the job over")
-	l.settle()
+func (r *randomRun) edit() bool {
+	return r.lab.remote.person.edit(r.place())
 }
 
-func TestTheNextJobSettlesADeadWorkersCommit(t *testing.T) {
-	t.Parallel()
-	l := newLab(t, newCluster(t, 1), nil)
-	model := newGate(t)
-	l.worker()
-	l.submit(job{id: "next", before: model.wait}) // fills the only slot that will be left
-	receive(t, "the model's request", model.reached)
-	doomed := l.worker()
-	l.submit(job{id: "orphan", bad: true, blind: "sleep 3"})
-	l.landed("orphan")
-	doomed.kill()
-	l.remote.pushOutsideCommit()
-	model.open()
-
-	r := l.expect("next", "")
-	if l.remote.Git("ls-tree", r.SourceCommit, "work/orphan") != "" {
-		t.Error("a commit was stacked on an unverified one")
-	}
-	l.expect("orphan", proto.ReasonBlindTestsFailed)
-	l.settle()
+func (r *randomRun) amend() bool {
+	return r.lab.remote.person.amend(r.placeOrNone())
 }
 
-func TestNoJobEndsWhileItsCommitIsOutOfReach(t *testing.T) {
-	t.Parallel()
-	l := newLab(t, newCluster(t, 1), object{"max_attempts": 1, "ack_wait": "10s"})
-	var first sync.Once
-	l.remote.intercept(func(request string) func() {
-		if movesBranch(request) {
-			first.Do(func() { l.remote.down.Store(true) }) // this push is the last to get through
-		}
+func (r *randomRun) rebase() bool {
+	return r.lab.remote.person.rebase(1+r.random.IntN(3), r.placeOrNone())
+}
+
+// place chooses where a person adds a line.
+func (r *randomRun) place() place {
+	return place{slot: r.random.IntN(slotCount), changelog: r.oneIn(2)}
+}
+
+func (r *randomRun) placeOrNone() *place {
+	if r.oneIn(2) {
 		return nil
-	})
-	worker := l.worker()
-	l.submit(job{id: "stranded", bad: true})
-	worker.says("handed back")
-	if r, err := l.client.Result(t.Context(), "stranded"); r != nil || err != nil {
-		t.Fatalf("the job ended with its commit unsettled: %+v, %v", r, err)
 	}
-	l.remote.down.Store(false)
-	l.result("stranded")
-	if found := l.settle(); found.reverts != 1 || found.endings[string(proto.ReasonWorkerLost)] > 0 {
-		t.Errorf("want one revert, and no attempt lost; got %+v", found)
-	}
+	return new(r.place())
 }
 
-func TestAWorkerOutlivesItsServer(t *testing.T) {
-	t.Parallel()
-	servers := newCluster(t, 1)
-	l := newLab(t, servers, nil)
-	model, worker := newGate(t), l.launch(l.host(), servers.url(), 2).says("ready")
-	script := l.submit(job{id: "before", before: model.wait})
-	receive(t, "the model's request", model.reached)
-	servers.nodes[0].kill()
-	worker.says("lost NATS")
-	outage := time.After(3 * time.Second) // past the ack wait, so the job is redelivered
-	model.open()
-	eventually(t, "the round to end", func() bool { return script.Requests() == 2 })
-	<-outage
-	servers.start(servers.nodes[0])
+// repair undoes a fault that lasts.
+type repair struct {
+	at time.Time
+	do func()
+}
 
-	l.submit(job{id: "after"})
-	l.expect("before", "")
-	l.expect("after", "")
-	if script.Requests() != 2 {
-		t.Errorf("the model got %d requests: the outage cost the job its work", script.Requests())
+func (r *randomRun) later(after time.Duration, do func()) {
+	r.repairs = append(r.repairs, repair{time.Now().Add(after), do})
+}
+
+// repair undoes the faults that are due by now. As systemd would, it also
+// restarts a worker that could not start while NATS had no leader.
+func (r *randomRun) repair(now time.Time) {
+	var waiting []repair
+	for _, next := range r.repairs {
+		if next.at.Before(now) {
+			next.do()
+		} else {
+			waiting = append(waiting, next)
+		}
 	}
-	l.settle()
+	r.repairs = waiting
+
+	for i, worker := range r.workers {
+		if worker.alive() {
+			continue
+		}
+		log := worker.output()
+		lackedNATS := strings.Contains(log, "JetStream") || strings.Contains(log, "NATS")
+		if strings.Contains(log, "ready") || !lackedNATS {
+			r.t.Fatalf("a worker died by itself:\n%s", log)
+		}
+		r.workers[i] = r.launch(i)
+	}
 }

@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -11,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -33,8 +33,8 @@ type lab struct {
 	client *fleet.Client
 	js     jetstream.JetStream
 	prefix string
-	config string          // the workers' config file
-	jobs   map[string]bool // each accepted job, and whether its change passes the blind test
+	config string         // the workers' config file
+	jobs   map[string]job // those that were accepted, by id
 }
 
 type object = map[string]any
@@ -44,7 +44,7 @@ func newLab(t *testing.T, servers *cluster, settings object) *lab {
 	check(t, err)
 	t.Cleanup(model.Close)
 	l := &lab{
-		t: t, nats: servers, remote: newRemote(t), model: model, jobs: map[string]bool{},
+		t: t, nats: servers, remote: newRemote(t), model: model, jobs: map[string]job{},
 		prefix: "LAB" + rand.Text()[:8], config: filepath.Join(t.TempDir(), "config.json"),
 	}
 	// So many attempts that a starved machine cannot turn a slow worker into worker_lost.
@@ -92,7 +92,7 @@ func (l *lab) host() string {
 
 // launch starts a worker, and does not wait for it.
 func (l *lab) launch(host, url string, slots int) *process {
-	return start(l.t, testenv.Env(l.t), binary, "worker", "--config", l.config, "--state-dir", host, "--nats", url, "--slots", fmt.Sprint(slots))
+	return start(l.t, testenv.Env(l.t), *binary, "worker", "--config", l.config, "--state-dir", host, "--nats", url, "--slots", fmt.Sprint(slots))
 }
 
 // worker starts a one-slot worker on a host of its own.
@@ -101,40 +101,22 @@ func (l *lab) worker() *process {
 	return l.launch(l.host(), l.nats.url(), 1).says("ready")
 }
 
-// job adds the file work/<id>. A bad one passes its definition of done, and fails its blind test.
-type job struct {
-	id      string
-	bad     bool
-	before  func(context.Context) // runs before the model replies
-	blind   string                // runs at the start of the blind test
-	timeout int                   // seconds
-}
-
 func (l *lab) submit(j job) *scripted.Script {
 	l.t.Helper()
-	file, marker, text := "work/"+j.id, "<"+j.id+">", "right\n"
-	if j.bad {
-		text = "wrong\n"
-	}
-	script := l.model.Script(marker, scripted.Round{Calls: []scripted.Call{scripted.Write(file, text)}, Before: j.before})
-	data := l.encode(object{
-		"job_id": j.id, "task_id": j.id, "prompt": "Write the file " + marker, "repo": l.remote.url, "apply_to_source": true,
-		"timeout_seconds": cmp.Or(j.timeout, 1800),
-		"allowlist":       []string{file}, "definition_of_done": object{"command": "test -s " + file},
-		"blind_tests": []string{j.blind + "\nread -r word < " + file + " && test \"$word\" = right"},
-	})
+	script := l.model.Script(j.marker(), j.round())
+	data := l.encode(j.contract(l.remote.url))
 	// A submission that was not confirmed is repeated, as an orchestrator would.
 	eventually(l.t, "a job to be accepted", func() bool {
 		_, err := l.client.Submit(l.t.Context(), fleet.DefaultQueue, data)
 		return err == nil
 	})
-	l.jobs[j.id] = !j.bad
+	l.jobs[j.id] = j
 	return script
 }
 
 func (l *lab) result(id string) *proto.Result {
 	l.t.Helper()
-	ctx, cancel := context.WithTimeout(l.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(l.t.Context(), waitLimit)
 	defer cancel()
 	result, err := l.client.Wait(ctx, id, nil)
 	check(l.t, err)
@@ -150,23 +132,37 @@ func (l *lab) unfinished() (count int, known bool) {
 	return int(tasks.CachedInfo().State.Msgs), true
 }
 
-// settle waits for the queue to empty, and checks the promises.
-func (l *lab) settle() tally {
+// audit waits for the queue to empty, and fails the test for each broken promise.
+func (l *lab) audit() report {
 	l.t.Helper()
 	eventually(l.t, "the queue to empty", func() bool {
 		count, known := l.unfinished()
 		return known && count == 0
 	})
-	found := audit(l.jobs, l.outcomes(), l.remote.history())
-	for _, breach := range found.breaches {
-		l.t.Error(breach)
+	found := audit(l.jobs, l.outcomes(), l.remote)
+	shown := map[string]bool{}
+	for _, b := range found.breaches {
+		l.t.Error(b)
+		if b.job != "" && !shown[b.job] {
+			shown[b.job] = true
+			l.logEvents(b.job)
+		}
 	}
 	return found
 }
 
+func (l *lab) logEvents(id string) {
+	var lines []string
+	check(l.t, l.client.Events(l.t.Context(), id, func(e proto.Event) {
+		lines = append(lines, fmt.Sprintf("%s %s: %s", e.Time.Format("15:04:05.000"), e.Stage, e.Message))
+	}))
+	l.t.Logf("events of %s:\n%s", id, strings.Join(lines, "\n"))
+}
+
 // outcomes returns every result in the stream, by job.
 func (l *lab) outcomes() map[string][]string {
-	byJob, subjects := map[string][]string{}, proto.Subjects(l.prefix)
+	byJob := map[string][]string{}
+	subjects := proto.Subjects(l.prefix)
 	var results jetstream.Stream
 	var err error
 	eventually(l.t, "the results stream", func() bool {
@@ -183,7 +179,8 @@ func (l *lab) outcomes() map[string][]string {
 			return byJob
 		}
 		id := msg.Subject[len(subjects.Results("")):]
-		byJob[id], seq = append(byJob[id], string(msg.Data)), msg.Sequence+1
+		byJob[id] = append(byJob[id], string(msg.Data))
+		seq = msg.Sequence + 1
 	}
 }
 
@@ -195,11 +192,4 @@ func (l *lab) expect(id string, reason proto.Reason) *proto.Result {
 		l.t.Errorf("job %s ended as %s %s (%s), want reason %q", id, r.Status, r.Reason, r.Error, reason)
 	}
 	return r
-}
-
-func (j job) reason() proto.Reason {
-	if j.bad {
-		return proto.ReasonBlindTestsFailed
-	}
-	return ""
 }

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,33 +10,35 @@ import (
 	"time"
 )
 
-// binary is the code-runner under test.
-var binary string
+var binary = flag.String("binary", "", "the code-runner to test, in place of one built from this tree")
 
 func TestMain(m *testing.M) {
 	if conf := os.Getenv(serverVariable); conf != "" {
 		serve(conf)
 	}
-	dir, err := os.MkdirTemp("", "chaos-")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "code-runner")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../../../cmd/code-runner").CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("go build: %v\n%s", err, out))
+	flag.Parse()
+	if *binary == "" && !testing.Short() {
+		dir, err := os.MkdirTemp("", "chaos-")
+		if err != nil {
+			panic(err)
+		}
+		defer os.RemoveAll(dir)
+		*binary = filepath.Join(dir, "code-runner")
+		if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", *binary, "../../../cmd/code-runner").CombinedOutput(); err != nil {
+			panic(fmt.Sprintf("go build: %v\n%s", err, out))
+		}
 	}
 	m.Run()
 }
 
-// patience bounds every wait. It is never part of what a test asserts.
-const patience = 2 * time.Minute
+// waitLimit bounds every wait. It is never part of what a test asserts.
+const waitLimit = 2 * time.Minute
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %s for %s", patience, what)
+			t.Fatalf("waited %s for %s", waitLimit, what)
 		}
 	}
 }
@@ -44,8 +47,8 @@ func receive[T any](t *testing.T, what string, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
-		t.Fatalf("waited %s for %s", patience, what)
+	case <-time.After(waitLimit):
+		t.Fatalf("waited %s for %s", waitLimit, what)
 	}
 	return value
 }

@@ -10,10 +10,13 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
 
 // serverVariable makes the test binary a NATS server, which can then be killed outright.
@@ -41,12 +44,15 @@ type cluster struct {
 }
 
 type node struct {
-	*process
+	process                *process
 	conf, address, monitor string
 }
 
+// newCluster skips the test under -short, as every test with a fleet takes seconds.
 func newCluster(t *testing.T, size int) *cluster {
-	c, free := &cluster{t: t}, freeAddresses(t, 3*size)
+	testenv.Slow(t)
+	c := &cluster{t: t}
+	free := freeAddresses(t, 3*size)
 	routes := free[2*size:]
 	for i := range size {
 		dir := t.TempDir()
@@ -67,6 +73,12 @@ func (c *cluster) start(n *node) {
 	self, err := os.Executable()
 	check(c.t, err)
 	n.process = start(c.t, []string{serverVariable + "=" + n.conf}, self)
+}
+
+func (c *cluster) signal(s syscall.Signal) {
+	for _, n := range c.nodes {
+		n.process.signal(s)
+	}
 }
 
 // healthy reports whether every server is up, with its streams current.

@@ -22,7 +22,8 @@ func start(t *testing.T, env []string, program string, args ...string) *process 
 	check(t, err)
 	defer log.Close()
 	p := &process{t: t, cmd: exec.Command(program, args...), log: log.Name(), exited: make(chan struct{})}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = env, log, log
+	p.cmd.Env = env
+	p.cmd.Stdout, p.cmd.Stderr = log, log
 	check(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait()

@@ -10,7 +10,8 @@ import (
 func TestSIGTERMDrains(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, newCluster(t, 1), nil)
-	model, worker := newGate(t), l.worker()
+	model := newGate(t)
+	worker := l.worker()
 	l.submit(job{id: "running", before: model.wait})
 	receive(t, "the model's request", model.reached)
 	queued := l.submit(job{id: "queued"})
@@ -25,7 +26,7 @@ func TestSIGTERMDrains(t *testing.T) {
 	}
 	l.worker()
 	l.expect("queued", "")
-	l.settle()
+	l.audit()
 }
 
 func TestASecondSIGTERMHandsJobsBackAtNoCost(t *testing.T) {
@@ -44,7 +45,7 @@ func TestASecondSIGTERMHandsJobsBackAtNoCost(t *testing.T) {
 	model.open()
 	l.worker()
 	l.expect("patient", "")
-	l.settle()
+	l.audit()
 }
 
 func TestCtrlCLeavesNoUnverifiedCommit(t *testing.T) {
@@ -56,11 +57,11 @@ func TestCtrlCLeavesNoUnverifiedCommit(t *testing.T) {
 	worker.signal(syscall.SIGINT)
 	worker.says("draining").signal(syscall.SIGINT)
 	worker.exits()
-	if h := l.remote.history(); len(h.standing["stopped"]) > 0 || h.reverts != 1 {
-		t.Errorf("the worker left %+v", h)
+	if reverts := l.remote.history().reverts(); l.has("main", "stopped") || reverts != 1 {
+		t.Errorf("want the commit gone by one revert; the branch has %d", reverts)
 	}
 	check(t, l.client.Cancel(t.Context(), "stopped")) // it was handed back
 	l.worker()
 	l.expect("stopped", proto.ReasonCancelled)
-	l.settle()
+	l.audit()
 }

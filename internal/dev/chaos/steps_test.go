@@ -28,13 +28,15 @@ type stepper struct {
 func (s *stepper) step(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.counts[name]++; name == "journal" || name == "push" {
+	s.counts[name]++
+	if name == "journal" || name == "push" {
 		name = fmt.Sprintf("%s-%d", name, s.counts[name])
 	}
 	if slices.Contains(s.steps, name) || slices.Contains(s.steps, s.killAt) {
 		return
 	}
-	if s.steps = append(s.steps, name); name == s.killAt {
+	s.steps = append(s.steps, name)
+	if name == s.killAt {
 		s.worker.kill()
 		close(s.killed)
 	}
@@ -93,7 +95,7 @@ func runSteps(t *testing.T, servers *cluster, j job, killAt string) []string {
 		l.worker()
 	}
 	l.expect(j.id, j.reason())
-	l.settle()
+	l.audit()
 	return s.taken()
 }
 
@@ -113,7 +115,7 @@ func TestKilledAtEachStep(t *testing.T) {
 	for _, j := range []job{{id: "kept"}, {id: "reverted", bad: true}} {
 		steps := runSteps(t, servers, j, "")
 		t.Logf("%s: %v", j.id, steps)
-		for _, must := range []string{"delivery", "claim", "model", "lease", "journal-1", "push-2", "event-blind_tests", "artifact", "outcome", "result", "acknowledgement"} {
+		for _, must := range []string{"delivery", "claim", "model", "lease", "journal-1", "push-1", "push-2", "event-blind_tests", "artifact", "outcome", "result", "acknowledgement"} {
 			if !slices.Contains(steps, must) {
 				t.Fatalf("the step %s was not seen", must)
 			}

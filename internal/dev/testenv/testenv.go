@@ -108,13 +108,21 @@ func (r *Repo) Clone(options ...string) *Repo {
 	return At(r.t, dir)
 }
 
+// Command returns a git command in the repository, for a test in which it may fail.
+func (r *Repo) Command(args ...string) *exec.Cmd {
+	settings := []string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"}
+	cmd := exec.Command("git", append(settings, args...)...)
+	cmd.Dir = r.Dir
+	cmd.Env = Env(r.t)
+	return cmd
+}
+
 // Git runs git in the repository and returns its output without the last newline.
 func (r *Repo) Git(args ...string) string {
 	r.t.Helper()
-	identity := []string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"}
-	cmd := exec.Command("git", append(identity, args...)...)
 	var stderr strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stderr = r.Dir, Env(r.t), &stderr
+	cmd := r.Command(args...)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		r.t.Fatalf("git %s: %v\n%s%s", strings.Join(args, " "), err, out, stderr.String())
@@ -125,7 +133,8 @@ func (r *Repo) Git(args ...string) string {
 // Write creates or replaces a file. One that starts with #! is made executable.
 func (r *Repo) Write(path, text string) {
 	r.t.Helper()
-	path, mode := filepath.Join(r.Dir, path), os.FileMode(0o644)
+	path = filepath.Join(r.Dir, path)
+	mode := os.FileMode(0o644)
 	if strings.HasPrefix(text, "#!") {
 		mode = 0o755
 	}

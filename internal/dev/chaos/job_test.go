@@ -1,0 +1,63 @@
+package chaos
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// job adds one line. A bad one passes its definition of done, and fails its blind test.
+type job struct {
+	id      string
+	bad     bool
+	place   place
+	gate    proto.BlindGate
+	timeout int // seconds
+
+	before func(context.Context) // runs before the model replies
+	setup  string
+	check  string // runs at the start of the definition of done
+	blind  string // runs at the start of the blind test
+}
+
+func (j job) text() string {
+	if j.bad {
+		return j.id + " is wrong"
+	}
+	return j.id + " is right"
+}
+
+func (j job) lines() []line { return j.place.lines(j.text()) }
+
+// reason is how the job ends if no fault stops it. It is empty for a pass.
+func (j job) reason() proto.Reason {
+	if j.bad {
+		return proto.ReasonBlindTestsFailed
+	}
+	return ""
+}
+
+// marker is the part of the prompt by which the scripted model knows the job.
+func (j job) marker() string { return "<" + j.id + ">" }
+
+func (j job) round() scripted.Round {
+	return scripted.Round{Calls: []scripted.Call{scripted.Shell(j.place.command(j.text()))}, Before: j.before}
+}
+
+// contract returns the job's JSON. Like a regression test, its blind test also
+// passes without the change, so it cannot hide that the wrong tree was tested.
+func (j job) contract(repo string) object {
+	file := slot(j.place.slot).file
+	return object{
+		"job_id": j.id, "task_id": j.id, "prompt": "Add the line " + j.marker(),
+		"repo": repo, "apply_to_source": true, "allowlist": []string{file, changelog},
+		"setup":              j.setup,
+		"definition_of_done": object{"command": fmt.Sprintf("%s\ngrep -q '^%s is ' %s", j.check, j.id, file)},
+		"blind_tests":        []string{fmt.Sprintf("%s\ntest -z \"$(grep -x '%s is wrong' %s)\"", j.blind, j.id, file)},
+		"blind_gate":         cmp.Or(j.gate, proto.AfterApply),
+		"timeout_seconds":    cmp.Or(j.timeout, 1800),
+	}
+}
