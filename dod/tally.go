@@ -35,7 +35,7 @@ func wantPasses(now, before []runners.Report) tally {
 	var t tally
 	for _, report := range now {
 		t.passed += report.Passed
-		failing := unique(report.Failing())
+		failing := text.Unique(report.Failing())
 		t.failing = append(t.failing, failing...)
 		t.failed += max(report.Failed, len(failing))
 		if len(failing) > 0 {
@@ -83,7 +83,7 @@ func wantPasses(now, before []runners.Report) tally {
 			t.warnOfSkips(report, old)
 		}
 	}
-	t.failing, t.fixed = unique(t.failing), unique(t.fixed)
+	t.failing, t.fixed = text.Unique(t.failing), text.Unique(t.fixed)
 	return t
 }
 
@@ -134,7 +134,7 @@ func (t *tally) compareNames(now, before runners.Report) {
 		}
 	}
 	// While other tests fail, these may merely not have been reached.
-	gone = unique(gone)
+	gone = text.Unique(gone)
 	if len(gone) > 0 {
 		t.refuse("what failed before the change must pass, but is skipped or gone: %s", some(gone))
 		t.failing = append(t.failing, gone...)
@@ -153,7 +153,7 @@ func (t *tally) warnOfSkips(now, before runners.Report) {
 		}
 	}
 	if len(lost) > 0 {
-		t.doubts = append(t.doubts, "what passed before the change is now skipped or gone: "+some(unique(lost)))
+		t.doubts = append(t.doubts, "what passed before the change is now skipped or gone: "+some(text.Unique(lost)))
 	}
 	var unseen []string
 	for _, test := range before.Tests {
@@ -163,7 +163,7 @@ func (t *tally) warnOfSkips(now, before runners.Report) {
 	}
 	unseen = slices.DeleteFunc(unseen, func(name string) bool { return was[runners.Test{Name: name, Status: runners.Skipped}] > 0 })
 	if len(unseen) > 0 {
-		t.doubts = append(t.doubts, "what could not load before the change is now skipped, so it was never seen to pass: "+some(unique(unseen)))
+		t.doubts = append(t.doubts, "what could not load before the change is now skipped, so it was never seen to pass: "+some(text.Unique(unseen)))
 	}
 }
 
@@ -193,16 +193,6 @@ func inside(report runners.Report, group string, status runners.Status) []string
 		}
 	}
 	return names
-}
-
-// unique drops repeats, and keeps the order.
-func unique(names []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(names, func(name string) bool {
-		repeated := seen[name]
-		seen[name] = true
-		return repeated
-	})
 }
 
 // some lists the first few tests, each on one short line.

@@ -50,6 +50,10 @@ type Verdict struct {
 	reports []runners.Report
 }
 
+// Excerpt returns at most limit bytes of the output, without colours. Of a longer
+// output it keeps the end, and the earliest failures with the lines around them.
+func (v Verdict) Excerpt(limit int) string { return text.Excerpt(v.Output, limit) }
+
 // The score of a run whose tests all pass, and of one that has none and ends with the
 // right status. Assertions about the output make up the rest.
 const (

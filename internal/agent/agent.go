@@ -1,16 +1,17 @@
-// Package agent has a model work on a task, round after round, until the
-// definition of done passes. It owns the prompts, the model's tools, the choice
-// of strategy and backend, the budgets, and the correction when the rounds fail.
+// Package agent has a model work on a job. The rounds are those of package loop,
+// and the tools those of package tools. This package puts a role on top of them: its
+// prompts, its judge, and the correction when the rounds fail. The one role is change.
 package agent
 
 import (
 	"context"
-	"errors"
 	"io"
+	"slices"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/worktree"
@@ -56,29 +57,18 @@ type Outcome struct {
 
 // Agent works on one job. It is not safe for concurrent use.
 type Agent struct {
-	job    *proto.Job
-	config *config.Config
-	check  *dod.Check
-	ledger *ledger
-	log    *transcript
-	// chain holds the backend in use, and then those left to escalate to.
-	chain []backend
+	options Options
+	loop    loop.Loop
 }
 
 // New returns an Agent. It calls no model.
 func New(o Options) *Agent {
-	if o.Logger == nil {
-		o.Logger = hclog.NewNullLogger()
-	}
-	ledger := &ledger{maxTokens: o.Job.MaxTokens, maxCost: o.Job.MaxCostUSD, spent: o.Spent}
-	return &Agent{
-		job: o.Job, config: o.Config, check: o.Check, ledger: ledger,
-		log: &transcript{file: o.Transcript, listener: o.Progress, logger: o.Logger, ledger: ledger},
-	}
+	budget := &loop.Budget{MaxTokens: o.Job.MaxTokens, MaxCostUSD: o.Job.MaxCostUSD, Spent: o.Spent}
+	return &Agent{options: o, loop: loop.Loop{Budget: budget, Transcript: loop.NewTranscript(budget, o.Transcript, o.Progress, o.Logger)}}
 }
 
 // Usage is the job's spend so far, with Options.Spent.
-func (a *Agent) Usage() proto.Usage { return a.ledger.spent }
+func (a *Agent) Usage() proto.Usage { return a.loop.Budget.Spent }
 
 // Solve plays rounds in a fresh conversation, from the task's files as they
 // are, and leaves the task at the best state that it reached. If the files
@@ -88,28 +78,36 @@ func (a *Agent) Usage() proto.Usage { return a.ledger.spent }
 // The Outcome is valid even with an error, which is ctx's cause, a
 // *model.Error or the sandbox's. A deadline is no error, but a Correction.
 func (a *Agent) Solve(ctx context.Context, goal Goal) (Outcome, error) {
-	run := &attempt{Agent: a, Goal: goal}
-	err := run.begin(ctx)
-	for err == nil && run.choose() {
-		err = run.play(ctx)
-	}
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-		if errors.Is(err, context.DeadlineExceeded) {
-			run.ended, err = proto.ReasonTimeout, nil
+	if a.loop.Backends == nil {
+		backends, err := escalationChain(a.options.Job, a.options.Config)
+		if err != nil {
+			return Outcome{Best: goal.Baseline}, err
 		}
+		a.loop.Backends = backends
 	}
-	goal.Task.Restore(run.best.files)
-
-	outcome := Outcome{Passed: err == nil && run.passed(), Best: run.best.verdict, Answer: run.answer}
-	for i, round := range run.rounds {
-		outcome.Rounds = append(outcome.Rounds, round.record(len(run.rounds)-i <= detailedRounds))
+	change := newChange(a.options, goal, a.loop.Transcript)
+	result, err := a.loop.Run(ctx, change.role(), goal.Rounds)
+	outcome := Outcome{
+		Passed: result.Passed, Best: change.latest(result.Best), Rounds: records(result.Rounds),
+		Backend: a.loop.Backends[0].Name, Answer: result.Answer,
 	}
-	if len(a.chain) > 0 {
-		outcome.Backend = a.chain[0].name
-	}
-	if err == nil && !outcome.Passed {
-		outcome.Correction = run.correction()
+	if err == nil && !result.Passed {
+		outcome.Correction = change.correction(result)
 	}
 	return outcome, err
+}
+
+// escalationChain returns the job's backends in their order, each only once.
+func escalationChain(job *proto.Job, cfg *config.Config) ([]loop.Backend, error) {
+	var chain []loop.Backend
+	for _, name := range append([]string{job.Backend}, job.EscalationChain...) {
+		canonical, settings, err := cfg.Backend(name)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(chain, func(b loop.Backend) bool { return b.Name == canonical }) {
+			chain = append(chain, loop.Backend{Name: canonical, Settings: settings})
+		}
+	}
+	return chain, nil
 }

@@ -215,7 +215,7 @@ func TestALoopingModelIsCutShort(t *testing.T) {
 	b := newBench(t, scripted.Round{Calls: []scripted.Call{tool("read_file", "path", "words.txt")}, More: true})
 	b.job.MaxRounds = 1
 	holds(t, b.solve(proto.ReasonRoundsExhausted).Correction.Evidence.Tried[0], "the same call (read_file words.txt)")
-	equal(t, b.script.Requests(), maxSameCall)
+	equal(t, b.script.Requests(), 3)
 
 	b = newBench(t, scripted.Round{Calls: []scripted.Call{run("echo " + strings.TrimSpace(solved) + " >>words.txt")}, More: true})
 	b.backend.CallsPerRound = 4
@@ -252,7 +252,10 @@ func TestTheTranscriptTellsTheWholeStory(t *testing.T) {
 	b.solve("")
 	var kinds []string
 	for line := range strings.Lines(b.transcript.String()) {
-		var e entry
+		var e struct {
+			Version, Round int
+			Kind, Backend  string
+		}
 		must(t, json.Unmarshal([]byte(line), &e))
 		equal(t, []any{e.Version, e.Round, e.Backend}, []any{1, 1, "main"})
 		kinds = append(kinds, e.Kind)
@@ -269,6 +272,7 @@ func TestAnOutcomeStaysSmall(t *testing.T) {
 	outcome := b.solve(proto.ReasonRoundsExhausted)
 	round, _ := json.Marshal(outcome.Rounds[0])
 	correction, _ := json.Marshal(outcome.Correction)
+	const maxAnswerBytes = 16 << 10
 	if len(round) > 12<<10 || len(correction) > 14<<10 || len(outcome.Answer) > maxAnswerBytes || len(outcome.Answer) < maxAnswerBytes-8 {
 		t.Errorf("a round of %d bytes, a correction of %d, an answer of %d", len(round), len(correction), len(outcome.Answer))
 	}

@@ -2,13 +2,16 @@ package agent
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/agent/loop"
+	"github.com/coderunner/code-runner/internal/correction"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -17,141 +20,135 @@ const (
 	maxTried      = 20
 )
 
-// correction says why the attempt failed, and what a planner can do about it.
-func (a *attempt) correction() *proto.CourseCorrection {
-	c := &proto.CourseCorrection{
-		SchemaVersion: proto.SchemaVersion, Stage: proto.StageRounds, RecommendedAction: proto.ActionRerouteOrAmend,
-		MissingFields: []string{}, Errors: []proto.FieldError{}, SplitTasks: []json.RawMessage{}, Evidence: a.evidence(),
-	}
-	wanted, trying := a.wantedPaths()
+// correction says why the rounds failed, and what a planner can do about it.
+func (c change) correction(result loop.Result) *proto.CourseCorrection {
+	var advice *proto.CourseCorrection
+	best := c.latest(result.Best)
+	played := len(result.Rounds)
+	rounds := text.Count(played, "round")
+	wanted, trying := wantedPaths(result.Rounds)
 	// Refusals in a single round may be a slip, unless the model did nothing else.
-	persistent := trying >= 2 || trying == 1 && a.ended == "" && len(a.rounds)-a.idle <= 1
+	persistent := trying >= 2 || trying == 1 && result.Stopped == "" && played-result.Idle <= 1
 	switch {
-	case a.ended == proto.ReasonBudgetExhausted:
-		c.Reason, c.Rationale = a.ended, a.shortfall.Error()+"."
-		a.adviseOnLimit(c, a.shortfall.field)
-	case a.ended == proto.ReasonTimeout:
-		c.Reason, c.Rationale = a.ended, fmt.Sprintf("The job ran out of time after starting %s.", counted(len(a.rounds), "round"))
-		a.adviseOnLimit(c, "timeout_seconds")
+	case result.Stopped == proto.ReasonBudgetExhausted:
+		advice = c.atLimit(result, result.Shortfall.Limit, result.Shortfall.Error()+".")
+	case result.Stopped == proto.ReasonTimeout:
+		advice = c.atLimit(result, "timeout_seconds", fmt.Sprintf("The job ran out of time after starting %s.", rounds))
 	case persistent:
-		c.Reason, c.RecommendedAction = proto.ReasonAllowlistTooNarrow, proto.ActionAmendContract
-		c.Rationale = fmt.Sprintf("%d of %s tried to change %s, which the allowlist does not cover.", trying, counted(len(a.rounds), "round"), inWords(wanted))
-		a.widenAllowlist(c, wanted)
-	case a.ended == proto.ReasonGaveUp:
-		c.Reason, c.Rationale = a.ended, "The model gave up: "+a.last().gaveUp
-		a.widenAllowlist(c, wanted)
-	case a.best.verdict.Unmet != "":
-		a.relaxAssertion(c)
-	case len(a.rounds) < a.Rounds:
-		c.Reason = proto.ReasonRoundsExhausted
-		c.Rationale = fmt.Sprintf("Stopped after %d of %d rounds, because the last %d changed nothing.", len(a.rounds), a.Rounds, a.idle)
-		a.adviseOnLimit(c, "")
+		advice = c.widerAllowlist(proto.ReasonAllowlistTooNarrow, wanted,
+			fmt.Sprintf("%d of %s tried to change %s, which the allowlist does not cover.", trying, rounds, text.List(wanted)))
+	case result.Stopped == proto.ReasonGaveUp:
+		advice = c.widerAllowlist(proto.ReasonGaveUp, wanted, "The model gave up: "+result.Rounds[played-1].GaveUp)
+	case best.Unmet != "":
+		advice = c.withoutAssertion(best.Unmet)
+	case played < c.goal.Rounds:
+		advice = c.atLimit(result, "prompt",
+			fmt.Sprintf("Stopped after %d of %d rounds, because the last %d changed nothing.", played, c.goal.Rounds, result.Idle))
 	default:
-		c.Reason, c.Rationale = proto.ReasonRoundsExhausted, fmt.Sprintf("The definition of done did not pass in %s.", counted(len(a.rounds), "round"))
-		a.adviseOnLimit(c, "max_rounds")
+		advice = c.atLimit(result, "max_rounds", fmt.Sprintf("The definition of done did not pass in %s.", rounds))
 	}
-	return c
+	advice.Evidence = evidence(result, best)
+	return advice
 }
 
-func (a *attempt) evidence() proto.Evidence {
-	best := a.best.verdict
+func evidence(result loop.Result, best dod.Verdict) proto.Evidence {
 	e := proto.Evidence{
-		ChangedPaths: shortList(a.best.changed), FailingTests: shortList(best.Failing), FixedTests: shortList(best.Fixed),
-		Expected: head(best.Unmet, evidenceBytes), Output: best.Excerpt(evidenceBytes),
+		ChangedPaths: shortList(result.Best.Changed), FailingTests: shortList(best.Failing), FixedTests: shortList(best.Fixed),
+		Expected: text.Fit(best.Unmet, evidenceBytes), Output: best.Excerpt(evidenceBytes),
 	}
-	var all round
-	for i, r := range a.rounds {
-		for _, name := range slices.Concat(r.wanted, r.denied) {
-			all.deny(name, false)
-		}
-		if len(a.rounds)-i <= maxTried {
-			e.Tried = append(e.Tried, head(r.summary(), 600))
+	var denied []string
+	for i, r := range result.Rounds {
+		denied = slices.Concat(denied, r.Wanted, r.Denied)
+		if len(result.Rounds)-i <= maxTried {
+			e.Tried = append(e.Tried, text.Fit(r.Summary(), 600))
 		}
 	}
-	e.DeniedPaths = shortList(all.denied)
+	e.DeniedPaths = shortList(text.Unique(denied))
 	return e
 }
 
 // wantedPaths returns what the model tried to write in vain, and in how many rounds.
-func (a *attempt) wantedPaths() (paths []string, rounds int) {
-	for _, r := range a.rounds {
-		paths = append(paths, r.wanted...)
-		rounds += min(len(r.wanted), 1)
+func wantedPaths(rounds []*loop.Round) (paths []string, trying int) {
+	for _, r := range rounds {
+		paths = append(paths, r.Wanted...)
+		trying += min(len(r.Wanted), 1)
 	}
 	slices.Sort(paths)
-	return slices.Compact(paths), rounds
+	return slices.Compact(paths), trying
 }
 
-func (a *attempt) widenAllowlist(c *proto.CourseCorrection, wanted []string) {
+// widerAllowlist returns a correction that adds the wanted paths, if there are any.
+func (c change) widerAllowlist(reason proto.Reason, wanted []string, rationale string) *proto.CourseCorrection {
+	advice := correction.New(proto.StageRounds, reason, rationale)
 	if len(wanted) == 0 {
-		return
+		return advice
 	}
-	wider := slices.Clone(a.job.Allowlist)
+	wider := slices.Clone(c.job.Allowlist)
 	for _, name := range wanted[:min(len(wanted), 50)] {
 		wider = slices.DeleteFunc(wider, func(pattern string) bool { return excludes(pattern, name) })
 		wider = append(wider, allowlist.Literal(name))
 	}
 	for _, name := range shortList(wanted) {
-		c.Errors = append(c.Errors, proto.FieldError{Field: "allowlist", Error: name + " is not writable", Fix: "add it, or split the task"})
+		advice.Errors = append(advice.Errors, proto.FieldError{Field: "allowlist", Error: name + " is not writable", Fix: "add it, or split the task"})
 	}
-	propose(c, "allowlist", wider)
+	correction.Propose(advice, map[string]any{"allowlist": wider})
+	return advice
 }
 
 // excludes reports whether pattern is an exclusion that covers name, and so would outweigh its being added.
 func excludes(pattern, name string) bool {
-	folder := strings.Repeat("cwd/", maxParents) // both are relative to the job's folder, and may lead up from it
-	list, _ := allowlist.New(path.Clean(folder), []string{".", pattern})
+	folder := strings.Repeat("cwd/", maxParents)                         // both are relative to the job's folder, and may lead up from it
+	list, _ := allowlist.New(path.Clean(folder), []string{".", pattern}) // an exclusion cannot stand alone
 	return list.Excludes(folder + name)
 }
 
-func (a *attempt) relaxAssertion(c *proto.CourseCorrection) {
-	unmet := a.best.verdict.Unmet
-	c.Reason, c.RecommendedAction = proto.ReasonAssertionUnmet, proto.ActionAmendContract
-	c.Rationale = fmt.Sprintf("The command exits 0, but its output never met the assertion %q.", head(unmet, 200))
-	c.Errors = append(c.Errors, proto.FieldError{
-		Field: "definition_of_done.assertion", Error: fmt.Sprintf("the output does not meet %q", head(unmet, 200)),
+// withoutAssertion returns a correction that drops the assertion that was never met.
+func (c change) withoutAssertion(unmet string) *proto.CourseCorrection {
+	quoted := text.Fit(unmet, 200)
+	advice := correction.New(proto.StageRounds, proto.ReasonAssertionUnmet,
+		fmt.Sprintf("The command exits 0, but its output never met the assertion %q.", quoted))
+	advice.Errors = append(advice.Errors, proto.FieldError{
+		Field: "definition_of_done.assertion", Error: fmt.Sprintf("the output does not meet %q", quoted),
 		Fix: "assert what the command prints when it succeeds (see evidence.output), or exit_code == 0",
 	})
-	all := a.job.DefinitionOfDone.Assertion
+	all := c.job.DefinitionOfDone.Assertion
 	rest := slices.DeleteFunc(slices.Clone(all), func(assertion string) bool { return strings.TrimSpace(assertion) == strings.TrimSpace(unmet) })
 	var relaxed any = rest
 	if len(rest) == 0 || len(rest) == len(all) {
 		relaxed = "exit_code == 0"
 	}
-	propose(c, "definition_of_done", map[string]any{"assertion": relaxed})
+	correction.Propose(advice, map[string]any{"definition_of_done": map[string]any{"assertion": relaxed}})
+	return advice
 }
 
-// propose sets a plan_patch. Those made here all widen writes or weaken a check.
-func propose(c *proto.CourseCorrection, field string, value any) {
-	c.PlanPatch, _ = json.Marshal(map[string]any{"job_id": nil, field: value}) // strings always encode
-	c.NeedsApproval = true
-}
-
-// adviseOnLimit completes the correction of an attempt that ran into the job's
-// field of that name, or "" if it merely stalled.
-func (a *attempt) adviseOnLimit(c *proto.CourseCorrection, limit string) {
-	best := a.best.verdict
-	problem := proto.FieldError{Field: cmp.Or(limit, "prompt"), Error: c.Rationale}
-	switch progressed := len(best.Fixed) > 0 || !a.Baseline.Passed && best.Score > a.Baseline.Score; {
+// atLimit returns the correction for rounds that stalled or ran into a limit.
+// field is the job's field to change, unless the rounds point to another.
+func (c change) atLimit(result loop.Result, field, rationale string) *proto.CourseCorrection {
+	advice := correction.New(proto.StageRounds, cmp.Or(result.Stopped, proto.ReasonRoundsExhausted), rationale)
+	best, baseline := c.latest(result.Best), c.goal.Baseline
+	progressed := len(best.Fixed) > 0 || !baseline.Passed && best.Score > baseline.Score
+	calledATool := slices.ContainsFunc(result.Rounds, func(r *loop.Round) bool { return len(r.Calls) > 0 })
+	fault := proto.FieldError{Field: field, Error: rationale}
+	switch {
 	case progressed:
-		c.RecommendedAction = proto.ActionSplitTask
-		c.Rationale += fmt.Sprintf(" The best attempt scored %.2f, from %.2f before.", best.Score, a.Baseline.Score)
-		problem.Fix = "make the rest a task of its own, with this job's patch in base_patches"
-	case a.ended != "":
-		problem.Fix = "raise it, or make the task smaller"
+		correction.Progressed(advice)
+		advice.Rationale += fmt.Sprintf(" The best attempt scored %.2f, from %.2f before.", best.Score, baseline.Score)
+		fault.Fix = "make the rest a task of its own, with this job's patch in base_patches"
+	case result.Stopped != "":
+		fault.Fix = "raise it, or make the task smaller"
 	case best.TimedOut:
-		problem = proto.FieldError{Field: "definition_of_done.timeout_seconds", Error: best.Why,
-			Fix: "raise it, unless the code hangs"}
-	case !slices.ContainsFunc(a.rounds, func(r *round) bool { return len(r.calls) > 0 }) && len(a.best.changed) == 0:
-		problem = proto.FieldError{Field: "backend", Error: "the model attempted no edit",
+		fault = proto.FieldError{Field: "definition_of_done.timeout_seconds", Error: best.Why, Fix: "raise it, unless the code hangs"}
+	case !calledATool && len(result.Best.Changed) == 0:
+		fault = proto.FieldError{Field: "backend", Error: "the model attempted no edit",
 			Fix: "read its answer; if it cannot call tools, set edit_format: text on the backend"}
 	default:
-		problem.Fix = "say more in prompt or read_context, or name a stronger backend in escalation_chain"
+		fault.Fix = "say more in prompt or read_context, or name a stronger backend in escalation_chain"
 	}
-	c.Errors = append(c.Errors, problem)
+	advice.Errors = append(advice.Errors, fault)
 	if best.ExitCode == 0 && best.Why != "" { // the output looks like a pass
-		c.Rationale += " The command exited 0, but " + oneLine(best.Why, 500) + "."
+		advice.Rationale += " The command exited 0, but " + text.FitLine(best.Why, 500) + "."
 	} else if len(best.Failing) > 0 {
-		c.Rationale += " Still failing: " + inWords(best.Failing) + "."
+		advice.Rationale += " Still failing: " + text.List(best.Failing) + "."
 	}
+	return advice
 }

@@ -130,7 +130,9 @@ func (b *bench) try(ctx context.Context) (Outcome, error) {
 	if b.agent == nil {
 		b.prepare()
 	}
-	judge := func(ctx context.Context) (dod.Verdict, error) { return b.task.Judge(ctx, b.agent.check, &b.baseline) }
+	judge := func(ctx context.Context) (dod.Verdict, error) {
+		return b.task.Judge(ctx, b.agent.options.Check, &b.baseline)
+	}
 	return b.agent.Solve(ctx, Goal{Task: b.task, Judge: judge, Baseline: b.baseline, Rounds: b.job.MaxRounds, Note: b.note})
 }
 
@@ -178,7 +180,7 @@ func holds(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, head(text, 6000))
+			t.Errorf("%q is not in:\n%.6000s", part, text)
 		}
 	}
 }
@@ -187,7 +189,7 @@ func lacks(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if strings.Contains(text, part) {
-			t.Errorf("%q is in:\n%s", part, head(text, 6000))
+			t.Errorf("%q is in:\n%.6000s", part, text)
 		}
 	}
 }

@@ -7,46 +7,26 @@ import (
 	"text/template"
 
 	"github.com/coderunner/code-runner/dod"
-	"github.com/coderunner/code-runner/internal/model"
+	"github.com/coderunner/code-runner/internal/agent/loop"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
-// The bytes that a prompt may spend on files and output. The job's own words are never cut.
-const (
-	defaultRoom = 64 << 10
-	minRoom     = 512
-	maxFailure  = 6 << 10
-)
+// maxFailure bounds the output of a check in a prompt. The job's own words are never cut.
+const maxFailure = 6 << 10
 
 //go:embed prompts/*.txt
 var promptFiles embed.FS
 
-var prompts = template.Must(template.New("").Funcs(template.FuncMap{"fenced": fenced, "join": strings.Join}).ParseFS(promptFiles, "prompts/*.txt"))
+var prompts = template.Must(template.New("").Funcs(template.FuncMap{"fenced": text.Fenced, "join": strings.Join}).ParseFS(promptFiles, "prompts/*.txt"))
 
 // render fills in a prompt. The templates are ours, so a failure is a bug.
 func render(name string, data any) string {
-	var text strings.Builder
-	if err := prompts.ExecuteTemplate(&text, name, data); err != nil {
+	var prompt strings.Builder
+	if err := prompts.ExecuteTemplate(&prompt, name, data); err != nil {
 		panic(err)
 	}
-	return strings.TrimSpace(text.String())
-}
-
-// fenced puts text in a code block that nothing in it can close.
-func fenced(text string) string {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += "```"
-	}
-	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
-}
-
-// promptRoom leaves two thirds of a known window for the conversation.
-func promptRoom(b backend) int {
-	if b.ContextTokens == 0 {
-		return defaultRoom
-	}
-	return min(b.ContextTokens*model.BytesPerToken/3, defaultRoom)
+	return strings.TrimSpace(prompt.String())
 }
 
 // failure is a verdict as the model sees it.
@@ -71,55 +51,80 @@ type cue struct {
 	Exists bool
 }
 
-func (d *dialogue) cue() *cue {
-	if !d.plainText() || cmp.Or(d.job.Edits, proto.EditsRequired) != proto.EditsRequired {
+func (c change) cue(f loop.Format) *cue {
+	if f != loop.PlainText || cmp.Or(c.job.Edits, proto.EditsRequired) != proto.EditsRequired {
 		return nil
 	}
 	const longestTask, longestFile = 600, 4 << 10
-	c := &cue{}
-	if len(d.job.Prompt) <= longestTask {
-		c.Task = strings.TrimSpace(d.job.Prompt)
+	end := &cue{}
+	if len(c.job.Prompt) <= longestTask {
+		end.Task = strings.TrimSpace(c.job.Prompt)
 	}
-	if reader := d.textReader(); reader.closed && len(reader.files) == 1 {
-		if text, err := reader.read(reader.files[0]); len(text) <= longestFile {
-			c.File, c.Exists = reader.files[0], err == nil
+	if name := c.workspace.OnlyFile(); name != "" {
+		if content, err := c.workspace.Read(name); len(content) <= longestFile {
+			end.File = name
+			end.Exists = err == nil
 		}
 	}
-	return c
+	return end
 }
 
-// openingPrompt holds all that a model needs to start from the files as they
-// are. interrupted is the round in which an earlier conversation ended, or nil.
-func (a *attempt) openingPrompt(room int, withWritable bool, interrupted *round, end *cue) string {
-	now := failureOf(a.best.verdict, room)
-	shelf := &shelf{task: a.Task, room: room - len(now.Output), seen: map[string]bool{}}
-	writable, more := firstWritable(a.Task, min(room/256, maxListed)+1)
+func systemPrompt(f loop.Format) string {
+	if f == loop.PlainText {
+		return render("system_text.txt", nil)
+	}
+	return render("system.txt", nil)
+}
+
+// openingPrompt holds all that a model needs to start from the files as they are.
+func (c change) openingPrompt(s loop.Situation) string {
+	now := failureOf(c.latest(s.Best), s.Room)
+	changed := c.goal.Task.Changed()
+	writable, more := c.workspace.Writable(min(s.Room/256, maxListed) + 1)
 	data := map[string]any{
-		"Job": a.job, "Note": a.Note, "Failure": now, "Strategy": a.strategy, "Cue": end,
-		"Changed": shortList(a.Task.Changed()), "Interrupted": interrupted != nil,
-		"Guides": shelf.guides(writable), "Context": shelf.excerpts(a.job.ReadContext),
+		"Job": c.job, "Note": c.goal.Note, "Failure": now, "Strategy": s.Strategy, "Cue": c.cue(s.Format),
+		"Changed": shortList(changed), "Interrupted": s.Interrupted != nil, "Tried": tried(s),
+		"Paths": writable, "MorePaths": more,
 	}
-	mentioned := mentionedPaths(a.job.Prompt+"\n"+a.check.Command()+"\n"+now.Output, writable)
-	data["Paths"], data["MorePaths"] = writable, more
-	if withWritable {
-		data["Writable"], data["Related"] = shelf.files(a.Task.Changed(), mentioned, writable)
+	// Each choice of files takes room from those after it.
+	pick := &picker{workspace: c.workspace, room: s.Room - len(now.Output), seen: map[string]bool{}}
+	data["Guides"] = pick.guides(writable)
+	data["Context"] = pick.excerpts(c.job.ReadContext)
+	if s.Format == loop.External { // it reads the files for itself
+		return render("opening.txt", data) + c.externalRules(s)
 	}
-	var tried []string
-	for _, r := range a.rounds[max(len(a.rounds)-5, 0):] {
-		tried = append(tried, head(r.summary(), 300))
-	}
-	if interrupted != nil && len(interrupted.calls) > 0 {
-		tried = append(tried, "this round, so far: "+head(strings.Join(interrupted.calls[max(len(interrupted.calls)-10, 0):], "; "), room/4))
-	}
-	data["Tried"] = tried
+	mentioned := mentionedPaths(c.job.Prompt+"\n"+c.job.DefinitionOfDone.Command+"\n"+now.Output, writable)
+	data["Writable"], data["Related"] = pick.files(changed, mentioned, writable)
 	return render("opening.txt", data)
 }
 
+// tried sums up the last few rounds, and the last calls of one that was interrupted.
+func tried(s loop.Situation) []string {
+	var lines []string
+	for _, r := range s.Rounds[max(len(s.Rounds)-5, 0):] {
+		lines = append(lines, text.Fit(r.Summary(), 300))
+	}
+	if s.Interrupted != nil && len(s.Interrupted.Calls) > 0 {
+		calls := s.Interrupted.Calls
+		lines = append(lines, "this round, so far: "+text.Fit(strings.Join(calls[max(len(calls)-10, 0):], "; "), s.Room/4))
+	}
+	return lines
+}
+
+// externalRules ends an outside agent's opening, as it gets no system prompt and no follow-up.
+func (c change) externalRules(s loop.Situation) string {
+	rules := "\n\n" + render("external.txt", nil) + "\n"
+	if last := s.Last(); last != nil && last.Status == loop.StatusRegressed {
+		rules += "\n" + render("undone.txt", failureOf(c.latest(last.State), s.Room)) + "\n"
+	}
+	return rules
+}
+
 // followUpPrompt tells the model how its last round went.
-func (a *attempt) followUpPrompt(room int, end *cue) string {
-	last := a.last()
+func (c change) followUpPrompt(s loop.Situation) string {
+	last := s.Last()
 	return render("follow_up.txt", map[string]any{
-		"Status": last.status, "Trouble": last.trouble, "Denied": shortList(last.denied), "Strategy": a.strategy,
-		"Failure": failureOf(last.verdict, room), "Kept": shortList(a.best.changed), "Note": a.Note, "Cue": end,
+		"Status": last.Status, "Trouble": last.Trouble, "Denied": shortList(last.Denied), "Strategy": s.Strategy,
+		"Failure": failureOf(c.latest(last.State), s.Room), "Kept": shortList(s.Best.Changed), "Note": c.goal.Note, "Cue": c.cue(s.Format),
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -35,7 +36,7 @@ func TestGuidesAboveTheWritableFilesAreShown(t *testing.T) {
 }
 
 func TestTheFirstPromptIsBounded(t *testing.T) {
-	for window, limit := range map[int]int{0: defaultRoom + 12<<10, 4096: 4096 * 3} {
+	for window, limit := range map[int]int{0: loop.MaxRoom + 12<<10, 4096: 4096 * 3} {
 		b := newBench(t, do(words(solved)))
 		for i := range 250 {
 			b.files[fmt.Sprintf("a/%03d.txt", i)] = strings.Repeat("filler\n", 600)

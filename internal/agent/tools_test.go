@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/model"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // TestTools runs its calls in order, on one task.
@@ -13,7 +15,7 @@ func TestTools(t *testing.T) {
 	b := newBench(t)
 	b.job.Allowlist, b.job.Hidden = []string{"src"}, []string{"src/hidden.txt"}
 	for name, text := range map[string]string{
-		"src/a.go": "package a\n\nfunc A() {}\n", "src/dos.txt": bom + "a\r\nb\r\n", "src/latin.txt": "caf\xe9\nold\n",
+		"src/a.go": "package a\n\nfunc A() {}\n", "src/dos.txt": text.BOM + "a\r\nb\r\n", "src/latin.txt": "caf\xe9\nold\n",
 		"src/run.sh": "#!/bin/sh\necho old\n", "src/hidden.txt": "func canary", "src/loose.json": "// note\n{}", "src/image.bin": "func\x00",
 		"src/le.ps1": "\xff\xfea\x00\r\x00\n\x00\xe9\x00\r\x00\n\x00", "src/be.ps1": "\xfe\xff\x00a\x00\n", "src/torn.bin": "\xff\xfe\x00\xd8a\x00",
 		"long.txt": strings.Repeat("a long line of text\n", 5000),
@@ -21,7 +23,8 @@ func TestTools(t *testing.T) {
 		b.files[name] = text
 	}
 	b.prepare()
-	tools := newToolbox(&attempt{Agent: b.agent, Goal: Goal{Task: b.task}}, &round{}, 2000)
+	log := b.agent.loop.Transcript
+	tools := loop.NewToolbox(newChange(b.agent.options, Goal{Task: b.task}, log).role(), log, &loop.Round{}, 2000)
 	for _, test := range [][3]string{
 		{"read_file", `{"path":"src/a.go","start_line":"3","end_line":null}`, "src/a.go (lines 3-3 of 3)\n```\nfunc A() {}\n```"},
 		{"read_file", `{"path":"long.txt"}`, "(lines 1-100 of 5000)"},
@@ -68,32 +71,13 @@ func TestTools(t *testing.T) {
 		{"run_command", `{"command":"a\u0000b"}`, "Error: the command holds a NUL"},
 		{"apply_patch", `{}`, `Error: there is no tool "apply_patch". The tools are read_file, `},
 	} {
-		results, err := tools.runAll(t.Context(), []model.Call{{ID: "c", Name: test[0], Arguments: test[1]}}, false)
+		results, err := tools.RunAll(t.Context(), []model.Call{{ID: "c", Name: test[0], Arguments: test[1]}}, false)
 		must(t, err)
 		if text := results[0].Text; !strings.Contains(text, test[2]) || len(text) > 2200 || strings.Contains(text, "canary") {
 			t.Errorf("%s %s gave %d bytes, want %q:\n%s", test[0], test[1], len(text), test[2], text)
 		}
 	}
-	equal(t, []string{b.read("src/dos.txt"), b.read("src/latin.txt"), b.read("src/new.txt")}, []string{bom + "a\r\nc\r\nd\r\n", "caf\xe9\nnew\n", "x"})
+	equal(t, []string{b.read("src/dos.txt"), b.read("src/latin.txt"), b.read("src/new.txt")}, []string{text.BOM + "a\r\nc\r\nd\r\n", "caf\xe9\nnew\n", "x"})
 	equal(t, []string{b.read("src/le.ps1"), b.read("src/be.ps1")}, []string{"\xff\xfeb\x00\r\x00\n\x00\xe9\x00\r\x00\n\x00", "\xfe\xff\x00b\x00\n"})
 	equal(t, slices.Contains(b.task.Changed(), "src/b.yml"), false)
-}
-
-func TestElision(t *testing.T) {
-	for _, line := range []string{
-		"... rest unchanged ...", "# ... rest unchanged ...", "// ... existing code ...", "/* ... (rest of the file) */", "<!-- … remaining content … -->",
-		"# Rest of the code remains the same", "// rest of file unchanged", "    # existing code here...", "{/* ... other imports ... */}", "// ... (unchanged)",
-	} {
-		if elision("", "a\n"+line+"\nb\n") == "" || elision(line, line) != "" {
-			t.Errorf("%q should count, unless the file had it already", line)
-		}
-	}
-	for _, line := range []string{
-		"...", "...rest,", "const {a, ...rest} = b", "f(rest...)", `print("... rest unchanged")`, "# The rest of the list is sorted below.",
-		"// Existing code relies on this order.", "// ... and the other way round", "# unchanged", "// Leave the rest unchanged if it fails.",
-	} {
-		if elision("", line) != "" {
-			t.Errorf("%q is ordinary text", line)
-		}
-	}
 }

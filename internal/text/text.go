@@ -33,6 +33,9 @@ func OneLine(s string) string {
 	return strings.Join(words, " ")
 }
 
+// FitLine is [OneLine] and then [Fit].
+func FitLine(s string, limit int) string { return Fit(OneLine(Fit(s, 4*limit)), limit) }
+
 // Fenced puts s in a Markdown code block that nothing in it can close. The language
 // may be empty.
 func Fenced(language, s string) string {

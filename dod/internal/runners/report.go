@@ -102,17 +102,12 @@ func (r *Report) merge(other Report) {
 	r.Note, r.Fault = max(r.Note, other.Note), max(r.Fault, other.Fault)
 }
 
-// Plain returns output without colours and carriage returns.
-func Plain(output string) string {
-	return strings.ReplaceAll(text.StripANSI(output), "\r\n", "\n")
-}
-
 // longLine bounds the text that a pattern is tried on.
 const longLine = 4 << 10
 
 // lines splits output, and keeps only the end of a very long line: that is where a runner's own text is.
 func lines(output string) []string {
-	all := strings.Split(Plain(output), "\n")
+	all := strings.Split(text.Plain(output), "\n")
 	for i, line := range all {
 		all[i] = line[max(0, len(line)-longLine):]
 	}

@@ -1,9 +1,13 @@
-package agent
+package tools
 
 import (
+	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/coderunner/code-runner/internal/model"
 )
 
 var sampleReader = textReader{files: []string{"src/calc.py", "long.go", "README.md"}, closed: true, shown: "check.py\n```\nassert add(1, 2) == 3\n```", read: func(name string) ([]byte, error) {
@@ -68,6 +72,15 @@ func TestPlainTextAsSmallModelsWriteIt(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", name, got, test[1])
 		}
 	}
+}
+
+func readArguments(call model.Call) (args arguments, err error) {
+	i := slices.IndexFunc(specs, func(spec model.Tool) bool { return spec.Name == call.Name })
+	if i < 0 {
+		return args, fmt.Errorf("there is no tool %q", call.Name)
+	}
+	err = ReadArguments(specs[i], call.Arguments, &args)
+	return args, err
 }
 
 // Whatever a reply holds, it becomes calls of real tools.

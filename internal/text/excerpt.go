@@ -1,11 +1,9 @@
-package dod
+package text
 
 import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/coderunner/code-runner/dod/internal/runners"
 )
 
 const (
@@ -20,17 +18,20 @@ var (
 	routine = regexp.MustCompile(`^ *(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): |ok +\d+ - |ok  \t|\?   \t|[✓✔] |PASS |Compiling |\[INFO\] Download|at .*\(?node:)|\.\.\. ok$| PASSED( +\[.*\])?$`)
 )
 
-// Excerpt returns at most limit bytes of the output, without colours. Of a longer
+// Plain returns a command's output without colours, and with "\n" at the ends of its lines.
+func Plain(output string) string { return strings.ReplaceAll(StripANSI(output), "\r\n", "\n") }
+
+// Excerpt returns at most limit bytes of a command's output, without colours. Of a longer
 // output it keeps the end, and the earliest failures with the lines around them.
-func (v Verdict) Excerpt(limit int) string {
-	text := strings.ToValidUTF8(runners.Plain(v.Output), "")
-	if len(text) <= limit {
-		return text
+func Excerpt(output string, limit int) string {
+	plain := strings.ToValidUTF8(Plain(output), "")
+	if len(plain) <= limit {
+		return plain
 	}
-	if limit < longestLine || strings.Count(text, "\n") < 2 {
-		return strings.ToValidUTF8(text[len(text)-max(0, limit):], "")
+	if limit < longestLine || strings.Count(plain, "\n") < 2 {
+		return strings.ToValidUTF8(plain[len(plain)-max(0, limit):], "")
 	}
-	e := excerpt{lines: slices.Collect(strings.Lines(text)), room: limit - len(gap)}
+	e := excerpt{lines: slices.Collect(strings.Lines(plain)), room: limit - len(gap)}
 	e.kept = make([]bool, len(e.lines))
 	for i, line := range e.lines {
 		if most := min(longestLine, limit/4); len(line) > most {

@@ -1,4 +1,4 @@
-package agent
+package tools
 
 import (
 	"encoding/json"
@@ -12,25 +12,30 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // checkSyntax parses a Go, JSON or YAML file. Any other kind passes.
-func checkSyntax(name, text string) error {
-	text = strings.TrimPrefix(text, bom)
+func checkSyntax(name, source string) error {
+	source = strings.TrimPrefix(source, text.BOM)
 	switch strings.ToLower(path.Ext(name)) {
 	case ".go":
-		_, err := parser.ParseFile(token.NewFileSet(), name, text, parser.SkipObjectResolution)
+		_, err := parser.ParseFile(token.NewFileSet(), name, source, parser.SkipObjectResolution)
 		return err
 	case ".json":
 		var syntax *json.SyntaxError
-		if errors.As(json.Unmarshal([]byte(text), new(json.RawMessage)), &syntax) {
-			return fmt.Errorf("line %d: %w", 1+strings.Count(text[:max(syntax.Offset-1, 0)], "\n"), syntax)
+		if errors.As(json.Unmarshal([]byte(source), new(json.RawMessage)), &syntax) {
+			return fmt.Errorf("line %d: %w", 1+strings.Count(source[:max(syntax.Offset-1, 0)], "\n"), syntax)
 		}
 	case ".yaml", ".yml":
-		for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
-			if err := decoder.Decode(new(yaml.Node)); errors.Is(err, io.EOF) {
+		decoder := yaml.NewDecoder(strings.NewReader(source))
+		for {
+			err := decoder.Decode(new(yaml.Node))
+			if errors.Is(err, io.EOF) {
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -59,7 +64,8 @@ var placeholder = func() *regexp.Regexp {
 // elision returns a placeholder line that text has and old did not, or "".
 func elision(old, text string) string {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); len(line) < 200 && placeholder.MatchString(line) && !strings.Contains(old, line) {
+		line = strings.TrimSpace(line)
+		if len(line) < 200 && placeholder.MatchString(line) && !strings.Contains(old, line) {
 			return line
 		}
 	}

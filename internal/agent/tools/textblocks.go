@@ -1,4 +1,4 @@
-package agent
+package tools
 
 import (
 	"regexp"
@@ -8,8 +8,10 @@ import (
 
 // block is one part of a plain-text reply that asks for something.
 type block struct {
-	directive, argument string // a line such as "READ: path"; or else:
+	// A line such as "READ: path" has only these.
+	directive, argument string
 
+	// A code block has only these.
 	label string // the last line of prose before it
 	info  string // what follows the opening fence
 	lines []string
@@ -35,16 +37,19 @@ func splitBlocks(reply string) (blocks []block) {
 				body[j] = strings.TrimPrefix(line, m[1])
 			}
 			blocks = append(blocks, block{label: label, info: strings.TrimSpace(m[3]), lines: body})
-			i, label = i+len(body)+1, ""
+			i += len(body) + 1
+			label = ""
 		} else if searchLine.MatchString(lines[i]) {
 			end := len(lines) - 1
 			if n := slices.IndexFunc(lines[i:], replaceLine.MatchString); n >= 0 {
 				end = i + n
 			}
 			blocks = append(blocks, block{label: label, lines: lines[i : end+1]})
-			i, label = end, ""
+			i = end
+			label = ""
 		} else if m := directiveLine.FindStringSubmatch(lines[i]); m != nil {
-			blocks, label = append(blocks, block{directive: m[1], argument: strings.TrimSpace(m[2])}), ""
+			blocks = append(blocks, block{directive: m[1], argument: strings.TrimSpace(m[2])})
+			label = ""
 		} else if strings.TrimSpace(lines[i]) != "" {
 			label = lines[i]
 		}
@@ -90,7 +95,8 @@ func (b block) replacements() (found []replacement, ok bool) {
 		case side == &pair.old && dividerLine.MatchString(line):
 			side = &pair.new
 		case side == &pair.new && replaceLine.MatchString(line):
-			found, side = append(found, pair), nil
+			found = append(found, pair)
+			side = nil
 		case side != nil:
 			*side += line + "\n"
 		}

@@ -1,20 +1,20 @@
-package agent
+package tools
 
 import (
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/text"
 )
 
-const bom = "\ufeff"
-
-// replaceOnce replaces the one place where old occurs in text, and leaves every
+// replaceOnce replaces the one place where old occurs in content, and leaves every
 // other byte alone. Line endings never count. If old does not occur as written,
 // whole lines may match whatever their indentation, and replacement is indented to suit.
-func replaceOnce(text, old, replacement string) (string, error) {
-	body, hasBOM := strings.CutPrefix(text, bom)
-	old, replacement = toLF(strings.TrimPrefix(old, bom)), toLF(strings.TrimPrefix(replacement, bom))
+func replaceOnce(content, old, replacement string) (string, error) {
+	body, hasBOM := strings.CutPrefix(content, text.BOM)
+	old, replacement = toLF(strings.TrimPrefix(old, text.BOM)), toLF(strings.TrimPrefix(replacement, text.BOM))
 	if strings.TrimSpace(old) == "" {
 		return "", errors.New("the text to replace is blank. Give the lines next to the place too")
 	}
@@ -42,12 +42,12 @@ func replaceOnce(text, old, replacement string) (string, error) {
 	}
 	edited := body[:start] + replacement + body[end:]
 	if hasBOM {
-		edited = bom + edited
+		edited = text.BOM + edited
 	}
 	return edited, nil
 }
 
-// place is a span of bytes in text whose line endings are all LF.
+// place is a span of bytes in content whose line endings are all LF.
 type place struct {
 	start, end int
 	loose      bool
@@ -56,9 +56,9 @@ type place struct {
 // maxPlaces is as many as an error shows.
 const maxPlaces = 6
 
-func exactPlaces(text, old string) (places []place) {
+func exactPlaces(content, old string) (places []place) {
 	for from := 0; len(places) < maxPlaces; {
-		i := strings.Index(text[from:], old)
+		i := strings.Index(content[from:], old)
 		if i < 0 {
 			break
 		}
@@ -69,10 +69,11 @@ func exactPlaces(text, old string) (places []place) {
 }
 
 // loosePlaces matches whole lines, without the space around each.
-func loosePlaces(text, old string) (places []place) {
-	lines, want := strings.Split(text, "\n"), strings.Split(strings.TrimSpace(old), "\n")
+func loosePlaces(content, old string) (places []place) {
+	lines, want := strings.Split(content, "\n"), strings.Split(strings.TrimSpace(old), "\n")
 	alike := func(a, b string) bool { return strings.TrimSpace(a) == strings.TrimSpace(b) }
-	for i, offset := 0, 0; i+len(want) <= len(lines) && len(places) < maxPlaces; i++ {
+	offset := 0
+	for i := 0; i+len(want) <= len(lines) && len(places) < maxPlaces; i++ {
 		if window := lines[i : i+len(want)]; slices.EqualFunc(window, want, alike) {
 			places = append(places, place{start: offset, end: offset + len(strings.Join(window, "\n")), loose: true})
 		}
@@ -127,8 +128,8 @@ func translateIndent(indent string, levels map[string]string, tabs bool) string 
 
 func indentOf(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }
 
-func withoutBlankEnds(text string) []string {
-	lines := strings.Split(text, "\n")
+func withoutBlankEnds(content string) []string {
+	lines := strings.Split(content, "\n")
 	for len(lines) > 0 && strings.TrimSpace(lines[0]) == "" {
 		lines = lines[1:]
 	}
@@ -138,14 +139,14 @@ func withoutBlankEnds(text string) []string {
 	return lines
 }
 
-func toLF(text string) string   { return strings.ReplaceAll(text, "\r\n", "\n") }
-func toCRLF(text string) string { return strings.ReplaceAll(toLF(text), "\n", "\r\n") }
+func toLF(content string) string   { return strings.ReplaceAll(content, "\r\n", "\n") }
+func toCRLF(content string) string { return strings.ReplaceAll(toLF(content), "\n", "\r\n") }
 
-// offsetIn turns an offset in toLF(text) into one in text.
-func offsetIn(text string, offset int) int {
+// offsetIn turns an offset in toLF(content) into one in content.
+func offsetIn(content string, offset int) int {
 	i := 0
 	for ; offset > 0; offset-- {
-		if strings.HasPrefix(text[i:], "\r\n") {
+		if strings.HasPrefix(content[i:], "\r\n") {
 			i++
 		}
 		i++
@@ -154,21 +155,21 @@ func offsetIn(text string, offset int) int {
 }
 
 // usesCRLF goes by the line that holds offset, or by the one before if that has no ending.
-func usesCRLF(text string, offset int) bool {
-	end := strings.LastIndexByte(text[:offset], '\n')
-	if i := strings.IndexByte(text[offset:], '\n'); i >= 0 {
+func usesCRLF(content string, offset int) bool {
+	end := strings.LastIndexByte(content[:offset], '\n')
+	if i := strings.IndexByte(content[offset:], '\n'); i >= 0 {
 		end = offset + i
 	}
-	return end > 0 && text[end-1] == '\r'
+	return end > 0 && content[end-1] == '\r'
 }
 
 // inStyleOf gives a file's new text the BOM and line endings of its old, which a model never sees.
-func inStyleOf(old, text string) string {
+func inStyleOf(old, content string) string {
 	if 2*strings.Count(old, "\r\n") > strings.Count(old, "\n") {
-		text = toCRLF(text)
+		content = toCRLF(content)
 	}
-	if strings.HasPrefix(old, bom) {
-		text = bom + strings.TrimPrefix(text, bom)
+	if strings.HasPrefix(old, text.BOM) {
+		content = text.BOM + strings.TrimPrefix(content, text.BOM)
 	}
-	return text
+	return content
 }

@@ -1,4 +1,4 @@
-package agent
+package loop
 
 import (
 	"encoding/json"
@@ -29,28 +29,40 @@ type entry struct {
 	Time      time.Time   `json:"time"`
 }
 
-// transcript tells what happens: in full to a file, and in brief to whoever watches.
-type transcript struct {
+// Transcript tells what happens: in full to a file, and in brief to whoever watches.
+type Transcript struct {
 	file     io.Writer
 	listener func(proto.Event)
 	logger   hclog.Logger
-	ledger   *ledger
+	budget   *Budget
 
 	round   int
 	backend string
 }
 
-func (t *transcript) nextRound(backend string) int {
-	t.round, t.backend = t.round+1, backend
+// NewTranscript returns a Transcript whose events carry budget's spend. The other arguments may be nil.
+func NewTranscript(budget *Budget, file io.Writer, listener func(proto.Event), logger hclog.Logger) *Transcript {
+	if logger == nil {
+		logger = hclog.NewNullLogger()
+	}
+	return &Transcript{file: file, listener: listener, logger: logger, budget: budget}
+}
+
+// startRound returns the new round's number.
+func (t *Transcript) startRound(backend string) int {
+	t.round++
+	t.backend = backend
 	return t.round
 }
 
 // write gives up on the file at its first error: a job is worth more than its transcript.
-func (t *transcript) write(e entry) {
+func (t *Transcript) write(e entry) {
 	if t.file == nil {
 		return
 	}
-	e.Version, e.Round, e.Backend, e.Time = transcriptVersion, t.round, t.backend, time.Now().UTC().Truncate(time.Millisecond)
+	e.Version = transcriptVersion
+	e.Round, e.Backend = t.round, t.backend
+	e.Time = time.Now().UTC().Truncate(time.Millisecond)
 	encoder := json.NewEncoder(t.file)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(e); err != nil {
@@ -59,37 +71,39 @@ func (t *transcript) write(e entry) {
 	}
 }
 
-func (t *transcript) progress(e proto.Event) {
+// Tell passes an event to whoever watches, with the round and the spend so far.
+func (t *Transcript) Tell(e proto.Event) {
 	t.logger.Debug(e.Message, "round", t.round)
-	e.Round, e.Backend, e.Usage = t.round, t.backend, t.ledger.spent
+	e.Round, e.Backend = t.round, t.backend
+	e.Usage = t.budget.Spent
 	if t.listener != nil {
 		t.listener(e)
 	}
 }
 
-func (t *transcript) note(message string) {
+func (t *Transcript) note(message string) {
 	t.write(entry{Kind: "note", Text: message})
-	t.progress(proto.Event{Kind: proto.EventNote, Message: message})
+	t.Tell(proto.Event{Kind: proto.EventNote, Message: message})
 }
 
-func (t *transcript) retry(err error, wait time.Duration) {
+func (t *Transcript) retry(err error, wait time.Duration) {
 	t.note(fmt.Sprintf("retrying in %s: %v", wait.Round(100*time.Millisecond), err))
 }
 
-func (t *transcript) reply(reply model.Reply) {
+func (t *Transcript) reply(reply model.Reply) {
 	t.write(entry{Kind: "reply", Text: reply.Text, Failed: reply.Cut, Usage: reply.Usage})
 }
 
-func (t *transcript) call(call model.Call) {
+func (t *Transcript) call(call model.Call, description string) {
 	var arguments any = call.Arguments
 	if json.Valid([]byte(call.Arguments)) {
 		arguments = json.RawMessage(call.Arguments)
 	}
 	t.write(entry{Kind: "call", Tool: call.Name, Arguments: arguments})
-	t.progress(proto.Event{Kind: proto.EventToolCall, Message: describe(call), Tool: call.Name})
+	t.Tell(proto.Event{Kind: proto.EventToolCall, Message: description, Tool: call.Name})
 }
 
-func (t *transcript) verdict(r *round) {
-	t.write(entry{Kind: "verdict", Text: r.outcome(), Failed: r.status != statusPass})
-	t.progress(proto.Event{Kind: proto.EventRoundEnd, Message: r.outcome(), Outcome: r.status})
+func (t *Transcript) endRound(r *Round) {
+	t.write(entry{Kind: "verdict", Text: r.outcome(), Failed: r.Status != StatusPass})
+	t.Tell(proto.Event{Kind: proto.EventRoundEnd, Message: r.outcome(), Outcome: r.Status})
 }

@@ -1,26 +1,28 @@
-package agent
+package tools
 
 import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // ambiguous shows each place that an edit could mean.
-func ambiguous(text string, places []place) error {
+func ambiguous(content string, places []place) error {
 	var shown strings.Builder
 	for _, at := range places {
-		line := 1 + strings.Count(text[:at.start], "\n")
-		around := pageOf("", []byte(text), line-1, line+1, 400)
-		fmt.Fprintf(&shown, "\nAt line %d:\n%s", line, fenced(around.Text))
+		line := 1 + strings.Count(content[:at.start], "\n")
+		around := PageOf("", []byte(content), line-1, line+1, 400)
+		fmt.Fprintf(&shown, "\nAt line %d:\n%s", line, text.Fenced("", around.Text))
 	}
 	return fmt.Errorf("the text to replace is in more than one place. Give more of the lines around the one that you mean.%s", &shown)
 }
 
-// nearest shows the lines of text that share the most words with old.
-func nearest(text, old string) string {
-	wordsOf := func(text string) []string {
-		return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+// nearest shows the lines of content that share the most words with old.
+func nearest(content, old string) string {
+	wordsOf := func(content string) []string {
+		return strings.FieldsFunc(content, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	}
 	wanted := map[string]bool{}
 	for _, word := range wordsOf(old) {
@@ -29,7 +31,7 @@ func nearest(text, old string) string {
 	height := len(withoutBlankEnds(old))
 	var scores []int
 	sum, best, bestEnd := 0, 0, 0
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(content) {
 		shared := map[string]bool{}
 		for _, word := range wordsOf(line) {
 			if wanted[word] {
@@ -49,5 +51,5 @@ func nearest(text, old string) string {
 		return "Nothing in it is close. Read the file again."
 	}
 	first := max(bestEnd-height, 1)
-	return fmt.Sprintf("The nearest text, from line %d:\n%s", first, fenced(pageOf("", []byte(text), first, bestEnd+1, 2000).Text))
+	return fmt.Sprintf("The nearest text, from line %d:\n%s", first, text.Fenced("", PageOf("", []byte(content), first, bestEnd+1, 2000).Text))
 }

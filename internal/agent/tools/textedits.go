@@ -1,4 +1,4 @@
-package agent
+package tools
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/model"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // textReader turns a plain-text reply into tool calls. Small models seldom keep
@@ -23,21 +24,37 @@ type textReader struct {
 	read  func(name string) ([]byte, error)
 }
 
-func (d *dialogue) textReader() textReader {
-	t := textReader{files: d.likelyFiles(), shown: d.opening, read: func(name string) ([]byte, error) { return readText(d.Task, name) }}
-	t.closed = !slices.ContainsFunc(d.job.Allowlist, func(pattern string) bool { return !slices.Contains(t.files, path.Clean(pattern)) })
-	return t
+// ReadCalls returns the calls that a plain-text reply to that opening prompt asks for.
+func (w Workspace) ReadCalls(opening, reply string) []model.Call {
+	files := w.LikelyFiles()
+	return textReader{files: files, closed: w.allowsOnly(files), shown: opening, read: w.Read}.calls(reply)
 }
 
-// likelyFiles returns the first writable files, and those that the allowlist names but that are yet to be made.
-func (a *attempt) likelyFiles() []string {
-	files, _ := firstWritable(a.Task, maxShown)
-	for _, pattern := range a.job.Allowlist {
-		if _, err := a.Task.Read(pattern); len(files) < 2*maxShown && barePath.MatchString(pattern) && path.Ext(pattern) != "" && errors.Is(err, fs.ErrNotExist) {
+// LikelyFiles returns the first writable files, and those that the allowlist names but that are yet to be made.
+func (w Workspace) LikelyFiles() []string {
+	const most = 30 // of the files that exist, and twice that in all
+	files, _ := w.Writable(most)
+	for _, pattern := range w.Allowlist {
+		if len(files) >= 2*most || !barePath.MatchString(pattern) || path.Ext(pattern) == "" {
+			continue
+		}
+		if _, err := w.Task.Read(pattern); errors.Is(err, fs.ErrNotExist) {
 			files = append(files, path.Clean(pattern))
 		}
 	}
 	return files
+}
+
+// OnlyFile returns the one file that may be written, or "" if there may be others.
+func (w Workspace) OnlyFile() string {
+	if files := w.LikelyFiles(); len(files) == 1 && w.allowsOnly(files) {
+		return files[0]
+	}
+	return ""
+}
+
+func (w Workspace) allowsOnly(files []string) bool {
+	return !slices.ContainsFunc(w.Allowlist, func(pattern string) bool { return !slices.Contains(files, path.Clean(pattern)) })
 }
 
 // guess is a whole file that came without a path of its own.
@@ -55,10 +72,12 @@ func (t textReader) calls(reply string) (calls []model.Call) {
 			continue
 		}
 		lines := len(b.lines)
-		b.label, heading = cmp.Or(b.label, heading), ""
+		b.label = cmp.Or(b.label, heading)
+		heading = ""
 		name := t.statedPath(&b)
 		content := strings.TrimRight(strings.Join(b.lines, "\n"), "\n") + "\n"
-		switch parts, partial := b.replacements(); {
+		parts, partial := b.replacements()
+		switch {
 		case partial:
 			for _, part := range parts {
 				name = cmp.Or(name, t.holder(part.old), previous, t.likelyPath(b, part.old))
@@ -68,7 +87,7 @@ func (t textReader) calls(reply string) (calls []model.Call) {
 				calls = append(calls, newCall("edit_file", "path", name))
 			}
 		case name == "":
-			if likely := t.likelyPath(b, content); likely != "" && content != "\n" && !strings.Contains(t.shown, fenced(content)) {
+			if likely := t.likelyPath(b, content); likely != "" && content != "\n" && !strings.Contains(t.shown, text.Fenced("", content)) {
 				if g := t.weigh(likely, content); g.likeness >= guesses[likely].likeness {
 					guesses[likely] = g
 				}
@@ -82,7 +101,8 @@ func (t textReader) calls(reply string) (calls []model.Call) {
 			name = t.unlessInvented(name, content)
 			calls = append(calls, newCall("write_file", "path", name, "content", content))
 		}
-		named[name], previous = true, name
+		named[name] = true
+		previous = name
 	}
 	for _, name := range t.files {
 		if g, ok := guesses[name]; ok && !named[name] {

@@ -1,4 +1,4 @@
-package agent
+package tools
 
 import (
 	"cmp"
@@ -15,6 +15,9 @@ var (
 	decoration = regexp.MustCompile("(?i)^(?:[\\s#*`'\">-]|//|/\\*|\\d+\\. |(?:updated |new |fixed )?(?:file(?:name)?|path|title)\\s*[:=])*|(?:[\\s*`'\":]|\\*/)*$")
 )
 
+// PathLike matches what may be a file's name in prose or in a command's output.
+var PathLike = regexp.MustCompile(`[\pL\pN_./@+-]*[\pL\pN_-]\.[A-Za-z][A-Za-z0-9]{0,9}\b`)
+
 // statedPath returns the path that a block gives: after its fence, on the line
 // before, in a diff's header, or on its first line, which is then taken out.
 func (t textReader) statedPath(b *block) string {
@@ -27,7 +30,8 @@ func (t textReader) statedPath(b *block) string {
 	}
 	name := cmp.Or(t.asPath(b.info[strings.LastIndexAny(b.info, ": ")+1:]), t.asPath(b.label))
 	inside := t.asPath(first)
-	if inside == "" || inside != name && (name != "" || !slices.Contains(t.files, inside)) {
+	namesItsFile := inside != "" && (inside == name || name == "" && slices.Contains(t.files, inside))
+	if !namesItsFile {
 		return name
 	}
 	if old, _ := t.read(inside); !strings.HasPrefix(toLF(string(old)), first+"\n") { // unless the file really starts so
@@ -66,9 +70,10 @@ func (t textReader) unlessInvented(name, content string) string {
 	if _, err := t.read(name); !t.closed || !errors.Is(err, fs.ErrNotExist) || slices.Contains(t.files, name) {
 		return name
 	}
-	if same := t.filter(func(file string) bool {
+	same := t.filter(func(file string) bool {
 		return path.Ext(file) == path.Ext(name) && t.weigh(file, content).likeness >= 0.4
-	}); len(same) == 1 {
+	})
+	if len(same) == 1 {
 		return same[0]
 	}
 	return name
@@ -100,7 +105,7 @@ func (t textReader) likelyPath(b block, content string) string {
 	suited := t.filter(func(file string) bool {
 		return language == "" || b.isDiff() || slices.Contains(strings.Fields(cmp.Or(extensions[language], "."+language)), path.Ext(file))
 	})
-	for _, word := range pathLike.FindAllString(b.label, -1) {
+	for _, word := range PathLike.FindAllString(b.label, -1) {
 		if i := slices.IndexFunc(suited, func(file string) bool { return file == word || path.Base(file) == word }); i >= 0 {
 			return suited[i]
 		}
@@ -128,12 +133,14 @@ func (t textReader) weigh(name, content string) guess {
 	}
 	kept := 0
 	for _, line := range old {
-		if line = strings.TrimSpace(line); len(line) > 1 && lines[line] {
+		line = strings.TrimSpace(line)
+		if len(line) > 1 && lines[line] {
 			kept++
 		}
 	}
 	const barely = 1e-6
-	switch length := strings.Count(content, "\n"); {
+	length := strings.Count(content, "\n")
+	switch {
 	case len(old) == 0:
 		return guess{content, barely * float64(length)}
 	case len(old) > 20 && length < len(old)/2:

@@ -1,4 +1,4 @@
-package agent
+package tools
 
 import (
 	"bytes"
@@ -12,6 +12,9 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/coderunner/code-runner/internal/agent/loop"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 const (
@@ -19,33 +22,28 @@ const (
 	maxMatchedLine = 240
 )
 
-func (t *toolbox) read(name string) ([]byte, error) {
-	content, err := readText(t.Task, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s does not exist. list_files shows what does", name)
-	}
-	return content, err
-}
-
-func (t *toolbox) readFile(args arguments) (string, error) {
+func (w Workspace) readFile(_ context.Context, use loop.Use, args arguments) (string, error) {
 	if args.EndLine > 0 && args.EndLine < args.StartLine {
 		return "", errors.New("end_line is before start_line")
 	}
-	content, err := t.read(args.Path)
+	content, err := w.Read(args.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s does not exist. list_files shows what does", args.Path)
+	}
 	if err != nil {
 		return "", err
 	}
-	return render("page", pageOf(args.Path, content, int(args.StartLine), int(args.EndLine), t.limit)), nil
+	return strings.TrimSpace(PageOf(args.Path, content, int(args.StartLine), int(args.EndLine), use.Limit).String()), nil
 }
 
-func (t *toolbox) listFiles(glob string) (string, error) {
-	names, err := t.matching(glob)
+func (w Workspace) listFiles(_ context.Context, use loop.Use, args arguments) (string, error) {
+	names, err := w.matching(args.Glob)
 	if err != nil {
 		return "", err
 	}
 	var list strings.Builder
 	for name := range names {
-		if list.Len()+len(name) > t.limit/2 {
+		if list.Len()+len(name) > use.Limit/2 {
 			return list.String() + "There are more. Use a narrower glob.", nil
 		}
 		list.WriteString(name + "\n")
@@ -56,16 +54,17 @@ func (t *toolbox) listFiles(glob string) (string, error) {
 	return list.String(), nil
 }
 
-func (t *toolbox) search(ctx context.Context, args arguments) (string, error) {
-	names, err := t.matching(args.Glob)
+func (w Workspace) search(ctx context.Context, use loop.Use, args arguments) (string, error) {
+	names, err := w.matching(args.Glob)
 	if err != nil {
 		return "", err
 	}
 	pattern, err := regexp.Compile("(?m)" + args.Pattern)
 	if err != nil { // most likely code, such as "add("
-		if pattern, err = regexp.Compile(regexp.QuoteMeta(args.Pattern)); err != nil {
-			return "", err
-		}
+		pattern, err = regexp.Compile(regexp.QuoteMeta(args.Pattern))
+	}
+	if err != nil {
+		return "", err
 	}
 	var found strings.Builder
 	matches := 0
@@ -73,8 +72,8 @@ func (t *toolbox) search(ctx context.Context, args arguments) (string, error) {
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
-		content, err := readText(t.Task, name)
-		if err != nil || isBinary(content) {
+		content, err := w.Read(name)
+		if err != nil || IsBinary(content) {
 			continue
 		}
 		number := 0
@@ -85,10 +84,11 @@ func (t *toolbox) search(ctx context.Context, args arguments) (string, error) {
 			if at == nil {
 				continue
 			}
-			if matches++; matches > maxMatches || found.Len() > t.limit-maxMatchedLine {
+			matches++
+			if matches > maxMatches || found.Len() > use.Limit-maxMatchedLine {
 				return found.String() + "There are more. Use a narrower pattern or glob.", nil
 			}
-			fmt.Fprintf(&found, "%s:%d: %s\n", name, number, head(string(line[max(at[0]-maxMatchedLine/2, 0):]), maxMatchedLine))
+			fmt.Fprintf(&found, "%s:%d: %s\n", name, number, text.Fit(string(line[max(at[0]-maxMatchedLine/2, 0):]), maxMatchedLine))
 		}
 	}
 	if matches == 0 {
@@ -99,7 +99,7 @@ func (t *toolbox) search(ctx context.Context, args arguments) (string, error) {
 
 // matching returns the files that glob matches. If there are none, it is read
 // as models often mean it: as a folder, or as a name at any depth.
-func (t *toolbox) matching(glob string) (iter.Seq[string], error) {
+func (w Workspace) matching(glob string) (iter.Seq[string], error) {
 	if !doublestar.ValidatePattern(glob) {
 		return nil, fmt.Errorf("%q is not a valid glob", glob)
 	}
@@ -110,8 +110,9 @@ func (t *toolbox) matching(glob string) (iter.Seq[string], error) {
 	return func(yield func(string) bool) {
 		found := false
 		for _, reading := range readings {
-			for name := range t.Task.Files(reading) {
-				if found = true; !yield(name) {
+			for name := range w.Task.Files(reading) {
+				found = true
+				if !yield(name) {
 					return
 				}
 			}

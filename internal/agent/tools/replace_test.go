@@ -1,8 +1,10 @@
-package agent
+package tools
 
 import (
 	"strings"
 	"testing"
+
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 func TestReplaceOnce(t *testing.T) {
@@ -12,7 +14,7 @@ func TestReplaceOnce(t *testing.T) {
 		"CRLF text, LF file":   {"a\nb\n", "a\r\nb", "x\r\ny", "x\ny\n"},
 		"mixed endings":        {"a\nb\r\nc\nd\r\n", "b", "x\ny", "a\nx\r\ny\r\nc\nd\r\n"},
 		"no last line break":   {"a\r\nb", "b", "b\nc", "a\r\nb\r\nc"},
-		"BOM and Latin-1":      {bom + "  a\nb \xe9\n", "\ta", "\tx", bom + "  x\nb \xe9\n"},
+		"BOM and Latin-1":      {text.BOM + "  a\nb \xe9\n", "\ta", "\tx", text.BOM + "  x\nb \xe9\n"},
 		"indentation left off": {"def f():\n    if a:\n        b\n", "if a:\n    b\n", "if a:\n    if c:\n        d\n", "def f():\n    if a:\n        if c:\n            d\n"},
 		"spaces for tabs":      {"{\n\tif a {\n\t\tb\n\t}\n}\n", "    if a {\n        b\n    }", "    if a {\n        for {\n            c\n        }\n    }", "{\n\tif a {\n\t\tfor {\n\t\t\tc\n\t\t}\n\t}\n}\n"},
 		"stepping out":         {"if a:\n    b\n", "        b", "        b\n    c", "if a:\n    b\nc\n"},
@@ -39,7 +41,11 @@ func TestReplaceOnceExplainsARefusal(t *testing.T) {
 		if err == nil {
 			t.Fatalf("%q was replaced", old)
 		}
-		holds(t, err.Error(), want...)
+		for _, part := range want {
+			if !strings.Contains(err.Error(), part) {
+				t.Errorf("%q is not in:\n%s", part, err)
+			}
+		}
 	}
 	if _, err := replaceOnce("aaa", "aa", "b"); err == nil {
 		t.Error("overlapping places are two places")
@@ -51,7 +57,7 @@ func FuzzReplaceOnce(f *testing.F) {
 	f.Add("a\r\n\tb\r\n", "  b", "c\n d")
 	f.Add("x\r\r\n y\n", "\n\ny \n", "")
 	f.Fuzz(func(t *testing.T, middle, old, replacement string) {
-		const before, after = bom + "\xe9\r\n\xe9\n", "\n\xe8\r\n"
+		const before, after = text.BOM + "\xe9\r\n\xe9\n", "\n\xe8\r\n"
 		got, err := replaceOnce(before+middle+after, old, replacement)
 		if err != nil || strings.IndexByte(old, 0xe9) >= 0 || strings.IndexByte(old, 0xe8) >= 0 {
 			return

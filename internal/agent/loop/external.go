@@ -1,0 +1,184 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/model"
+	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/shell"
+	"github.com/coderunner/code-runner/internal/text"
+)
+
+// externalTimeout is for one round. The job's own limit is usually shorter.
+const externalTimeout = 2 * time.Hour
+
+var errTooManyCalls = errors.New("this round has used up its model calls")
+
+// external is the worker that runs an outside coding agent in the sandbox, once
+// a round. The program reaches its model through a gateway, and never has the key.
+type external struct {
+	role    Role
+	backend Backend
+	budget  *Budget
+	log     *Transcript
+	program config.Agent
+	client  *model.Client
+}
+
+func newExternal(role Role, b Backend, budget *Budget, log *Transcript) (worker, error) {
+	program, err := b.Settings.Agent.Resolve()
+	if err != nil {
+		return nil, model.Unusable(b.Name, err.Error(), "")
+	}
+	b.Settings.API = program.Speaks
+	client, err := model.New(b.Name, b.Settings)
+	if err != nil {
+		return nil, err
+	}
+	client.OnRetry = log.retry
+	return &external{role: role, backend: b, budget: budget, log: log, program: program, client: client}, nil
+}
+
+func (e *external) work(ctx context.Context, s Situation, r *Round) error {
+	prompt := e.role.Opening(s)
+	e.log.write(entry{Kind: "prompt", Text: prompt})
+
+	files := e.role.LikelyFiles()
+	watch := &meter{settings: e.backend.Settings, tools: e.role.Tools, budget: e.budget, log: e.log, round: r}
+	unmade := slices.DeleteFunc(slices.Clone(files), func(name string) bool {
+		_, err := e.role.Task.Read(name)
+		return !errors.Is(err, fs.ErrNotExist)
+	})
+	gateway := e.client.Gateway(ctx, watch)
+	effect, err := e.role.Task.Edit(ctx, e.command(prompt, files, gateway))
+	refusal := gateway.Close()
+	if err != nil {
+		return err
+	}
+	if err := e.dropUnused(ctx, unmade, watch.said.String()); err != nil {
+		return err
+	}
+	r.DenyDropped(e.role.Task, effect.Denied, func(name string) bool { return !isToolState(name) })
+	e.log.write(entry{Kind: "result", Tool: e.program.Program, Text: text.Excerpt(effect.Combined, maxResultBytes), Failed: effect.ExitCode != 0})
+
+	// An exit status says little: these programs fail after good edits, and succeed after none.
+	switch {
+	case errors.Is(refusal, errTooManyCalls):
+		r.Trouble = "the limit on model calls in a round was reached"
+	case errors.Is(refusal, model.ErrOverflow) && r.replies > 0:
+		r.Trouble = "the conversation overflowed the model's window"
+	case refusal != nil:
+		return refusal
+	case r.replies == 0 && e.role.Task.Snapshot().Equal(s.Best.Files) && effect.ExitCode != 0:
+		return model.Unusable(e.backend.Name,
+			fmt.Sprintf("%s exited with status %d before it called its model: %s", e.program.Program, effect.ExitCode, text.FitLine(text.Excerpt(effect.Combined, 600), 600)),
+			"check agent.program, and that agent.read_paths covers all that it is installed in")
+	}
+	return nil
+}
+
+// dropUnused removes the empty files that a program makes of the new names in
+// {files}, unless its model spoke of them.
+func (e *external) dropUnused(ctx context.Context, unmade []string, said string) error {
+	if !slices.Contains(e.program.Command, "{files}") {
+		return nil
+	}
+	for _, name := range unmade {
+		if content, err := e.role.Task.Read(name); err == nil && len(content) == 0 && !strings.Contains(said, name) {
+			if err := e.role.Task.Delete(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *external) command(prompt string, files []string, gateway *model.Gateway) sandbox.Command {
+	// Without namespaces this is a port of the host's, which jobs must not share.
+	port := 20000 + rand.N(10000)
+	fill := strings.NewReplacer("{base_url}", gateway.BaseURL(port), "{model}", e.backend.Settings.Model).Replace
+	var words []string
+	for _, word := range e.program.Command {
+		switch word {
+		case "{prompt_file}":
+			words = append(words, `"$prompt"`)
+		case "{files}":
+			for _, name := range files {
+				words = append(words, shell.Quote("./"+name))
+			}
+		default:
+			words = append(words, shell.Quote(fill(word)))
+		}
+	}
+	env := maps.Clone(e.program.Env)
+	for name, value := range env {
+		env[name] = fill(value)
+	}
+	script := `set -e; prompt=$(mktemp); cat >"$prompt"` + "\n"
+	for name, content := range e.program.HomeFiles {
+		script += fmt.Sprintf("mkdir -p ~/%s; printf %%s %s >~/%s\n", shell.Quote(path.Dir(name)), shell.Quote(fill(content)), shell.Quote(name))
+	}
+	return sandbox.Command{
+		Script: script + "exec " + strings.Join(words, " ") + ` <"$prompt"`,
+		Stdin:  []byte(prompt), Env: env, Timeout: externalTimeout, ReadPaths: e.program.ReadPaths,
+		Forward: []sandbox.Forward{{Port: port, Dial: gateway.Dial}},
+	}
+}
+
+// isToolState reports whether a new file looks like a tool's own state or cache.
+func isToolState(name string) bool {
+	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
+		return strings.HasPrefix(part, ".") || part == "__pycache__"
+	})
+}
+
+// meter holds an outside agent to the job's budgets, and records its replies.
+type meter struct {
+	settings config.Backend
+	tools    []Tool
+	budget   *Budget
+	log      *Transcript
+	round    *Round
+
+	calls  int             // with those that failed
+	cached int64           // the last call's input, which the server may have in its cache
+	said   strings.Builder // the text and calls of every reply
+}
+
+func (m *meter) Admit(tokens int64) error {
+	m.calls++
+	if m.calls > cmp.Or(m.settings.CallsPerRound, 2*defaultCallsPerRound) {
+		return errTooManyCalls
+	}
+	return m.budget.admit(m.settings.Price, tokens, m.cached)
+}
+
+func (m *meter) Record(reply model.Reply, err error) {
+	m.budget.charge(reply.Usage)
+	if err != nil {
+		return
+	}
+	m.round.replies++
+	m.cached = reply.Usage.InputTokens
+	m.said.WriteString(reply.Text)
+	m.log.reply(reply)
+	for _, call := range reply.Calls {
+		m.log.call(call, describe(m.tools, call))
+		m.said.WriteString(call.Arguments)
+		m.round.Calls = append(m.round.Calls, text.FitLine(call.Name+" "+call.Arguments, 120))
+	}
+	if len(reply.Calls) == 0 && reply.Text != "" {
+		m.round.Answer = text.Fit(reply.Text, maxAnswerBytes)
+	}
+}

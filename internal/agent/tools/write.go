@@ -1,0 +1,120 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/coderunner/code-runner/internal/agent/loop"
+	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/worktree"
+)
+
+func (w Workspace) writeFile(ctx context.Context, use loop.Use, args arguments) (string, error) {
+	old, err := w.Read(args.Path)
+	if !utf8.Valid(old) && strings.ContainsRune(args.Content, utf8.RuneError) {
+		return "", fmt.Errorf("%s is not UTF-8, and writing it whole would damage it. Use edit_file", args.Path)
+	}
+	return w.save(ctx, use.Round, args.Path, string(old), inStyleOf(string(old), args.Content), err == nil)
+}
+
+func (w Workspace) editFile(ctx context.Context, use loop.Use, args arguments) (string, error) {
+	content, err := w.Read(args.Path)
+	old := string(content)
+	switch {
+	case args.OldText == "" && old == "":
+		return w.save(ctx, use.Round, args.Path, "", args.NewText, err == nil)
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("%s does not exist. To create it, write it whole", args.Path)
+	case err != nil:
+		return "", err
+	}
+	edited, err := replaceOnce(old, args.OldText, args.NewText)
+	if err != nil {
+		// Better to hear now that no edit of this file could work.
+		if refusal := w.write(ctx, args.Path, old); refusal != nil {
+			return "", w.refused(use.Round, refusal)
+		}
+		return "", fmt.Errorf("%s is unchanged: %w", args.Path, err)
+	}
+	return w.save(ctx, use.Round, args.Path, old, edited, true)
+}
+
+// save writes a file even if that breaks its syntax, since the next call may mend it.
+func (w Workspace) save(ctx context.Context, r *loop.Round, name, old, content string, exists bool) (string, error) {
+	if line := elision(old, content); line != "" {
+		return "", fmt.Errorf("%s is unchanged: the line %q stands for text that was left out. Write all of it, or replace only the part that changes", name, line)
+	}
+	if err := w.write(ctx, name, content); err != nil {
+		return "", w.refused(r, err)
+	}
+	if exists && content == old {
+		return name + " already held exactly this text.", nil
+	}
+	// A file that did not parse before may be a template, or JSON with comments.
+	if err := checkSyntax(name, content); err != nil && (!exists || checkSyntax(name, old) == nil) {
+		return "", fmt.Errorf("%s was written, but it now has a syntax error: %w", name, err)
+	}
+	return fmt.Sprintf("Wrote %s.", name), nil
+}
+
+// write keeps the encoding of the file that it replaces.
+func (w Workspace) write(ctx context.Context, name, content string) error {
+	old, _ := w.Task.Read(name) // a new file is UTF-8
+	return w.Task.Write(ctx, name, encodingOf(old).Encode(content))
+}
+
+func (w Workspace) deleteFile(ctx context.Context, use loop.Use, args arguments) (string, error) {
+	if err := w.Task.Delete(ctx, args.Path); err != nil {
+		return "", w.refused(use.Round, err)
+	}
+	return fmt.Sprintf("Deleted %s.", args.Path), nil
+}
+
+// refused records a denied write, and adds the allowlist to its error.
+func (w Workspace) refused(r *loop.Round, err error) error {
+	var denied *worktree.DeniedError
+	if !errors.As(err, &denied) {
+		return err
+	}
+	r.Deny(denied.Path, denied.Widenable)
+	return fmt.Errorf("%s cannot be changed: %s. The allowlist is: %s", denied.Path, denied.Why, w.allowlistInWords())
+}
+
+func (w Workspace) allowlistInWords() string { return text.Fit(strings.Join(w.Allowlist, ", "), 1000) }
+
+func (w Workspace) runCommand(ctx context.Context, use loop.Use, args arguments) (string, error) {
+	command := args.Command
+	if strings.ContainsRune(command, 0) || len(command) > 100<<10 {
+		return "", errors.New("the command holds a NUL byte or is over 100 KB. Write files with write_file")
+	}
+	effect, err := w.Task.Edit(ctx, sandbox.Command{Script: command, Timeout: w.CommandTimeout})
+	if err != nil {
+		return "", loop.BrokenError{Err: err}
+	}
+	// A new file that the command does not name is a by-product, such as a test's cache.
+	use.Round.DenyDropped(w.Task, effect.Denied, func(name string) bool { return strings.Contains(command, path.Base(name)) })
+
+	report := []string{fmt.Sprintf("Exit status %d.", effect.ExitCode)}
+	if effect.TimedOut {
+		report[0] = fmt.Sprintf("Killed after %s.", w.CommandTimeout)
+	} else if effect.Limit != "" {
+		report[0] = fmt.Sprintf("Killed at the limit on %s.", effect.Limit)
+	}
+	if len(effect.Changed) > 0 {
+		report = append(report, "Kept its changes to "+text.List(effect.Changed)+".")
+	}
+	if len(effect.Denied) > 0 {
+		report = append(report, "Dropped its changes to "+text.List(effect.Denied)+". The allowlist is: "+w.allowlistInWords())
+	}
+	if len(effect.Ignored) > 0 {
+		report = append(report, "Dropped its changes to "+text.List(effect.Ignored)+", which can never be part of the change.")
+	}
+	report = append(report, text.Excerpt(effect.Combined, use.Limit*2/3))
+	return strings.Join(report, "\n"), nil
+}
