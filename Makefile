@@ -7,7 +7,7 @@ GOLANGCI_LINT ?= golangci-lint
 BUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build test test-short chaos chaos-short lint demo eval bench install dist clean
+.PHONY: build test test-short chaos chaos-short lint api demo eval bench install dist clean
 
 build:
 	$(BUILD) -o bin/code-runner ./cmd/code-runner
@@ -31,6 +31,10 @@ lint:
 	$(GOLANGCI_LINT) run ./...
 	go vet ./...
 	GOOS=darwin go vet ./runner ./internal/doctor ./internal/sandbox/...
+
+# Fails on a change that breaks the released Go API; see testdata/api/README.md.
+api:
+	go run ./internal/dev/api
 
 # `make demo MODEL=PROVIDER/NAME` gives the same jobs to a real model.
 demo: build
