@@ -15,31 +15,35 @@ var errInterrupted = errors.New("interrupted")
 // ends the process: it may have a commit to revert.
 func (a *app) interruptible(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
+	signals, release := catchSignals()
+	go func() {
+		note := "Stopping. Anything unverified is reverted first."
+		for range signals {
+			cancel(errInterrupted)
+			a.notef("%s", note)
+			note = "Still stopping: leaving now could strand an unverified commit."
+		}
+	}()
+	return ctx, func() {
+		release()
+		cancel(nil)
+	}
+}
+
+// catchSignals delivers each Ctrl-C, SIGTERM and hang-up until release, which
+// closes the channel. Meanwhile a closed stdout or stderr does not end the process.
+func catchSignals() (_ <-chan os.Signal, release func()) {
 	// Catching SIGPIPE, unlike ignoring it, is not inherited by child processes.
-	pipes, signals := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	pipes := make(chan os.Signal, 1)
 	signal.Notify(pipes, syscall.SIGPIPE)
+	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	done := make(chan struct{})
-	go func() {
-		note := "Stopping. Anything unverified is reverted first."
-		for {
-			select {
-			case <-signals:
-				cancel(errInterrupted)
-				a.notef("%s", note)
-				note = "Still stopping: leaving now could strand an unverified commit."
-			case <-done:
-				return
-			}
-		}
-	}()
-	return ctx, func() {
+	return signals, func() {
 		signal.Stop(signals)
 		signal.Stop(pipes)
-		cancel(nil)
-		close(done)
+		close(signals)
 	}
 }

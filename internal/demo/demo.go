@@ -14,9 +14,12 @@ import (
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/config"
-	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/fleet/embedded"
+	"github.com/coderunner/code-runner/internal/fleet/worker"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -36,10 +39,10 @@ type Options struct {
 }
 
 type demo struct {
-	Options
-	sample sample
-	model  *scripted.Server // nil with a real model
-	client *fleet.Client
+	options Options
+	sample  sample
+	model   *scripted.Server // nil with a real model
+	jobs    service.Service
 }
 
 // Run plays the demo and cleans up. It changes the process's environment for
@@ -50,22 +53,23 @@ func Run(ctx context.Context, o Options) (err error) {
 			return fmt.Errorf("the demo needs %s, which is not on PATH: install it", program)
 		}
 	}
-	d := &demo{Options: o}
+	d := &demo{options: o}
 	dir, err := os.MkdirTemp("", "code-runner-demo-")
 	if err != nil {
 		return fmt.Errorf("%w; set TMPDIR to a folder that you can write", err)
 	}
 	defer func() { err = errors.Join(err, d.cleanUp(dir)) }()
 
-	if len(d.Config.Backends) > 0 {
-		d.say("A real model does the jobs (%s), so they may end otherwise than told.", d.Config.DefaultBackend)
+	if len(d.options.Config.Backends) > 0 {
+		d.say("A real model does the jobs (%s), so they may end otherwise than told.", d.options.Config.DefaultBackend)
 	} else {
 		d.say("The model's replies are scripted, so no key is needed. The queue, worker, git and tests are real.")
-		if d.model, err = scripted.Start(); err != nil {
+		d.model, err = scripted.Start()
+		if err != nil {
 			return err
 		}
 		defer d.model.Close()
-		if err := d.Config.UseModel("local/scripted", d.model.URL()); err != nil {
+		if err := d.options.Config.UseModel("local/scripted", d.model.URL()); err != nil {
 			return err
 		}
 	}
@@ -77,15 +81,12 @@ func Run(ctx context.Context, o Options) (err error) {
 
 // prepare unpacks the sample that this machine can test, and points the config at it.
 func (d *demo) prepare(ctx context.Context, dir string) error {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err := errors.Join(err, forgetGitSettings()); err != nil {
+	dir = hostpath.Real(dir)
+	if err := forgetGitSettings(); err != nil {
 		return err
 	}
-	d.Config.StateDir = filepath.Join(dir, "state")
-	d.Config.Git.Author = authorName + " <" + authorMail + ">"
+	d.options.Config.StateDir = filepath.Join(dir, "state")
+	d.options.Config.Git.Author = authorName + " <" + authorMail + ">"
 	box, err := d.chooseSandbox(ctx, dir)
 	if err != nil {
 		return err
@@ -97,16 +98,17 @@ func (d *demo) prepare(ctx context.Context, dir string) error {
 		archive = shellSample
 		d.say("Go is not installed, so the sample library and its tests are in bash instead.")
 	}
-	if d.sample, err = unpack(ctx, archive, dir); err != nil {
+	d.sample, err = unpack(ctx, archive, dir)
+	if err != nil {
 		return err
 	}
-	d.Config.Repos = []string{allowlist.Literal(d.sample.repo())}
+	d.options.Config.Repos = []string{allowlist.Literal(d.sample.repo())}
 	return nil
 }
 
 // chooseSandbox does without isolation only when every command is the demo's own.
 func (d *demo) chooseSandbox(ctx context.Context, dir string) (*sandbox.Sandbox, error) {
-	box, err := sandbox.New(d.Config.Sandbox, nil)
+	box, err := sandbox.New(d.options.Config.Sandbox, nil)
 	if err == nil {
 		err = box.Probe(ctx, dir)
 	}
@@ -123,33 +125,37 @@ func (d *demo) chooseSandbox(ctx context.Context, dir string) (*sandbox.Sandbox,
 	}
 	d.say("The sandbox cannot start here, so the demo's own commands run without one. A real job would refuse, "+
 		"unless your config says `sandbox: {mode: none}`. The cause: %v", err)
-	d.Config.Sandbox.Mode = config.ModeNone
-	return sandbox.New(d.Config.Sandbox, nil)
+	d.options.Config.Sandbox.Mode = config.ModeNone
+	return sandbox.New(d.options.Config.Sandbox, nil)
 }
 
 // withFleet calls play while a server and a worker run, and returns once both have stopped.
 func (d *demo) withFleet(ctx context.Context, play func(context.Context) error) error {
-	server, err := fleet.Embed(d.Config.StateDir, "127.0.0.1:0", d.Logger)
+	server, err := embedded.Start(d.options.Config.StateDir, "127.0.0.1:0", d.options.Logger)
 	if err != nil {
 		return err
 	}
 	defer server.Close()
-	if d.client, err = fleet.Connect(ctx, d.Config, "", d.Logger); err != nil {
-		return err
-	}
-	defer d.client.Close()
-	worker, err := fleet.NewWorker(d.client, fleet.WorkerOptions{Config: d.Config, Queues: []string{fleet.DefaultQueue}, Slots: 1, Logger: d.Logger})
+	jobs, err := service.Connect(ctx, d.options.Config, "", d.options.Logger)
 	if err != nil {
 		return err
 	}
+	defer jobs.Close()
+	d.jobs = jobs
+	w, err := worker.Connect(ctx, worker.Options{Config: d.options.Config, Slots: 1, Logger: d.options.Logger})
+	if err != nil {
+		return err
+	}
+	defer w.Close()
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		cancel(worker.Run(ctx))
+		cancel(w.Run(ctx))
 	}()
-	if err = play(ctx); err != nil && ctx.Err() != nil {
+	err = play(ctx)
+	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	cancel(nil)
@@ -158,7 +164,7 @@ func (d *demo) withFleet(ctx context.Context, play func(context.Context) error) 
 }
 
 func (d *demo) cleanUp(dir string) error {
-	if d.Keep {
+	if d.options.Keep {
 		d.say("The repository, jobs and results are kept in %s", dir)
 		return nil
 	}
@@ -166,5 +172,5 @@ func (d *demo) cleanUp(dir string) error {
 }
 
 func (d *demo) say(format string, args ...any) {
-	d.Story.Say(terminal.Line(fmt.Sprintf(format, args...)))
+	d.options.Story.Say(terminal.Line(fmt.Sprintf(format, args...)))
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -60,7 +60,7 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 	d.heading("The sample's main branch now")
-	fmt.Fprintln(d.Story, indent(history))
+	fmt.Fprintln(d.options.Story, indent(history))
 	if err := errors.Join(wrong...); err != nil {
 		return err
 	}
@@ -79,26 +79,26 @@ func (d *demo) submit(ctx context.Context, task string) (*proto.Result, error) {
 			return nil, err
 		}
 	}
-	id, err := d.client.Submit(ctx, fleet.DefaultQueue, job)
+	id, err := d.jobs.Submit(ctx, service.Job{Text: job})
 	if err != nil {
 		return nil, err
 	}
-	show, stop := d.Progress()
+	show, stop := d.options.Progress()
 	defer stop()
-	return d.client.Wait(ctx, id, show)
+	return d.jobs.Wait(ctx, id, show)
 }
 
 func (d *demo) show(result *proto.Result) error {
-	if err := d.Result(result); err != nil || !result.SourceRollbackApplied {
+	if err := d.options.Result(result); err != nil || !result.SourceRollbackApplied {
 		return err
 	}
 	correction, err := json.MarshalIndent(result.CourseCorrection, "", "  ")
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(d.Story)
+	fmt.Fprintln(d.options.Story)
 	d.say("The planner gets this course correction, which never quotes the blind test:")
-	_, err = fmt.Fprintln(d.Story, d.Story.Paint(terminal.Dim, indent(string(correction))))
+	_, err = fmt.Fprintln(d.options.Story, d.options.Story.Paint(terminal.Dim, indent(string(correction))))
 	return err
 }
 
@@ -113,7 +113,7 @@ func (d *demo) judge(scene scene, r *proto.Result) error {
 }
 
 func (d *demo) heading(text string) {
-	fmt.Fprintln(d.Story, "\n"+d.Story.Paint(terminal.Bold, text))
+	fmt.Fprintln(d.options.Story, "\n"+d.options.Story.Paint(terminal.Bold, text))
 }
 
 func indent(text string) string {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,26 +14,26 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/proto"
 )
 
-const (
-	transferTime = 2 * time.Minute // bounds one upload or download of an artifact
-	uploadTries  = 5
-)
+// transferTimeout bounds one upload or download of an artifact.
+const transferTimeout = 2 * time.Minute
 
-// blindLog matches the artifacts that have a store of their own, which planners may not read.
-var blindLog = regexp.MustCompile(`\.blind-\d+\.log$`)
+var uploadRetries = retry.Policy{First: 250 * time.Millisecond, Longest: time.Second, Tries: 5}
 
 // objectName includes the worker, so that one that lost the job cannot
 // overwrite the artifacts of the one that ended it.
 func objectName(r *proto.Result, name string) string { return r.JobID + "/" + r.Worker + "/" + name }
 
+// storeOf keeps the secret artifacts in a store of their own, which planners may not read.
 func (c *Client) storeOf(name string) *stream {
-	if blindLog.MatchString(name) {
-		return c.blindLogs
+	if artifact.Named(name).Secret {
+		return c.streams.blindLogs
 	}
-	return c.artifacts
+	return c.streams.artifacts
 }
 
 // openStore returns the request that sets store to the object store in s.
@@ -42,14 +41,14 @@ func (c *Client) openStore(s *stream, store *jetstream.ObjectStore) func(context
 	return func(ctx context.Context) (err error) {
 		*store, err = c.js.ObjectStore(ctx, strings.TrimPrefix(s.Name, "OBJ_"))
 		if errors.Is(err, jetstream.ErrBucketNotFound) {
-			return permanent{err}
+			return permanent(err)
 		}
 		return err
 	}
 }
 
-// upload stores r's artifacts, and returns a warning for each one that it could not.
-func (c *Client) upload(ctx context.Context, r *proto.Result) []string {
+// Upload stores r's artifacts, and returns a warning for each one that it could not.
+func (c *Client) Upload(ctx context.Context, r *proto.Result) []string {
 	names := slices.Sorted(maps.Keys(r.Artifacts))
 	warnings := make([]string, len(names))
 	var all sync.WaitGroup
@@ -84,34 +83,24 @@ func (c *Client) uploadFile(ctx context.Context, r *proto.Result, name string) e
 		Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(128<<10, c.resultLimit()))},
 	}
 	// A small file gets a short deadline at first, so that a lost request is soon repeated.
-	limit := c.timeout * time.Duration(1+info.Size()>>20)
-	for try := 1; ; try++ {
+	step := c.timeout * time.Duration(1+info.Size()>>20)
+	var timeout time.Duration
+	return uploadRetries.Do(ctx, func() error {
 		// An outage costs no try: the outcome must wait for NATS too, and a patch may be the job's whole product.
 		var store jetstream.ObjectStore
 		if err := c.persist(ctx, c.openStore(s, &store)); err != nil {
-			return err
+			return retry.Final(err)
 		}
-		attempt, cancel := context.WithTimeout(ctx, min(time.Duration(try)*limit, transferTime))
-		_, err = store.Put(attempt, meta, io.NewSectionReader(file, 0, info.Size()))
-		cancel()
-		if err == nil || try == uploadTries || !sleep(ctx, time.Duration(try)*250*time.Millisecond) {
-			return err
-		}
-	}
+		timeout = min(timeout+step, transferTimeout)
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		_, err := store.Put(ctx, meta, io.NewSectionReader(file, 0, info.Size()))
+		return err
+	})
 }
 
-// Artifact returns one file of an ended job. name is a key of its result's Artifacts.
-func (c *Client) Artifact(ctx context.Context, jobID, name string) ([]byte, error) {
-	r, err := c.Result(ctx, jobID)
-	if err != nil {
-		return nil, err
-	}
-	if r == nil {
-		return nil, fmt.Errorf("job %s has no result, and so no artifacts: see `code-runner status %[1]s`", jobID)
-	}
-	if _, ok := r.Artifacts[name]; !ok {
-		return nil, fmt.Errorf("job %s has no artifact %q: it has %s", jobID, name, strings.Join(slices.Sorted(maps.Keys(r.Artifacts)), ", "))
-	}
+// Artifact returns one file of an ended job. name is a key of r.Artifacts.
+func (c *Client) Artifact(ctx context.Context, r *proto.Result, name string) ([]byte, error) {
 	data, err := c.download(ctx, r, name)
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		return nil, fmt.Errorf("the artifact %s has aged out of the object store, or never reached it: look at %s on %s", name, r.Artifacts[name], r.Worker)
@@ -127,7 +116,7 @@ func (c *Client) download(ctx context.Context, r *proto.Result, name string) ([]
 	if err := c.try(ctx, c.openStore(c.storeOf(name), &store)); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, transferTime)
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	return store.GetBytes(ctx, objectName(r, name))
 }

@@ -2,60 +2,100 @@ package fleet
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// canceller acts on cancels as they are published. It stops the jobs that run
-// here, and ends the queued ones out of turn, with no need of a slot.
-type canceller struct {
-	*Worker
+// Cancel asks for a job to be cancelled, queued or running. Its result says
+// whether that came in time.
+func (c *Client) Cancel(ctx context.Context, jobID string) error {
+	if err := checkToken("job id", jobID); err != nil {
+		return err
+	}
+	if err := c.setUp(ctx, false, c.streams.cancels); err != nil {
+		return err
+	}
+	if err := c.try(ctx, c.store(c.subjects.Cancel(jobID), nil)); err != nil {
+		return fmt.Errorf("cancel %s: %w", jobID, err)
+	}
+	return nil
+}
+
+// IsCancelled reports whether a cancel is on record. It waits out any outage.
+func (c *Client) IsCancelled(ctx context.Context, jobID string) (cancelled bool, err error) {
+	err = c.persist(ctx, func(ctx context.Context) error {
+		msg, err := c.last(ctx, c.streams.cancels, c.subjects.Cancel(jobID))
+		cancelled = msg != nil
+		return err
+	})
+	return cancelled, err
+}
+
+// Cancels follows the cancels as they are published, for one worker.
+type Cancels struct {
+	client *Client
+	queues []string
+	watch  *watch
+
 	seen    uint64            // the cancel stream has been read up to here
 	scanned uint64            // and the task stream up to just before here
 	queued  map[uint64]string // each queued message's job id, by sequence
-	ending  sync.WaitGroup
-	room    chan struct{} // bounds the work when a whole plan is cancelled
 }
 
-// obeyCancels starts a canceller. stop waits for the jobs that it is ending.
-func (w *Worker) obeyCancels(life context.Context, watch *watch) (stop func()) {
-	c := &canceller{Worker: w, queued: map[uint64]string{}, room: make(chan struct{}, 8)}
-	ctx, cancel := context.WithCancel(life)
-	c.ending.Go(func() {
-		for watch.wait(ctx) == nil {
-			if err := c.sweep(ctx, life); err != nil {
-				w.log.Debug("cannot read cancels", "error", err)
-			}
+// CancelHandler is what a worker does about cancels. Either function may be told of a job twice.
+type CancelHandler struct {
+	// Cancelled is given the ids of the newly cancelled jobs, in any queue or state.
+	Cancelled func(jobIDs map[string]bool)
+	// Unowned is given the message of each such job that waits in the worker's
+	// queues. After an error it is given the message again.
+	Unowned func(*Message) error
+}
+
+// WatchCancels subscribes to the cancels, and also looks for them at least every poll.
+func (c *Client) WatchCancels(queues []string, poll time.Duration) (*Cancels, error) {
+	watch, err := c.watch(poll, c.subjects.Cancel("*"))
+	if err != nil {
+		return nil, err
+	}
+	return &Cancels{client: c, queues: queues, watch: watch, queued: map[uint64]string{}}, nil
+}
+
+// Close ends the subscription.
+func (c *Cancels) Close() { c.watch.stop() }
+
+// Follow tells h of the cancels on record, and then of each new one, until ctx ends.
+func (c *Cancels) Follow(ctx context.Context, h CancelHandler) {
+	for c.watch.wait(ctx) == nil {
+		if err := c.sweep(ctx, h); err != nil {
+			c.client.log.Debug("cannot read cancels", "error", err)
 		}
-	})
-	return func() {
-		cancel()
-		c.ending.Wait()
 	}
 }
 
-func (c *canceller) sweep(ctx, life context.Context) error {
+func (c *Cancels) sweep(ctx context.Context, h CancelHandler) error {
 	cancelled, seen, err := c.newCancels(ctx)
 	if err != nil || seen == c.seen {
 		return err
 	}
-	for _, d := range c.active.list() {
-		if cancelled[d.JobID] {
-			c.ending.Go(d.cancel) // which may wait for a journal write
-		}
-	}
+	h.Cancelled(cancelled)
 	if err := c.index(ctx); err != nil {
 		return err
 	}
 	for seq, jobID := range c.queued {
-		if cancelled[jobID] && c.draining.Err() == nil {
-			if err := c.endQueued(ctx, life, seq, jobID); err != nil {
-				return err
-			}
+		if !cancelled[jobID] {
+			continue
+		}
+		msg, err := c.unowned(ctx, seq, jobID)
+		if msg != nil {
+			err = h.Unowned(msg)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	c.seen = seen
@@ -63,20 +103,21 @@ func (c *canceller) sweep(ctx, life context.Context) error {
 }
 
 // newCancels returns the jobs cancelled since the last sweep, or at first all of them.
-func (c *canceller) newCancels(ctx context.Context) (jobs map[string]bool, seen uint64, err error) {
-	client, prefix := c.client, c.client.subjects.Cancel("")
+func (c *Cancels) newCancels(ctx context.Context) (jobs map[string]bool, seen uint64, err error) {
+	client := c.client
+	prefix := client.subjects.Cancel("")
 	jobs = map[string]bool{}
-	state, err := client.subjectsOf(ctx, client.cancels, "")
+	state, err := client.subjectsOf(ctx, client.streams.cancels, "")
 	switch {
 	case err != nil || state.LastSeq == c.seen:
 		return nil, c.seen, err
 	case c.seen == 0 || state.LastSeq < c.seen: // the latter if the stream was made anew
-		state, err = client.subjectsOf(ctx, client.cancels, prefix+"*")
+		state, err = client.subjectsOf(ctx, client.streams.cancels, prefix+"*")
 		for subject := range state.Subjects {
 			jobs[strings.TrimPrefix(subject, prefix)] = true
 		}
 	default:
-		_, err = client.each(ctx, client.cancels, prefix+"*", c.seen+1, func(msg *jetstream.RawStreamMsg) {
+		_, err = client.each(ctx, client.streams.cancels, prefix+"*", c.seen+1, func(msg *jetstream.RawStreamMsg) {
 			jobs[strings.TrimPrefix(msg.Subject, prefix)] = true
 		})
 	}
@@ -84,9 +125,9 @@ func (c *canceller) newCancels(ctx context.Context) (jobs map[string]bool, seen 
 }
 
 // index brings queued up to date, reading each message once.
-func (c *canceller) index(ctx context.Context) error {
+func (c *Cancels) index(ctx context.Context) error {
 	client := c.client
-	state, err := client.subjectsOf(ctx, client.tasks, "")
+	state, err := client.subjectsOf(ctx, client.streams.tasks, "")
 	if err != nil {
 		return err
 	}
@@ -94,57 +135,30 @@ func (c *canceller) index(ctx context.Context) error {
 		c.scanned = 0
 		clear(c.queued)
 	}
-	for seq := range c.queued {
-		if seq < state.FirstSeq {
-			delete(c.queued, seq)
-		}
-	}
-	c.scanned, err = client.each(ctx, client.tasks, client.subjects.Tasks("*"), c.scanned, func(msg *jetstream.RawStreamMsg) {
-		if t := client.newTicket(msg); slices.Contains(c.queues, t.Queue) {
+	maps.DeleteFunc(c.queued, func(seq uint64, _ string) bool { return seq < state.FirstSeq })
+	c.scanned, err = client.each(ctx, client.streams.tasks, client.subjects.Tasks("*"), c.scanned, func(msg *jetstream.RawStreamMsg) {
+		t := client.newTicket(msg)
+		if slices.Contains(c.queues, t.Queue) {
 			c.queued[t.Seq] = t.JobID
 		}
 	})
 	return err
 }
 
-// endQueued handles a cancelled job that nobody owns. An owner sees the cancel itself.
-func (c *canceller) endQueued(ctx, life context.Context, seq uint64, jobID string) error {
+// unowned returns the message at seq, or nil if it has gone or its job has an
+// owner. An owner sees the cancel itself.
+func (c *Cancels) unowned(ctx context.Context, seq uint64, jobID string) (*Message, error) {
+	client := c.client
 	var stored *jetstream.RawStreamMsg
-	err := c.client.try(ctx, func(ctx context.Context) error {
-		r, _, err := c.client.readRecord(ctx, jobID)
+	err := client.try(ctx, func(ctx context.Context) error {
+		r, _, err := client.readRecord(ctx, jobID)
 		if err == nil && r.Owner == "" {
-			stored, err = c.client.next(ctx, c.client.tasks, c.client.subjects.Tasks("*"), seq)
+			stored, err = client.next(ctx, client.streams.tasks, client.subjects.Tasks("*"), seq)
 		}
 		return err
 	})
 	if stored == nil || stored.Sequence != seq {
-		return err
+		return nil, err
 	}
-	select {
-	case c.room <- struct{}{}:
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	c.ending.Go(func() {
-		defer func() { <-c.room }()
-		c.handle(life, stored, outOfTurn{c.client, seq})
-	})
-	return nil
-}
-
-// outOfTurn is a message that no consumer gave us. It stays queued until acknowledged.
-type outOfTurn struct {
-	client *Client
-	seq    uint64
-}
-
-func (outOfTurn) InProgress() error                { return nil }
-func (outOfTurn) NakWithDelay(time.Duration) error { return nil }
-
-func (m outOfTurn) DoubleAck(ctx context.Context) error {
-	tasks, err := m.client.stream(ctx, m.client.tasks)
-	if err != nil {
-		return err
-	}
-	return tasks.DeleteMsg(ctx, m.seq)
+	return client.newMessage(stored, unpulled{client, seq}), nil
 }

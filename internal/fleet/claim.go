@@ -3,7 +3,7 @@ package fleet
 import (
 	"context"
 	"crypto/rand"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -11,110 +11,136 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/retry"
+	"github.com/coderunner/code-runner/proto"
 )
 
-// standing is what a delivery finds when it tries to claim its job.
-type standing int
+// ClaimStatus is what a delivery finds when it tries to claim its job.
+type ClaimStatus int
 
+// Only Owned lets a delivery run its job.
 const (
-	owned     standing = iota // it is ours to run
-	ended                     // it has its outcome
-	running                   // an earlier delivery of this message is still at work
-	duplicate                 // another message has the same job_id, and will give the outcome
+	Owned     ClaimStatus = iota // it is ours to run
+	Ended                        // it has its outcome
+	Running                      // an earlier delivery of this message is still at work
+	Duplicate                    // another message has the same job_id, and will give the outcome
 )
 
-// claim is one delivery's hold on a job.
-type claim struct {
+// Claim is one delivery's hold on a job, and that job's [journal.Journal]. Its
+// writes wait out any outage. Once another delivery has the job, or the job has
+// ended, they return [journal.ErrOwnershipLost].
+type Claim struct {
 	client *Client
 	token  string
-	pulse  *nats.Subscription // answers other deliveries that ask whether we live
+	pings  *nats.Subscription // answers other deliveries that ask whether this one is alive
 
 	mu       sync.Mutex
 	record   record
 	revision uint64
 }
 
-// newClaim holds nothing yet. Close it when done.
-func (c *Client) newClaim() (*claim, error) {
+// NewClaim returns a Claim that holds nothing yet. Close it when done.
+func (c *Client) NewClaim() (*Claim, error) {
 	token := rand.Text()
-	pulse, err := c.nc.Subscribe(c.state("owner", token), func(msg *nats.Msg) { _ = msg.Respond(nil) })
-	return &claim{client: c, token: token, pulse: pulse}, err
+	pings, err := c.nc.Subscribe(c.state("owner", token), func(msg *nats.Msg) { _ = msg.Respond(nil) })
+	if err != nil {
+		return nil, err
+	}
+	return &Claim{client: c, token: token, pings: pings}, nil
 }
 
-func (c *claim) close() { _ = c.pulse.Unsubscribe() } // fails only on a closed connection
+// Close lets the next delivery take the job over. It may be called twice.
+func (c *Claim) Close() { _ = c.pings.Unsubscribe() }
 
-// take makes this delivery the job's owner, unless the job has no need of one.
-func (c *claim) take(ctx context.Context, t ticket, worker string) (found standing, err error) {
+// Take makes this delivery the job's owner, unless the job has no need of one.
+func (c *Claim) Take(ctx context.Context, t Ticket, worker string) (status ClaimStatus, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	err = c.client.persist(ctx, func(request context.Context) (err error) {
-		if c.record, c.revision, err = c.client.readRecord(request, t.JobID); err != nil {
+		c.record, c.revision, err = c.client.readRecord(request, t.JobID)
+		if err != nil {
 			return err
 		}
-		if found, err = c.standing(ctx, t); err != nil || found != owned || c.record.Owner == c.token {
+		status, err = c.status(ctx, t)
+		if err != nil || status != Owned || c.record.Owner == c.token {
 			return err
 		}
 		next := c.record
 		if next.Owner != "" {
 			next.Lost++
 		}
-		next.ticket, next.Owner, next.Worker, next.Claimed = t, c.token, worker, time.Now().UTC()
+		next.Ticket = t
+		next.Owner = c.token
+		next.Worker = worker
+		next.Claimed = time.Now().UTC()
 		return c.client.once(ctx, func(ctx context.Context) error { return c.write(ctx, next) })
 	})
-	return found, err
+	return status, err
 }
 
-func (c *claim) standing(ctx context.Context, t ticket) (standing, error) {
-	switch r := c.record; {
+func (c *Claim) status(ctx context.Context, t Ticket) (ClaimStatus, error) {
+	r := c.record
+	switch {
 	case r.ended():
-		return ended, nil
+		return Ended, nil
 	case c.revision == 0 || r.Owner == c.token: // the latter after a write whose answer was lost
-		return owned, nil
+		return Owned, nil
 	case !r.is(t):
-		if queued, err := c.client.isQueued(ctx, r.ticket); queued || err != nil {
-			return duplicate, err
+		queued, err := c.client.isQueued(ctx, r.Ticket)
+		if queued || err != nil {
+			return Duplicate, err
 		}
 	}
-	if c.record.Owner != "" && c.client.answers(ctx, c.record.Owner) {
-		return running, nil
+	if r.Owner != "" && c.client.isAlive(ctx, r.Owner) {
+		return Running, nil
 	}
-	return owned, nil
+	return Owned, nil
 }
 
 // isQueued is false for a message that an operator has purged.
-func (c *Client) isQueued(ctx context.Context, t ticket) (queued bool, err error) {
-	err = c.once(ctx, func(ctx context.Context) error {
-		msg, err := c.next(ctx, c.tasks, c.subjects.Tasks(t.Queue), t.Seq)
-		queued = msg != nil && t.is(ticket{Seq: msg.Sequence, Queued: msg.Time})
-		return err
-	})
-	return queued, err
+func (c *Client) isQueued(ctx context.Context, t Ticket) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	msg, err := c.next(ctx, c.streams.tasks, c.subjects.Tasks(t.Queue), t.Seq)
+	return msg != nil && t.is(Ticket{Seq: msg.Sequence, Queued: msg.Time}), err
 }
 
-// answers reports whether a job's owner is alive. A NATS outage longer than the
-// ack wait redelivers every running job, and that should cost none of them its
+// isAlive reports whether a job's owner answers a ping. A NATS outage longer than
+// the ack wait redelivers every running job, and that should cost none of them its
 // work. The owner gets a moment to reconnect, as we just have.
-func (c *Client) answers(ctx context.Context, owner string) bool {
+func (c *Client) isAlive(ctx context.Context, owner string) bool {
 	ctx, cancel := context.WithTimeout(ctx, min(c.timeout, time.Second))
 	defer cancel()
-	for {
-		if _, err := c.nc.RequestWithContext(ctx, c.state("owner", owner), nil); err == nil {
-			return true
-		}
-		if !sleep(ctx, 100*time.Millisecond) {
-			return false
-		}
-	}
+	err := retry.Policy{First: 100 * time.Millisecond}.Do(ctx, func() error {
+		_, err := c.nc.RequestWithContext(ctx, c.state("owner", owner), nil)
+		return err
+	})
+	return err == nil
 }
 
-// save keeps the contract of [journal.Journal].
-func (c *claim) save(ctx context.Context, e journal.Entry) error {
+// Entry is what the job's journal holds, or nil.
+func (c *Claim) Entry() *journal.Entry { return c.snapshot().Entry }
+
+// LostAttempts counts the deliveries that died as the job's owner.
+func (c *Claim) LostAttempts() int { return c.snapshot().Lost }
+
+func (c *Claim) snapshot() record {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.Verdict == journal.Passed && (!c.passed() || e.Candidate != c.record.Entry.Candidate) {
-		if cancelled, err := c.client.isCancelled(ctx, c.record.JobID); err != nil {
+	return c.record
+}
+
+// Save implements [journal.Journal].
+func (c *Claim) Save(ctx context.Context, e journal.Entry) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	passedBefore := c.passed() && e.Candidate == c.record.Entry.Candidate
+	if e.Verdict == journal.Passed && !passedBefore {
+		cancelled, err := c.client.IsCancelled(ctx, c.record.JobID)
+		if err != nil {
 			return fmt.Errorf("look for a cancel: %w", err)
-		} else if cancelled {
+		}
+		if cancelled {
 			return journal.ErrCancelled
 		}
 	}
@@ -131,12 +157,12 @@ func (c *claim) save(ctx context.Context, e journal.Entry) error {
 }
 
 // passed reports whether the journal holds a pass, after which a cancel is too late.
-func (c *claim) passed() bool {
+func (c *Claim) passed() bool {
 	return c.record.Entry != nil && c.record.Entry.Verdict == journal.Passed
 }
 
-// unlessPassed calls f, with no write under way, if the journal holds no pass.
-func (c *claim) unlessPassed(f func()) {
+// UnlessPassed calls f, with no write under way, if the journal holds no pass.
+func (c *Claim) UnlessPassed(f func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.passed() {
@@ -144,77 +170,96 @@ func (c *claim) unlessPassed(f func()) {
 	}
 }
 
-func (c *claim) snapshot() record {
+// End records the job's one outcome, cut to fit a message.
+func (c *Claim) End(ctx context.Context, result *proto.Result) error {
+	data, err := fit(result, c.client.resultLimit())
+	if err != nil {
+		return fmt.Errorf("encode the result: %w", err)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.record
+	return c.update(ctx, func(r *record) {
+		r.Entry = nil
+		r.Result = data
+	})
 }
 
-// end writes the job's one outcome.
-func (c *claim) end(ctx context.Context, result []byte) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.update(ctx, func(r *record) { r.Entry, r.Result = nil, result })
+// Publish sends the recorded outcome of a job that has ended: any correction, and then the result.
+func (c *Claim) Publish(ctx context.Context) error {
+	client, r := c.client, c.snapshot()
+	var part struct {
+		Correction json.RawMessage `json:"course_correction"`
+	}
+	if err := json.Unmarshal(r.Result, &part); err != nil {
+		return fmt.Errorf("read the recorded result: %w", err)
+	}
+	if len(part.Correction) > 0 {
+		if err := client.persist(ctx, client.store(client.subjects.Corrections(r.JobID), part.Correction)); err != nil {
+			return fmt.Errorf("publish the correction: %w", err)
+		}
+	}
+	if err := client.persist(ctx, client.store(client.subjects.Results(r.JobID), r.Result)); err != nil {
+		return fmt.Errorf("publish the result: %w", err)
+	}
+	return nil
 }
 
-// handBack gives the job up in a way that does not count as a lost attempt.
-func (c *claim) handBack(ctx context.Context) error {
+// HandBack gives the job up in a way that does not count as a lost attempt.
+func (c *Claim) HandBack(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.update(ctx, func(r *record) { r.Owner = "" })
 }
 
-// update changes the record if this delivery still owns it, and else returns
-// [journal.ErrOwnershipLost].
-func (c *claim) update(ctx context.Context, change func(*record)) error {
-	unsure := false // a write that failed may have been stored
+// IsLost reports whether another delivery is known to have claimed the job. It
+// asks only once, and does not wait for a write that is under way.
+func (c *Claim) IsLost(ctx context.Context, jobID string) bool {
+	ctx, cancel := context.WithTimeout(ctx, c.client.timeout)
+	defer cancel()
+	current, _, err := c.client.readRecord(ctx, jobID)
+	return err == nil && current.Owner != "" && current.Owner != c.token
+}
+
+// update changes the record if this delivery still owns it. The caller holds c.mu.
+func (c *Claim) update(ctx context.Context, change func(*record)) error {
+	if c.record.ended() || c.record.Owner != c.token {
+		return journal.ErrOwnershipLost
+	}
+	tried := false
 	return c.client.persist(ctx, func(ctx context.Context) error {
-		if unsure {
-			current, revision, err := c.client.readRecord(ctx, c.record.JobID)
-			if err != nil {
+		if tried { // a write that failed may have been stored all the same
+			if err := c.reread(ctx); err != nil {
 				return err
 			}
-			if revision != 0 && current.Owner != c.token {
-				return permanent{journal.ErrOwnershipLost}
-			}
-			if revision != 0 { // else the stream's cap pushed the record out, and ours is the newest
-				c.record = current
-			}
-			c.revision = revision
-		} else if c.record.ended() || c.record.Owner != c.token {
-			return permanent{journal.ErrOwnershipLost}
 		}
-		unsure = true
+		tried = true
 		next := c.record
 		change(&next)
 		return c.write(ctx, next)
 	})
 }
 
-func (c *claim) write(ctx context.Context, next record) error {
-	revision, err := c.client.writeRecord(ctx, next, c.revision)
-	if err == nil {
-		c.record, c.revision = next, revision
+func (c *Claim) reread(ctx context.Context) error {
+	current, revision, err := c.client.readRecord(ctx, c.record.JobID)
+	switch {
+	case err != nil:
+		return err
+	case revision == 0: // the stream's cap pushed the record out, and our copy is the newest
+	case current.Owner != c.token:
+		return permanent(journal.ErrOwnershipLost)
+	default:
+		c.record = current
 	}
-	return err
+	c.revision = revision
+	return nil
 }
 
-// isLost reports whether another delivery is known to have claimed the job.
-func (c *claim) isLost(ctx context.Context, jobID string) bool {
-	return errors.Is(c.client.once(ctx, func(ctx context.Context) error {
-		current, revision, err := c.client.readRecord(ctx, jobID)
-		if revision != 0 && current.Owner != "" && current.Owner != c.token {
-			return journal.ErrOwnershipLost
-		}
+func (c *Claim) write(ctx context.Context, next record) error {
+	revision, err := c.client.writeRecord(ctx, next, c.revision)
+	if err != nil {
 		return err
-	}), journal.ErrOwnershipLost)
-}
-
-func (c *Client) isCancelled(ctx context.Context, jobID string) (cancelled bool, err error) {
-	err = c.persist(ctx, func(ctx context.Context) error {
-		msg, err := c.last(ctx, c.cancels, c.subjects.Cancel(jobID))
-		cancelled = msg != nil
-		return err
-	})
-	return cancelled, err
+	}
+	c.record = next
+	c.revision = revision
+	return nil
 }

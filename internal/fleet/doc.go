@@ -1,14 +1,11 @@
-// Package fleet owns everything that touches NATS: the embedded [Server], the
-// [Client] that submits and inspects jobs, and the [Worker] that runs them.
+// Package fleet owns what a fleet keeps in NATS, and the [Client] that reads and
+// writes it. Below it, worker runs the jobs and embedded is a server in this
+// process. A client links neither.
 //
 // JetStream is the queue, the journal and the artifact store. Its
-// acknowledgements do not fence, so a delivery alone gives a worker no rights:
-// the job's record names one owner, and every write to it is a compare-and-swap.
-// A delivery goes through these steps, and may die between any two of them:
-//
-//	claim the record → run → store artifacts → write the outcome → publish it → acknowledge
-//
-// Only the outcome that the record holds is ever published.
+// acknowledgements do not fence, so a [Message] alone gives a worker no rights:
+// the job's record names one owner, who holds a [Claim], and every write to it is
+// a compare-and-swap. Only the outcome that the record holds is ever published.
 package fleet
 
 // format is the version of every stream and record that this package stores.

@@ -2,8 +2,8 @@ package fleet
 
 import (
 	"encoding/json"
-	"strings"
 
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -33,7 +33,8 @@ func fit(r *proto.Result, limit int) ([]byte, error) {
 		step()
 		marked := cut
 		marked.Warnings = append([]string{cutWarning}, cut.Warnings...)
-		if data, err = json.Marshal(&marked); err != nil || len(data) <= limit {
+		data, err = json.Marshal(&marked)
+		if err != nil || len(data) <= limit {
 			break
 		}
 	}
@@ -43,8 +44,8 @@ func fit(r *proto.Result, limit int) ([]byte, error) {
 // shorten cuts every list to so many items, and every text to so many bytes.
 func shorten(r *proto.Result, items, bytes int) {
 	texts := func(texts ...*string) {
-		for _, text := range texts {
-			*text = clip(*text, bytes)
+		for _, s := range texts {
+			*s = text.Clip(*s, bytes)
 		}
 	}
 	lists := func(lists ...*[]string) {
@@ -104,10 +105,3 @@ func dropLarge(r *proto.Result, size int) {
 }
 
 func head[T any](list []T, n int) []T { return list[:min(len(list), n)] }
-
-func clip(text string, bytes int) string {
-	if len(text) <= bytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:bytes], "") + "…"
-}

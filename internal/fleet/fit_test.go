@@ -65,3 +65,10 @@ func TestFit(t *testing.T) {
 		t.Error("fit changed its argument")
 	}
 }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

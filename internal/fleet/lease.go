@@ -9,15 +9,21 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/lease"
+	"github.com/coderunner/code-runner/internal/retry"
 )
 
-// leases implements [lease.Leases] across a fleet. A lease is the one message
-// on its subject, and lapses when the stream ages it out.
+// leases are those of a whole fleet. A lease is the one message on its subject,
+// and lapses when the stream ages it out, an ack wait after its last renewal.
 type leases struct {
-	client *Client
-	ttl    time.Duration
-	life   context.Context // the worker's
-	lines  lines
+	client   *Client
+	lifetime context.Context
+	waiters  waiters
+}
+
+// Leases returns the fleet's leases, for one worker. Soon after lifetime ends,
+// they stop waiting for NATS.
+func (c *Client) Leases(lifetime context.Context) lease.Leases {
+	return &leases{client: c, lifetime: lifetime, waiters: waiters{last: map[string]chan struct{}{}}}
 }
 
 type leaseRecord struct {
@@ -27,13 +33,13 @@ type leaseRecord struct {
 
 // Acquire blocks until the lease is held, through any NATS outage.
 func (l *leases) Acquire(ctx context.Context, key string) (context.Context, func(), error) {
-	ctx, stop := l.untilParted(ctx)
+	ctx, stop := l.withinLifetime(ctx)
 	defer stop()
-	leave, err := l.lines.join(ctx, key)
+	leave, err := l.waiters.join(ctx, key)
 	if err != nil {
 		return nil, nil, err
 	}
-	mine := &heldLease{leases: l, subject: l.client.state("lease", key), holder: rand.Text()}
+	mine := &heldLease{client: l.client, ttl: l.client.ackWait, subject: l.client.state("lease", key), holder: rand.Text()}
 	if err := mine.take(ctx); err != nil {
 		leave()
 		return nil, nil, err
@@ -54,10 +60,10 @@ func (l *leases) Acquire(ctx context.Context, key string) (context.Context, func
 
 // Scope is read afresh, since a server that lost its store is another fleet.
 func (l *leases) Scope(ctx context.Context) (scope string, err error) {
-	ctx, stop := l.untilParted(ctx)
+	ctx, stop := l.withinLifetime(ctx)
 	defer stop()
 	err = l.client.persist(ctx, func(ctx context.Context) error {
-		handle, err := l.client.describe(ctx, l.client.leases)
+		handle, err := l.client.describe(ctx, l.client.streams.leases)
 		if err == nil {
 			scope = handle.CachedInfo().Config.Metadata[fleetKey]
 		}
@@ -66,18 +72,23 @@ func (l *leases) Scope(ctx context.Context) (scope string, err error) {
 	return scope, err
 }
 
-// untilParted returns ctx, which also ends soon after a shutdown. A job settles
+// withinLifetime returns ctx, which also ends soon after a shutdown. A job settles
 // its commit on a context of its own, and must not keep a stopping worker waiting
 // for NATS: the turn's next holder reverts that commit.
-func (l *leases) untilParted(ctx context.Context) (context.Context, func()) {
+func (l *leases) withinLifetime(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	parted, forget := outlive(l.life, parting)
-	stop := context.AfterFunc(parted, func() { cancel(context.Cause(l.life)) })
-	return ctx, func() { stop(); forget(); cancel(nil) }
+	grace, endGrace := WithGrace(l.lifetime)
+	detach := context.AfterFunc(grace, func() { cancel(context.Cause(l.lifetime)) })
+	return ctx, func() {
+		detach()
+		endGrace()
+		cancel(nil)
+	}
 }
 
 type heldLease struct {
-	*leases
+	client          *Client
+	ttl             time.Duration
 	subject, holder string
 	revision        uint64
 	safeUntil       time.Time // the stream cannot have aged the lease out before this
@@ -93,7 +104,8 @@ func (l *heldLease) take(ctx context.Context) error {
 		taken := false
 		err := l.client.persist(ctx, func(ctx context.Context) error {
 			holder, err := l.read(ctx)
-			if taken = err == nil && (holder == "" || holder == l.holder); taken {
+			taken = err == nil && (holder == "" || holder == l.holder)
+			if taken {
 				return l.write(ctx, l.holder)
 			}
 			return err
@@ -109,7 +121,7 @@ func (l *heldLease) take(ctx context.Context) error {
 
 // renew returns when ctx ends, or when the lease may have lapsed.
 func (l *heldLease) renew(ctx context.Context) {
-	for sleep(ctx, time.Until(l.safeUntil)-l.ttl*3/4) {
+	for retry.Sleep(ctx, time.Until(l.safeUntil)-l.ttl*3/4) == nil {
 		ctx, cancel := context.WithDeadline(ctx, l.safeUntil)
 		err := l.set(ctx, l.holder)
 		cancel()
@@ -130,23 +142,26 @@ func (l *heldLease) release(ctx context.Context) {
 
 // set writes holder for as long as the lease is ours.
 func (l *heldLease) set(ctx context.Context, holder string) error {
-	unsure := false // a write that failed may have been stored
+	tried := false
 	return l.client.persist(ctx, func(ctx context.Context) error {
-		if unsure {
-			if current, err := l.read(ctx); err != nil {
+		if tried { // a write that failed may have been stored all the same
+			current, err := l.read(ctx)
+			if err != nil {
 				return err
-			} else if current != l.holder {
-				return permanent{lease.ErrLost}
+			}
+			if current != l.holder {
+				return permanent(lease.ErrLost)
 			}
 		}
-		unsure = true
+		tried = true
 		return l.write(ctx, holder)
 	})
 }
 
 func (l *heldLease) read(ctx context.Context) (holder string, err error) {
-	msg, err := l.client.last(ctx, l.client.leases, l.subject)
-	if l.revision = 0; msg == nil {
+	msg, err := l.client.last(ctx, l.client.streams.leases, l.subject)
+	l.revision = 0
+	if msg == nil {
 		return "", err
 	}
 	var record leaseRecord
@@ -160,38 +175,37 @@ func (l *heldLease) read(ctx context.Context) (holder string, err error) {
 func (l *heldLease) write(ctx context.Context, holder string) error {
 	data, err := json.Marshal(leaseRecord{Version: format, Holder: holder})
 	if err != nil {
-		return permanent{err}
+		return permanent(err)
 	}
 	sent := time.Now()
 	revision, err := l.client.swap(ctx, l.subject, l.revision, data)
 	if err == nil {
-		l.revision, l.safeUntil = revision, sent.Add(l.ttl)
+		l.revision = revision
+		l.safeUntil = sent.Add(l.ttl)
 	}
 	return err
 }
 
-// lines lets one job a key in this process contend for a lease, in order of arrival.
-type lines struct {
-	mu    sync.Mutex
-	tails map[string]chan struct{} // closed when the last in line has left
+// waiters lets one job a key in this process contend for a lease, in order of arrival.
+type waiters struct {
+	mu   sync.Mutex
+	last map[string]chan struct{} // closed when the key's last waiter has left
 }
 
-// join returns once it is the caller's turn, with the function that ends it.
-func (l *lines) join(ctx context.Context, key string) (func(), error) {
+// join returns once all who came earlier have left, with the function by which the caller leaves.
+func (w *waiters) join(ctx context.Context, key string) (func(), error) {
 	mine := make(chan struct{})
-	l.mu.Lock()
-	ahead := l.tails[key]
-	if l.tails == nil {
-		l.tails = map[string]chan struct{}{}
-	}
-	l.tails[key] = mine
-	l.mu.Unlock()
+	w.mu.Lock()
+	ahead := w.last[key]
+	w.last[key] = mine
+	w.mu.Unlock()
 
 	leave := func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if close(mine); l.tails[key] == mine {
-			delete(l.tails, key)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		close(mine)
+		if w.last[key] == mine {
+			delete(w.last, key)
 		}
 	}
 	if ahead == nil {
@@ -201,7 +215,10 @@ func (l *lines) join(ctx context.Context, key string) (func(), error) {
 	case <-ahead:
 		return leave, nil
 	case <-ctx.Done():
-		go func() { <-ahead; leave() }()
+		go func() {
+			<-ahead
+			leave()
+		}()
 		return nil, context.Cause(ctx)
 	}
 }

@@ -16,6 +16,12 @@ import (
 	"github.com/coderunner/code-runner/internal/document"
 )
 
+// The files in a state directory through which clients find its embedded server.
+const (
+	AddressFile = "nats.url"
+	TokenFile   = "nats.token"
+)
+
 // ErrNoServer means that no URL was given and no worker embeds a server in the state directory.
 var ErrNoServer = errors.New("no NATS server")
 
@@ -26,7 +32,7 @@ func noServer(cfg *config.Config) error {
 // locate returns the servers to dial and the options that log in to them.
 func locate(cfg *config.Config, urls string) (string, []nats.Option, error) {
 	urls = cmp.Or(urls, cfg.Fleet.NATS.URL)
-	embedded, err := readSecret(filepath.Join(cfg.StateDir, AddressFile))
+	embedded, err := ReadSecret(filepath.Join(cfg.StateDir, AddressFile))
 	switch {
 	case urls == "" && errors.Is(err, fs.ErrNotExist):
 		return "", nil, noServer(cfg)
@@ -38,7 +44,8 @@ func locate(cfg *config.Config, urls string) (string, []nats.Option, error) {
 		return embedded, options, err
 	}
 	for one := range strings.SplitSeq(urls, ",") {
-		if one = strings.TrimSpace(one); !strings.Contains(one, "://") {
+		one = strings.TrimSpace(one)
+		if !strings.Contains(one, "://") {
 			one = "nats://" + one
 		}
 		// The parser's own error would quote a password.
@@ -80,7 +87,7 @@ func credential(cfg config.NATS) (nats.Option, error) {
 	case cfg.NkeyFile != "":
 		return nats.NkeyOptionFromSeed(cfg.NkeyFile)
 	case cfg.TokenFile != "":
-		token, err := readSecret(cfg.TokenFile)
+		token, err := ReadSecret(cfg.TokenFile)
 		return nats.Token(token), err
 	case cfg.TokenEnv != "":
 		token, err := secretVariable("token_env", cfg.TokenEnv)
@@ -92,7 +99,8 @@ func credential(cfg config.NATS) (nats.Option, error) {
 	return nil, nil
 }
 
-func readSecret(path string) (string, error) {
+// ReadSecret returns the one line of a file such as [TokenFile].
+func ReadSecret(path string) (string, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return "", err

@@ -1,15 +1,18 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"slices"
-	"sync"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
-// WorkerStatus is what a worker says of itself. It lapses an ack wait after its last word.
+// WorkerStatus is what a worker says of itself. It lapses an ack wait after its last report.
 type WorkerStatus struct {
 	Name     string    `json:"name"`
 	Version  string    `json:"version,omitempty"`
@@ -20,52 +23,52 @@ type WorkerStatus struct {
 	Draining bool      `json:"draining"`
 }
 
-type presence struct {
+type presenceRecord struct {
 	Version int           `json:"version"`
 	Worker  *WorkerStatus `json:"worker"` // nil once it has stopped
 }
 
-// announce keeps the worker in `status` until stop. It is best effort.
-func (w *Worker) announce(ctx context.Context) (stop func()) {
-	subject := w.client.state("worker", rand.Text())
-	say := func(ctx context.Context, status *WorkerStatus) {
-		data, err := json.Marshal(presence{Version: format, Worker: status})
-		if err == nil && w.client.nc.IsConnected() {
-			err = w.client.once(ctx, w.client.store(subject, data))
-		}
-		if err != nil {
-			w.log.Debug("cannot report this worker's status", "error", err)
-		}
+// Presence is one worker's place in the list of workers.
+type Presence struct {
+	client  *Client
+	subject string
+}
+
+// NewPresence returns a place that shows nothing until its first report.
+func (c *Client) NewPresence() *Presence {
+	return &Presence{client: c, subject: c.state("worker", rand.Text())}
+}
+
+// Report stores a worker's status, or nil for one that has stopped. It is best effort.
+func (p *Presence) Report(ctx context.Context, status *WorkerStatus) {
+	c := p.client
+	data, err := json.Marshal(presenceRecord{Version: format, Worker: status})
+	if err == nil && c.IsConnected() {
+		err = c.once(ctx, c.store(p.subject, data))
 	}
-	say(ctx, w.status())
-	ctx, cancel := context.WithCancel(ctx)
-	var saying sync.WaitGroup
-	saying.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-w.active.changed:
-			case <-time.After(w.fleet.AckWait / 3):
-			}
-			say(ctx, w.status())
-		}
-	})
-	return func() {
-		cancel()
-		saying.Wait()
-		say(context.WithoutCancel(ctx), nil) // confirmed, so it also flushes any hand-backs
+	if err != nil {
+		c.log.Debug("cannot report this worker's status", "error", err)
 	}
 }
 
-func (w *Worker) status() *WorkerStatus {
-	jobs := []string{}
-	for _, d := range w.active.list() {
-		jobs = append(jobs, d.JobID)
+// Workers lists the workers that are up, by name.
+func (c *Client) Workers(ctx context.Context) ([]WorkerStatus, error) {
+	bySubject := map[string]*WorkerStatus{}
+	_, err := c.each(ctx, c.streams.workers, c.state("worker", "*"), 1, func(msg *jetstream.RawStreamMsg) {
+		var p presenceRecord
+		if err := decode(msg.Data, &p); err == nil {
+			bySubject[msg.Subject] = p.Worker
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the workers: %w", err)
 	}
-	slices.Sort(jobs)
-	return &WorkerStatus{
-		Name: w.name, Version: w.version, Started: w.started, Queues: w.queues,
-		Slots: w.slots.size, Jobs: jobs, Draining: w.draining.Err() != nil,
+	workers := []WorkerStatus{}
+	for _, w := range bySubject {
+		if w != nil {
+			workers = append(workers, *w)
+		}
 	}
+	slices.SortFunc(workers, func(a, b WorkerStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return workers, nil
 }

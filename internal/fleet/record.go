@@ -12,7 +12,7 @@ import (
 // record is all that the fleet knows of a job that has been claimed.
 type record struct {
 	Version int `json:"version"`
-	ticket      // the message that the job runs from
+	Ticket      // the message that the job runs from; embedded, as its fields are stored beside the rest
 
 	Owner   string    `json:"owner,omitempty"` // one delivery's token; empty once handed back
 	Worker  string    `json:"worker"`
@@ -27,11 +27,12 @@ func (r record) ended() bool { return len(r.Result) > 0 }
 
 // readRecord returns revision 0 for a job that was never claimed.
 func (c *Client) readRecord(ctx context.Context, jobID string) (r record, revision uint64, err error) {
-	msg, err := c.last(ctx, c.jobs, c.state("job", jobID))
+	msg, err := c.last(ctx, c.streams.jobs, c.state("job", jobID))
 	if msg == nil {
 		return r, 0, err
 	}
-	if err = decode(msg.Data, &r); err == nil && r.Entry != nil && r.Entry.Version > journal.Version {
+	err = decode(msg.Data, &r)
+	if err == nil && r.Entry != nil && r.Entry.Version > journal.Version {
 		err = otherFormat(r.Entry.Version, journal.Version)
 	}
 	if err != nil {
@@ -44,10 +45,10 @@ func (c *Client) writeRecord(ctx context.Context, r record, revision uint64) (ui
 	r.Version = format
 	data, err := json.Marshal(r)
 	if err != nil {
-		return 0, permanent{err}
+		return 0, permanent(err)
 	}
-	if limit := int(c.nc.MaxPayload()) - 1024; len(data) > limit {
-		return 0, permanent{fmt.Errorf("the record of job %s has %d bytes: raise the NATS server's max_payload to 1MB", r.JobID, len(data))}
+	if len(data) > int(c.nc.MaxPayload())-1024 {
+		return 0, permanent(fmt.Errorf("the record of job %s has %d bytes: raise the NATS server's max_payload to 1MB", r.JobID, len(data)))
 	}
 	return c.swap(ctx, c.state("job", r.JobID), revision, data)
 }
@@ -65,11 +66,11 @@ func decode(data []byte, into any) error {
 		err = json.Unmarshal(data, into)
 	}
 	if err != nil {
-		return permanent{err}
+		return permanent(err)
 	}
 	return nil
 }
 
 func otherFormat(found, known int) error {
-	return permanent{fmt.Errorf("it has format %d, and this code-runner reads %d: use the version that wrote it", found, known)}
+	return permanent(fmt.Errorf("it has format %d, and this code-runner reads %d: use the version that wrote it", found, known))
 }

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,29 +78,8 @@ func (c *Client) Status(ctx context.Context) (*Status, error) {
 	return &Status{SchemaVersion: proto.SchemaVersion, Workers: workers, Queues: queues, Jobs: jobs}, nil
 }
 
-// Workers lists the workers that are up, by name.
-func (c *Client) Workers(ctx context.Context) ([]WorkerStatus, error) {
-	bySubject := map[string]*WorkerStatus{}
-	_, err := c.each(ctx, c.workers, c.state("worker", "*"), 1, func(msg *jetstream.RawStreamMsg) {
-		if p := new(presence); decode(msg.Data, p) == nil {
-			bySubject[msg.Subject] = p.Worker
-		}
-	})
-	if err != nil {
-		return nil, fmt.Errorf("list the workers: %w", err)
-	}
-	workers := []WorkerStatus{}
-	for _, w := range bySubject {
-		if w != nil {
-			workers = append(workers, *w)
-		}
-	}
-	slices.SortFunc(workers, func(a, b WorkerStatus) int { return cmp.Compare(a.Name, b.Name) })
-	return workers, nil
-}
-
 func (c *Client) queues(ctx context.Context, workers []WorkerStatus) ([]QueueStatus, error) {
-	state, err := c.subjectsOf(ctx, c.tasks, c.subjects.Tasks("*"))
+	state, err := c.subjectsOf(ctx, c.streams.tasks, c.subjects.Tasks("*"))
 	if err != nil {
 		return nil, err
 	}
@@ -119,8 +97,10 @@ func (c *Client) queues(ctx context.Context, workers []WorkerStatus) ([]QueueSta
 	queues := []QueueStatus{}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		q := byName[name]
-		if q.Name = name; q.Waiting > 0 && q.Workers > 0 {
-			if q.Running, err = c.delivered(ctx, name); err != nil {
+		q.Name = name
+		if q.Waiting > 0 && q.Workers > 0 {
+			q.Running, err = c.delivered(ctx, name)
+			if err != nil {
 				return nil, err
 			}
 			q.Waiting = max(q.Waiting-q.Running, 0)
@@ -132,7 +112,7 @@ func (c *Client) queues(ctx context.Context, workers []WorkerStatus) ([]QueueSta
 
 func (c *Client) delivered(ctx context.Context, queue string) (count int, err error) {
 	err = c.try(ctx, func(ctx context.Context) error {
-		consumer, err := c.js.Consumer(ctx, c.tasks.Name, queue)
+		consumer, err := c.consumer(ctx, queue)
 		if err == nil {
 			count = consumer.CachedInfo().NumAckPending
 		}
@@ -141,39 +121,17 @@ func (c *Client) delivered(ctx context.Context, queue string) (count int, err er
 	return count, err
 }
 
-// subjectsOf returns a stream's state, with a count for each subject that
-// matches filter. A stream that is not there yet is empty.
-func (c *Client) subjectsOf(ctx context.Context, s *stream, filter string) (state jetstream.StreamState, err error) {
-	err = c.try(ctx, func(ctx context.Context) error {
-		handle, err := c.describe(ctx, s)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		info := handle.CachedInfo()
-		if filter != "" && info.State.Msgs > 0 {
-			if info, err = handle.Info(ctx, jetstream.WithSubjectFilter(filter)); err != nil {
-				return err
-			}
-		}
-		state = info.State
-		return nil
-	})
-	return state, err
-}
-
 func (c *Client) recent(ctx context.Context) ([]JobStatus, error) {
-	state, err := c.subjectsOf(ctx, c.jobs, "")
+	state, err := c.subjectsOf(ctx, c.streams.jobs, "")
 	if err != nil {
 		return nil, err
 	}
 	const writesPerJob = 6
 	from := state.LastSeq - min(state.LastSeq, RecentJobs*writesPerJob)
 	jobs := []JobStatus{}
-	_, err = c.each(ctx, c.jobs, c.state("job", "*"), from, func(msg *jetstream.RawStreamMsg) {
-		if r := new(record); decode(msg.Data, r) == nil {
+	_, err = c.each(ctx, c.streams.jobs, c.state("job", "*"), from, func(msg *jetstream.RawStreamMsg) {
+		var r record
+		if err := decode(msg.Data, &r); err == nil {
 			job := r.status()
 			job.Result = nil
 			jobs = append(slices.DeleteFunc(jobs, func(j JobStatus) bool { return j.JobID == job.JobID }), job)
@@ -207,9 +165,10 @@ func (c *Client) findJob(ctx context.Context, jobID string) (r record, err error
 	if err := c.try(ctx, read); err != nil || r.JobID != "" {
 		return r, err
 	}
-	_, err = c.each(ctx, c.tasks, c.subjects.Tasks("*"), 1, func(msg *jetstream.RawStreamMsg) {
-		if t := c.newTicket(msg); t.JobID == jobID && r.JobID == "" {
-			r.ticket = t
+	_, err = c.each(ctx, c.streams.tasks, c.subjects.Tasks("*"), 1, func(msg *jetstream.RawStreamMsg) {
+		t := c.newTicket(msg)
+		if t.JobID == jobID && r.JobID == "" {
+			r.Ticket = t
 		}
 	})
 	if err == nil && r.JobID == "" {
@@ -227,10 +186,15 @@ func (r record) status() JobStatus {
 		State: StateQueued, LostAttempts: r.Lost, Queued: r.Queued,
 	}
 	if r.Owner != "" {
-		job.State, job.Worker, job.Started = StateRunning, r.Worker, r.Claimed
+		job.State = StateRunning
+		job.Worker = r.Worker
+		job.Started = r.Claimed
 	}
 	if result, err := decodeResult(r.Result); err == nil {
-		job.State, job.Status, job.Reason, job.Result = StateEnded, result.Status, result.Reason, result
+		job.State = StateEnded
+		job.Status = result.Status
+		job.Reason = result.Reason
+		job.Result = result
 	}
 	return job
 }

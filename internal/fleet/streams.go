@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -26,19 +25,18 @@ const (
 
 type stream = jetstream.StreamConfig
 
-// layout is what one subject prefix keeps in JetStream. No stream allows direct
+// streams are what one subject prefix keeps in JetStream. No stream allows direct
 // gets, so that every read is the leader's and never a lagging replica's. That
 // is why records and leases are streams with one message a subject, not KV buckets.
-type layout struct {
-	subjects proto.Subjects
-
+type streams struct {
 	tasks, results, events, cancels *stream // the contract's subjects
 	jobs, leases, workers           *stream // the workers' own state
 	artifacts, blindLogs            *stream // object stores
 }
 
-func newLayout(cfg config.Fleet) layout {
-	l := layout{subjects: proto.Subjects(cfg.SubjectPrefix)}
+func newStreams(cfg config.Fleet) streams {
+	var set streams
+	prefix := proto.Subjects(cfg.SubjectPrefix)
 	base := strings.ToUpper(strings.ReplaceAll(cfg.SubjectPrefix, ".", "_")) + "_"
 	keep := func(name string, age time.Duration, size config.Size, perSubject int64, subjects ...string) *stream {
 		return &stream{
@@ -55,29 +53,37 @@ func newLayout(cfg config.Fleet) layout {
 	caps := cfg.MaxBytes
 
 	// A job that never ran must not age out or be pushed out: a full queue refuses new ones.
-	l.tasks = keep(base+"TASKS", 0, caps.Tasks, -1, l.subjects.Tasks("*"))
-	l.tasks.Retention, l.tasks.Discard = jetstream.WorkQueuePolicy, jetstream.DiscardNew
+	set.tasks = keep(base+"TASKS", 0, caps.Tasks, -1, prefix.Tasks("*"))
+	set.tasks.Retention = jetstream.WorkQueuePolicy
+	set.tasks.Discard = jetstream.DiscardNew
 
-	l.results = keep(base+"RESULTS", cfg.Retention, caps.Results, 16, l.subjects.Results("*"), l.subjects.Corrections("*"))
-	l.events = keep(base+"EVENTS", cfg.Retention, caps.Events, -1, l.subjects.Events("*"))
-	l.cancels = keep(base+"CANCELS", cfg.Retention, 16<<20, 1, l.subjects.Cancel("*"))
-	l.jobs = keep(base+"JOBS", cfg.Retention, caps.Results, 1, l.state("job", "*"))
-	l.leases = keep(base+"LEASES", cfg.AckWait, 1<<20, 1, l.state("lease", "*"))
-	l.leases.Metadata[fleetKey] = rand.Text() // whoever makes the stream names the fleet
-	l.workers = keep(base+"WORKERS", cfg.AckWait, 16<<20, 1, l.state("worker", "*"))
-	l.artifacts = objects(base+"ARTIFACTS", caps.Artifacts)
-	l.blindLogs = objects(base+"BLIND", caps.Artifacts/4)
-	return l
+	set.results = keep(base+"RESULTS", cfg.Retention, caps.Results, 16, prefix.Results("*"), prefix.Corrections("*"))
+	set.events = keep(base+"EVENTS", cfg.Retention, caps.Events, -1, prefix.Events("*"))
+	set.cancels = keep(base+"CANCELS", cfg.Retention, 16<<20, 1, prefix.Cancel("*"))
+	set.jobs = keep(base+"JOBS", cfg.Retention, caps.Results, 1, stateSubject(prefix, "job", "*"))
+	set.leases = keep(base+"LEASES", cfg.AckWait, 1<<20, 1, stateSubject(prefix, "lease", "*"))
+	set.leases.Metadata[fleetKey] = rand.Text() // whoever makes the stream names the fleet
+	set.workers = keep(base+"WORKERS", cfg.AckWait, 16<<20, 1, stateSubject(prefix, "worker", "*"))
+	set.artifacts = objects(base+"ARTIFACTS", caps.Artifacts)
+	set.blindLogs = objects(base+"BLIND", caps.Artifacts/4)
+	return set
 }
 
-func (l layout) state(kind, key string) string {
-	return string(l.subjects) + ".state." + kind + "." + key
+func (set streams) all() []*stream {
+	return []*stream{set.tasks, set.results, set.events, set.cancels, set.jobs, set.leases, set.workers, set.artifacts, set.blindLogs}
 }
+
+// stateSubject names one of the workers' own subjects.
+func stateSubject(prefix proto.Subjects, kind, key string) string {
+	return string(prefix) + ".state." + kind + "." + key
+}
+
+func (c *Client) state(kind, key string) string { return stateSubject(c.subjects, kind, key) }
 
 // setUp makes the streams that are missing. With adjust it also brings the
 // others' limits in line with the config, which only workers do.
-func (c *Client) setUp(ctx context.Context, adjust bool, streams ...*stream) error {
-	for _, want := range streams {
+func (c *Client) setUp(ctx context.Context, adjust bool, wanted ...*stream) error {
+	for _, want := range wanted {
 		if _, known := c.handles.Load(want.Name); known && !adjust {
 			continue
 		}
@@ -94,7 +100,7 @@ func (c *Client) setUpStream(ctx context.Context, want *stream, adjust bool) err
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		handle, err = c.js.CreateStream(ctx, *want)
 	case err == nil && handle.CachedInfo().Config.Subjects[0] != want.Subjects[0]:
-		return permanent{errors.New("it belongs to a prefix that differs only in case or dots: choose another fleet.subject_prefix")}
+		return permanent(errors.New("it belongs to a prefix that differs only in case or dots: choose another fleet.subject_prefix"))
 	case err == nil && adjust:
 		if next, differs := adjusted(handle.CachedInfo().Config, want); differs {
 			handle, err = c.js.UpdateStream(ctx, next)
@@ -103,12 +109,12 @@ func (c *Client) setUpStream(ctx context.Context, want *stream, adjust bool) err
 	switch {
 	case err == nil:
 		c.handles.Store(want.Name, handle)
-	case hasCode(err, server.JSStreamNameExistErr):
+	case hasCode(err, jetstream.JSErrCodeStreamNameInUse):
 		return errMoved // another process has just made it
-	case hasCode(err, server.JSStorageResourcesExceededErr):
-		return permanent{fmt.Errorf("%w: lower fleet.max_bytes, or give JetStream more storage", err)}
-	case hasCode(err, server.JSStreamReplicasNotSupportedErr):
-		return permanent{fmt.Errorf("%w: set fleet.replicas to 1, or use a cluster", err)}
+	case hasCode(err, codeStorageExceeded):
+		return permanent(fmt.Errorf("%w: lower fleet.max_bytes, or give JetStream more storage", err))
+	case hasCode(err, codeReplicasUnsupported):
+		return permanent(fmt.Errorf("%w: set fleet.replicas to 1, or use a cluster", err))
 	case errors.Is(err, nats.ErrNoResponders):
 		return fmt.Errorf("%w: is the server running with -js?", err)
 	}
@@ -117,7 +123,9 @@ func (c *Client) setUpStream(ctx context.Context, want *stream, adjust bool) err
 
 func adjusted(have stream, want *stream) (next stream, differs bool) {
 	next = have
-	next.MaxAge, next.MaxBytes, next.Replicas = want.MaxAge, want.MaxBytes, cmp.Or(want.Replicas, have.Replicas)
+	next.MaxAge = want.MaxAge
+	next.MaxBytes = want.MaxBytes
+	next.Replicas = cmp.Or(want.Replicas, have.Replicas)
 	if next.MaxAge > 0 {
 		next.Duplicates = min(next.Duplicates, next.MaxAge)
 	}

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
-	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -34,6 +31,9 @@ func checkToken(what, text string) error {
 	return nil
 }
 
+// CheckQueue says why a text cannot name a queue.
+func CheckQueue(name string) error { return checkToken("queue name", name) }
+
 // Submit stores job in a queue, and returns its job_id or the one given to it.
 // A malformed job is submitted too: its result says what is wrong.
 func (c *Client) Submit(ctx context.Context, queue string, job []byte) (jobID string, err error) {
@@ -47,10 +47,10 @@ func (c *Client) Submit(ctx context.Context, queue string, job []byte) (jobID st
 // SubmitAs is Submit with the id for a job that has no job_id of its own.
 func (c *Client) SubmitAs(ctx context.Context, queue, jobID string, job []byte) error {
 	queue = cmp.Or(queue, DefaultQueue)
-	if err := checkToken("queue name", queue); err != nil {
+	if err := CheckQueue(queue); err != nil {
 		return err
 	}
-	if err := c.setUp(ctx, false, c.tasks, c.results, c.events, c.cancels); err != nil {
+	if err := c.setUp(ctx, false, c.streams.tasks, c.streams.results, c.streams.events, c.streams.cancels); err != nil {
 		return err
 	}
 	msg := &nats.Msg{Subject: c.subjects.Tasks(queue), Data: job, Header: nats.Header{}}
@@ -60,9 +60,9 @@ func (c *Client) SubmitAs(ctx context.Context, queue, jobID string, job []byte) 
 		_, err := c.js.PublishMsg(ctx, msg)
 		switch {
 		case errors.Is(err, nats.ErrMaxPayload):
-			return permanent{fmt.Errorf("it has %d bytes, and the server takes %d: shorten it, or raise the server's max_payload", len(job), c.nc.MaxPayload())}
-		case hasCode(err, server.JSStreamStoreFailedF):
-			return permanent{fmt.Errorf("the queue is full (%w): let workers catch up, or raise fleet.max_bytes.tasks", err)}
+			return permanent(fmt.Errorf("it has %d bytes, and the server takes %d: shorten it, or raise the server's max_payload", len(job), c.nc.MaxPayload()))
+		case hasCode(err, codeStoreFailed):
+			return permanent(fmt.Errorf("the queue is full (%w): let workers catch up, or raise fleet.max_bytes.tasks", err))
 		}
 		return err
 	})
@@ -71,50 +71,3 @@ func (c *Client) SubmitAs(ctx context.Context, queue, jobID string, job []byte) 
 	}
 	return nil
 }
-
-// Cancel asks for a job to be cancelled, queued or running. Its result says
-// whether that came in time.
-func (c *Client) Cancel(ctx context.Context, jobID string) error {
-	if err := checkToken("job id", jobID); err != nil {
-		return err
-	}
-	if err := c.setUp(ctx, false, c.cancels); err != nil {
-		return err
-	}
-	err := c.try(ctx, func(ctx context.Context) error {
-		_, err := c.js.Publish(ctx, c.subjects.Cancel(jobID), nil)
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("cancel %s: %w", jobID, err)
-	}
-	return nil
-}
-
-// ticket is one message in a queue, and the job that it names.
-type ticket struct {
-	JobID  string    `json:"job_id"`
-	TaskID string    `json:"task_id"`
-	Title  string    `json:"title"`
-	Queue  string    `json:"queue"`
-	Seq    uint64    `json:"seq"`
-	Queued time.Time `json:"queued"`
-}
-
-// newTicket gives a message the same job id each time that it is read.
-func (l layout) newTicket(msg *jetstream.RawStreamMsg) ticket {
-	job := jobfile.Read(msg.Data).Job
-	t := ticket{
-		JobID: job.JobID, TaskID: job.TaskID, Title: clip(job.Title, 200),
-		Queue: msg.Subject[len(l.subjects.Tasks("")):], Seq: msg.Sequence, Queued: msg.Time.UTC(),
-	}
-	if given := msg.Header.Get(idHeader); t.JobID == "" && token.MatchString(given) {
-		t.JobID = given
-	}
-	if t.JobID == "" {
-		t.JobID = fmt.Sprintf("j-%.8x", sha256.Sum256(fmt.Append(nil, t.Seq, t.Queued.UnixNano())))
-	}
-	return t
-}
-
-func (t ticket) is(other ticket) bool { return t.Seq == other.Seq && t.Queued.Equal(other.Queued) }

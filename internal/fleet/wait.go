@@ -3,12 +3,10 @@ package fleet
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/coderunner/code-runner/proto"
 )
@@ -36,7 +34,8 @@ func (c *Client) Wait(ctx context.Context, jobID string, events func(proto.Event
 	}
 	defer live.Unsubscribe() //nolint:errcheck // fails only on a closed connection
 
-	for seq := uint64(1); ; {
+	seq := uint64(1)
+	for {
 		var result *proto.Result
 		if c.nc.IsConnected() {
 			result, err = c.Result(ctx, jobID)
@@ -44,7 +43,8 @@ func (c *Client) Wait(ctx context.Context, jobID string, events func(proto.Event
 				seq, err = c.readEvents(ctx, jobID, seq, events)
 			}
 		}
-		if pending, _, _ := live.Pending(); result == nil && pending > 0 && !c.nc.IsConnected() {
+		pending, _, _ := live.Pending()
+		if result == nil && pending > 0 && !c.nc.IsConnected() {
 			if msg, err := live.NextMsg(c.timeout); err == nil {
 				return decodeResult(msg.Data)
 			}
@@ -52,7 +52,7 @@ func (c *Client) Wait(ctx context.Context, jobID string, events func(proto.Event
 		switch {
 		case result != nil:
 			return result, nil
-		case errors.As(err, new(permanent)):
+		case isPermanent(err):
 			return nil, err
 		case c.nc.IsClosed():
 			return nil, fmt.Errorf("wait for %s: %w", jobID, nats.ErrConnectionClosed)
@@ -69,7 +69,7 @@ func (c *Client) Result(ctx context.Context, jobID string) (result *proto.Result
 		return nil, err
 	}
 	err = c.try(ctx, func(ctx context.Context) error {
-		msg, err := c.last(ctx, c.results, c.subjects.Results(jobID))
+		msg, err := c.last(ctx, c.streams.results, c.subjects.Results(jobID))
 		if msg != nil {
 			result, err = decodeResult(msg.Data)
 		}
@@ -81,27 +81,10 @@ func (c *Client) Result(ctx context.Context, jobID string) (result *proto.Result
 func decodeResult(data []byte) (*proto.Result, error) {
 	var result proto.Result
 	if err := json.Unmarshal(data, &result); err != nil {
-		return nil, permanent{fmt.Errorf("the message on the job's result subject is not a result (%w): let only workers publish there", err)}
+		return nil, permanent(fmt.Errorf("the message on the job's result subject is not a result (%w): let only workers publish there", err))
 	}
 	if result.SchemaVersion > proto.SchemaVersion {
 		return nil, fmt.Errorf("read the result: %w", otherFormat(result.SchemaVersion, proto.SchemaVersion))
 	}
 	return &result, nil
-}
-
-// Events passes visit the events that a job has had so far.
-func (c *Client) Events(ctx context.Context, jobID string, visit func(proto.Event)) error {
-	if err := checkToken("job id", jobID); err != nil {
-		return err
-	}
-	_, err := c.readEvents(ctx, jobID, 1, visit)
-	return err
-}
-
-func (c *Client) readEvents(ctx context.Context, jobID string, seq uint64, visit func(proto.Event)) (uint64, error) {
-	return c.each(ctx, c.events, c.subjects.Events(jobID), seq, func(msg *jetstream.RawStreamMsg) {
-		if event := new(proto.Event); json.Unmarshal(msg.Data, event) == nil {
-			visit(*event)
-		}
-	})
 }

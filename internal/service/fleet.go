@@ -151,5 +151,9 @@ func (f *Fleet) Result(ctx context.Context, jobID string) (*proto.Result, error)
 
 // Artifact implements [Service].
 func (f *Fleet) Artifact(ctx context.Context, jobID, name string) ([]byte, error) {
-	return f.client.Artifact(ctx, jobID, name)
+	result, err := resultWith(ctx, f, jobID, name)
+	if err != nil {
+		return nil, err
+	}
+	return f.client.Artifact(ctx, result, name)
 }

@@ -17,7 +17,8 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
-	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/fleet/embedded"
+	"github.com/coderunner/code-runner/internal/fleet/worker"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/service"
@@ -62,11 +63,10 @@ func (f *fixture) local() *service.Local {
 }
 
 func (f *fixture) fleet() *service.Fleet {
-	server := must(fleet.Embed(f.cfg.StateDir, "127.0.0.1:0", nil))
+	server := must(embedded.Start(f.cfg.StateDir, "127.0.0.1:0", nil))
 	f.t.Cleanup(server.Close)
-	client := must(fleet.Connect(f.t.Context(), f.cfg, "", nil))
-	f.t.Cleanup(client.Close)
-	w := must(fleet.NewWorker(client, fleet.WorkerOptions{Config: f.cfg, Slots: 2}))
+	w := must(worker.Connect(f.t.Context(), worker.Options{Config: f.cfg, Slots: 2}))
+	f.t.Cleanup(w.Close)
 	var running sync.WaitGroup
 	running.Go(func() {
 		if err := w.Run(f.t.Context()); err != nil && f.t.Context().Err() == nil {
@@ -144,7 +144,7 @@ func TestAnEndedJobCanBeReadBack(t *testing.T) {
 		expect(t, must(s.Result(ctx, id)), proto.StatusPass)
 		equal(t, "the patch has the change", strings.Contains(string(must(s.Artifact(ctx, id, "task.patch"))), "+text"), true)
 		_, err := s.Artifact(ctx, id, "../task.patch")
-		wantError(t, err, "has no artifact")
+		wantError(t, err, "it has task.events.jsonl, task.patch,")
 	})
 }
 

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/fleet/embedded"
 )
 
 func (l *lab) manySlots() error {
@@ -50,16 +49,16 @@ func (l *lab) soakAlone() error {
 	if err != nil {
 		return err
 	}
-	server, err := fleet.Embed(dir, "127.0.0.1:0", hclog.NewNullLogger())
+	server, err := embedded.Start(dir, "127.0.0.1:0", nil)
 	if err != nil {
 		return err
 	}
 	defer server.Close()
-	token, err := os.ReadFile(filepath.Join(dir, "nats.token"))
+	token, err := fleet.ReadSecret(filepath.Join(dir, fleet.TokenFile))
 	if err != nil {
 		return err
 	}
-	return l.soak("--nats", strings.Replace(server.URL(), "//", "//"+strings.TrimSpace(string(token))+"@", 1))
+	return l.soak("--nats", strings.Replace(server.URL(), "//", "//"+token+"@", 1))
 }
 
 // soak shows what the worker holds after each tenth of a long run of jobs.

@@ -1,6 +1,10 @@
-package fleet
+// Package embedded runs a NATS server with JetStream inside this process, for a
+// fleet of one host.
+package embedded
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -14,28 +18,33 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/hashicorp/go-hclog"
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/retry"
+	"github.com/coderunner/code-runner/internal/statedir"
 )
 
-// The embedded server's files in the state directory.
+// The server's own files in the state directory.
 const (
-	TokenFile   = "nats.token"
-	AddressFile = "nats.url"
 	lockFile    = "nats.lock"
 	storeFolder = "nats"
 )
 
 // Server is a JetStream server inside this process.
 type Server struct {
-	nats  *server.Server
-	url   string
-	close func()
+	nats        *server.Server // nil if it could not be made
+	url         string
+	addressFile string
+	lock        *flock.Flock
+	closing     sync.Once
 }
 
-// Embed starts a server at listen (port 0 picks one) with its store in stateDir.
-// It leaves its address and token there, for [Connect] to find.
-func Embed(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
+// Start starts a server at listen (port 0 picks one) with its store in stateDir.
+// It leaves its address and token there, for [fleet.Connect] to find. log may be nil.
+func Start(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
 	host, port, err := splitListen(listen)
 	if err != nil {
 		return nil, err
@@ -44,21 +53,13 @@ func Embed(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{}
-	s.close = sync.OnceFunc(func() {
-		_ = os.Remove(filepath.Join(stateDir, AddressFile)) // absent if the start failed
-		if s.nats != nil {
-			s.nats.Shutdown()
-			s.nats.WaitForShutdown()
-		}
-		_ = lock.Close()
-	})
+	s := &Server{lock: lock, addressFile: filepath.Join(stateDir, fleet.AddressFile)}
 	defer func() {
 		if err != nil {
 			s.Close()
 		}
 	}()
-	token, err := keepToken(filepath.Join(stateDir, TokenFile))
+	token, err := keepToken(filepath.Join(stateDir, fleet.TokenFile))
 	if err != nil {
 		return nil, err
 	}
@@ -70,39 +71,48 @@ func Embed(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
 		JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 64 << 20,
 	})
 	if err == nil {
-		err = s.start(log)
+		err = s.start(cmp.Or(log, hclog.NewNullLogger()).Named("nats"))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded NATS server at %s: %w", listen, err)
 	}
 	s.url = "nats://" + dialable(s.nats.Addr().(*net.TCPAddr))
-	return s, writePrivate(filepath.Join(stateDir, AddressFile), s.url)
+	return s, statedir.WriteFile(s.addressFile, []byte(s.url+"\n"))
 }
 
 // URL is the server's address, without its token.
 func (s *Server) URL() string { return s.url }
 
 // Close stops the server. Its store stays. It may be called twice.
-func (s *Server) Close() { s.close() }
+func (s *Server) Close() {
+	s.closing.Do(func() {
+		_ = os.Remove(s.addressFile) // absent if the start failed
+		if s.nats != nil {
+			s.nats.Shutdown()
+			s.nats.WaitForShutdown()
+		}
+		_ = s.lock.Unlock()
+	})
+}
 
 func (s *Server) start(log hclog.Logger) error {
 	fatal := make(chan string, 1)
-	s.nats.SetLogger(serverLog{named(log, "nats"), fatal}, false, false)
+	s.nats.SetLogger(serverLog{log, fatal}, false, false)
 	s.nats.Start()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+	return retry.Policy{First: time.Millisecond, Within: time.Minute}.Do(context.Background(), func() error {
 		select {
 		case message := <-fatal:
 			if strings.Contains(message, syscall.EADDRINUSE.Error()) {
-				return errors.New("the address is in use: choose another with --listen, or join that server with --nats")
+				message = "the address is in use: choose another with --listen, or join that server with --nats"
 			}
-			return errors.New(message)
+			return retry.Final(errors.New(message))
 		default:
-			if s.nats.ReadyForConnections(50 * time.Millisecond) {
-				return nil
-			}
 		}
-	}
-	return errors.New("it did not come up within a minute: run with --log-level debug")
+		if !s.nats.ReadyForConnections(50 * time.Millisecond) {
+			return errors.New("it did not come up within a minute: run with --log-level debug")
+		}
+		return nil
+	})
 }
 
 func splitListen(listen string) (string, int, error) {
@@ -125,28 +135,25 @@ func dialable(addr *net.TCPAddr) string {
 }
 
 // lockStore keeps a second server off the store, which the two would corrupt.
-func lockStore(stateDir string) (*os.File, error) {
+func lockStore(stateDir string) (*flock.Flock, error) {
 	if err := os.MkdirAll(stateDir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the state directory: %w", err)
 	}
-	lock, err := os.OpenFile(filepath.Join(stateDir, lockFile), os.O_CREATE|os.O_RDWR, 0o600)
+	lock := flock.New(filepath.Join(stateDir, lockFile))
+	locked, err := lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("lock the NATS store: %w", err)
 	}
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-		return lock, nil
-	}
-	_ = lock.Close()
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		url, _ := readSecret(filepath.Join(stateDir, AddressFile))
+	if !locked {
+		url, _ := fleet.ReadSecret(filepath.Join(stateDir, fleet.AddressFile))
 		return nil, fmt.Errorf("another worker serves NATS from %s: join it with --nats %s, or choose another --state-dir", stateDir, url)
 	}
-	return nil, fmt.Errorf("lock the NATS store: %w", err)
+	return lock, nil
 }
 
 // keepToken returns the token at path, which it makes on first use.
 func keepToken(path string) (string, error) {
-	token, err := readSecret(path)
+	token, err := fleet.ReadSecret(path)
 	switch {
 	case token != "":
 		return token, os.Chmod(path, 0o600)
@@ -154,15 +161,7 @@ func keepToken(path string) (string, error) {
 		return "", err
 	}
 	token = rand.Text()
-	return token, writePrivate(path, token)
-}
-
-// writePrivate replaces path with one line, so that no reader sees half of it.
-func writePrivate(path, line string) error {
-	if err := os.WriteFile(path+".new", []byte(line+"\n"), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return token, statedir.WriteFile(path, []byte(token+"\n"))
 }
 
 // serverLog passes the server's log on, and turns its fatal errors into ours.
@@ -186,15 +185,8 @@ func (l serverLog) Fatalf(format string, v ...any) {
 }
 
 // Scripts wait for the worker's "ready", so the server may not say it.
-var unready = strings.NewReplacer("already ", "", "ready", "up")
+var withoutReady = strings.NewReplacer("already ", "", "ready", "up")
 
 func (l serverLog) write(level hclog.Level, format string, v []any) {
-	l.log.Log(level, unready.Replace(fmt.Sprintf(format, v...)))
-}
-
-func named(log hclog.Logger, name string) hclog.Logger {
-	if log == nil {
-		return hclog.NewNullLogger()
-	}
-	return log.Named(name)
+	l.log.Log(level, withoutReady.Replace(fmt.Sprintf(format, v...)))
 }

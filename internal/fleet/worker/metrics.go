@@ -1,18 +1,11 @@
-package fleet
+package worker
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/coderunner/code-runner/proto"
 )
@@ -46,7 +39,7 @@ func newMetrics(w *Worker) *metrics {
 	gauge("slots", "Jobs that this worker can run at once.", func() int { return w.slots.size })
 	gauge("jobs_running", "Jobs that this worker is running.", func() int { return len(w.active.list()) })
 	gauge("nats_connected", "1 while connected to NATS.", func() int {
-		if w.client.nc.IsConnected() {
+		if w.client.IsConnected() {
 			return 1
 		}
 		return 0
@@ -76,61 +69,14 @@ func (m *metrics) ended(queue string, r *proto.Result) {
 }
 
 // queueDepth asks JetStream at each scrape.
-type queueDepth struct{ *Worker }
+type queueDepth struct{ worker *Worker }
 
 var queueDepthDesc = prometheus.NewDesc("coderunner_queue_waiting", "Jobs in a queue that no worker has been given.", []string{"queue"}, nil)
 
 func (queueDepth) Describe(out chan<- *prometheus.Desc) { out <- queueDepthDesc }
 
 func (q queueDepth) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), q.client.timeout)
-	defer cancel()
-	for _, queue := range q.queues {
-		if consumer, err := q.client.js.Consumer(ctx, q.client.tasks.Name, queue); err == nil {
-			out <- prometheus.MustNewConstMetric(queueDepthDesc, prometheus.GaugeValue, float64(consumer.CachedInfo().NumPending), queue)
-		}
-	}
-}
-
-// serve starts the HTTP endpoints if the config asks for them, and returns their address as log fields.
-func (w *Worker) serve() (fields []any, stop func(), err error) {
-	if w.fleet.MetricsListen == "" {
-		return nil, func() {}, nil
-	}
-	listener, err := new(net.ListenConfig).Listen(w.draining, "tcp", w.fleet.MetricsListen)
-	if err != nil {
-		return nil, nil, fmt.Errorf("serve metrics: %s: choose another address with --metrics", unready.Replace(err.Error()))
-	}
-	server := &http.Server{Handler: w.endpoints(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			w.log.Warn("metrics are no longer served", "error", err)
-		}
-	})
-	return []any{"metrics", "http://" + listener.Addr().String() + "/metrics"}, func() {
-		_ = server.Close()
-		serving.Wait()
-	}, nil
-}
-
-func (w *Worker) endpoints() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(w.metrics.registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(out http.ResponseWriter, _ *http.Request) { fmt.Fprintln(out, "ok") })
-	mux.HandleFunc("GET /readyz", w.readiness)
-	return mux
-}
-
-func (w *Worker) readiness(out http.ResponseWriter, _ *http.Request) {
-	switch {
-	case !w.ready.Load():
-		http.Error(out, "starting", http.StatusServiceUnavailable)
-	case w.draining.Err() != nil:
-		http.Error(out, "draining", http.StatusServiceUnavailable)
-	case !w.client.nc.IsConnected():
-		http.Error(out, "not connected to NATS", http.StatusServiceUnavailable)
-	default:
-		fmt.Fprintln(out, "ok")
+	for queue, waiting := range q.worker.client.Undelivered(context.Background(), q.worker.queues) {
+		out <- prometheus.MustNewConstMetric(queueDepthDesc, prometheus.GaugeValue, float64(waiting), queue)
 	}
 }
