@@ -74,7 +74,7 @@ func (a *app) printReport(file string, p *plan.Plan, report *plan.Report) (err e
 	if a.json {
 		return cmp.Or(a.printJSON(report), status)
 	}
-	_, err = fmt.Fprintf(a.stdout, "%s%s  %s, %s, %s\n", view.Problems(a.stdout, file, slices.Concat(report.Warnings, report.Errors)), verdict,
+	_, err = fmt.Fprintf(a.stdout, "%s%s  %s, %s, %s\n", view.Findings(a.stdout, file, slices.Concat(report.Warnings, report.Errors)), verdict,
 		text.Count(len(p.Tasks), "task"), text.Count(len(report.Errors), "error"), text.Count(len(report.Warnings), "warning"))
 	return cmp.Or(err, status)
 }
@@ -92,7 +92,7 @@ valid: faults in its graph are told on stderr.`,
 		if err := a.needTasks(file, p); err != nil {
 			return err
 		}
-		fmt.Fprint(a.stderr, view.Problems(a.stderr, file, p.GraphProblems(p.Graph())))
+		fmt.Fprint(a.stderr, view.Findings(a.stderr, file, p.CheckGraph(p.Graph())))
 		switch {
 		case a.json:
 			return a.printJSON(view.GraphOf(p))
@@ -109,7 +109,7 @@ func (a *app) needTasks(file string, p *plan.Plan) error {
 		return nil
 	}
 	report := plan.Validate(p, plan.Host{})
-	fmt.Fprint(a.stderr, view.Problems(a.stderr, file, report.Errors))
+	fmt.Fprint(a.stderr, view.Findings(a.stderr, file, report.Errors))
 	if a.json {
 		return cmp.Or(a.printJSON(report), errNotPassed)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/execute"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/plan/planfile"
 	"github.com/coderunner/code-runner/internal/plan/view"
 	"github.com/coderunner/code-runner/internal/terminal"
@@ -22,7 +23,7 @@ func (a *app) planEditCommands() []*cobra.Command {
 		a.planNewCommand(),
 		a.planAddCommand(),
 		a.planRemoveCommand(),
-		a.planWriterCommand("convert FILE", "Write a plan of any format as YAML", (*plan.Plan).YAML),
+		a.planWriterCommand("convert FILE", "Write a plan of any format as YAML", orchestrate.Write),
 		a.planWriterCommand("render FILE", "Write a plan as Markdown, for people to review",
 			func(p *plan.Plan) ([]byte, error) { return []byte(view.Markdown(p)), nil }),
 	}
@@ -34,7 +35,7 @@ func (a *app) planNewCommand() *cobra.Command {
 		Short: "Write an example plan to edit, to a new file or stdout",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.writeNew(cmp.Or(args...), []byte(plan.Example))
+			return a.writeNew(cmp.Or(args...), []byte(orchestrate.Example))
 		},
 	}
 }
@@ -53,7 +54,7 @@ nested fields with a dot. A task that would not validate is refused.`,
 			if err != nil {
 				return err
 			}
-			return a.editPlan(args[0], "Added", func(e *plan.Editor) (string, error) { return e.Add(args[1:], execute.HostOf(cfg)) })
+			return a.editPlan(args[0], "Added", func(e *orchestrate.Editor) (string, error) { return e.Add(args[1:], execute.HostOf(cfg)) })
 		},
 	}
 }
@@ -66,7 +67,7 @@ func (a *app) planRemoveCommand() *cobra.Command {
 that depended on it then depend on what it did, so their order holds.`,
 		Args: cobra.ExactArgs(2), ValidArgsFunction: completePlanFile,
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.editPlan(args[0], "Removed", func(e *plan.Editor) (string, error) { return args[1], e.Remove(args[1]) })
+			return a.editPlan(args[0], "Removed", func(e *orchestrate.Editor) (string, error) { return args[1], e.Remove(args[1]) })
 		},
 	}
 }
@@ -76,7 +77,7 @@ type editOutput struct {
 	Task string `json:"task"`
 }
 
-func (a *app) editPlan(file, verb string, change func(*plan.Editor) (id string, err error)) error {
+func (a *app) editPlan(file, verb string, change func(*orchestrate.Editor) (id string, err error)) error {
 	id, err := planfile.Edit(file, change)
 	switch {
 	case err != nil:
@@ -97,8 +98,8 @@ func (a *app) planWriterCommand(use, short string, write func(*plan.Plan) ([]byt
 			return err
 		}
 		if faults := p.Misread(); len(faults) > 0 {
-			fmt.Fprint(a.stderr, view.Problems(a.stderr, file, faults))
-			if slices.ContainsFunc(faults, func(p plan.Problem) bool { return !p.Warning }) {
+			fmt.Fprint(a.stderr, view.Findings(a.stderr, file, faults))
+			if slices.ContainsFunc(faults, func(f plan.Finding) bool { return !f.Warning }) {
 				return errNotPassed
 			}
 		}

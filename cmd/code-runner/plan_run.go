@@ -65,7 +65,7 @@ Local and skill tasks, and preconditions, run here with no sandbox, even with
 		if err != nil {
 			return fmt.Errorf("the plan's folder cannot be used: %w; name one with --cwd", err)
 		}
-		fmt.Fprint(a.stderr, view.Problems(a.stderr, file, report.Warnings))
+		fmt.Fprint(a.stderr, view.Findings(a.stderr, file, report.Warnings))
 		o.Gate = read.Gate
 		if a.nats == "" && !onFleet && o.Queue == "" {
 			return a.runPlan(cmd.Context(), file, p, o)

@@ -3,8 +3,6 @@ package plan
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
-	"strings"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/jobfile"
@@ -14,6 +12,8 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
+const doneField = "definition_of_done"
+
 // Contract is the ordinary job that carries out a CodeRunner or Scillm task.
 func (t *Task) Contract() proto.Job {
 	job := t.Job
@@ -21,152 +21,169 @@ func (t *Task) Contract() proto.Job {
 	if t.Runner != Scillm {
 		return job
 	}
-	job.MaxRounds, job.AllowNoBlindTests = 1, true
+	job.MaxRounds = 1
+	job.AllowNoBlindTests = true
 	job.Edits = cmp.Or(job.Edits, proto.EditsOptional)
 	job.DefinitionOfDone = cmp.Or(job.DefinitionOfDone, &proto.Check{Command: "true"})
 	if t.Review {
-		job.Edits, job.Allowlist, job.ApplyToSource, job.CommitOnSuccess = proto.EditsNone, nil, false, nil
+		job.Edits, job.Allowlist = proto.EditsNone, nil
+		job.ApplyToSource, job.CommitOnSuccess = false, nil
 	} else if len(job.Allowlist) == 0 {
 		job.Allowlist = []string{"."}
 	}
 	return job
 }
 
-// CheckJob returns what preflight finds in a job that a recipe would run for t.
-func CheckJob(t *Task, job proto.Job) []Problem {
-	problems, _ := checkJob(t, job, t.services)
-	return problems
+// Refusals returns the errors that preflight finds in a job that a recipe would run for t.
+func (t *Task) Refusals(job proto.Job, host Host) []Finding {
+	return t.refusalsIn(t.preflight(job, host))
 }
 
-// checkJob also returns preflight's correction, if it refuses the job.
-func checkJob(t *Task, job proto.Job, services []string) (problems []Problem, _ *proto.CourseCorrection) {
+func (t *Task) preflight(job proto.Job, host Host) *preflight.Report {
 	job.TaskID = "task" // the graph's check covers ids
 	if validID.MatchString(t.ID) {
 		job.TaskID = t.ID
 	}
-	text, _ := json.Marshal(job) // its raw field was read as JSON
-	report := preflight.Contract(jobfile.Read(text), services)
-	for _, found := range report.Problems() {
-		if t.file == nil || !t.file.Invalid(found.Field) { // else it is reported, and is missing only for that
-			problems = append(problems, t.errorAt(found.Field, found.Fix, found.Field+": "+found.Cause))
-		}
-	}
-	for _, warning := range report.Advice {
-		problems = append(problems, t.warningAt(warning))
-	}
-	return problems, report.Correction()
+	data, _ := json.Marshal(job) // its raw field was read as JSON
+	return preflight.Contract(jobfile.Read(data), host.Services)
 }
 
-// checkTask finds what is wrong with one task on its own.
-func checkTask(t *Task, host Host) (problems []Problem, correction *proto.CourseCorrection) {
+func (t *Task) refusalsIn(report *preflight.Report) (findings []Finding) {
+	for _, p := range report.Problems() {
+		// A field that could not be read is reported already, and is missing only for that.
+		if t.JobFile == nil || !t.JobFile.Invalid(p.Field) {
+			findings = append(findings, t.jobError(*p, t.FieldLine(p.Field)))
+		}
+	}
+	return findings
+}
+
+// check finds what is wrong with one task on its own, and preflight's correction if that would refuse it.
+func (t *Task) check(host Host) (findings []Finding, correction *proto.CourseCorrection) {
 	switch {
 	case t.Recipe != nil:
-		onHost := *t
-		onHost.services = host.Services
-		_, problems = t.Recipe.Explain(&onHost)
+		findings = t.Recipe.Validate(t, host)
 	case t.Runner.OnHost():
-		problems = checkHostTask(t, host)
+		findings = append(t.checkHostCommand(host), t.checkHostDone()...)
 	default:
-		job := t.Contract()
-		if t.Job.DefinitionOfDone == nil && t.Command != "" && job.Prompt == "" {
-			job.DefinitionOfDone = &proto.Check{Command: t.Command} // so that preflight sees a local task
-		}
-		problems, correction = checkJob(t, job, host.Services)
-		problems = append(checkModelTask(t), slices.DeleteFunc(problems, func(p Problem) bool {
-			return p.Warning && t.Job.DefinitionOfDone == nil && strings.Contains(p.Message, "definition of done")
-		})...)
+		findings, correction = t.checkContract(host)
 	}
 	if done := t.Job.DefinitionOfDone; done != nil && t.Recipe == nil {
 		if check, err := dod.New(*done); err == nil {
 			for _, description := range check.Descriptions() {
-				problems = append(problems, t.warningAt(problem.Unchecked(description)))
+				findings = append(findings, t.jobWarning(*problem.Unchecked(description), t.FieldLine(doneField)))
 			}
 		}
 	}
-	if t.file == nil {
-		return problems, correction
+	if t.JobFile == nil {
+		return findings, correction
 	}
-	if len(t.file.Errors) > 0 {
+	if len(t.JobFile.Errors) > 0 {
 		correction = nil // it was made without the faulty fields
 	}
-	return append(fileProblems(t, t.file), problems...), correction
+	return append(t.FindingsIn(t.JobFile), findings...), correction
 }
 
-func checkModelTask(t *Task) (problems []Problem) {
+func (t *Task) checkContract(host Host) (findings []Finding, _ *proto.CourseCorrection) {
+	hasDone := t.Job.DefinitionOfDone != nil
 	if t.Command != "" && t.Job.Prompt != "" {
-		problems = append(problems, t.Warnf("move it to a local task, or to definition_of_done", "command is not run by a %s task", t.Runner))
+		findings = append(findings, t.Warnf("move it to a local task, or to definition_of_done", "command is not run by a %s task", t.Runner))
 	}
-	if t.Runner == Scillm && !t.Review && t.Job.DefinitionOfDone == nil {
-		problems = append(problems, t.Warnf("add definition_of_done, or mode: review if it should only answer", "nothing checks what this task edits"))
+	if t.Runner == Scillm && !t.Review && !hasDone {
+		findings = append(findings, t.Warnf("add definition_of_done, or mode: review if it should only answer", "nothing checks what this task edits"))
 	}
 	if t.Runner == CodeRunner && len(t.Job.BlindTests) == 0 && !t.Job.ApplyToSource && !t.Job.AllowNoBlindTests {
-		problems = append(problems, t.Warnf("add blind_tests, or allow_no_blind_tests: true", "no blind test checks the change"))
+		findings = append(findings, t.Warnf("add blind_tests, or allow_no_blind_tests: true", "no blind test checks the change"))
 	}
-	return problems
+
+	job := t.Contract()
+	if !hasDone && t.Command != "" && job.Prompt == "" {
+		job.DefinitionOfDone = &proto.Check{Command: t.Command} // so that preflight sees a local task
+	}
+	report := t.preflight(job, host)
+	findings = append(findings, t.refusalsIn(report)...)
+	for _, p := range report.Advice {
+		if hasDone || p.Field != doneField { // else it is about a stand-in
+			findings = append(findings, t.jobWarning(*p, t.FieldLine(p.Field)))
+		}
+	}
+	return findings, report.Correction()
 }
 
-func checkHostTask(t *Task, host Host) (problems []Problem) {
-	done := t.Job.DefinitionOfDone
+func (t *Task) checkHostCommand(host Host) (findings []Finding) {
 	switch {
 	case t.Runner == Skill && t.Skill == "":
-		problems = append(problems, t.Errorf("name it in skill", "the skill task names no skill"))
+		findings = append(findings, t.Errorf("name it in skill", "the skill task names no skill"))
 	case t.Runner == Skill && !host.HasSkills:
-		problems = append(problems, t.Warnf("set skill_command in the config", "this host has no command that runs skills"))
-	case t.Runner == Local && t.Command == "" && done == nil:
-		problems = append(problems, t.Errorf("add a command, a definition_of_done or a prompt", "the task has nothing to run"))
+		findings = append(findings, t.Warnf("set skill_command in the config", "this host has no command that runs skills"))
+	case t.Runner == Local && t.Command == "" && t.Job.DefinitionOfDone == nil:
+		findings = append(findings, t.Errorf("add a command, a definition_of_done or a prompt", "the task has nothing to run"))
 	case t.Runner == Local && t.Command == "" && t.Job.Prompt != "":
-		problems = append(problems, t.Warnf("add a command, or give the task to a model with another runner",
+		findings = append(findings, t.Warnf("add a command, or give the task to a model with another runner",
 			"a local task calls no model, so only its definition of done runs"))
 	}
 	if len(t.Job.BlindTests) > 0 {
-		problems = append(problems, t.Warnf("move them to definition_of_done", "a %s task does not run blind_tests", t.Runner))
+		findings = append(findings, t.Warnf("move them to definition_of_done", "a %s task does not run blind_tests", t.Runner))
 	}
-	if _, err := shell.Parse(t.Command); t.Command != "" && err != nil {
-		problems = append(problems, t.Errorf("mend its syntax", "command: %v", err))
+	if _, err := shell.Parse(t.Command); err != nil {
+		findings = append(findings, t.Errorf("mend its syntax", "command: %v", err))
 	}
+	return findings
+}
+
+func (t *Task) checkHostDone() (findings []Finding) {
+	done := t.Job.DefinitionOfDone
 	if done == nil {
-		return problems
+		return nil
 	}
-	const field = "definition_of_done"
+	fail := func(at, cause, fix string) {
+		findings = append(findings, t.jobError(problem.Problem{Field: doneField, Cause: cause, Fix: fix}, t.FieldLine(at)))
+	}
 	if _, err := dod.New(*done); err != nil {
-		problems = append(problems, t.errorAt(field+".assertion", "mend the assertion", field+": "+err.Error()))
+		fail(doneField+".assertion", err.Error(), "mend the assertion")
 	}
-	switch script, err := shell.Parse(done.Command); {
+	script, err := shell.Parse(done.Command)
+	switch {
 	case done.Command == "" && t.Command == "" && t.Runner == Local:
-		problems = append(problems, t.errorAt(field, "give the shell command to run", field+": it has no command"))
+		fail(doneField, "it has no command", "give the shell command to run")
 	case done.Command == "":
 	case err != nil:
-		problems = append(problems, t.errorAt(field+".command", "mend its syntax", field+": "+err.Error()))
+		fail(doneField+".command", err.Error(), "mend its syntax")
 	case t.Command == "" && len(done.Assertion) == 0 && script.CannotFail():
-		problems = append(problems, t.warningAt(&problem.Problem{Field: field, Cause: "the definition of done cannot fail", Fix: "drop any `|| true` or closing `echo`"}))
+		weak := problem.Problem{Cause: "the definition of done cannot fail", Fix: "drop any `|| true` or closing `echo`"}
+		findings = append(findings, t.jobWarning(weak, t.FieldLine(doneField)))
 	}
-	return problems
+	return findings
 }
 
-// fileProblems rewords what the job reader found.
-func fileProblems(t *Task, f *jobfile.File) (problems []Problem) {
-	for _, e := range f.Errors {
-		problems = append(problems, Problem{Task: t.ID, Line: cmp.Or(e.Line, t.Line), Message: e.Field + ": " + e.Cause, Fix: e.Fix})
+// FindingsIn returns what the job reader found in f, as findings about t.
+func (t *Task) FindingsIn(f *jobfile.File) (findings []Finding) {
+	for _, p := range f.Errors {
+		findings = append(findings, t.jobError(*p, cmp.Or(p.Line, t.Line)))
 	}
-	for _, warning := range f.Warnings {
-		p := t.warningAt(warning)
-		p.Line = cmp.Or(warning.Line, p.Line)
-		problems = append(problems, p)
+	for _, p := range f.Warnings {
+		findings = append(findings, t.jobWarning(*p, cmp.Or(p.Line, t.FieldLine(p.Field))))
 	}
-	return problems
+	return findings
 }
 
-func (t *Task) errorAt(field, fix, message string) Problem {
-	p := Problem{Task: t.ID, Line: t.Line, Message: message, Fix: fix}
-	if t.file != nil {
-		p.Line = cmp.Or(t.file.Line(field), t.Line)
+// FieldLine returns the line of one of the job's fields, or else the task's.
+func (t *Task) FieldLine(field string) int {
+	if t.JobFile == nil {
+		return t.Line
 	}
-	return p
+	return cmp.Or(t.JobFile.Line(field), t.Line)
 }
 
-// warningAt places a warning about a job at its field.
-func (t *Task) warningAt(warning *problem.Problem) Problem {
-	p := t.errorAt(warning.Field, cmp.Or(warning.Fix, "change it if that is not what you meant"), warning.Cause)
-	p.Warning = true
-	return p
+// jobError places a problem of the task's job on a line of the plan.
+func (t *Task) jobError(p problem.Problem, line int) Finding {
+	p.Line = line
+	return Finding{Problem: p, Task: t.ID}
+}
+
+func (t *Task) jobWarning(p problem.Problem, line int) Finding {
+	p.Line = line
+	p.Field = "" // a warning's cause names its own subject
+	p.Fix = cmp.Or(p.Fix, "change it if that is not what you meant")
+	return Finding{Problem: p, Task: t.ID, Warning: true}
 }

@@ -32,23 +32,28 @@ func (p *Plan) Graph() *Graph {
 	return g
 }
 
+// visit adds t to Order after its parents. path holds the tasks that led to it.
 func (g *Graph) visit(t *Task, path []*Task) {
-	const open = -1
+	const open = -1 // the position of a task that is on the path
 	if at, seen := g.position[t]; seen {
 		if at == open && len(g.cycles) < 100 {
 			g.cycles = append(g.cycles, slices.Clone(path[slices.Index(path, t):]))
 		}
 		return
 	}
-	g.position[t], path = open, append(path, t)
+	g.position[t] = open
+	path = append(path, t)
 	ancestors := new(big.Int)
 	for parent := range g.Parents(t) {
 		g.visit(parent, path)
 		if at := g.position[parent]; at != open {
-			ancestors.SetBit(ancestors.Or(ancestors, g.ancestors[at]), at, 1)
+			ancestors.Or(ancestors, g.ancestors[at])
+			ancestors.SetBit(ancestors, at, 1)
 		}
 	}
-	g.position[t], g.Order, g.ancestors = len(g.Order), append(g.Order, t), append(g.ancestors, ancestors)
+	g.position[t] = len(g.Order)
+	g.Order = append(g.Order, t)
+	g.ancestors = append(g.ancestors, ancestors)
 }
 
 // Task returns the first task with an id, or nil.

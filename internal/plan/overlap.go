@@ -1,7 +1,7 @@
 package plan
 
 import (
-	"fmt"
+	"iter"
 	"path"
 	"regexp"
 	"slices"
@@ -14,53 +14,76 @@ import (
 
 // writer is a task and what it may write.
 type writer struct {
-	*Task
+	task    *Task
 	source  string // tasks with different ones share no file
 	list    *allowlist.List
 	samples []string // a path that each pattern covers
 }
 
+// folder is a path in one source.
+type folder struct{ source, path string }
+
 // checkOverlap finds tasks that may write the same file, though neither sees the
-// other's change. Each task is reported once.
-func (p *Plan) checkOverlap(g *Graph) (problems []Problem) {
+// other's change. Each task has at most one finding, its most serious.
+func (p *Plan) checkOverlap(g *Graph) (findings []Finding) {
 	var writers []*writer
-	byRoot := map[[2]string][]*writer{}
+	byRoot := map[folder][]*writer{}
 	for _, t := range p.Tasks {
 		if w := p.writer(t); w != nil {
 			writers = append(writers, w)
 			for _, root := range w.list.Roots() {
-				key := [2]string{w.source, path.Clean(root)}
+				key := folder{w.source, path.Clean(root)}
 				byRoot[key] = append(byRoot[key], w)
 			}
 		}
 	}
-	reported := map[[2]*Task]bool{}
+	reportedWith := map[*Task]*Task{}
 	for _, w := range writers {
-		var worst *Problem
-		var with *Task
+		var worst Finding
+		for sample, other := range w.neighbours(byRoot) {
+			a, b := w.task, other.task
+			if a == b || g.Follows(a, b) || g.Follows(b, a) || reportedWith[b] == a {
+				continue
+			}
+			harm, serious := p.clash(a, b)
+			if harm == "" || !serious && reportedWith[a] != nil || !other.list.Allows(sample) {
+				continue
+			}
+			reportedWith[a] = b
+			worst = a.errorAt(a.FieldLine("allowlist"), "make one depend on the other, or give each its own files",
+				"its allowlist overlaps that of task %s, as in %s, %s", b.ID, sample, harm)
+			worst.Warning = !serious
+			if serious {
+				break
+			}
+		}
+		if reportedWith[w.task] != nil {
+			findings = append(findings, worst)
+		}
+	}
+	return findings
+}
+
+// neighbours yields each of w's samples with each writer that has a root at or above it.
+func (w *writer) neighbours(byRoot map[folder][]*writer) iter.Seq2[string, *writer] {
+	return func(yield func(string, *writer) bool) {
 		for _, sample := range w.samples {
-			for root, top := sample, false; !top && (worst == nil || worst.Warning); root, top = path.Dir(root), root == "." {
-				for _, other := range byRoot[[2]string{w.source, root}] {
-					if other == w || g.Follows(w.Task, other.Task) || g.Follows(other.Task, w.Task) || reported[[2]*Task{other.Task, w.Task}] {
-						continue
+			for root := sample; ; root = path.Dir(root) {
+				for _, other := range byRoot[folder{w.source, root}] {
+					if !yield(sample, other) {
+						return
 					}
-					if problem, serious := p.clash(w.Task, other.Task); problem != "" && (worst == nil || serious && worst.Warning) && other.list.Allows(sample) {
-						found := w.errorAt("allowlist", "make one depend on the other, or give each its own files",
-							fmt.Sprintf("its allowlist overlaps that of task %s, as in %s, %s", other.ID, sample, problem))
-						found.Warning, worst, with = !serious, &found, other.Task
-					}
+				}
+				if root == path.Dir(root) {
+					break
 				}
 			}
 		}
-		if worst != nil {
-			reported[[2]*Task{w.Task, with}], problems = true, append(problems, *worst)
-		}
 	}
-	return problems
 }
 
 // clash says what goes wrong if two tasks that do not follow each other write one file.
-func (p *Plan) clash(a, b *Task) (problem string, serious bool) {
+func (p *Plan) clash(a, b *Task) (harm string, serious bool) {
 	parallel := p.Concurrency() > 1 && (a.Lane == "" || a.Lane != b.Lane) && (!p.WaveBarrier || a.Wave() == b.Wave())
 	// A change that lands is merged onto the branch and checked again.
 	merged := (a.Job.ApplyToSource || a.Recipe != nil) && (b.Job.ApplyToSource || b.Recipe != nil)
@@ -78,23 +101,27 @@ var (
 	alternatives = regexp.MustCompile(`\{([^,{}]*)[^{}]*\}`)
 )
 
+// writer returns nil for a task that has no allowlist to compare.
 func (p *Plan) writer(t *Task) *writer {
 	if t.Done || t.Review || t.Runner.OnHost() || len(t.Job.Allowlist) == 0 {
 		return nil
 	}
-	w, dir := &writer{Task: t, source: t.Job.Repo + "\x00" + t.Job.Branch}, path.Clean(t.Job.Cwd)
+	w := &writer{task: t, source: t.Job.Repo + "\x00" + t.Job.Branch}
+	dir := path.Clean(t.Job.Cwd)
 	if rest, inside := strings.CutPrefix(dir+"/", path.Clean(p.Root)+"/"); inside && path.IsAbs(dir) {
 		dir = path.Clean(rest)
 	}
 	job := proto.Job{Allowlist: slices.Clone(t.Job.Allowlist)}
 	preflight.Relative(&job, t.Job.Cwd, path.Join(p.Root, dir))
 	if path.IsAbs(dir) || strings.HasPrefix(dir, "..") {
-		w.source, dir = w.source+dir, "."
+		w.source += dir // it lies outside the plan's folder
+		dir = "."
 	}
-	var err error
-	if w.list, err = allowlist.New(dir, job.Allowlist); err != nil {
+	list, err := allowlist.New(dir, job.Allowlist)
+	if err != nil {
 		return nil // preflight reports it
 	}
+	w.list = list
 	for _, pattern := range job.Allowlist {
 		sample := path.Join(dir, wildcard.ReplaceAllString(alternatives.ReplaceAllString(pattern, "$1"), "x"))
 		if sample == "." {

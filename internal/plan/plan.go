@@ -1,12 +1,16 @@
-// Package plan owns the task graph that every plan format is read into, and the
-// orchestrate-plan YAML that can hold any such graph: reading, validating,
-// drawing, writing and editing it. It runs nothing; package execute does.
+// Package plan owns the task graph that every plan format is read into, and its
+// validation. It reads no plan and runs nothing. Below it, orchestrate reads and
+// writes YAML, markdown reads the other formats, planfile picks the reader,
+// execute schedules and view draws.
 package plan
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/json"
+	"path/filepath"
+	"strings"
 
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -49,6 +53,7 @@ type Plan struct {
 	DerivedFrom []string
 
 	Title, Goal string
+	Preamble    Preamble
 	Root        string            // the folder that tasks work in, if the plan names one
 	Env         map[string]string // for every task; values may hold ${VAR:-default}
 
@@ -61,13 +66,20 @@ type Plan struct {
 
 	// Notes are said in the summary and by a dry run.
 	Notes []string
-	// Problems are what the reader found. [Validate] adds those of the graph and the contracts.
-	Problems []Problem
+	// Findings are the reader's. [Validate] adds those of the graph and the contracts.
+	Findings []Finding
+	// Rules, if set, makes the checks that only the plan's format has. [Validate] calls
+	// it, since the tasks may have been amended after they were read.
+	Rules func(*Plan) []Finding
 	// OnPass, if set, is called for each task that has passed and is not Done, once
 	// that is on record, and again by a resumed run. Calls do not overlap.
 	OnPass func(*Task) error
+}
 
-	paperwork paperwork
+// Preamble is what a YAML plan says about itself. A run only hands it on to a follow-up plan.
+type Preamble struct {
+	Metadata                    map[string]json.RawMessage
+	CapabilityOverlap, Blockers json.RawMessage
 }
 
 // Lane is a queue whose tasks run one at a time.
@@ -105,16 +117,14 @@ type Task struct {
 	// empty, the fields above serve.
 	Source string
 
-	services []string // the sandbox's, for CheckJob
-
 	// Only a task that came from YAML has these.
-	file                  *jobfile.File // Job as read, with its lines
-	dependsLine, laneLine int
+	JobFile               *jobfile.File // Job as read, with its lines
+	DependsLine, LaneLine int
 }
 
 // Precondition is checked just before its task starts.
 type Precondition struct {
-	Type   string // a key of preconditionKeys
+	Type   string // a key of PreconditionKeys
 	Target string // the path, URL, variable or command
 }
 
@@ -126,25 +136,17 @@ const (
 	CommandSucceeds  = "command_succeeds"
 )
 
-// Problem is one fault in a plan, and its remedy.
-type Problem struct {
-	Task    string `json:"task"`
-	Line    int    `json:"line"`
-	Message string `json:"message"`
-	Fix     string `json:"fix"`
-	Warning bool   `json:"-"` // the plan can run all the same
-}
+// PreconditionKeys names, for each type, the key that holds its target in YAML.
+var PreconditionKeys = map[string]string{PathExists: "path", ServiceReachable: "url", EnvVarSet: "var", CommandSucceeds: "command"}
 
-// Errorf returns a problem, at the task's line, that keeps the plan from running.
-func (t *Task) Errorf(fix, format string, args ...any) Problem {
-	return Problem{Task: t.ID, Line: t.Line, Message: fmt.Sprintf(format, args...), Fix: fix}
-}
-
-// Warnf returns a warning at the task's line.
-func (t *Task) Warnf(fix, format string, args ...any) Problem {
-	p := t.Errorf(fix, format, args...)
-	p.Warning = true
-	return p
+// MoveTo keeps a relative repo_root naming the same folder from a new file.
+func (p *Plan) MoveTo(path string) {
+	if p.Root == "" || strings.ContainsAny(p.Root[:1], "/~$") {
+		return
+	}
+	if root, err := filepath.Rel(hostpath.Real(filepath.Dir(path)), filepath.Join(filepath.Dir(p.Path), p.Root)); err == nil {
+		p.Root = root
+	}
 }
 
 // AllFiles lists Path and Files.

@@ -11,9 +11,10 @@ import (
 // "recipe: NAME" and "with: FIELDS".
 type Recipe interface {
 	Name() string
-	// Explain says what Run would do, a line for each step, for a dry run. It also
-	// returns what is wrong with the task; [CheckJob] helps with that.
-	Explain(*Task) (steps []string, problems []Problem)
+	// Explain says what Run would do, a line for each step, for a dry run.
+	Explain(*Task) []string
+	// Validate returns what is wrong with the task. [Task.Refusals] helps with that.
+	Validate(*Task, Host) []Finding
 	// Run returns an error only if one of the steps did.
 	Run(context.Context, *Task, Steps) (Outcome, error)
 }

@@ -34,18 +34,23 @@ type Sweep struct {
 func (*Block) Name() string { return "block" }
 
 // Explain lists the block's stages.
-func (r *Block) Explain(t *plan.Task) (steps []string, problems []plan.Problem) {
+func (r *Block) Explain(t *plan.Task) (steps []string) {
 	if len(r.Tests) > 0 {
 		steps = append(steps, fmt.Sprintf("RED: see the new tests (%d) fail on an assertion, and lock them", len(r.Tests)))
 	}
 	steps = append(steps, "GREEN and VERIFY: "+checkOf(t).Command)
-	if claims := r.claims(); len(claims) > 0 {
+	if len(r.claims()) > 0 {
 		steps = append(steps, fmt.Sprintf("model-judged: criteria (%d) and listed tests (%d)", len(r.Criteria), len(r.Tests)))
 	}
 	if r.Sweep != nil {
 		steps = append(steps, "final sweep, with requirements.md if there is one: "+r.fullCheck(t).Command)
 	}
-	return append(steps, fmt.Sprintf("up to %d FIX attempts", maxFixes)), faults(t, jobWith(t, r.fullCheck(t)))
+	return append(steps, fmt.Sprintf("up to %d FIX attempts", maxFixes))
+}
+
+// Validate checks the job that the recipe would run.
+func (r *Block) Validate(t *plan.Task, host plan.Host) []plan.Finding {
+	return t.Refusals(jobWith(t, r.fullCheck(t)), host)
 }
 
 // fullCheck is all that must pass before the block lands.
@@ -59,11 +64,13 @@ func (r *Block) fullCheck(t *plan.Task) proto.Check {
 
 // Run takes the block through RED, GREEN, VERIFY and FIX, and lands it.
 func (r *Block) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
-	d := &draft{Block: r, task: t, steps: steps, outcome: plan.Outcome{Facts: map[string]string{}}}
+	d := &draft{block: r, task: t, steps: steps, outcome: plan.Outcome{Facts: map[string]string{}}}
 	for _, stage := range []func(context.Context) (*plan.Outcome, error){d.red, d.green, d.land} {
-		if failure, err := stage(ctx); err != nil {
+		failure, err := stage(ctx)
+		if err != nil {
 			return plan.Outcome{}, err
-		} else if failure != nil {
+		}
+		if failure != nil {
 			d.outcome.Why, d.outcome.Output, d.outcome.Blocked = failure.Why, failure.Output, failure.Blocked
 			return d.outcome, nil
 		}
@@ -75,7 +82,7 @@ func (r *Block) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.O
 // draft is a block's change on its way to the branch. Each of its stages returns
 // nil, or how the block failed.
 type draft struct {
-	*Block
+	block   *Block
 	task    *plan.Task
 	steps   plan.Steps
 	outcome plan.Outcome
@@ -88,8 +95,10 @@ type draft struct {
 // job is a patch-only job on the draft as it stands.
 func (d *draft) job(prompt string, check proto.Check) proto.Job {
 	job := jobWith(d.task, check)
-	job.Prompt, job.ApplyToSource, job.CommitOnSuccess = prompt, false, nil
-	job.BasePatches, job.Allowlist = slices.Concat(job.BasePatches, d.patches), slices.Clone(job.Allowlist)
+	job.Prompt = prompt
+	job.ApplyToSource, job.CommitOnSuccess = false, nil
+	job.BasePatches = slices.Concat(job.BasePatches, d.patches)
+	job.Allowlist = slices.Clone(job.Allowlist)
 	for _, name := range d.locked {
 		job.Allowlist = append(job.Allowlist, "!"+allowlist.Literal(name))
 	}
@@ -97,19 +106,22 @@ func (d *draft) job(prompt string, check proto.Check) proto.Job {
 }
 
 func (d *draft) keep(result *proto.Result) {
-	d.patches, d.changed = append(d.patches, result.PatchArtifact), append(d.changed, result.ChangedPaths...)
+	d.patches = append(d.patches, result.PatchArtifact)
+	d.changed = append(d.changed, result.ChangedPaths...)
 }
 
 // green makes the check pass, and then satisfies the reviews.
 func (d *draft) green(ctx context.Context) (*plan.Outcome, error) {
-	prompt := render("green", map[string]any{"Task": d.task.Job.Prompt, "Locked": d.locked, "Tested": len(d.Tests) > 0})
+	prompt := render("green", map[string]any{"Task": d.task.Job.Prompt, "Locked": d.locked, "Tested": len(d.block.Tests) > 0})
 	var last setback
-	var pending string
-	for attempt := 0; attempt <= maxFixes; attempt++ {
-		name, job := "green", d.job(prompt, d.fullCheck(d.task))
-		if attempt > 0 {
-			name, job.Patch = fmt.Sprintf("fix-%d", attempt), pending
-			job.Prompt = render("fix", map[string]any{"Task": prompt, "Attempt": attempt, "Of": maxFixes, "Last": last})
+	var pending string // a change that has yet to pass
+	for fixes := 0; fixes <= maxFixes; fixes++ {
+		name := "green"
+		job := d.job(prompt, d.block.fullCheck(d.task))
+		if fixes > 0 {
+			name = fmt.Sprintf("fix-%d", fixes)
+			job.Patch = pending
+			job.Prompt = fixPrompt(prompt, fixes, last)
 		}
 		result, err := d.steps.Job(ctx, name, job)
 		switch {
@@ -118,35 +130,39 @@ func (d *draft) green(ctx context.Context) (*plan.Outcome, error) {
 		case mendable(result) && result.Baseline != nil && result.Baseline.Passed && len(d.outcome.ModelJudged) > 0 && result.PatchArtifact == "":
 			continue // nothing was done about the review, so it stands
 		case mendable(result):
-			pending, last = unfinished(result), setbackOf(result)
+			pending = unfinished(result)
+			last = setbackOf(result)
 			continue
 		case result.Status != proto.StatusPass:
 			return new(stopped(result, name)), nil
 		}
 		d.keep(result)
-		objections, failure, err := d.reviews(ctx, attempt)
+		objections, failure, err := d.reviews(ctx, fixes+1)
 		if err != nil || failure != nil || len(objections) == 0 {
 			return failure, err
 		}
-		pending, last = "", setback{"a review found that " + objections[0].summary(), objections.String()}
+		pending = ""
+		last = setback{"a review found that " + objections[0].summary(), objections.String()}
 	}
 	return new(last.outcome("the block still fails after %d FIX attempts", maxFixes)), nil
 }
 
 // land commits the draft, if it passes on the branch as that is now.
 func (d *draft) land(ctx context.Context) (*plan.Outcome, error) {
-	job := jobWith(d.task, d.fullCheck(d.task))
-	var err error
-	if job.Patch, err = joinPatches(d.patches); err != nil {
+	job := jobWith(d.task, d.block.fullCheck(d.task))
+	patch, err := joinPatches(d.patches)
+	if err != nil {
 		return &plan.Outcome{Why: fmt.Sprintf("its patches cannot be joined: %v; check the run directory, and run the plan again", err)}, nil
 	}
-	// No budget for a model, whose changes would have had no review.
-	job.MaxTokens, job.Allowlist = 1, nil
+	job.Patch = patch
+	job.MaxTokens = 1 // no model may run, since its changes would have had no review
+	job.Allowlist = nil
 	slices.Sort(d.changed)
 	for _, name := range slices.Compact(d.changed) {
 		job.Allowlist = append(job.Allowlist, allowlist.Literal(name))
 	}
-	switch result, err := d.steps.Job(ctx, "land", job); {
+	result, err := d.steps.Job(ctx, "land", job)
+	switch {
 	case err != nil || result.Status == proto.StatusPass:
 		return nil, err
 	case result.Reason == proto.ReasonBudgetExhausted:

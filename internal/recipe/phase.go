@@ -39,38 +39,51 @@ func (r *Phase) gated(t *plan.Task) proto.Check {
 }
 
 // Explain lists the phase's steps.
-func (r *Phase) Explain(t *plan.Task) ([]string, []plan.Problem) {
-	check := r.gated(t)
-	return []string{"check: " + check.Command, fmt.Sprintf("up to %d fix attempts", maxFixes)}, faults(t, jobWith(t, check))
+func (r *Phase) Explain(t *plan.Task) []string {
+	return []string{"check: " + r.gated(t).Command, fmt.Sprintf("up to %d fix attempts", maxFixes)}
 }
 
-// Run lands the first attempt that passes.
-func (r *Phase) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (outcome plan.Outcome, err error) {
-	check := r.gated(t)
+// Validate checks the job that the recipe would run.
+func (r *Phase) Validate(t *plan.Task, host plan.Host) []plan.Finding {
+	return t.Refusals(jobWith(t, r.gated(t)), host)
+}
+
+// Run lands the first job that passes.
+func (r *Phase) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
 	if r.UseDefaultGate {
 		probe, err := steps.Check(ctx, "gate", proto.Check{Command: probeGate})
 		if err != nil {
-			return outcome, err
+			return plan.Outcome{}, err
 		}
 		if strings.Contains(probe.OutputTail, noGate) {
-			if check = checkOf(t); check.Command == "" {
-				return plan.Outcome{Blocked: true, Why: "nothing can check this phase, as it has no Verify command and the project has no `" +
-					DefaultGate + "`; name the command that runs its tests with --gate"}, nil
-			}
-			defer func() {
-				outcome.Notes = append(outcome.Notes, "The project has no `"+DefaultGate+"`, so only Verify checked the phase; name a gate with --gate.")
-			}()
+			return workWithoutGate(ctx, t, steps)
 		}
 	}
+	return work(ctx, steps, jobWith(t, r.gated(t)))
+}
 
-	job := jobWith(t, check)
-	switch result, err := steps.Job(ctx, "work", job); {
-	case err != nil || result.Status == proto.StatusPass:
-		return plan.Outcome{Passed: err == nil}, err
+func workWithoutGate(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
+	check := checkOf(t)
+	if check.Command == "" {
+		return plan.Outcome{Blocked: true, Why: "nothing can check this phase, as it has no Verify command and the project has no `" +
+			DefaultGate + "`; name the command that runs its tests with --gate"}, nil
+	}
+	outcome, err := work(ctx, steps, jobWith(t, check))
+	outcome.Notes = append(outcome.Notes, "The project has no `"+DefaultGate+"`, so only Verify checked the phase; name a gate with --gate.")
+	return outcome, err
+}
+
+// work runs a job, and mends it if it fails.
+func work(ctx context.Context, steps plan.Steps, job proto.Job) (plan.Outcome, error) {
+	result, err := steps.Job(ctx, "work", job)
+	switch {
+	case err != nil:
+		return plan.Outcome{}, err
+	case result.Status == proto.StatusPass:
+		return plan.Outcome{Passed: true}, nil
 	case !mendable(result):
 		return stopped(result, "its job"), nil
-	default:
-		job.Patch = unfinished(result)
-		return mend(ctx, steps, job, setbackOf(result), func(*proto.Job, int) {})
 	}
+	job.Patch = unfinished(result)
+	return mend(ctx, steps, job, setbackOf(result), nil)
 }

@@ -58,12 +58,7 @@ func jobWith(t *plan.Task, check proto.Check) proto.Job {
 	return job
 }
 
-// faults are preflight's errors. The readers give their own warnings.
-func faults(t *plan.Task, job proto.Job) []plan.Problem {
-	return slices.DeleteFunc(plan.CheckJob(t, job), func(p plan.Problem) bool { return p.Warning })
-}
-
-// setback is why an attempt failed, as the next one is told.
+// setback is why a job failed, as the next one is told.
 type setback struct{ Why, Output string }
 
 func setbackOf(result *proto.Result) setback {
@@ -86,7 +81,7 @@ func mendable(result *proto.Result) bool {
 		[]proto.Reason{proto.ReasonGaveUp, proto.ReasonBudgetExhausted, proto.ReasonSourceDirty}, result.Reason)
 }
 
-// stopped is the outcome of a job that no further attempt could mend.
+// stopped is the outcome of a job that no further job could mend.
 func stopped(result *proto.Result, step string) plan.Outcome {
 	s := setbackOf(result)
 	if c := result.CourseCorrection; c != nil && len(c.Errors) > 0 {
@@ -97,7 +92,7 @@ func stopped(result *proto.Result, step string) plan.Outcome {
 	return outcome
 }
 
-// unfinished is the change that the next attempt goes on from.
+// unfinished is the change that the next job goes on from.
 func unfinished(result *proto.Result) string {
 	if result.Reason == proto.ReasonConflict {
 		return "" // it was made for a commit that is no longer the tip
@@ -105,24 +100,32 @@ func unfinished(result *proto.Result) string {
 	return result.PatchArtifact
 }
 
+// fixPrompt asks a fresh context to go on from a setback. n counts the fixes from 1.
+func fixPrompt(task string, n int, last setback) string {
+	return render("fix", map[string]any{"Task": task, "N": n, "Of": maxFixes, "Last": last})
+}
+
 // mend runs a job until it passes, each time in a fresh context that starts from
-// the change so far. word fits the job to its attempt.
-func mend(ctx context.Context, steps plan.Steps, job proto.Job, last setback, word func(job *proto.Job, attempt int)) (plan.Outcome, error) {
-	for attempt := 1; attempt <= maxFixes; attempt++ {
+// the change so far. label, unless it is nil, names the nth fix.
+func mend(ctx context.Context, steps plan.Steps, job proto.Job, last setback, label func(fix *proto.Job, n int)) (plan.Outcome, error) {
+	for n := 1; n <= maxFixes; n++ {
 		fix := job
-		fix.Prompt = render("fix", map[string]any{"Task": job.Prompt, "Attempt": attempt, "Of": maxFixes, "Last": last})
-		word(&fix, attempt)
-		name := fmt.Sprintf("fix-%d", attempt)
-		switch result, err := steps.Job(ctx, name, fix); {
+		fix.Prompt = fixPrompt(job.Prompt, n, last)
+		if label != nil {
+			label(&fix, n)
+		}
+		name := fmt.Sprintf("fix-%d", n)
+		result, err := steps.Job(ctx, name, fix)
+		switch {
 		case err != nil:
 			return plan.Outcome{}, err
 		case result.Status == proto.StatusPass:
-			return plan.Outcome{Passed: true, Facts: map[string]string{"fixes": fmt.Sprint(attempt)}}, nil
+			return plan.Outcome{Passed: true, Facts: map[string]string{"fixes": fmt.Sprint(n)}}, nil
 		case !mendable(result):
 			return stopped(result, name), nil
-		default:
-			job.Patch, last = unfinished(result), setbackOf(result)
 		}
+		job.Patch = unfinished(result)
+		last = setbackOf(result)
 	}
 	return last.outcome("its check still fails after %d fix attempts", maxFixes), nil
 }

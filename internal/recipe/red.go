@@ -17,7 +17,7 @@ const sayNotRed = ` || { printf 'not RED: the new tests %s already, or the check
 
 // red has the block's tests written, sees them fail for the right reason, and locks them.
 func (d *draft) red(ctx context.Context) (*plan.Outcome, error) {
-	if len(d.Tests) == 0 {
+	if len(d.block.Tests) == 0 {
 		return nil, nil
 	}
 	check := checkOf(d.task)
@@ -26,8 +26,8 @@ func (d *draft) red(ctx context.Context) (*plan.Outcome, error) {
 		return nil, err
 	}
 	var last setback
-	for attempt := 1; attempt <= maxFixes; attempt++ {
-		name := fmt.Sprintf("red-%d", attempt)
+	for n := 1; n <= maxFixes; n++ {
+		name := fmt.Sprintf("red-%d", n)
 		job := d.job(render("red", map[string]any{"Task": d.task.Job.Prompt, "Command": check.Command, "Last": last}),
 			proto.Check{Command: shell.Not(check.Command) + sayNotRed, TimeoutSeconds: check.TimeoutSeconds, TestResults: proto.TestResultsOff})
 		result, err := d.steps.Job(ctx, name, job)
@@ -45,7 +45,8 @@ func (d *draft) red(ctx context.Context) (*plan.Outcome, error) {
 			return nil, err
 		}
 		locked, inline := testFiles(result.ChangedPaths, check.Command)
-		if last = (setback{whyNotRed(before, run), run.OutputTail}); last.Why == "" && len(locked) == 0 && !inline {
+		last = setback{whyNotRed(before, run), run.OutputTail}
+		if last.Why == "" && len(locked) == 0 && !inline {
 			last.Why = "none of the files written (" + strings.Join(result.ChangedPaths, ", ") + ") is named as a test file is"
 		}
 		if last.Why == "" {
@@ -59,7 +60,8 @@ func (d *draft) red(ctx context.Context) (*plan.Outcome, error) {
 
 func (d *draft) noteRed(run proto.CheckRun, locked []string, inline bool) {
 	d.locked = locked
-	d.outcome.Facts["red"], d.outcome.Facts["locked"] = transcript(run), strings.Join(locked, ", ")
+	d.outcome.Facts["red"] = transcript(run)
+	d.outcome.Facts["locked"] = strings.Join(locked, ", ")
 	if len(locked) == 0 && inline {
 		d.outcome.Notes = append(d.outcome.Notes, "Its tests share a file with the code, so they could not be locked.")
 	}
@@ -109,6 +111,9 @@ var (
 	quotes = regexp.MustCompile(`Assert|assert |^\s*\w+_test\.go:\d+: |^\s*(?:>|except |with |\d+ \|)|(?i:^\s*(?:expected|received)\b)`)
 )
 
+// unfinishedExits are the statuses of a command that timed out, could not start or was killed.
+var unfinishedExits = []int{124, 126, 127, 137, 143}
+
 // whyNotRed says why a run with the new tests shows no behaviour to be missing,
 // or returns "". before is the run without them.
 func whyNotRed(before, run proto.CheckRun) string {
@@ -121,8 +126,9 @@ func whyNotRed(before, run proto.CheckRun) string {
 		}
 	}
 	isNew := func(test string) bool { return !slices.Contains(before.FailingTests, test) }
-	switch crash := crashed.FindString(run.OutputTail); {
-	case run.ExitCode <= 0 || run.ExitCode == 124 || run.ExitCode == 126 || run.ExitCode == 127 || run.ExitCode == 137 || run.ExitCode == 143:
+	crash := crashed.FindString(run.OutputTail)
+	switch {
+	case run.ExitCode <= 0 || slices.Contains(unfinishedExits, run.ExitCode):
 		if len(run.FailingTests) == 0 {
 			return "the check did not run to the failure of a test"
 		}

@@ -64,20 +64,21 @@ func requirementClaims(text string) (cs claims) {
 }
 
 // reviews has the draft judged, and then the whole plan if this is its last
-// block. It returns the claims that were found false.
-func (d *draft) reviews(ctx context.Context, attempt int) (claims, *plan.Outcome, error) {
+// block. It returns the claims that were found false. n counts the reviews from 1.
+func (d *draft) reviews(ctx context.Context, n int) (claims, *plan.Outcome, error) {
 	d.outcome.ModelJudged = nil
-	objections, failure, err := d.review(ctx, fmt.Sprintf("review-%d", attempt+1), d.claims(), "")
-	if err != nil || failure != nil || len(objections) > 0 || d.Sweep == nil {
+	objections, failure, err := d.review(ctx, fmt.Sprintf("review-%d", n), d.block.claims(), "")
+	if err != nil || failure != nil || len(objections) > 0 || d.block.Sweep == nil {
 		return objections, failure, err
 	}
-	requirements := d.Sweep.Requirements
+	requirements := d.block.Sweep.Requirements
 	if requirements == "" {
-		if requirements, err = ReadRequirements(d.steps.Dir()); err != nil {
+		requirements, err = ReadRequirements(d.steps.Dir())
+		if err != nil {
 			return nil, &plan.Outcome{Why: fmt.Sprintf("%s cannot be read: %v", filepath.Join(d.steps.Dir(), "requirements.md"), err)}, nil
 		}
 	}
-	return d.review(ctx, fmt.Sprintf("sweep-%d", attempt+1), requirementClaims(requirements), requirements)
+	return d.review(ctx, fmt.Sprintf("sweep-%d", n), requirementClaims(requirements), requirements)
 }
 
 // review asks a context that saw nothing of the work, and can change nothing.
@@ -88,12 +89,13 @@ func (d *draft) review(ctx context.Context, name string, asked claims, requireme
 	for ask := 1; ; ask++ {
 		job := d.job(render("review", map[string]any{
 			"Task": d.task.Job.Prompt, "Claims": asked, "Changed": d.changed, "Requirements": requirements, "Again": ask > 1,
-		}), d.fullCheck(d.task))
+		}), d.block.fullCheck(d.task))
 		job.Edits, job.Allowlist = proto.EditsNone, nil
 		result, err := d.steps.Job(ctx, fmt.Sprintf("%s-%d", name, ask), job)
 		if err != nil {
 			return nil, nil, err
-		} else if result.Status != proto.StatusPass {
+		}
+		if result.Status != proto.StatusPass {
 			return nil, new(stopped(result, name)), nil
 		}
 		judged := readVerdicts(result.Answer, asked)
@@ -124,14 +126,16 @@ var (
 // readVerdicts takes only `ID: PASS - evidence` for a pass. Any other line about
 // that id makes it unclear, and any FAIL wins.
 func readVerdicts(answer string, asked claims) claims {
-	judged, lines := slices.Clone(asked), map[string]int{}
+	judged := slices.Clone(asked)
+	lines := map[string]int{}
 	for _, line := range verdictLine.FindAllStringSubmatch(answer, -1) {
 		i := slices.IndexFunc(judged, func(c claim) bool { return c.ID == line[1] })
 		if i < 0 || judged[i].verdict == "FAIL" {
 			continue
 		}
 		lines[line[1]]++
-		c, word := &judged[i], verdictWord.FindStringSubmatch(strings.TrimSpace(line[2]))
+		c := &judged[i]
+		word := verdictWord.FindStringSubmatch(strings.TrimSpace(line[2]))
 		switch {
 		case strings.HasPrefix(line[2], "FAIL"):
 			c.verdict, c.evidence = "FAIL", strings.TrimLeft(line[2][len("FAIL"):], "*` \t-–—:")

@@ -48,13 +48,17 @@ func (r *Verify) check(t *plan.Task) proto.Check {
 }
 
 // Explain lists the gate's steps.
-func (r *Verify) Explain(t *plan.Task) ([]string, []plan.Problem) {
-	check := r.check(t)
-	steps := []string{"check: " + check.Command, fmt.Sprintf("if it fails, up to %d [FIX %s] tasks", maxFixes, t.ID)}
+func (r *Verify) Explain(t *plan.Task) []string {
+	steps := []string{"check: " + r.check(t).Command, fmt.Sprintf("if it fails, up to %d [FIX %s] tasks", maxFixes, t.ID)}
 	if r.Bug != nil {
 		steps = append(steps, "run the reproduction of task "+r.Bug.Task+" again, and compare it with BEFORE")
 	}
-	return steps, faults(t, jobWith(t, check))
+	return steps
+}
+
+// Validate checks the job that the recipe would run.
+func (r *Verify) Validate(t *plan.Task, host plan.Host) []plan.Finding {
+	return t.Refusals(jobWith(t, r.check(t)), host)
 }
 
 // Run starts with the check, so a rerun lands no fix twice.
@@ -69,9 +73,9 @@ func (r *Verify) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.
 		if r.Bug != nil {
 			job.Prompt = render("bug", map[string]any{"Task": job.Prompt, "Command": r.Bug.Check.Command, "Before": steps.Facts(r.Bug.Task)[factBefore]})
 		}
-		outcome, err = mend(ctx, steps, job, setback{"the check does not pass", run.OutputTail}, func(fix *proto.Job, attempt int) {
-			fix.Title = fmt.Sprintf("%s.%d [FIX %[1]s] %[3]s", t.ID, attempt, t.Title)
-			fix.CommitMessage = cmp.Or(fix.CommitMessage, "fix: "+t.Title) + fmt.Sprintf("\n\n%s.%d [FIX %[1]s]", t.ID, attempt)
+		outcome, err = mend(ctx, steps, job, setback{"the check does not pass", run.OutputTail}, func(fix *proto.Job, n int) {
+			fix.Title = fmt.Sprintf("%s.%d [FIX %[1]s] %[3]s", t.ID, n, t.Title)
+			fix.CommitMessage = cmp.Or(fix.CommitMessage, "fix: "+t.Title) + fmt.Sprintf("\n\n%s.%d [FIX %[1]s]", t.ID, n)
 		})
 	}
 	if err != nil || !outcome.Passed || r.Bug == nil {
@@ -99,7 +103,8 @@ func (r *Verify) compare(ctx context.Context, steps plan.Steps, outcome plan.Out
 	switch {
 	case !run.Passed:
 	case before == transcript(run):
-		outcome.Passed, outcome.Output = false, run.OutputTail
+		outcome.Passed = false
+		outcome.Output = run.OutputTail
 		outcome.Why = "the bug is still there: the reproduction of task " + r.Bug.Task + " gives just what it gave BEFORE"
 	default:
 		outcome.Notes = append(outcome.Notes, "The reproduction of task "+r.Bug.Task+" still exits 0, so only this task's own Verify shows the bug to be gone.")
@@ -118,8 +123,13 @@ type Reproduce struct{}
 func (*Reproduce) Name() string { return "reproduce" }
 
 // Explain names the reproduction.
-func (*Reproduce) Explain(t *plan.Task) ([]string, []plan.Problem) {
-	return []string{"reproduce the bug, and keep the output as BEFORE: " + checkOf(t).Command}, faults(t, t.Job)
+func (*Reproduce) Explain(t *plan.Task) []string {
+	return []string{"reproduce the bug, and keep the output as BEFORE: " + checkOf(t).Command}
+}
+
+// Validate checks the job that the recipe would run.
+func (*Reproduce) Validate(t *plan.Task, host plan.Host) []plan.Finding {
+	return t.Refusals(t.Job, host)
 }
 
 // Run keeps the output for VF.
@@ -141,15 +151,22 @@ type Hosted struct {
 func (*Hosted) Name() string { return "hosted" }
 
 // Explain says what runs where.
-func (r *Hosted) Explain(t *plan.Task) ([]string, []plan.Problem) {
-	return []string{"check: " + checkOf(t).Command, "on the host, once that has landed: " + r.Verify.Command}, faults(t, t.Job)
+func (r *Hosted) Explain(t *plan.Task) []string {
+	return []string{"check: " + checkOf(t).Command, "on the host, once that has landed: " + r.Verify.Command}
+}
+
+// Validate checks the job that the recipe would run.
+func (*Hosted) Validate(t *plan.Task, host plan.Host) []plan.Finding {
+	return t.Refusals(t.Job, host)
 }
 
 // Run relies on the job's edits being optional, since a rerun finds them landed.
 func (r *Hosted) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
-	if result, err := steps.Job(ctx, "work", t.Job); err != nil {
+	result, err := steps.Job(ctx, "work", t.Job)
+	if err != nil {
 		return plan.Outcome{}, err
-	} else if result.Status != proto.StatusPass {
+	}
+	if result.Status != proto.StatusPass {
 		return stopped(result, "its job"), nil
 	}
 	run, err := steps.Host(ctx, "verify", r.Verify)
@@ -170,12 +187,15 @@ const (
 // Name is the recipe's name in YAML.
 func (*Unchecked) Name() string { return "unchecked" }
 
-// Explain warns, unless the task is done.
-func (*Unchecked) Explain(t *plan.Task) (steps []string, problems []plan.Problem) {
-	if !t.Done {
-		problems = append(problems, t.Warnf(uncheckedFix, uncheckedWhy))
+// Explain says that nothing will run.
+func (*Unchecked) Explain(*plan.Task) []string { return []string{"blocked: nothing can check it"} }
+
+// Validate warns, unless the task is done.
+func (*Unchecked) Validate(t *plan.Task, _ plan.Host) []plan.Finding {
+	if t.Done {
+		return nil
 	}
-	return []string{"blocked: nothing can check it"}, problems
+	return []plan.Finding{t.Warnf(uncheckedFix, uncheckedWhy)}
 }
 
 // Run blocks the task.

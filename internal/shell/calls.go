@@ -39,8 +39,9 @@ type place struct {
 	depth                                    int
 }
 
+// collector walks a script, and fills in its calls.
 type collector struct {
-	*Script
+	script    *Script
 	functions map[string]bool
 }
 
@@ -52,7 +53,7 @@ func (s *Script) collect(at place) {
 func (c collector) list(stmts []*syntax.Stmt, at place) {
 	for i, stmt := range stmts {
 		here := at
-		if i+1 < len(stmts) && wantsFailure.MatchString(c.typed(stmts[i+1])) {
+		if i+1 < len(stmts) && wantsFailure.MatchString(c.script.typed(stmts[i+1])) {
 			here.inverted = !here.inverted
 		}
 		c.stmt(stmt, here)
@@ -140,11 +141,11 @@ func (c collector) binary(cmd *syntax.BinaryCmd, at place) {
 }
 
 func (c collector) pipeline(pipeline []*syntax.Stmt, at place) {
-	decider := c.decider(pipeline)
+	decider := c.script.decider(pipeline)
 	seeksFailure := slices.ContainsFunc(pipeline[1:], func(stmt *syntax.Stmt) bool {
-		words := c.words(stmt)
+		words := c.script.words(stmt)
 		text := strings.Join(words, " ")
-		return greps[c.program(stmt)] && !slices.Contains(words, "-v") && namesFailure.MatchString(text) && !namesSuccess.MatchString(text)
+		return greps[c.script.program(stmt)] && !slices.Contains(words, "-v") && namesFailure.MatchString(text) && !namesSuccess.MatchString(text)
 	})
 	for i, stage := range pipeline {
 		here := at
@@ -161,16 +162,16 @@ func (c collector) fails(stmt *syntax.Stmt) bool {
 	if block, ok := stmt.Cmd.(*syntax.Block); ok && len(block.Stmts) > 0 {
 		return c.fails(block.Stmts[len(block.Stmts)-1])
 	}
-	words := c.words(stmt)
+	words := c.script.words(stmt)
 	return len(words) == 1 && words[0] == "false" ||
 		len(words) == 2 && words[0] == "exit" && words[1] != "0" && !strings.Contains(words[1], "$")
 }
 
 func (c collector) call(expr *syntax.CallExpr, at place) {
-	words := c.words(&syntax.Stmt{Cmd: expr})
+	words := c.script.words(&syntax.Stmt{Cmd: expr})
 	cleanEnv := false
 	for i := 0; i < len(words); {
-		_, literal := c.text(expr.Args[i])
+		_, literal := c.script.text(expr.Args[i])
 		call := Call{
 			Name: words[i], Args: words[i+1:], Dynamic: !literal,
 			Builtin:  builtins[words[i]] || i == 0 && c.functions[words[i]],
@@ -181,16 +182,17 @@ func (c collector) call(expr *syntax.CallExpr, at place) {
 		}
 		if inner := c.nest(expr, i, words, at); inner != nil {
 			call.Wrapper = true
-			c.calls = append(append(c.calls, call), inner.calls...)
-			if _, literal := c.text(inner.word); literal && !at.backquoted {
+			c.script.calls = append(c.script.calls, call)
+			c.script.calls = append(c.script.calls, inner.script.calls...)
+			if _, literal := c.script.text(inner.word); literal && !at.backquoted {
 				inner.cleanEnv = cleanEnv
-				c.nested[expr] = *inner
+				c.script.nested[expr] = *inner
 			}
 			return
 		}
 		skip := wrapped(words[i:])
 		call.Wrapper = skip > 0
-		c.calls = append(c.calls, call)
+		c.script.calls = append(c.script.calls, call)
 		if skip == 0 {
 			return
 		}
@@ -210,7 +212,7 @@ func (c collector) nest(expr *syntax.CallExpr, i int, words []string, at place) 
 	if err != nil {
 		return nil
 	}
-	return &nestedScript{Script: inner, shell: expr.Args[i], word: expr.Args[i+n]}
+	return &nestedScript{script: inner, shell: expr.Args[i], word: expr.Args[i+n]}
 }
 
 var builtins = set(`. : [ alias bg bind break builtin caller cd command compgen complete continue declare dirs disown

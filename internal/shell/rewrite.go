@@ -38,7 +38,7 @@ type splice struct {
 }
 
 type rewriter struct {
-	*Script
+	script    *Script
 	edit      func(Call) Edit
 	splices   []splice
 	functions []string
@@ -54,7 +54,7 @@ func (s *Script) Rewrite(edit func(Call) Edit) string {
 }
 
 func (s *Script) rewrite(edit func(Call) Edit) (text string, needsBash bool) {
-	r := &rewriter{Script: s, edit: edit}
+	r := &rewriter{script: s, edit: edit}
 	// A script that reads PIPESTATUS already handles its pipes, and would see ours.
 	if !strings.Contains(s.source, "PIPESTATUS") {
 		syntax.Walk(s.file, r.visit)
@@ -97,7 +97,7 @@ func (r *rewriter) visit(node syntax.Node) bool {
 }
 
 func (r *rewriter) pipeline(pipeline []*syntax.Stmt) {
-	decider := r.decider(pipeline)
+	decider := r.script.decider(pipeline)
 	from, _ := extent(pipeline[0])
 	_, to := extent(pipeline[len(pipeline)-1])
 	hides := decider < len(pipeline)-1
@@ -105,7 +105,7 @@ func (r *rewriter) pipeline(pipeline []*syntax.Stmt) {
 		r.insert(from, "{ ")
 	}
 	for i, stage := range pipeline {
-		if i > decider && r.program(stage) == "head" {
+		if i > decider && r.script.program(stage) == "head" {
 			r.drain(stage, r.finite(from, to))
 		}
 		syntax.Walk(stage, r.visit)
@@ -130,11 +130,11 @@ func (r *rewriter) drain(head *syntax.Stmt, finite bool) {
 // finite reports whether a call between two offsets is known to end by itself.
 func (r *rewriter) finite(from, to uint) bool {
 	found := false
-	syntax.Walk(r.file, func(node syntax.Node) bool {
+	syntax.Walk(r.script.file, func(node syntax.Node) bool {
 		if expr, ok := node.(*syntax.CallExpr); ok && expr.Pos().Offset() >= from && expr.Pos().Offset() < to {
 			calls := r.callsOf(expr)
-			if inner, ok := r.nested[expr]; ok {
-				calls = inner.calls
+			if inner, ok := r.script.nested[expr]; ok {
+				calls = inner.script.calls
 			}
 			found = found || slices.ContainsFunc(calls, func(c Call) bool { return r.edit(c).Finite })
 		}
@@ -145,7 +145,7 @@ func (r *rewriter) finite(from, to uint) bool {
 
 func (r *rewriter) callsOf(expr *syntax.CallExpr) []Call {
 	var calls []Call
-	for _, c := range r.calls {
+	for _, c := range r.script.calls {
 		if slices.Contains(expr.Args, c.word) {
 			calls = append(calls, c)
 		}
@@ -161,7 +161,7 @@ func (r *rewriter) call(expr *syntax.CallExpr) {
 		end := c.word.End().Offset()
 		r.splices = slices.Insert(r.splices, 0, splice{end, end, edit.After})
 	}
-	inner, ok := r.nested[expr]
+	inner, ok := r.script.nested[expr]
 	if !ok {
 		return
 	}
@@ -169,9 +169,10 @@ func (r *rewriter) call(expr *syntax.CallExpr) {
 	if inner.cleanEnv {
 		edit = func(c Call) Edit { return Edit{Finite: r.edit(c).Finite} }
 	}
-	text, needsBash := inner.rewrite(edit)
-	name, _ := r.text(inner.shell)
-	if name = path.Base(name); text == inner.source || name == "zsh" || name == "ksh" {
+	text, needsBash := inner.script.rewrite(edit)
+	name, _ := r.script.text(inner.shell)
+	name = path.Base(name)
+	if text == inner.script.source || name == "zsh" || name == "ksh" {
 		return
 	}
 	if needsBash && name != "bash" {
@@ -196,7 +197,8 @@ func extent(stage *syntax.Stmt) (from, to uint) {
 		from, to = stage.Cmd.Pos().Offset(), stage.Cmd.End().Offset()
 	}
 	for _, redirect := range stage.Redirs {
-		from, to = min(from, redirect.Pos().Offset()), max(to, redirect.Word.End().Offset())
+		from = min(from, redirect.Pos().Offset())
+		to = max(to, redirect.Word.End().Offset())
 	}
 	return from, to
 }

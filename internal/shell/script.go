@@ -25,7 +25,7 @@ type Script struct {
 
 // nestedScript is the text after `bash -c`.
 type nestedScript struct {
-	*Script
+	script      *Script
 	shell, word *syntax.Word
 	cleanEnv    bool // it starts without the outer script's variables
 }

@@ -61,7 +61,7 @@ func (s *Script) stmtSucceeds(stmt *syntax.Stmt, strict bool) bool {
 	switch cmd := stmt.Cmd.(type) {
 	case *syntax.CallExpr:
 		if inner, ok := s.nested[cmd]; ok {
-			return inner.alwaysZero(strict)
+			return inner.script.alwaysZero(strict)
 		}
 		if len(cmd.Args) == 0 {
 			return !strings.ContainsAny(s.typed(cmd), "(`")
@@ -107,7 +107,8 @@ func (s *Script) binarySucceeds(cmd *syntax.BinaryCmd, strict bool) bool {
 func (s *Script) OnlyGreps() bool {
 	looked := strings.Contains(s.source, "[[ ")
 	for _, c := range s.calls {
-		switch name := c.Program(); {
+		name := c.Program()
+		switch {
 		case name == "find" && slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "-exec") }):
 			return false
 		case looks[name], name == "git" && slices.Contains(c.Args, "grep"):

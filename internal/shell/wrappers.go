@@ -40,7 +40,8 @@ func wrapped(words []string) int {
 	}
 	operands := w.operands
 	for i := 1; i < len(words); i++ {
-		switch word := words[i]; {
+		word := words[i]
+		switch {
 		case slices.Contains(strings.Fields(w.queries), word):
 			return 0
 		case slices.Contains(strings.Fields(w.valued), word):
@@ -72,7 +73,8 @@ func scriptArgument(words []string) int {
 	}
 	inline := false
 	for i := 1; i < len(words); i++ {
-		switch word := words[i]; {
+		word := words[i]
+		switch {
 		case strings.HasPrefix(word, "--"):
 		case strings.HasPrefix(word, "-"), strings.HasPrefix(word, "+"):
 			inline = inline || strings.Contains(word, "c")

@@ -48,7 +48,7 @@ type Closure struct {
 	Evidence   map[string]Evidence `json:"task_evidence"`
 	Order      []string            `json:"-"` // every task, as in the file
 
-	Errors   []plan.Problem `json:"errors,omitempty"` // of a wrong plan
+	Errors   []plan.Finding `json:"errors,omitempty"` // of a wrong plan
 	Notes    []string       `json:"notes,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`
 	Usage    proto.Usage    `json:"usage"`

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -90,7 +91,7 @@ func Run(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 	}
 	defer unlock()
 	defer r.lingering.close()
-	r.use(p.Amended(r.progress.header.Amendments))
+	r.use(orchestrate.Amended(p, r.progress.header.Amendments))
 	if err := r.cancelAbandoned(ctx); err != nil {
 		return nil, err
 	}
@@ -142,7 +143,7 @@ func Assess(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 	if o.Cwd == "" && r.progress.header.Root != "" {
 		r.root = r.progress.header.Root
 	}
-	r.use(p.Amended(r.progress.header.Amendments))
+	r.use(orchestrate.Amended(p, r.progress.header.Amendments))
 	closure := r.assess(ctx, plan.Validate(r.plan, HostOf(o.Config)), nil)
 	r.recall(closure)
 	return closure, nil

@@ -31,9 +31,9 @@ type question struct {
 // writeInterview returns the request's path, or "" if nothing is to be asked.
 func (r *run) writeInterview(c *Closure) (string, error) {
 	request := interview{SchemaVersion: formatVersion, Plan: c.Plan, Goal: r.plan.Goal, Outcome: c.Outcome, Action: c.Action}
-	for _, problem := range c.Errors {
-		request.Questions = append(request.Questions, question{Task: problem.Task, Line: problem.Line,
-			Question: "How should the plan be mended?", Context: problem.Message + "; " + problem.Fix})
+	for _, found := range c.Errors {
+		request.Questions = append(request.Questions, question{Task: found.Task, Line: found.Problem.Line,
+			Question: "How should the plan be mended?", Context: found.String()})
 	}
 	for _, id := range c.Order {
 		if q := questionAbout(c, id); q.Question != "" {

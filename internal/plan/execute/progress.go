@@ -12,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
-	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
@@ -37,11 +37,11 @@ type progress struct {
 }
 
 type header struct {
-	Version    int              `json:"version"`
-	Plan       string           `json:"plan"`
-	Root       string           `json:"root"`
-	Gate       string           `json:"gate,omitempty"`
-	Amendments []plan.Amendment `json:"amendments,omitempty"`
+	Version    int                     `json:"version"`
+	Plan       string                  `json:"plan"`
+	Root       string                  `json:"root"`
+	Gate       string                  `json:"gate,omitempty"`
+	Amendments []orchestrate.Amendment `json:"amendments,omitempty"`
 }
 
 func newProgress(planPath, root, runDir, stateDir string) (*progress, error) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -17,7 +18,7 @@ import (
 // replan makes the mechanical corrections that the last pass, or else validation,
 // calls for. It returns the follow-up plan that holds them, or "" if there is none.
 func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err error) {
-	var amendments []plan.Amendment
+	var amendments []orchestrate.Amendment
 	lost := map[string]bool{}
 	retry := false
 	for _, t := range r.plan.Tasks {
@@ -27,7 +28,7 @@ func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err
 		if failed {
 			correction = evidence.Correction
 		}
-		amendment := plan.Amend(t, correction)
+		amendment := orchestrate.Amend(t, correction)
 		switch {
 		case amendment != nil:
 			amendments = append(amendments, *amendment)
@@ -37,7 +38,7 @@ func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err
 			lost[t.ID] = true
 		}
 	}
-	amended := r.plan.Amended(amendments)
+	amended := orchestrate.Amended(r.plan, amendments)
 	if len(amendments) == 0 && !retry || !plan.Validate(amended, HostOf(r.options.Config)).Valid {
 		return "", nil
 	}
@@ -104,7 +105,7 @@ func (r *run) remainder(ctx context.Context) *plan.Plan {
 
 // writeFollowUp takes the next free number, unless the last follow-up says the same.
 func (r *run) writeFollowUp(p *plan.Plan) (string, error) {
-	data, err := p.YAML()
+	data, err := orchestrate.Write(p)
 	if err != nil {
 		return "", fmt.Errorf("write the follow-up plan: %w", err)
 	}

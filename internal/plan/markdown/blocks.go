@@ -38,7 +38,8 @@ var (
 func (p *Plan) readBlocks(page *page, folder string) {
 	top := place{plan: p, line: 1}
 	for _, e := range page.elements(top, 0, len(page.lines), "mission", "files", "block") {
-		switch at := top.on(e.index + 1); e.name {
+		at := top.on(e.index + 1)
+		switch e.name {
 		case "mission":
 			p.Context = strings.TrimSpace(p.Context + "\n\n" + e.text)
 		case "block":
@@ -52,7 +53,7 @@ func (p *Plan) readBlocks(page *page, folder string) {
 	if p.Context == "" {
 		top.fail("say in <mission>...</mission> what the whole plan is for", "the plan has no mission")
 	}
-	if len(p.Blocks) == 0 && !slices.ContainsFunc(p.Problems, func(problem Problem) bool { return problem.Line > 1 }) {
+	if len(p.Blocks) == 0 && !slices.ContainsFunc(p.Findings, func(f plan.Finding) bool { return f.Problem.Line > 1 }) {
 		top.fail(`add a <block id="01-name">, or name the files that hold them in <files>`, "the plan has no block")
 	}
 }
@@ -79,7 +80,8 @@ func (p *Plan) readPart(at place, folder, name string) {
 		return
 	}
 	p.Parts = append(p.Parts, name)
-	top, before := place{plan: p, part: name, line: 1}, len(p.Blocks)
+	top := place{plan: p, part: name, line: 1}
+	before := len(p.Blocks)
 	for _, e := range page.elements(top, 0, len(page.lines), "mission", "files", "block") {
 		switch e.name {
 		case "block":
@@ -116,10 +118,13 @@ func (p *Plan) readBlock(at place, page *page, e element) {
 
 	var guidance []string
 	from := e.index + 1
+	// The text between the inner tags is guidance, but for the first title in it.
 	keep := func(to int) {
 		for i := from; i < to && b.Title == ""; i++ {
 			if match := blockTitle.FindStringSubmatch(page.lines[i]); match != nil && page.kinds[i] == proseLine {
-				guidance, b.Title, from = append(guidance, page.text(from, i)), match[1], i+1
+				b.Title = match[1]
+				guidance = append(guidance, page.text(from, i))
+				from = i + 1
 			}
 		}
 		guidance = append(guidance, page.text(from, max(from, to)))
@@ -175,13 +180,15 @@ func listed(text, prefix string) []string {
 	var items [][]string
 	depth := -1
 	for line := range strings.SplitSeq(text, "\n") {
-		switch marker := listMarker.FindString(line); {
+		marker := listMarker.FindString(line)
+		switch {
 		case marker != "" && (depth < 0 || indent(line) <= depth):
 			item := line[len(marker):]
 			if len(item) >= len(prefix) && strings.EqualFold(item[:len(prefix)], prefix) {
 				item = item[len(prefix):]
 			}
-			items, depth = append(items, []string{item}), indent(line)
+			items = append(items, []string{item})
+			depth = indent(line)
 		case len(items) > 0:
 			items[len(items)-1] = append(items[len(items)-1], line)
 		}

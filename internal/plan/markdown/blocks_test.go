@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/coderunner/code-runner/internal/plan"
 )
 
 func TestBlocks(t *testing.T) {
@@ -19,7 +21,7 @@ func TestBlocks(t *testing.T) {
 		ID: "01-docs", Title: "docs", Line: 27, Intro: "Nothing says how to use it.",
 		Actions: []string{"write README.md"}, Commands: []string{"grep -q total README.md"},
 	}})
-	same(t, p.Problems, []Problem(nil))
+	same(t, p.Findings, []plan.Finding(nil))
 }
 
 const (
@@ -68,7 +70,7 @@ func TestAnIndexReadsOnlyInsideItsFolder(t *testing.T) {
 		return p
 	}
 	p := index("`more/b.md`", "[first](./a.md)")
-	same(t, p.Problems, []Problem(nil))
+	same(t, p.Findings, []plan.Finding(nil))
 	same(t, []string{p.Blocks[0].ID, p.Blocks[1].ID, p.Blocks[1].Part}, []string{"02-b", "01-a", "a.md"})
 
 	for name, want := range map[string]string{

@@ -62,7 +62,8 @@ func (p *page) boxes() []box {
 			b.id = fmt.Sprintf("%s-%d", id, seen[id])
 		}
 		seen[b.id]++
-		found, i = append(found, b), b.end-1
+		found = append(found, b)
+		i = b.end - 1
 	}
 	return found
 }
@@ -70,7 +71,10 @@ func (p *page) boxes() []box {
 // body reads the fields of the task whose text starts on a line, and finds its end.
 func (p *page) body(from int) (end int, fields map[string]field) {
 	fields = map[string]field{}
-	name, start, depth, inSpan := "", 0, 0, false
+	// These describe the field that is being read.
+	var name string
+	var start, depth int
+	var inSpan bool
 	closeField := func() {
 		if _, taken := fields[name]; !taken && slices.Contains(fieldNames, name) {
 			fields[name] = p.field(start, end)
@@ -88,9 +92,14 @@ func (p *page) body(from int) (end int, fields map[string]field) {
 			break
 		}
 		isItem := listMarker.MatchString(line)
-		if known && (name == "" || emphasised && isItem || indent(line) <= depth) || !inSpan && indent(line) <= depth && (emphasised || isItem && depth > 0) {
+		nested := indent(line) > depth
+		opensKnown := known && (name == "" || emphasised && isItem || !nested)
+		opensOther := !inSpan && !nested && (emphasised || isItem && depth > 0)
+		if opensKnown || opensOther {
 			closeField()
-			name, start, depth, inSpan = next, end, indent(line), false
+			name = next
+			start, depth = end, indent(line)
+			inSpan = false
 		}
 		inSpan = name == "verify" && inSpan != opensSpan(line)
 	}
@@ -142,7 +151,8 @@ func boxOffset(data []byte, id string) (int, error) {
 	i := slices.IndexFunc(boxes, func(b box) bool { return b.id == id })
 	if i < 0 {
 		return 0, fmt.Errorf("task %s is no longer in the file", id)
-	} else if boxes[i].ticked {
+	}
+	if boxes[i].ticked {
 		return -1, nil
 	}
 	index := boxes[i].index
@@ -150,14 +160,17 @@ func boxOffset(data []byte, id string) (int, error) {
 	page.lines[index] = strings.Replace(page.lines[index], "[ ]", "[x]", 1)
 	want := strings.Join(page.lines, "\n")
 
-	// An empty box in UTF-8, UTF-16 and UTF-32, in either byte order.
+	// These are an empty box in UTF-8, UTF-16 and UTF-32, in either byte order. The
+	// right one is that whose ticking decodes to the text that is wanted.
 	for _, empty := range []string{"[ ]", "[\x00 \x00]", "[\x00\x00\x00 \x00\x00\x00]"} {
-		for at, passed := 0, 0; ; passed++ {
+		at := 0
+		for passed := 0; ; passed++ {
 			next := bytes.Index(data[at:], []byte(empty))
 			if next < 0 {
 				break
 			}
-			if at += next + len(empty)/2; passed < earlier {
+			at += next + len(empty)/2
+			if passed < earlier {
 				continue
 			}
 			ticked := bytes.Clone(data)

@@ -54,7 +54,8 @@ func readCheck(f field) Check {
 			command := s.code
 			switch {
 			case expectsFailure.MatchString(s.after):
-				command, check.Inverted = shell.Not(command), true
+				command = shell.Not(command)
+				check.Inverted = true
 			case expectsNothing.MatchString(s.after):
 				command = shell.Silent(command)
 			case i+1 < len(found) && expectsText.MatchString(s.after) && found[i+1].code != "0":
@@ -72,8 +73,10 @@ func readCheck(f field) Check {
 // even an unknown program counts. A lone name that a sentence goes on from does not.
 func standsForCommand(s span) bool {
 	alone := strings.Trim(s.after, " .\n") == ""
-	return leadIn.MatchString(s.before) && (alone || strings.Contains(s.code, " ") && !strings.Contains(s.code, " = ")) &&
-		!placeholder.MatchString(s.code) && parses(s.code) || s.before == "" && alone && parses(s.code)
+	hasArguments := strings.Contains(s.code, " ") && !strings.Contains(s.code, " = ")
+	isWholeText := s.before == "" && alone
+	opensText := leadIn.MatchString(s.before) && (alone || hasArguments) && !placeholder.MatchString(s.code)
+	return (isWholeText || opensText) && parses(s.code)
 }
 
 func mentionsCommand(s span) bool {
@@ -137,7 +140,8 @@ func (c Check) lint(at place, f field) {
 // lintStrength reports a Verify whose exit status says nothing. Preflight does
 // that for a step that is a plain job.
 func (c Check) lintStrength(at place, plainJob bool) {
-	switch at = at.on(c.Line); {
+	at = at.on(c.Line)
+	switch {
 	case len(c.Prints) > 0:
 	case CannotFail(c.Command) && !plainJob:
 		at.warn("drop the `|| true`, `|| echo` or closing `| wc`, or test what it prints", "Verify cannot fail: it exits 0 whatever the code does")

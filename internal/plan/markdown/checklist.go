@@ -32,18 +32,15 @@ func (p *Plan) lintTasks(page *page, boxes []box) {
 		at := place{plan: p, line: i + 1}
 		if page.kinds[i] != proseLine {
 			continue
-		} else if match := referenceBox.FindStringSubmatch(line); match != nil {
+		}
+		if match := referenceBox.FindStringSubmatch(line); match != nil {
 			at.warn("make it a plain bullet", "%s is a requirement's id, so this box is not a task", match[1])
 		} else if match := strayBox.FindStringSubmatch(line); match != nil {
 			at.warn("start the line with `- [ ]`, at the margin", "%s is not read as a task", match[1]+match[2])
 		}
 	}
 	for i, t := range p.Tasks {
-		first := len(p.Problems)
-		t.lint(place{plan: p, line: t.Line, task: t.ID}, boxes[i])
-		for j := first; j < len(p.Problems) && t.Done; j++ {
-			p.Problems[j].Warning = true // a ticked task does not run
-		}
+		t.lint(place{plan: p, line: t.Line, task: t.ID, harmless: t.Done}, boxes[i]) // a ticked task does not run
 	}
 	p.lintWhole()
 }
@@ -54,7 +51,7 @@ func (t Task) lint(at place, b box) {
 	}
 	verify := b.fields["verify"]
 	t.Verify.lint(at, verify)
-	t.Verify.lintStrength(at, t.Kind < Gate && !t.OnHost)
+	t.Verify.lintStrength(at, t.Kind.ChangesFiles() && !t.OnHost)
 	if t.Kind == Red && t.Verify.Command != "" && !expectsToFail(t.Verify.Command) {
 		at.on(t.Verify.Line).warn("put `!` before the command, or grep its output for the failure",
 			"a [RED] Verify must exit 0 when the new test fails, and this one looks as if it would fail with it")
@@ -73,7 +70,7 @@ func (t Task) lint(at place, b box) {
 	if len(t.Files) > maxFiles {
 		at.warn("split the task", "Files has %d entries, and the format allows %d", len(t.Files), maxFiles)
 	}
-	if t.Parallel && !t.sharesTime() {
+	if t.Parallel && !t.mayRunInParallel() {
 		at.warn("remove [P]", "a task that verifies never runs beside another")
 	}
 }
@@ -92,11 +89,12 @@ func (p *Plan) lintWhole() {
 	var untraced []Task
 	unproved := 0
 	for _, t := range p.Tasks {
-		if t.Kind >= Gate {
+		if !t.Kind.ChangesFiles() {
 			unproved = 0
 			continue
 		}
-		if unproved++; unproved == maxUnproved+1 {
+		unproved++
+		if unproved == maxUnproved+1 {
 			at(t).warn("add a [VERIFY] task every two or three tasks", "more than %d tasks in a row have no checkpoint", maxUnproved)
 		}
 		if !traced.MatchString(t.Body) {

@@ -52,9 +52,10 @@ func isCommand(code string) bool {
 	}
 	name := words[0]
 	hasFlag := len(words) > 1 && len(words[1]) > 1 && words[1][0] == '-' && words[1][1] != '>' && words[1][1] != '='
-	known := slices.Contains(standalone, name) && name != "true" && name != "false" || scriptName.MatchString(name) ||
-		len(words) > 1 && words[1] != "=" && (slices.Contains(programs, path.Base(name)) || programName.MatchString(name) && hasFlag)
-	return known && parses(code)
+	needsNoArguments := slices.Contains(standalone, name) && name != "true" && name != "false" || scriptName.MatchString(name)
+	hasArguments := len(words) > 1 && words[1] != "="
+	isProgram := slices.Contains(programs, path.Base(name)) || programName.MatchString(name) && hasFlag
+	return (needsNoArguments || isProgram && hasArguments) && parses(code)
 }
 
 // isBareCommand is isCommand for text with no backticks round it.
@@ -96,7 +97,8 @@ func fenceCommand(block string) string {
 		if offset := int(stmt.Pos().Offset()); i == 0 {
 			start = offset
 		} else if stmt.Pos().Line() > file.Stmts[i-1].End().Line() && offset > start {
-			commands, start = append(commands, strings.TrimSpace(block[start:offset])), offset
+			commands = append(commands, strings.TrimSpace(block[start:offset]))
+			start = offset
 		}
 	}
 	if len(file.Stmts) == 0 {

@@ -35,20 +35,26 @@ func (p *page) labelAt(i int) (name, rest string, emphasised bool) {
 func (p *page) field(from, to int) field {
 	_, rest, _ := p.labelAt(from)
 	f := field{line: from + 1}
-	item, fence := []string{rest}, []string(nil)
+	item := []string{rest}
+	var fence []string
 	inSpan := opensSpan(rest)
 	for i := from + 1; i < to; i++ {
-		switch line := p.lines[i]; {
+		line := p.lines[i]
+		switch {
 		case p.kinds[i] == codeLine:
-			if fence = append(fence, line); i+1 == to || p.kinds[i+1] != codeLine {
-				f.fences, fence = append(f.fences, dedent(strings.Join(fence, "\n"))), nil
+			fence = append(fence, line)
+			if i+1 == to || p.kinds[i+1] != codeLine {
+				f.fences = append(f.fences, dedent(strings.Join(fence, "\n")))
+				fence = nil
 			}
 		case p.kinds[i] != proseLine:
 		case !inSpan && listMarker.MatchString(line):
-			f.items, item = append(f.items, strings.TrimSpace(strings.Join(item, "\n"))), []string{listMarker.ReplaceAllString(line, "")}
+			f.items = append(f.items, strings.TrimSpace(strings.Join(item, "\n")))
+			item = []string{listMarker.ReplaceAllString(line, "")}
 			inSpan = opensSpan(line)
 		default:
-			item, inSpan = append(item, line), inSpan != opensSpan(line)
+			item = append(item, line)
+			inSpan = inSpan != opensSpan(line)
 		}
 	}
 	f.items = append(f.items, strings.TrimSpace(strings.Join(item, "\n")))
@@ -67,27 +73,40 @@ type span struct{ before, code, after string }
 // which changes the meaning of a command.
 func spans(text string) []span {
 	var found []span
-	unmatched := map[int]bool{}
-	for plain, at := 0, 0; ; {
+	unmatched := map[int]bool{} // the widths that close nowhere, so that none is sought twice
+	plain := 0                  // where the text after the last span starts
+	at := 0
+	for {
 		start, width := backticks(text, at)
 		if width == 0 {
 			return found
 		}
-		end, closing := start+width, 0
-		for !unmatched[width] {
-			if end, closing = backticks(text, end+closing); closing == width {
-				break
-			}
-			unmatched[width] = closing == 0
+		at = start + width
+		if unmatched[width] {
+			continue
 		}
-		if at = start + width; unmatched[width] {
+		end, closed := closingBackticks(text, at, width)
+		if !closed {
+			unmatched[width] = true
 			continue
 		}
 		if len(found) > 0 {
 			found[len(found)-1].after = text[plain:start]
 		}
 		found = append(found, span{before: text[plain:start], code: strings.TrimSpace(text[at:end]), after: text[end+width:]})
-		plain, at = end+width, end+width
+		plain = end + width
+		at = plain
+	}
+}
+
+// closingBackticks finds the next run of exactly width backticks.
+func closingBackticks(text string, from, width int) (start int, found bool) {
+	for {
+		start, length := backticks(text, from)
+		if length == width || length == 0 {
+			return start, length == width
+		}
+		from = start + length
 	}
 }
 

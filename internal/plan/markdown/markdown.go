@@ -6,32 +6,21 @@ package markdown
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
-)
-
-// Format is a kind of Markdown plan.
-type Format string
-
-// The formats, in the order in which they are looked for.
-const (
-	TDDAB   Format = "tddab"
-	TasksMD Format = "tasks-md"
-	Phases  Format = "phases"
 )
 
 // LookedFor says what marks each format.
 const LookedFor = "<mission> and <block> tags (TDDAB), boxes with ids such as `- [ ] 1.1 Title` (tasks.md), " +
 	"and numbered headings such as `## 1. Title` (phases)"
 
-// errUnknownFormat says that a text is none of the three.
-var errUnknownFormat = errors.New("found none of " + LookedFor)
+// ErrUnknownFormat says that a text is none of the three.
+var ErrUnknownFormat = errors.New("found none of " + LookedFor)
 
 // Plan is what a file holds. Of Phases, Tasks and Blocks, only its format's is filled.
 type Plan struct {
-	Format Format
+	Format plan.Format
 	Title  string
 	// Context is what every step should know: the mission, or the opening text.
 	Context string
@@ -42,43 +31,34 @@ type Plan struct {
 
 	// Parts are the files that an index names, from its folder.
 	Parts    []string
-	Problems []Problem
-}
-
-// Problem is a fault in a plan, and its remedy.
-type Problem struct {
-	Part    string // one of Plan.Parts, or empty for the plan's own file
-	Line    int
-	Task    string
-	Message string
-	Fix     string
-	Warning bool // the plan can run all the same
+	Findings []plan.Finding
 }
 
 // Read reads a plan. folder is where its file lies, for the parts of an index.
-// The error is errUnknownFormat or a *problem.Problem.
+// The error is ErrUnknownFormat or a *problem.Problem.
 func Read(data []byte, folder string) (*Plan, error) {
 	page, err := load(data)
 	if err != nil {
 		return nil, err
 	}
 	p := &Plan{Title: page.title()}
-	switch boxes := page.boxes(); {
+	boxes := page.boxes()
+	switch {
 	case page.hasTags():
-		p.Format = TDDAB
+		p.Format = plan.TDDAB
 		p.readBlocks(page, folder)
 	case page.holdsTasks(boxes):
-		p.Format = TasksMD
+		p.Format = plan.TasksMD
 		p.readTasks(page, boxes)
 	case len(page.phaseHeadings()) > 0:
-		p.Format = Phases
+		p.Format = plan.Phases
 		p.readPhases(page)
 	default:
-		return nil, errUnknownFormat
+		return nil, ErrUnknownFormat
 	}
 	p.checkFences(page, "")
-	slices.SortStableFunc(p.Problems, func(a, b Problem) int {
-		return cmp.Or(slices.Index(p.Parts, a.Part)-slices.Index(p.Parts, b.Part), a.Line-b.Line)
+	slices.SortStableFunc(p.Findings, func(a, b plan.Finding) int {
+		return cmp.Or(slices.Index(p.Parts, a.Part)-slices.Index(p.Parts, b.Part), a.Problem.Line-b.Problem.Line)
 	})
 	return p, nil
 }
@@ -98,26 +78,30 @@ func (p *Plan) checkFences(page *page, part string) {
 	}
 	for _, line := range page.lines[page.unclosed:] {
 		if looksLikeStep.MatchString(line) {
-			place{p, part, page.unclosed, ""}.fail("close it", "this code fence or comment is never closed, so the steps after it are not read")
+			place{plan: p, part: part, line: page.unclosed}.fail("close it", "this code fence or comment is never closed, so the steps after it are not read")
 			return
 		}
 	}
 }
 
-// place is where in a plan a problem is reported.
+// place is where in a plan a finding is reported.
 type place struct {
 	plan *Plan
 	part string
 	line int
 	task string
+	// harmless makes every finding here a warning.
+	harmless bool
 }
 
 func (at place) fail(fix, format string, args ...any) { at.add(false, fix, format, args...) }
 func (at place) warn(fix, format string, args ...any) { at.add(true, fix, format, args...) }
 
 func (at place) add(warning bool, fix, format string, args ...any) {
-	at.plan.Problems = append(at.plan.Problems,
-		Problem{Part: at.part, Line: at.line, Task: at.task, Message: fmt.Sprintf(format, args...), Fix: fix, Warning: warning})
+	found := plan.Errorf(at.line, fix, format, args...)
+	found.Part, found.Task = at.part, at.task
+	found.Warning = warning || at.harmless
+	at.plan.Findings = append(at.plan.Findings, found)
 }
 
 // on is the same place, on another line.

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/plan"
 )
 
 var samples = []string{"phases.md", "tasks.md", "tddab.md"}
@@ -49,9 +50,9 @@ func same(t *testing.T, got, want any, options ...cmp.Option) {
 func wantProblem(t *testing.T, p *Plan, want string) {
 	t.Helper()
 	var all []string
-	for _, problem := range p.Problems {
+	for _, problem := range p.Findings {
 		kind := map[bool]string{true: "warning", false: "error"}[problem.Warning]
-		all = append(all, fmt.Sprintf("%s%s %d: %s", problem.Part, kind, problem.Line, problem.Message))
+		all = append(all, fmt.Sprintf("%s%s %d: %s", problem.Part, kind, problem.Problem.Line, problem.Problem.Cause))
 	}
 	if !slices.ContainsFunc(all, func(got string) bool { return strings.HasPrefix(got, want) }) {
 		t.Errorf("no problem starts with %q; there are %q", want, all)
@@ -113,16 +114,16 @@ func TestTickKeepsEveryOtherByte(t *testing.T) {
 
 func TestFormatIsChosenByTagsThenBoxesThenHeadings(t *testing.T) {
 	const heading, box, tag = "## 1. One\n\n", "- [ ] 1.1 Task\n\n", "<mission>M</mission>\n"
-	for text, want := range map[string]Format{
-		heading + box + tag: TDDAB, heading + box: TasksMD, heading + "- [ ] 3 tests pass\n": Phases,
-		heading + "```\n" + box + tag + "```\n": Phases, heading + "<!--\n" + box + "-->\n": Phases,
+	for text, want := range map[string]plan.Format{
+		heading + box + tag: plan.TDDAB, heading + box: plan.TasksMD, heading + "- [ ] 3 tests pass\n": plan.Phases,
+		heading + "```\n" + box + tag + "```\n": plan.Phases, heading + "<!--\n" + box + "-->\n": plan.Phases,
 	} {
 		if got := read(t, text).Format; got != want {
 			t.Errorf("%q is %s, want %s", text, got, want)
 		}
 	}
 	for _, text := range []string{"", "# Notes\n\n- [ ] milk\n", "## 2024 in review\n", "    ## 1. Indented code\n"} {
-		if _, err := Read([]byte(text), ""); !errors.Is(err, errUnknownFormat) {
+		if _, err := Read([]byte(text), ""); !errors.Is(err, ErrUnknownFormat) {
 			t.Errorf("%q gave %v", text, err)
 		}
 	}
@@ -142,12 +143,12 @@ func fuzzReader(f *testing.F, name string) {
 			return
 		}
 		text, _ := document.Text(data)
-		for _, problem := range p.Problems {
-			if problem.Line < 1 || problem.Line > strings.Count(text, "\n")+1 || problem.Message == "" || problem.Fix == "" {
+		for _, problem := range p.Findings {
+			if problem.Problem.Line < 1 || problem.Problem.Line > strings.Count(text, "\n")+1 || problem.Problem.Cause == "" || problem.Problem.Fix == "" {
 				t.Fatalf("a problem lacks its line, message or fix: %+v", problem)
 			}
 		}
-		if len(p.Phases)+len(p.Tasks)+len(p.Blocks)+len(p.Problems) == 0 {
+		if len(p.Phases)+len(p.Tasks)+len(p.Blocks)+len(p.Findings) == 0 {
 			t.Fatal("a plan has no step, and no problem says so")
 		}
 		if i := slices.IndexFunc(p.Tasks, func(task Task) bool { return !task.Done }); i >= 0 {

@@ -90,9 +90,11 @@ func parsePage(content string) (*page, error) {
 		return i - 1
 	}
 
+	// Front matter is blanked, so that the parser finds no heading in it.
 	source := []byte(content)
 	for i := range len(frontMatter.FindString(content)) {
-		if p.kinds[lineOf(i)] = commentLine; source[i] != '\n' {
+		p.kinds[lineOf(i)] = commentLine
+		if source[i] != '\n' {
 			source[i] = ' '
 		}
 	}
@@ -120,7 +122,8 @@ func (p *page) note(node ast.Node, first, last int, source []byte) {
 	case *ast.FencedCodeBlock:
 		closed := last+1 < len(p.lines) && (strings.Contains(p.lines[last+1], "```") || strings.Contains(p.lines[last+1], "~~~"))
 		mark(codeLine, first-1, closed)
-		if p.kinds[max(first-1, 0)] = fenceLine; closed {
+		p.kinds[max(first-1, 0)] = fenceLine
+		if closed {
 			p.kinds[last+1] = fenceLine
 		}
 	case *ast.HTMLBlock:
@@ -166,7 +169,8 @@ func (p *page) text(from, to int) string {
 
 // dedent removes the indentation that all lines share.
 func dedent(block string) string {
-	lines, common := strings.Split(block, "\n"), len(block)
+	lines := strings.Split(block, "\n")
+	common := len(block)
 	for _, line := range lines {
 		if strings.TrimSpace(line) != "" {
 			common = min(common, indent(line))

@@ -56,7 +56,8 @@ func (p *Plan) readPhases(page *page) {
 	p.Context = page.text(0, page.headings[numbered[0]].index)
 	lines := map[string]int{}
 	for _, i := range numbered {
-		h, end := page.headings[i], page.sectionEnd(i)
+		h := page.headings[i]
+		end := page.sectionEnd(i)
 		match := phaseHeading.FindStringSubmatch(h.text)
 		phase := Phase{ID: match[1] + match[2] + match[3], Line: h.index + 1, Body: page.text(h.index+1, end)}
 		phase.Title = cmp.Or(match[4], "Phase "+phase.ID)
@@ -89,14 +90,14 @@ func (p *page) verifyLines(at place, from, to int) Check {
 		if check.Command == "" && !manual.MatchString(f.text()) {
 			at.on(i+1).warn("put a command in backticks", "Verify names no command, so only the gate checks this phase")
 		}
-		before := len(at.plan.Problems)
-		check.lint(at, f)
-		for j := before; j < len(at.plan.Problems) && manual.MatchString(f.text()); j++ {
-			at.plan.Problems[j].Warning = true // the gate still checks the phase
-		}
+		here := at
+		here.harmless = manual.MatchString(f.text()) // the gate still checks the phase
+		check.lint(here, f)
 		check.lintStrength(at, false)
 		all.Inverted = all.Inverted || check.Inverted
-		commands, all.Prints, all.Line = append(commands, check.Command), append(all.Prints, check.Prints...), cmp.Or(all.Line, i+1)
+		all.Prints = append(all.Prints, check.Prints...)
+		all.Line = cmp.Or(all.Line, i+1)
+		commands = append(commands, check.Command)
 	}
 	all.Command = shell.All(commands...)
 	return all
@@ -116,7 +117,8 @@ func (p *page) valueEnd(from, to int, rest string) int {
 		i++
 	}
 	if i < to && p.kinds[i] == fenceLine {
-		for i++; i < to && p.kinds[i] == codeLine; {
+		i++
+		for i < to && p.kinds[i] == codeLine {
 			i++
 		}
 		return i

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/coderunner/code-runner/internal/plan"
 )
 
 func TestPhases(t *testing.T) {
@@ -15,7 +17,7 @@ func TestPhases(t *testing.T) {
 		{ID: "10", Title: "Document it", Line: 32},
 	}, cmpopts.IgnoreFields(Phase{}, "Body"))
 	same(t, p.Phases[2].Body, "Say how to use it.")
-	same(t, p.Problems, []Problem(nil))
+	same(t, p.Findings, []plan.Finding(nil))
 	if body := p.Phases[0].Body; !strings.Contains(body, "### 1.1 A detail") || strings.HasSuffix(body, "---") {
 		t.Errorf("phase 1 is %q", body)
 	}

@@ -47,11 +47,12 @@ func (p *page) elements(at place, from, to int, names ...string) []element {
 			at.on(i+1).fail("move it, or put it in a code fence if it is only an example", "<%s> does not belong here, where only <%s> do", e.name, strings.Join(names, ">, <"))
 		case !closed:
 			at.on(i+1).fail("end it with </"+e.name+">", "<%s> is never closed", e.name)
-			fallthrough
+			found = append(found, e)
 		default:
 			found = append(found, e)
 		}
-		if i = e.last; !closed {
+		i = e.last
+		if !closed {
 			i = max(e.index, e.last-1)
 		}
 	}
@@ -73,9 +74,11 @@ func (p *page) element(tag []string, from, to int) (e element, closed bool) {
 		}
 		if p.kinds[e.last] == proseLine {
 			if trimmed := strings.TrimSpace(line); strings.HasPrefix(trimmed, closing) {
-				line, closed = "", true
+				closed = true
+				line = ""
 			} else if strings.HasSuffix(trimmed, closing) {
-				line, closed = line[:strings.LastIndex(line, closing)], true
+				closed = true
+				line = line[:strings.LastIndex(line, closing)]
 			}
 		}
 		if p.kinds[e.last] != commentLine {

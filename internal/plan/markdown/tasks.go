@@ -23,6 +23,9 @@ const (
 	CleanUp               // the VE task that undoes the others
 )
 
+// ChangesFiles reports whether a task of this kind is work for a model, and not only a check.
+func (k Kind) ChangesFiles() bool { return k == Work || k == Red || k == Yellow }
+
 // Task is one box of a tasks.md.
 type Task struct {
 	ID, Title string
@@ -68,7 +71,8 @@ func (p *Plan) readTasks(page *page, boxes []box) {
 		t := Task{ID: b.id, Title: b.rest, Line: b.index + 1, Done: b.ticked, Body: page.text(b.index+1, b.end)}
 		var marks []string
 		for match := markers.FindStringSubmatch(t.Title); match != nil; match = markers.FindStringSubmatch(t.Title) {
-			marks, t.Title = append(marks, match[1]), strings.TrimSpace(t.Title[len(match[0]):])
+			marks = append(marks, match[1])
+			t.Title = strings.TrimSpace(t.Title[len(match[0]):])
 		}
 		if t.Title == "" {
 			t.Title = "Task " + t.ID
@@ -76,13 +80,14 @@ func (p *Plan) readTasks(page *page, boxes []box) {
 		if _, ok := b.fields["files"]; !ok {
 			b.fields["files"] = b.fields["file"]
 		}
-		t.Files, t.Commit = readFiles(b.fields["files"]), readCommit(b.fields["commit"])
+		t.Files = readFiles(b.fields["files"])
+		t.Commit = readCommit(b.fields["commit"])
 		t.Kind = kindOf(t, b, marks, hasGoal)
 		t.Parallel = slices.Contains(marks, "P")
 		t.findCheck(b)
 		commit := b.fields["commit"].text()
 		t.MayChangeNothing = none.MatchString(commit) || conditional.MatchString(commit)
-		if n := len(p.Tasks); n > 0 && t.sharesTime() && p.Tasks[n-1].sharesTime() {
+		if n := len(p.Tasks); n > 0 && t.mayRunInParallel() && p.Tasks[n-1].mayRunInParallel() {
 			t.Joins = !page.hasHeading(boxes[n-1].index, b.index)
 		}
 		p.Tasks = append(p.Tasks, t)
@@ -90,7 +95,7 @@ func (p *Plan) readTasks(page *page, boxes []box) {
 	p.lintTasks(page, boxes)
 }
 
-func (t Task) sharesTime() bool { return t.Parallel && t.Kind < Gate && !t.OnHost }
+func (t Task) mayRunInParallel() bool { return t.Parallel && t.Kind.ChangesFiles() && !t.OnHost }
 
 func kindOf(t Task, b box, marks []string, hasGoal bool) Kind {
 	commit := b.fields["commit"].text()
@@ -135,7 +140,8 @@ func (t *Task) findCheck(b box) {
 	case t.Kind == EndToEnd && len(steps) > 0:
 		t.Verify.Command = shell.Sequence(steps)
 	case t.Verify.Command == "":
-		if steps = slices.DeleteFunc(steps, editors.MatchString); len(steps) == 0 {
+		steps = slices.DeleteFunc(steps, editors.MatchString)
+		if len(steps) == 0 {
 			steps = inTitle(t.Title)
 		}
 		t.Verify.Command = shell.All(steps...)
@@ -157,10 +163,10 @@ func (t *Task) findCheck(b box) {
 	t.OnHost = t.Kind == EndToEnd || t.Kind == CleanUp || needsHost(t.Verify.Command)
 }
 
-var turnsRound = regexp.MustCompile(`(?:^|[\s(;])!\s|\|\s*(?:e?grep|rg)\b|\$\?|\|\||PIPESTATUS`)
+var invertsStatus = regexp.MustCompile(`(?:^|[\s(;])!\s|\|\s*(?:e?grep|rg)\b|\$\?|\|\||PIPESTATUS`)
 
 // expectsToFail reports whether a command could exit 0 because a test failed.
-func expectsToFail(command string) bool { return turnsRound.MatchString(command) }
+func expectsToFail(command string) bool { return invertsStatus.MatchString(command) }
 
 // readFiles returns the paths and globs of a Files field, without their notes.
 func readFiles(f field) []string {
@@ -197,7 +203,8 @@ func readFiles(f field) []string {
 				}
 			}
 			for _, word := range words {
-				if word = strings.TrimSuffix(word, "."); len(words) == 1 || strings.ContainsAny(word, "./") {
+				word = strings.TrimSuffix(word, ".")
+				if len(words) == 1 || strings.ContainsAny(word, "./") {
 					add(word)
 				}
 			}

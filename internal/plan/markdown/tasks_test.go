@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
@@ -27,7 +28,7 @@ func TestTasks(t *testing.T) {
 		{ID: "VF", Kind: Goal},
 	}, cmpopts.IgnoreFields(Task{}, "Title", "Line", "Body", "Verify.Line"))
 	same(t, p.Tasks[1].Title, "Test the total, in € [ ] too")
-	same(t, p.Problems, []Problem(nil))
+	same(t, p.Findings, []plan.Finding(nil))
 }
 
 func TestFiles(t *testing.T) {

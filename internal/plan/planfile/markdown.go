@@ -2,7 +2,6 @@ package planfile
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/coderunner/code-runner/internal/plan/markdown"
 	"github.com/coderunner/code-runner/internal/recipe"
 	"github.com/coderunner/code-runner/internal/shell"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -23,35 +23,33 @@ const (
 
 // compiler turns a Markdown plan into the graph.
 type compiler struct {
-	*plan.Plan
+	plan   *plan.Plan
 	source *markdown.Plan
 	gate   string
 }
 
 func compile(path string, source *markdown.Plan, gate string) *plan.Plan {
-	c := compiler{&plan.Plan{Path: path, Format: plan.Format(source.Format), Title: source.Title, StopOnFailure: true, MaxConcurrency: 1}, source, gate}
-	for _, problem := range source.Problems {
-		if problem.Part != "" {
-			problem.Message = problem.Part + ": " + problem.Message
-		}
-		c.Problems = append(c.Problems, plan.Problem{Task: problem.Task, Line: problem.Line, Message: problem.Message, Fix: problem.Fix, Warning: problem.Warning})
-	}
-	if _, err := shell.Parse(gate); gate != "" && err != nil {
-		c.Problems, c.gate = append(c.Problems, plan.Problem{Line: 1, Message: fmt.Sprintf("--gate is not valid shell: %v", err), Fix: "mend the command"}), "false"
-	} else if gate != "" && markdown.CannotFail(gate) {
-		c.Problems = append(c.Problems, plan.Problem{Line: 1, Message: "--gate cannot fail: it exits 0 whatever the code does", Fix: askGate, Warning: true})
+	c := compiler{source: source, gate: gate}
+	c.plan = &plan.Plan{Path: path, Format: source.Format, Title: source.Title, Findings: source.Findings, StopOnFailure: true, MaxConcurrency: 1}
+	if _, err := shell.Parse(gate); err != nil {
+		c.note(plan.Errorf(1, "mend the command", "--gate is not valid shell: %v", err))
+		c.gate = "false" // so that the fault is not reported again for each step
+	} else if markdown.CannotFail(gate) {
+		c.note(plan.Warnf(1, askGate, "--gate cannot fail: it exits 0 whatever the code does"))
 	}
 	switch source.Format {
-	case markdown.Phases:
+	case plan.Phases:
 		c.addPhases()
-	case markdown.TasksMD:
+	case plan.TasksMD:
 		c.addTasks()
-	case markdown.TDDAB:
+	case plan.TDDAB:
 		c.addBlocks()
 	}
 	c.addNotes()
-	return c.Plan
+	return c.plan
 }
+
+func (c compiler) note(found plan.Finding) { c.plan.Findings = append(c.plan.Findings, found) }
 
 // add appends a task that lands its work, and follows the one before it. Its
 // Source leaves out the gate and the rest of the file, so that changing those
@@ -60,10 +58,10 @@ func (c compiler) add(id, title string, line int, text string) *plan.Task {
 	t := &plan.Task{ID: id, Title: title, Line: line, Runner: plan.CodeRunner, Source: title + "\n" + text, Job: proto.Job{
 		Allowlist: []string{anywhere}, Baseline: proto.BaselineAny, ApplyToSource: true, AllowNoBlindTests: true,
 	}}
-	if n := len(c.Tasks); n > 0 {
-		t.DependsOn = []string{c.Tasks[n-1].ID}
+	if n := len(c.plan.Tasks); n > 0 {
+		t.DependsOn = []string{c.plan.Tasks[n-1].ID}
 	}
-	c.Tasks = append(c.Tasks, t)
+	c.plan.Tasks = append(c.plan.Tasks, t)
 	return t
 }
 
@@ -71,12 +69,9 @@ func (c compiler) add(id, title string, line int, text string) *plan.Task {
 const maxContext = 16 << 10
 
 // prompt sets one step's text in its plan.
-func (c compiler) prompt(heading, text string) string {
-	context := cmp.Or(c.source.Context, c.source.Title)
-	if len(context) > maxContext {
-		context = strings.ToValidUTF8(context[:maxContext], "") + " ..."
-	}
-	return paragraphs(heading, text, section("About the whole plan, whose other steps are not yours", context),
+func (c compiler) prompt(heading, body string) string {
+	context := text.Clip(cmp.Or(c.source.Context, c.source.Title), maxContext)
+	return paragraphs(heading, body, section("About the whole plan, whose other steps are not yours", context),
 		"Do this step only. Do not commit or push: the change is committed for you once it passes.")
 }
 
@@ -108,18 +103,19 @@ func checkOf(verify markdown.Check, gate string) *proto.Check {
 
 func (c compiler) addNotes() {
 	var open []string
-	for _, t := range c.Tasks {
+	for _, t := range c.plan.Tasks {
 		_, checksOnly := t.Recipe.(*recipe.Reproduce)
 		if !t.Done && !checksOnly && slices.Contains(t.Job.Allowlist, anywhere) {
 			open = append(open, t.ID)
 		}
 	}
-	c.Notes = []string{"This format has no blind tests: a step passes on checks that its model can see."}
-	switch n := len(open); {
-	case n > 0 && n == len(c.Tasks):
-		c.Notes = append(c.Notes, "No step has a file list, so each may write anywhere but the plan.")
-	case n > 0:
-		c.Notes = append(c.Notes, "A step with no file list may write anywhere but the plan: "+strings.Join(open, ", ")+".")
+	c.plan.Notes = []string{"This format has no blind tests: a step passes on checks that its model can see."}
+	switch {
+	case len(open) == 0:
+	case len(open) == len(c.plan.Tasks):
+		c.plan.Notes = append(c.plan.Notes, "No step has a file list, so each may write anywhere but the plan.")
+	default:
+		c.plan.Notes = append(c.plan.Notes, "A step with no file list may write anywhere but the plan: "+strings.Join(open, ", ")+".")
 	}
 }
 
@@ -128,23 +124,24 @@ func (c compiler) addPhases() {
 	for _, phase := range c.source.Phases {
 		t := c.add(phase.ID, phase.Title, phase.Line, phase.Body)
 		t.Job.Prompt = c.prompt("Phase "+phase.ID+": "+phase.Title, phase.Body)
-		t.Job.DefinitionOfDone, t.Job.MaxRounds = checkOf(phase.Verify, c.gate), 1
+		t.Job.DefinitionOfDone = checkOf(phase.Verify, c.gate)
+		t.Job.MaxRounds = 1
 		t.Recipe = &recipe.Phase{UseDefaultGate: c.gate == ""}
 		if t.Job.DefinitionOfDone == nil {
 			bare = append(bare, t)
 		}
 	}
 	if len(bare) > 0 {
-		c.Problems = append(c.Problems, bare[0].Warnf("if the project lacks it, "+askGate,
+		c.note(bare[0].Warnf("if the project lacks it, "+askGate,
 			"only `%s` checks the phases with no Verify command: %d, of which this is the first", recipe.DefaultGate, len(bare)))
 	}
 }
 
 func (c compiler) addBlocks() {
-	folder := filepath.Dir(c.Path)
-	c.Goal = c.source.Context
+	folder := filepath.Dir(c.plan.Path)
+	c.plan.Goal = c.source.Context
 	for _, part := range c.source.Parts {
-		c.Files = append(c.Files, filepath.Join(folder, part))
+		c.plan.Files = append(c.plan.Files, filepath.Join(folder, part))
 	}
 	var suite []string
 	var last *recipe.Block
@@ -153,18 +150,24 @@ func (c compiler) addBlocks() {
 		text := paragraphs(b.Intro, section("Tests", bullets(b.Tests)), section("Actions", bullets(b.Actions)), b.Guidance,
 			section("Success criteria", bullets(slices.Concat(b.Commands, b.Criteria))))
 		t := c.add(b.ID, b.Title, b.Line, text)
-		t.Job.Prompt, t.Job.MaxRounds, t.Job.CommitMessage = c.prompt("Block "+b.ID+": "+b.Title, text), fixRounds, "feat: "+b.Title
+		t.Job.Prompt = c.prompt("Block "+b.ID+": "+b.Title, text)
+		t.Job.MaxRounds = fixRounds
+		t.Job.CommitMessage = "feat: " + b.Title
 		if len(b.Tests) == 0 {
 			t.Job.CommitMessage = "chore: " + b.Title
 		}
-		last, suite = &recipe.Block{Tests: b.Tests, Criteria: b.Criteria}, append(suite, b.Commands...)
+		last = &recipe.Block{Tests: b.Tests, Criteria: b.Criteria}
+		suite = append(suite, b.Commands...)
 		// The gate comes last, so that a linter in it does not hide how the tests fail.
 		if command := cmp.Or(shell.All(append(slices.Clip(b.Commands), c.gate)...), shell.All(suite...)); command != "" {
-			t.Recipe, t.Job.DefinitionOfDone = last, &proto.Check{Command: command}
+			t.Recipe = last
+			t.Job.DefinitionOfDone = &proto.Check{Command: command}
 			continue
 		}
-		if t.Recipe = new(recipe.Unchecked); !refused {
-			c.Problems, refused = append(c.Problems, t.Errorf(askGate, "the plan has no runnable check for this block: no success criterion so far is a command")), true
+		t.Recipe = new(recipe.Unchecked)
+		if !refused {
+			c.note(t.Errorf(askGate, "the plan has no runnable check for this block: no success criterion so far is a command"))
+			refused = true
 		}
 	}
 	if last == nil {
@@ -172,11 +175,11 @@ func (c compiler) addBlocks() {
 	}
 	requirements, err := recipe.ReadRequirements(folder)
 	if err != nil {
-		c.Problems = append(c.Problems, plan.Problem{Line: 1, Message: "requirements.md cannot be read: " + err.Error(), Fix: "mend it, or move it out of the plan's folder"})
+		c.note(plan.Errorf(1, "mend it, or move it out of the plan's folder", "requirements.md cannot be read: %v", err))
 	}
 	last.Sweep = &recipe.Sweep{Requirements: requirements}
 	whole := shell.All(append(suite, c.gate)...)
-	if own := c.Tasks[len(c.Tasks)-1].Job.DefinitionOfDone; own != nil && own.Command != whole {
+	if own := c.plan.Tasks[len(c.plan.Tasks)-1].Job.DefinitionOfDone; own != nil && own.Command != whole {
 		last.Sweep.Command = whole
 	}
 }

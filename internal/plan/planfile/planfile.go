@@ -11,9 +11,10 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/markdown"
-	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/recipe"
 )
 
@@ -22,11 +23,8 @@ type Options struct {
 	Gate string // the command that a Markdown plan's steps must pass; "" if none was given
 }
 
-// Recipes are those that a YAML plan may name.
-var Recipes = recipe.All
-
 // Load reads the plan at path. It fails only if the file cannot be opened: a
-// file that is no plan gives a Plan with no tasks, whose Problems say why.
+// file that is no plan gives a Plan with no tasks, whose Findings say why.
 func Load(path string, o Options) (*plan.Plan, error) {
 	data, err := document.ReadFile(path, plan.MaxBytes)
 	if err == nil {
@@ -35,20 +33,15 @@ func Load(path string, o Options) (*plan.Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the plan: %w; check the path, or write a plan with `code-runner plan new`", err)
 	}
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
-	}
+	path = hostpath.Real(path)
 	p := read(path, data, o)
 	p.Path = path
 	for _, file := range p.DerivedFrom {
-		if !filepath.IsAbs(file) {
-			file = filepath.Join(filepath.Dir(path), file)
-		}
-		p.Files = append(p.Files, file)
+		p.Files = append(p.Files, hostpath.From(filepath.Dir(path), file))
 	}
 	if p.Format == plan.Orchestrate && len(p.Tasks) > 0 && o.Gate != "" {
-		p.Problems = append(p.Problems, plan.Problem{Line: 1, Warning: true, Message: "--gate is ignored, as only a Markdown plan takes one",
-			Fix: "put the command in each definition_of_done, or give --gate to `plan convert` with the Markdown plan"})
+		p.Findings = append(p.Findings, plan.Warnf(1, "put the command in each definition_of_done, or give --gate to `plan convert` with the Markdown plan",
+			"--gate is ignored, as only a Markdown plan takes one"))
 	}
 	return p, nil
 }
@@ -67,13 +60,15 @@ var (
 func read(path string, data []byte, o Options) *plan.Plan {
 	text, err := document.Text(data)
 	if err != nil {
-		return plan.ReadYAML(data, Recipes) // which reports that
+		return orchestrate.Read(data, recipe.All) // which reports that
 	}
 	body := frontMatter.ReplaceAllString(text, "#")
-	keyed, named := yamlKey.MatchString(body), slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+	keyed := yamlKey.MatchString(body)
+	named := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 	var asYAML *plan.Plan
 	if keyed || named {
-		if asYAML = plan.ReadYAML(data, Recipes); len(asYAML.Tasks) > 0 || keyed && (named || yamlStart.MatchString(body)) {
+		asYAML = orchestrate.Read(data, recipe.All)
+		if len(asYAML.Tasks) > 0 || keyed && (named || yamlStart.MatchString(body)) {
 			return asYAML
 		}
 	}
@@ -81,14 +76,13 @@ func read(path string, data []byte, o Options) *plan.Plan {
 	if err == nil {
 		return compile(path, source, strings.TrimSpace(o.Gate))
 	}
-	if fault, ok := errors.AsType[*problem.Problem](err); ok && asYAML == nil {
-		return &plan.Plan{Problems: []plan.Problem{{Line: max(fault.Line, 1), Message: fault.Cause, Fix: fault.Fix}}}
-	}
 	if asYAML != nil {
 		return asYAML
 	}
-	return &plan.Plan{Problems: []plan.Problem{{
-		Line: 1, Message: "the file is in no known plan format: looked for YAML with a list of tasks (orchestrate), " + markdown.LookedFor,
-		Fix: "write it in one of these; `code-runner plan new` gives an example",
-	}}}
+	found := plan.Unreadable(err)
+	if errors.Is(err, markdown.ErrUnknownFormat) {
+		found = plan.Errorf(1, "write it in one of these; `code-runner plan new` gives an example",
+			"the file is in no known plan format: looked for YAML with a list of tasks (orchestrate), %s", markdown.LookedFor)
+	}
+	return &plan.Plan{Findings: []plan.Finding{found}}
 }

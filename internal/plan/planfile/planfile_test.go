@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 )
 
 var samples = map[string]plan.Format{"phases.md": plan.Phases, "tasks.md": plan.TasksMD, "tddab.md": plan.TDDAB}
@@ -144,8 +145,8 @@ func TestTheFormatComesFromTheContent(t *testing.T) {
 		if got := load(t, name, yaml, "").Format; got != plan.Orchestrate {
 			t.Errorf("YAML saved as %s is %q", name, got)
 		}
-		if got := load(t, name, yaml+"  - [\n", ""); got.Format != plan.Orchestrate || len(got.Problems) == 0 {
-			t.Errorf("broken YAML saved as %s is %q, with %v", name, got.Format, got.Problems)
+		if got := load(t, name, yaml+"  - [\n", ""); got.Format != plan.Orchestrate || len(got.Findings) == 0 {
+			t.Errorf("broken YAML saved as %s is %q, with %v", name, got.Format, got.Findings)
 		}
 	}
 	got := errorsOf(load(t, "notes.md", "# Notes\n\nBuy milk.\n", ""))
@@ -159,7 +160,7 @@ func TestTheFormatComesFromTheContent(t *testing.T) {
 // wantSameAsYAML checks what `plan convert` promises.
 func wantSameAsYAML(t *testing.T, p *plan.Plan) {
 	t.Helper()
-	text, err := p.YAML()
+	text, err := orchestrate.Write(p)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -173,7 +174,7 @@ func wantSameAsYAML(t *testing.T, p *plan.Plan) {
 			task.Job.Baseline = "" // it is then the default, which YAML leaves out
 		}
 	}
-	if diff := cmp.Diff(p.Tasks, back.Tasks, words, cmpopts.IgnoreUnexported(plan.Task{}), cmpopts.IgnoreFields(plan.Task{}, "Line", "Source"), cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(p.Tasks, back.Tasks, words, cmpopts.IgnoreFields(plan.Task{}, "Line", "Source", "JobFile", "DependsLine", "LaneLine"), cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("-Markdown +YAML:\n%s", diff)
 	}
 	if back.Concurrency() != p.Concurrency() || back.StopOnFailure != p.StopOnFailure {
@@ -203,7 +204,7 @@ func FuzzConvert(f *testing.F) {
 		if errorsOf(p) != "[]" || p.Format == plan.Orchestrate {
 			return
 		}
-		yaml, err := p.YAML()
+		yaml, err := orchestrate.Write(p)
 		if err != nil {
 			t.Fatal(err)
 		}

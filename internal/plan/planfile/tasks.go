@@ -18,12 +18,13 @@ import (
 const maxParallel = 5
 
 func (c compiler) addTasks() {
-	c.MaxConcurrency = maxParallel
-	c.OnPass = func(t *plan.Task) error { return markdown.Tick(c.Path, t.ID) }
+	c.plan.MaxConcurrency = maxParallel
+	c.plan.OnPass = func(t *plan.Task) error { return markdown.Tick(c.plan.Path, t.ID) }
 	var bug *recipe.Bug
 	for _, box := range c.source.Tasks {
 		t := c.add(box.ID, box.Title, box.Line, box.Body)
-		t.Done, t.Job.CommitMessage = box.Done, box.Commit
+		t.Done = box.Done
+		t.Job.CommitMessage = box.Commit
 		t.Job.Prompt = c.prompt("Task "+box.ID+": "+box.Title, paragraphs(box.Body, roles[box.Kind]))
 		if files := slices.DeleteFunc(slices.Clone(box.Files), c.isPlan); len(files) > 0 {
 			t.Job.Allowlist = files
@@ -36,10 +37,15 @@ func (c compiler) addTasks() {
 	c.linkBatches()
 	c.linkEndToEnd()
 
-	open := slices.DeleteFunc(slices.Clone(c.Tasks), func(t *plan.Task) bool { return t.Done })
-	if len(open) > 0 && !slices.ContainsFunc(open, func(t *plan.Task) bool { _, unchecked := t.Recipe.(*recipe.Unchecked); return !unchecked }) {
-		c.Problems = append(c.Problems, open[0].Errorf(askGate, "the plan has no runnable check: no open task names a command that could check it"))
+	open := slices.DeleteFunc(slices.Clone(c.plan.Tasks), func(t *plan.Task) bool { return t.Done })
+	if len(open) > 0 && !slices.ContainsFunc(open, isChecked) {
+		c.note(open[0].Errorf(askGate, "the plan has no runnable check: no open task names a command that could check it"))
 	}
+}
+
+func isChecked(t *plan.Task) bool {
+	_, unchecked := t.Recipe.(*recipe.Unchecked)
+	return !unchecked
 }
 
 // roles tell the model what a task's marker means.
@@ -50,14 +56,14 @@ var roles = map[markdown.Kind]string{
 
 // isPlan reports whether a Files entry names the plan itself, which no task may write.
 func (c compiler) isPlan(entry string) bool {
-	return strings.HasSuffix(filepath.ToSlash(c.Path), "/"+strings.TrimPrefix(path.Clean(entry), "/"))
+	return strings.HasSuffix(filepath.ToSlash(c.plan.Path), "/"+strings.TrimPrefix(path.Clean(entry), "/"))
 }
 
 // route gives a task its check, and whatever carries it out.
 func (c compiler) route(t *plan.Task, box markdown.Task, bug *recipe.Bug) {
 	gate := checkOf(markdown.Check{}, c.gate)
 	check := checkOf(box.Verify, "")
-	changes := box.Kind < markdown.Gate
+	changes := box.Kind.ChangesFiles()
 	if !changes || box.Kind == markdown.Yellow || box.MayChangeNothing {
 		t.Job.Edits = proto.EditsOptional
 	}
@@ -66,32 +72,41 @@ func (c compiler) route(t *plan.Task, box markdown.Task, bug *recipe.Bug) {
 		if box.Verify.Command == bug.Check.Command { // Do only names the reproduction again
 			check = nil
 		}
-		t.Recipe, t.Job.MaxRounds, t.Job.DefinitionOfDone = &recipe.Verify{Bug: bug}, fixRounds, check
+		t.Recipe = &recipe.Verify{Bug: bug}
+		t.Job.MaxRounds = fixRounds
+		t.Job.DefinitionOfDone = check
 		return
 	case check == nil && gate != nil && (box.Kind == markdown.Red || box.Kind == markdown.Reproduce):
 		check = &proto.Check{Command: shell.Not(c.gate)}
 	case box.OnHost && changes && check != nil:
-		t.Recipe, t.Job.Edits, check = &recipe.Hosted{Verify: *check}, proto.EditsOptional, gate
+		t.Recipe = &recipe.Hosted{Verify: *check}
+		t.Job.Edits = proto.EditsOptional
+		check = gate
 	}
-	if check = cmp.Or(check, gate); check == nil {
+	check = cmp.Or(check, gate)
+	if check == nil {
 		t.Recipe = new(recipe.Unchecked)
 		return
 	}
 	if box.Kind == markdown.Red || box.Kind == markdown.Reproduce {
 		check.TestResults = proto.TestResultsOff // a failing test is what they look for
 	}
-	switch t.Job.DefinitionOfDone = check; {
+	t.Job.DefinitionOfDone = check
+	switch {
 	case changes:
 	case box.OnHost:
-		t.Runner, t.Job = plan.Local, proto.Job{DefinitionOfDone: check}
-		t.Always, t.KeepRunning = box.Kind == markdown.CleanUp, box.StartsServer()
+		t.Runner = plan.Local
+		t.Job = proto.Job{DefinitionOfDone: check}
+		t.Always = box.Kind == markdown.CleanUp
+		t.KeepRunning = box.StartsServer()
 		if box.Setup != "" {
 			t.Command = box.Setup + "\ntrue" // Verify alone decides
 		}
 	case box.Kind == markdown.Reproduce:
 		t.Recipe = new(recipe.Reproduce)
 	default:
-		t.Recipe, t.Job.MaxRounds = new(recipe.Verify), fixRounds
+		t.Recipe = new(recipe.Verify)
+		t.Job.MaxRounds = fixRounds
 	}
 }
 
@@ -102,12 +117,14 @@ func (c compiler) linkBatches() {
 		if !box.Joins || len(batch) == maxParallel {
 			before, batch = batch, nil
 		}
-		c.Tasks[i].DependsOn, batch = slices.Clone(before), append(batch, box.ID)
+		c.plan.Tasks[i].DependsOn = slices.Clone(before)
+		batch = append(batch, box.ID)
 	}
 }
 
-// linkEndToEnd makes a clean-up answer for every VE task since the last one. While
-// any of those is open, the ticks of their server and their clean-up do not count.
+// linkEndToEnd makes each clean-up depend on every VE task since the clean-up
+// before it. While any of those is open, their server and their clean-up run
+// again, even if they are ticked.
 func (c compiler) linkEndToEnd() {
 	var group []*plan.Task
 	reopen := func() {
@@ -118,7 +135,7 @@ func (c compiler) linkEndToEnd() {
 		}
 		group = nil
 	}
-	for i, t := range c.Tasks {
+	for i, t := range c.plan.Tasks {
 		switch c.source.Tasks[i].Kind {
 		case markdown.EndToEnd:
 			group = append(group, t)

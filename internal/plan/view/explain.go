@@ -17,23 +17,26 @@ func Steps(t *plan.Task, apply bool) (steps []string) {
 		steps = append(steps, fmt.Sprintf("on the host, requires %s: %s", c.Type, c.Target))
 	}
 	if t.Recipe != nil {
-		own, _ := t.Recipe.Explain(t)
-		return append(steps, own...)
+		return append(steps, t.Recipe.Explain(t)...)
 	}
-	where, job := "on the host", t.Contract()
+	job := t.Contract()
+	where := "in the sandbox"
+	if t.Runner.OnHost() {
+		where = "on the host"
+	}
 	switch {
 	case t.Runner == plan.Skill:
 		steps = append(steps, "on the host, runs the skill: "+strings.Join(append([]string{t.Skill}, t.SkillArgs...), " "))
 	case t.Runner == plan.Local && t.Command != "":
 		steps = append(steps, "on the host, runs: "+t.Command)
 	case t.Review:
-		where, steps = "in the sandbox", append(steps, "asks the model, which edits nothing")
+		steps = append(steps, "asks the model, which edits nothing")
 	case !t.Runner.OnHost():
 		product := "as a patch"
 		if apply || job.ApplyToSource {
 			product = "and lands a commit"
 		}
-		where, steps = "in the sandbox", append(steps, fmt.Sprintf("has the model edit %s, %s", cmp.Or(strings.Join(job.Allowlist, ", "), "no file"), product))
+		steps = append(steps, fmt.Sprintf("has the model edit %s, %s", cmp.Or(strings.Join(job.Allowlist, ", "), "no file"), product))
 	}
 	if done := t.Job.DefinitionOfDone; done != nil && done.Command != "" {
 		steps = append(steps, where+", checks: "+done.Command)
@@ -44,20 +47,21 @@ func Steps(t *plan.Task, apply bool) (steps []string) {
 	return steps
 }
 
-// Problems lists problems as a compiler would, so that an editor can jump to each.
-func Problems(s *terminal.Screen, file string, problems []plan.Problem) string {
+// Findings lists findings as a compiler would, so that an editor can jump to each.
+func Findings(s *terminal.Screen, file string, findings []plan.Finding) string {
 	var out strings.Builder
-	for _, p := range problems {
-		kind, task := s.Paint(terminal.Red, "error:"), ""
-		if p.Warning {
+	for _, f := range findings {
+		kind := s.Paint(terminal.Red, "error:")
+		if f.Warning {
 			kind = s.Paint(terminal.Yellow, "warning:")
 		}
-		if p.Task != "" {
-			task = "task " + terminal.Fit(terminal.Line(p.Task), 40) + ": "
+		task := ""
+		if f.Task != "" {
+			task = "task " + terminal.Fit(terminal.Line(f.Task), 40) + ": "
 		}
-		fmt.Fprintf(&out, "%s:%d: %s %s%s\n", terminal.Line(file), max(p.Line, 1), kind, task, terminal.Line(p.Message))
-		if p.Fix != "" {
-			fmt.Fprintf(&out, "    %s %s\n", s.Paint(terminal.Cyan, "fix:"), terminal.Line(p.Fix))
+		fmt.Fprintf(&out, "%s:%d: %s %s%s\n", terminal.Line(file), max(f.Problem.Line, 1), kind, task, terminal.Line(f.Message()))
+		if f.Problem.Fix != "" {
+			fmt.Fprintf(&out, "    %s %s\n", s.Paint(terminal.Cyan, "fix:"), terminal.Line(f.Problem.Fix))
 		}
 	}
 	return out.String()

@@ -39,9 +39,11 @@ func GraphOf(p *plan.Plan) Graph {
 
 // waves groups the tasks that can start together, room permitting.
 func waves(p *plan.Plan) (groups [][]*plan.Task) {
-	g, level := p.Graph(), map[*plan.Task]int{}
-	floor, pending := 0, g.Order
+	g := p.Graph()
+	level := map[*plan.Task]int{}
+	pending := g.Order
 	for len(pending) > 0 {
+		floor := len(groups) // no task joins a group from before a barrier
 		wave := pending[0].Wave()
 		for _, t := range pending {
 			wave = min(wave, t.Wave())
@@ -58,12 +60,13 @@ func waves(p *plan.Plan) (groups [][]*plan.Task) {
 					at = max(at, before+1)
 				}
 			}
-			if level[t] = at; at == len(groups) {
+			level[t] = at
+			if at == len(groups) {
 				groups = append(groups, nil)
 			}
 			groups[at] = append(groups[at], t)
 		}
-		floor, pending = len(groups), later
+		pending = later
 	}
 	return groups
 }
@@ -113,7 +116,8 @@ func remarks(t *plan.Task) string {
 func Mermaid(p *plan.Plan) string {
 	var out strings.Builder
 	out.WriteString("flowchart TD\n")
-	g, names := p.Graph(), map[*plan.Task]string{}
+	g := p.Graph()
+	names := map[*plan.Task]string{}
 	for i, t := range p.Tasks {
 		names[t] = fmt.Sprintf("t%d", i+1)
 		fmt.Fprintf(&out, "  %s[\"%s<br/>%s\"]\n", names[t], mermaidText.Replace(terminal.Line(t.ID+": "+t.Title)), t.Runner)

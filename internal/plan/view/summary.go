@@ -11,16 +11,17 @@ import (
 
 // summary collects a closure's lines.
 type summary struct {
-	*terminal.Screen
-	strings.Builder
+	screen *terminal.Screen
+	out    strings.Builder
 }
 
 // Summary says how each task and the whole plan ended, and what to do next. file
 // is the plan as the user named it.
 func Summary(screen *terminal.Screen, file string, c *execute.Closure) string {
-	s := &summary{Screen: screen}
+	s := &summary{screen: screen}
 	counts := map[execute.Status]int{}
-	if s.WriteString(Problems(screen, file, c.Errors)); c.Outcome != execute.WrongPlan {
+	s.out.WriteString(Findings(screen, file, c.Errors))
+	if c.Outcome != execute.WrongPlan {
 		width := 0
 		for _, id := range c.Order {
 			width = max(width, len(id))
@@ -39,7 +40,7 @@ func Summary(screen *terminal.Screen, file string, c *execute.Closure) string {
 	if c.Outcome == execute.GoalAchieved {
 		verdict = screen.Paint(terminal.Green, "✓ "+string(c.Outcome))
 	}
-	s.WriteString("\n" + strings.TrimSpace(verdict+"  "+joined(tally(counts), terminal.Spend(c.Usage))) + "\n")
+	s.out.WriteString("\n" + strings.TrimSpace(verdict+"  "+joined(tally(counts), terminal.Spend(c.Usage))) + "\n")
 	s.rows(terminal.Dim, "note", c.Notes...)
 	s.rows(terminal.Yellow, "warning", c.Warnings...)
 	s.rows(terminal.Dim, "replanned", c.Replans...)
@@ -56,7 +57,7 @@ func Summary(screen *terminal.Screen, file string, c *execute.Closure) string {
 	default:
 		s.rows(terminal.Cyan, "next", string(c.Action)+": once the cause is mended, running the plan again skips what passed")
 	}
-	return s.String()
+	return s.out.String()
 }
 
 func (s *summary) task(id string, e execute.Evidence) {
@@ -74,9 +75,9 @@ func (s *summary) task(id string, e execute.Evidence) {
 	add(e.Patch != "", "patch")
 	add(e.Rounds > 0, text.Count(e.Rounds, "round"))
 	add(e.Usage.TotalTokens > 0, terminal.Spend(e.Usage))
-	line := fmt.Sprintf("%s %s  %s  %s  %s", mark(s.Screen, e.Status), id, terminal.Pad(string(e.Status), 7),
-		terminal.Fit(terminal.Line(e.Title), 60), s.Paint(terminal.Dim, terminal.Line(joined(facts...))))
-	s.WriteString(strings.TrimRight(line, " ") + "\n")
+	line := fmt.Sprintf("%s %s  %s  %s  %s", mark(s.screen, e.Status), id, terminal.Pad(string(e.Status), 7),
+		terminal.Fit(terminal.Line(e.Title), 60), s.screen.Paint(terminal.Dim, terminal.Line(joined(facts...))))
+	s.out.WriteString(strings.TrimRight(line, " ") + "\n")
 	if e.Earlier {
 		return
 	}
@@ -104,9 +105,9 @@ func (s *summary) task(id string, e execute.Evidence) {
 // rows adds each text that is not empty under a label.
 func (s *summary) rows(style terminal.Style, label string, texts ...string) {
 	for _, text := range texts {
-		head := s.Paint(style, label)
+		head := s.screen.Paint(style, label)
 		for line := range strings.Lines(terminal.Clean(text)) {
-			s.WriteString("  " + terminal.Pad(head, 11) + terminal.Fit(strings.TrimRight(line, "\n"), 1000) + "\n")
+			s.out.WriteString("  " + terminal.Pad(head, 11) + terminal.Fit(strings.TrimRight(line, "\n"), 1000) + "\n")
 			head = ""
 		}
 	}

@@ -29,7 +29,7 @@ type Table struct {
 }
 
 type row struct {
-	execute.Update
+	last  execute.Update
 	title string
 }
 
@@ -46,10 +46,12 @@ func (t *Table) Begin(p *plan.Plan, followUp string) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.rows, t.byID, t.width = nil, map[string]*row{}, min(idWidth(p), 24)
+	t.rows, t.byID = nil, map[string]*row{}
+	t.width = min(idWidth(p), 24)
 	for _, task := range p.Tasks {
-		r := &row{Update: execute.Update{Task: task.ID, Status: execute.Pending}, title: terminal.Line(task.Title)}
-		t.rows, t.byID[task.ID] = append(t.rows, r), r
+		r := &row{last: execute.Update{Task: task.ID, Status: execute.Pending}, title: terminal.Line(task.Title)}
+		t.rows = append(t.rows, r)
+		t.byID[task.ID] = r
 	}
 }
 
@@ -66,8 +68,8 @@ func (t *Table) Update(u execute.Update) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := t.byID[u.Task]
-	u.Round = max(u.Round, r.Round)
-	r.Update = u
+	u.Round = max(u.Round, r.last.Round)
+	r.last = u
 }
 
 // lines puts the totals first, since a short terminal keeps only the first lines.
@@ -77,31 +79,34 @@ func (t *Table) lines(columns int) []string {
 	if len(t.rows) == 0 {
 		return nil
 	}
-	counts, spent, spendWidth := map[execute.Status]int{}, proto.Usage{}, 0
+	counts := map[execute.Status]int{}
+	var spent proto.Usage
+	spendWidth := 0
 	for _, r := range t.rows {
-		counts[r.Status]++
-		spent, spendWidth = spent.Add(r.Usage), max(spendWidth, terminal.Width(r.spend()))
+		counts[r.last.Status]++
+		spent = spent.Add(r.last.Usage)
+		spendWidth = max(spendWidth, terminal.Width(r.spend()))
 	}
 	lines := []string{t.screen.Paint(terminal.Dim, joined(tally(counts), terminal.Spend(spent), terminal.Duration(time.Since(t.began))))}
 	for _, r := range t.visible() {
-		line := fmt.Sprintf("%s %s  %s  ", mark(t.screen, r.Status), terminal.Pad(terminal.Line(r.Task), t.width), terminal.Pad(string(r.Status), 7))
+		line := fmt.Sprintf("%s %s  %s  ", mark(t.screen, r.last.Status), terminal.Pad(terminal.Line(r.last.Task), t.width), terminal.Pad(string(r.last.Status), 7))
 		if columns >= 60 && spendWidth > 0 {
 			line += terminal.Pad(r.spend(), spendWidth) + "  "
 		}
 		room := columns - terminal.Width(line)
-		if r.Message != "" {
+		if r.last.Message != "" {
 			room /= 2
 		}
-		lines = append(lines, line+terminal.Fit(r.title, max(min(room, 40), 10))+"  "+t.screen.Paint(terminal.Dim, r.Message))
+		lines = append(lines, line+terminal.Fit(r.title, max(min(room, 40), 10))+"  "+t.screen.Paint(terminal.Dim, r.last.Message))
 	}
 	return lines
 }
 
 func (r *row) spend() string {
-	if r.Round == 0 {
-		return terminal.Spend(r.Usage)
+	if r.last.Round == 0 {
+		return terminal.Spend(r.last.Usage)
 	}
-	return joined(fmt.Sprintf("round %d", r.Round), terminal.Spend(r.Usage))
+	return joined(fmt.Sprintf("round %d", r.last.Round), terminal.Spend(r.last.Usage))
 }
 
 // visible keeps a few rows in the file's order. Of more, it puts first those that matter most.
@@ -111,7 +116,7 @@ func (t *Table) visible() []*row {
 	}
 	rank := map[execute.Status]int{execute.Running: -3, execute.Failed: -2, execute.Pending: -1}
 	chosen := slices.Clone(t.rows)
-	slices.SortStableFunc(chosen, func(a, b *row) int { return cmp.Compare(rank[a.Status], rank[b.Status]) })
+	slices.SortStableFunc(chosen, func(a, b *row) int { return cmp.Compare(rank[a.last.Status], rank[b.last.Status]) })
 	return chosen[:min(len(chosen), mostRows)]
 }
 

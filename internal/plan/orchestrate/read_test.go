@@ -1,4 +1,4 @@
-package plan_test
+package orchestrate_test
 
 import (
 	"fmt"
@@ -10,9 +10,10 @@ import (
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 )
 
-func read(text string) *plan.Plan { return plan.ReadYAML([]byte(text), nil) }
+func read(text string) *plan.Plan { return orchestrate.Read([]byte(text), nil) }
 
 // outline is all that a run depends on, a line for each task.
 func outline(p *plan.Plan) (lines []string) {
@@ -48,7 +49,7 @@ func TestEveryWayOfWritingAPlanReadsTheSame(t *testing.T) {
 		for name, encode := range encodings {
 			p := read(encode(text))
 			equal(t, name, outline(p), want)
-			equal(t, name+" problems", p.Problems, nil)
+			equal(t, name+" problems", p.Findings, nil)
 		}
 	}
 }
@@ -90,8 +91,8 @@ func TestEachProblemHasItsLineAndAFix(t *testing.T) {
 	} {
 		report := plan.Validate(read("tasks:\n- {id: 1, lane: 1, "+code+"src}\n- {"+c.second+"}\n"+c.header), plan.Host{})
 		line, text, _ := strings.Cut(c.want, ": ")
-		found := slices.ContainsFunc(report.Errors, func(p plan.Problem) bool {
-			return fmt.Sprint(p.Line) == line && strings.Contains(p.Message, text) && p.Fix != ""
+		found := slices.ContainsFunc(report.Errors, func(p plan.Finding) bool {
+			return fmt.Sprint(p.Problem.Line) == line && strings.Contains(p.Message(), text) && p.Problem.Fix != ""
 		})
 		if found == report.Valid || report.Valid != (c.want == "") {
 			t.Errorf("%s %s: want %q, got %+v", c.header, c.second, c.want, report.Errors)
@@ -99,10 +100,10 @@ func TestEachProblemHasItsLineAndAFix(t *testing.T) {
 	}
 }
 
-func TestPaperworkOnlyWarns(t *testing.T) {
+func TestAMissingPreambleOnlyWarns(t *testing.T) {
 	report := plan.Validate(read("tasks: [{id: 1, command: make}]"), plan.Host{})
 	equal(t, "errors and warnings", []int{len(report.Errors), len(report.Warnings)}, []int{0, 2})
-	equal(t, "the example's errors", plan.Validate(read(plan.Example), plan.Host{}).Errors, []plan.Problem{})
+	equal(t, "the example's errors", plan.Validate(read(orchestrate.Example), plan.Host{}).Errors, []plan.Finding{})
 }
 
 func TestHugePlansAreRefused(t *testing.T) {
@@ -111,8 +112,8 @@ func TestHugePlansAreRefused(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for _, text := range []string{bomb + "tasks: [{id: 1, command: a}]", "tasks: [{id: 1, command: a}]\n#" + strings.Repeat("x", plan.MaxBytes)} {
-		if p := read(text); len(p.Tasks) > 0 || len(p.Problems) != 1 || p.Problems[0].Fix == "" {
-			t.Errorf("%.20q gave %d tasks and %+v", text, len(p.Tasks), p.Problems)
+		if p := read(text); len(p.Tasks) > 0 || len(p.Findings) != 1 || p.Findings[0].Problem.Fix == "" {
+			t.Errorf("%.20q gave %d tasks and %+v", text, len(p.Tasks), p.Findings)
 		}
 	}
 }
@@ -126,7 +127,7 @@ func TestWrittenTextKeepsItsLinesAndEveryByte(t *testing.T) {
 	} {
 		p := read("tasks: [{id: 1, prompt: p}]")
 		p.Tasks[0].Job.Prompt = prompt
-		written, err := p.YAML()
+		written, err := orchestrate.Write(p)
 		if err != nil || !strings.Contains(string(written), want) {
 			t.Fatalf("%q: %v\n%s", prompt, err, written)
 		}
@@ -135,14 +136,14 @@ func TestWrittenTextKeepsItsLinesAndEveryByte(t *testing.T) {
 }
 
 func FuzzReadYAML(f *testing.F) {
-	f.Add(plan.Example)
+	f.Add(orchestrate.Example)
 	f.Add("tasks: [{id: 1, skill: a, skill_args: {b: c}, preconditions: [{type: env_var_set, var: A}]}]")
 	f.Fuzz(func(t *testing.T, text string) {
 		p := read(text)
 		if !plan.Validate(p, plan.Host{}).Valid {
 			return
 		}
-		written, err := p.YAML()
+		written, err := orchestrate.Write(p)
 		if err != nil {
 			t.Fatal(err)
 		}

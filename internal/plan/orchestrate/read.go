@@ -1,8 +1,9 @@
-package plan
+// Package orchestrate reads, writes, edits and amends orchestrate-plan YAML, the
+// format that can hold any task graph.
+package orchestrate
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/jobfile"
-	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/plan"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 	maxTasks = 10_000
 )
 
-var limits = document.Limits{Bytes: MaxBytes, Depth: 32, Nodes: 1_000_000}
+var limits = document.Limits{Bytes: plan.MaxBytes, Depth: 32, Nodes: 1_000_000}
 
 var (
 	planKeys = strings.Fields(`version kind metadata execution capability_overlap questions_blockers lanes tasks
@@ -28,23 +29,23 @@ var (
 
 // reader turns YAML into a plan, and notes each fault on the way.
 type reader struct {
-	plan    *Plan
-	recipes Recipes
+	plan    *plan.Plan
+	recipes plan.Recipes
 	shared  []*yaml.Node // keys and values that each task has unless it gives its own
 	task    string       // the id of the task being read
 }
 
-// ReadYAML reads an orchestrate-plan in YAML or JSON. It never fails: faults are
-// in the plan's Problems.
-func ReadYAML(data []byte, recipes Recipes) *Plan {
-	r := &reader{plan: &Plan{Format: Orchestrate}, recipes: recipes}
+// Read reads an orchestrate-plan in YAML or JSON. It never fails: faults are
+// in the plan's Findings.
+func Read(data []byte, recipes plan.Recipes) *plan.Plan {
+	r := &reader{plan: &plan.Plan{Format: plan.Orchestrate}, recipes: recipes}
 	root, err := document.Parse(data, limits)
 	if err != nil {
-		fault := problem.From(err)
-		r.plan.Problems = []Problem{{Line: max(fault.Line, 1), Message: fault.Cause, Fix: fault.Fix}}
+		r.note(plan.Unreadable(err))
 		return r.plan
 	}
-	switch tasks := document.Get(root, "tasks"); {
+	tasks := document.Get(root, "tasks")
+	switch {
 	case tasks == nil && document.Get(root, "prompt") != nil:
 		r.fail(root, "run it with `code-runner run`", "this is a job, not a plan")
 	case tasks == nil || tasks.Kind != yaml.SequenceNode || len(tasks.Content) == 0:
@@ -56,7 +57,8 @@ func ReadYAML(data []byte, recipes Recipes) *Plan {
 		r.readExecution(document.Get(root, "execution"))
 		r.readLanes(document.Get(root, "lanes"))
 		for _, node := range tasks.Content {
-			if t := r.readTask(node); t != nil {
+			t := r.readTask(node)
+			if t != nil {
 				r.plan.Tasks = append(r.plan.Tasks, t)
 			}
 		}
@@ -65,23 +67,29 @@ func ReadYAML(data []byte, recipes Recipes) *Plan {
 }
 
 func (r *reader) readHeader(root *yaml.Node) {
-	p, metadata := r.plan, document.Get(root, "metadata")
+	p := r.plan
+	metadata := document.Get(root, "metadata")
 	r.checkKeys(root, planKeys)
 	if v := document.Get(root, "version"); v != nil {
 		if n, _ := document.Int(v); n != 1 {
 			r.fail(v, "write version: 1, or upgrade code-runner", "this release reads only version 1 of the format")
 		}
 	}
-	if got := r.text(root, "kind"); got != "" && got != kind {
-		r.fail(document.Get(root, "kind"), "write kind: "+kind, "kind %q is not a plan's", got)
+	named := r.text(root, "kind")
+	if named != "" && named != kind {
+		r.fail(document.Get(root, "kind"), "write kind: "+kind, "kind %q is not a plan's", named)
 	}
 	p.Title, p.Goal = r.text(metadata, "title"), r.text(metadata, "goal")
 	p.Root = cmp.Or(r.text(root, "repo_root"), r.text(document.Get(root, "execution"), "repo_root"), r.text(metadata, "repo_root"))
-	p.Notes, p.DerivedFrom = r.texts(root, "notes"), r.texts(root, "derived_from")
-	p.paperwork = paperwork{metadata, document.Get(root, "capability_overlap"), document.Get(root, "questions_blockers")}
+	p.Notes = r.texts(root, "notes")
+	p.DerivedFrom = r.texts(root, "derived_from")
+	about := preamble{metadata, document.Get(root, "capability_overlap"), document.Get(root, "questions_blockers")}
+	p.Preamble = about.asJSON()
+	p.Rules = about.check
 	if env := document.Get(root, "env"); env != nil {
 		f := jobfile.FromNode(mapping(scalar("env", env.Line), env))
-		p.Env, p.Problems = f.Job.Env, append(p.Problems, fileProblems(&Task{Line: env.Line}, f)...)
+		p.Env = f.Job.Env
+		r.note((&plan.Task{Line: env.Line}).FindingsIn(f)...)
 	}
 	for key, value := range document.Fields(root) {
 		if key.Value == "repo" || key.Value == "branch" {
@@ -103,8 +111,10 @@ func (r *reader) readExecution(node *yaml.Node) {
 			r.fail(v, "write a whole number from 1", "max_concurrency is not a number of tasks")
 		}
 	}
-	p.WaveBarrier, p.StopOnFailure = r.flag(node, "wave_barrier"), r.flag(node, "stop_on_failure")
-	switch policy := r.text(node, "scheduling_policy"); word(policy) {
+	p.WaveBarrier = r.flag(node, "wave_barrier")
+	p.StopOnFailure = r.flag(node, "stop_on_failure")
+	policy := r.text(node, "scheduling_policy")
+	switch word(policy) {
 	case "", "dependency_only":
 	case "wave_then_dependency":
 		p.WaveBarrier = true
@@ -116,43 +126,56 @@ func (r *reader) readExecution(node *yaml.Node) {
 func (r *reader) readLanes(list *yaml.Node) {
 	seen := map[string]bool{}
 	for _, node := range document.Items(list) {
-		lane := Lane{ID: cmp.Or(r.text(node, "id"), strings.TrimSpace(node.Value)), Label: r.text(node, "label")}
+		lane := plan.Lane{ID: cmp.Or(r.text(node, "id"), strings.TrimSpace(node.Value)), Label: r.text(node, "label")}
 		switch {
 		case lane.ID == "":
 			r.fail(node, `give it one, such as id: "0"`, "a lane has no id")
 		case seen[lane.ID]:
 			r.fail(node, "give each lane its own id", "lane %q is declared twice", lane.ID)
 		default:
-			seen[lane.ID], r.plan.Lanes = true, append(r.plan.Lanes, lane)
+			seen[lane.ID] = true
+			r.plan.Lanes = append(r.plan.Lanes, lane)
 		}
 	}
 }
 
-// checkKeys refuses a slip of the pen, and warns of any other unknown key. One
-// that starts with x- or a dot is the user's own, such as a home for anchors.
+// checkKeys refuses a misspelt key, and warns of any other unknown one. A key that
+// starts with x- or a dot is the user's own, such as a home for anchors.
 func (r *reader) checkKeys(node *yaml.Node, known []string) {
 	for key := range document.Fields(node) {
 		name := key.Value
-		if slices.Contains(known, name) || strings.HasPrefix(name, "x-") || strings.HasPrefix(name, ".") || r.slip(key, known) {
-			continue
+		switch {
+		case slices.Contains(known, name) || strings.HasPrefix(name, "x-") || strings.HasPrefix(name, "."):
+		case meantKey(name, known) != "":
+			r.failMisspelt(key, known)
+		default:
+			r.note(plan.Warnf(key.Line, "remove it, or start its name with x-", "unknown key %.100q is ignored", name))
 		}
-		r.plan.Problems = append(r.plan.Problems, Problem{Line: key.Line, Warning: true,
-			Message: fmt.Sprintf("unknown key %.100q is ignored", name), Fix: "remove it, or start its name with x-"})
 	}
 }
 
-// slip reports a key that is almost one of known.
-func (r *reader) slip(key *yaml.Node, known []string) bool {
-	nearest, edits := document.Nearest(key.Value, known)
+// meantKey returns the known key of which name is a misspelling, or "".
+func meantKey(name string, known []string) string {
+	nearest, edits := document.Nearest(name, known)
 	if !jobfile.IsNearMiss(nearest, edits) {
-		return false
+		return ""
 	}
-	r.fail(key, "rename it to "+nearest, "unknown key %.100q looks like a slip for %s", key.Value, nearest)
-	return true
+	return nearest
+}
+
+func (r *reader) failMisspelt(key *yaml.Node, known []string) {
+	meant := meantKey(key.Value, known)
+	r.fail(key, "rename it to "+meant, "unknown key %.100q looks like a slip for %s", key.Value, meant)
 }
 
 func (r *reader) fail(at *yaml.Node, fix, format string, args ...any) {
-	r.plan.Problems = append(r.plan.Problems, Problem{Task: r.task, Line: max(at.Line, 1), Message: fmt.Sprintf(format, args...), Fix: fix})
+	found := plan.Errorf(max(at.Line, 1), fix, format, args...)
+	found.Task = r.task
+	r.note(found)
+}
+
+func (r *reader) note(findings ...plan.Finding) {
+	r.plan.Findings = append(r.plan.Findings, findings...)
 }
 
 // text returns a map's value as it was typed, so that 1.10 is not 1.1.

@@ -1,10 +1,11 @@
-package plan_test
+package orchestrate_test
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 )
 
 const commented = `# The plan.
@@ -35,8 +36,8 @@ tasks:
 notes: [done]
 `
 
-func edit(text string, change func(*plan.Editor) error) (string, error) {
-	e, err := plan.NewEditor([]byte(text), nil)
+func edit(text string, change func(*orchestrate.Editor) error) (string, error) {
+	e, err := orchestrate.NewEditor([]byte(text), nil)
 	if err == nil {
 		err = change(e)
 	}
@@ -46,19 +47,19 @@ func edit(text string, change func(*plan.Editor) error) (string, error) {
 	return string(e.Bytes()), nil
 }
 
-func add(pairs ...string) func(*plan.Editor) error {
-	return func(e *plan.Editor) error { _, err := e.Add(pairs, plan.Host{}); return err }
+func add(pairs ...string) func(*orchestrate.Editor) error {
+	return func(e *orchestrate.Editor) error { _, err := e.Add(pairs, plan.Host{}); return err }
 }
 
-func remove(id string) func(*plan.Editor) error {
-	return func(e *plan.Editor) error { return e.Remove(id) }
+func remove(id string) func(*orchestrate.Editor) error {
+	return func(e *orchestrate.Editor) error { return e.Remove(id) }
 }
 
 func TestAnEditKeepsTheRestOfTheFile(t *testing.T) {
 	const last = "# inline\n"
 	for _, c := range []struct {
 		text    string
-		change  func(*plan.Editor) error
+		change  func(*orchestrate.Editor) error
 		changes []string // pairs of old and new text
 	}{
 		{commented, remove("2"), []string{
@@ -92,7 +93,7 @@ func TestJSONStaysJSON(t *testing.T) {
 
 func TestAnEditThatWouldDoHarmIsRefused(t *testing.T) {
 	const shared = "tasks:\n- {id: 1, command: &c make}\n- {id: 2, command: *c}\n"
-	for want, change := range map[string]func(*plan.Editor) error{
+	for want, change := range map[string]func(*orchestrate.Editor) error{
 		"share an anchor": remove("1"), `no task "9"`: remove("9"), "duplicate id": add("id=2", "command=a"), "nothing to run": add("title=a"),
 		"unknown task": add("command=a", "depends_on=9"), "FIELD=VALUE": add("make"), "both as a value": add("env=a", "env.B=c"),
 	} {

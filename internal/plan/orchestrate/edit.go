@@ -1,7 +1,6 @@
-package plan
+package orchestrate
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,32 +12,37 @@ import (
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // Editor changes the tasks of a YAML or JSON plan, and leaves the rest of its text.
 // It is good for one change.
 type Editor struct {
 	original []byte
-	recipes  Recipes
-	plan     *Plan
-	*manuscript
+	recipes  plan.Recipes
+	plan     *plan.Plan
+	text     *editableText
 }
 
 // NewEditor reads a plan for editing.
-func NewEditor(data []byte, recipes Recipes) (*Editor, error) {
-	e := &Editor{original: data, recipes: recipes, plan: ReadYAML(data, recipes)}
+func NewEditor(data []byte, recipes plan.Recipes) (*Editor, error) {
+	e := &Editor{original: data, recipes: recipes, plan: Read(data, recipes)}
 	var err error
-	if e.manuscript, err = readManuscript(data); err != nil || len(e.tasks.Content) != len(e.plan.Tasks) {
+	e.text, err = readEditable(data)
+	if err != nil || len(e.text.tasks.Content) != len(e.plan.Tasks) {
 		return nil, errors.New("it is not a plain list of tasks in YAML or JSON; edit it by hand, or make it one with `code-runner plan convert`")
 	}
 	return e, nil
 }
 
 // Bytes returns the plan as it now stands, in the original's encoding.
-func (e *Editor) Bytes() []byte { return document.EncodeLike(e.original, strings.Join(e.lines, "")) }
+func (e *Editor) Bytes() []byte {
+	return document.EncodeLike(e.original, strings.Join(e.text.lines, ""))
+}
 
 // Add appends a task of FIELD=VALUE pairs, and returns its id.
-func (e *Editor) Add(pairs []string, host Host) (id string, err error) {
+func (e *Editor) Add(pairs []string, host plan.Host) (id string, err error) {
 	task := mapping(scalar("id", 0), scalar(e.nextID(), 0))
 	for _, pair := range splitPairs(pairs) {
 		name, value, ok := strings.Cut(pair, "=")
@@ -50,17 +54,17 @@ func (e *Editor) Add(pairs []string, host Host) (id string, err error) {
 		}
 	}
 	id = task.Content[1].Value
-	if err := e.appendTask(restyle(task, "")); err != nil {
+	if err := e.text.appendTask(restyle(task, "")); err != nil {
 		return "", err
 	}
-	edited := ReadYAML(e.Bytes(), e.recipes)
+	edited := Read(e.Bytes(), e.recipes)
 	if len(edited.Tasks) != len(e.plan.Tasks)+1 || !sameTasks(edited.Tasks[:len(e.plan.Tasks)], e.plan.Tasks) {
 		return "", errors.New("its layout leaves no safe place for a task; add it by hand")
 	}
 	var faults []error
-	for _, p := range Validate(edited, host).Errors {
-		if p.Task == id {
-			faults = append(faults, fmt.Errorf("task %s: %s; %s", id, p.Message, p.Fix))
+	for _, found := range plan.Validate(edited, host).Errors {
+		if found.Task == id {
+			faults = append(faults, fmt.Errorf("task %s: %s", id, found))
 		}
 	}
 	return id, errors.Join(faults...)
@@ -68,41 +72,46 @@ func (e *Editor) Add(pairs []string, host Host) (id string, err error) {
 
 // Remove deletes a task. Those that depended on it inherit its dependencies.
 func (e *Editor) Remove(id string) error {
-	at := slices.IndexFunc(e.plan.Tasks, func(t *Task) bool { return t.ID == id })
+	at := slices.IndexFunc(e.plan.Tasks, func(t *plan.Task) bool { return t.ID == id })
 	switch {
 	case at < 0:
 		return fmt.Errorf("it has no task %q; `code-runner plan dag` lists the ids", id)
 	case len(e.plan.Tasks) == 1:
 		return errors.New("a plan needs a task; add another first")
-	case slices.ContainsFunc(e.plan.Tasks[at+1:], func(t *Task) bool { return t.ID == id }):
+	case slices.ContainsFunc(e.plan.Tasks[at+1:], func(t *plan.Task) bool { return t.ID == id }):
 		return fmt.Errorf("more than one task has the id %q; remove the right one by hand", id)
 	}
-	var want []*Task
-	var err error
+	want := slices.Clone(e.plan.Tasks)
 	for i, t := range slices.Backward(e.plan.Tasks) { // so that earlier lines keep their numbers
-		if i == at {
-			err = cmp.Or(err, e.removeTask(i))
-			continue
+		var err error
+		switch {
+		case i == at:
+			err = e.text.removeTask(i)
+		case slices.Contains(t.DependsOn, id):
+			want[i] = inheriting(t, e.plan.Tasks[at])
+			err = e.text.setDependencies(i, want[i].DependsOn)
 		}
-		mended := *t
-		if want = append(want, &mended); slices.Contains(t.DependsOn, id) {
-			mended.DependsOn = nil
-			for _, parent := range slices.Concat(t.DependsOn, e.plan.Tasks[at].DependsOn) {
-				if parent != id && parent != t.ID && !slices.Contains(mended.DependsOn, parent) {
-					mended.DependsOn = append(mended.DependsOn, parent)
-				}
-			}
-			err = cmp.Or(err, e.setDependencies(i, mended.DependsOn))
+		if err != nil {
+			return err
 		}
 	}
-	if slices.Reverse(want); err == nil && !sameTasks(ReadYAML(e.Bytes(), e.recipes).Tasks, want) {
+	want = slices.Delete(want, at, at+1)
+	if !sameTasks(Read(e.Bytes(), e.recipes).Tasks, want) {
 		return fmt.Errorf("removing task %s would change other tasks, as when they share an anchor with it; remove it by hand", id)
 	}
-	return err
+	return nil
 }
 
-func sameTasks(a, b []*Task) bool {
-	return slices.EqualFunc(a, b, func(a, b *Task) bool {
+// inheriting returns a copy of t that depends on what removed did, and not on removed.
+func inheriting(t, removed *plan.Task) *plan.Task {
+	heir := *t
+	heir.DependsOn = slices.DeleteFunc(text.Unique(slices.Concat(t.DependsOn, removed.DependsOn)),
+		func(id string) bool { return id == removed.ID || id == t.ID })
+	return &heir
+}
+
+func sameTasks(a, b []*plan.Task) bool {
+	return slices.EqualFunc(a, b, func(a, b *plan.Task) bool {
 		return a.ID == b.ID && a.Digest() == b.Digest() && slices.Equal(a.DependsOn, b.DependsOn)
 	})
 }
@@ -125,19 +134,24 @@ func splitPairs(args []string) (pairs []string) {
 	if len(args) != 1 {
 		return args
 	}
-	text, from := args[0], 0
-	for _, at := range nextPair.FindAllStringSubmatchIndex(text, -1) {
-		if name := text[at[2]:at[3]]; slices.Contains(taskKeys, name) || jobfile.IsField(name) {
-			pairs, from = append(pairs, text[from:at[0]]), at[2]
+	all := args[0]
+	from := 0
+	for _, at := range nextPair.FindAllStringSubmatchIndex(all, -1) {
+		if name := all[at[2]:at[3]]; slices.Contains(taskKeys, name) || jobfile.IsField(name) {
+			pairs = append(pairs, all[from:at[0]])
+			from = at[2]
 		}
 	}
-	return append(pairs, text[from:])
+	return append(pairs, all[from:])
 }
 
+// setField gives a field its first value, or makes it a list of the values given.
 func setField(parent *yaml.Node, path []string, value string) error {
-	name, old := path[0], document.Get(parent, path[0])
+	name := path[0]
+	old := document.Get(parent, name)
 	if old == nil {
-		if old = sequence(); len(path) > 1 {
+		old = sequence()
+		if len(path) > 1 {
 			old = mapping()
 		}
 		parent.Content = append(parent.Content, scalar(name, 0), old)

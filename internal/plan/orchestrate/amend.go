@@ -1,12 +1,14 @@
-package plan
+package orchestrate
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -29,7 +31,7 @@ func (a Amendment) FirstID() string {
 
 // Amend turns a course correction into an amendment. It returns nil if the remedy
 // is not mechanical, or needs a person's approval.
-func Amend(t *Task, c *proto.CourseCorrection) *Amendment {
+func Amend(t *plan.Task, c *proto.CourseCorrection) *Amendment {
 	if c == nil || c.NeedsApproval || t.Recipe != nil || t.Runner.OnHost() {
 		return nil
 	}
@@ -38,14 +40,14 @@ func Amend(t *Task, c *proto.CourseCorrection) *Amendment {
 	case len(c.SplitTasks) == 2:
 		patches = split(c.SplitTasks)
 	case c.RecommendedAction == proto.ActionUseLocal:
-		patches = []any{map[string]any{"runner": Local, "prompt": nil, "allowlist": nil, "read_context": nil, "blind_tests": nil}}
+		patches = []any{map[string]any{"runner": plan.Local, "prompt": nil, "allowlist": nil, "read_context": nil, "blind_tests": nil}}
 	case c.RecommendedAction == proto.ActionUseScillm:
-		patches = []any{map[string]any{"runner": Scillm}}
+		patches = []any{map[string]any{"runner": plan.Scillm}}
 	case c.PlanPatch != nil:
 		patches = []any{c.PlanPatch}
 	}
 	a := &Amendment{Task: t.ID, Digest: t.Digest(), Reason: c.Reason}
-	original, _ := json.Marshal(t.written())
+	original, _ := json.Marshal(t.Fields())
 	for _, patch := range patches {
 		text, _ := json.Marshal(patch)
 		amended, err := jsonpatch.MergePatch(original, text)
@@ -60,56 +62,42 @@ func Amend(t *Task, c *proto.CourseCorrection) *Amendment {
 	return a
 }
 
-// split words preflight's two halves as patches on the task, so that the first
+// split turns preflight's two halves into patches on the task, so that the first
 // keeps the blind tests and variables that a correction never quotes.
 func split(halves []json.RawMessage) []any {
 	var code, verify struct {
 		ID, Title string
 		Done      *proto.Check `json:"definition_of_done"`
 	}
-	if json.Unmarshal(halves[0], &code) != nil || json.Unmarshal(halves[1], &verify) != nil {
+	if err := errors.Join(json.Unmarshal(halves[0], &code), json.Unmarshal(halves[1], &verify)); err != nil {
 		return nil
 	}
-	first := map[string]any{"id": code.ID, "runner": Scillm, "definition_of_done": nil}
+	first := map[string]any{"id": code.ID, "runner": plan.Scillm, "definition_of_done": nil}
 	if code.Done != nil { // the offline part, which may be green already
 		first = map[string]any{"id": code.ID, "baseline": proto.BaselineAny,
 			"definition_of_done": map[string]any{"command": code.Done.Command, "assertion": nil, "junit_xml": nil}}
 	}
-	return []any{first, map[string]any{"id": verify.ID, "title": verify.Title, "runner": Local,
+	return []any{first, map[string]any{"id": verify.ID, "title": verify.Title, "runner": plan.Local,
 		"prompt": nil, "allowlist": nil, "read_context": nil, "blind_tests": nil, "apply_to_source": nil, "base_patches": nil}}
 }
 
 // Amended returns a copy of the plan with those amendments made that still fit, in order.
-func (p *Plan) Amended(amendments []Amendment) *Plan {
+func Amended(p *plan.Plan, amendments []Amendment) *plan.Plan {
 	out := *p
-	out.Tasks, out.Problems = slices.Clone(p.Tasks), slices.Clone(p.Problems)
+	out.Tasks = slices.Clone(p.Tasks)
+	out.Findings = slices.Clone(p.Findings)
 	for _, a := range amendments {
-		at := slices.IndexFunc(out.Tasks, func(t *Task) bool { return t.ID == a.Task && t.Digest() == a.Digest })
+		at := slices.IndexFunc(out.Tasks, func(t *plan.Task) bool { return t.ID == a.Task && t.Digest() == a.Digest })
 		if at < 0 {
 			continue
 		}
-		old, last := out.Tasks[at], ""
-		var tasks []*Task
-		for _, text := range a.With {
-			node, err := document.Parse(text, limits)
-			if err != nil {
-				continue
-			}
-			if t := (&reader{plan: &out}).readTask(node); t != nil {
-				out.Problems = append(out.Problems, fileProblems(old, t.file)...)
-				t.Line, t.Lane, t.DependsOn, t.Optional, t.Done = old.Line, old.Lane, old.DependsOn, old.Optional, old.Done
-				t.Preconditions, t.file, t.dependsLine, t.laneLine = old.Preconditions, nil, old.dependsLine, old.laneLine
-				if last != "" {
-					t.DependsOn = []string{last}
-				}
-				tasks, last = append(tasks, t), t.ID
-			}
-		}
-		if last == "" {
+		tasks := (&reader{plan: &out}).readReplacements(out.Tasks[at], a.With)
+		if len(tasks) == 0 {
 			continue
 		}
+		last := tasks[len(tasks)-1].ID
 		for i, t := range out.Tasks {
-			if n := slices.Index(t.DependsOn, old.ID); n >= 0 {
+			if n := slices.Index(t.DependsOn, a.Task); n >= 0 {
 				rewired := *t
 				rewired.DependsOn = slices.Replace(slices.Clone(t.DependsOn), n, n+1, last)
 				out.Tasks[i] = &rewired
@@ -118,4 +106,28 @@ func (p *Plan) Amended(amendments []Amendment) *Plan {
 		out.Tasks = slices.Replace(out.Tasks, at, at+1, tasks...)
 	}
 	return &out
+}
+
+// readReplacements reads a chain of tasks that takes old's place, in the graph and in the file.
+func (r *reader) readReplacements(old *plan.Task, written []json.RawMessage) (tasks []*plan.Task) {
+	dependsOn := old.DependsOn
+	for _, data := range written {
+		node, err := document.Parse(data, limits)
+		if err != nil {
+			continue
+		}
+		t := r.readTask(node)
+		if t == nil {
+			continue
+		}
+		r.note(old.FindingsIn(t.JobFile)...)
+		t.JobFile = nil // its lines are not the plan's
+		t.Line, t.DependsLine, t.LaneLine = old.Line, old.DependsLine, old.LaneLine
+		t.Lane, t.DependsOn = old.Lane, dependsOn
+		t.Optional, t.Done = old.Optional, old.Done
+		t.Preconditions = old.Preconditions
+		tasks = append(tasks, t)
+		dependsOn = []string{t.ID}
+	}
+	return tasks
 }

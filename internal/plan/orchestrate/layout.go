@@ -1,4 +1,4 @@
-package plan
+package orchestrate
 
 import (
 	"bytes"
@@ -20,10 +20,11 @@ func restyle(node *yaml.Node, key string) *yaml.Node {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	for i, child := range node.Content {
-		if key = ""; node.Kind == yaml.MappingNode && i%2 == 1 {
-			key = node.Content[i-1].Value
+		childKey := ""
+		if node.Kind == yaml.MappingNode && i%2 == 1 {
+			childKey = node.Content[i-1].Value
 		}
-		restyle(child, key)
+		restyle(child, childKey)
 	}
 	return node
 }
@@ -48,7 +49,7 @@ func encodeYAML(node *yaml.Node) ([]byte, error) {
 // The private-use characters that the encoder writes unescaped.
 const firstStandIn, lastStandIn = '\uE000', '\uF8FF'
 
-// standIns gives characters private-use ones that the document does not hold.
+// standIns maps each masked character to a private-use one that the document does not hold.
 type standIns struct {
 	taken map[rune]bool
 	of    map[rune]rune
@@ -68,14 +69,16 @@ func (s *standIns) avoid(node *yaml.Node) {
 
 // mask returns a copy of a tree, with stand-ins in its values.
 func (s *standIns) mask(node *yaml.Node) *yaml.Node {
-	masked, text := *node, []rune(node.Value)
+	text := []rune(node.Value)
 	inBlock := node.Style == 0 && slices.Contains(text, '\n')
 	for i, r := range text {
 		if r > 0xFFFF && unicode.IsGraphic(r) || inBlock && r == ' ' && (i+1 == len(text) || text[i+1] == '\n') {
 			text[i] = s.standIn(r)
 		}
 	}
-	masked.Value, masked.Content = string(text), nil
+	masked := *node
+	masked.Value = string(text)
+	masked.Content = nil
 	for _, child := range node.Content {
 		masked.Content = append(masked.Content, s.mask(child))
 	}

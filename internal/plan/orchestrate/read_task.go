@@ -1,4 +1,4 @@
-package plan
+package orchestrate
 
 import (
 	"bytes"
@@ -12,6 +12,8 @@ import (
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -19,27 +21,24 @@ import (
 var taskKeys = strings.Fields(`id task_id title runner mode lane depends_on dependencies optional done always keep_running
 	preconditions command skill skill_command skill_args prompt implementation tests gate model agent executor recipe with`)
 
-// preconditionKeys names the key that holds each type's target.
-var preconditionKeys = map[string]string{PathExists: "path", ServiceReachable: "url", EnvVarSet: "var", CommandSucceeds: "command"}
-
-func (r *reader) readTask(node *yaml.Node) *Task {
+func (r *reader) readTask(node *yaml.Node) *plan.Task {
 	defer func() { r.task = "" }()
 	if node.Kind != yaml.MappingNode {
 		r.fail(node, "write id, title and the other fields below one dash", "a task is %s, not a map of fields", document.Describe(node))
 		return nil
 	}
 	r.task = cmp.Or(r.text(node, "id"), r.text(node, "task_id"))
-	t := &Task{
+	t := &plan.Task{
 		ID: r.task, Line: node.Line, Lane: r.text(node, "lane"), DependsOn: r.dependencies(node),
 		Optional: r.flag(node, "optional"), Done: r.flag(node, "done"), Always: r.flag(node, "always"), KeepRunning: r.flag(node, "keep_running"),
 		Preconditions: r.preconditions(node), Command: r.text(node, "command"),
 		Skill: r.text(node, "skill"), SkillArgs: r.skillArgs(node), Recipe: r.recipe(node),
 	}
-	t.file = jobfile.FromNode(r.jobNode(node))
-	t.Job = withoutDefaults(t.file.Job)
-	t.Title = cmp.Or(t.file.Job.Title, firstLine(t.Command), t.Skill, firstLine(cmp.Or(t.Job.DefinitionOfDone, &proto.Check{}).Command))
-	t.dependsLine = cmp.Or(document.Get(node, "depends_on"), document.Get(node, "dependencies"), node).Line
-	t.laneLine = cmp.Or(document.Get(node, "lane"), node).Line
+	t.JobFile = jobfile.FromNode(r.jobNode(node))
+	t.Job = withoutDefaults(t.JobFile.Job)
+	t.Title = cmp.Or(t.JobFile.Job.Title, firstLine(t.Command), t.Skill, firstLine(cmp.Or(t.Job.DefinitionOfDone, &proto.Check{}).Command))
+	t.DependsLine = cmp.Or(document.Get(node, "depends_on"), document.Get(node, "dependencies"), node).Line
+	t.LaneLine = cmp.Or(document.Get(node, "lane"), node).Line
 	r.route(t, node)
 	return t
 }
@@ -54,15 +53,20 @@ func (r *reader) jobNode(task *yaml.Node) *yaml.Node {
 		}
 	}
 	for key, value := range document.Fields(task) {
-		switch name := key.Value; {
+		name := key.Value
+		switch {
 		case document.IsNull(value) || strings.HasPrefix(name, "x-"):
 		case name == "job_id" || name == "output_dir":
 			r.fail(key, "remove it; the run directory has each task's artifacts", "a task cannot set %s", name)
-		case name == "title" || !slices.Contains(taskKeys, name) && (jobfile.IsField(name) || !r.slip(key, taskKeys)):
+		case name != "title" && slices.Contains(taskKeys, name): // the task's own
+		case !jobfile.IsField(name) && meantKey(name, taskKeys) != "":
+			r.failMisspelt(key, taskKeys)
+		default:
 			job.Content = append(job.Content, key, value)
 		}
 	}
-	if prompt := r.prompt(task); prompt != "" {
+	prompt := r.prompt(task)
+	if prompt != "" {
 		add("prompt", scalar(prompt, cmp.Or(document.Get(task, "prompt"), task).Line))
 	}
 	if model := document.Get(task, "model"); model != nil {
@@ -85,65 +89,64 @@ func (r *reader) prompt(task *yaml.Node) string {
 		}
 		parts = prose(document.Get(task, "title"))
 	}
-	for _, section := range [][2]string{{"implementation", "Steps:"}, {"tests", "Tests:"}, {"gate", "It is done when:"}} {
-		if lines := prose(document.Get(task, section[0])); len(lines) > 0 {
-			parts = append(parts, section[1]+"\n- "+strings.Join(lines, "\n- "))
+	for _, section := range []struct{ key, heading string }{{"implementation", "Steps:"}, {"tests", "Tests:"}, {"gate", "It is done when:"}} {
+		if lines := prose(document.Get(task, section.key)); len(lines) > 0 {
+			parts = append(parts, section.heading+"\n- "+strings.Join(lines, "\n- "))
 		}
 	}
 	return strings.Join(parts, "\n\n")
 }
 
-// route settles the runner, by the task's shape unless it names one.
-func (r *reader) route(t *Task, node *yaml.Node) {
-	mode, named := word(r.text(node, "mode")), r.text(node, "runner")
+// route chooses the runner, by the task's shape unless it names one.
+func (r *reader) route(t *plan.Task, node *yaml.Node) {
+	mode := word(r.text(node, "mode"))
+	named := r.text(node, "runner")
 	if !slices.Contains([]string{"", "iterative", "one_shot", "review"}, mode) {
 		r.fail(document.Get(node, "mode"), "write iterative, one_shot or review", "%q is not a mode", mode)
 	}
-	has := t.file.Has
-	switch t.Runner = Runner(strings.ReplaceAll(word(named), "_", "-")); {
-	case slices.Contains([]Runner{CodeRunner, Local, Scillm, Skill}, t.Runner):
+	has := t.JobFile.Has
+	t.Runner = plan.Runner(strings.ReplaceAll(word(named), "_", "-"))
+	switch {
+	case slices.Contains([]plan.Runner{plan.CodeRunner, plan.Local, plan.Scillm, plan.Skill}, t.Runner):
 	case t.Skill != "":
-		t.Runner = Skill
+		t.Runner = plan.Skill
 	case !has("prompt") || t.Command != "" && r.text(node, "prompt") == "":
-		t.Runner = Local
+		t.Runner = plan.Local
 	case has("allowlist") && has("definition_of_done") && mode != "review" && mode != "one_shot":
-		t.Runner = CodeRunner
+		t.Runner = plan.CodeRunner
 	default:
-		t.Runner = Scillm
+		t.Runner = plan.Scillm
 	}
 	if name := word(named); name != "" && name != "subagent_service" && name != word(string(t.Runner)) {
 		r.fail(document.Get(node, "runner"), "write code-runner, local, scillm or skill, or leave it out", "%q is not a runner", named)
 	}
-	t.Review = t.Runner == Scillm && mode == "review"
+	t.Review = t.Runner == plan.Scillm && mode == "review"
 }
 
 // dependencies also takes "1, 2", since no id holds a comma.
 func (r *reader) dependencies(task *yaml.Node) (ids []string) {
-	seen := map[string]bool{}
-	for _, text := range append(r.texts(task, "depends_on"), r.texts(task, "dependencies")...) {
-		for id := range strings.SplitSeq(text, ",") {
-			if id = strings.TrimSpace(id); id != "" && !seen[id] {
-				seen[id], ids = true, append(ids, id)
-			}
+	for _, list := range append(r.texts(task, "depends_on"), r.texts(task, "dependencies")...) {
+		for id := range strings.SplitSeq(list, ",") {
+			ids = append(ids, strings.TrimSpace(id))
 		}
 	}
-	return ids
+	return text.Unique(slices.DeleteFunc(ids, func(id string) bool { return id == "" }))
 }
 
-func (r *reader) preconditions(task *yaml.Node) (list []Precondition) {
+func (r *reader) preconditions(task *yaml.Node) (list []plan.Precondition) {
 	for _, node := range document.Items(document.Get(task, "preconditions")) {
-		c := Precondition{Type: word(r.text(node, "type"))}
-		key, known := preconditionKeys[c.Type]
+		c := plan.Precondition{Type: word(r.text(node, "type"))}
+		key, known := plan.PreconditionKeys[c.Type]
 		if !known {
-			r.fail(node, "give it a type: "+strings.Join(slices.Sorted(maps.Keys(preconditionKeys)), ", "), "a precondition has no known type")
+			r.fail(node, "give it a type: "+strings.Join(slices.Sorted(maps.Keys(plan.PreconditionKeys)), ", "), "a precondition has no known type")
 			continue
 		}
-		if c.Target = r.text(node, key); c.Target == "" {
+		c.Target = r.text(node, key)
+		if c.Target == "" {
 			r.fail(node, "add "+key, "the precondition %s has no %s", c.Type, key)
 			continue
 		}
-		if scheme, _, _ := strings.Cut(c.Target, "://"); c.Type == ServiceReachable && !strings.HasPrefix(scheme, "${") &&
-			!slices.Contains([]string{"http", "https", "tcp"}, strings.ToLower(scheme)) {
+		if c.Type == plan.ServiceReachable && !mayBeReachable(c.Target) {
 			r.fail(node, "start it with http://, https:// or tcp://", "service_reachable cannot reach this kind of url")
 		}
 		list = append(list, c)
@@ -151,9 +154,16 @@ func (r *reader) preconditions(task *yaml.Node) (list []Precondition) {
 	return list
 }
 
+// mayBeReachable allows a URL that starts with a variable, whose value is not known yet.
+func mayBeReachable(url string) bool {
+	scheme, _, _ := strings.Cut(url, "://")
+	return strings.HasPrefix(scheme, "${") || slices.Contains([]string{"http", "https", "tcp"}, strings.ToLower(scheme))
+}
+
 // skillArgs takes a list, a line of words, or a map of flags.
 func (r *reader) skillArgs(task *yaml.Node) []string {
-	args, node := strings.Fields(r.text(task, "skill_command")), document.Get(task, "skill_args")
+	args := strings.Fields(r.text(task, "skill_command"))
+	node := document.Get(task, "skill_args")
 	switch {
 	case node == nil:
 	case node.Kind == yaml.MappingNode:
@@ -171,7 +181,7 @@ func (r *reader) skillArgs(task *yaml.Node) []string {
 	return args
 }
 
-func (r *reader) recipe(task *yaml.Node) Recipe {
+func (r *reader) recipe(task *yaml.Node) plan.Recipe {
 	name := r.text(task, "recipe")
 	if name == "" {
 		return nil
@@ -182,17 +192,21 @@ func (r *reader) recipe(task *yaml.Node) Recipe {
 	}
 	recipe := r.recipes[name]()
 	if with := document.Get(task, "with"); with != nil {
-		text, err := document.JSON(with)
-		if err == nil {
-			decoder := json.NewDecoder(bytes.NewReader(text))
-			decoder.DisallowUnknownFields()
-			err = decoder.Decode(recipe)
-		}
-		if err != nil {
+		if err := decodeStrictly(with, recipe); err != nil {
 			r.fail(with, "write it as `code-runner plan convert` does", "with does not suit the recipe %s: %v", name, err)
 		}
 	}
 	return recipe
+}
+
+func decodeStrictly(node *yaml.Node, value any) error {
+	data, err := document.JSON(node)
+	if err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(value)
 }
 
 // withoutDefaults leaves only what a job's author has to say.

@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// TaskFields is a task as a YAML or JSON plan holds it. Digests are made from it,
+// so a change to its JSON makes every task of a resumed plan run again.
+type TaskFields struct {
+	ID            string              `json:"id"`
+	Title         string              `json:"title,omitempty"`
+	Runner        Runner              `json:"runner"`
+	Mode          string              `json:"mode,omitempty"`
+	Lane          string              `json:"lane,omitempty"`
+	DependsOn     []string            `json:"depends_on,omitempty"`
+	Optional      bool                `json:"optional,omitempty"`
+	Done          bool                `json:"done,omitempty"`
+	Always        bool                `json:"always,omitempty"`
+	KeepRunning   bool                `json:"keep_running,omitempty"`
+	Preconditions []map[string]string `json:"preconditions,omitempty"`
+	Command       string              `json:"command,omitempty"`
+	Skill         string              `json:"skill,omitempty"`
+	SkillArgs     []string            `json:"skill_args,omitempty"`
+	proto.Job
+	Recipe string `json:"recipe,omitempty"`
+	With   Recipe `json:"with,omitempty"`
+}
+
+// Fields returns the task as a YAML or JSON plan holds it.
+func (t *Task) Fields() TaskFields {
+	f := TaskFields{
+		ID: t.ID, Title: t.Title, Runner: t.Runner, Lane: t.Lane, DependsOn: t.DependsOn,
+		Optional: t.Optional, Done: t.Done, Always: t.Always, KeepRunning: t.KeepRunning,
+		Command: t.Command, Skill: t.Skill, SkillArgs: t.SkillArgs, Job: t.Job, With: t.Recipe,
+	}
+	f.TaskID = ""
+	if t.Review {
+		f.Mode = "review"
+	}
+	if t.Recipe != nil {
+		f.Recipe = t.Recipe.Name()
+	}
+	for _, c := range t.Preconditions {
+		f.Preconditions = append(f.Preconditions, map[string]string{"type": c.Type, PreconditionKeys[c.Type]: c.Target})
+	}
+	return f
+}
+
+// Digest identifies what a task does. Its title, its place in the graph and
+// whether it lands are left out, so that changing those repeats no work.
+func (t *Task) Digest() string {
+	if t.Source != "" {
+		return statedir.Key(t.Source)
+	}
+	f := t.Fields()
+	f.Title = ""
+	f.Prompt = strings.TrimPrefix(f.Prompt, t.Title+"\n\nSteps:") // a task with no prompt has its title there
+	f.Lane, f.DependsOn = "", nil
+	f.Optional, f.Done = false, false
+	f.Preconditions = nil
+	f.ApplyToSource, f.AllowNoBlindTests = false, false
+	f.CommitOnSuccess, f.RollbackOnFailure = nil, nil
+	data, _ := json.Marshal(f) // a Recipe survives JSON
+	return statedir.Key(string(data))
+}
