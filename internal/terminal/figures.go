@@ -19,7 +19,8 @@ func Duration(d time.Duration) string {
 // Spend is a usage's tokens and cost, or "" when no model was called.
 func Spend(u proto.Usage) string {
 	var text string
-	switch n := u.TotalTokens; {
+	n := u.TotalTokens
+	switch {
 	case n == 0:
 		return ""
 	case n < 1000:
@@ -41,15 +42,7 @@ func Spend(u proto.Usage) string {
 	return text
 }
 
-// Count is n and a noun that takes an s in the plural.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// some names the first few items.
+// some names the first few items. Unlike text.List, it never counts just one more.
 func some(items []string) string {
 	const shown = 4
 	if len(items) > shown+1 {

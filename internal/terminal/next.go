@@ -7,17 +7,17 @@ import (
 )
 
 // next says what to do now: a command where there is one, else advice.
-func (s *sheet) next(r *proto.Result) {
+func (p *page) next(r *proto.Result) {
 	c := r.CourseCorrection
 	switch {
 	case r.Status == proto.StatusPass && r.SourceCommit != "":
-		s.verbatim(Cyan, "next", "git show "+short(r.SourceCommit))
+		p.verbatim(Cyan, "next", "git show "+short(r.SourceCommit))
 	case r.Status == proto.StatusPass && r.PatchArtifact != "" && !r.ApplyToSource:
-		s.verbatim(Cyan, "next", "git apply "+Quote(r.PatchArtifact))
+		p.verbatim(Cyan, "next", "git apply "+Quote(r.PatchArtifact))
 	case r.Reason == proto.ReasonRevertFailed && c != nil && c.Evidence.Commit != "":
-		s.verbatim(Cyan, "next", "git revert "+short(c.Evidence.Commit))
+		p.verbatim(Cyan, "next", "git revert "+short(c.Evidence.Commit))
 	case c != nil:
-		s.row(Cyan, "next", advice(c)+" "+s.Paint(Dim, "("+Line(string(c.RecommendedAction))+")"))
+		p.row(Cyan, "next", advice(c)+" "+p.screen.Paint(Dim, "("+Line(string(c.RecommendedAction))+")"))
 	}
 }
 

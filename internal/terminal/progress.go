@@ -63,7 +63,8 @@ func (p *progress) render() []string {
 	var lines []string
 	for _, s := range p.steps {
 		note := Duration(time.Since(s.seen))
-		if spent := Spend(s.last.Usage); spent != "" && p.screen.Columns() >= 80 {
+		spent := Spend(s.last.Usage)
+		if spent != "" && p.screen.Columns() >= 80 {
 			note = spent + ", " + note
 		}
 		lines = append(lines, p.line(p.screen.Paint(Cyan, Spinner()), s.last, note))

@@ -117,7 +117,8 @@ func (s *Screen) redraw(lines []string) {
 	b := s.block
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.owner, b.lines = s, lines
+	b.owner = s
+	b.lines = lines
 	b.show(lines)
 }
 
@@ -142,7 +143,8 @@ func (b *block) show(lines []string) {
 		fmt.Fprintf(&text, "\r\x1b[%dA\x1b[K\x1b[C\x1b[J\r", rows)
 	}
 	// A line that scrolled off the top could not be erased.
-	if room := max(1, height-1); len(lines) > room {
+	room := max(1, height-1)
+	if len(lines) > room {
 		lines = append(lines[:room-1:room-1], fmt.Sprintf("… and %d more", len(lines)-room+1))
 	}
 	b.drawn = b.drawn[:0]

@@ -11,36 +11,38 @@ import (
 	"strings"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
 // Summary prints how a job ended: verdict, change, commit, warnings and what to do next.
 func (s *Screen) Summary(r *proto.Result) error {
-	page := s.outcome(r)
-	page.files(r)
-	page.next(r)
-	return page.flush()
+	p := s.outcome(r)
+	p.files(r)
+	p.next(r)
+	return p.flush()
 }
 
 // Outcome is [Screen.Summary] for a job whose files and repository will not last.
 func (s *Screen) Outcome(r *proto.Result) error {
-	page := s.outcome(r)
-	if c := r.CourseCorrection; c != nil {
-		page.row(Cyan, "action", Line(string(c.RecommendedAction)))
+	p := s.outcome(r)
+	c := r.CourseCorrection
+	if c != nil {
+		p.row(Cyan, "action", Line(string(c.RecommendedAction)))
 	}
-	return page.flush()
+	return p.flush()
 }
 
-func (s *Screen) outcome(r *proto.Result) *sheet {
-	page := &sheet{Screen: s}
-	page.verdict(r)
-	page.change(r)
-	page.checks(r)
-	page.commit(r)
-	page.correction(r.CourseCorrection)
-	page.warnings(r)
-	page.cost(r)
-	return page
+func (s *Screen) outcome(r *proto.Result) *page {
+	p := &page{screen: s}
+	p.verdict(r)
+	p.change(r)
+	p.checks(r)
+	p.commit(r)
+	p.correction(r.CourseCorrection)
+	p.warnings(r)
+	p.cost(r)
+	return p
 }
 
 // Checked prints the result of a preflight. runCommand is what would start the job.
@@ -48,18 +50,19 @@ func (s *Screen) Checked(r *proto.Result, runCommand string) error {
 	if r.Status != proto.StatusPass {
 		return s.Summary(r)
 	}
-	page := &sheet{Screen: s}
-	page.heading(s.Paint(Green, "✓ ready"), r)
-	if b := r.Baseline; b != nil && b.Passed {
-		page.row(Dim, "baseline", "the definition of done passes already, which the job allows")
+	p := &page{screen: s}
+	p.heading(s.Paint(Green, "✓ ready"), r)
+	b := r.Baseline
+	if b != nil && b.Passed {
+		p.row(Dim, "baseline", "the definition of done passes already, which the job allows")
 	} else if b != nil {
-		page.row(Dim, "baseline", fmt.Sprintf("the definition of done fails, as it should (exit status %d)", b.ExitCode))
-		page.row(Dim, "failing", some(b.FailingTests))
-		page.output(b.OutputTail)
+		p.row(Dim, "baseline", fmt.Sprintf("the definition of done fails, as it should (exit status %d)", b.ExitCode))
+		p.row(Dim, "failing", some(b.FailingTests))
+		p.output(b.OutputTail)
 	}
-	page.warnings(r)
-	page.verbatim(Cyan, "next", Clean(runCommand))
-	return page.flush()
+	p.warnings(r)
+	p.verbatim(Cyan, "next", Clean(runCommand))
+	return p.flush()
 }
 
 // Verdict is a status as a mark and a word, painted.
@@ -74,88 +77,92 @@ func (s *Screen) Verdict(status proto.Status) string {
 	}
 }
 
-func (s *sheet) heading(verdict string, r *proto.Result) {
-	line := verdict + "  " + s.Paint(Bold, name(r.TaskID, r.JobID)) + "  " + Line(r.Title)
-	s.text.WriteString(strings.TrimRight(Fit(line, s.foldAt()), " ") + "\n")
+func (p *page) heading(verdict string, r *proto.Result) {
+	line := verdict + "  " + p.screen.Paint(Bold, name(r.TaskID, r.JobID)) + "  " + Line(r.Title)
+	p.text.WriteString(strings.TrimRight(Fit(line, p.foldAt()), " ") + "\n")
 }
 
-func (s *sheet) verdict(r *proto.Result) {
-	s.heading(s.Verdict(r.Status), r)
+func (p *page) verdict(r *proto.Result) {
+	p.heading(p.screen.Verdict(r.Status), r)
 	if r.Status == proto.StatusPass || r.Status == proto.StatusCancelled {
 		return
 	}
 	why := r.Error
-	if c := r.CourseCorrection; c != nil {
+	c := r.CourseCorrection
+	if c != nil {
 		why = cmp.Or(c.Rationale, why)
 		if len(c.Errors) > 0 && strings.Contains(why, c.Errors[0].Error) {
 			why = "" // the problems below say it
 		}
 	}
-	s.row(Red, "reason", strings.TrimSuffix(Line(string(r.Reason))+": "+Clean(why), ": "))
+	p.row(Red, "reason", strings.TrimSuffix(Line(string(r.Reason))+": "+Clean(why), ": "))
 }
 
-func (s *sheet) change(r *proto.Result) {
-	if d := r.Diffstat; d.Files > 0 {
-		s.row(Dim, "change", fmt.Sprintf("%s, %s %s: %s", Count(d.Files, "file"),
-			s.Paint(Green, fmt.Sprintf("+%d", d.Insertions)), s.Paint(Red, fmt.Sprintf("-%d", d.Deletions)), some(r.ChangedPaths)))
+func (p *page) change(r *proto.Result) {
+	d := r.Diffstat
+	if d.Files > 0 {
+		p.row(Dim, "change", fmt.Sprintf("%s, %s %s: %s", text.Count(d.Files, "file"),
+			p.screen.Paint(Green, fmt.Sprintf("+%d", d.Insertions)), p.screen.Paint(Red, fmt.Sprintf("-%d", d.Deletions)), some(r.ChangedPaths)))
 	}
 }
 
-func (s *sheet) checks(r *proto.Result) {
+func (p *page) checks(r *proto.Result) {
 	var parts, failed []string
 	switch {
 	case r.DoDPassed && r.Rounds == 0:
 		parts = append(parts, "definition of done passed")
 	case r.DoDPassed:
-		parts = append(parts, "definition of done passed after "+Count(r.Rounds, "round"))
+		parts = append(parts, "definition of done passed after "+text.Count(r.Rounds, "round"))
 	case r.Rounds > 0:
-		parts = append(parts, "definition of done not met after "+Count(r.Rounds, "round"))
+		parts = append(parts, "definition of done not met after "+text.Count(r.Rounds, "round"))
 	}
 	for _, check := range r.BlindTests.Checks {
 		if !check.Passed {
 			failed = append(failed, check.Name)
 		}
 	}
-	if b := r.BlindTests; b.Passed+b.Failed > 0 {
+	b := r.BlindTests
+	if b.Passed+b.Failed > 0 {
 		parts = append(parts, fmt.Sprintf("%d of %d blind tests passed", b.Passed, b.Total))
 	}
-	s.row(Dim, "checks", strings.Join(parts, "; "))
-	s.row(Dim, "fixed", some(r.FixedTests))
-	s.row(Red, "failed", some(failed))
+	p.row(Dim, "checks", strings.Join(parts, "; "))
+	p.row(Dim, "fixed", some(r.FixedTests))
+	p.row(Red, "failed", some(failed))
 }
 
-func (s *sheet) commit(r *proto.Result) {
+func (p *page) commit(r *proto.Result) {
 	landed := short(r.SourceCommit) + " on " + Line(r.Branch)
 	switch {
 	case r.SourceRollbackApplied:
-		s.row(Dim, "commit", landed+", reverted by "+short(r.RevertCommit))
+		p.row(Dim, "commit", landed+", reverted by "+short(r.RevertCommit))
 	case r.Reason == proto.ReasonRevertFailed:
-		s.row(Red, "commit", landed+" is unverified, and could not be reverted")
+		p.row(Red, "commit", landed+" is unverified, and could not be reverted")
 	case r.SourcePatchApplied:
-		s.row(Dim, "commit", landed)
+		p.row(Dim, "commit", landed)
 	case r.Diffstat.Files > 0, r.Status == proto.StatusCancelled:
-		s.row(Dim, "commit", "none: the source is untouched")
+		p.row(Dim, "commit", "none: the source is untouched")
 	}
 }
 
-func (s *sheet) correction(c *proto.CourseCorrection) {
+func (p *page) correction(c *proto.CourseCorrection) {
 	if c == nil {
 		return
 	}
 	for _, e := range c.Errors {
-		s.row(Red, "problem", strings.TrimPrefix(Line(e.Field)+": "+Clean(e.Error), ": "))
-		s.row(Cyan, "  fix", Clean(e.Fix))
+		p.row(Red, "problem", strings.TrimPrefix(Line(e.Field)+": "+Clean(e.Error), ": "))
+		p.row(Cyan, "  fix", Clean(e.Fix))
 	}
-	s.row(Dim, "failing", some(c.Evidence.FailingTests))
-	s.row(Dim, "denied", some(c.Evidence.DeniedPaths))
-	s.row(Dim, "dirty", some(c.Evidence.DirtyPaths))
-	s.row(Dim, "conflict", some(c.Evidence.ConflictPaths))
-	s.row(Dim, "expected", Line(c.Evidence.Expected))
-	s.output(c.Evidence.Output)
-	if change := amendment(c.PlanPatch); change != "" {
-		s.verbatim(Cyan, "amend", Clean(change))
+	p.row(Dim, "failing", some(c.Evidence.FailingTests))
+	p.row(Dim, "denied", some(c.Evidence.DeniedPaths))
+	p.row(Dim, "dirty", some(c.Evidence.DirtyPaths))
+	p.row(Dim, "conflict", some(c.Evidence.ConflictPaths))
+	p.row(Dim, "expected", Line(c.Evidence.Expected))
+	p.output(c.Evidence.Output)
+	change := amendment(c.PlanPatch)
+	if change != "" {
+		p.verbatim(Cyan, "amend", Clean(change))
 		if c.NeedsApproval {
-			s.row(Dim, "", "(look first: this widens what may be written, or weakens a check)")
+			p.row(Dim, "", "(look first: this widens what may be written, or weakens a check)")
 		}
 	}
 }
@@ -178,33 +185,35 @@ func amendment(patch json.RawMessage) string {
 }
 
 // output shows the last few lines of a command's output.
-func (s *sheet) output(text string) {
-	if text = strings.TrimSpace(Clean(text)); text == "" {
+func (p *page) output(raw string) {
+	cleaned := strings.TrimSpace(Clean(raw))
+	if cleaned == "" {
 		return
 	}
-	lines := strings.Split(strings.ReplaceAll(text, "\t", "    "), "\n")
+	lines := strings.Split(strings.ReplaceAll(cleaned, "\t", "    "), "\n")
 	lines = lines[max(0, len(lines)-6):]
 	for i, line := range lines {
-		lines[i] = s.Paint(Dim, Fit(line, min(s.foldAt(), 300)-labelWidth-3))
+		lines[i] = p.screen.Paint(Dim, Fit(line, min(p.foldAt(), 300)-labelWidth-3))
 	}
-	s.verbatim(Dim, "output", lines...)
+	p.verbatim(Dim, "output", lines...)
 }
 
-func (s *sheet) warnings(r *proto.Result) {
+func (p *page) warnings(r *proto.Result) {
 	for _, warning := range r.Warnings {
-		s.row(Yellow, "warning", Clean(warning))
+		p.row(Yellow, "warning", Clean(warning))
 	}
 }
 
-func (s *sheet) cost(r *proto.Result) {
+func (p *page) cost(r *proto.Result) {
 	took := Duration(time.Duration(r.Timings["total"]) * time.Millisecond)
 	if r.Usage.Calls > 0 {
-		s.row(Dim, "took", strings.TrimSuffix(took+", "+Count(r.Usage.Calls, "model call")+", "+Spend(r.Usage), ", "))
+		p.row(Dim, "took", strings.TrimSuffix(took+", "+text.Count(r.Usage.Calls, "model call")+", "+Spend(r.Usage), ", "))
 	}
 }
 
-func (s *sheet) files(r *proto.Result) {
-	if names := slices.Sorted(maps.Keys(r.Artifacts)); len(names) > 0 && r.Status != proto.StatusPreflightFail {
-		s.verbatim(Dim, "files", Line(filepath.Dir(r.Artifacts[names[0]])))
+func (p *page) files(r *proto.Result) {
+	names := slices.Sorted(maps.Keys(r.Artifacts))
+	if len(names) > 0 && r.Status != proto.StatusPreflightFail {
+		p.verbatim(Dim, "files", Line(filepath.Dir(r.Artifacts[names[0]])))
 	}
 }

@@ -30,6 +30,7 @@ func TestClean(t *testing.T) {
 		"\x1b]0;title\aa\x1b]52;c;eA==\x1b\\": "a",
 		"pass\rfail\b":                        "pass\ufffdfail\ufffd",
 		"\x1b\x1b[0m[2J":                      "\ufffd[2J",
+		"title\x1b]: fail, \x1bP: reverted":   "title\ufffd]: fail, \ufffdP: reverted",
 		"\u009b2J\x9b\u202e":                  "\ufffd2J\ufffd\ufffd",
 	} {
 		if got := Clean(text); got != want {
@@ -40,6 +41,7 @@ func TestClean(t *testing.T) {
 
 func FuzzFitOfCleanText(f *testing.F) {
 	f.Add("\x1b[31m日本語\u200d e\u0301\x00", 5)
+	f.Add(strings.Repeat("1\ufe0f\u20e3", 8), 5) // a keycap: one wide glyph that starts in ASCII
 	f.Fuzz(func(t *testing.T, text string, width int) {
 		got := Fit(Line(text), width)
 		if !utf8.ValidString(got) || strings.ContainsFunc(got, unicode.IsControl) || Width(got) > max(0, width) {

@@ -8,11 +8,13 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/rivo/uniseg"
+	"github.com/charmbracelet/x/ansi"
 )
 
 // escapes matches whole CSI and OSC sequences, which are dropped rather than
-// marked so that a tool's coloured output stays readable.
+// marked so that a tool's coloured output stays readable. text.StripANSI would not
+// do here: it lets a sequence that is never closed take the rest of its line, so a
+// job's title could hide the verdict that follows it.
 var escapes = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\a\x1b\n]*(?:\a|\x1b\\)`)
 })
@@ -42,36 +44,18 @@ func Pad(text string, width int) string {
 }
 
 // Width is the number of columns that one line of cleaned, possibly painted text takes.
-func Width(text string) int {
-	return uniseg.StringWidth(escapes().ReplaceAllString(text, ""))
-}
+func Width(text string) int { return ansi.StringWidth(text) }
 
 // Fit cuts one line of cleaned, possibly painted text to at most width columns.
 func Fit(text string, width int) string {
-	if Width(text) <= width {
-		return text
-	}
-	if width < 1 {
-		return ""
-	}
-	var kept strings.Builder
-	ending := "…"
-	for room := width - 1; text != ""; {
-		if text[0] == '\x1b' {
-			var code string
-			code, text, _ = strings.Cut(text, "m")
-			kept.WriteString(code + "m")
-			ending = "…" + reset
-			continue
+	// Truncate counts a keycap emoji as one column, so its first cut can be too wide.
+	for limit := width; limit > 0; limit-- {
+		cut := ansi.Truncate(text, limit, "…")
+		if Width(cut) <= width {
+			return cut
 		}
-		cluster, rest, columns, _ := uniseg.FirstGraphemeClusterInString(text, -1)
-		if room -= columns; room < 0 {
-			break
-		}
-		kept.WriteString(cluster)
-		text = rest
 	}
-	return kept.String() + ending
+	return ""
 }
 
 // wrap breaks one line at spaces. A word wider than width, such as a path, is
@@ -82,7 +66,8 @@ func wrap(line string, width int) []string {
 	}
 	var lines []string
 	for _, word := range strings.Fields(line) {
-		if last := len(lines) - 1; last >= 0 && Width(lines[last])+1+Width(word) <= width {
+		last := len(lines) - 1
+		if last >= 0 && Width(lines[last])+1+Width(word) <= width {
 			lines[last] += " " + word
 		} else {
 			lines = append(lines, word)
