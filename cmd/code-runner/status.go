@@ -98,7 +98,8 @@ func (a *app) printJob(job *service.JobStatus) error {
 	if job.LostAttempts > 0 {
 		rows.add("lost", text.Count(job.LostAttempts, "attempt")+", to workers that died")
 	}
-	if e := job.LastEvent; e != nil {
+	e := job.LastEvent
+	if e != nil {
 		rows.add("now", fmt.Sprintf("%s: %s (%s ago)", e.Stage, e.Message, age(e.Time)))
 	}
 	_, err := fmt.Fprint(a.stdout, rows.render(a.stdout, "", "job", job.JobID))

@@ -81,7 +81,8 @@ const authorName, authorMail = "code-runner demo", "demo@example.com"
 // from every git that this process starts from now on.
 func forgetGitSettings() error {
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GIT_") && name != "GIT_EXEC_PATH" {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "GIT_") && name != "GIT_EXEC_PATH" {
 			if err := os.Unsetenv(name); err != nil {
 				return err
 			}

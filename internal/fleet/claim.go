@@ -186,7 +186,8 @@ func (c *Claim) End(ctx context.Context, result *proto.Result) error {
 
 // Publish sends the recorded outcome of a job that has ended: any correction, and then the result.
 func (c *Claim) Publish(ctx context.Context) error {
-	client, r := c.client, c.snapshot()
+	client := c.client
+	r := c.snapshot()
 	var part struct {
 		Correction json.RawMessage `json:"course_correction"`
 	}

@@ -58,7 +58,8 @@ func shorten(r *proto.Result, items, bytes int) {
 	}
 	texts(&r.Title, &r.Error, &r.Answer, &r.Backend, &r.Branch)
 	lists(&r.FixedTests, &r.ChangedPaths, &r.Warnings)
-	if b := r.Baseline; b != nil {
+	b := r.Baseline
+	if b != nil {
 		texts(&b.OutputTail)
 		lists(&b.FailingTests)
 	}
@@ -72,7 +73,8 @@ func shorten(r *proto.Result, items, bytes int) {
 		texts(&round.Strategy, &round.Backend, &round.StdoutTail, &round.StderrTail)
 		lists(&round.ChangedPaths, &round.DeniedPaths, &round.FailingTests)
 	}
-	if c := r.CourseCorrection; c != nil {
+	c := r.CourseCorrection
+	if c != nil {
 		e := &c.Evidence
 		texts(&c.Rationale, &e.Expected, &e.Output)
 		lists(&e.DeniedPaths, &e.ChangedPaths, &e.DirtyPaths, &e.ConflictPaths, &e.FailingTests, &e.FixedTests, &e.FailedBlindTests, &e.Tried)

@@ -111,7 +111,8 @@ func ReadSecret(path string) (string, error) {
 
 // secretVariable does not quote name, which may be the secret written in the wrong place.
 func secretVariable(setting, name string) (string, error) {
-	if value := os.Getenv(name); value != "" {
+	value := os.Getenv(name)
+	if value != "" {
 		return value, nil
 	}
 	return "", fmt.Errorf("the variable that fleet.nats.%s names is not set: export it, and give its name there, not its value", setting)

@@ -84,7 +84,8 @@ func (c *Client) state(kind, key string) string { return stateSubject(c.subjects
 // others' limits in line with the config, which only workers do.
 func (c *Client) setUp(ctx context.Context, adjust bool, wanted ...*stream) error {
 	for _, want := range wanted {
-		if _, known := c.handles.Load(want.Name); known && !adjust {
+		_, known := c.handles.Load(want.Name)
+		if known && !adjust {
 			continue
 		}
 		if err := c.try(ctx, func(ctx context.Context) error { return c.setUpStream(ctx, want, adjust) }); err != nil {

@@ -101,7 +101,8 @@ func (l *Local) submit(ctx context.Context, job Job) (jobID string, j *localJob)
 	spec := identified(job)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if j := l.jobs[spec.JobID]; j != nil && !j.lacksOutcome() {
+	j = l.jobs[spec.JobID]
+	if j != nil && !j.lacksOutcome() {
 		return spec.JobID, j
 	}
 	if _, ended := l.runner.Finished(spec.JobID); ended {
@@ -138,7 +139,8 @@ func (l *Local) start(ctx context.Context, job Job, spec proto.Job) *localJob {
 
 // Wait implements [Service].
 func (l *Local) Wait(ctx context.Context, jobID string, watch func(proto.Event)) (*proto.Result, error) {
-	if j := l.find(jobID); j != nil {
+	j := l.find(jobID)
+	if j != nil {
 		return j.wait(ctx, watch)
 	}
 	result, ended := l.runner.Finished(jobID)
@@ -156,7 +158,8 @@ func (l *Local) Wait(ctx context.Context, jobID string, watch func(proto.Event))
 // Cancel implements [Service].
 func (l *Local) Cancel(ctx context.Context, jobID string) (*JobStatus, error) {
 	status, err := l.Get(ctx, jobID)
-	if j := l.find(jobID); j != nil {
+	j := l.find(jobID)
+	if j != nil {
 		j.cancel(errCancelled)
 	}
 	return status, err

@@ -104,7 +104,8 @@ func (j *localJob) status() *JobStatus {
 		SchemaVersion: proto.SchemaVersion, JobID: j.spec.JobID, TaskID: j.spec.TaskID, Title: j.spec.Title,
 		State: StateRunning, Queued: j.started, Started: j.started,
 	}
-	if events, _ := j.eventsFrom(0); len(events) > 0 {
+	events, _ := j.eventsFrom(0)
+	if len(events) > 0 {
 		status.LastEvent = &events[len(events)-1]
 	}
 	return status

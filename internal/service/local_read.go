@@ -32,7 +32,8 @@ func (l *Local) Get(_ context.Context, jobID string) (*JobStatus, error) {
 
 // status is nil for an unknown job.
 func (l *Local) status(jobID string) *JobStatus {
-	if j := l.find(jobID); j != nil {
+	j := l.find(jobID)
+	if j != nil {
 		return j.status()
 	}
 	if result, ended := l.runner.Finished(jobID); ended {
@@ -43,7 +44,8 @@ func (l *Local) status(jobID string) *JobStatus {
 
 // Result implements [Service].
 func (l *Local) Result(_ context.Context, jobID string) (*proto.Result, error) {
-	if status := l.status(jobID); status != nil {
+	status := l.status(jobID)
+	if status != nil {
 		return status.Result, nil
 	}
 	return nil, nil
@@ -60,7 +62,8 @@ func (l *Local) List(context.Context) (*Status, error) {
 		if len(list.Jobs) == fleet.RecentJobs {
 			break
 		}
-		if job := l.status(id); job != nil {
+		job := l.status(id)
+		if job != nil {
 			job.Result = nil
 			list.Jobs = append(list.Jobs, *job)
 		}
@@ -88,7 +91,8 @@ func (l *Local) newestFirst() ([]string, error) {
 
 // Events implements [Service].
 func (l *Local) Events(_ context.Context, jobID string) ([]proto.Event, error) {
-	if j := l.find(jobID); j != nil {
+	j := l.find(jobID)
+	if j != nil {
 		events, _ := j.eventsFrom(0)
 		return events, nil
 	}
@@ -117,7 +121,8 @@ func (l *Local) Artifact(ctx context.Context, jobID, name string) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	if later := replacedBy(result); later != "" {
+	later := replacedBy(result)
+	if later != "" {
 		return nil, fmt.Errorf("job %s has since written over the artifacts of job %s: give each job its own output_dir or task_id", later, jobID)
 	}
 	data, err := os.ReadFile(result.Artifacts[name])

@@ -17,12 +17,12 @@ func (l *lab) otherAgents() error {
 	for _, agent := range []struct {
 		name, program string
 		task          func(value string) (args []string, replies []scripted.Round)
-	}{{"aider", l.aider, aiderTask}, {"mini-swe-agent", l.mini, miniTask}} {
+	}{{"aider", l.options.aider, aiderTask}, {"mini-swe-agent", l.options.mini, miniTask}} {
 		if agent.program == "" {
 			printRow("Landed task, against "+agent.name, "not run: see -help", "", "", "")
 			continue
 		}
-		times, err := interleave(1, l.runs, l.ours("1000", "1000", true), l.agent(agent.program, agent.task))
+		times, err := interleave(1, l.options.runs, l.ours("1000", "1000", true), l.agent(agent.program, agent.task))
 		if err != nil {
 			return err
 		}

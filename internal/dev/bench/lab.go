@@ -18,7 +18,7 @@ import (
 
 // lab is what the measures share: a folder, an environment and a scripted model.
 type lab struct {
-	options
+	options options
 	ctx     context.Context
 	scratch string // deleted at the end, unlike a dir that was asked for
 	env     []string
@@ -27,24 +27,28 @@ type lab struct {
 
 func openLab(ctx context.Context, o options) (l *lab, err error) {
 	l = &lab{options: o, ctx: ctx}
-	if l.binary, err = filepath.Abs(o.binary); err != nil {
+	l.options.binary, err = filepath.Abs(o.binary)
+	if err != nil {
 		return nil, err
 	}
 	if o.dir != "" {
-		if l.dir, err = filepath.Abs(o.dir); err != nil {
+		l.options.dir, err = filepath.Abs(o.dir)
+		if err != nil {
 			return nil, err
 		}
-		if err := os.MkdirAll(l.dir, 0o755); err != nil {
+		if err := os.MkdirAll(l.options.dir, 0o755); err != nil {
 			return nil, err
 		}
 	}
-	if l.scratch, err = os.MkdirTemp(l.dir, "code-runner-bench-"); err != nil {
+	l.scratch, err = os.MkdirTemp(l.options.dir, "code-runner-bench-")
+	if err != nil {
 		return nil, err
 	}
 	if o.dir == "" {
-		l.dir = l.scratch
+		l.options.dir = l.scratch
 	}
-	if l.model, err = scripted.Start(); err != nil {
+	l.model, err = scripted.Start()
+	if err != nil {
 		return nil, err
 	}
 	l.env = []string{
@@ -53,7 +57,8 @@ func openLab(ctx context.Context, o options) (l *lab, err error) {
 		"CODE_RUNNER_MODEL=local/scripted", "CODE_RUNNER_BASE_URL=" + l.model.URL(),
 	}
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GO") && !strings.ContainsRune(name, '_') && name != "GOAUTH" {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "GO") && !strings.ContainsRune(name, '_') && name != "GOAUTH" {
 			l.env = append(l.env, variable)
 		}
 	}
@@ -68,7 +73,8 @@ func (l *lab) close() {
 
 func (l *lab) command(dir, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(l.ctx, program, args...)
-	cmd.Dir, cmd.Env = dir, l.env
+	cmd.Dir = dir
+	cmd.Env = l.env
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd
 }
@@ -76,7 +82,8 @@ func (l *lab) command(dir, program string, args ...string) *exec.Cmd {
 // output runs cmd, and puts the end of what it printed in any error.
 func output(cmd *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
 		all := stdout.String() + stderr.String()
 		return "", fmt.Errorf("%s: %w\n%s", filepath.Base(cmd.Path), err, all[max(0, len(all)-4000):])
@@ -94,7 +101,7 @@ func (l *lab) shell(dir, script string, args ...string) error {
 func (l *lab) runJob(state string, job proto.Job) (func() error, error) {
 	data, err := json.Marshal(job)
 	return func() error {
-		cmd := l.command(l.scratch, l.binary, "run", "-", "--json", "--state-dir", state)
+		cmd := l.command(l.scratch, l.options.binary, "run", "-", "--json", "--state-dir", state)
 		cmd.Stdin = bytes.NewReader(data)
 		_, err := output(cmd)
 		return err

@@ -25,7 +25,7 @@ func (l *lab) manySlots() error {
 	if _, err := interleave(1, 0, w.batch(1, 0)); err != nil {
 		return err
 	}
-	times, err := interleave(0, (l.runs+1)/2, w.batch(slots, think), w.batch(1, think))
+	times, err := interleave(0, (l.options.runs+1)/2, w.batch(slots, think), w.batch(1, think))
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (l *lab) soak(nats ...string) error {
 		return err
 	}
 	defer w.stop()
-	perStep := max(1, l.soakJobs/steps)
+	perStep := max(1, l.options.soakJobs/steps)
 	for step := 1; step <= steps; step++ {
 		if _, err := interleave(1, 0, w.batch(perStep, 0)); err != nil {
 			return err

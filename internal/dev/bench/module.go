@@ -42,7 +42,7 @@ func (l *lab) realModule() error {
 				moduleCheck, faultyFile, strings.Replace(faulty, faultyLine+" // fault", mended(), 1))
 		}, nil
 	}
-	times, err := interleave(1, l.runs, ours, byHand)
+	times, err := interleave(1, l.options.runs, ours, byHand)
 	if err == nil {
 		printRatio("go test job on cobra, against a warm checkout", times[0], times[1], 1.3)
 	}

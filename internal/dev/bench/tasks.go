@@ -57,8 +57,8 @@ func (l *lab) plainGit(tree string) side {
 }
 
 func (l *lab) landedTasks() error {
-	for tree := range strings.SplitSeq(l.trees, ",") {
-		times, err := interleave(2, l.runs, l.ours(tree, tree, true), l.plainGit(tree))
+	for tree := range strings.SplitSeq(l.options.trees, ",") {
+		times, err := interleave(2, l.options.runs, l.ours(tree, tree, true), l.plainGit(tree))
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func (l *lab) landedTasks() error {
 }
 
 func (l *lab) patchTasks() error {
-	times, err := interleave(2, 3*l.runs, l.ours("100000", "100000", false), l.ours("1000", "1000", false))
+	times, err := interleave(2, 3*l.options.runs, l.ours("100000", "100000", false), l.ours("1000", "1000", false))
 	if err == nil {
 		printRatio("Patch-only task, 100000 files, against 1000", times[0], times[1], 2)
 	}
@@ -76,8 +76,8 @@ func (l *lab) patchTasks() error {
 }
 
 func (l *lab) coldTasks() error {
-	for tree := range strings.SplitSeq(l.trees, ",") {
-		times, err := interleave(0, (l.runs+1)/2, l.ours(tree, "", true), l.plainGit(tree))
+	for tree := range strings.SplitSeq(l.options.trees, ",") {
+		times, err := interleave(0, (l.options.runs+1)/2, l.ours(tree, "", true), l.plainGit(tree))
 		if err != nil {
 			return err
 		}

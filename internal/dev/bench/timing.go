@@ -49,7 +49,8 @@ func interleave(warmUp, runs int, sides ...side) ([]sample, error) {
 
 // printRatio prints a row of the table. A target of 0 is none.
 func printRatio(measure string, ours, against sample, target float64) {
-	ratio, verdict := float64(ours.median())/float64(against.median()), ""
+	ratio := float64(ours.median()) / float64(against.median())
+	verdict := ""
 	if target > 0 {
 		verdict = judge(ratio <= target, fmt.Sprint(target))
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // goTree names Go's own source tree, as the toolchain ships it.
@@ -25,8 +27,8 @@ func treeLabel(tree string) string {
 // checkout returns one owner's clean, packed checkout of a tree, and makes it on
 // first use. Each side has its own, as if the other did not exist.
 func (l *lab) checkout(tree, owner string) (string, error) {
-	dir := filepath.Join(l.dir, tree+"-"+owner)
-	if _, err := os.Stat(dir); err == nil {
+	dir := filepath.Join(l.options.dir, tree+"-"+owner)
+	if hostpath.Exists(dir) {
 		return dir, nil
 	}
 	draft := filepath.Join(l.scratch, "draft")

@@ -23,7 +23,7 @@ import (
 
 // worker is a `code-runner worker` process on the smallest tree.
 type worker struct {
-	*lab
+	lab                  *lab
 	process              *exec.Cmd
 	repo, state, metrics string
 	nats                 []string // the flags that name an outside server, if it has one
@@ -31,10 +31,12 @@ type worker struct {
 
 func (l *lab) startWorker(slots int, nats ...string) (w *worker, err error) {
 	w = &worker{lab: l, nats: nats}
-	if w.repo, err = l.checkout("1000", "ours"); err != nil {
+	w.repo, err = l.checkout("1000", "ours")
+	if err != nil {
 		return nil, err
 	}
-	if w.state, err = os.MkdirTemp(l.scratch, "worker-"); err != nil {
+	w.state, err = os.MkdirTemp(l.scratch, "worker-")
+	if err != nil {
 		return nil, err
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0")
@@ -46,7 +48,7 @@ func (l *lab) startWorker(slots int, nats ...string) (w *worker, err error) {
 	if len(nats) == 0 {
 		nats = []string{"--listen", "127.0.0.1:0"}
 	}
-	w.process = l.command(l.scratch, l.binary, append([]string{"worker", "--state-dir", w.state, "--repo", w.repo,
+	w.process = l.command(l.scratch, l.options.binary, append([]string{"worker", "--state-dir", w.state, "--repo", w.repo,
 		"--slots", strconv.Itoa(slots), "--metrics", w.metrics}, nats...)...)
 	log, err := w.process.StderrPipe()
 	if err != nil {
@@ -57,7 +59,8 @@ func (l *lab) startWorker(slots int, nats ...string) (w *worker, err error) {
 	}
 	last := ""
 	for lines := bufio.NewScanner(log); lines.Scan(); {
-		if last = lines.Text(); strings.Contains(last, "ready") {
+		last = lines.Text()
+		if strings.Contains(last, "ready") {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
 			return w, nil
 		}
@@ -77,20 +80,20 @@ func (w *worker) batch(n int, think time.Duration) side {
 		args := append([]string{"submit", "--wait", "--json", "--state-dir", w.state}, w.nats...)
 		for i := range n {
 			value := rand.Text()
-			w.model.Script(value,
+			w.lab.model.Script(value,
 				scripted.Round{Before: wait, Calls: []scripted.Call{scripted.Write(valueFile, value+"\n")}, More: true}, scripted.Round{Before: wait})
 			job, err := json.Marshal(trivialJob(w.repo, value, false))
 			if err != nil {
 				return nil, err
 			}
-			path := filepath.Join(w.scratch, "jobs", strconv.Itoa(i)+".json")
+			path := filepath.Join(w.lab.scratch, "jobs", strconv.Itoa(i)+".json")
 			if err := writeFile(path, string(job)); err != nil {
 				return nil, err
 			}
 			args = append(args, path)
 		}
 		return func() error {
-			_, err := output(w.command(w.scratch, w.binary, args...))
+			_, err := output(w.lab.command(w.lab.scratch, w.lab.options.binary, args...))
 			return err
 		}, nil
 	}

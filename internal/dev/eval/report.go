@@ -27,18 +27,26 @@ func (r *report) begin() {
 }
 
 func (r *report) add(result *proto.Result) {
-	outcome, count, reason := "error", &r.errors, result.Error
+	outcome := "error"
+	reason := string(result.Reason)
 	switch {
 	case result.Status == proto.StatusPass:
-		outcome, count = "solved", &r.solved
+		outcome = "solved"
+		r.solved++
 	case result.Reason == proto.ReasonBlindTestsFailed:
-		outcome, count, reason = "reverted", &r.reverted, string(result.Reason)
+		outcome = "reverted"
+		r.reverted++
 	case result.Status == proto.StatusFail:
-		outcome, count, reason = "failed", &r.failed, string(result.Reason)
+		outcome = "failed"
+		r.failed++
+	default:
+		reason = result.Error
+		r.errors++
 	}
 	elapsed := time.Duration(result.Timings["total"]) * time.Millisecond
-	*count++
-	r.rounds, r.usage, r.elapsed = r.rounds+result.Rounds, r.usage.Add(result.Usage), r.elapsed+elapsed
+	r.rounds += result.Rounds
+	r.usage = r.usage.Add(result.Usage)
+	r.elapsed += elapsed
 	r.row(result.TaskID, outcome, result.Rounds, result.Usage, elapsed, reason)
 }
 

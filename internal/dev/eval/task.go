@@ -53,7 +53,8 @@ func loadTasks(pattern string) ([]task, error) {
 	var names []string
 	for _, entry := range entries {
 		name := strings.TrimSuffix(entry.Name(), ".txtar")
-		if names = append(names, name); !wanted.MatchString(name) {
+		names = append(names, name)
+		if !wanted.MatchString(name) {
 			continue
 		}
 		t, err := readTask(name)
@@ -83,7 +84,8 @@ func readTask(name string) (task, error) {
 		project: map[string]string{}, blind: map[string]string{}, solution: map[string]string{}}
 	maps.Copy(t.project, language.files)
 	for _, file := range archive.Files {
-		switch folder, rest, _ := strings.Cut(file.Name, "/"); folder {
+		folder, rest, _ := strings.Cut(file.Name, "/")
+		switch folder {
 		case "blind":
 			t.blind[rest] = string(file.Data)
 		case "solution":

@@ -21,7 +21,8 @@ func newSlots(size int) *slots { return &slots{size: size, freed: make(chan stru
 func (s *slots) waitForFree(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		s.mu.Lock()
-		full, freed := s.busy == s.size, s.freed
+		full := s.busy == s.size
+		freed := s.freed
 		s.mu.Unlock()
 		if !full {
 			return true
