@@ -84,6 +84,7 @@ func (r realRun) execute(t *testing.T) map[string]dod.Run {
 }
 
 func TestLiveRunners(t *testing.T) {
+	testenv.Slow(t)
 	for _, r := range realRuns {
 		if r.live != nil || *capture {
 			t.Run(r.name, func(t *testing.T) {

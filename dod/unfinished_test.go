@@ -9,6 +9,7 @@ import (
 
 // These checks have no baseline, like blind tests, and another test passes beside the one that is cut short.
 func TestATestProgramThatEndsEarlyFails(t *testing.T) {
+	testenv.Slow(t)
 	const pythonTest = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self):\n        pass\n"
 	const main = "if __name__ == '__main__':\n    unittest.main()\n"
 	const nodeTest = "require('node:test').test('it', () => {\n"

@@ -7,6 +7,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/dev/conformance"
 	. "github.com/coderunner/code-runner/internal/dev/fleettest"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/fleet/embedded"
 	"github.com/coderunner/code-runner/internal/lease"
 	"github.com/coderunner/code-runner/runner"
@@ -24,6 +25,7 @@ func TestTheFleetsLeases(t *testing.T) {
 }
 
 func TestALeaseIsRenewedUntilItsHolderIsCutOff(t *testing.T) {
+	testenv.Slow(t)
 	const ttl = 2 * time.Second
 	r := NewRig(t, AckWait(ttl))
 	Check(t, r.Client.SetUpQueues(t.Context()))
@@ -50,6 +52,7 @@ func TestALeaseIsRenewedUntilItsHolderIsCutOff(t *testing.T) {
 }
 
 func TestAStoppingWorkerDoesNotWaitForATurnWhileNATSIsDown(t *testing.T) {
+	testenv.Slow(t)
 	r := RigWithoutServer(t)
 	server := Must(embedded.Start(r.Config.StateDir, "127.0.0.1:0", nil))
 	lifetime, shutDown := context.WithCancelCause(t.Context())

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
@@ -182,6 +183,7 @@ func TestHomeLastsOnlyWhenKept(t *testing.T) {
 
 // TestAsOrdinaryUser runs this package's tests again without root's rights.
 func TestAsOrdinaryUser(t *testing.T) {
+	testenv.Slow(t)
 	if os.Geteuid() != 0 {
 		t.Skip("the tests already run as an ordinary user")
 	}

@@ -24,6 +24,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestEachTaskIsRedAndCanBeSolved(t *testing.T) {
+	testenv.Slow(t)
 	tasks, err := loadTasks("")
 	must(t, err)
 	for _, task := range tasks {

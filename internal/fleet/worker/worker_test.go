@@ -14,6 +14,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	. "github.com/coderunner/code-runner/internal/dev/fleettest"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/retry"
@@ -71,6 +72,7 @@ func TestAJobsEventsResultAndArtifactsReachItsSubmitter(t *testing.T) {
 }
 
 func TestLongJobsRunOnceAndOnBothWorkers(t *testing.T) {
+	testenv.Slow(t)
 	const wait = time.Second
 	r := NewRig(t, AckWait(wait))
 	var scripts []*scripted.Script
