@@ -62,7 +62,8 @@ func attach(process *exec.Cmd, stdin []byte, output *capture) (drain func(limit 
 	return func(limit time.Duration) {
 		closeAll(outWriter, errWriter)
 		deadline := time.Now().Add(limit)
-		_, _ = outReader.SetReadDeadline(deadline), errReader.SetReadDeadline(deadline)
+		_ = outReader.SetReadDeadline(deadline)
+		_ = errReader.SetReadDeadline(deadline)
 		readers.Wait()
 		closeAll(outReader, errReader)
 	}, nil

@@ -34,7 +34,8 @@ func (tr *taskRunner) Job(ctx context.Context, name string, job proto.Job) (*pro
 	if result.Status == proto.StatusCancelled && ctx.Err() != nil {
 		return nil, cmp.Or(tr.saveStep(name, step{}), context.Cause(ctx))
 	}
-	s, dir := tr.record.Steps[name], filepath.Join(tr.record.Artifacts, name)
+	s := tr.record.Steps[name]
+	dir := filepath.Join(tr.record.Artifacts, name)
 	tr.jobs.copyArtifacts(context.WithoutCancel(ctx), s, result, dir)
 	s.Result = filepath.Join(dir, artifact.Result.FileName(tr.task.ID))
 	if err := writeJSON(s.Result, result); err != nil {

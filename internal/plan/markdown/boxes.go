@@ -98,7 +98,8 @@ func (p *page) body(from int) (end int, fields map[string]field) {
 		if opensKnown || opensOther {
 			closeField()
 			name = next
-			start, depth = end, indent(line)
+			start = end
+			depth = indent(line)
 			inSpan = false
 		}
 		inSpan = name == "verify" && inSpan != opensSpan(line)
