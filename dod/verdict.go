@@ -81,12 +81,16 @@ func (c *Check) Judge(run Run, baseline *Verdict) Verdict {
 	} else {
 		tests = wantFailure(v.reports, c.acceptsExit(1))
 	}
-	v.Runner, v.Failing, v.Fixed = runnerNames(v.reports), tests.failing, tests.fixed
-	v.Warnings, v.Score = append(v.Warnings, tests.warnings...), testsScore*tests.share()
+	v.Runner = runnerNames(v.reports)
+	v.Failing = tests.failing
+	v.Fixed = tests.fixed
+	v.Warnings = append(v.Warnings, tests.warnings...)
+	v.Score = testsScore * tests.share()
 
 	switch {
 	case run.TimedOut:
-		v.Why, v.Score = fmt.Sprintf("the command was stopped at its time limit of %d s", int(c.timeout.Seconds())), 0
+		v.Why = fmt.Sprintf("the command was stopped at its time limit of %d s", int(c.timeout.Seconds()))
+		v.Score = 0
 	case !c.acceptsExit(run.ExitCode):
 		v.Why = c.wrongExit(run.ExitCode, tests)
 	case tests.why != "":

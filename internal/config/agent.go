@@ -59,7 +59,8 @@ func (a Agent) Resolve() (Agent, error) {
 	if !isWireFormat(a.Speaks) {
 		return a, fmt.Errorf("agent.speaks is %q: use openai-chat, openai-responses or anthropic", a.Speaks)
 	}
-	a.Env, a.HomeFiles = overlaid(preset.Env, a.Env), overlaid(preset.HomeFiles, a.HomeFiles)
+	a.Env = overlaid(preset.Env, a.Env)
+	a.HomeFiles = overlaid(preset.HomeFiles, a.HomeFiles)
 	for name := range a.HomeFiles {
 		if !filepath.IsLocal(name) {
 			return a, fmt.Errorf("agent.home_files: %q is not inside HOME: write it like .config/tool.json", name)

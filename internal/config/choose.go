@@ -62,7 +62,8 @@ func (c *Config) UseModel(providerSlashName, baseURL string) error {
 	if !known || model == "" {
 		return fmt.Errorf("--model %q is not PROVIDER/NAME; the providers are %s", providerSlashName, strings.Join(slices.Sorted(maps.Keys(providers)), ", "))
 	}
-	b.Model, b.BaseURL = model, cmp.Or(baseURL, b.BaseURL)
+	b.Model = model
+	b.BaseURL = cmp.Or(baseURL, b.BaseURL)
 	if b.BaseURL == "" {
 		return fmt.Errorf("--model %s needs the server's address; add --base-url, such as http://127.0.0.1:8080/v1", providerSlashName)
 	}
@@ -74,7 +75,9 @@ func (c *Config) UseModel(providerSlashName, baseURL string) error {
 	if err := b.validate(); err != nil {
 		return fmt.Errorf("--model %s: %w", providerSlashName, err)
 	}
-	c.Backends, c.DefaultBackend, c.oneModel = map[string]Backend{providerSlashName: b}, providerSlashName, true
+	c.Backends = map[string]Backend{providerSlashName: b}
+	c.DefaultBackend = providerSlashName
+	c.oneModel = true
 	return nil
 }
 

@@ -41,7 +41,8 @@ func (d *decoder) decode(n *yaml.Node, target reflect.Value, at setting) {
 	if document.IsNull(n) {
 		return
 	}
-	switch kind := target.Kind(); {
+	kind := target.Kind()
+	switch {
 	case kind == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
 		d.decode(n, target.Elem(), at)

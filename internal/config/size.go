@@ -39,9 +39,11 @@ func (s *Size) UnmarshalText(text []byte) error {
 
 // String writes the size in the largest binary unit that it fills.
 func (s Size) String() string {
-	value, units := float64(s), []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	value := float64(s)
+	units := []string{"B", "KiB", "MiB", "GiB", "TiB"}
 	for value >= 1024 && len(units) > 1 {
-		value, units = value/1024, units[1:]
+		value /= 1024
+		units = units[1:]
 	}
 	return strings.TrimSuffix(strconv.FormatFloat(value, 'f', 1, 64), ".0") + units[0]
 }

@@ -119,7 +119,8 @@ func stringLength(text string) (int, *problem.Problem) {
 		case '"':
 			return i + 1, nil
 		case '\\':
-			switch unit := escapedUnit(text[i:]) &^ 0x3ff; {
+			unit := escapedUnit(text[i:]) &^ 0x3ff
+			switch {
 			case unit == 0xd800 && escapedUnit(text[i+6:])&^0x3ff == 0xdc00:
 				i += 11
 			case unit == 0xd800 || unit == 0xdc00:
@@ -212,7 +213,8 @@ func (r *jsonReader) explain(err error) *problem.Problem {
 		e.Line = lineAt(string(r.source), max(int(syntax.Offset)-1, 0)) // only Unmarshal counts from the start
 		err = syntax
 	}
-	switch message := err.Error(); {
+	message := err.Error()
+	switch {
 	case errors.Is(err, io.EOF), strings.Contains(message, "unexpected end"):
 		e.Cause, e.Fix = "the JSON ends before its brackets are closed", "check that the file is complete"
 	case strings.Contains(message, "escape"):

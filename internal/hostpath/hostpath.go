@@ -53,7 +53,8 @@ func Follow(path string) (resolved string, links map[string]string) {
 	if !filepath.IsAbs(path) {
 		path, _ = filepath.Abs(path) // it fails only if the current folder has gone
 	}
-	resolved, links = "/", map[string]string{}
+	resolved = "/"
+	links = map[string]string{}
 	rest := strings.Split(path, "/")
 	for followed := 0; len(rest) > 0; {
 		next := filepath.Join(resolved, rest[0])

@@ -110,7 +110,8 @@ func (v value) blindFiles() map[string]string {
 		at := v
 		at.node = key
 		name := at.line(maxPath)
-		switch clean := path.Clean(name); {
+		clean := path.Clean(name)
+		switch {
 		case name == "" && !isEmpty(key): // reading it has reported the fault
 		case clean == "." || path.Base(clean) == ".." || strings.HasSuffix(name, "/"):
 			at.fail("a path does not name a file", "write the file's path from cwd")

@@ -72,7 +72,8 @@ func (v value) quoted() string {
 
 // text reads any single value as it was typed.
 func (v value) text(limit int) string {
-	switch n := v.node; {
+	n := v.node
+	switch {
 	case n.Kind == yaml.MappingNode:
 		v.fail("a map stands where text belongs", `if the text holds ": " or starts with {, put it in single quotes`)
 	case n.Kind == yaml.SequenceNode:
@@ -167,7 +168,8 @@ func (v value) list(most int, read func(value, int) string, limit int) []string 
 
 // isMap checks that the value is a map of at most so many entries.
 func (v value) isMap(most int, fix string) bool {
-	switch entries := len(v.node.Content) / 2; {
+	entries := len(v.node.Content) / 2
+	switch {
 	case v.node.Kind != yaml.MappingNode:
 		v.fail(document.Describe(v.node)+" stands where a map belongs", fix)
 	case entries > most:

@@ -108,7 +108,8 @@ func (d *anthropicDecoder) event(data []byte) (bool, error) {
 		d.blocks = append(d.blocks, anthropicBlock{index: event.Index, start: event.Block, deltas: map[string][]byte{}})
 	case "content_block_delta":
 		if i := slices.IndexFunc(d.blocks, func(b anthropicBlock) bool { return b.index == event.Index }); i >= 0 {
-			delta, deltas := event.Delta, d.blocks[i].deltas
+			delta := event.Delta
+			deltas := d.blocks[i].deltas
 			for field, more := range map[string]string{"text": delta.Text, "thinking": delta.Thinking, "signature": delta.Signature, "input": delta.Input} {
 				if more != "" {
 					deltas[field] = append(deltas[field], more...)
@@ -157,7 +158,8 @@ func (d *anthropicDecoder) result() decoded {
 		case "tool_use":
 			arguments := cmp.Or(string(block.deltas["input"]), argumentText(block.start["input"]))
 			call := Call{ID: cmp.Or(field("id"), newCallID()), Name: field("name"), Arguments: arguments}
-			replay["id"], replay["input"] = call.ID, json.RawMessage(replayable(arguments))
+			replay["id"] = call.ID
+			replay["input"] = json.RawMessage(replayable(arguments))
 			got.reply.Calls = append(got.reply.Calls, call)
 		}
 		got.items = append(got.items, replay)

@@ -55,11 +55,11 @@ type chatChunk struct {
 }
 
 type chatDelta struct {
-	Content      json.RawMessage
-	Refusal      string
-	ToolCalls    []chatFragment `json:"tool_calls"`
-	FunctionCall *chatFunction  `json:"function_call"`
-	chatReasoning
+	Content       json.RawMessage
+	Refusal       string
+	ToolCalls     []chatFragment `json:"tool_calls"`
+	FunctionCall  *chatFunction  `json:"function_call"`
+	chatReasoning                // its fields lie beside these in the JSON
 }
 
 type chatFragment struct {

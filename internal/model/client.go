@@ -67,7 +67,8 @@ func New(name string, backend config.Backend) (*Client, error) {
 	if backend.API == config.APIAnthropic && !strings.HasSuffix(base, "/v1") {
 		base += "/v1"
 	}
-	address.Path, address.RawPath = base+c.path, ""
+	address.Path = base + c.path
+	address.RawPath = ""
 	c.url = address
 	c.header, c.secrets, err = credentials(backend, address)
 	if err != nil {
@@ -133,7 +134,8 @@ func (c *Client) send(ctx context.Context, body []byte) (exchanged, error) {
 	default:
 		failure = &Error{kind: temporary, message: "the reply ended before its closing event", fix: "check that api is the format that the server speaks"}
 	}
-	failure.backend, failure.message = c.name, c.secrets.clean(failure.message)
+	failure.backend = c.name
+	failure.message = c.secrets.clean(failure.message)
 	return got, failure
 }
 

@@ -121,7 +121,8 @@ func (c *Conversation) Next(ctx context.Context) (Reply, error) {
 	if len(got.items) > 0 {
 		c.turns = append(c.turns, turn{items: got.items})
 	}
-	c.counted, c.uncounted = got.reply.Usage.TotalTokens, 0
+	c.counted = got.reply.Usage.TotalTokens
+	c.uncounted = 0
 	got.reply.Usage = got.spent
 	return got.reply, nil
 }

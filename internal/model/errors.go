@@ -96,7 +96,8 @@ func serverError(status int, body []byte) *Error {
 	}
 	switch {
 	case overflowText.Match(body) || status == http.StatusRequestEntityTooLarge:
-		e.kind, e.fix = overflow, "shorten the task, or use a model with a larger context window"
+		e.kind = overflow
+		e.fix = "shorten the task, or use a model with a larger context window"
 	case quotaText.Match(body) || status == http.StatusPaymentRequired:
 		e.fix = "add credit or quota to the account"
 	case keyText.Match(body) || status == http.StatusUnauthorized || status == http.StatusForbidden:

@@ -123,7 +123,8 @@ func (d *responsesDecoder) result() decoded {
 			if call.ID == "" {
 				call.ID = newCallID()
 			}
-			replay["call_id"], replay["arguments"] = call.ID, replayable(call.Arguments)
+			replay["call_id"] = call.ID
+			replay["arguments"] = replayable(call.Arguments)
 			got.reply.Calls = append(got.reply.Calls, call)
 		}
 		got.items = append(got.items, replay)

@@ -40,7 +40,8 @@ func (c *Client) usage(got decoded, requestBytes int) proto.Usage {
 		return proto.Usage{}
 	}
 	if usage.InputTokens <= 0 {
-		usage.InputTokens, usage.Estimated = estimateTokens(requestBytes), true
+		usage.InputTokens = estimateTokens(requestBytes)
+		usage.Estimated = true
 	}
 	if usage.OutputTokens <= 0 || !got.complete {
 		usage.OutputTokens = max(usage.OutputTokens, estimateTokens(written))

@@ -23,7 +23,8 @@ func (r *Report) addFileProblems() {
 
 // checkRoute spots a task that is meant for another runner.
 func (r *Report) checkRoute() {
-	switch has := r.file.Has; {
+	has := r.file.Has
+	switch {
 	case !has("prompt") && (has("definition_of_done") || has("command")):
 		r.refuse(proto.ReasonNotACodeTask, "prompt", "the task has a command and no prompt, so there is nothing for a model to do",
 			"run the command as a local task, or add a prompt that says what to change")

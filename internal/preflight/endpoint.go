@@ -81,7 +81,8 @@ func addresses(call shell.Call) []string {
 	}
 	var found []string
 	for i := 0; i < len(call.Args); i++ {
-		switch arg := call.Args[i]; {
+		arg := call.Args[i]
+		switch {
 		case arg == "--version" || arg == "--help" || arg == "-V" || arg == "-h":
 			return nil
 		case strings.HasPrefix(arg, "--url="):

@@ -46,7 +46,9 @@ func (s *Session) runIsolated(ctx context.Context, cmd Command, scratch string, 
 	ctx, kill := context.WithCancelCause(ctx)
 	defer kill(nil)
 	process := exec.CommandContext(ctx, "/proc/self/exe")
-	process.Args, process.Env, process.Dir = []string{pid1.Name}, []string{"GOMAXPROCS=1", "GOGC=off"}, "/"
+	process.Args = []string{pid1.Name}
+	process.Env = []string{"GOMAXPROCS=1", "GOGC=off"}
+	process.Dir = "/"
 	process.SysProcAttr = namespaces(cmd.Network)
 	drain, err := attach(process, cmd.Stdin, output)
 	if err != nil {
@@ -114,7 +116,9 @@ func namespaces(network bool) *syscall.SysProcAttr {
 			{ContainerID: 1, HostID: 1, Size: insideID - 1},
 			{ContainerID: insideID + 1, HostID: insideID + 1, Size: 1<<31 - 1 - insideID},
 		}
-		attr.UidMappings, attr.GidMappings, attr.GidMappingsEnableSetgroups = everyone, everyone, true
+		attr.UidMappings = everyone
+		attr.GidMappings = everyone
+		attr.GidMappingsEnableSetgroups = true
 		attr.Credential = &syscall.Credential{Uid: insideID, Gid: insideID} // drops root's other groups
 	}
 	return attr
@@ -157,7 +161,8 @@ func handshake(control *os.File, plan *pid1.Plan) ([]*os.File, error) {
 		return nil, fmt.Errorf("send the plan: %w", err)
 	}
 	want := 2 + len(plan.Ports)
-	reply, rights := make([]byte, len(pid1.Ready)), make([]byte, unix.CmsgSpace(4*want))
+	reply := make([]byte, len(pid1.Ready))
+	rights := make([]byte, unix.CmsgSpace(4*want))
 	var n, rightsLen int
 	err := error(unix.EINTR)
 	for errors.Is(err, unix.EINTR) {

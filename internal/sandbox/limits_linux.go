@@ -30,7 +30,8 @@ const (
 
 // setKernelLimits sets the hard stops that hold between the meter's samples.
 func setKernelLimits(plan *pid1.Plan, limits config.Limits) {
-	plan.MaxFileBytes, plan.StageBytes = int64(limits.Scratch), stageBytes(limits)
+	plan.MaxFileBytes = int64(limits.Scratch)
+	plan.StageBytes = stageBytes(limits)
 	if limits.Processes == 0 {
 		return
 	}

@@ -40,9 +40,13 @@ func readCargo(output []string) Report {
 			if failed == 0 {
 				run.Tests = slices.DeleteFunc(run.Tests, func(test Test) bool { return test.Status == Failed })
 			}
-			run.Passed, run.Failed, run.Skipped, run.seen = passed, failed, figures(m[1], "ignored"), true
+			run.Passed = passed
+			run.Failed = failed
+			run.Skipped = figures(m[1], "ignored")
+			run.seen = true
 			report.merge(run)
-			run, open = Report{}, false
+			run = Report{}
+			open = false
 		} else if m := cargoBuild.FindStringSubmatch(line); m != nil {
 			report.name(strings.TrimSpace(m[1]), Unbuilt)
 		}

@@ -41,7 +41,8 @@ func readVerboseGo(output, rest []string) Report {
 }
 
 func (g *goReader) read(output, rest []string) Report {
-	g.withTests, g.running = map[string]bool{}, map[string]int{}
+	g.withTests = map[string]bool{}
+	g.running = map[string]int{}
 	for _, line := range slices.Concat(output, rest) {
 		if m := goBuild.FindStringSubmatch(line); m != nil {
 			g.withTests[m[1]] = true
@@ -77,7 +78,8 @@ func (g *goReader) line(line string) {
 }
 
 func (g *goReader) endPackage(outcome, name, remark string) {
-	failed, finished := g.report.Failed, g.finished
+	failed := g.report.Failed
+	finished := g.finished
 	g.report.seen = true
 	g.flush(name + ".")
 	switch {
@@ -116,7 +118,9 @@ func (g *goReader) flush(prefix string) {
 			g.report.add(prefix+name, Failed)
 		}
 	}
-	g.tests, g.running, g.finished = nil, map[string]int{}, false
+	g.tests = nil
+	g.running = map[string]int{}
+	g.finished = false
 }
 
 // withoutJSON turns the events of `go test -json` back into text, one package after another.
@@ -130,7 +134,8 @@ func withoutJSON(output []string) []string {
 			continue
 		}
 		if packages[event.Package] == nil {
-			packages[event.Package], order = &strings.Builder{}, append(order, event.Package)
+			packages[event.Package] = &strings.Builder{}
+			order = append(order, event.Package)
 		}
 		packages[event.Package].WriteString(event.Output)
 	}

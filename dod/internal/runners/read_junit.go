@@ -43,7 +43,9 @@ func withSurefireFiles(printed Report, written fs.FS) Report {
 	if !files.seen {
 		return printed
 	}
-	files.Runner, files.Required, files.Tests = printed.Runner, printed.Required, append(files.Tests, printed.Tests...)
+	files.Runner = printed.Runner
+	files.Required = printed.Required
+	files.Tests = append(files.Tests, printed.Tests...)
 	return files
 }
 

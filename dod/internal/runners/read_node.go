@@ -31,9 +31,11 @@ type nodeGroup struct {
 
 func readNode(output []string) Report {
 	var n nodeReader
-	details, recap := "", false
+	details := ""
+	recap := false
 	for _, line := range output {
-		switch trimmed := strings.TrimLeft(line, " "); {
+		trimmed := strings.TrimLeft(line, " ")
+		switch {
 		case details != "": // a tap result's block, which quotes the test's own text
 			if line == details {
 				details = ""
@@ -91,7 +93,9 @@ func (n *nodeReader) result(indent int, name string, ok, skipped bool) {
 	isFile := indent == 0 && !isGroup && nodeFile.MatchString(name)
 	for i := len(n.groups) - 1; i >= 0; i-- {
 		group := &n.groups[i]
-		group.filled, group.failed, name = true, group.failed || !ok && !skipped, group.name+" > "+name
+		group.filled = true
+		group.failed = group.failed || !ok && !skipped
+		name = group.name + " > " + name
 	}
 	switch {
 	case skipped:
@@ -124,8 +128,11 @@ func (n *nodeReader) summary(word string, count int) {
 		n.run.count(0, 0, count)
 		fallthrough
 	case "duration_ms":
-		n.run.seen, n.run.Partial = true, n.run.Partial || len(n.run.Tests) < n.run.Passed+n.run.Failed
+		n.run.seen = true
+		n.run.Partial = n.run.Partial || len(n.run.Tests) < n.run.Passed+n.run.Failed
 		n.report.merge(n.run)
-		n.run, n.groups, n.tap = Report{}, nil, false
+		n.run = Report{}
+		n.groups = nil
+		n.tap = false
 	}
 }

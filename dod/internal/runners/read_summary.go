@@ -40,7 +40,8 @@ var (
 
 func readUnittest(output []string) Report {
 	var report, run Report
-	ran, repeats := -1, 0
+	ran := -1
+	repeats := 0
 	for _, line := range output {
 		if m := unittestFailure.FindStringSubmatch(line); m != nil {
 			name := strings.TrimSuffix(m[2], "."+m[1]) + "." + m[1]
@@ -57,7 +58,9 @@ func readUnittest(output []string) Report {
 			run.count(ran-skipped-failed, failed, skipped)
 			run.Partial = true
 			report.merge(run)
-			run, ran, repeats = Report{}, -1, 0
+			run = Report{}
+			ran = -1
+			repeats = 0
 		}
 	}
 	return report
@@ -98,7 +101,8 @@ func readScriptRunner(output []string, summary, failedFiles, failure *regexp.Reg
 			run.count(figures(m[1], "passed"), figures(m[1], "failed"), figures(m[1], "skipped", "todo"))
 			run.Partial = true
 			report.merge(run)
-			run, fileFailed = Report{}, false
+			run = Report{}
+			fileFailed = false
 		}
 	}
 	return report

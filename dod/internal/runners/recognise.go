@@ -126,7 +126,8 @@ func subcommand(args []string, valued ...string) string {
 // behind returns the runner in the arguments of a program such as `uv run` or npx.
 func behind(args []string) string {
 	for i := 0; i < len(args); i++ {
-		switch arg := args[i]; {
+		arg := args[i]
+		switch {
 		case slices.Contains(launcherValued, arg):
 			i++
 		case strings.HasPrefix(arg, "-"), strings.Contains(arg, "="), arg == "run", arg == "exec", arg == "dlx", arg == "tool":
@@ -144,7 +145,8 @@ var launcherValued = strings.Fields(`--with --with-requirements --from --python 
 
 func pythonRunner(args []string) string {
 	for i := 0; i < len(args); i++ {
-		switch arg := args[i]; {
+		arg := args[i]
+		switch {
 		case arg == "-m" && i+1 < len(args):
 			return runnerOf(args[i+1], args[i+2:])
 		case arg == "-c":

@@ -82,7 +82,8 @@ func (r *Report) add(name string, status Status) {
 
 // name lists a test that a summary line counts.
 func (r *Report) name(name string, status Status) {
-	r.Tests, r.seen = append(r.Tests, Test{strings.ToValidUTF8(name, "?"), status}), true
+	r.Tests = append(r.Tests, Test{strings.ToValidUTF8(name, "?"), status})
+	r.seen = true
 }
 
 // count adds a summary's figures.
@@ -94,12 +95,17 @@ func (r *Report) count(passed, failed, skipped int) {
 }
 
 func (r *Report) merge(other Report) {
-	seen := r.seen || other.seen
-	r.count(other.Passed, other.Failed, other.Skipped)
-	r.Tests, r.seen = append(r.Tests, other.Tests...), seen
-	r.Partial, r.Uncounted = r.Partial || other.Partial, r.Uncounted || other.Uncounted
+	r.Tests = append(r.Tests, other.Tests...)
+	r.Passed += other.Passed
+	r.Failed += other.Failed
+	r.Skipped += other.Skipped
+	r.seen = r.seen || other.seen
+	r.Partial = r.Partial || other.Partial
+	r.Uncounted = r.Uncounted || other.Uncounted
 	r.Unfinished = r.Unfinished || other.Unfinished
-	r.Note, r.Fault = max(r.Note, other.Note), max(r.Fault, other.Fault)
+	// Either text will do. Taking the greater keeps the choice the same in any order.
+	r.Note = max(r.Note, other.Note)
+	r.Fault = max(r.Fault, other.Fault)
 }
 
 // longLine bounds the text that a pattern is tried on.

@@ -42,7 +42,8 @@ func (r *run) nextStrategy(roundsLeft int) string {
 // stalled reports that further rounds would change nothing either. A model that
 // is still looking at new things gets one round more than one that repeats itself.
 func (r *run) stalled() bool {
-	rounds, idle := r.result.Rounds, r.result.Idle
+	rounds := r.result.Rounds
+	idle := r.result.Idle
 	return idle >= 3 || idle == 2 && slices.Equal(rounds[len(rounds)-1].Calls, rounds[len(rounds)-2].Calls)
 }
 

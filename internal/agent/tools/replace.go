@@ -14,7 +14,8 @@ import (
 // whole lines may match whatever their indentation, and replacement is indented to suit.
 func replaceOnce(content, old, replacement string) (string, error) {
 	body, hasBOM := strings.CutPrefix(content, text.BOM)
-	old, replacement = toLF(strings.TrimPrefix(old, text.BOM)), toLF(strings.TrimPrefix(replacement, text.BOM))
+	old = toLF(strings.TrimPrefix(old, text.BOM))
+	replacement = toLF(strings.TrimPrefix(replacement, text.BOM))
 	if strings.TrimSpace(old) == "" {
 		return "", errors.New("the text to replace is blank. Give the lines next to the place too")
 	}

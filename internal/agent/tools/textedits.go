@@ -64,7 +64,8 @@ type guess struct {
 }
 
 func (t textReader) calls(reply string) (calls []model.Call) {
-	guesses, named := map[string]guess{}, map[string]bool{}
+	guesses := map[string]guess{}
+	named := map[string]bool{}
 	previous, heading := "", ""
 	for _, b := range splitBlocks(reply) {
 		if b.directive != "" {

@@ -17,14 +17,16 @@ var formats = map[string]func(round Round, id string) (whole object, events []ob
 }
 
 func chat(round Round, id string) (object, []object) {
-	message, finish := object{"role": "assistant", "content": round.Text}, "stop"
+	message := object{"role": "assistant", "content": round.Text}
+	finish := "stop"
 	var calls []object
 	for i, call := range round.Calls {
 		calls = append(calls, object{"index": i, "id": callID(id, i), "type": "function",
 			"function": object{"name": call.Name, "arguments": encode(call.arguments())}})
 	}
 	if calls != nil {
-		message["tool_calls"], finish = calls, "tool_calls"
+		message["tool_calls"] = calls
+		finish = "tool_calls"
 	}
 	if round.Cut {
 		finish = "length"
