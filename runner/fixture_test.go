@@ -148,6 +148,15 @@ func (f *fixture) subjects(branch string) string {
 	return strings.Join(strings.Split(f.Git("log", "--reverse", "--format=%s", branch), "\n")[1:], "; ")
 }
 
+// wantFreeTurn fails the test if a turn ref names a holder or a pending commit.
+func (f *fixture) wantFreeTurn() {
+	f.t.Helper()
+	if record := f.Git("for-each-ref", "--format=%(subject)", "refs/code-runner"); record != "" {
+		contains(f.t, "the turn's record", record, `"job_id":""`)
+		lacks(f.t, "the turn's record", record, `"pending"`)
+	}
+}
+
 func asJSON(v any) string {
 	text, _ := json.MarshalIndent(v, "", " ")
 	return string(text)

@@ -2,173 +2,82 @@ package runner
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/journal"
-	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
 )
 
-// savePatience bounds the wait for a journal that is out of reach.
-const savePatience = time.Minute
+// saveTimeout bounds the wait for a journal that is out of reach.
+const saveTimeout = time.Minute
 
 var errJournal = errors.New("cannot write the job's journal")
 
-// save records next, with the result so far, and then makes it the job's entry.
-func (j *job) save(ctx context.Context, next journal.Entry) error {
-	// An entry must fit a NATS message, so it goes without the bulk.
-	brief := *j.result
-	brief.ChangedPaths, brief.PatchArtifact, brief.Answer, brief.Artifacts = few(brief.ChangedPaths), "", "", nil
-	brief.RoundDetails = slices.Clone(brief.RoundDetails)
-	for i := range brief.RoundDetails {
-		round := &brief.RoundDetails[i]
-		round.StdoutTail, round.StderrTail, round.FailingTests, round.ChangedPaths, round.DeniedPaths = "", "", nil, []string{}, []string{}
-	}
-	next.Version, next.Result = journal.Version, &brief
+// recorder writes a job's journal, and knows what it holds.
+type recorder struct {
+	journal journal.Journal
+	last    journal.Entry
+}
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), savePatience)
+func (r *recorder) save(ctx context.Context, entry journal.Entry) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
 	defer cancel()
-	switch err := j.journal.Save(ctx, next); {
+	err := r.journal.Save(ctx, entry)
+	switch {
 	case err == nil:
-		j.entry = next
+		r.last = entry
 		return nil
 	case errors.Is(err, journal.ErrOwnershipLost), errors.Is(err, journal.ErrCancelled):
 		return err
-	default:
-		return fmt.Errorf("%w: %w", errJournal, err)
 	}
+	return fmt.Errorf("%w: %w", errJournal, err)
 }
 
-// resume takes up what an earlier delivery saved.
-func (j *job) resume(entry *journal.Entry) {
-	if entry == nil {
+// entry is an admitted job's history, as far as another process would need it.
+func (e *execution) entry(h history) journal.Entry {
+	c, candidate := h.contract, h.outcome.Candidate
+	entry := journal.Entry{
+		Version:   journal.Version,
+		Candidate: candidate.Commit, Landed: candidate.Landed, Verdict: h.outcome.Verdict, Attempt: h.attempt,
+		Cwd: c.Location.Cwd, Repo: c.Location.Repo, Branch: c.Start.Target, BranchExisted: h.branchExisted(),
+		Result: brief(e.report(h)),
+	}
+	if dir := e.artifacts.Dir(); dir != e.runner.resultsDir(e.spec.JobID) {
+		entry.OutputDir = dir
+	}
+	return entry
+}
+
+// saveSpend lets the next delivery count what this one has spent. It may fail, as
+// the save before a push will meet any fault again.
+func (e *execution) saveSpend(ctx context.Context, c *contract.Contract) {
+	entry := e.journal.last
+	if c == nil || e.progress.Spent().Calls == 0 || entry.Result != nil && entry.Result.Usage == e.progress.Spent() {
 		return
 	}
-	j.entry, j.artifacts.resumed = *entry, true
-	if entry.Result != nil {
-		earlier := *entry.Result
-		earlier.Worker, earlier.Timings, earlier.Artifacts = j.name, j.result.Timings, j.result.Artifacts
-		j.result = &earlier
+	if entry.Result == nil {
+		entry = e.entry(history{contract: c})
 	}
-	if entry.Candidate == "" && !j.request.Abandon {
-		j.startOver()
-	}
+	result := *entry.Result
+	result.Usage = e.progress.Spent()
+	entry.Result = &result
+	_ = e.journal.save(ctx, entry)
 }
 
-// startOver forgets all of an earlier delivery but what it spent.
-func (j *job) startOver() {
-	fresh := j.newResult()
-	fresh.Usage, fresh.Timings, fresh.Branch = j.result.Usage, j.result.Timings, j.result.Branch
-	fresh.SourceHeadBefore, fresh.SourceHeadAfter = j.origin, j.origin
-	j.result = fresh
-}
-
-// localJournal is the journal of a job that runs without a fleet: a file that
-// lasts until the job ends, beside a lock that lasts as long as its process.
-type localJournal string
-
-func (r *Runner) localJournal(jobID string) localJournal {
-	return localJournal(filepath.Join(r.state, "journal", jobID+".json"))
-}
-
-func (path localJournal) lock() string { return string(path) + ".lock" }
-
-func (path localJournal) Save(_ context.Context, e journal.Entry) error {
-	data, err := json.Marshal(e)
-	if err != nil {
-		return err
-	}
-	return statedir.WriteDurably(string(path), data)
-}
-
-// load returns nil if there is no entry.
-func (path localJournal) load() (*journal.Entry, error) {
-	data, err := os.ReadFile(string(path))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var entry journal.Entry
-	if err == nil {
-		err = json.Unmarshal(data, &entry)
-	}
-	if err == nil && (entry.Version != journal.Version || entry.Result == nil) {
-		err = fmt.Errorf("it has format %d, and this release reads format %d", entry.Version, journal.Version)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the journal %s: %w", path, err)
-	}
-	return &entry, nil
-}
-
-func (j *job) openLocalJournal(ctx context.Context) error {
-	journal := j.localJournal(j.spec.JobID)
-	unlock, free := statedir.TryLock(journal.lock())
-	if !free { // the folder is new, or the same job is running
-		var err error
-		if unlock, err = statedir.Lock(ctx, journal.lock()); err != nil {
-			return err
+// brief strips a result of its bulk, since an entry must fit a NATS message.
+func brief(r *proto.Result) *proto.Result {
+	r.ChangedPaths = few(r.ChangedPaths)
+	r.Answer = ""
+	r.RoundDetails = slices.Clone(r.RoundDetails)
+	for i, round := range r.RoundDetails {
+		r.RoundDetails[i] = proto.Round{
+			Round: round.Round, Status: round.Status, DoDPassed: round.DoDPassed, Score: round.Score, ExitCode: round.ExitCode,
+			Strategy: round.Strategy, Backend: round.Backend, ChangedPaths: []string{}, DeniedPaths: []string{},
 		}
 	}
-	j.holdJournal(journal, unlock)
-	entry, err := journal.load()
-	j.resume(entry)
-	return err
-}
-
-func (j *job) holdJournal(journal localJournal, unlock func()) {
-	j.journal = journal
-	j.cleanups = append(j.cleanups, func() {
-		if j.stage == proto.StageDone {
-			_ = os.Remove(string(journal))
-		}
-		_ = os.Remove(journal.lock())
-		unlock()
-	})
-}
-
-// Recover ends the jobs of processes that died while using this state directory
-// without a fleet. A commit whose blind tests had passed stays, and any other is
-// reverted. It returns their results, and an error for those it could not settle.
-func (r *Runner) Recover(ctx context.Context) (results []*proto.Result, err error) {
-	r.store.Sweep()
-	entries, _ := os.ReadDir(filepath.Join(r.state, "journal"))
-	for _, file := range entries {
-		if jobID, ok := strings.CutSuffix(file.Name(), ".json"); ok {
-			result, jobErr := r.recoverJob(ctx, jobID)
-			if result != nil {
-				results = append(results, result)
-			}
-			err = errors.Join(err, jobErr)
-		}
-	}
-	return results, err
-}
-
-func (r *Runner) recoverJob(ctx context.Context, jobID string) (*proto.Result, error) {
-	journal := r.localJournal(jobID)
-	unlock, dead := statedir.TryLock(journal.lock())
-	if !dead {
-		return nil, nil
-	}
-	entry, err := journal.load()
-	if entry == nil {
-		unlock()
-		return nil, err
-	}
-	j := r.newJob(Request{JobID: jobID, Resume: entry, Abandon: true})
-	defer j.close()
-	j.holdJournal(journal, unlock)
-	result, err := j.run(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("job %s was interrupted: %w; if the source has gone for good, delete %s", jobID, err, journal)
-	}
-	return result, nil
+	return r
 }

@@ -1,184 +1,182 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
+	"path/filepath"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/preflight"
-	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/verify"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/worktree"
 )
 
-const excerptBytes = 4000
-
-// prepare ends preflight: it takes a worktree, unless the job has one, runs
-// setup, and sees the definition of done fail.
-func (j *job) prepare(ctx context.Context) error {
-	if j.task != nil {
-		return nil
-	}
-	for _, step := range []func(context.Context) error{j.takeWorktree, j.runSetup, j.takeReadyPatch, j.seeRed} {
-		if err := step(ctx); err != nil {
-			return err
-		}
-		// Someone with no model yet can still check all the rest of a job.
-		if j.report.Blocked() || j.report.Failed() && !j.checkOnly {
-			break
-		}
-	}
-	return j.refusal()
+// start is what the rest of preflight found: a first goal, or a refusal.
+type start struct {
+	goal     *goal
+	refusal  *proto.CourseCorrection
+	baseline *dod.Verdict       // nil if it did not run
+	blind    proto.BlindSummary // of a base that is green already
 }
 
-func (j *job) takeWorktree(ctx context.Context) error {
-	j.enter(proto.StageWorktree)
-	j.say("taking a worktree at %.12s", j.origin)
-	err := j.checkOut(ctx, j.origin)
-	if rejected, ok := errors.AsType[*mirror.PatchError](err); ok {
-		j.invalid(fmt.Sprintf("base_patches[%d]", rejected.Index), "make it again from the branch as it is now", "it does not apply: %s", rejected.Why)
-		return nil
-	} else if err != nil && j.report.Failed() && ctx.Err() == nil {
-		return j.refusal()
-	} else if err != nil {
-		return j.refuseFor(j.sourceField(), err)
+// check is the part of a job that needs no model.
+func (e *execution) check(ctx context.Context) (history, error) {
+	job, err := e.admit(ctx)
+	defer job.close()
+	h := history{}.admitted(job)
+	if err != nil || h.failure != nil {
+		return h, err
 	}
-	j.report.Inspect(j.tree())
-	return nil
+	start, err := e.prepare(ctx, job, nil)
+	return h.prepared(start), err
 }
 
-// checkOut replaces the job's task with a fresh one on origin plus the base patches.
-func (j *job) checkOut(ctx context.Context, origin string) error {
-	base, err := j.source.Mirror().Patched(ctx, origin, j.basePatches)
+// prepare ends preflight: it takes a worktree, runs setup, and sees the definition
+// of done fail. An earlier delivery has done that for a change that it carried over.
+func (e *execution) prepare(ctx context.Context, job admission, carried *goal) (start, error) {
+	if carried != nil && carried.change.Exists() {
+		return start{goal: carried, refusal: job.refusal()}, nil
+	}
+	s, err := e.inspect(ctx, job)
+	e.progress.Warn(job.report.Warnings...)
+	s.refusal = job.refusal()
+	return s, err
+}
+
+// inspect adds to the job's report for as long as more can be found.
+func (e *execution) inspect(ctx context.Context, job admission) (start, error) {
+	report := job.report
+	// Someone with no model yet can still check all the rest of a job.
+	stopped := func() bool { return report.Blocked() || report.Failed() && !e.checkOnly }
+
+	base, task, err := e.checkOut(ctx, job)
+	if err != nil || task == nil {
+		return start{}, err
+	}
+	tree := e.treeOf(job, task)
+	report.Inspect(tree)
+	if stopped() {
+		return start{}, nil
+	}
+	if err := e.setUp(ctx, job, base); err != nil || stopped() {
+		return start{}, err
+	}
+	first, err := e.firstChange(ctx, job, base, task)
+	if err != nil || stopped() {
+		return start{}, err
+	}
+
+	e.progress.Enter(proto.StageBaseline)
+	baseline, err := job.verifier.Baseline(ctx, base)
 	if err != nil {
-		return err
+		return start{}, err
 	}
-	if j.task != nil {
-		j.task.Close() // first, so that its checkout can be moved and not made anew
+	e.progress.Warn(job.contract.DoD.Warnings()...)
+	s := start{baseline: &baseline, goal: &goal{change: first, rounds: job.contract.Job.MaxRounds, attempt: e.journal.last.Attempt}}
+	switch {
+	case !baseline.Passed:
+		report.Baseline(baseline, tree)
+	case job.contract.Job.Baseline != proto.BaselineAny:
+		s.blind, err = e.judgeGreenBase(ctx, job, base)
 	}
-	private := slices.Clone(j.request.Files)
-	for i, file := range private {
-		private[i] = realPath(file)
-	}
-	if j.artifacts.dir != "" {
-		private = append(private, j.artifacts.dir)
-	}
-	j.origin, j.base, j.baseline = origin, base, nil
-	j.task, err = j.source.NewTask(ctx, worktree.TaskSpec{
-		Base: base, Allow: j.allow, Hidden: j.hidden, Env: j.spec.Env,
-		Network: j.spec.Network == proto.NetworkAll, Private: private, Unverified: base != origin,
-	})
-	return err
+	return s, err
 }
 
-func (j *job) tree() preflight.Tree {
+// checkOut returns no task if the job is at fault for that.
+func (e *execution) checkOut(ctx context.Context, job admission) (change.Base, *worktree.Task, error) {
+	commit := job.contract.Start.Commit
+	e.progress.Enter(proto.StageWorktree)
+	e.progress.Say(proto.Event{Kind: proto.EventCheckout, Commit: commit, Message: fmt.Sprintf("taking a worktree at %.12s", commit)})
+	base, err := job.verifier.Base(ctx, commit)
+	if rejected, ok := errors.AsType[*mirror.PatchError](err); ok {
+		job.report.Add(proto.ReasonInvalidJob, stalePatch(fmt.Sprintf("base_patches[%d]", rejected.Index), rejected))
+		return base, nil, nil
+	}
+	if err != nil {
+		return base, nil, err
+	}
+	task, err := job.verifier.Task(ctx, base)
+	return base, task, refuseFor(job.report, sourceField(job.contract.Job), err)
+}
+
+func stalePatch(field string, rejected *mirror.PatchError) proto.FieldError {
+	return proto.FieldError{Field: field, Error: "it does not apply: " + rejected.Why, Fix: "make it again from the branch as it is now"}
+}
+
+func (e *execution) treeOf(job admission, task *worktree.Task) preflight.Tree {
+	c, box := job.contract, e.runner.box
 	return preflight.Tree{
-		Root: j.source.Root(), Dir: j.source.Mirror().Dir, Allow: j.allow, Hidden: j.hidden, HiddenFiles: j.task.HiddenFiles(),
-		Stat: j.task.Tracked, Present: j.task.Present, HasProgram: j.box.HasProgram, Sees: j.box.Sees,
+		Root: e.source.Root(), Dir: c.Source.Dir, Allow: c.Allow, Hidden: c.Hidden, HiddenFiles: task.HiddenFiles(),
+		Stat: task.Tracked, Present: task.Present, HasProgram: box.HasProgram, Sees: box.Sees,
 	}
 }
 
-func (j *job) runSetup(ctx context.Context) error {
-	problem, err := j.setUp(ctx)
-	if problem != nil {
-		j.report.Add(proto.ReasonSetupFailed, *problem)
+func (e *execution) setUp(ctx context.Context, job admission, base change.Base) error {
+	err := job.verifier.SetUp(ctx, base)
+	if failed, ok := errors.AsType[*verify.SetupError](err); ok {
+		fix := cmp.Or(e.sandboxCause(failed.Output), "mend the command")
+		job.report.Add(proto.ReasonSetupFailed, proto.FieldError{Field: "setup", Error: failed.Error(), Fix: fix})
+		return nil
 	}
 	return err
 }
 
-// setUp runs the job's setup command, if it has one, and says why it failed.
-func (j *job) setUp(ctx context.Context) (*proto.FieldError, error) {
-	if j.spec.Setup == "" {
-		return nil, nil
-	}
-	j.enter(proto.StageSetup)
-	j.say("running setup")
-	out, err := j.task.Setup(ctx, sandbox.Command{
-		Script: j.spec.Setup, Network: j.spec.Network != proto.NetworkNone, Timeout: time.Duration(j.spec.TimeoutSeconds) * time.Second,
-	})
-	if err != nil || out.ExitCode == 0 {
-		return nil, err
-	}
-	problem := &proto.FieldError{
-		Field: "setup", Fix: "mend the command",
-		Error: fmt.Sprintf("it exited with status %d: %s", out.ExitCode, dod.Verdict{Output: out.Combined}.Excerpt(excerptBytes/4)),
-	}
-	if cause := j.sandboxCause(out.Combined); cause != "" {
-		problem.Fix = cause
-	}
-	return problem, nil
-}
-
-func (j *job) sandboxCause(output string) string {
-	if !j.box.Isolated() {
+// sandboxCause says what a command's output shows it to lack in the sandbox, if anything.
+func (e *execution) sandboxCause(output string) string {
+	box := e.runner.box
+	if !box.Isolated() {
 		return ""
 	}
-	return preflight.SandboxCause(output, func(path string) bool { return inside(path, j.source.Root()) || j.box.Sees(path, false) })
+	return preflight.SandboxCause(output, func(path string) bool {
+		return hostpath.Within(filepath.Clean(path), e.source.Root()) || box.Sees(path, false)
+	})
 }
 
-// takeReadyPatch makes the job's own patch the task's change.
-func (j *job) takeReadyPatch(ctx context.Context) error {
-	if j.readyPatch == nil {
-		return nil
+// firstChange returns the job's own patch as a change, which is empty if it has none.
+func (e *execution) firstChange(ctx context.Context, job admission, base change.Base, task *worktree.Task) (change.Change, error) {
+	m := e.source.Mirror()
+	if job.contract.Patch == nil {
+		return change.New(m.Objects, base, nil)
 	}
-	patched, err := j.source.Mirror().Patched(ctx, j.base, [][]byte{j.readyPatch})
-	if err == nil {
-		err = j.adopt(ctx, patched)
-	}
+	patched, err := m.Patched(ctx, base.Commit, [][]byte{job.contract.Patch})
 	if rejected, ok := errors.AsType[*mirror.PatchError](err); ok {
-		j.invalid("patch", "make it again from the branch as it is now", "it does not apply: %s", rejected.Why)
-	} else if denied, ok := errors.AsType[*worktree.DeniedError](err); ok {
-		j.invalid("patch", "take that file out of the patch, or let the job write it", "%v", denied)
-	} else {
-		return err
+		job.report.Add(proto.ReasonInvalidJob, stalePatch("patch", rejected))
+		return change.Change{}, nil
 	}
-	return nil
-}
-
-// adopt makes the difference from the base to a commit the task's change.
-func (j *job) adopt(ctx context.Context, commit string) error {
-	changes, err := j.source.Mirror().Between(j.base, commit)
 	if err != nil {
-		return err
+		return change.Change{}, err
 	}
-	return j.task.Apply(ctx, changes)
+	files, err := m.Objects.Between(base.Commit, patched)
+	if err != nil {
+		return change.Change{}, err
+	}
+	err = task.Apply(ctx, files)
+	if denied, ok := errors.AsType[*worktree.DeniedError](err); ok {
+		job.report.Add(proto.ReasonInvalidJob, proto.FieldError{Field: "patch", Error: denied.Error(), Fix: "take that file out of the patch, or let the job write it"})
+		return change.Change{}, nil
+	}
+	if err != nil {
+		return change.Change{}, err
+	}
+	return change.New(m.Objects, base, files)
 }
 
-func (j *job) seeRed(ctx context.Context) error {
-	if err := j.measureBaseline(ctx); err != nil {
-		return err
+// judgeGreenBase refuses a job whose check passes already. The blind tests tell
+// whether the task is done, or the check too weak.
+func (e *execution) judgeGreenBase(ctx context.Context, job admission, base change.Base) (proto.BlindSummary, error) {
+	unchanged, err := change.New(e.source.Mirror().Objects, base, nil)
+	if err != nil {
+		return proto.BlindSummary{}, err
 	}
-	v := *j.baseline
-	j.result.Baseline = &proto.CheckRun{Passed: v.Passed, ExitCode: v.ExitCode, Runner: v.Runner, FailingTests: few(v.Failing), OutputTail: v.Excerpt(excerptBytes)}
-	j.warn(j.dod.Warnings()...)
-	if !v.Passed {
-		j.report.Baseline(v, j.tree())
-		return nil
-	}
-	if j.spec.Baseline == proto.BaselineAny {
-		return nil
-	}
-	j.task.Restore(worktree.Snapshot{})
-	blind, err := j.runBlindTests(ctx)
+	summary, err := job.verifier.BlindTestsOfDraft(ctx, unchanged)
 	if err == nil {
-		j.report.GreenBaseline(blind.Summary.Failed == 0)
+		job.report.GreenBaseline(summary.Failed == 0)
 	}
-	return err
-}
-
-func (j *job) measureBaseline(ctx context.Context) error {
-	if j.baseline != nil {
-		return nil
-	}
-	j.enter(proto.StageBaseline)
-	j.say("running the definition of done before any change")
-	verdict, err := j.task.Baseline(ctx, j.dod)
-	if err == nil {
-		j.baseline, j.redAt = &verdict, &verdict
-	}
-	return err
+	return summary, err
 }

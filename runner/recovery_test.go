@@ -100,6 +100,10 @@ func TestARedeliveredJobResumes(t *testing.T) {
 			equal(t, "calls paid for", r.Usage.Calls, j.Requests())
 			equal(t, "has a patch", r.PatchArtifact != "", test.history != "")
 			equal(t, "status", f.Git("status", "--porcelain"), "")
+			if test.history == "" { // a ref keeps out the push that never came, until the branch moves
+				f.wantFreeTurn()
+				f.run(f.job(nil, fix), "")
+			}
 			equal(t, "refs", f.Git("for-each-ref", "refs/code-runner"), "")
 		})
 	}
@@ -152,6 +156,8 @@ func TestAWorkerThatLostItsTurnCannotMoveTheBranch(t *testing.T) {
 		_, err := start(f).Run(t.Context(), runner.Request{Job: j.text, Journal: paused})
 		equal(t, "gave the job up", errors.Is(err, journal.ErrOwnershipLost), true)
 		equal(t, "history", f.subjects("main"), "")
+		f.wantFreeTurn()
+		f.run(f.job(source, fix), "")
 		equal(t, "refs", f.Git("for-each-ref", "refs/code-runner"), "")
 	}
 }

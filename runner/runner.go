@@ -1,9 +1,13 @@
-// Package runner tells one job's story from its text to its result: preflight,
-// worktree, baseline, rounds, landing, blind tests, and keep or revert. It knows
-// neither NATS nor plans.
+// Package runner takes one job from its text to its result: admit, baseline, rounds,
+// verify, land, blind tests, and keep or revert. The file promise.go has all of that
+// in one function. The package knows neither NATS nor plans.
+//
+// Other programs may rely on every exported name here, but for those that take a
+// type from internal: enter at [Open].
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +18,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/lease"
 	"github.com/coderunner/code-runner/internal/sandbox"
@@ -35,9 +40,8 @@ type Options struct {
 
 // Runner runs jobs, any number at a time. Processes may share a state directory.
 type Runner struct {
-	config *config.Config
+	host   contract.Host
 	log    hclog.Logger
-	worker bool
 	leases lease.Leases
 	name   string
 	state  string
@@ -65,10 +69,11 @@ func New(o Options) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname()
+	hostname, _ := os.Hostname()
 	r := &Runner{
-		config: o.Config, log: o.Logger, worker: o.Worker, leases: o.Leases,
-		name: fmt.Sprintf("%s:%d", host, os.Getpid()), state: state, box: box, store: worktree.NewStore(state, box),
+		host: contract.Host{Config: o.Config, Worker: o.Worker, Results: filepath.Join(state, "results")},
+		log:  o.Logger, leases: o.Leases,
+		name: fmt.Sprintf("%s:%d", hostname, os.Getpid()), state: state, box: box, store: worktree.NewStore(state, box),
 	}
 	if r.log == nil {
 		r.log = hclog.NewNullLogger()
@@ -98,25 +103,50 @@ type Request struct {
 // ctx ended with ErrShutdown, another worker owns the job, or a commit is
 // unsettled and the source or the journal is out of reach.
 func (r *Runner) Run(ctx context.Context, req Request) (*proto.Result, error) {
-	j := r.newJob(req)
-	defer j.close()
-	if j.journal == nil {
-		if err := j.openLocalJournal(ctx); err != nil {
-			return nil, err
-		}
+	spec := readSpec(req)
+	if req.Journal != nil {
+		return r.run(ctx, req, spec)
 	}
-	return j.run(ctx)
+	file, err := journal.Open(ctx, r.journalDir(), spec.JobID)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	entry, err := file.Load()
+	if err != nil {
+		return nil, err
+	}
+	req.Resume = cmp.Or(entry, req.Resume)
+	return r.runWithFile(ctx, req, spec, file)
+}
+
+// runWithFile runs a job whose journal is a file, and removes that once the job has ended.
+func (r *Runner) runWithFile(ctx context.Context, req Request, spec proto.Job, file *journal.File) (*proto.Result, error) {
+	req.Journal = file
+	result, err := r.run(ctx, req, spec)
+	if err == nil {
+		file.Remove()
+	}
+	return result, err
+}
+
+func (r *Runner) run(ctx context.Context, req Request, spec proto.Job) (*proto.Result, error) {
+	e := r.newExecution(req, spec)
+	defer e.close()
+	return e.run(ctx)
 }
 
 // Check takes a job through preflight, setup and the baseline. It calls no model
 // and writes no artifact. The status is pass if the job could start.
 func (r *Runner) Check(ctx context.Context, req Request) *proto.Result {
-	j := r.newJob(req)
-	defer j.close()
-	j.checkOnly = true
-	j.conclude(j.attempt(ctx, j.check))
-	j.finish()
-	return j.result
+	e := r.newExecution(req, readSpec(req))
+	defer e.close()
+	e.checkOnly = true
+	h, err := e.timed(hclog.WithContext(ctx, e.log), history{}, e.check)
+	if err == nil && h.failure == nil {
+		return e.finish(ctx, h, ending{status: proto.StatusPass})
+	}
+	return e.finish(ctx, h, e.ending(h, err, e.progress.Stage()))
 }
 
 // Probe returns an error, with the fix, if the sandbox cannot start on this host.

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -17,7 +17,8 @@ import (
 // every file's size.
 const trimInterval = 5 * time.Minute
 
-func (r *Runner) resultsDir(jobID string) string { return filepath.Join(r.state, "results", jobID) }
+func (r *Runner) resultsDir(jobID string) string { return filepath.Join(r.host.Results, jobID) }
+func (r *Runner) journalDir() string             { return filepath.Join(r.state, "journal") }
 
 // Finished returns the result of a job that ended in this state directory,
 // unless it has been trimmed since.
@@ -27,10 +28,13 @@ func (r *Runner) Finished(jobID string) (*proto.Result, bool) {
 	}
 	entries, _ := os.ReadDir(r.resultsDir(jobID))
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ".result.json") {
+		if artifact.Named(entry.Name()) == artifact.Result {
 			var result proto.Result
 			data, err := os.ReadFile(filepath.Join(r.resultsDir(jobID), entry.Name()))
-			return &result, err == nil && json.Unmarshal(data, &result) == nil
+			if err == nil {
+				err = json.Unmarshal(data, &result)
+			}
+			return &result, err == nil
 		}
 	}
 	return nil, false
@@ -47,7 +51,7 @@ func (r *Runner) Trim(ctx context.Context) error {
 		return err
 	}
 	r.store.Sweep()
-	caps := r.config.Disk
+	caps := r.host.Config.Disk
 	return errors.Join(r.store.Trim(ctx, int64(caps.Mirrors), int64(caps.Worktrees)), statedir.Trim(ctx, r.oldResults(), int64(caps.Artifacts)))
 }
 

@@ -14,7 +14,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/mirror"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 var errStartAfresh = errors.New("the checkout cannot be moved by its differences alone")
@@ -24,7 +26,7 @@ var errStartAfresh = errors.New("the checkout cannot be moved by its differences
 func reshapes(changes []git.Change) (projects bool, err error) {
 	for _, change := range changes {
 		name := path.Base(change.Path)
-		if name == ".gitattributes" || name == ".gitmodules" || change.Old.Mode == filemode.Submodule || change.New.Mode == filemode.Submodule {
+		if name == ".gitattributes" || name == ".gitmodules" || isSubmodule(change) {
 			return false, errStartAfresh
 		}
 		projects = projects || isManifest(name) && change.Old.Exists() != change.New.Exists()
@@ -38,8 +40,7 @@ func (s *Source) populate(ctx context.Context, dir, index, from, commit string, 
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	tree := s.mirror.WorkTree(dir, index)
-	tree.Config = append(tree.Config, "checkout.workers=0")
+	tree := s.mirror.WorkTree(dir, index).Set("checkout.workers=0")
 	args := []string{"read-tree", "--reset", "-u", commit}
 	if from != "" {
 		args = []string{"read-tree", "-m", "-u", from, commit}
@@ -50,7 +51,11 @@ func (s *Source) populate(ctx context.Context, dir, index, from, commit string, 
 	if from != "" {
 		return submodules, nil
 	}
-	return s.populateSubmodules(ctx, dir, index, commit)
+	submodules, err := s.populateSubmodules(ctx, dir, index, commit)
+	if err != nil {
+		return nil, fmt.Errorf("check out the submodules: %w", err)
+	}
+	return submodules, nil
 }
 
 func (s *Source) explainCheckout(err error) error {
@@ -58,33 +63,32 @@ func (s *Source) explainCheckout(err error) error {
 		return err
 	}
 	if _, missing := exec.LookPath("git-lfs"); missing != nil {
-		return &mirror.Error{Kind: mirror.Unusable, Problem: s.mirror.Name + " keeps files in Git LFS, and git-lfs is not installed on this host",
-			Fix: "install git-lfs"}
+		return problem.New(mirror.Unusable, "install git-lfs", "%s keeps files in Git LFS, and git-lfs is not installed on this host", s.mirror.Source.Name)
 	}
-	return &mirror.Error{Kind: mirror.Unavailable, Problem: fmt.Sprintf("cannot get the Git LFS files of %s (%v)", s.mirror.Name, err),
-		Fix: "run git lfs fetch in the source, or check this host's access to its LFS server"}
+	return problem.New(mirror.Unavailable, "run git lfs fetch in the source, or check this host's access to its LFS server",
+		"cannot get the Git LFS files of %s (%v)", s.mirror.Source.Name, err)
 }
 
 func (s *Source) populateSubmodules(ctx context.Context, dir, index, commit string) ([]string, error) {
-	top, err := s.mirror.Commit(commit)
+	top, err := s.mirror.Objects.Commit(commit)
 	if err != nil {
 		return nil, err
 	}
-	listing, err := s.mirror.Lookup(top.Tree, ".gitmodules")
+	listing, err := s.mirror.Objects.Lookup(top.Tree, ".gitmodules")
 	if err != nil || !listing.IsRegular() {
 		return nil, err
 	}
-	text, err := s.mirror.Blob(listing.Hash)
+	text, err := s.mirror.Objects.Blob(listing.Hash)
 	if err != nil {
 		return nil, err
 	}
 	modules := gitconfig.NewModules()
 	if err := modules.Unmarshal(text); err != nil {
-		return nil, &mirror.Error{Kind: mirror.Unusable, Problem: fmt.Sprintf("cannot read .gitmodules: %v", err), Fix: "mend that file"}
+		return nil, problem.New(mirror.Unusable, "mend that file", "cannot read .gitmodules: %v", err)
 	}
 	var paths []string
 	for _, module := range modules.Submodules {
-		link, err := s.mirror.Lookup(top.Tree, module.Path)
+		link, err := s.mirror.Objects.Lookup(top.Tree, module.Path)
 		if err != nil {
 			return nil, err
 		}
@@ -93,7 +97,7 @@ func (s *Source) populateSubmodules(ctx context.Context, dir, index, commit stri
 		}
 		paths = append(paths, module.Path)
 		if err := s.populateSubmodule(ctx, module, filepath.Join(dir, module.Path), index+"+", link.Hash.String()); err != nil {
-			return nil, fmt.Errorf("submodule %s: %w", module.Path, err)
+			return nil, fmt.Errorf("%s: %w", module.Path, err)
 		}
 	}
 	return paths, nil
@@ -102,9 +106,10 @@ func (s *Source) populateSubmodules(ctx context.Context, dir, index, commit stri
 // populateSubmodule takes a submodule from the source's own checkout of it if it
 // has one, and leaves it empty if that checkout does. A remote's come from their URLs.
 func (s *Source) populateSubmodule(ctx context.Context, module *gitconfig.Submodule, dir, index, commit string) error {
-	at := Location{Repo: s.mirror.Resolve(module.URL), Permits: s.permits}
-	if s.mirror.Root != "" {
-		if at = (Location{Cwd: filepath.Join(s.mirror.Root, module.Path)}); !exists(filepath.Join(at.Cwd, ".git")) {
+	at := Location{Repo: s.mirror.Source.Resolve(module.URL), Permits: s.permits}
+	if s.mirror.Source.Root != "" {
+		at = Location{Cwd: filepath.Join(s.mirror.Source.Root, module.Path)}
+		if !hostpath.Exists(at.Cwd, ".git") {
 			return nil
 		}
 	}

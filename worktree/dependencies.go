@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 var (
@@ -45,12 +46,12 @@ func findProjects(ctx context.Context, tree git.Repo) ([]string, error) {
 // findDependencies looks beside each project of the base, and from the job's
 // folder up to the root.
 func (t *Task) findDependencies(ctx context.Context) error {
-	origin := t.source.mirror.Origin
-	if origin.Root == "" {
+	repo := t.source.mirror.Source
+	if repo.Root == "" {
 		return nil
 	}
 	folders := append(slices.Clone(t.slot.Projects), ".")
-	for dir := origin.Dir; dir != "" && dir != "."; dir = path.Dir(dir) {
+	for dir := repo.Dir; dir != "" && dir != "."; dir = path.Dir(dir) {
 		folders = append(folders, dir)
 	}
 	slices.Sort(folders)
@@ -59,7 +60,7 @@ func (t *Task) findDependencies(ctx context.Context) error {
 	for _, folder := range slices.Compact(folders) {
 		for _, name := range dependencyNames {
 			at := path.Join(folder, name)
-			if info, err := os.Stat(filepath.Join(origin.Root, at)); err == nil && info.IsDir() && !exists(filepath.Join(t.slot.files(), at)) {
+			if info, err := os.Stat(filepath.Join(repo.Root, at)); err == nil && info.IsDir() && !hostpath.Exists(filepath.Join(t.slot.files(), at)) {
 				found = append(found, at)
 			}
 		}
@@ -67,14 +68,14 @@ func (t *Task) findDependencies(ctx context.Context) error {
 	if len(found) == 0 {
 		return nil
 	}
-	ignored, err := origin.Ignored(ctx, found)
+	ignored, err := repo.Ignored(ctx, found)
 	if err != nil {
 		return err
 	}
 	for _, at := range found {
-		host, err := filepath.EvalSymlinks(filepath.Join(origin.Root, at))
+		host, err := filepath.EvalSymlinks(filepath.Join(repo.Root, at))
 		// A virtual environment often ignores itself, from the inside.
-		if err == nil && (slices.Contains(ignored, at) || exists(filepath.Join(host, "pyvenv.cfg"))) {
+		if err == nil && (slices.Contains(ignored, at) || hostpath.Exists(filepath.Join(host, "pyvenv.cfg"))) {
 			t.dependencies = append(t.dependencies, dependency{path: at, layers: stack{host}})
 		}
 	}
@@ -84,14 +85,9 @@ func (t *Task) findDependencies(ctx context.Context) error {
 // dependencyAt returns the dependency folder that holds a path, and the path from there.
 func (t *Task) dependencyAt(file string) (*dependency, string) {
 	for i, d := range t.dependencies {
-		if within(file, d.path) {
+		if hostpath.Within(file, d.path) {
 			return &t.dependencies[i], strings.TrimPrefix(file[len(d.path):], "/")
 		}
 	}
 	return nil, ""
-}
-
-// within reports whether file is dir or lies below it. The root is "".
-func within(file, dir string) bool {
-	return dir == "" || file == dir || strings.HasPrefix(file, dir+"/")
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // maxChange bounds the bytes of all the files that a task has changed.
@@ -67,7 +69,11 @@ func (t *Task) Snapshot() Snapshot { return Snapshot{edits: maps.Clone(t.edits)}
 
 // Restore puts the change back as it was.
 func (t *Task) Restore(s Snapshot) {
-	t.edits, t.stale = map[string]file{}, true
+	if maps.Equal(t.edits, s.edits) {
+		return
+	}
+	t.stale = true
+	t.edits = map[string]file{}
 	maps.Copy(t.edits, s.edits)
 }
 
@@ -95,12 +101,20 @@ func (t *Task) room(path string) int64 {
 	return room
 }
 
-// sync writes the edits layer, if it lags. As in a checkout, a folder goes with
-// its last file.
+// sync writes the edits layer, if it lags.
 func (t *Task) sync() error {
 	if !t.stale {
 		return nil
 	}
+	if err := t.writeEdits(); err != nil {
+		return fmt.Errorf("write the change's layer: %w", err)
+	}
+	t.stale = false
+	return nil
+}
+
+// writeEdits makes the edits layer afresh. As in a checkout, a folder goes with its last file.
+func (t *Task) writeEdits() error {
 	layer := t.layer(editsLayer)
 	if err := os.RemoveAll(layer); err != nil {
 		return err
@@ -122,7 +136,6 @@ func (t *Task) sync() error {
 			}
 		}
 	}
-	t.stale = false
 	return nil
 }
 
@@ -140,7 +153,7 @@ func (t *Task) erase(path string) error {
 		}
 		path = parent(path)
 		dir := t.unmasked().at(path)
-		if path == "" || within(t.cwd(), path) || slices.ContainsFunc(dir.names(), func(name string) bool { return dir.child(name).exists() }) {
+		if path == "" || hostpath.Within(t.cwd(), path) || slices.ContainsFunc(dir.names(), func(name string) bool { return dir.child(name).exists() }) {
 			return nil
 		}
 	}

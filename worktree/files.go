@@ -15,6 +15,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 var (
@@ -33,7 +34,8 @@ func (t *Task) Read(name string) ([]byte, error) {
 		err = errFolder
 	default:
 		var f file
-		if f, err = load(n); err == nil {
+		f, err = load(n)
+		if err == nil {
 			return []byte(f.content), nil
 		}
 	}
@@ -113,7 +115,8 @@ func (t *Task) resolve(name string, followLast bool) (string, node, error) {
 		at = path.Join(at, step)
 		if n := t.visible(at); n.isLink() && (followLast || len(rest) > 0) {
 			target, linkErr := os.Readlink(n.from[0])
-			if links++; links > mostLinks || linkErr != nil {
+			links++
+			if links > mostLinks || linkErr != nil {
 				return "", node{}, errors.New("it is a loop of links")
 			}
 			var steps []string
@@ -131,7 +134,7 @@ func (t *Task) anchor(dir, name string) (string, []string, error) {
 		return dir, strings.Split(name, "/"), nil
 	}
 	for _, root := range []string{t.stage.root(), t.source.Root()} {
-		if within(name, root) {
+		if hostpath.Within(name, root) {
 			return "", strings.Split(name[len(root):], "/"), nil
 		}
 	}
@@ -139,7 +142,7 @@ func (t *Task) anchor(dir, name string) (string, []string, error) {
 }
 
 func (t *Task) visible(file string) node {
-	if within(file, ".git") {
+	if hostpath.Within(file, ".git") {
 		return node{}
 	}
 	if d, inside := t.dependencyAt(file); d != nil {
@@ -194,7 +197,7 @@ func matching(in stack, list *allowlist.List) iter.Seq[string] {
 		}
 		var done []string
 		for _, root := range slices.Sorted(slices.Values(list.Roots())) {
-			if slices.ContainsFunc(done, func(dir string) bool { return within(root, dir) }) {
+			if hostpath.WithinAny(root, done) {
 				continue
 			}
 			done = append(done, root)

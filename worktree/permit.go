@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
 	"github.com/coderunner/code-runner/internal/git"
 )
 
@@ -28,6 +30,31 @@ func (t *Task) permit(ctx context.Context, path string) error {
 	return err
 }
 
+// Refusals says which of a change's files the task could not have written, in their order.
+func (t *Task) Refusals(ctx context.Context, changes []git.Change) ([]*DeniedError, error) {
+	refusals, err := t.refusals(ctx, git.Paths(changes))
+	if err != nil {
+		return nil, err
+	}
+	var denied []*DeniedError
+	for _, change := range changes {
+		if isSubmodule(change) {
+			denied = append(denied, t.deniedSubmodule(change))
+		} else if refusal := refusals[change.Path]; refusal != nil {
+			denied = append(denied, refusal)
+		}
+	}
+	return denied, nil
+}
+
+func isSubmodule(change git.Change) bool {
+	return change.New.Mode == filemode.Submodule || change.Old.Mode == filemode.Submodule
+}
+
+func (t *Task) deniedSubmodule(change git.Change) *DeniedError {
+	return &DeniedError{Path: t.relative(change.Path), Why: "it is a submodule"}
+}
+
 // refusals says which of paths may not be written, and why. It is the one
 // place that decides, for file tools, commands and patches alike.
 func (t *Task) refusals(ctx context.Context, paths []string) (map[string]*DeniedError, error) {
@@ -35,7 +62,8 @@ func (t *Task) refusals(ctx context.Context, paths []string) (map[string]*Denied
 	refuse := func(path, why string) { refusals[path] = &DeniedError{Path: t.relative(path), Why: why} }
 	var untracked []string
 	for _, path := range paths {
-		switch dependency, _ := t.dependencyAt(path); {
+		dependency, _ := t.dependencyAt(path)
+		switch {
 		case !storable(path):
 			refuse(path, "git cannot store a file of that name")
 		case t.spec.Hidden.Allows(path):
@@ -49,6 +77,9 @@ func (t *Task) refusals(ctx context.Context, paths []string) (map[string]*Denied
 		}
 	}
 	ignored, err := t.ignored(ctx, untracked)
+	if err != nil {
+		return nil, fmt.Errorf("ask git which paths it ignores: %w", err)
+	}
 	for _, path := range ignored {
 		refuse(path, whyIgnored)
 	}
@@ -58,7 +89,7 @@ func (t *Task) refusals(ctx context.Context, paths []string) (map[string]*Denied
 			refusals[path].Widenable = true
 		}
 	}
-	return refusals, err
+	return refusals, nil
 }
 
 const whyIgnored = "git ignores it, so it could not be part of the change"
@@ -83,7 +114,8 @@ func storable(path string) bool {
 	const longestName, longestPath = 255, 2048
 	for _, name := range strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' }) {
 		plain, _, _ := strings.Cut(strings.ToLower(name), ":")
-		if plain = strings.TrimRight(plain, ". "); plain == ".git" || plain == "git~1" || len(name) > longestName {
+		plain = strings.TrimRight(plain, ". ")
+		if plain == ".git" || plain == "git~1" || len(name) > longestName {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/sandbox"
 )
 
@@ -33,13 +35,13 @@ func (s *plainStage) root() string { return s.dir }
 
 func (s *plainStage) run(ctx context.Context, cmd sandbox.Command, layers stack, upper string) (sandbox.Output, error) {
 	if err := s.link(cmd); err != nil {
-		return sandbox.Output{}, err
+		return sandbox.Output{}, fmt.Errorf("link the dependency folders: %w", err)
 	}
 	var laid []string
 	for _, layer := range slices.Backward(layers[:len(layers)-1]) { // the last is the base itself
 		files, err := s.lay(layer)
 		if err != nil {
-			return sandbox.Output{}, err
+			return sandbox.Output{}, fmt.Errorf("copy a layer to the checkout: %w", err)
 		}
 		laid = append(laid, files...)
 	}
@@ -48,8 +50,9 @@ func (s *plainStage) run(ctx context.Context, cmd sandbox.Command, layers stack,
 		cmd.Env["PYTHONPATH"] = filepath.Join(cmd.Dir, "src") + ":" + cmd.Dir
 	}
 	output, err := s.task.session.Run(ctx, cmd)
-	if collectErr := s.collect(context.WithoutCancel(ctx), laid, layers, upper, isSetup(cmd)); err == nil {
-		err = collectErr
+	collectErr := s.collect(context.WithoutCancel(ctx), laid, layers, upper, isSetup(cmd))
+	if err == nil && collectErr != nil {
+		err = fmt.Errorf("collect what the command wrote: %w", collectErr)
 	}
 	return output, err
 }
@@ -62,10 +65,10 @@ func (s *plainStage) link(first sandbox.Command) error {
 	}
 	s.linked = true
 	for _, d := range s.task.dependencies {
-		if err := os.RemoveAll(filepath.Join(s.task.layer(propsLayer), d.path)); err != nil {
+		if err := os.RemoveAll(filepath.Join(s.task.layer(supportLayer), d.path)); err != nil {
 			return err
 		}
-		if at := filepath.Join(s.dir, d.path); !isSetup(first) && exists(filepath.Dir(at)) {
+		if at := filepath.Join(s.dir, d.path); !isSetup(first) && hostpath.Exists(filepath.Dir(at)) {
 			if err := os.Symlink(d.layers[0], at); err != nil {
 				return err
 			}
@@ -94,7 +97,7 @@ func (s *plainStage) lay(layer string) (files []string, err error) {
 			return os.Mkdir(to, 0o755)
 		case isWhiteout(entry.Type()):
 			return nil
-		case within(path, ".git"):
+		case hostpath.Within(path, ".git"):
 			return copyFile(from, to)
 		}
 		files = append(files, path)
@@ -130,10 +133,11 @@ func (s *plainStage) collect(ctx context.Context, laid []string, layers stack, u
 	slices.Sort(paths) // folders before what they hold
 	for _, path := range slices.Compact(paths) {
 		var err error
-		switch to := filepath.Join(upper, path); {
+		to := filepath.Join(upper, path)
+		switch {
 		case stack{s.dir}.at(path).exists():
 			err = move(filepath.Join(s.dir, path), to)
-		case !exists(to) && layers.at(path).isFile() && slices.Concat(stack{upper}, layers).at(path).isFile():
+		case !hostpath.Exists(to) && layers.at(path).isFile() && slices.Concat(stack{upper}, layers).at(path).isFile():
 			err = makeWhiteout(to, false)
 		}
 		if err != nil {
@@ -146,8 +150,7 @@ func (s *plainStage) collect(ctx context.Context, laid []string, layers stack, u
 
 func (s *plainStage) list(ctx context.Context, which ...string) ([]string, error) {
 	// Times to the second are not enough here: the command has just run.
-	exact := s.git
-	exact.Config = append(slices.Clone(exact.Config), "core.checkStat=default", "core.trustCtime=true")
+	exact := s.git.Set("core.checkStat=default", "core.trustCtime=true")
 	out, err := exact.Feed(ctx, nil, append([]string{"ls-files", "-z"}, which...)...)
 	paths := git.SplitZ(out)
 	for i, path := range paths {

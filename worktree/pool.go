@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -43,7 +45,7 @@ func (s *slot) lock() string    { return filepath.Join(s.dir, "lock") }
 func readSlot(dir string) *slot {
 	s := &slot{dir: dir}
 	data, err := os.ReadFile(s.record())
-	if err != nil || json.Unmarshal(data, s) != nil || s.Version != slotFormat || !exists(s.files()) || !exists(s.index()) {
+	if err != nil || json.Unmarshal(data, s) != nil || s.Version != slotFormat || !hostpath.Exists(s.files()) || !hostpath.Exists(s.index()) {
 		return &slot{dir: dir}
 	}
 	return s
@@ -54,7 +56,7 @@ func (s *Source) acquire(ctx context.Context, commit string) (*slot, error) {
 	pool := filepath.Join(s.dir, "trees")
 	unlock, err := statedir.Lock(ctx, pool+lockSuffix)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("lock the pool of checkouts: %w", err)
 	}
 	defer unlock()
 
@@ -62,7 +64,7 @@ func (s *Source) acquire(ctx context.Context, commit string) (*slot, error) {
 	if chosen.Commit != commit {
 		if err := s.fill(ctx, chosen, commit); err != nil {
 			_ = sandbox.RemoveAll(chosen.dir)
-			return nil, err
+			return nil, fmt.Errorf("fill a pooled checkout with %.12s: %w", commit, err)
 		}
 	}
 	touch(chosen.dir)
@@ -107,7 +109,7 @@ func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
 		return err
 	}
 	if err := newStandIn(to, commit); err != nil {
-		return err
+		return fmt.Errorf("make the stand-in for .git: %w", err)
 	}
 	var steps errgroup.Group
 	steps.Go(func() error { return s.packTrees(ctx, to, commit) })
@@ -115,7 +117,8 @@ func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
 	if err := steps.Wait(); err != nil {
 		return err
 	}
-	to.Version, to.Commit = slotFormat, commit
+	to.Version = slotFormat
+	to.Commit = commit
 	data, err := json.Marshal(to)
 	if err != nil {
 		return err
@@ -127,15 +130,17 @@ func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
 func (s *Source) checkOut(ctx context.Context, to *slot, commit string) (err error) {
 	survey := to.Commit == ""
 	if !survey {
-		changes, err := s.mirror.Between(to.Commit, commit)
+		changes, err := s.mirror.Objects.Between(to.Commit, commit)
 		if err != nil {
 			return err
 		}
-		if survey, err = reshapes(changes); err != nil {
+		survey, err = reshapes(changes)
+		if err != nil {
 			return err
 		}
 	}
-	if to.Submodules, err = s.populate(ctx, to.files(), to.index(), to.Commit, commit, to.Submodules); err != nil {
+	to.Submodules, err = s.populate(ctx, to.files(), to.index(), to.Commit, commit, to.Submodules)
+	if err != nil {
 		return err
 	}
 	if survey {
@@ -145,11 +150,6 @@ func (s *Source) checkOut(ctx context.Context, to *slot, commit string) (err err
 }
 
 func (s *Source) git(in *slot) git.Repo { return s.mirror.WorkTree(in.files(), in.index()) }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
 
 // touch marks a folder as just used, for eviction.
 func touch(dir string) { _ = os.Chtimes(dir, time.Time{}, time.Now()) }

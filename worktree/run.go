@@ -3,6 +3,7 @@ package worktree
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
@@ -54,8 +56,8 @@ func isSetup(cmd sandbox.Command) bool {
 
 // run is a command that has ended. What it wrote lasts until discard.
 type run struct {
-	sandbox.Output
-	dir string
+	output sandbox.Output
+	dir    string
 }
 
 func (r run) upper() string   { return filepath.Join(r.dir, "upper") }
@@ -68,14 +70,14 @@ func (t *Task) run(ctx context.Context, cmd sandbox.Command, top ...string) (run
 		return run{}, err
 	}
 	if _, err := t.lend(ctx, t.editedPaths()); err != nil {
-		return run{}, err
+		return run{}, fmt.Errorf("give git the edited files' old content: %w", err)
 	}
 	layers := t.view()
 	if cmd.Blind {
 		layers = slices.Concat(top, t.unmasked())
 	}
 	r, err := t.runOnce(ctx, cmd, layers)
-	if err != nil || isSetup(cmd) || cmd.Forward != nil || !missingBlob.MatchString(r.Combined) {
+	if err != nil || isSetup(cmd) || cmd.Forward != nil || !missingBlob.MatchString(r.output.Combined) {
 		return r, err
 	}
 	// The command ran git diff on files that it had itself touched. It has had no
@@ -88,34 +90,38 @@ func (t *Task) run(ctx context.Context, cmd sandbox.Command, top ...string) (run
 }
 
 func (t *Task) runOnce(ctx context.Context, cmd sandbox.Command, layers stack) (r run, err error) {
-	if r.dir, err = os.MkdirTemp(t.dir, "run-"); err != nil {
-		return r, err
+	r.dir, err = os.MkdirTemp(t.dir, "run-")
+	if err == nil {
+		err = errors.Join(os.Mkdir(r.upper(), 0o755), os.Mkdir(r.reports(), 0o755))
 	}
-	if err := errors.Join(os.Mkdir(r.upper(), 0o755), os.Mkdir(r.reports(), 0o755)); err != nil {
-		return r, err
+	if err != nil {
+		return r, fmt.Errorf("make a command's layer: %w", err)
 	}
 	env := map[string]string{}
 	maps.Copy(env, t.spec.Env)
 	maps.Copy(env, cmd.Env)
-	cmd.Env, cmd.Dir, cmd.Reports = env, path.Join(t.stage.root(), t.cwd()), r.reports()
+	cmd.Env = env
+	cmd.Dir = path.Join(t.stage.root(), t.cwd())
+	cmd.Reports = r.reports()
 	cmd.Network = cmd.Network || t.spec.Network
-	r.Output, err = t.stage.run(ctx, cmd, layers, r.upper())
+	r.output, err = t.stage.run(ctx, cmd, layers, r.upper())
 	return r, err
 }
 
 // Setup runs a command whose output, unlike any other's, all later ones see.
 // It must come first, before any code of the change can run.
 func (t *Task) Setup(ctx context.Context, cmd sandbox.Command) (sandbox.Output, error) {
-	if cmd.Keep = sandbox.KeepHome; t.spec.Unverified {
+	cmd.Keep = sandbox.KeepHome
+	if t.spec.Unverified {
 		cmd.Keep = sandbox.KeepHomePrivate
 	}
 	r, err := t.run(ctx, cmd)
 	if err != nil {
-		return r.Output, err
+		return r.output, err
 	}
 	t.frozen = stack{r.upper()}
 	// Whatever setup did to .git would hide the index that masks hidden files.
-	return r.Output, sandbox.RemoveAll(filepath.Join(r.upper(), ".git"))
+	return r.output, sandbox.RemoveAll(filepath.Join(r.upper(), ".git"))
 }
 
 // Baseline judges the base without the change. Of what the check writes, only
@@ -150,7 +156,7 @@ func (t *Task) freezeCargoTargets(upper string) error {
 			t.frozen = slices.Concat(stack{layer}, t.frozen)
 		}
 		if err := move(filepath.Join(upper, target), filepath.Join(layer, target)); err != nil {
-			return err
+			return fmt.Errorf("keep Cargo's build cache: %w", err)
 		}
 	}
 	return nil
@@ -178,15 +184,16 @@ func (t *Task) Judge(ctx context.Context, check *dod.Check, baseline *dod.Verdic
 func (t *Task) JudgeUnmasked(ctx context.Context, check *dod.Check, files map[string]string) (dod.Verdict, error) {
 	layer, err := os.MkdirTemp(t.dir, "blind-")
 	if err != nil {
-		return dod.Verdict{}, err
+		return dod.Verdict{}, fmt.Errorf("make a blind test's layer: %w", err)
 	}
 	defer func() { _ = sandbox.RemoveAll(layer) }()
 	for name, text := range files {
-		at, f := path.Join(t.cwd(), name), file{mode: filemode.Regular, content: text}
+		at := path.Join(t.cwd(), name)
+		f := file{mode: filemode.Regular, content: text}
 		if !filepath.IsLocal(at) || path.IsAbs(name) {
 			return dod.Verdict{}, errors.New("a blind test's file lies outside the repository")
 		}
-		if len(text) > 1 && text[:2] == "#!" {
+		if strings.HasPrefix(text, "#!") {
 			f.mode = filemode.Executable
 		}
 		if f.store(filepath.Join(layer, at)) != nil {
@@ -217,8 +224,8 @@ func checkCommand(check *dod.Check) sandbox.Command {
 
 func (t *Task) verdict(check *dod.Check, r run, baseline *dod.Verdict) dod.Verdict {
 	return check.Judge(dod.Run{
-		ExitCode: r.ExitCode, TimedOut: r.TimedOut, Truncated: r.Truncated,
-		Stdout: r.Stdout, Stderr: r.Stderr, Output: r.Combined,
+		ExitCode: r.output.ExitCode, TimedOut: r.output.TimedOut, Truncated: r.output.Truncated,
+		Stdout: r.output.Stdout, Stderr: r.output.Stderr, Output: r.output.Combined,
 		Written: plainFS{stack{r.upper()}.at(t.cwd())}, Reports: plainFS{stack{r.reports()}.at("")},
 	}, baseline)
 }

@@ -30,7 +30,7 @@ type Scratch struct {
 // CheckOut makes a scratch checkout in root, in place of whatever is there.
 func (s *Series) CheckOut(ctx context.Context, root string) (*Scratch, error) {
 	m := s.source.mirror
-	scratch := &Scratch{Dir: filepath.Join(root, m.Dir), root: root, original: m.Root, commit: s.commit}
+	scratch := &Scratch{Dir: filepath.Join(root, m.Source.Dir), root: root, original: m.Source.Root, commit: s.commit}
 	// Files are stored as the mirror checks them out. A command may write one within
 	// a second of that, so times must be compared exactly.
 	scratch.git = git.Repo{Dir: root, Config: append(m.WorkTree(root, scratch.gitFile("index")).Config, "core.checkStat=default", "core.trustCtime=true")}

@@ -26,7 +26,7 @@ type Effect struct {
 func (t *Task) Edit(ctx context.Context, cmd sandbox.Command) (Effect, error) {
 	r, err := t.run(ctx, cmd)
 	defer r.discard()
-	effect := Effect{Output: r.Output}
+	effect := Effect{Output: r.output}
 	if err != nil {
 		return effect, err
 	}
@@ -40,12 +40,16 @@ func (t *Task) Edit(ctx context.Context, cmd sandbox.Command) (Effect, error) {
 	for _, deletions := range []bool{true, false} {
 		for _, path := range paths {
 			n := after.at(path)
-			switch refusal := refusals[path]; {
-			case n.isFile() == deletions:
+			if n.isFile() == deletions {
+				continue
+			}
+			refusal := refusals[path]
+			kept := refusal == nil && t.copyDown(path, n)
+			switch {
+			case kept:
+				effect.Changed = append(effect.Changed, t.relative(path))
 			case refusal != nil && refusal.Widenable:
 				effect.Denied = append(effect.Denied, t.relative(path))
-			case refusal == nil && t.copyDown(path, n):
-				effect.Changed = append(effect.Changed, t.relative(path))
 			default:
 				effect.Ignored = append(effect.Ignored, t.relative(path))
 			}

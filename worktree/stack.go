@@ -54,7 +54,8 @@ func (n node) child(name string) node {
 		case err != nil:
 			continue
 		case info.IsDir():
-			if child.mode, child.from = fs.ModeDir, append(child.from, host); !isOpaque(host) {
+			child = node{mode: fs.ModeDir, from: append(child.from, host)}
+			if !isOpaque(host) {
 				continue
 			}
 		case !child.exists() && !isWhiteout(info.Mode()):

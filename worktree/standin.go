@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // Builds run git, so commands get a stand-in for .git: the base commit marked
@@ -45,7 +47,7 @@ func newStandIn(in *slot, commit string) error {
 }
 
 func (s *Source) packTrees(ctx context.Context, in *slot, commit string) error {
-	top, err := s.mirror.Commit(commit)
+	top, err := s.mirror.Objects.Commit(commit)
 	if err != nil {
 		return err
 	}
@@ -68,11 +70,12 @@ func (s *Source) pack(ctx context.Context, layer string, objects []string) error
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	mirror := s.mirror.Git()
-	mirror.Config = append(mirror.Config, "core.fsync=none")
-	_, err := mirror.Feed(ctx, []byte(strings.Join(objects, "\n")+"\n"),
+	_, err := s.mirror.Git().Set("core.fsync=none").Feed(ctx, []byte(strings.Join(objects, "\n")+"\n"),
 		"pack-objects", "--quiet", "--window=0", "--compression=1", filepath.Join(dir, "pack"))
-	return err
+	if err != nil {
+		return fmt.Errorf("copy objects to the stand-in for .git: %w", err)
+	}
+	return nil
 }
 
 // missingBlob is how git complains of content that the stand-in lacks.
@@ -83,11 +86,11 @@ var missingBlob = regexp.MustCompile(`(unable to read|bad object) [^\n]*[0-9a-f]
 func (t *Task) lend(ctx context.Context, paths []string) (bool, error) {
 	var blobs []string
 	for _, path := range paths {
-		if t.lent[path] || t.spec.Hidden.Allows(path) || !exists(filepath.Join(t.slot.files(), path)) {
+		if t.lent[path] || t.spec.Hidden.Allows(path) || !hostpath.Exists(filepath.Join(t.slot.files(), path)) {
 			continue
 		}
 		t.lent[path] = true
-		entry, err := t.source.mirror.Lookup(t.baseTree, path)
+		entry, err := t.source.mirror.Objects.Lookup(t.baseTree, path)
 		if err != nil {
 			return false, err
 		}
@@ -98,7 +101,7 @@ func (t *Task) lend(ctx context.Context, paths []string) (bool, error) {
 	if len(blobs) == 0 {
 		return false, nil
 	}
-	return true, t.source.pack(ctx, t.layer(propsLayer), blobs)
+	return true, t.source.pack(ctx, t.layer(supportLayer), blobs)
 }
 
 // skipInIndex gives the masking layer an index in which the hidden files do not

@@ -16,6 +16,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/mirror"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -41,24 +42,24 @@ type Location struct {
 	Permits func(name string) bool
 }
 
-func (at Location) locate(ctx context.Context) (mirror.Origin, error) {
-	origin, err := mirror.Locate(ctx, at.Cwd, at.Repo)
-	names := []string{origin.Name}
+func (at Location) locate(ctx context.Context) (mirror.Source, error) {
+	repo, err := mirror.Locate(ctx, at.Cwd, at.Repo)
+	names := []string{repo.Name}
 	switch {
 	case at.Permits == nil:
-		return origin, err
+		return repo, err
 	case err != nil: // what lies outside the policy is not the job's to know
 		names[0] = git.Redact(cmp.Or(at.Repo, at.Cwd))
-	case origin.Common != "": // a linked worktree's commits go to another folder
-		names = append(names, strings.TrimSuffix(origin.Common, "/.git"))
+	case repo.Common != "": // a linked worktree's commits go to another folder
+		names = append(names, strings.TrimSuffix(repo.Common, "/.git"))
 	}
 	for _, name := range names {
 		if !at.Permits(name) {
-			return origin, &mirror.Error{Kind: mirror.NotAllowed, Problem: name + " is outside this worker's repos",
-				Fix: "add it to repos in the worker's config, or send the job to a worker that has it"}
+			return repo, problem.New(mirror.NotAllowed, "add it to repos in the worker's config, or send the job to a worker that has it",
+				"%s is outside this worker's repos", name)
 		}
 	}
-	return origin, err
+	return repo, err
 }
 
 // Source is an open repository that tasks can be made on.
@@ -72,15 +73,17 @@ type Source struct {
 
 // Open opens a source, and mirrors it on first use.
 func (s *Store) Open(ctx context.Context, at Location) (*Source, error) {
-	origin, err := at.locate(ctx)
+	repo, err := at.locate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	source := &Source{store: s, dir: filepath.Join(s.dir, "sources", statedir.Key(origin.Identity())), permits: at.Permits}
-	if source.unlock, err = statedir.Share(ctx, source.dir+lockSuffix); err != nil {
-		return nil, err
+	source := &Source{store: s, dir: filepath.Join(s.dir, "sources", statedir.Key(repo.Identity())), permits: at.Permits}
+	source.unlock, err = statedir.Share(ctx, source.dir+lockSuffix)
+	if err != nil {
+		return nil, fmt.Errorf("keep the mirror of %s from eviction: %w", repo.Name, err)
 	}
-	if source.mirror, err = mirror.Open(ctx, filepath.Join(source.dir, "mirror.git"), origin); err != nil {
+	source.mirror, err = mirror.Open(ctx, filepath.Join(source.dir, "mirror.git"), repo)
+	if err != nil {
 		source.Close()
 		return nil, err
 	}
@@ -97,10 +100,10 @@ func (s *Source) Mirror() *mirror.Mirror { return s.mirror }
 // Root is where commands see the repository: the checkout's own path, so that
 // absolute paths and editable installs hold, or one fixed path for a remote.
 func (s *Source) Root() string {
-	if s.mirror.Root == "" {
+	if s.mirror.Source.Root == "" {
 		return "/workspace"
 	}
-	return s.mirror.Root
+	return s.mirror.Source.Root
 }
 
 // Tip is a commit to start from. Branch is empty for a detached HEAD.
@@ -113,13 +116,12 @@ func (s *Source) Tip(ctx context.Context, branch string) (Tip, error) {
 	b, err := s.mirror.Branch(ctx, branch)
 	switch {
 	case err != nil:
-		return Tip{}, err
+		return Tip{}, fmt.Errorf("find the commit to start from: %w", err)
 	case b.Commit == "" && branch == "":
-		return Tip{}, &mirror.Error{Kind: mirror.Unusable, Problem: s.mirror.Name + " has no commit at its HEAD",
-			Fix: "make a first commit there, or name a branch"}
+		return Tip{}, problem.New(mirror.Unusable, "make a first commit there, or name a branch", "%s has no commit at its HEAD", s.mirror.Source.Name)
 	case b.Commit == "":
-		return Tip{}, &mirror.Error{Kind: mirror.Unusable, Problem: fmt.Sprintf("%s has no branch %q", s.mirror.Name, branch),
-			Fix: "name a branch that exists; to land on a new one, name it in target_branch"}
+		return Tip{}, problem.New(mirror.Unusable, "name a branch that exists; to land on a new one, name it in target_branch",
+			"%s has no branch %q", s.mirror.Source.Name, branch)
 	}
 	commit, err := s.mirror.Settled(ctx, b)
 	return Tip{Branch: b.Name, Commit: commit}, err

@@ -3,6 +3,7 @@ package worktree
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -10,15 +11,16 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
 // The layers that each task has of its own.
 const (
-	maskLayer  = "mask"  // deletes the hidden files; left out for blind tests
-	editsLayer = "edits" // the change, written only by this process
-	propsLayer = "props" // mount points, and what the stand-in .git has been lent
+	maskLayer    = "mask"    // deletes the hidden files; left out for blind tests
+	editsLayer   = "edits"   // the change, written only by this process
+	supportLayer = "support" // mount points, and what the stand-in .git has been lent
 )
 
 // TaskSpec says what a task starts from and what it may do.
@@ -58,10 +60,19 @@ type Task struct {
 // NewTask makes a task with no change yet. It must be closed.
 func (s *Source) NewTask(ctx context.Context, spec TaskSpec) (*Task, error) {
 	t := &Task{source: s, spec: spec, edits: map[string]file{}, lent: map[string]bool{}}
-	for _, step := range []func(context.Context) error{t.makeFolders, t.checkOut, t.findDependencies, t.mask, t.openSession} {
-		if err := step(ctx); err != nil {
+	for _, step := range []struct {
+		name string
+		do   func(context.Context) error
+	}{
+		{"make the task's folders", t.makeFolders},
+		{"check out the base", t.checkOut},
+		{"find the dependency folders", t.findDependencies},
+		{"mask the hidden files", t.mask},
+		{"open the sandbox", t.openSession},
+	} {
+		if err := step.do(ctx); err != nil {
 			t.Close()
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", step.name, err)
 		}
 	}
 	return t, nil
@@ -82,7 +93,7 @@ func (t *Task) makeFolders(ctx context.Context) error {
 		return err
 	}
 	t.cleanups = append(t.cleanups, func() { removeTask(t.dir); unlock() })
-	for _, name := range []string{editsLayer, propsLayer, "session"} {
+	for _, name := range []string{editsLayer, supportLayer, "session"} {
 		if err := os.MkdirAll(t.layer(name), 0o755); err != nil {
 			return err
 		}
@@ -97,11 +108,12 @@ func removeTask(dir string) {
 }
 
 func (t *Task) checkOut(ctx context.Context) (err error) {
-	if t.slot, err = t.source.acquire(ctx, t.spec.Base); err != nil {
+	t.slot, err = t.source.acquire(ctx, t.spec.Base)
+	if err != nil {
 		return err
 	}
 	t.cleanups = append(t.cleanups, t.slot.release)
-	base, err := t.source.mirror.Commit(t.spec.Base)
+	base, err := t.source.mirror.Objects.Commit(t.spec.Base)
 	t.baseTree = base.Tree
 	return err
 }
@@ -109,12 +121,13 @@ func (t *Task) checkOut(ctx context.Context) (err error) {
 func (t *Task) mask(ctx context.Context) error {
 	for _, at := range append(t.dependencyPaths(), t.cwd()) {
 		if !t.base().at(at).exists() {
-			if err := os.MkdirAll(filepath.Join(t.layer(propsLayer), at), 0o755); err != nil {
+			if err := os.MkdirAll(filepath.Join(t.layer(supportLayer), at), 0o755); err != nil {
 				return err
 			}
 		}
 	}
-	if t.hidden = slices.Collect(matching(t.base(), t.spec.Hidden)); len(t.hidden) == 0 {
+	t.hidden = slices.Collect(matching(t.base(), t.spec.Hidden))
+	if len(t.hidden) == 0 {
 		return nil
 	}
 	for _, file := range t.hidden {
@@ -132,13 +145,14 @@ func (t *Task) openSession(ctx context.Context) (err error) {
 		Cache:   filepath.Join(t.source.dir, "caches", statedir.Key(t.hidden...)),
 		Private: slices.Clone(t.spec.Private),
 	}
-	if origin := t.source.mirror.Origin; origin.Common != "" {
-		spec.Private = append(spec.Private, origin.Name, origin.Common)
+	if repo := t.source.mirror.Source; repo.Common != "" {
+		spec.Private = append(spec.Private, repo.Name, repo.Common)
 	}
 	for _, d := range t.dependencies {
 		spec.Tools = append(spec.Tools, d.layers[0])
 	}
-	if t.session, err = t.source.store.box.Open(spec); err != nil {
+	t.session, err = t.source.store.box.Open(spec)
+	if err != nil {
 		return err
 	}
 	touch(spec.Cache)
@@ -154,7 +168,7 @@ func (t *Task) isolated() bool           { return t.source.store.box.Isolated() 
 func (t *Task) layer(name string) string { return filepath.Join(t.dir, name) }
 
 // cwd is the job's folder, from the repository's root.
-func (t *Task) cwd() string { return t.source.mirror.Dir }
+func (t *Task) cwd() string { return t.source.mirror.Source.Dir }
 
 func (t *Task) dependencyPaths() []string {
 	var paths []string
@@ -165,7 +179,7 @@ func (t *Task) dependencyPaths() []string {
 }
 
 func (t *Task) inSubmodule(file string) bool {
-	return slices.ContainsFunc(t.slot.Submodules, func(dir string) bool { return within(file, dir) })
+	return hostpath.WithinAny(file, t.slot.Submodules)
 }
 
 // base is the base commit alone.
@@ -173,7 +187,7 @@ func (t *Task) base() stack { return stack{t.slot.files()} }
 
 // unmasked is what a blind test sees. The edits layer must be up to date.
 func (t *Task) unmasked() stack {
-	return slices.Concat(stack{t.layer(editsLayer)}, t.frozen, stack{t.layer(propsLayer), t.slot.standIn()}, t.base())
+	return slices.Concat(stack{t.layer(editsLayer)}, t.frozen, stack{t.layer(supportLayer), t.slot.standIn()}, t.base())
 }
 
 // masked puts the mask of the hidden files over layers.
@@ -188,7 +202,7 @@ func (t *Task) masked(layers stack) stack {
 func (t *Task) view() stack { return t.masked(t.unmasked()) }
 
 // relative turns a path from the root into one from the job's folder.
-func (t *Task) relative(file string) string { return t.source.relative(file) }
+func (t *Task) relative(file string) string { return t.source.Relative([]string{file})[0] }
 
 // parent is path.Dir with "" for the root.
 func parent(file string) string {

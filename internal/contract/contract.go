@@ -1,2 +1,98 @@
-// Package contract resolves a job's paths.
+// Package contract turns a job, as it was written, into what the rest of the
+// program works from. It is the one place that resolves a job's paths, and that
+// holds them to the host's policy.
 package contract
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+
+	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/mirror"
+	"github.com/coderunner/code-runner/internal/preflight"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// Contract is a job resolved against its source and this host. Nothing changes it
+// once it is made.
+type Contract struct {
+	Job      proto.Job // with its paths relative to its folder, and the host's blind_gate
+	Location Location  // as a process in any other folder could open it
+	Source   mirror.Source
+	Start    Start
+
+	DoD           *dod.Check
+	Allow, Hidden *allowlist.List
+	BasePatches   [][]byte
+	Patch         []byte   // the job's ready-made change, if it has one
+	Private       []string // host paths that no command may see
+}
+
+// Start is where in its source a job begins, and where it will land.
+type Start struct {
+	Commit string
+	Branch string // empty for a detached HEAD
+
+	Target        string // empty unless the job lands
+	TargetExisted bool   // if not, the landing makes it
+}
+
+// Input is what is known of a job once its source is open.
+type Input struct {
+	Job      *proto.Job // Resolve makes its paths relative
+	Location Location
+	Source   mirror.Source
+	Root     string // where commands see the repository
+	Start    Start
+
+	Files     []string // the job or plan files that the job came from
+	Artifacts string   // the folder of its artifacts, if it has one
+}
+
+// Resolve makes a job's contract, and adds what is wrong with it to report. If
+// there is anything, the contract is fit only for finding more.
+func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
+	folder := filepath.Join(in.Root, in.Source.Dir)
+	preflight.Relative(in.Job, folder, cmp.Or(in.Location.Cwd, folder))
+	c := &Contract{Location: in.Location, Source: in.Source, Start: in.Start}
+	if in.Location.Repo != "" && in.Source.Common != "" {
+		c.Location.Repo = in.Source.Name
+	}
+	for _, file := range in.Files {
+		file = hostpath.Real(file)
+		c.Private = append(c.Private, file)
+		if in.Source.Root != "" && hostpath.Within(file, in.Source.Root) && !hostpath.Within(file, in.Source.Common) {
+			name, _ := filepath.Rel(folder, file) // both are absolute
+			in.Job.Hidden = append(in.Job.Hidden, allowlist.Literal(name))
+		}
+	}
+	if in.Artifacts != "" {
+		c.Private = append(c.Private, in.Artifacts)
+	}
+	c.Allow, c.Hidden = report.Lists(in.Source.Dir)
+
+	c.Job = *in.Job
+	if h.Config.Git.BlindGate == string(proto.BeforeApply) {
+		c.Job.BlindGate = proto.BeforeApply
+	}
+	if c.Job.DefinitionOfDone != nil {
+		c.DoD, _ = dod.New(*c.Job.DefinitionOfDone) // the report has any fault
+	}
+	for i, patch := range c.Job.BasePatches {
+		c.BasePatches = append(c.BasePatches, h.readPatch(in, fmt.Sprintf("base_patches[%d]", i), patch, report))
+	}
+	if c.Job.Patch != "" {
+		c.Patch = h.readPatch(in, "patch", c.Job.Patch, report)
+	}
+	h.checkTarget(in.Start.Target, report)
+	return c
+}
+
+// TestsFirst reports whether the job's commit reaches its branch only once it has
+// passed every check.
+func (c *Contract) TestsFirst() bool {
+	return c.Job.BlindGate == proto.BeforeApply || len(c.Job.BlindTests) == 0
+}

@@ -68,7 +68,7 @@ func Portable(ctx context.Context, data []byte, files []string) ([]byte, error) 
 // inline returns a patch file's text. A file that is not here, or that JSON
 // cannot hold, stays a path for the worker to look for.
 func inline(folder, patch string) string {
-	if strings.Contains(patch, "\n") {
+	if isPatchText(patch) {
 		return patch
 	}
 	path := hostpath.From(folder, patch)

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/hashicorp/go-hclog"
 )
 
 // Repo is where and how the git program runs. Hooks never run, and git never
@@ -48,6 +50,12 @@ func (r Repo) With(env ...string) Repo {
 	return r
 }
 
+// Set returns r with more settings, each as key=value.
+func (r Repo) Set(settings ...string) Repo {
+	r.Config = slices.Concat(r.Config, settings)
+	return r
+}
+
 // Run runs git and returns its output without the last newline.
 func (r Repo) Run(ctx context.Context, args ...string) (string, error) {
 	out, err := r.Feed(ctx, nil, args...)
@@ -69,7 +77,9 @@ func (r Repo) Script(ctx context.Context, stdin []byte, name, script string, arg
 func (r Repo) start(ctx context.Context, stdin []byte, name, program string, args ...string) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.Dir, r.environ(), &stdout, &stderr
+	cmd.Dir = r.Dir
+	cmd.Env = r.environ()
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if stdin != nil {
 		cmd.Stdin = bytes.NewReader(stdin)
 	}
@@ -79,7 +89,11 @@ func (r Repo) start(ctx context.Context, stdin []byte, name, program string, arg
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = 2 * time.Second
 
+	began := time.Now()
 	err := cmd.Run()
+	if log := hclog.FromContext(ctx); log.IsTrace() {
+		log.Trace("git", "args", Redact(strings.Join(args, " ")), "dir", r.Dir, "took", time.Since(began), "error", err)
+	}
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay): // a credential cache or ssh master may outlive git
@@ -100,14 +114,20 @@ var foreign = regexp.MustCompile(`^GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_F
 	`OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|GRAFT_FILE|SHALLOW_FILE|CONFIG|` +
 	`(AUTHOR|COMMITTER)_DATE|[A-Z]+_PATHSPECS|DIFF_OPTS|CURL_VERBOSE|TRACE\w*)=`)
 
+// fixedSettings hold for every command. The hooks path does not reach the hooks
+// that are set in config, so each event that our commands cause is switched off too.
+var fixedSettings = []string{
+	"gc.auto=0", "maintenance.auto=false", "submodule.recurse=false", "core.filesRefLockTimeout=5000",
+	"core.hooksPath=" + os.DevNull, "hook.reference-transaction.enabled=false", "hook.post-index-change.enabled=false",
+	"hook.post-checkout.enabled=false", "hook.pre-push.enabled=false", "hook.pre-auto-gc.enabled=false",
+	"hook.pre-commit.enabled=false", "hook.prepare-commit-msg.enabled=false", "hook.commit-msg.enabled=false", "hook.post-commit.enabled=false",
+}
+
 func (r Repo) environ() []string {
 	// This variable is how git -c reaches git's children. Git keeps it from a
 	// remote's side, so a remote's hooks do run.
 	parameters := []string{}
-	for _, setting := range append([]string{
-		"core.hooksPath=" + os.DevNull, "gc.auto=0", "maintenance.auto=false", "submodule.recurse=false",
-		"core.filesRefLockTimeout=5000", "core.packedRefsTimeout=5000",
-	}, r.Config...) {
+	for _, setting := range slices.Concat(fixedSettings, r.Config) {
 		parameters = append(parameters, "'"+strings.ReplaceAll(setting, "'", `'\''`)+"'")
 	}
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") && foreign.MatchString(v) })
@@ -121,7 +141,8 @@ func summarize(stderr string, exit error) string {
 	const limit = 2000
 	var lines []string
 	for line := range strings.Lines(stderr) {
-		if line = strings.TrimSpace(line); line != "" && line != "remote:" && !strings.HasPrefix(line, "hint:") {
+		line = strings.TrimSpace(line)
+		if line != "" && line != "remote:" && !strings.HasPrefix(line, "hint:") {
 			lines = append(lines, line)
 		}
 	}
@@ -136,6 +157,26 @@ var userinfo = regexp.MustCompile(`(?i)(https?://)[^/\s]*@|(://[^/:\s]*):[^/\s]*
 
 // Redact removes the credentials from every URL in text.
 func Redact(text string) string { return userinfo.ReplaceAllString(text, "$1$2$3") }
+
+// Setting is one value of git's config. Its key is in lower case, but for any subsection.
+type Setting struct{ Key, Value string }
+
+// Settings returns, in git's order, the settings whose keys match a regular expression.
+func (r Repo) Settings(ctx context.Context, keys string, options ...string) ([]Setting, error) {
+	out, err := r.Feed(ctx, nil, slices.Concat([]string{"config", "-z"}, options, []string{"--get-regexp", keys})...)
+	if err != nil && ExitCode(err) != 1 { // which means that there are none
+		return nil, err
+	}
+	var settings []Setting
+	for _, record := range SplitZ(out) {
+		key, value, hasValue := strings.Cut(record, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		settings = append(settings, Setting{Key: key, Value: value})
+	}
+	return settings, nil
+}
 
 // JoinZ encodes records for git's -z input.
 func JoinZ(records []string) []byte {

@@ -1,6 +1,8 @@
 package git
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -79,6 +81,19 @@ func (o *Objects) Diff(from, to string) ([]Change, error) {
 	return o.diff(nil, "", folder(from), folder(to))
 }
 
+// Between is Diff for two commits.
+func (o *Objects) Between(from, to string) ([]Change, error) {
+	before, err := o.Commit(from)
+	if err != nil {
+		return nil, err
+	}
+	after, err := o.Commit(to)
+	if err != nil {
+		return nil, err
+	}
+	return o.Diff(before.Tree, after.Tree)
+}
+
 func (o *Objects) diff(changes []Change, at string, from, to Entry) ([]Change, error) {
 	if from == to {
 		return changes, nil
@@ -104,17 +119,24 @@ func (o *Objects) diff(changes []Change, at string, from, to Entry) ([]Change, e
 	names := maps.Clone(before)
 	maps.Copy(names, after)
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if changes, err = o.diff(changes, path.Join(at, name), before[name], after[name]); err != nil {
+		changes, err = o.diff(changes, path.Join(at, name), before[name], after[name])
+		if err != nil {
 			return nil, err
 		}
 	}
 	return changes, nil
 }
 
-// Rewrite returns tree with each change's New in place, writing only the
-// folders on the way to them. Folders that become empty go.
+// ErrNotItsBase means that changes were made against another tree.
+var ErrNotItsBase = errors.New("the tree does not hold what the change replaces")
+
+// Rewrite returns tree with each change's New in place of its Old, writing only
+// the folders on the way to them. Folders that become empty go.
+//
+// It returns [ErrNotItsBase] rather than overwrite anything that is not a
+// change's Old, so a change cannot erase an edit that it never saw.
 func (o *Objects) Rewrite(tree string, changes []Change) (string, error) {
-	root, err := o.rewrite(folder(tree), changes)
+	root, err := o.rewrite("", folder(tree), changes)
 	if err != nil || root.Exists() {
 		return root.Hash.String(), err
 	}
@@ -122,29 +144,53 @@ func (o *Objects) Rewrite(tree string, changes []Change) (string, error) {
 	return hash.String(), err
 }
 
-func (o *Objects) rewrite(dir Entry, changes []Change) (Entry, error) {
+// rewrite applies changes, whose paths start from dir, to dir. Its own path is at.
+func (o *Objects) rewrite(at string, dir Entry, changes []Change) (Entry, error) {
 	entries, err := o.children(dir)
 	if err != nil {
 		return Entry{}, err
 	}
-	below := map[string][]Change{}
+	here, below := map[string]Change{}, map[string][]Change{}
 	for _, change := range changes {
 		if name, rest, nested := strings.Cut(change.Path, "/"); nested {
-			below[name] = append(below[name], Change{Path: rest, New: change.New})
+			below[name] = append(below[name], Change{Path: rest, Old: change.Old, New: change.New})
 		} else {
-			entries[name] = change.New
+			here[name] = change
+		}
+	}
+	mismatch := func(name string) error { return fmt.Errorf("%s: %w", path.Join(at, name), ErrNotItsBase) }
+
+	// Old files go first and new files come last, so that a file and a folder can swap places.
+	for name, change := range here {
+		if change.Old.Exists() {
+			if entries[name] != change.Old {
+				return Entry{}, mismatch(name)
+			}
+			delete(entries, name)
 		}
 	}
 	for name, nested := range below {
-		child, err := o.rewrite(entries[name], nested)
+		if entries[name].Exists() && !entries[name].IsDir() {
+			return Entry{}, mismatch(name)
+		}
+		entries[name], err = o.rewrite(path.Join(at, name), entries[name], nested)
 		if err != nil {
 			return Entry{}, err
 		}
-		if child.Exists() || entries[name].IsDir() { // else a file has replaced the folder
-			entries[name] = child
+	}
+	for name, change := range here {
+		if change.New.Exists() {
+			if entries[name].Exists() {
+				return Entry{}, mismatch(name)
+			}
+			entries[name] = change.New
 		}
 	}
+	return o.writeFolder(entries)
+}
 
+// writeFolder stores the entries that exist. With none, there is no folder.
+func (o *Objects) writeFolder(entries map[string]Entry) (Entry, error) {
 	var tree object.Tree
 	for name, entry := range entries {
 		if entry.Exists() {

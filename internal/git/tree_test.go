@@ -1,6 +1,7 @@
 package git_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -44,6 +45,27 @@ func TestRewriteAndDiffAgreeWithGit(t *testing.T) {
 			t.Fatalf("Rewrite gave %s, %v; git made %s", got, err, to)
 		}
 	})
+}
+
+func TestRewriteRefusesAnotherTreesChange(t *testing.T) {
+	repo := testenv.NewRepo(t, map[string]string{"dir/file": "theirs", "other": "other"})
+	objects, tree := git.OpenObjects(repo.Dir+"/.git"), repo.Git("rev-parse", "HEAD^{tree}")
+	ours, err := objects.Lookup(tree, "other")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, change := range map[string]git.Change{
+		"an edit of an edited file":     {Path: "dir/file", Old: ours, New: git.Entry{Mode: filemode.Executable, Hash: ours.Hash}},
+		"a deletion of an edited file":  {Path: "dir/file", Old: ours},
+		"an edit of a deleted file":     {Path: "gone", Old: ours, New: ours},
+		"a new file over a file":        {Path: "dir/file", New: ours},
+		"a new file over a folder":      {Path: "dir", New: ours},
+		"a new file below another file": {Path: "other/file", New: ours},
+	} {
+		if _, err := objects.Rewrite(tree, []git.Change{change}); !errors.Is(err, git.ErrNotItsBase) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
 }
 
 func TestObjectsPackedAfterOpeningAreFound(t *testing.T) {

@@ -33,12 +33,16 @@ type Entry struct {
 	Version   int     `json:"version"`
 	Candidate string  `json:"candidate,omitempty"` // a commit that may be on the branch
 	Verdict   Verdict `json:"verdict,omitempty"`   // of its blind tests
+	Landed    bool    `json:"landed,omitempty"`    // the candidate has been seen on the branch
 	Attempt   int     `json:"attempt"`             // blind attempts that have failed before
 
 	Cwd       string `json:"cwd,omitempty"`
 	Repo      string `json:"repo,omitempty"`
 	Branch    string `json:"branch,omitempty"`
 	OutputDir string `json:"output_dir,omitempty"`
+
+	// BranchExisted means that the job found its branch there, and so must never create it.
+	BranchExisted bool `json:"branch_existed,omitempty"`
 
 	Result *proto.Result `json:"result,omitempty"` // so far, with the spend
 }
@@ -51,3 +55,34 @@ const (
 	Passed Verdict = "passed"
 	Failed Verdict = "failed"
 )
+
+// Phase is how far a job has come, and so what is left for whoever takes it over.
+//
+//	Solving ──► Testing ──► Keeping
+//	   ▲           │
+//	   │           ▼
+//	   └────── Reverting
+//
+// A job whose blind tests run before it lands goes straight from Solving to Keeping.
+type Phase string
+
+// The phases. In all but Solving, only the branch can tell whether the candidate is on it.
+const (
+	Solving   Phase = "solving"   // nothing of the job's stands on the branch
+	Testing   Phase = "testing"   // the candidate awaits its blind tests
+	Keeping   Phase = "keeping"   // it has passed them
+	Reverting Phase = "reverting" // it has failed them
+)
+
+// Phase derives the entry's phase.
+func (e Entry) Phase() Phase {
+	switch {
+	case e.Candidate == "":
+		return Solving
+	case e.Verdict == Passed:
+		return Keeping
+	case e.Verdict == Failed:
+		return Reverting
+	}
+	return Testing
+}

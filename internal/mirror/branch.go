@@ -2,18 +2,21 @@ package mirror
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/retry"
 )
 
 const (
-	headsPrefix = "refs/heads/"
-	turnsPrefix = "refs/code-runner/turn/"
-	turnFormat  = 1
+	headsPrefix   = "refs/heads/"
+	remotesPrefix = "refs/remotes/"
+	turnsPrefix   = "refs/code-runner/turn/"
 )
 
 // Branch is what the source said of a branch at one moment.
@@ -25,50 +28,37 @@ type Branch struct {
 	Checkout string // where the branch is checked out, if anywhere
 }
 
-// Turn is the record that refs/code-runner/turn/<branch> holds while a job has
-// the branch. It is stored as the message of a commit with no files or parents.
-type Turn struct {
-	Version int       `json:"version"`
-	JobID   string    `json:"job_id"`            // empty when nobody has the turn
-	Pending string    `json:"pending,omitempty"` // a landed commit that is not yet verified
-	Lease   string    `json:"lease"`             // names the lease that its holder had
-	Host    string    `json:"host"`
-	PID     int       `json:"pid"`
-	Expires time.Time `json:"expires"`
-}
-
-// WriteTurn stores a turn record in the mirror and returns its commit.
-func (m *Mirror) WriteTurn(turn Turn) (string, error) {
-	turn.Version = turnFormat
-	record, err := json.Marshal(turn)
-	if err != nil {
-		return "", err
-	}
-	tree, err := m.Rewrite(git.EmptyTree, nil)
-	if err != nil {
-		return "", err
-	}
-	return m.WriteCommit(git.Commit{Tree: tree, Message: string(record) + "\n"}, workerSignature(time.Now()))
-}
+var errOvertaken = errors.New("a ref moved between being listed and being fetched")
 
 // Branch asks the source for a branch, or for its HEAD when name is empty, and
 // fetches what it names.
-func (m *Mirror) Branch(ctx context.Context, name string) (b Branch, err error) {
-	const tries = 5 // a turn ref can go between being listed and being fetched
-	for try := 1; ; try++ {
-		if b, err = m.list(ctx, name); err != nil {
-			return Branch{}, err
+func (m *Mirror) Branch(ctx context.Context, name string) (Branch, error) {
+	var fetched Branch
+	err := retry.Policy{First: time.Millisecond, Tries: 5}.Do(ctx, func() error {
+		listed, err := m.list(ctx, name)
+		if err != nil {
+			return retry.Final(err)
 		}
-		if err = m.fetchBranch(ctx, &b); !Is(err, Unavailable) || try == tries {
-			return b, err
+		fetched, err = m.fetchBranch(ctx, listed)
+		switch {
+		case problem.CodeOf(err) == Unavailable: // a ref may have gone since it was listed
+			return err
+		case err == nil && (fetched.Commit != listed.Commit || fetched.TurnRef != listed.TurnRef):
+			return errOvertaken
 		}
+		return retry.Final(err)
+	})
+	if errors.Is(err, errOvertaken) { // the branch never rests, and each move of it is a compare-and-swap anyway
+		return fetched, nil
 	}
+	return fetched, err
 }
 
-func (m *Mirror) fetchBranch(ctx context.Context, b *Branch) (err error) {
+func (m *Mirror) fetchBranch(ctx context.Context, b Branch) (_ Branch, err error) {
 	if b.TurnRef != "" {
-		if b.TurnRef, b.Turn, err = m.readTurn(ctx, b); err != nil {
-			return err
+		b.TurnRef, b.Turn, err = m.readTurn(ctx, b)
+		if err != nil {
+			return Branch{}, err
 		}
 	}
 	ref := headsPrefix + b.Name
@@ -78,29 +68,11 @@ func (m *Mirror) fetchBranch(ctx context.Context, b *Branch) (err error) {
 	if b.Commit != "" {
 		b.Commit, err = m.Fetch(ctx, ref, b.Commit)
 	}
-	return err
-}
-
-func (m *Mirror) readTurn(ctx context.Context, b *Branch) (hash string, turn Turn, err error) {
-	hash = b.TurnRef
-	commit, err := m.Commit(hash)
-	if err != nil { // another host wrote it
-		if hash, err = m.Fetch(ctx, turnsPrefix+b.Name, hash); err != nil {
-			return "", turn, err
-		}
-		if commit, err = m.Commit(hash); err != nil {
-			return "", turn, err
-		}
-	}
-	if err := json.Unmarshal([]byte(commit.Message), &turn); err != nil || turn.Version != turnFormat {
-		return "", turn, unusable("upgrade code-runner, or delete that ref if no job is running",
-			"%s%s in %s is not a turn record of format %d", turnsPrefix, b.Name, m.Name, turnFormat)
-	}
-	return hash, turn, nil
+	return b, err
 }
 
 func (m *Mirror) list(ctx context.Context, name string) (Branch, error) {
-	if m.Common != "" {
+	if m.Source.Common != "" {
 		return m.listLocal(ctx, name)
 	}
 	wanted := "HEAD"
@@ -111,7 +83,8 @@ func (m *Mirror) list(ctx context.Context, name string) (Branch, error) {
 	if err != nil {
 		return Branch{}, err
 	}
-	b, refs := Branch{Name: name}, map[string]string{}
+	b := Branch{Name: name}
+	refs := map[string]string{}
 	for line := range strings.SplitSeq(out, "\n") {
 		value, ref, _ := strings.Cut(line, "\t")
 		if target, symbolic := strings.CutPrefix(value, "ref: "+headsPrefix); !symbolic {
@@ -120,40 +93,44 @@ func (m *Mirror) list(ctx context.Context, name string) (Branch, error) {
 			b.Name = target
 		}
 	}
-	b.Commit, b.TurnRef = refs[wanted], refs[turnsPrefix+b.Name]
+	b.Commit = refs[wanted]
+	b.TurnRef = refs[turnsPrefix+b.Name]
 	if len(b.Commit) > len(git.EmptyTree) {
-		return Branch{}, errSHA256(m.Name)
+		return Branch{}, errSHA256(m.Source.Name)
 	}
 	return b, nil
 }
 
 func (m *Mirror) listLocal(ctx context.Context, name string) (Branch, error) {
-	b := Branch{Name: name}
+	if !hostpath.Exists(m.Source.url) {
+		return Branch{}, problem.New(Unavailable, "put it back, then "+tryAgain, "%s has gone", m.Source.Name)
+	}
 	if name == "" {
-		head, err := m.repo().Run(ctx, "symbolic-ref", "--quiet", "HEAD")
+		head, err := m.Source.git().Run(ctx, "symbolic-ref", "--quiet", "HEAD")
 		if git.ExitCode(err) == 1 {
-			b.Commit, err = m.contact(ctx, m.repo(), askTimeout, "rev-parse", "--verify", "HEAD")
-			return b, err
-		} else if err != nil {
-			return b, err
+			commit, err := m.contact(ctx, m.Source.git(), askTimeout, "rev-parse", "--verify", "HEAD")
+			return Branch{Commit: commit}, err
 		}
-		b.Name = strings.TrimPrefix(head, headsPrefix)
+		if err != nil {
+			return Branch{}, fmt.Errorf("read the HEAD of %s: %w", m.Source.Name, err)
+		}
+		name = strings.TrimPrefix(head, headsPrefix)
 	}
-	if !exists(m.url) {
-		return b, &Error{Kind: Unavailable, Problem: fmt.Sprintf("%s has gone", m.Name), Fix: "put it back, then submit the job again"}
-	}
-	out, err := m.contact(ctx, m.repo(), askTimeout, "for-each-ref",
-		"--format=%(refname)%00%(objectname)%00%(HEAD)%00%(worktreepath)", headsPrefix+b.Name, turnsPrefix+b.Name)
+	out, err := m.contact(ctx, m.Source.git(), askTimeout, "for-each-ref",
+		"--format=%(refname)%00%(objectname)%00%(HEAD)%00%(worktreepath)", headsPrefix+name, turnsPrefix+name)
+	b := Branch{Name: name}
 	for line := range strings.SplitSeq(out, "\n") {
-		switch fields := append(strings.Split(line, "\x00"), "", "", ""); fields[0] {
-		case turnsPrefix + b.Name:
-			b.TurnRef = fields[1]
-		case headsPrefix + b.Name:
-			b.Commit = fields[1]
-			if fields[2] == "*" {
-				b.Checkout = m.Root
-			} else if fields[3] != "" && exists(fields[3], ".git") {
-				b.Checkout = fields[3]
+		fields := append(strings.Split(line, "\x00"), "", "", "")
+		ref, commit, isHead, checkout := fields[0], fields[1], fields[2] == "*", fields[3]
+		switch ref {
+		case turnsPrefix + name:
+			b.TurnRef = commit
+		case headsPrefix + name:
+			b.Commit = commit
+			if isHead {
+				b.Checkout = m.Source.Root
+			} else if checkout != "" && hostpath.Exists(checkout, ".git") {
+				b.Checkout = checkout
 			}
 		}
 	}
@@ -169,6 +146,49 @@ func (m *Mirror) Settled(ctx context.Context, b Branch) (string, error) {
 	if landed, err := m.Contains(ctx, b.Commit, b.Turn.Pending); !landed {
 		return b.Commit, err
 	}
-	pending, err := m.Commit(b.Turn.Pending)
+	pending, err := m.Objects.Commit(b.Turn.Pending)
 	return pending.Parent, err
+}
+
+// CanCreate returns a problem unless the source can have a new branch of that
+// name, and a person would expect it to be a new one.
+func (m *Mirror) CanCreate(ctx context.Context, name string) error {
+	const longestPart = 255 - len(".lock") // each part of a ref's name may become a file's
+	const rename = "set target_branch to another name"
+	for part := range strings.SplitSeq(name, "/") {
+		if len(part) > longestPart {
+			return problem.New(Unusable, rename, "the branch %q cannot be made, as a part of its name has over %d bytes", name, longestPart)
+		}
+	}
+	refs, err := m.branchRefs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, ref := range refs {
+		if other, ok := strings.CutPrefix(ref, headsPrefix); ok && other != name && (hostpath.Within(name, other) || hostpath.Within(other, name)) {
+			return problem.New(Unusable, rename, "the branch %q cannot be made in %s, as git cannot have it beside the branch %q", name, m.Source.Name, other)
+		}
+		if tracked, ok := strings.CutPrefix(ref, remotesPrefix); ok {
+			if _, theirs, _ := strings.Cut(tracked, "/"); theirs == name {
+				return problem.New(Unusable, fmt.Sprintf("to build on it, run git branch %s %s there; or %s", name, tracked, rename),
+					"%s has the branch %q only on a remote, as %s, and a new one would fork it", m.Source.Name, name, tracked)
+			}
+		}
+	}
+	return nil
+}
+
+// branchRefs lists the source's branches and, for one on this host, its remotes' too.
+func (m *Mirror) branchRefs(ctx context.Context) ([]string, error) {
+	r, args := m.Git(), []string{"ls-remote", "--heads", remote}
+	if m.Source.Common != "" {
+		r, args = m.Source.git(), []string{"for-each-ref", "--format=%(objectname)%09%(refname)", headsPrefix, remotesPrefix}
+	}
+	out, err := m.contact(ctx, r, askTimeout, args...)
+	var refs []string
+	for line := range strings.SplitSeq(out, "\n") {
+		_, ref, _ := strings.Cut(line, "\t")
+		refs = append(refs, ref)
+	}
+	return refs, err
 }

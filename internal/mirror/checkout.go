@@ -9,57 +9,29 @@ import (
 	"strings"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/retry"
+	"github.com/coderunner/code-runner/internal/text"
 )
-
-// indexPatience is how long another program may hold a checkout's index.lock.
-const indexPatience = 5 * time.Second
 
 // checkout is a user's working copy of a branch.
 type checkout struct {
-	git.Repo
-	gitDir string
+	root, gitDir string
+	git          git.Repo
 }
 
 func openCheckout(root string) checkout {
-	c := checkout{Repo: git.Repo{Dir: root}.With("GIT_LITERAL_PATHSPECS=1"), gitDir: filepath.Join(root, ".git")}
+	c := checkout{root: root, gitDir: filepath.Join(root, ".git"), git: git.Repo{Dir: root}.With("GIT_LITERAL_PATHSPECS=1")}
 	if link, err := os.ReadFile(c.gitDir); err == nil { // a linked worktree or a submodule
-		if c.gitDir = strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:")); !filepath.IsAbs(c.gitDir) {
+		c.gitDir = strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
+		if !filepath.IsAbs(c.gitDir) {
 			c.gitDir = filepath.Join(root, c.gitDir)
 		}
 	}
 	return c
-}
-
-// Busy returns an error if a merge or rebase of the branch is under way in one
-// of the source's checkouts. Moving the branch would spoil it.
-func (m *Mirror) Busy(b Branch) error {
-	if m.Common == "" {
-		return nil
-	}
-	const fix = "finish or abort it, then submit the job again"
-	if b.Checkout != "" {
-		c := openCheckout(b.Checkout)
-		for _, mark := range [][2]string{{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}, {"rebase-apply", "git am"}} {
-			if exists(c.gitDir, mark[0]) {
-				return unusable(fix, "a %s is in progress in %s", mark[1], b.Checkout)
-			}
-		}
-	}
-	gitDirs := []string{m.Common}
-	linked, _ := os.ReadDir(filepath.Join(m.Common, "worktrees"))
-	for _, entry := range linked {
-		gitDirs = append(gitDirs, filepath.Join(m.Common, "worktrees", entry.Name()))
-	}
-	for _, dir := range gitDirs {
-		for _, kind := range []string{"rebase-merge", "rebase-apply"} {
-			name, err := os.ReadFile(filepath.Join(dir, kind, "head-name"))
-			if err == nil && (b.Name == "" || strings.TrimSpace(string(name)) == headsPrefix+b.Name) {
-				return unusable(fix, "a rebase is in progress in %s", m.Name)
-			}
-		}
-	}
-	return nil
 }
 
 // Uncommitted returns a [DirtyError] if, where the branch is checked out, a
@@ -73,13 +45,14 @@ func Uncommitted(ctx context.Context, b Branch, roots []string, untracked bool, 
 		others = "--untracked-files=all"
 	}
 	args := []string{"status", "--porcelain", "-z", "--no-renames", others, "--ignore-submodules=all", "--"}
-	c := openCheckout(b.Checkout)
+	r := openCheckout(b.Checkout).git
 	if !slices.Contains(roots, "") {
-		args, c.Config = append(args, roots...), []string{"core.preloadIndex=false"} // its 20 threads cost more than a few files do
+		args = append(args, roots...)
+		r = r.Set("core.preloadIndex=false") // its 20 threads cost more than a few files do
 	}
-	out, err := c.Feed(ctx, nil, args...)
+	out, err := r.Feed(ctx, nil, args...)
 	if err != nil {
-		return err
+		return fmt.Errorf("look for uncommitted changes in %s: %w", b.Checkout, err)
 	}
 	dirty := &DirtyError{Checkout: b.Checkout}
 	for _, record := range git.SplitZ(out) {
@@ -94,91 +67,101 @@ func Uncommitted(ctx context.Context, b Branch, roots []string, untracked bool, 
 }
 
 // moveCheckout commits a ref transaction and makes the index and files follow.
-func (m *Mirror) moveCheckout(ctx context.Context, u Update, transaction []byte) (left []string, err error) {
+// It moves nothing while the index is locked, since the index could not follow.
+func (m *Mirror) moveCheckout(ctx context.Context, root string, u Update, transaction []byte) (warning string, err error) {
 	const (
 		script       = `git update-ref -m code-runner --stdin || exit 10; [ -n "$1" ] && git read-tree -m -u "$1" "$2" || exit 11`
 		filesLagging = 11
 	)
-	c := openCheckout(u.From.Checkout)
-	changes, err := m.Changes(u.Commit)
+	c := openCheckout(root)
+	c.git = m.withoutHooks(ctx, c.git)
+	made, err := change.In(m.Objects, u.Commit)
 	if err != nil {
-		return nil, err
+		return "", fmt.Errorf("read the commit to check out: %w", err)
 	}
-	if err := c.waitForIndex(); err != nil && !u.Revert {
-		return nil, err
+	work, err := c.userWork(ctx, made.Files())
+	if err != nil {
+		return "", err
 	}
-	work, err := c.userWork(ctx, changes)
-	if !u.Revert {
-		if err != nil {
-			return nil, err
-		}
-		if len(work.all) > 0 {
-			return nil, &DirtyError{Checkout: c.Dir, Paths: work.all}
-		}
+	if len(work.all) > 0 && !u.Revert {
+		return "", &DirtyError{Checkout: root, Paths: work.all}
 	}
 	from := u.From.Commit
-	if err != nil || len(work.all) > 0 {
+	if len(work.all) > 0 {
 		from = "" // read-tree would overwrite an ignored file
 	}
-	err = c.Script(ctx, transaction, "update-ref", script, from, u.Commit)
-	if git.ExitCode(err) == filesLagging {
-		return c.followEach(ctx, changes), nil
+	if err := c.indexFree(); err != nil {
+		return "", err
 	}
-	return nil, m.notWritten(err)
+	err = c.git.Script(ctx, transaction, "update-ref", script, from, u.Commit)
+	if git.ExitCode(err) == filesLagging {
+		return c.followEach(ctx, made.Files()), nil
+	}
+	return "", m.notWritten(err)
 }
 
-// followEach applies the changes file by file, and returns those
-// that it left because they hold the user's work or git would not let it.
-func (c checkout) followEach(ctx context.Context, changes []git.Change) (left []string) {
-	const tries = 3 // an editor can take index.lock at any moment
-	for range tries {
-		if c.waitForIndex() != nil {
-			break
+// followEach applies the changes file by file, once the branch has moved. It
+// returns a warning if it had to leave any.
+func (c checkout) followEach(ctx context.Context, changes []git.Change) (warning string) {
+	var work work
+	// An editor can take index.lock at any moment.
+	err := retry.Policy{First: 20 * time.Millisecond, Longest: time.Second, Within: 10 * time.Second}.Do(ctx, func() (err error) {
+		if err := c.indexFree(); err != nil {
+			return err
 		}
-		work, err := c.userWork(ctx, changes)
+		work, err = c.userWork(ctx, changes)
 		if err != nil {
-			break
+			return err
 		}
-		// Unstaged work stays in the file while the index follows, so that the
-		// user's next commit does not bring a reverted change back by itself.
-		var index []git.Change
-		var write []string
-		for _, change := range changes {
-			switch {
-			case slices.Contains(work.staged, change.Path):
-				continue
-			case slices.Contains(work.all, change.Path):
-			case change.New.Exists():
-				write = append(write, change.Path)
-			default:
-				c.remove(change.Path)
-			}
-			index = append(index, change)
-		}
-		if _, err = c.Feed(ctx, git.IndexInfo(index), "update-index", "-z", "--index-info"); err == nil {
-			_, err = c.Feed(ctx, git.JoinZ(write), "checkout-index", "--force", "--index", "-z", "--stdin")
-		}
-		if err == nil {
-			return work.all
-		}
+		return c.follow(ctx, changes, work)
+	})
+	switch {
+	case err != nil:
+		return fmt.Sprintf("the branch moved, but %s in %s could not follow it, and would undo that move if committed (%v); run git restore --staged --worktree on them",
+			text.List(git.Paths(changes)), c.root, err)
+	case len(work.all) > 0:
+		return fmt.Sprintf("the branch moved, but %s in %s stayed as it was, to keep uncommitted work; see git status there", text.List(work.all), c.root)
 	}
-	return git.Paths(changes)
+	return ""
+}
+
+// follow applies the changes that overwrite none of the user's work. Unstaged work
+// stays in its file while the index follows, so that the user's next commit does
+// not bring a reverted change back by itself.
+func (c checkout) follow(ctx context.Context, changes []git.Change, work work) error {
+	var index []git.Change
+	var write []string
+	for _, change := range changes {
+		switch {
+		case slices.Contains(work.staged, change.Path):
+			continue
+		case slices.Contains(work.all, change.Path):
+		case change.New.Exists():
+			write = append(write, change.Path)
+		default:
+			c.remove(change.Path)
+		}
+		index = append(index, change)
+	}
+	if _, err := c.git.Feed(ctx, git.IndexInfo(index), "update-index", "-z", "--index-info"); err != nil {
+		return err
+	}
+	_, err := c.git.Feed(ctx, git.JoinZ(write), "checkout-index", "--force", "--index", "-z", "--stdin")
+	return err
 }
 
 // remove deletes a file, and the folders that this leaves empty.
 func (c checkout) remove(path string) {
-	for path != "." && os.Remove(filepath.Join(c.Dir, path)) == nil {
-		path = filepath.Dir(path)
+	for ; path != "."; path = filepath.Dir(path) {
+		if err := os.Remove(filepath.Join(c.root, path)); err != nil {
+			return
+		}
 	}
 }
 
-func (c checkout) waitForIndex() error {
-	lock := filepath.Join(c.gitDir, "index.lock")
-	for deadline := time.Now().Add(indexPatience); exists(lock); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return &Error{Kind: Unavailable, Problem: fmt.Sprintf("%s stayed locked for %s", lock, indexPatience),
-				Fix: "if no git command is running there, delete that file; then submit the job again"}
-		}
+func (c checkout) indexFree() error {
+	if lock := filepath.Join(c.gitDir, "index.lock"); hostpath.Exists(lock) {
+		return problem.New(Busy, "if no git command is running there, delete that file", "%s locks the checkout", lock)
 	}
 	return nil
 }

@@ -18,12 +18,12 @@ import (
 func (m *Mirror) Author(ctx context.Context, commit git.Commit, settings config.Git) (string, error) {
 	// A checkout's own identity and signing key count, so git is asked there.
 	host := m.Git()
-	if m.Root != "" {
-		host = m.repo()
+	if m.Source.Root != "" {
+		host = m.Source.git()
 	}
 	by := identity(ctx, host, settings.Author)
 	if !settings.Sign {
-		return m.WriteCommit(commit, by)
+		return m.Objects.WriteCommit(commit, by)
 	}
 	out, err := host.With("GIT_OBJECT_DIRECTORY="+filepath.Join(m.dir, "objects"),
 		"GIT_AUTHOR_NAME="+by.Name, "GIT_AUTHOR_EMAIL="+by.Email, "GIT_COMMITTER_NAME="+by.Name, "GIT_COMMITTER_EMAIL="+by.Email,
@@ -34,10 +34,14 @@ func (m *Mirror) Author(ctx context.Context, commit git.Commit, settings config.
 	return strings.TrimSpace(string(out)), nil
 }
 
+// Draft makes a commit that is not for the source. The same input gives the same commit.
+func (m *Mirror) Draft(commit git.Commit) (string, error) {
+	return m.Objects.WriteCommit(commit, workerSignature(time.Unix(0, 0).UTC()))
+}
+
 func identity(ctx context.Context, host git.Repo, author string) git.Signature {
 	if author == "" {
-		host.Config = append(host.Config, "user.useConfigOnly=true")
-		author, _ = host.Run(ctx, "var", "GIT_AUTHOR_IDENT")
+		author, _ = host.Set("user.useConfigOnly=true").Run(ctx, "var", "GIT_AUTHOR_IDENT")
 	}
 	name, rest, _ := strings.Cut(author, "<")
 	email, _, found := strings.Cut(rest, ">")
@@ -53,26 +57,4 @@ func identity(ctx context.Context, host git.Repo, author string) git.Signature {
 func workerSignature(when time.Time) git.Signature {
 	host, _ := os.Hostname()
 	return git.Signature{Name: "code-runner", Email: "code-runner@" + host, When: when}
-}
-
-// Changes lists what a commit changed from its first parent.
-func (m *Mirror) Changes(hash string) ([]git.Change, error) {
-	commit, err := m.Commit(hash)
-	if err != nil {
-		return nil, err
-	}
-	return m.Between(commit.Parent, hash)
-}
-
-// Between lists what differs between two commits.
-func (m *Mirror) Between(from, to string) ([]git.Change, error) {
-	before, err := m.Commit(from)
-	if err != nil {
-		return nil, err
-	}
-	after, err := m.Commit(to)
-	if err != nil {
-		return nil, err
-	}
-	return m.Diff(before.Tree, after.Tree)
 }

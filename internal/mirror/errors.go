@@ -1,39 +1,26 @@
 package mirror
 
 import (
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
-// Kind says whose fault an [Error] is, and so what can be done about it.
-type Kind int
-
-// The kinds of Error.
+// The codes of the problems that a source can have. They are classed by their remedy.
 const (
-	NotAllowed  Kind = iota + 1 // the host's policy excludes the source
-	Unusable                    // not a repository that we can work on; it will stay so
-	Unavailable                 // out of reach, perhaps for a moment
-	Rejected                    // the source refused an update
+	NotAllowed  problem.Code = "source_not_allowed" // the host's policy excludes it
+	Unusable    problem.Code = "source_unusable"    // it is no repository that we can work on, and will stay so
+	Unavailable problem.Code = "source_unavailable" // it is out of reach, perhaps for a moment
+	Busy        problem.Code = "source_busy"        // a person is in the middle of something in its checkout
+	Locked      problem.Code = "source_locked"      // a lock file keeps a ref from changing
+	Declined    problem.Code = "push_declined"      // it turned a push down for no known rule, as in an outage
+	Rejected    problem.Code = "push_rejected"      // it turned a push down by a rule, which will hold next time too
 )
 
-// Error is a problem with a source, in words for the job's author.
-type Error struct {
-	Kind         Kind
-	Problem, Fix string
-}
-
-func (e *Error) Error() string { return e.Problem + "; " + e.Fix }
-
-// Is reports whether err is an Error of the given kind.
-func Is(err error, kind Kind) bool {
-	problem, ok := errors.AsType[*Error](err)
-	return ok && problem.Kind == kind
-}
-
-func unusable(fix, format string, args ...any) error {
-	return &Error{Kind: Unusable, Problem: fmt.Sprintf(format, args...), Fix: fix}
-}
+const tryAgain = "submit the job again"
 
 // DirtyError names files whose uncommitted changes stand in a landing's way.
 type DirtyError struct {
@@ -42,23 +29,9 @@ type DirtyError struct {
 }
 
 func (e *DirtyError) Error() string {
-	return fmt.Sprintf("%s has uncommitted changes to %s", e.Checkout, Enumerate(e.Paths))
+	return fmt.Sprintf("%s has uncommitted changes to %s", e.Checkout, text.List(e.Paths))
 }
 
-// Enumerate names the first few paths, and counts the rest.
-func Enumerate(paths []string) string {
-	const most = 5
-	if len(paths) <= most {
-		return strings.Join(paths, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(paths[:most], ", "), len(paths)-most)
-}
-
-func mentions(text string, phrases ...string) bool {
-	for _, phrase := range phrases {
-		if strings.Contains(text, phrase) {
-			return true
-		}
-	}
-	return false
+func mentions(output string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, phrase) })
 }

@@ -2,105 +2,124 @@ package mirror
 
 import (
 	"context"
-	"os"
-	"path"
-	"path/filepath"
+	"errors"
+	"fmt"
 	"slices"
-	"strconv"
 
+	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/git"
 )
 
-// Merge carries changes over to another commit, and returns them as changes to
-// that commit, with the paths that it could not carry. It merges file by file
-// and follows no renames, so the result never touches a path that changes did not.
-func (m *Mirror) Merge(ctx context.Context, changes []git.Change, onto string) (merged []git.Change, conflicts []string, err error) {
-	commit, err := m.Commit(onto)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, change := range changes {
-		theirs, blocked, err := m.fileAt(commit.Tree, change, changes)
-		if err != nil {
-			return nil, nil, err
-		}
-		result, clean := change.New, !blocked
-		if clean && theirs != change.Old && theirs != change.New {
-			if result, clean, err = m.mergeFile(ctx, change, theirs); err != nil {
-				return nil, nil, err
-			}
-		}
-		if !clean {
-			conflicts = append(conflicts, change.Path)
-		} else if result != theirs {
-			merged = append(merged, git.Change{Path: change.Path, Old: theirs, New: result})
-		}
-	}
-	return merged, conflicts, nil
+// Merged is a change that has been carried over to another base.
+type Merged struct {
+	Change    change.Change // with conflicts, only the files that could be carried alone
+	Conflicts []string      // from the repository's root
 }
 
-// fileAt returns the file that tree has at the change's path. A new file is
-// blocked if tree has a file for one of its folders, or a folder in its place,
-// that all does not delete.
-func (m *Mirror) fileAt(tree string, change git.Change, all []git.Change) (file git.Entry, blocked bool, err error) {
-	if file, err = m.Lookup(tree, change.Path); err != nil || file.Exists() && !file.IsDir() {
-		return file, false, err
+// Merge carries a change from its own base to another, as git merge would on that
+// other base: it follows renames, and obeys the merge attributes and the source's settings.
+func (m *Mirror) Merge(ctx context.Context, c change.Change, onto change.Base) (Merged, error) {
+	merged, err := m.merge(ctx, c, onto, withDrivers)
+	if err != nil {
+		return Merged{}, fmt.Errorf("merge onto %.12s: %w", onto.Commit, err)
 	}
-	if !change.New.Exists() {
-		return git.Entry{}, false, nil
-	}
-	survives := func(at string, entry git.Entry) bool {
-		return !slices.Contains(all, git.Change{Path: at, Old: entry})
-	}
-	if file.IsDir() {
-		inside, err := m.Diff(file.Hash.String(), git.EmptyTree)
-		return git.Entry{}, slices.ContainsFunc(inside, func(c git.Change) bool { return survives(change.Path+"/"+c.Path, c.Old) }), err
-	}
-	for dir := path.Dir(change.Path); dir != "."; dir = path.Dir(dir) {
-		if entry, err := m.Lookup(tree, dir); err != nil || entry.Exists() {
-			return git.Entry{}, !entry.IsDir() && survives(dir, entry), err
-		}
-	}
-	return git.Entry{}, false, nil
+	return merged, nil
 }
 
-func (m *Mirror) mergeFile(ctx context.Context, change git.Change, theirs git.Entry) (merged git.Entry, clean bool, err error) {
-	if !change.Old.IsRegular() || !change.New.IsRegular() || !theirs.IsRegular() {
-		return merged, false, nil
-	}
-	if merged = change.New; merged.Mode == change.Old.Mode {
-		merged.Mode = theirs.Mode
-	}
-	switch {
-	case change.New.Hash == change.Old.Hash:
-		merged.Hash = theirs.Hash
-		return merged, true, nil
-	case theirs.Hash == change.Old.Hash, theirs.Hash == change.New.Hash:
-		return merged, true, nil
-	}
-
-	dir, err := os.MkdirTemp(m.dir, "merge-")
+// Undo returns the change that takes what a commit did out of tip, whose history
+// need not hold that commit. It is empty if tip has none of it.
+func (m *Mirror) Undo(ctx context.Context, commit, tip string) (Merged, error) {
+	undone, err := m.undo(ctx, commit, tip)
 	if err != nil {
-		return merged, false, err
+		return Merged{}, fmt.Errorf("undo %.12s in %.12s: %w", commit, tip, err)
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	args := []string{"merge-file", "--stdout"}
-	for i, side := range []git.Entry{change.New, change.Old, theirs} {
-		content, err := m.Blob(side.Hash)
+	return undone, nil
+}
+
+// undo uses no merge driver, since one such as union would report success and keep
+// the very lines that must go.
+func (m *Mirror) undo(ctx context.Context, hash, tip string) (Merged, error) {
+	commit, err := m.Objects.Commit(hash)
+	if err != nil {
+		return Merged{}, err
+	}
+	parent, err := m.Objects.Commit(commit.Parent)
+	if err != nil {
+		return Merged{}, err
+	}
+	reverse, err := change.ToTree(m.Objects, change.At(hash), parent.Tree)
+	if err != nil {
+		return Merged{}, err
+	}
+	plain, err := m.merge(ctx, reverse, change.At(tip), withoutDrivers)
+	if err != nil || len(plain.Conflicts) == 0 {
+		return plain, err
+	}
+	driven, err := m.merge(ctx, reverse, change.At(tip), withDrivers)
+	if err != nil || len(driven.Conflicts) > 0 {
+		return plain, err
+	}
+	return m.applyLines(ctx, reverse, plain)
+}
+
+// applyLines finishes a merge whose only conflicts are in files that have a driver,
+// such as a changelog to which both sides added. There, what stands beside a line
+// does not matter, so each of c's lines is looked for by itself.
+func (m *Mirror) applyLines(ctx context.Context, c change.Change, partial Merged) (Merged, error) {
+	rest := slices.DeleteFunc(c.Paths(), func(path string) bool { return slices.Contains(partial.Change.Paths(), path) })
+	patch, err := m.Git().With("GIT_LITERAL_PATHSPECS=1").Feed(ctx, nil,
+		append([]string{"diff-tree", "-r", "--unified=0", "--binary", c.Base().Commit, c.Tree(), "--"}, rest...)...)
+	if err != nil {
+		return Merged{}, err
+	}
+	tree, err := m.editTree(ctx, partial.Change.Tree(), func(index git.Repo) error {
+		_, err := index.Feed(ctx, patch, "apply", "--cached", "--unidiff-zero", "--whitespace=nowarn")
+		return err
+	})
+	if git.ExitCode(err) == 1 { // a line is not there any more
+		return partial, nil
+	}
+	if err != nil {
+		return Merged{}, err
+	}
+	whole, err := change.ToTree(m.Objects, partial.Change.Base(), tree)
+	return Merged{Change: whole}, err
+}
+
+func (m *Mirror) merge(ctx context.Context, c change.Change, onto change.Base, drivers drivers) (Merged, error) {
+	base, err := m.Objects.Commit(c.Base().Commit)
+	if err != nil {
+		return Merged{}, err
+	}
+	tip, err := m.Objects.Commit(onto.Commit)
+	if err != nil {
+		return Merged{}, err
+	}
+	tree, conflicts := c.Tree(), []string(nil)
+	if tip.Tree != base.Tree {
+		tree, conflicts, err = m.mergeTrees(ctx, sides{base: base.Tree, tip: tip.Tree, change: c.Tree()}, drivers)
 		if err != nil {
-			return merged, false, err
-		}
-		args = append(args, filepath.Join(dir, strconv.Itoa(i)))
-		if err := os.WriteFile(args[len(args)-1], content, 0o600); err != nil {
-			return merged, false, err
+			return Merged{}, err
 		}
 	}
-	content, err := m.Git().Feed(ctx, nil, args...)
-	if git.ExitCode(err) > 0 { // overlapping edits, or a binary file
-		return merged, false, nil
-	} else if err != nil {
-		return merged, false, err
+	merged, err := change.ToTree(m.Objects, onto, tree)
+	if err != nil || len(conflicts) == 0 {
+		return Merged{Change: merged}, err
 	}
-	merged.Hash, err = m.WriteBlob(content)
-	return merged, true, err
+	partial, err := m.salvage(c, merged, conflicts)
+	return Merged{Change: partial, Conflicts: conflicts}, err
+}
+
+// salvage keeps those of a change's own files that merged, and that stand alone. A
+// deletion does not, as it may be half of a rename whose other half has a conflict.
+func (m *Mirror) salvage(original, merged change.Change, conflicts []string) (change.Change, error) {
+	ours := original.Paths()
+	files := slices.DeleteFunc(merged.Files(), func(file git.Change) bool {
+		return !file.New.Exists() || !slices.Contains(ours, file.Path) || slices.Contains(conflicts, file.Path)
+	})
+	partial, err := change.New(m.Objects, merged.Base(), files)
+	if errors.Is(err, git.ErrNotItsBase) { // a file needs the place of one that stays
+		return change.New(m.Objects, merged.Base(), nil)
+	}
+	return partial, err
 }

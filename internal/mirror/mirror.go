@@ -10,9 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
@@ -28,28 +31,31 @@ const (
 // Mirror is a bare repository that holds what has been fetched from one source,
 // and the commits made for it. Processes may share one.
 type Mirror struct {
-	Origin
-	*git.Objects
-	dir string
+	Source  Source
+	Objects *git.Objects
+
+	dir       string
+	hooks     []git.Setting
+	readHooks sync.Once
 }
 
-// Open returns the mirror of origin that is kept in dir, and creates it if it
+// Open returns the mirror of source that is kept in dir, and creates it if it
 // is missing or damaged.
-func Open(ctx context.Context, dir string, origin Origin) (*Mirror, error) {
-	m := &Mirror{Origin: origin, Objects: git.OpenObjects(dir), dir: dir}
+func Open(ctx context.Context, dir string, source Source) (*Mirror, error) {
+	m := &Mirror{Source: source, Objects: git.OpenObjects(dir), dir: dir}
 	if m.exists() {
 		return m, nil
 	}
 	unlock, err := m.lock(ctx)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("lock the mirror of %s: %w", source.Name, err)
 	}
 	defer unlock()
 	if m.exists() {
 		return m, nil
 	}
 	if err := m.create(ctx); err != nil {
-		return nil, fmt.Errorf("create the mirror of %s: %w", m.Name, err)
+		return nil, fmt.Errorf("create the mirror of %s: %w", m.Source.Name, err)
 	}
 	return m, nil
 }
@@ -59,12 +65,7 @@ func (m *Mirror) lock(ctx context.Context) (unlock func(), err error) {
 }
 
 func (m *Mirror) exists() bool {
-	return exists(m.dir, "HEAD") && exists(m.dir, "objects") && exists(m.dir, "refs", "fetched")
-}
-
-func exists(path ...string) bool {
-	_, err := os.Lstat(filepath.Join(path...))
-	return err == nil
+	return hostpath.Exists(m.dir, "HEAD") && hostpath.Exists(m.dir, "objects") && hostpath.Exists(m.dir, "refs", "fetched")
 }
 
 func (m *Mirror) create(ctx context.Context) error {
@@ -74,9 +75,9 @@ func (m *Mirror) create(ctx context.Context) error {
 	here := git.Repo{Dir: filepath.Dir(m.dir)}.With("GIT_DEFAULT_HASH=sha1", "GIT_DEFAULT_REF_FORMAT=files")
 	// A local clone links the source's objects, which is far quicker than a
 	// fetch. It can fail while the source changes; a fetch then does the work.
-	linked := m.Common != "" && !exists(m.Common, "shallow") && !exists(m.Common, "objects", "info", "alternates")
+	linked := m.Source.Common != "" && !hostpath.Exists(m.Source.Common, "shallow") && !hostpath.Exists(m.Source.Common, "objects", "info", "alternates")
 	if linked {
-		_, err := here.Run(ctx, "clone", "--quiet", "--bare", "--no-tags", "--template=", "--origin=cloned", "--", m.Common, m.dir)
+		_, err := here.Run(ctx, "clone", "--quiet", "--bare", "--no-tags", "--template=", "--origin=cloned", "--", m.Source.Common, m.dir)
 		linked = err == nil
 	}
 	if !linked {
@@ -93,7 +94,7 @@ func (m *Mirror) Git() git.Repo {
 		Dir: m.dir,
 		Env: []string{"GIT_DIR=" + m.dir},
 		Config: []string{
-			"remote." + remote + ".url=" + m.url, "remote.lfsdefault=" + remote,
+			"remote." + remote + ".url=" + m.Source.url, "remote.lfsdefault=" + remote,
 			"push.followTags=false", "push.gpgSign=false", "push.recurseSubmodules=no",
 		},
 	}
@@ -104,11 +105,10 @@ func (m *Mirror) Git() git.Repo {
 func (m *Mirror) WorkTree(dir, index string) git.Repo {
 	r := m.Git().With("GIT_WORK_TREE="+dir, "GIT_INDEX_FILE="+index)
 	r.Dir = dir
-	r.Config = append(r.Config, "core.bare=false", "core.autocrlf=false", "core.safecrlf=false", "core.symlinks=true",
+	return r.Set("core.bare=false", "core.autocrlf=false", "core.safecrlf=false", "core.symlinks=true",
 		"core.fileMode=true", "core.fsmonitor=", "core.splitIndex=false", "core.sparseCheckout=false",
 		"core.untrackedCache=false", "core.ignoreStat=false", "core.checkStat=minimal", "core.trustCtime=false",
 		"filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true")
-	return r
 }
 
 // Fetch brings in the commit that a ref of the source was seen to have, unless
@@ -120,15 +120,20 @@ func (m *Mirror) Fetch(ctx context.Context, ref, seen string) (string, error) {
 	}
 	unlock, err := m.lock(ctx)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("lock the mirror to fetch %s: %w", ref, err)
 	}
 	defer unlock()
 	if m.fetched(ref) == seen {
 		return seen, nil
 	}
-	_, err = m.contact(ctx, m.Git(), fetchTimeout, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head",
-		"--no-recurse-submodules", "--no-auto-gc", "--no-write-commit-graph", "--update-shallow", remote, "+"+ref+":"+fetchedRef(ref))
+	_, err = m.contact(ctx, m.Git(), fetchTimeout, fetchArgs("--update-shallow", remote, "+"+ref+":"+fetchedRef(ref))...)
 	return m.fetched(ref), err
+}
+
+// fetchArgs is a fetch that does nothing but what args name.
+func fetchArgs(args ...string) []string {
+	return append([]string{"fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head",
+		"--no-recurse-submodules", "--no-auto-gc", "--no-write-commit-graph"}, args...)
 }
 
 // fetchedRef is where the mirror records a ref of the source. Only this proves
@@ -144,7 +149,7 @@ func (m *Mirror) fetched(ref string) string {
 func (m *Mirror) contact(ctx context.Context, r git.Repo, limit time.Duration, args ...string) (string, error) {
 	const fix = "check that this host can reach it with its own git credentials, then submit the job again"
 	ctx, cancel := context.WithTimeoutCause(ctx, limit,
-		&Error{Kind: Unavailable, Problem: fmt.Sprintf("%s did not answer within %s", m.Name, limit), Fix: fix})
+		problem.New(Unavailable, fix, "%s did not answer within %s", m.Source.Name, limit))
 	defer cancel()
 	out, err := r.Run(ctx, args...)
 	failed, ok := errors.AsType[*git.Error](err)
@@ -152,9 +157,9 @@ func (m *Mirror) contact(ctx context.Context, r git.Repo, limit time.Duration, a
 	case !ok:
 		return out, err
 	case mentions(failed.Output, "does not appear to be a git repository", "' not found", "Repository not found"):
-		return out, unusable("check the URL, and that this host's git credentials may read it", "%s is not a git repository (%s)", m.Name, failed.Output)
+		return out, problem.New(Unusable, "check the URL, and that this host's git credentials may read it", "%s is not a git repository (%s)", m.Source.Name, failed.Output)
 	}
-	return out, &Error{Kind: Unavailable, Problem: fmt.Sprintf("cannot reach %s (%s)", m.Name, failed.Output), Fix: fix}
+	return out, problem.New(Unavailable, fix, "cannot reach %s (%s)", m.Source.Name, failed.Output)
 }
 
 // Contains reports whether commit is tip or one of its ancestors.
@@ -170,5 +175,8 @@ func (m *Mirror) Contains(ctx context.Context, tip, commit string) (bool, error)
 	if git.ExitCode(err) == 1 {
 		return false, nil
 	}
-	return err == nil, err
+	if err != nil {
+		return false, fmt.Errorf("look for %.12s in the history of %.12s: %w", commit, tip, err)
+	}
+	return true, nil
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/proto"
@@ -29,7 +28,7 @@ func (e *PatchError) Error() string {
 func (m *Mirror) Patch(ctx context.Context, from, to string) ([]byte, proto.Diffstat, error) {
 	out, err := m.Git().Feed(ctx, nil, "diff-tree", "-r", "--numstat", "--patch", "--binary", "--full-index", from, to)
 	if err != nil {
-		return nil, proto.Diffstat{}, err
+		return nil, proto.Diffstat{}, fmt.Errorf("make a patch: %w", err)
 	}
 	counts, patch, _ := bytes.Cut(out, []byte("\n\n"))
 	var stat proto.Diffstat
@@ -37,7 +36,9 @@ func (m *Mirror) Patch(ctx context.Context, from, to string) ([]byte, proto.Diff
 		fields := strings.Fields(line)
 		added, _ := strconv.Atoi(fields[0]) // "-" for a binary file
 		deleted, _ := strconv.Atoi(fields[1])
-		stat.Files, stat.Insertions, stat.Deletions = stat.Files+1, stat.Insertions+added, stat.Deletions+deleted
+		stat.Files++
+		stat.Insertions += added
+		stat.Deletions += deleted
 	}
 	return patch, stat, nil
 }
@@ -49,28 +50,39 @@ func (m *Mirror) Patched(ctx context.Context, base string, patches [][]byte) (st
 	if len(patches) == 0 {
 		return base, nil
 	}
+	tree, err := m.editTree(ctx, base, func(index git.Repo) error {
+		for i, patch := range patches {
+			err := applyPatch(ctx, index, patch)
+			if failed, ok := errors.AsType[*git.Error](err); ok {
+				return &PatchError{Index: i, Why: failed.Output}
+			}
+			if err != nil {
+				return fmt.Errorf("apply patch %d: %w", i+1, err)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return m.Draft(git.Commit{Tree: tree, Parent: base, Message: "Apply patches\n"})
+}
+
+// editTree reads a tree into an index of its own, and returns the tree that edit leaves there.
+func (m *Mirror) editTree(ctx context.Context, tree string, edit func(index git.Repo) error) (string, error) {
 	dir, err := os.MkdirTemp(m.dir, "patch-")
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("make a folder for an index: %w", err)
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer os.RemoveAll(dir)
 	index := m.WorkTree(dir, filepath.Join(dir, "index"))
-	if _, err := index.Run(ctx, "read-tree", base); err != nil {
+	if _, err := index.Run(ctx, "read-tree", tree); err != nil {
 		return "", err
 	}
-	for i, patch := range patches {
-		err := applyPatch(ctx, index, patch)
-		if failed, ok := errors.AsType[*git.Error](err); ok {
-			return "", &PatchError{Index: i, Why: failed.Output}
-		} else if err != nil {
-			return "", err
-		}
-	}
-	tree, err := index.Run(ctx, "write-tree")
-	if err != nil {
+	if err := edit(index); err != nil {
 		return "", err
 	}
-	return m.WriteCommit(git.Commit{Tree: tree, Parent: base, Message: "Apply patches\n"}, workerSignature(time.Unix(0, 0).UTC()))
+	return index.Run(ctx, "write-tree")
 }
 
 func applyPatch(ctx context.Context, index git.Repo, patch []byte) error {

@@ -5,17 +5,15 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"time"
 
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
-
-const pushTimeout = 10 * time.Minute
-
-var lfsPointer = regexp.MustCompile(`\Aversion https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n`)
 
 // Update moves a branch, its turn ref, or both at once. Each moves only if it
 // still is as From has it.
@@ -26,6 +24,9 @@ type Update struct {
 	Revert  bool   // uncommitted work in the checkout must not stop it
 }
 
+// MovesBranch is false for an update of the turn ref alone.
+func (u Update) MovesBranch() bool { return u.Commit != u.From.Commit }
+
 type refUpdate struct{ ref, from, to string }
 
 func (u Update) refs() []refUpdate {
@@ -33,7 +34,7 @@ func (u Update) refs() []refUpdate {
 	if u.TurnRef != u.From.TurnRef {
 		refs = append(refs, refUpdate{turnsPrefix + u.From.Name, u.From.TurnRef, u.TurnRef})
 	}
-	if u.Commit != u.From.Commit {
+	if u.MovesBranch() {
 		refs = append(refs, refUpdate{headsPrefix + u.From.Name, u.From.Commit, u.Commit})
 	}
 	return refs
@@ -41,24 +42,45 @@ func (u Update) refs() []refUpdate {
 
 // Update changes the source. Once begun it runs to its end, whatever becomes of
 // ctx. An error does not prove that nothing moved: read the branch again.
-// Where the branch is checked out the files follow, and left names any that
-// could not.
-func (m *Mirror) Update(ctx context.Context, u Update) (left []string, err error) {
+// Where the branch is checked out the files follow, and the warning, if there is
+// one, names those that could not.
+func (m *Mirror) Update(ctx context.Context, u Update) (warning string, err error) {
 	ctx = context.WithoutCancel(ctx)
-	if u.Commit != u.From.Commit {
+	if u.MovesBranch() {
+		if err := m.checkAncestry(u); err != nil {
+			return "", err
+		}
 		if err := m.sendLargeFiles(ctx, u.Commit); err != nil {
-			return nil, err
+			return "", fmt.Errorf("send the Git LFS files: %w", err)
 		}
 	}
-	if m.Root != "" || u.From.Checkout != "" {
-		left, err = m.updateLocal(ctx, u)
+	if m.Source.Root != "" || u.From.Checkout != "" {
+		warning, err = m.updateLocal(ctx, u)
 	} else {
 		err = m.push(ctx, u.refs())
 	}
-	if err == nil && u.Commit != u.From.Commit {
+	log := hclog.FromContext(ctx).With("branch", u.From.Name, "from", u.From.Commit, "to", u.Commit, "turn", u.TurnRef)
+	if err != nil {
+		log.Debug("a push failed", "error", err)
+		return "", err
+	}
+	log.Info("pushed")
+	if u.MovesBranch() {
 		m.remember(headsPrefix+u.From.Name, u.Commit)
 	}
-	return left, err
+	return warning, nil
+}
+
+// checkAncestry makes sure that no update can drop a commit from a branch.
+func (m *Mirror) checkAncestry(u Update) error {
+	commit, err := m.Objects.Commit(u.Commit)
+	if err != nil {
+		return fmt.Errorf("read the commit to push: %w", err)
+	}
+	if u.From.Commit != "" && commit.Parent != u.From.Commit {
+		return fmt.Errorf("commit %s is not a child of %s, the tip of %s", u.Commit, u.From.Commit, u.From.Name)
+	}
+	return nil
 }
 
 // remember spares the next job a fetch of what this mirror has itself sent.
@@ -69,100 +91,71 @@ func (m *Mirror) remember(ref, commit string) {
 	}
 }
 
-func (m *Mirror) push(ctx context.Context, refs []refUpdate) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, pushTimeout,
-		&Error{Kind: Unavailable, Problem: fmt.Sprintf("a push to %s did not end within %s", m.Name, pushTimeout), Fix: "submit the job again"})
-	defer cancel()
-
-	// Naming each old value makes the push a compare-and-swap. It forces nothing
-	// on the branch, whose new commit is a child of the old.
-	args := []string{"push", "--porcelain", "--no-verify"}
-	if strings.HasPrefix(refs[0].ref, turnsPrefix) {
-		args = append(args, "--atomic")
-	}
-	specs := []string{remote}
-	for _, r := range refs {
-		args = append(args, "--force-with-lease="+r.ref+":"+r.from)
-		specs = append(specs, r.to+":"+r.ref)
-	}
-	out, err := m.Git().Run(ctx, append(args, specs...)...)
-	if git.ExitCode(err) < 0 {
-		return err
-	}
-	words := err.Error()
-	for line := range strings.SplitSeq(out, "\n") {
-		if fields := strings.Split(line, "\t"); len(fields) == 3 && fields[0] == "!" {
-			words += "; " + fields[2]
+// updateLocal is push for a repository with checkouts, which git will not push to.
+func (m *Mirror) updateLocal(ctx context.Context, u Update) (warning string, err error) {
+	now := u.From
+	if u.MovesBranch() || u.TurnRef != "" { // since From was read, a person may have switched branches or pruned
+		now, err = m.listLocal(ctx, u.From.Name)
+		if err != nil {
+			return "", err
 		}
 	}
-	refused := mentions(words, "[remote rejected]", "does not support --atomic", "denied", "error: 403", "not allowed", "not enabled", "Authentication failed", "could not read Username")
-	if refused && !mentions(words, "cannot lock ref", "failed to update ref", "atomic transaction failed") {
-		return &Error{Kind: Rejected, Problem: fmt.Sprintf("%s rejected the push (%s)", m.Name, words),
-			Fix: "land on a target_branch that this host may push to, or give its git credentials the right"}
+	if u.MovesBranch() {
+		if err := m.Idle(ctx, now); err != nil {
+			return "", err
+		}
+		if now.Commit != u.From.Commit {
+			return "", problem.New(Unavailable, tryAgain, "%s moved in %s", now.Name, m.Source.Name)
+		}
 	}
-	return &Error{Kind: Unavailable, Problem: fmt.Sprintf("a push to %s failed (%s)", m.Name, words), Fix: "submit the job again"}
+	if err := m.sendObjects(ctx, u, now); err != nil {
+		return "", m.notWritten(err)
+	}
+	if err := fault.At(ctx, fault.ObjectsSent); err != nil {
+		return "", err
+	}
+
+	var transaction strings.Builder
+	none := strings.Repeat("0", len(git.EmptyTree))
+	for _, r := range u.refs() {
+		fmt.Fprintf(&transaction, "update %s %s %s\n", r.ref, cmp.Or(r.to, none), cmp.Or(r.from, none))
+	}
+	if now.Checkout != "" && u.MovesBranch() {
+		return m.moveCheckout(ctx, now.Checkout, u, []byte(transaction.String()))
+	}
+	_, err = m.withoutHooks(ctx, m.Source.git()).Feed(ctx, []byte(transaction.String()), "update-ref", "-m", "code-runner", "--stdin")
+	return "", m.notWritten(err)
 }
 
-// sendLargeFiles uploads the Git LFS objects that commit adds, as the pre-push
-// hook of Git LFS would.
-func (m *Mirror) sendLargeFiles(ctx context.Context, commit string) error {
-	if !exists(m.dir, "lfs", "objects") {
+// sendObjects gives a source on this host all that the update's refs will need.
+// Only what the branch holds now is sure to be there: the rest may have been pruned.
+func (m *Mirror) sendObjects(ctx context.Context, u Update, now Branch) error {
+	var commits []string
+	for _, r := range u.refs() {
+		if r.to != "" {
+			commits = append(commits, r.to)
+		}
+	}
+	if len(commits) == 0 {
 		return nil
 	}
-	changes, err := m.Changes(commit)
+	source := m.withoutHooks(ctx, m.Source.git())
+	if now.Commit == "" || now.Commit != u.From.Commit { // a fetch finds out what is lacking, but is slower
+		_, err := source.Set("protocol.version=2", "protocol.file.allow=always").Run(ctx, append(fetchArgs(m.dir), commits...)...)
+		return err
+	}
+	revisions := strings.Join(commits, "\n") + "\n^" + now.Commit + "\n"
+	pack, err := m.Git().Feed(ctx, []byte(revisions), "pack-objects", "--quiet", "--revs", "--window=0", "--no-use-bitmap-index", "--stdout")
 	if err != nil {
 		return err
 	}
-	var ids []string
-	for _, change := range changes {
-		if !change.New.IsRegular() {
-			continue
-		}
-		content, err := m.Blob(change.New.Hash)
-		if err != nil {
-			return err
-		}
-		if match := lfsPointer.FindSubmatch(content); match != nil {
-			if id := string(match[1]); exists(m.dir, "lfs", "objects", id[:2], id[2:4], id) {
-				ids = append(ids, id)
-			}
-		}
-	}
-	if len(ids) > 0 {
-		_, err = m.contact(ctx, m.Git(), pushTimeout, append([]string{"lfs", "push", "--object-id", remote}, ids...)...)
-	}
+	_, err = source.Feed(ctx, pack, "unpack-objects", "-q")
 	return err
-}
-
-// updateLocal is push for a repository with checkouts, which git will not push to.
-func (m *Mirror) updateLocal(ctx context.Context, u Update) (left []string, err error) {
-	var revisions, transaction strings.Builder
-	for _, r := range u.refs() {
-		none := strings.Repeat("0", len(git.EmptyTree))
-		fmt.Fprintf(&transaction, "update %s %s %s\n", r.ref, cmp.Or(r.to, none), cmp.Or(r.from, none))
-		if r.to != "" {
-			revisions.WriteString(r.to + "^!\n")
-		}
-	}
-	if revisions.Len() > 0 {
-		pack, err := m.Git().Feed(ctx, []byte(revisions.String()), "pack-objects", "--quiet", "--revs", "--window=0", "--no-use-bitmap-index", "--stdout")
-		if err != nil {
-			return nil, err
-		}
-		if _, err := m.repo().Feed(ctx, pack, "unpack-objects", "-q"); err != nil {
-			return nil, m.notWritten(err)
-		}
-	}
-	if u.From.Checkout != "" && u.Commit != u.From.Commit {
-		return m.moveCheckout(ctx, u, []byte(transaction.String()))
-	}
-	_, err = m.repo().Feed(ctx, []byte(transaction.String()), "update-ref", "-m", "code-runner", "--stdin")
-	return nil, m.notWritten(err)
 }
 
 func (m *Mirror) notWritten(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &Error{Kind: Unavailable, Problem: fmt.Sprintf("cannot write to %s (%v)", m.Name, err), Fix: "put that right, then submit the job again"}
+	return m.updateProblem(classify("", err.Error()), err.Error())
 }

@@ -3,6 +3,7 @@ package mirror
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // work lists the changed paths at which a user has something to lose.
@@ -26,17 +28,18 @@ type work struct {
 // marked assume-unchanged.
 func (c checkout) userWork(ctx context.Context, changes []git.Change) (work, error) {
 	paths := git.Paths(changes)
-	index, err := git.ReadIndex(ctx, c.Repo, paths)
+	index, err := git.ReadIndex(ctx, c.git, paths)
 	if err != nil {
-		return work{}, err
+		return work{}, fmt.Errorf("read the index of %s: %w", c.root, err)
 	}
 	var w work
 	for _, change := range changes {
 		entry := index[change.Path]
 		switch {
 		case entry.Entry != change.Old && entry.Entry != change.New:
-			w.all, w.staged = append(w.all, change.Path), append(w.staged, change.Path)
-		case entry.Sparse && !exists(c.Dir, change.Path):
+			w.all = append(w.all, change.Path)
+			w.staged = append(w.staged, change.Path)
+		case entry.Sparse && !hostpath.Exists(c.root, change.Path):
 		case c.obstructed(change, paths) || !c.holds(ctx, change.Path, change.Old) && !c.holds(ctx, change.Path, change.New):
 			w.all = append(w.all, change.Path)
 		}
@@ -48,14 +51,15 @@ func (c checkout) userWork(ctx context.Context, changes []git.Change) (work, err
 // change needs a folder, or in a folder where it needs a file.
 func (c checkout) obstructed(change git.Change, changed []string) bool {
 	for dir := filepath.Dir(change.Path); dir != "."; dir = filepath.Dir(dir) {
-		if info, err := os.Lstat(filepath.Join(c.Dir, dir)); err == nil && !info.IsDir() && !slices.Contains(changed, dir) {
+		if info, err := os.Lstat(filepath.Join(c.root, dir)); err == nil && !info.IsDir() && !slices.Contains(changed, dir) {
 			return true
 		}
 	}
 	found := false
-	_ = filepath.WalkDir(filepath.Join(c.Dir, change.Path), func(path string, entry fs.DirEntry, err error) error {
-		rel, _ := filepath.Rel(c.Dir, path)
-		if found = err == nil && change.New.Exists() && !entry.IsDir() && !slices.Contains(changed, rel); found {
+	_ = filepath.WalkDir(filepath.Join(c.root, change.Path), func(path string, entry fs.DirEntry, err error) error {
+		rel, _ := filepath.Rel(c.root, path)
+		found = err == nil && change.New.Exists() && !entry.IsDir() && !slices.Contains(changed, rel)
+		if found {
 			return fs.SkipAll
 		}
 		return nil
@@ -65,7 +69,7 @@ func (c checkout) obstructed(change git.Change, changed []string) bool {
 
 // holds reports whether git would store the file at path as want.
 func (c checkout) holds(ctx context.Context, path string, want git.Entry) bool {
-	file := filepath.Join(c.Dir, path)
+	file := filepath.Join(c.root, path)
 	info, err := os.Lstat(file)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), err == nil && info.IsDir():
@@ -79,13 +83,13 @@ func (c checkout) holds(ctx context.Context, path string, want git.Entry) bool {
 		return false
 	}
 	if executable := info.Mode()&0o100 != 0; executable != (want.Mode == filemode.Executable) {
-		if trusted, _ := c.Run(ctx, "config", "--type=bool", "core.fileMode"); trusted != "false" {
+		if trusted, _ := c.git.Run(ctx, "config", "--type=bool", "core.fileMode"); trusted != "false" {
 			return false
 		}
 	}
 	if content, err := os.ReadFile(file); err == nil && plumbing.ComputeHash(plumbing.BlobObject, content) == want.Hash {
 		return true
 	}
-	filtered, err := c.Run(ctx, "hash-object", "--", path)
+	filtered, err := c.git.Run(ctx, "hash-object", "--", path)
 	return err == nil && filtered == want.Hash.String()
 }

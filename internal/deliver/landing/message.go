@@ -33,7 +33,12 @@ func Message(text, jobID, taskID string) string {
 
 func revertMessage(commit, original, why string) string {
 	subject, _, _ := strings.Cut(original, "\n")
-	_, trailers, _ := strings.Cut(original, "\n"+jobTrailer)
+	return fmt.Sprintf("Revert \"%s\"\n\n%s%s.\n%s\n\n%s%s\n", subject, revertsLine, commit, why, revertTrailer, jobOf(original))
+}
+
+// jobOf returns the id in a [Message].
+func jobOf(message string) string {
+	_, trailers, _ := strings.Cut(message, "\n"+jobTrailer)
 	jobID, _, _ := strings.Cut(trailers, "\n")
-	return fmt.Sprintf("Revert \"%s\"\n\n%s%s.\n%s\n\n%s%s\n", subject, revertsLine, commit, why, revertTrailer, jobID)
+	return jobID
 }

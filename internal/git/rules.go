@@ -2,6 +2,9 @@ package git
 
 import (
 	"context"
+	"maps"
+	"path"
+	"slices"
 	"strings"
 )
 
@@ -25,4 +28,19 @@ func Ignored(ctx context.Context, r Repo, paths []string) ([]string, error) {
 		ignored[i] = strings.TrimPrefix(path, "./")
 	}
 	return ignored, nil
+}
+
+// AttributeFiles lists the places at which a .gitattributes would bear on paths.
+func AttributeFiles(paths []string) []string {
+	dirs := map[string]bool{}
+	for _, file := range paths {
+		for dir := path.Dir(file); !dirs[dir]; dir = path.Dir(dir) {
+			dirs[dir] = true
+		}
+	}
+	var files []string
+	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
+		files = append(files, path.Join(dir, ".gitattributes"))
+	}
+	return files
 }

@@ -1,0 +1,169 @@
+package deliver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/deliver/landing"
+	"github.com/coderunner/code-runner/internal/fault"
+	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/lease"
+	"github.com/coderunner/code-runner/internal/mirror"
+	"github.com/coderunner/code-runner/internal/progress"
+	"github.com/coderunner/code-runner/internal/verify"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// Branch delivers a change as a commit on a branch. Its fields say with what, and
+// never change.
+type Branch struct {
+	Mirror    *mirror.Mirror
+	Name      string
+	MayCreate bool // the job has never seen the branch exist
+	JobID     string
+	Timeout   time.Duration // the job's
+
+	Verifier *verify.Verifier // not needed by Settle
+	Git      config.Git
+	Leases   lease.Leases
+	Progress *progress.Reporter
+
+	// Record writes how far the landing has come to the job's journal.
+	Record func(context.Context, Outcome) error
+	// PauseClock stops the job's clock while it waits for the turn.
+	PauseClock func() (resume func())
+}
+
+// Deliver implements [Deliverer].
+func (b Branch) Deliver(ctx context.Context, c *contract.Contract, checked verify.Checked) (Outcome, error) {
+	if checked.Change().Empty() {
+		return Patch{b.Verifier}.Deliver(ctx, c, checked)
+	}
+	return b.inTurns(ctx, c, checked, Outcome{Checked: checked})
+}
+
+// Resume implements [Deliverer].
+func (b Branch) Resume(ctx context.Context, c *contract.Contract, e journal.Entry) (Outcome, error) {
+	b.Progress.Say(proto.Event{Kind: proto.EventResume, Branch: b.Name, Commit: e.Candidate, Message: "resuming with " + short(e.Candidate)})
+	return b.inTurns(ctx, c, verify.Checked{}, b.recorded(e))
+}
+
+// recorded is the Outcome that an entry was saved from, as far as it tells.
+func (b Branch) recorded(e journal.Entry) Outcome {
+	out := Outcome{Candidate: landing.Candidate{Commit: e.Candidate, JobID: b.JobID, Landed: e.Landed}, Verdict: e.Verdict}
+	if e.Verdict != "" && e.Result != nil {
+		out.Blind = e.Result.BlindTests
+	}
+	return out
+}
+
+// inTurns takes the turn as often as it is lost. Each time starts again from the
+// checked change, which knows its own base, and from what the branch then shows.
+func (b Branch) inTurns(ctx context.Context, c *contract.Contract, checked verify.Checked, out Outcome) (Outcome, error) {
+	out, err := b.inTurn(ctx, c, checked, out, false)
+	for errors.Is(err, landing.ErrTurnLost) {
+		out, err = b.inTurn(ctx, c, checked, out, true)
+	}
+	if err != nil {
+		return out, err
+	}
+	return b.advise(ctx, c, out), nil
+}
+
+// inTurn is one whole turn: land, run the blind tests, and keep or revert. Losing
+// the turn leaves this call, and nothing that was seen under it is used again.
+func (b Branch) inTurn(ctx context.Context, c *contract.Contract, checked verify.Checked, out Outcome, contested bool) (Outcome, error) {
+	turn, err := b.takeTurn(ctx, out, contested)
+	if err != nil {
+		return out, err
+	}
+	defer turn.Drop()
+	held, stop := turn.Context(ctx)
+	defer stop()
+
+	out, err = b.land(held, c, turn, checked, out)
+	if err == nil {
+		out, err = b.test(held, turn, out)
+	}
+	if err != nil && held.Err() != nil { // whatever a step made of that
+		err = context.Cause(held)
+	}
+	switch {
+	case errors.Is(err, landing.ErrTurnLost):
+		return out, err
+	case errors.Is(err, journal.ErrOwnershipLost): // the new owner settles
+		turn.Abandon(ctx)
+		return out, err
+	}
+	out, settleErr := b.keepOrRevert(ctx, turn, out)
+	return out, cmp.Or(err, settleErr)
+}
+
+// takeTurn waits for the branch.
+func (b Branch) takeTurn(ctx context.Context, out Outcome, contested bool) (*landing.Turn, error) {
+	const timeForPushes = 15 * time.Minute
+	defer b.PauseClock()()
+	b.Progress.Enter(proto.StageTurn)
+	b.Progress.Say(proto.Event{Kind: proto.EventWait, Branch: b.Name, Message: "waiting for the turn on " + b.Name})
+	turn, err := landing.Take(ctx, landing.Request{
+		Mirror: b.Mirror, Branch: b.Name, JobID: b.JobID, Git: b.Git, Leases: b.Leases, Progress: b.Progress,
+		Hold: b.Timeout + timeForPushes, Candidate: out.Candidate.Commit, Contested: contested,
+	})
+	if err != nil {
+		return nil, err
+	}
+	// While we were without the turn, another delivery may have verified and kept
+	// the commit. A write to the journal shows that the job is still ours.
+	if out.Candidate.Commit != "" {
+		err = b.Record(ctx, out)
+	}
+	if err == nil {
+		err = fault.At(ctx, fault.TurnTaken)
+	}
+	if err != nil {
+		turn.Abandon(ctx)
+		return nil, err
+	}
+	b.Progress.Enter(proto.StageLanding)
+	return turn, nil
+}
+
+// look reads the candidate's fate from the branch as the turn last saw it.
+func look(ctx context.Context, turn *landing.Turn, out Outcome) (Outcome, error) {
+	if out.Candidate.Commit == "" {
+		return out, nil
+	}
+	fate, err := turn.Fate(ctx, out.Candidate)
+	if err != nil {
+		return out, err
+	}
+	out.Fate = fate
+	out.Candidate.Landed = fate.State != landing.NeverLanded
+	out.BranchSeen = out.BranchSeen || out.Candidate.Landed
+	return out, nil
+}
+
+// advise completes the Outcome of a turn that ran to its end, with what the job can do next.
+func (b Branch) advise(ctx context.Context, c *contract.Contract, out Outcome) Outcome {
+	made := out.Checked.Change()
+	if !made.Exists() && !out.Passed {
+		made, _ = b.Verifier.ChangeIn(ctx, out.Candidate.Commit) // if it is lost with its worker, the job starts afresh
+	}
+	switch {
+	case out.Passed || out.Fate.OnBranch():
+	case out.Verdict == journal.Failed && made.Exists():
+		out.Rework = blindRework(c, made, out.Blind)
+	case out.Failure != nil:
+	case out.Fate.CanLandAgain():
+		out.Rework = &Rework{Change: made}
+	default:
+		out.Failure = takenOff(b.Name, out)
+	}
+	return out
+}
+
+func short(commit string) string { return commit[:min(len(commit), 12)] }

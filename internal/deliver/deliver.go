@@ -1,0 +1,85 @@
+// Package deliver takes a checked change to where the job wants it: into a patch,
+// or onto a branch. Either way the blind tests have the last word.
+package deliver
+
+import (
+	"context"
+
+	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/deliver/landing"
+	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/verify"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// Deliverer is one way to deliver a change. An error means that the machinery
+// failed or ctx ended. The Outcome then says how far things had come.
+type Deliverer interface {
+	Deliver(ctx context.Context, c *contract.Contract, checked verify.Checked) (Outcome, error)
+
+	// Resume goes on from what another process recorded.
+	Resume(ctx context.Context, c *contract.Contract, e journal.Entry) (Outcome, error)
+}
+
+// Outcome is what became of one checked change.
+type Outcome struct {
+	Passed  bool                    // it has passed every check and, if it was to land, is on the branch
+	Failure *proto.CourseCorrection // why not, if that is decided
+	Rework  *Rework                 // how the job could go on
+
+	Checked verify.Checked     // the change as last merged
+	Blind   proto.BlindSummary // without Checks if the blind tests have not run
+
+	// The rest is about a branch.
+	BranchSeen bool              // it existed
+	Candidate  landing.Candidate // the last commit to be recorded
+	Verdict    journal.Verdict   // the candidate's, as recorded
+	Retested   string            // a person's rewrite of the candidate that has passed the definition of done
+	Fate       landing.Fate      // the candidate's, as last read from the branch
+	Settled    bool              // that fate is final
+}
+
+// Rework is a change that must go through the job's steps again.
+type Rework struct {
+	Change change.Change // the files to go on from; the zero Change to start afresh
+	Note   string        // all that the model is told; empty if nothing is known against the change
+
+	// FailedBlind means that the change failed the blind tests. It must not be tried
+	// again as it is, and the next try counts as a blind attempt.
+	FailedBlind bool
+}
+
+// Patch delivers a change by leaving the source alone. The job's patch is its product.
+type Patch struct{ Verifier *verify.Verifier }
+
+// Deliver implements [Deliverer].
+func (p Patch) Deliver(ctx context.Context, c *contract.Contract, checked verify.Checked) (Outcome, error) {
+	summary, err := p.Verifier.BlindTestsOfDraft(ctx, checked.Change())
+	out := Outcome{Checked: checked, Blind: summary}
+	switch {
+	case err != nil:
+		return out, err
+	case summary.Failed > 0:
+		out.Failure = blindFailure(summary, notApplied)
+		out.Rework = blindRework(c, checked.Change(), summary)
+	default:
+		out.Passed = true
+	}
+	return out, nil
+}
+
+// Resume implements [Deliverer]. A patch is never half delivered, so the job starts afresh.
+func (Patch) Resume(context.Context, *contract.Contract, journal.Entry) (Outcome, error) {
+	return Outcome{Rework: &Rework{}}, nil
+}
+
+func blindRework(c *contract.Contract, failed change.Change, summary proto.BlindSummary) *Rework {
+	note := "Your change passes the definition of done, but fails tests that you cannot see. Make it right in general, not only for the visible check."
+	for i, test := range c.Job.BlindTests {
+		if i < len(summary.Checks) && !summary.Checks[i].Passed && test.Hint != "" {
+			note += "\nHint: " + test.Hint
+		}
+	}
+	return &Rework{Change: failed, Note: note, FailedBlind: true}
+}

@@ -1,0 +1,119 @@
+package deliver
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/correction"
+	"github.com/coderunner/code-runner/internal/deliver/landing"
+	"github.com/coderunner/code-runner/internal/mirror"
+	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/proto"
+)
+
+const (
+	excerptBytes = 4000
+	notApplied   = "It was not applied."
+)
+
+// describe says what the branch shows of the candidate, once nothing of it stands.
+func describe(branch string, out Outcome) string {
+	fate := out.Fate
+	switch {
+	case fate.State == landing.NeverLanded:
+		return fmt.Sprintf("It is not on %s.", branch)
+	case fate.Tip == "":
+		return fmt.Sprintf("The branch %s has been deleted, and the change with it.", branch)
+	case fate.State == landing.Removed:
+		return fmt.Sprintf("Someone has taken commit %s off %s, or undone it.", out.Candidate.Commit, branch)
+	case len(fate.Remains) > 0:
+		return fmt.Sprintf("It was reverted by %s, but another commit has the same change to %s.", fate.Revert, text.List(fate.Remains))
+	case !fate.RevertedByUs:
+		return fmt.Sprintf("Someone has reverted it, in %s.", fate.Revert)
+	}
+	return "It was reverted."
+}
+
+// EarlierCommit is the warning for a job that lands again after a revert.
+func EarlierCommit(fate landing.Fate) string {
+	return fmt.Sprintf("an earlier commit of this job, %s, was reverted by %s", fate.Commit, fate.Revert)
+}
+
+func blindFailure(summary proto.BlindSummary, fate string) *proto.CourseCorrection {
+	var names []string
+	for _, check := range summary.Checks {
+		if !check.Passed {
+			names = append(names, check.Name)
+		}
+	}
+	c := correction.New(proto.StageBlindTests, proto.ReasonBlindTestsFailed, fmt.Sprintf(
+		"The change passed the definition of done but failed %d of %d blind tests (%s). %s", len(names), summary.Total, text.List(names), fate))
+	c.Errors = []proto.FieldError{{
+		Field: "definition_of_done",
+		Error: "it let through a change that fails " + strings.Join(names, ", "),
+		Fix:   "say in the prompt what was missed, or strengthen the check; or give each blind test a hint and raise blind_attempts",
+	}}
+	c.Evidence.FailedBlindTests = names
+	return c
+}
+
+func conflict(format string, args ...any) *proto.CourseCorrection {
+	return correction.New(proto.StageLanding, proto.ReasonConflict, fmt.Sprintf(format, args...))
+}
+
+func moved(branch, consequence string) *proto.CourseCorrection {
+	return conflict("The branch %s moved during the job, and %s.", branch, consequence)
+}
+
+func takenOff(branch string, out Outcome) *proto.CourseCorrection {
+	if out.Fate.Tip == "" {
+		return branchDeleted(branch)
+	}
+	return conflict("The change landed, but is no longer on the branch. %s It was not landed again, as that may have been meant.", describe(branch, out))
+}
+
+func branchDeleted(branch string) *proto.CourseCorrection {
+	c := conflict("The branch %s was deleted during the job, and was not made again.", branch)
+	c.Errors = []proto.FieldError{{Field: "branch", Error: branch + " has gone", Fix: "restore it, or name another branch"}}
+	c.Retryable = false
+	return c
+}
+
+func starved(branch string, races int) *proto.CourseCorrection {
+	c := conflict("The branch %s moves faster than the change can be merged and checked: the job lost %s to other pushes, and nothing landed.",
+		branch, text.Count(races, "race"))
+	c.Errors = []proto.FieldError{{Field: "target_branch", Error: branch + " kept moving",
+		Fix: "submit the job again when it is quieter, make the checks quicker, or land on a target_branch of the job's own"}}
+	return c
+}
+
+func sourceDirty(c *contract.Contract, dirty *mirror.DirtyError) *proto.CourseCorrection {
+	failure := correction.New(proto.StageLanding, proto.ReasonSourceDirty, dirty.Error()+". They were left alone, and nothing landed.")
+	failure.Errors = []proto.FieldError{DirtyProblem(dirty)}
+	failure.Evidence.DirtyPaths = c.Source.Relative(dirty.Paths)
+	return failure
+}
+
+// DirtyProblem words uncommitted work in a landing's way for the job's author.
+func DirtyProblem(dirty *mirror.DirtyError) proto.FieldError {
+	return proto.FieldError{Field: "allowlist", Error: dirty.Error(), Fix: "commit or stash them, or set apply_to_source to false to get a patch"}
+}
+
+func revertFailed(stuck *landing.RevertError, candidate string) *proto.CourseCorrection {
+	fate := stuck.Fate
+	remedy := proto.FieldError{Field: "branch", Error: "it holds a commit whose blind tests did not pass", Fix: "run git revert " + fate.Commit}
+	switch {
+	case fate.State == landing.Scattered:
+		remedy.Error = "it holds a part of a change whose blind tests did not pass"
+		remedy.Fix = "take the lines of the job's patch out of " + text.List(fate.Remains)
+	case fate.Commit != candidate:
+		remedy.Fix += ", or, if someone has added to that commit, git apply --reverse with the job's patch"
+	}
+	c := correction.New(proto.StageRevert, proto.ReasonRevertFailed, text.Sentence(stuck.Error()))
+	c.Errors = []proto.FieldError{remedy}
+	c.Evidence.Commit = cmp.Or(fate.Commit, fate.Tip)
+	c.Evidence.ConflictPaths = fate.Remains
+	return c
+}

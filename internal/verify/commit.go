@@ -1,0 +1,34 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/mirror"
+)
+
+// Commit is a checked tree on the base that it was judged on. Nothing else can land.
+type Commit struct{ hash, parent string }
+
+// Hash names the commit in the mirror.
+func (c Commit) Hash() string { return c.hash }
+
+// Parent is the only tip that the commit can land on.
+func (c Commit) Parent() string { return c.parent }
+
+// Commit makes the change's commit. The caller chooses its words and its author,
+// but neither its tree nor its parent.
+func (c Checked) Commit(ctx context.Context, m *mirror.Mirror, message string, settings config.Git) (Commit, error) {
+	if !c.verdict.Passed {
+		return Commit{}, errors.New("a tree with no verdict cannot become a commit")
+	}
+	parent := c.change.Base().Parent
+	hash, err := m.Author(ctx, git.Commit{Tree: c.change.Tree(), Parent: parent, Message: message}, settings)
+	if err != nil {
+		return Commit{}, fmt.Errorf("make the commit: %w", err)
+	}
+	return Commit{hash: hash, parent: parent}, nil
+}

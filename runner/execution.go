@@ -1,0 +1,138 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/progress"
+	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/worktree"
+)
+
+// execution is what one delivery of a job has open: where it reports, its journal,
+// its clock and its source. It holds no change, base or verdict.
+type execution struct {
+	runner    *Runner
+	request   Request
+	spec      proto.Job // as written, with its id
+	checkOnly bool
+
+	log       hclog.Logger
+	progress  *progress.Reporter
+	artifacts *artifact.Folder
+	journal   recorder
+	clock     clock
+	source    *worktree.Source // nil until opened
+}
+
+// newExecution reads the job's ids. The execution must be closed.
+func (r *Runner) newExecution(req Request, spec proto.Job) *execution {
+	e := &execution{runner: r, request: req, spec: spec, log: r.log.With("job", spec.JobID), journal: recorder{journal: req.Journal}}
+	taskID := spec.TaskID
+	if req.Resume != nil {
+		e.journal.last = *req.Resume
+	}
+	if earlier := e.journal.last.Result; earlier != nil {
+		taskID = earlier.TaskID // recovery has no job to read it from
+	}
+	e.artifacts = artifact.NewFolder(cmp.Or(taskID, spec.JobID))
+	e.progress = progress.New(spec.JobID, taskID, e.send)
+	return e
+}
+
+// readSpec returns the job as written, with the request's id or a new one if it has none.
+func readSpec(req Request) proto.Job {
+	spec := jobfile.Read(req.Job).Job
+	spec.JobID = cmp.Or(spec.JobID, req.JobID, jobfile.NewID())
+	return spec
+}
+
+// close frees what the job holds on this host, and leaves the source as it is.
+func (e *execution) close() {
+	if e.source != nil {
+		e.source.Close()
+	}
+	e.artifacts.Close()
+}
+
+func (e *execution) send(event proto.Event) {
+	e.log.Debug(event.Message, "stage", event.Stage)
+	if line, err := json.Marshal(event); err == nil {
+		_, _ = e.artifacts.Appender(artifact.Events).Write(append(line, '\n')) // progress is not worth a job
+	}
+	if e.request.Events != nil {
+		e.request.Events(event)
+	}
+}
+
+// openSource opens the job's source, once.
+func (e *execution) openSource(ctx context.Context, at contract.Location) (err error) {
+	if e.source == nil {
+		e.source, err = e.runner.store.Open(ctx, worktree.Location{Cwd: at.Cwd, Repo: at.Repo, Permits: e.runner.host.Permits()})
+	}
+	return err
+}
+
+// run takes the job from where its journal stands to a result, or to the error that hands it back.
+func (e *execution) run(ctx context.Context) (*proto.Result, error) {
+	ctx = hclog.WithContext(ctx, e.log)
+	h := e.inherit()
+	var err error
+	switch {
+	case e.request.Abandon:
+		err = errWorkerLost
+	case e.journal.last.Phase() == journal.Solving:
+		h, err = e.timed(ctx, h, func(ctx context.Context) (history, error) { return e.fulfil(ctx, h, nil) })
+	default:
+		h, err = e.timed(ctx, h, func(ctx context.Context) (history, error) { return e.resume(ctx, h) })
+	}
+	if errors.Is(err, journal.ErrOwnershipLost) { // the new owner settles
+		return nil, err
+	}
+
+	stoppedAt := e.progress.Stage()
+	h, settleErr := e.settle(ctx, h)
+	if settleErr != nil {
+		return nil, settleErr
+	}
+	if !h.final() && (errors.Is(err, ErrShutdown) || errors.Is(err, errJournal)) {
+		e.saveSpend(ctx, h.contract)
+		return nil, err
+	}
+	result := e.finish(ctx, h, e.ending(h, err, stoppedAt))
+	e.publish(result)
+	return result, nil
+}
+
+// timed runs steps against the job's clock. If the context has ended, its cause is
+// the error, whatever a step made of that. After a panic the history is h.
+func (e *execution) timed(ctx context.Context, h history, steps func(context.Context) (history, error)) (after history, err error) {
+	ctx, stop := e.clock.start(ctx, e.spec.TimeoutSeconds)
+	defer stop()
+	defer func() {
+		if bug := recover(); bug != nil {
+			e.log.Error("panic", "value", bug, "stack", string(debug.Stack()))
+			after, err = h, fmt.Errorf("panic: %v", bug)
+		}
+	}()
+	after, err = steps(ctx)
+	if ctx.Err() == nil {
+		return after, err
+	}
+	if after.refused() { // the refusal may only be a git command that was cut short
+		after.failure = nil
+	} else if err == nil {
+		return after, nil
+	}
+	return after, &interruption{cause: context.Cause(ctx)}
+}

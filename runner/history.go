@@ -1,0 +1,106 @@
+package runner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/deliver"
+	"github.com/coderunner/code-runner/internal/deliver/landing"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// history is what a job's steps have returned. It is a value, from which the result
+// and the journal's entries are written. Nothing is judged or landed from it.
+type history struct {
+	earlier  *proto.Result // what an earlier delivery recorded, if the job goes on from there
+	contract *contract.Contract
+	baseline *dod.Verdict
+
+	attempt         int
+	rounds          []proto.Round
+	backend, answer string
+	best            change.Change
+	bestVerdict     dod.Verdict
+	blind           proto.BlindSummary
+
+	landings   []deliver.Outcome // those whose commit reached the branch
+	branchSeen bool
+	settled    string // the last candidate whose fate was made final
+
+	// These come from the latest step alone.
+	outcome deliver.Outcome
+	failure *proto.CourseCorrection
+}
+
+func (h history) admitted(a admission) history {
+	h.contract = a.contract
+	h.outcome, h.failure = deliver.Outcome{}, nil
+	if a.refused {
+		h.failure = a.refusal()
+	}
+	return h
+}
+
+func (h history) prepared(s start) history {
+	h.baseline = s.baseline
+	h.failure = s.refusal
+	return h.tested(s.blind)
+}
+
+func (h history) worked(w work) history {
+	h.attempt = w.attempt
+	h.rounds = slices.Concat(h.rounds, w.rounds)
+	h.backend = cmp.Or(w.backend, h.backend)
+	h.answer = cmp.Or(w.answer, h.answer)
+	if w.change.Exists() {
+		h.best, h.bestVerdict = w.change, w.verdict
+	}
+	h.outcome, h.failure = deliver.Outcome{}, w.failure
+	return h
+}
+
+func (h history) delivered(out deliver.Outcome) history {
+	if merged := out.Checked.Change(); !merged.Empty() {
+		h.best, h.bestVerdict = merged, out.Checked.Verdict()
+	}
+	if out.Fate.State != landing.NeverLanded {
+		others := slices.DeleteFunc(slices.Clone(h.landings), func(o deliver.Outcome) bool { return o.Candidate.Commit == out.Candidate.Commit })
+		h.landings = append(others, out)
+	}
+	if out.Settled {
+		h.settled = out.Candidate.Commit
+	}
+	h.branchSeen = h.branchSeen || out.BranchSeen
+	h.outcome, h.failure = out, out.Failure
+	return h.tested(out.Blind)
+}
+
+// settledAs is delivered for a settling, which overrules the job's ending only if it has one of its own.
+func (h history) settledAs(out deliver.Outcome) history {
+	out.Retested = h.outcome.Retested
+	if !out.Passed && out.Failure == nil {
+		out.Passed, out.Failure = h.outcome.Passed, h.failure
+	}
+	return h.delivered(out)
+}
+
+func (h history) tested(blind proto.BlindSummary) history {
+	if len(blind.Checks) > 0 {
+		h.blind = blind
+	}
+	return h
+}
+
+// branchExisted reports whether the job has ever seen the branch that it lands on.
+func (h history) branchExisted() bool { return h.branchSeen || h.contract.Start.TargetExisted }
+
+// refused reports whether preflight has turned the job down.
+func (h history) refused() bool { return h.failure != nil && h.failure.Stage == proto.StagePreflight }
+
+// final reports whether the job has an ending that another delivery could not better.
+func (h history) final() bool {
+	return h.outcome.Passed || h.failure != nil && h.failure.Reason == proto.ReasonRevertFailed
+}

@@ -1,0 +1,51 @@
+package runner
+
+import "context"
+
+// fulfil is the product's whole promise. Each step takes values and returns one,
+// which goes into the history. The job passes only if the last Outcome says so.
+//
+// A job starts afresh unless it has a goal carried over from an earlier delivery.
+func (e *execution) fulfil(ctx context.Context, h history, carried *goal) (history, error) {
+	// Admit: read the job, and resolve it into a contract that never changes.
+	job, err := e.admit(ctx)
+	defer job.close()
+	h = h.admitted(job)
+	if err != nil || h.failure != nil {
+		return h, err
+	}
+
+	// Baseline: see the definition of done fail before any change.
+	start, err := e.prepare(ctx, job, carried)
+	h = h.prepared(start)
+	if err != nil || h.failure != nil {
+		return h, err
+	}
+
+	for goal := start.goal; goal != nil; {
+		// Rounds: the model edits, within the allowlist, until that check passes.
+		work, err := e.rounds(ctx, job, h, *goal)
+		h = h.worked(work)
+		if err != nil || h.failure != nil {
+			return h, err
+		}
+
+		// Verify: only a tree that has passed, on its own base, can become a commit.
+		checked, err := job.verifier.Verify(ctx, work.change)
+		if err != nil {
+			return h, err
+		}
+
+		// Land, run the blind tests, and keep or revert. If the branch has moved,
+		// the change is merged and verified again first.
+		outcome, err := e.deliverer(job, h).Deliver(ctx, job.contract, checked)
+		h = h.delivered(outcome)
+		if err != nil {
+			return h, err
+		}
+
+		// A conflict or a failed blind test may earn the model another go.
+		goal = e.rework(job, outcome, goal.rounds-len(work.rounds), h.attempt)
+	}
+	return h, nil
+}

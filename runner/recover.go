@@ -1,0 +1,113 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/deliver"
+	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// Recover ends the jobs of processes that died while using this state directory
+// without a fleet. A commit whose blind tests had passed stays, and any other is
+// reverted. It returns their results, and an error for those it could not settle.
+func (r *Runner) Recover(ctx context.Context) (results []*proto.Result, err error) {
+	r.store.Sweep()
+	for _, jobID := range journal.Jobs(r.journalDir()) {
+		result, jobErr := r.recoverJob(ctx, jobID)
+		if result != nil {
+			results = append(results, result)
+		}
+		err = errors.Join(err, jobErr)
+	}
+	return results, err
+}
+
+func (r *Runner) recoverJob(ctx context.Context, jobID string) (*proto.Result, error) {
+	file, dead := journal.TryOpen(r.journalDir(), jobID)
+	if !dead {
+		return nil, nil
+	}
+	defer file.Close()
+	entry, err := file.Load()
+	if entry == nil {
+		return nil, err
+	}
+	req := Request{JobID: jobID, Resume: entry, Abandon: true}
+	result, err := r.runWithFile(ctx, req, readSpec(req), file)
+	if err != nil {
+		return nil, fmt.Errorf("job %s was interrupted: %w; if the source has gone for good, delete %s", jobID, err, file.Path())
+	}
+	return result, nil
+}
+
+// inherit starts the history with what an earlier delivery saved. A job that must
+// start afresh keeps only what that spent.
+func (e *execution) inherit() history {
+	entry := e.journal.last
+	h := history{attempt: entry.Attempt}
+	if entry.Result == nil {
+		return h
+	}
+	e.progress.Spend(entry.Result.Usage)
+	if entry.Phase() != journal.Solving || e.request.Abandon {
+		e.progress.Warn(entry.Result.Warnings...)
+		h.earlier = entry.Result
+	}
+	return h
+}
+
+// resume is the entry point for a job whose commit may be on its branch already. It
+// goes straight there, and back to the start only if the change must land again.
+func (e *execution) resume(ctx context.Context, h history) (history, error) {
+	job, err := e.admit(ctx)
+	defer job.close()
+	job.refused = job.report.Failed()
+	h = h.admitted(job)
+	if err != nil || h.failure != nil {
+		return h, err
+	}
+	outcome, err := e.deliverer(job, h).Resume(ctx, job.contract, e.journal.last)
+	h = h.delivered(outcome)
+	if err != nil {
+		return h, err
+	}
+	next := e.rework(job, outcome, job.contract.Job.MaxRounds, h.attempt)
+	if next == nil {
+		return h, nil
+	}
+	if !next.change.Exists() {
+		h = history{attempt: h.attempt, settled: h.settled, branchSeen: h.branchSeen}
+	}
+	job.close()
+	return e.fulfil(ctx, h, next)
+}
+
+// settle makes the fate of the journal's candidate final, unless a turn has done so.
+// After an error the job must not end.
+func (e *execution) settle(ctx context.Context, h history) (history, error) {
+	entry := e.journal.last
+	if entry.Phase() == journal.Solving || entry.Candidate == h.settled {
+		return h, nil
+	}
+	if seen := h.outcome.Candidate; seen.Commit == entry.Candidate && seen.Landed {
+		entry.Landed = true
+	}
+	var outcome deliver.Outcome
+	err := e.openSource(context.WithoutCancel(ctx), contract.Location{Cwd: entry.Cwd, Repo: entry.Repo})
+	if err == nil {
+		branch := e.branch(entry.Branch)
+		branch.Record = func(ctx context.Context, _ deliver.Outcome) error { return e.journal.save(ctx, entry) }
+		outcome, err = branch.Settle(ctx, entry)
+	}
+	switch {
+	case errors.Is(err, journal.ErrOwnershipLost):
+		return h, err
+	case err != nil:
+		return h, fmt.Errorf("commit %s may be on %s unverified, and will be settled once the source can be reached: %w", entry.Candidate, entry.Branch, err)
+	}
+	return h.settledAs(outcome), nil
+}

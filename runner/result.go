@@ -1,0 +1,143 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/deliver"
+	"github.com/coderunner/code-runner/internal/deliver/landing"
+	"github.com/coderunner/code-runner/proto"
+)
+
+const (
+	mostItems    = 100 // bounds each list in a result that the job's own limits do not
+	excerptBytes = 4000
+)
+
+func few(items []string) []string { return append([]string{}, items[:min(len(items), mostItems)]...) }
+
+// finish builds the job's result, writes its patch, and sends its last event.
+func (e *execution) finish(ctx context.Context, h history, end ending) *proto.Result {
+	patch, err := e.writePatch(context.WithoutCancel(ctx), h)
+	if err != nil && end.status == proto.StatusPass && !e.spec.ApplyToSource { // the patch is the whole product
+		end = failed(explain(e.progress.Stage(), err))
+	} else if err != nil {
+		e.progress.Warn(fmt.Sprintf("the patch could not be saved: %v", err))
+	}
+	for _, earlier := range h.landings[:max(len(h.landings)-1, 0)] {
+		if earlier.Fate.State == landing.Reverted {
+			e.progress.Warn(deliver.EarlierCommit(earlier.Fate))
+		}
+	}
+	e.progress.Enter(proto.StageDone)
+
+	r := e.report(h)
+	if patch.file != "" {
+		r.PatchArtifact, r.ChangedPaths, r.Diffstat = patch.file, patch.paths, patch.stat
+	}
+	r.Status, r.Reason, r.Error = end.status, end.reason, end.sentence
+	r.CourseCorrection = withEvidence(end.correction, r)
+
+	message := string(r.Status)
+	if r.Reason != "" {
+		message += ": " + string(r.Reason)
+	}
+	e.progress.Say(proto.Event{Kind: proto.EventEnd, Message: message, Outcome: string(r.Status), Reason: r.Reason})
+	return r
+}
+
+// report is a result without its ending or its artifacts.
+func (e *execution) report(h history) *proto.Result {
+	r := e.blankResult()
+	if h.earlier != nil {
+		r = *h.earlier
+	}
+	r.Worker = e.runner.name
+	r.Usage = e.progress.Spent()
+	r.Timings = e.progress.Timings()
+	r.Warnings = e.progress.Warnings()
+	r.Artifacts = map[string]string{}
+
+	if c := h.contract; c != nil && h.earlier == nil {
+		r.Branch = cmp.Or(c.Start.Target, c.Start.Branch)
+		r.SourceHeadBefore, r.SourceHeadAfter = c.Start.Commit, c.Start.Commit
+	}
+	if v := h.baseline; v != nil {
+		r.Baseline = &proto.CheckRun{Passed: v.Passed, ExitCode: v.ExitCode, Runner: v.Runner, FailingTests: few(v.Failing), OutputTail: v.Excerpt(excerptBytes)}
+	}
+	r.RoundDetails = append(slices.Clip(r.RoundDetails), h.rounds...)
+	r.Rounds = len(r.RoundDetails)
+	r.Backend = cmp.Or(h.backend, r.Backend)
+	r.Answer = h.answer
+	if h.best.Exists() {
+		r.DoDPassed, r.BestScore, r.FixedTests = h.bestVerdict.Passed, h.bestVerdict.Score, few(h.bestVerdict.Fixed)
+		r.ChangedPaths = h.contract.Source.Relative(h.best.Paths())
+	}
+	if len(h.blind.Checks) > 0 {
+		r.BlindTests = h.blind
+	}
+	reportLanding(&r, h)
+	return &r
+}
+
+// reportLanding fills in only what was read from the branch.
+func reportLanding(r *proto.Result, h history) {
+	if judged := h.outcome.Checked.Change(); h.outcome.Passed && judged.Exists() && judged.Empty() {
+		r.SourceHeadBefore, r.SourceHeadAfter = judged.Base().Parent, judged.Base().Parent
+	}
+	if len(h.landings) == 0 {
+		return
+	}
+	last := h.landings[len(h.landings)-1]
+	fate := last.Fate
+	r.SourceCommit = fate.Commit
+	r.SourcePatchApplied = fate.Commit != ""
+	r.SourceDoDPassed = fate.Commit != "" && (fate.Commit == last.Candidate.Commit || fate.Commit == last.Retested)
+	r.SourceHeadBefore = cmp.Or(fate.Parent, r.SourceHeadBefore)
+	r.SourceHeadAfter = fate.Tip
+	r.RevertCommit = fate.Revert
+	r.SourceRollbackApplied = fate.Revert != ""
+}
+
+func (e *execution) blankResult() proto.Result {
+	spec := e.spec
+	r := proto.Result{
+		SchemaVersion: proto.SchemaVersion, JobID: spec.JobID, TaskID: spec.TaskID, Title: spec.Title,
+		Backend: spec.Backend, Metadata: spec.Metadata, Sandbox: config.ModeNamespaces, ApplyToSource: spec.ApplyToSource,
+		FixedTests: []string{}, RoundDetails: []proto.Round{}, ChangedPaths: []string{},
+		BlindTests: proto.BlindSummary{Total: len(spec.BlindTests), Checks: []proto.BlindCheck{}},
+	}
+	if name, _, err := e.runner.host.Config.Backend(spec.Backend); err == nil {
+		r.Backend = name
+	}
+	if !e.runner.box.Isolated() {
+		r.Sandbox = config.ModeNone
+	}
+	dodIsOff := spec.DefinitionOfDone != nil && spec.DefinitionOfDone.TestResults == proto.TestResultsOff
+	if dodIsOff || slices.ContainsFunc(spec.BlindTests, func(test proto.BlindTest) bool { return test.TestResults == proto.TestResultsOff }) {
+		r.TestResults = proto.TestResultsOff
+	}
+	return r
+}
+
+// withEvidence completes a correction with what the result knows, and bounds its lists.
+func withEvidence(failure *proto.CourseCorrection, r *proto.Result) *proto.CourseCorrection {
+	if failure == nil {
+		return nil
+	}
+	c := *failure
+	c.JobID, c.TaskID = r.JobID, r.TaskID
+	if c.Reason == proto.ReasonConflict || c.Reason == proto.ReasonBlindTestsFailed {
+		c.Evidence.ChangedPaths = r.ChangedPaths
+	}
+	if c.Reason == proto.ReasonBlindTestsFailed {
+		c.Evidence.FixedTests = r.FixedTests
+	}
+	for _, list := range []*[]string{&c.Evidence.ChangedPaths, &c.Evidence.DirtyPaths, &c.Evidence.ConflictPaths, &c.Evidence.FailingTests} {
+		*list = (*list)[:min(len(*list), mostItems)]
+	}
+	return &c
+}

@@ -1,0 +1,153 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/agent"
+	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/correction"
+	"github.com/coderunner/code-runner/internal/deliver"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// goal is one go at the task.
+type goal struct {
+	change  change.Change // the files to begin with
+	rounds  int
+	attempt int // blind attempts that have failed before
+
+	// These are set when a change that was green must be worked on again.
+	note        string                  // all that the model is told
+	failedBlind bool                    // the change must not be tried again as it is
+	fallback    *proto.CourseCorrection // how the job ends if the model does no better
+}
+
+// work is what a goal came to.
+type work struct {
+	change  change.Change // the zero Change if an earlier one is still the best
+	verdict dod.Verdict
+	failure *proto.CourseCorrection
+
+	attempt         int
+	rounds          []proto.Round
+	backend, answer string
+}
+
+// rework returns the goal that follows from an outcome, or nil if the job has ended.
+func (e *execution) rework(job admission, outcome deliver.Outcome, roundsLeft, attempt int) *goal {
+	again, spec := outcome.Rework, job.contract.Job
+	if again == nil {
+		return nil
+	}
+	next := &goal{change: again.Change, rounds: roundsLeft, attempt: attempt, note: again.Note, failedBlind: again.FailedBlind, fallback: outcome.Failure}
+	if again.FailedBlind {
+		next.attempt++
+		next.rounds = spec.MaxRounds
+	}
+	_, _, noModel := e.runner.host.Config.Backend(spec.Backend)
+	if again.Note != "" && (noModel != nil || next.rounds <= 0 || next.attempt >= spec.BlindAttempts) {
+		return nil
+	}
+	return next
+}
+
+// rounds has the model work until the definition of done passes. A change that
+// nothing is known against is tried first, and may need no model.
+func (e *execution) rounds(ctx context.Context, job admission, h history, g goal) (work, error) {
+	nothing := work{attempt: g.attempt}
+	if g.failedBlind { // else a redelivery would take that failure for the last
+		if err := e.journal.save(ctx, e.entry(h.worked(nothing))); err != nil {
+			return nothing, err
+		}
+	}
+	e.progress.Enter(proto.StageRounds)
+	if g.note == "" && !g.change.Empty() {
+		e.progress.Say(proto.Event{Kind: proto.EventCheck, Message: "trying the job's patch"})
+		verdict, err := job.verifier.Judge(ctx, g.change)
+		if err != nil {
+			return nothing, err
+		}
+		if verdict.Passed {
+			e.progress.Warn(verdict.Warnings...)
+			return work{change: g.change, verdict: verdict, attempt: g.attempt}, nil
+		}
+		g.note = "The files already hold a change that came with the job. It does not pass yet: " + verdict.Why
+	}
+
+	w, err := e.askModel(ctx, job, g)
+	noBetter := !w.verdict.Passed || g.failedBlind && w.change.Tree() == g.change.Tree()
+	switch {
+	case g.fallback != nil && noBetter:
+		w.change, w.failure = change.Change{}, g.fallback
+	case w.verdict.Passed && w.change.Empty() && cmp.Or(job.contract.Job.Edits, proto.EditsRequired) == proto.EditsRequired:
+		w.verdict.Passed = false
+		w.failure = correction.New(proto.StageRounds, proto.ReasonRoundsExhausted, "The change is empty once git has applied .gitattributes to it.")
+	}
+	if err != nil {
+		w.failure = nil
+	}
+	return w, err
+}
+
+// askModel returns the best change that the model reached, even with an error.
+func (e *execution) askModel(ctx context.Context, job admission, g goal) (work, error) {
+	base := g.change.Base()
+	w := work{attempt: g.attempt}
+	baseline, err := job.verifier.Baseline(ctx, base)
+	if err != nil {
+		return w, err
+	}
+	task, err := job.verifier.Edit(ctx, g.change)
+	if err != nil {
+		return w, err
+	}
+	present := func(ctx context.Context) (change.Change, error) {
+		files, err := task.Changes(ctx)
+		if err != nil {
+			return change.Change{}, err
+		}
+		return change.New(e.source.Mirror().Objects, base, files)
+	}
+	judge := func(ctx context.Context) (dod.Verdict, error) {
+		c, err := present(ctx)
+		if err != nil {
+			return dod.Verdict{}, err
+		}
+		return job.verifier.Judge(ctx, c)
+	}
+
+	outcome, err := job.agent.Solve(unpaused{ctx, e.clock.deadline}, agent.Goal{Task: task, Baseline: baseline, Judge: judge, Rounds: g.rounds, Note: g.note})
+	e.progress.Spend(job.agent.Usage())
+	w.rounds, w.backend, w.answer = outcome.Rounds, outcome.Backend, outcome.Answer
+	w.verdict = outcome.Best
+	w.verdict.Passed = outcome.Passed
+	e.progress.Warn(w.verdict.Warnings...)
+	w.failure = outcome.Correction
+	if cause := e.sandboxCause(outcome.Best.Output); cause != "" && w.failure != nil {
+		w.failure.Errors = append(w.failure.Errors,
+			proto.FieldError{Field: "definition_of_done.command", Error: "it needs something that the sandbox withholds", Fix: cause})
+	}
+	best, storeErr := present(context.WithoutCancel(ctx))
+	w.change = best
+	return w, cmp.Or(err, storeErr)
+}
+
+// newAgent calls no model. A budget must hold across deliveries, so what the agent
+// spends under one goes into the journal at once.
+func (e *execution) newAgent(ctx context.Context, c *contract.Contract) *agent.Agent {
+	return agent.New(agent.Options{
+		Job: &c.Job, Config: e.runner.host.Config, Check: c.DoD, Spent: e.progress.Spent(),
+		Transcript: e.artifacts.Appender(artifact.Transcript), Logger: e.log,
+		Progress: func(event proto.Event) {
+			e.progress.Spend(event.Usage)
+			e.progress.Say(event)
+			if c.Job.MaxTokens > 0 || c.Job.MaxCostUSD > 0 {
+				e.saveSpend(ctx, c)
+			}
+		},
+	})
+}
