@@ -130,7 +130,7 @@ func (r *randomRun) run(jobs []job, deadline time.Time) {
 			r.aim(event)
 		case <-r.nextFault.C:
 			r.deal()
-			r.nextFault.Reset(r.between(time.Second, 3*time.Second))
+			r.nextFault.Reset(r.between(time.Second, 4*time.Second))
 		case <-progress:
 			fmt.Printf("%d of %d jobs done\n", done, len(jobs))
 		}

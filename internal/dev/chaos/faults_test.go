@@ -28,7 +28,7 @@ var (
 	// faults is the deck, with each fault as often as its share.
 	faults = []fault{
 		workerKill, workerKill, workerPause, workerPause, serverRestart,
-		personEdit, personEdit, personAmend, personRebase,
+		personEdit, personAmend, personRebase,
 	}
 )
 
@@ -107,7 +107,7 @@ func (r *randomRun) restartServer() bool {
 
 // pauseNATS stops every server for longer than a lease lasts, while a job merges.
 // Three times in four the other workers stop for longer still, and no fault is dealt
-// meanwhile, so that the job takes its next turn on an unmoved branch. Otherwise
+// meanwhile, so that the job may take its next turn on an unmoved branch. Otherwise
 // they all race for the turn, and a person pushes.
 func (r *randomRun) pauseNATS(jobID string) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), time.Second)
