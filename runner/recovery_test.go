@@ -45,7 +45,12 @@ func (lapsedLeases) Scope(context.Context) (string, error) { return "fleet", nil
 // which leaves the source and the journal as a kill would.
 func (f *fixture) die(request runner.Request) {
 	f.t.Helper()
-	r, ended := f.runner(), make(chan struct{})
+	f.dieIn(f.runner(), request)
+}
+
+func (f *fixture) dieIn(r *runner.Runner, request runner.Request) {
+	f.t.Helper()
+	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		result, err := r.Run(f.t.Context(), request)

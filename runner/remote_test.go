@@ -150,6 +150,7 @@ func TestAProtectedBranch(t *testing.T) {
 	f.Write("hooks/pre-receive", "#!/bin/sh\n! grep -q refs/heads/main || { echo main needs a review; exit 1; }\n")
 	r := f.run(f.job(source, fix), proto.ReasonPushRejected)
 	contains(t, "the error", r.Error, "main needs a review", "target_branch")
+	equal(t, "the field to amend", r.CourseCorrection.Errors[0].Field, "target_branch")
 	equal(t, "commit", r.SourceCommit, "")
 	equal(t, "refs", f.Git("for-each-ref", "--format=%(refname)"), "refs/heads/main")
 
@@ -220,4 +221,68 @@ func TestRemotesThatLimitTurnRefs(t *testing.T) {
 			equal(t, "warned", strings.Contains(asJSON(r.Warnings), "only the lease"), test.warns)
 		})
 	}
+}
+
+func TestALandingMakesTwoPushes(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		gate  string
+		round scripted.Round
+		want  proto.Reason
+		count int
+	}{
+		"kept":                {"after_apply", fix, "", 2},
+		"reverted":            {"after_apply", fake, proto.ReasonBlindTestsFailed, 2},
+		"tested first":        {"before_apply", fix, "", 2},
+		"tested first, fails": {"before_apply", fake, proto.ReasonBlindTestsFailed, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, nil)
+			source := f.remote()
+			source["blind_gate"] = test.gate
+			f.Write("pushes", "")
+			f.Write("hooks/pre-receive", "#!/bin/sh\necho >> pushes\n")
+			f.run(f.job(source, test.round), test.want)
+			equal(t, "pushes", len(f.Read("pushes")), test.count)
+			equal(t, "refs", f.Git("for-each-ref", "refs/code-runner"), "")
+		})
+	}
+}
+
+func TestARevertIsTriedAgainAfterARefusal(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	source := f.remote()
+	hiccup := func() { f.Write("hooks/pre-receive", "#!/bin/sh\necho >> tries; [ $(wc -l < tries) -gt 2 ]\n") }
+	f.duringBlindTests(f.job(source, fake), hiccup, proto.ReasonBlindTestsFailed)
+	equal(t, "history", f.subjects("main"), `Fix add; Revert "Fix add"`)
+}
+
+// The host that takes over has never seen the commit that the person rewrote.
+func TestADeadTurnsRewrittenCommitIsRevertedFromAnotherHost(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	source := f.remote()
+	server := httptest.NewServer(f.httpBackend())
+	defer server.Close()
+	source["repo"] = server.URL
+	start := func(host *fixture) *runner.Runner {
+		r, err := runner.New(runner.Options{Config: host.config, Leases: lapsedLeases{}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return r
+	}
+	f.dieIn(start(f), runner.Request{Job: f.job(source, fake).text, Journal: &memoryJournal{}, Events: at(proto.StageBlindTests, runtime.Goexit)})
+	person := *f
+	person.Repo = f.Clone()
+	rewrites["amend"](&person)
+	person.Git("push", "-qf")
+
+	source["allowlist"], source["definition_of_done"], source["blind_tests"] = "new", "test -e new", "true"
+	r, err := start(f.anotherHost()).Run(t.Context(), runner.Request{Job: f.job(source, scripted.Do(scripted.Write("new", "new\n"))).text})
+	if err != nil || r.Status != proto.StatusPass {
+		t.Fatalf("got %s, %v", asJSON(r), err)
+	}
+	equal(t, "files", f.Git("show", "main:add.sh", "main:notes.txt", "main:new"), broken+"mine\nnew")
 }

@@ -94,24 +94,13 @@ func TestSourcesThatCannotBeUsedSayWhy(t *testing.T) {
 		f.Repo = testenv.At(f.t, f.t.TempDir())
 		f.Git(append([]string{"init", "-q"}, options...)...)
 	}
-	clash := func(f *fixture, command ...string) {
-		f.Git("checkout", "-qb", "side")
-		f.Commit(files{"notes.txt": "side\n"})
-		f.Git("checkout", "-q", "main")
-		f.Commit(files{"notes.txt": "main\n"})
-		cmd := exec.Command("git", append([]string{"-c", "user.name=T", "-c", "user.email=t@example.com"}, command...)...)
-		cmd.Dir, cmd.Env = f.Dir, testenv.Env(f.t)
-		if cmd.Run() == nil {
-			f.t.Fatal("no conflict")
-		}
-	}
 	for says, spoil := range map[string]func(f *fixture){
 		"not a usable git checkout": func(f *fixture) { f.Dir = f.t.TempDir() },
 		"no commit":                 func(f *fixture) { fresh(f) },
 		"SHA-256":                   func(f *fixture) { fresh(f, "--object-format=sha256") },
 		"detached HEAD":             func(f *fixture) { f.Git("checkout", "-q", "--detach") },
-		"rebase is in progress":     func(f *fixture) { clash(f, "rebase", "side") },
-		"merge is in progress":      func(f *fixture) { clash(f, "merge", "side") },
+		"rebase is in progress":     func(f *fixture) { f.makeClashingBranch(); f.stops("rebase", "side") },
+		"merge is in progress":      func(f *fixture) { f.makeClashingBranch(); f.stops("merge", "side") },
 		"partial clone": func(f *fixture) {
 			f.Git("config", "uploadpack.allowFilter", "true")
 			f.Repo = f.Clone("--filter=blob:none")

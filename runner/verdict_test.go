@@ -172,3 +172,11 @@ func TestTheCorrectionNamesWhatTheSandboxWithheld(t *testing.T) {
 	contains(t, "warnings", asJSON(r.Warnings), host)
 	contains(t, "errors", asJSON(r.CourseCorrection.Errors), host, "read_paths")
 }
+
+func TestAVerdictIsOfTheTreeAsGitStoresIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{".gitattributes": "*.txt text eol=lf\n"})
+	contract := fields{"allowlist": "notes.txt", "definition_of_done": `grep -q $'\r' notes.txt`, "blind_tests": "true", "max_rounds": 1}
+	f.run(f.job(contract, scripted.Do(scripted.Write("notes.txt", "new\r\n"))), proto.ReasonRoundsExhausted)
+	equal(t, "history", f.subjects("main"), "")
+}

@@ -57,20 +57,28 @@ func (t *Turn) move(ctx context.Context, u mirror.Update, record mirror.Turn) er
 		u.TurnRef = u.From.TurnRef
 		return t.update(ctx, u, u.From.Turn)
 	}
-	if record == (mirror.Turn{}) {
-		err := t.update(ctx, u, record)
-		code := problem.CodeOf(err)
-		if !isRefusal(err) && code != mirror.Locked {
-			return err
-		}
-		if code == mirror.Locked && !u.MovesBranch() {
-			t.request.Progress.Warn(fmt.Sprintf("the turn ref was marked as free, since it could not be deleted: %v", problem.From(err)))
-		}
+	if record != (mirror.Turn{}) {
+		return t.write(ctx, u, record)
 	}
+	notDeleted := t.update(ctx, u, record)
+	locked := problem.CodeOf(notDeleted) == mirror.Locked
+	if !locked && !isRefusal(notDeleted) {
+		return notDeleted
+	}
+	if err := t.write(ctx, u, record); err != nil {
+		return err
+	}
+	if locked {
+		t.request.Progress.Warn(fmt.Sprintf("the turn ref was marked as free, since it could not be deleted: %v", problem.From(notDeleted)))
+	}
+	return nil
+}
+
+// write is update with a new record in the turn ref.
+func (t *Turn) write(ctx context.Context, u mirror.Update, record mirror.Turn) (err error) {
 	if record.JobID == "" {
 		record.Expires = time.Now().UTC() // which makes each free record a new one
 	}
-	var err error
 	u.TurnRef, err = t.mirror.WriteTurn(record)
 	if err != nil {
 		return err

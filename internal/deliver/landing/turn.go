@@ -234,7 +234,7 @@ func (t *Turn) Keep(ctx context.Context, commit string) error {
 			"%s refuses the push that marks commit %s as verified", t.mirror.Source.Name, commit)
 	}
 	err := t.Release(ctx)
-	if err != nil && !marked { // nothing calls the commit pending, so it stays whoever comes next
+	if err != nil && !marked && !errors.Is(err, ErrTurnLost) { // nothing calls the commit pending, so it stays whoever comes next
 		hclog.FromContext(ctx).Warn("could not release the turn; the next job will take it over", "error", err)
 		return nil
 	}

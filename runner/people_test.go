@@ -1,0 +1,364 @@
+package runner_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/runner"
+)
+
+// duringBlindTests runs a job, and has a person act once its commit is on the branch.
+func (f *fixture) duringBlindTests(j job, person func(), want proto.Reason) *proto.Result {
+	f.t.Helper()
+	return f.deliver(f.t.Context(), runner.Request{Job: j.text, Events: at(proto.StageBlindTests, person)}, want)
+}
+
+// stops runs a git command that must stop half way.
+func (f *fixture) stops(args ...string) {
+	f.t.Helper()
+	if f.Command(args...).Run() == nil {
+		f.t.Fatalf("git %v did not stop", args)
+	}
+}
+
+// rewrites are ways in which a person gives the tip's commit a new hash, and adds to notes.txt.
+var rewrites = map[string]func(f *fixture){
+	"rebase": func(f *fixture) {
+		f.Git("checkout", "-qb", "upstream", "main~")
+		f.Commit(files{"notes.txt": "mine\n"})
+		f.Git("rebase", "-q", "upstream", "main")
+	},
+	"amend": func(f *fixture) {
+		f.Write("notes.txt", "mine\n")
+		f.Git("commit", "-qa", "--amend", "--no-edit")
+	},
+	"amend with a new message": func(f *fixture) {
+		f.Write("notes.txt", "mine\n")
+		f.Git("commit", "-qa", "--amend", "-m", "Mine")
+	},
+	"squash, and go on": func(f *fixture) {
+		f.Git("reset", "-q", "--soft", "main~")
+		f.Commit(files{"notes.txt": "mine\n"})
+		f.Commit(files{"later.txt": "later\n"})
+	},
+}
+
+func TestAFailedChangeIsRevertedUnderItsNewHash(t *testing.T) {
+	t.Parallel()
+	for name, rewrite := range rewrites {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, nil)
+			r := f.duringBlindTests(f.job(nil, fake), func() { rewrite(f) }, proto.ReasonBlindTestsFailed)
+			equal(t, "files", f.Read("add.sh")+f.Read("notes.txt"), broken+"mine\n")
+			equal(t, "status", f.Git("status", "--porcelain"), "")
+			equal(t, "revert", r.RevertCommit, f.Git("rev-parse", "main"))
+			equal(t, "the commit named", r.SourceCommit, f.Git("rev-list", "-1", "main~", "--", "add.sh"))
+		})
+	}
+}
+
+func TestARewrittenCommitPassesOnlyByItsOwnVerdict(t *testing.T) {
+	t.Parallel()
+	for name, rewrite := range rewrites {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, nil)
+			r := f.duringBlindTests(f.job(nil, fix), func() { rewrite(f) }, "")
+			equal(t, "the commit named", r.SourceCommit, f.Git("rev-list", "-1", "main", "--", "add.sh"))
+			equal(t, "judged on that tree", r.SourceDoDPassed, true)
+		})
+	}
+	for field, want := range map[string]proto.Reason{"definition_of_done": proto.ReasonConflict, "blind_tests": proto.ReasonBlindTestsFailed} {
+		t.Run("which fails its "+field, func(t *testing.T) {
+			f := newFixture(t, nil)
+			j := f.job(fields{field: "! grep mine notes.txt && " + visibleCheck}, fix)
+			r := f.duringBlindTests(j, func() { rewrites["amend"](f) }, want)
+			equal(t, "files", f.Read("add.sh")+f.Read("notes.txt"), broken+"mine\n")
+			contains(t, "the error", r.Error, "It was reverted.")
+		})
+	}
+}
+
+func TestAChangeThatAPersonTookOffNeitherPassesNorComesBack(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		person func(f *fixture)
+		says   string
+	}{
+		"reset":          {func(f *fixture) { f.Git("reset", "-q", "--hard", "main~") }, "Someone has taken commit"},
+		"revert":         {func(f *fixture) { f.Git("revert", "--no-edit", "main") }, "Someone has reverted it"},
+		"undone by hand": {func(f *fixture) { f.Commit(files{"add.sh": broken}) }, "or undone it"},
+		"replaced": {func(f *fixture) {
+			f.Git("reset", "-q", "--hard", "main~")
+			f.Commit(files{"add.sh": "echo mine\n"})
+		}, "Someone has taken commit"},
+		"trailer copied": {func(f *fixture) {
+			f.Git("reset", "-q", "--hard", "main~")
+			f.Write("notes.txt", "mine\n")
+			f.Git("commit", "-qa", "-C", "ORIG_HEAD")
+		}, "Someone has taken commit"},
+	} {
+		for want, round := range map[proto.Reason]scripted.Round{proto.ReasonConflict: fix, proto.ReasonBlindTestsFailed: fake} {
+			t.Run(fmt.Sprint(name, "/", want), func(t *testing.T) {
+				f := newFixture(t, nil)
+				var theirs string
+				r := f.duringBlindTests(f.job(nil, round), func() { test.person(f); theirs = f.Git("rev-parse", "main") }, want)
+				equal(t, "tip", f.Git("rev-parse", "main"), theirs)
+				equal(t, "head after", r.SourceHeadAfter, theirs)
+				contains(t, "the error", r.Error, test.says)
+				equal(t, "has a patch", r.PatchArtifact != "", true)
+				equal(t, "refs", f.Git("for-each-ref", "refs/code-runner"), "")
+			})
+		}
+	}
+}
+
+func TestAChangeOfWhichAPersonKeptAPartIsOwnedUpTo(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	keepHalf := func() {
+		f.Git("rm", "-q", "extra.txt")
+		f.Git("commit", "-q", "--amend", "-m", "Mine")
+	}
+	j := f.job(fields{"allowlist": "*"}, scripted.Do(scripted.Write("add.sh", overfit), scripted.Write("extra.txt", "extra\n")))
+	r := f.duringBlindTests(j, keepHalf, proto.ReasonRevertFailed)
+	contains(t, "the error", r.Error, "still in add.sh")
+	equal(t, "history", f.subjects("main"), "Mine")
+}
+
+// operations each stop half way, on a branch main that clashes with the branch side.
+var operations = map[string]struct {
+	start func(f *fixture)
+	abort []string
+}{
+	"rebase":      {func(f *fixture) { f.stops("rebase", "side") }, []string{"rebase", "--abort"}},
+	"merge":       {func(f *fixture) { f.stops("merge", "side") }, []string{"merge", "--abort"}},
+	"cherry-pick": {func(f *fixture) { f.stops("cherry-pick", "side") }, []string{"cherry-pick", "--abort"}},
+	"bisect":      {func(f *fixture) { f.Git("bisect", "start", "main", "main~2") }, []string{"bisect", "reset"}},
+}
+
+func (f *fixture) makeClashingBranch() {
+	f.Git("checkout", "-qb", "side")
+	f.Commit(files{"notes.txt": "side\n"})
+	f.Git("checkout", "-q", "main")
+	f.Commit(files{"notes.txt": "main\n"})
+}
+
+func TestARevertWaitsForAPersonsOperation(t *testing.T) {
+	t.Parallel()
+	for name, operation := range operations {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, nil)
+			f.makeClashingBranch()
+			begin, waited := at(proto.StageBlindTests, func() { operation.start(f) }), false
+			person := func(e proto.Event) {
+				begin(e)
+				if e.Stage == proto.StageRevert && strings.Contains(e.Message, name+" is in progress") {
+					waited = true
+					f.Git(operation.abort...)
+				}
+			}
+			f.deliver(t.Context(), runner.Request{Job: f.job(nil, fake).text, Events: person}, proto.ReasonBlindTestsFailed)
+			equal(t, "waited", waited, true)
+			equal(t, "history", f.subjects("main"), `Change files; Fix add; Revert "Fix add"`)
+			equal(t, "checkout", f.Read("add.sh")+f.Git("status", "--porcelain"), broken)
+		})
+	}
+}
+
+func TestARevertThatIsBlockedForGoodIsOwnedUpTo(t *testing.T) {
+	t.Parallel()
+	testenv.Slow(t)
+	for says, block := range map[string]func(f *fixture){
+		"rebase is in progress": operations["rebase"].start,
+		"index.lock":            func(f *fixture) { f.Write(".git/index.lock", "") },
+		"main.lock":             func(f *fixture) { f.Write(".git/refs/heads/main.lock", "") },
+	} {
+		t.Run(says, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, nil)
+			f.makeClashingBranch()
+			var before string
+			state := func() string { return f.Git("rev-parse", "main", "HEAD") + f.Git("status", "--porcelain") }
+			r := f.duringBlindTests(f.job(nil, fake), func() { block(f); before = state() }, proto.ReasonRevertFailed)
+			equal(t, "the checkout", state(), before)
+			contains(t, "the error", r.Error, says)
+			equal(t, "the commit named", r.CourseCorrection.Evidence.Commit, f.Git("rev-parse", "main"))
+			equal(t, "rolled back", r.SourceRollbackApplied, false)
+		})
+	}
+}
+
+func TestAStalePackedRefsLockIsNamedAndStopsNothing(t *testing.T) {
+	t.Parallel()
+	for _, bare := range []bool{false, true} {
+		f := newFixture(t, nil)
+		source, lock := fields{}, ".git/packed-refs.lock"
+		if bare {
+			source, lock = f.remote(), "packed-refs.lock"
+		}
+		f.Write(lock, "")
+		contains(t, "warnings", asJSON(f.run(f.job(source, fake), proto.ReasonBlindTestsFailed).Warnings), "packed-refs.lock")
+		contains(t, "warnings", asJSON(f.run(f.job(source, fix), "").Warnings), "packed-refs.lock")
+		equal(t, "history", f.subjects("main"), `Fix add; Revert "Fix add"; Fix add`)
+		f.wantFreeTurn()
+	}
+}
+
+func TestABranchThatIsSwitchedDuringTheMergeKeepsItsFiles(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	leave := at(proto.StageLanding, func() { f.Git("checkout", "-qb", "mine") })
+	f.deliver(t.Context(), runner.Request{Job: f.job(nil, fix).text, Events: leave}, "")
+	equal(t, "main", f.Git("show", "main:add.sh")+"\n", fixed)
+	equal(t, "the person's checkout", f.Read("add.sh")+f.Git("status", "--porcelain"), broken)
+}
+
+func (f *fixture) deleteAndPrune(branch string) {
+	f.Git("branch", "-qD", branch)
+	f.Git("reflog", "expire", "--expire=now", "--all")
+	f.Git("gc", "-q", "--prune=now")
+}
+
+func TestADeletedBranchIsNeverMadeAgain(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		job   fields
+		stage proto.Stage
+	}{
+		"the start, while the model works":  {fields{"branch": "feat"}, proto.StageRounds},
+		"the target, while the model works": {fields{"target_branch": "feat"}, proto.StageRounds},
+		"just before the push":              {fields{"branch": "feat"}, proto.StageLanding},
+		"during the blind tests":            {fields{"branch": "feat"}, proto.StageBlindTests},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, nil)
+			f.Git("checkout", "-qb", "feat")
+			f.Commit(files{"dropped.txt": "dropped\n"})
+			f.Git("checkout", "-q", "main")
+			r := f.deliver(t.Context(), runner.Request{Job: f.job(test.job, fix).text, Events: at(test.stage, func() { f.deleteAndPrune("feat") })}, proto.ReasonConflict)
+			contains(t, "the error", r.Error, "feat was deleted")
+			equal(t, "refs", f.Git("for-each-ref", "--format=%(refname)"), "refs/heads/main")
+			f.Git("fsck", "--no-dangling")
+		})
+	}
+}
+
+func TestANewTargetGetsTheHistoryThatWasPrunedMeanwhile(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	f.Git("checkout", "-qb", "feat")
+	f.Commit(files{"kept.txt": "kept\n"})
+	f.Git("checkout", "-q", "main")
+	f.run(f.job(fields{"branch": "feat", "target_branch": "review"}, after(func() { f.deleteAndPrune("feat") }, fix)), "")
+	f.Git("fsck", "--no-dangling")
+	equal(t, "history", f.subjects("review"), "Change files; Fix add")
+}
+
+func TestATargetThatCannotBeMadeIsRefusedBeforeAnyModel(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	f.Git("branch", "billing")
+	f.Git("branch", "team/a")
+	bare := f.Clone("--bare")
+	f.Repo = f.Clone()
+	for says, job := range map[string]fields{
+		"origin/billing":             {"target_branch": "billing"},
+		`beside the branch "main"`:   {"target_branch": "main/fix"},
+		`beside the branch "team/a"`: {"target_branch": "team", "cwd": nil, "repo": bare.Dir},
+	} {
+		j := f.job(job, fix)
+		contains(t, "the error", f.run(j, proto.ReasonRepoUnusable).Error, "target_branch", says)
+		equal(t, "model calls", j.Requests(), 0)
+	}
+}
+
+func TestAUnionChangelogIsMergedAndRevertedLineByLine(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{".gitattributes": "CHANGES merge=union\n", "CHANGES": "first\n"})
+	add := func(line string) func() {
+		return func() { f.Commit(files{"CHANGES": f.Read("CHANGES") + line}) }
+	}
+	j := f.job(fields{"allowlist": "*", "max_rounds": 1},
+		after(add("before\n"), scripted.Do(scripted.Write("add.sh", overfit), scripted.Write("CHANGES", "first\nthe job's\n"))))
+	r := f.duringBlindTests(j, add("after\n"), proto.ReasonBlindTestsFailed)
+	equal(t, "as landed", f.Git("show", r.SourceCommit+":CHANGES"), "first\nbefore\nthe job's")
+	equal(t, "as reverted", f.Read("CHANGES")+f.Read("add.sh"), "first\nbefore\nafter\n"+broken)
+}
+
+func TestAChangeFollowsARenamedFile(t *testing.T) {
+	t.Parallel()
+	const long = "# one\n# two\n# three\n# four\n"
+	run := func(t *testing.T, contract fields, want proto.Reason) (*fixture, *proto.Result) {
+		f := newFixture(t, files{"add.sh": ". ./lib/*.sh\n", "lib/sum.sh": long + broken})
+		rename := func() {
+			f.Git("mv", "lib/sum.sh", "lib/total.sh")
+			f.Commit(nil)
+		}
+		contract["max_rounds"], contract["definition_of_done"], contract["blind_tests"] = 1, "grep -r + lib", "grep -r + lib"
+		return f, f.run(f.job(contract, after(rename, scripted.Do(scripted.Write("lib/sum.sh", long+fixed)))), want)
+	}
+	f, r := run(t, fields{"allowlist": "lib/sum.sh"}, "")
+	equal(t, "file", f.Read("lib/total.sh"), long+fixed)
+	equal(t, "changed", strings.Join(r.ChangedPaths, ","), "lib/total.sh")
+	contains(t, "warnings", asJSON(r.Warnings), "lib/total.sh")
+
+	for _, forbidding := range []fields{{"allowlist": []string{"lib", "!lib/total.sh"}}, {"allowlist": "lib", "hidden": "lib/total.sh"}} {
+		f, _ := run(t, forbidding, proto.ReasonConflict)
+		equal(t, "the forbidden file", f.Read("lib/total.sh"), long+broken)
+	}
+}
+
+func TestAJobThatLosesEveryRaceIsToldSo(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	pushes := 0
+	pushFirst := func(e proto.Event) {
+		if strings.HasPrefix(e.Message, "landing ") {
+			pushes++
+			f.Commit(files{"notes.txt": fmt.Sprintln(pushes)})
+		}
+	}
+	r := f.deliver(t.Context(), runner.Request{Job: f.job(fields{"timeout_seconds": 120}, fix).text, Events: pushFirst}, proto.ReasonConflict)
+	contains(t, "the error", r.Error, "lost 10 races")
+	equal(t, "retryable", r.CourseCorrection.Retryable, true)
+	equal(t, "file", f.Read("add.sh"), broken)
+}
+
+func TestHooksSetInConfigDoNotRunAndPreflightSaysSo(t *testing.T) {
+	testenv.NewGit(t)
+	f := newFixture(t, nil)
+	ran := filepath.Join(t.TempDir(), "ran")
+	for _, event := range []string{"pre-commit", "reference-transaction", "post-index-change"} {
+		f.Git("config", "--add", "hook.note.event", event)
+	}
+	f.Git("config", "hook.note.command", "touch "+ran+"; true")
+	contains(t, "warnings", asJSON(f.run(f.job(nil, fake), proto.ReasonBlindTestsFailed).Warnings), "commit hooks do not run")
+	if _, err := os.Stat(ran); err == nil {
+		t.Error("a hook ran")
+	}
+}
+
+func TestACherryPickIsSeenWithReftable(t *testing.T) {
+	testenv.NewGit(t)
+	f := newFixture(t, nil)
+	f.Repo = f.Clone("--ref-format=reftable")
+	f.makeClashingBranch()
+	f.stops("cherry-pick", "side")
+	contains(t, "the error", f.run(f.job(nil, fix), proto.ReasonRepoUnusable).Error, "cherry-pick is in progress")
+}
+
+func TestBareRepositoriesThatGitWillNotDiscover(t *testing.T) {
+	f := newFixture(t, nil)
+	source := f.remote()
+	home := testenv.At(t, t.TempDir())
+	home.Write("config", "[safe]\nbareRepository = explicit\n")
+	t.Setenv("GIT_CONFIG_GLOBAL", home.Dir+"/config")
+	f.run(f.job(source, fake), proto.ReasonBlindTestsFailed)
+	f.run(f.job(source, fix), "")
+}
