@@ -18,8 +18,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
-	_ = os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	testenv.IgnoreGitConfig()
 	os.Exit(m.Run())
 }
 

@@ -56,7 +56,7 @@ type Input struct {
 // there is anything, the contract is fit only for finding more.
 func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 	folder := filepath.Join(in.Root, in.Source.Dir)
-	preflight.Relative(in.Job, folder, cmp.Or(in.Location.Cwd, folder))
+	Relative(in.Job, folder, cmp.Or(in.Location.Cwd, folder))
 	c := &Contract{Location: in.Location, Source: in.Source, Start: in.Start}
 	if in.Location.Repo != "" && in.Source.Common != "" {
 		c.Location.Repo = in.Source.Name

@@ -72,8 +72,8 @@ func coversRepo(pattern, name string) bool {
 	}
 	// The pattern's own folders may be links, as /tmp is on macOS.
 	dir, glob := doublestar.SplitPattern(pattern)
-	rel, err := filepath.Rel(hostpath.Real(dir), name)
-	return err == nil && filepath.IsLocal(rel) && (glob == "**" || rel != "." && matches(glob, rel))
+	rel, inside := hostpath.Below(hostpath.Real(dir), name)
+	return inside && (glob == "**" || rel != "." && matches(glob, rel))
 }
 
 func matches(pattern, name string) bool {

@@ -95,7 +95,7 @@ func inRepository(ctx context.Context, job *proto.Job, folder, file string) stri
 	if err != nil {
 		return ""
 	}
-	if inside, err := filepath.Rel(root, file); err == nil && filepath.IsLocal(inside) {
+	if inside, ok := hostpath.Below(root, file); ok {
 		name = inside
 	} else if !sameRepository(ctx, folder, filepath.Dir(file)) {
 		return ""

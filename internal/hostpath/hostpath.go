@@ -86,6 +86,12 @@ func WithinAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
 }
 
+// Below returns an absolute name's path from dir, if it is dir or lies inside it.
+func Below(dir, name string) (string, bool) {
+	rel, err := filepath.Rel(dir, name)
+	return rel, err == nil && filepath.IsAbs(dir) && filepath.IsLocal(rel)
+}
+
 // Exists reports whether there is anything at the joined path, even a broken link.
 func Exists(parts ...string) bool {
 	_, err := os.Lstat(filepath.Join(parts...))

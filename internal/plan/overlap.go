@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
-	"github.com/coderunner/code-runner/internal/preflight"
+	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -112,7 +112,7 @@ func (p *Plan) writer(t *Task) *writer {
 		dir = path.Clean(rest)
 	}
 	job := proto.Job{Allowlist: slices.Clone(t.Job.Allowlist)}
-	preflight.Relative(&job, t.Job.Cwd, path.Join(p.Root, dir))
+	contract.Relative(&job, t.Job.Cwd, path.Join(p.Root, dir))
 	if path.IsAbs(dir) || strings.HasPrefix(dir, "..") {
 		w.source += dir // it lies outside the plan's folder
 		dir = "."

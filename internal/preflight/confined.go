@@ -31,7 +31,7 @@ func onHost(place string) bool {
 func (r *Report) warnHostFiles(c *command, t Tree) {
 	for _, match := range absolutePath.FindAllStringSubmatch(c.spec.Command, 50) {
 		place := path.Clean(hostpath.Expand(match[1]))
-		if _, inside := under(t.Root, place); inside || isScratch(place) || t.Sees(place, c.blind != nil) || !onHost(place) {
+		if _, inside := hostpath.Below(t.Root, place); inside || isScratch(place) || t.Sees(place, c.blind != nil) || !onHost(place) {
 			continue
 		}
 		if c.blind != nil {

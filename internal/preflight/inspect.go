@@ -35,7 +35,7 @@ func (t Tree) cwd() string { return path.Join(t.Root, t.Dir) }
 // locate returns the path from the root of a name that is absolute or relative to cwd.
 func (t Tree) locate(name string) (fromRoot string, inside bool) {
 	if path.IsAbs(name) {
-		return under(t.Root, name)
+		return hostpath.Below(t.Root, name)
 	}
 	fromRoot = path.Join(cmp.Or(t.Dir, "."), name)
 	return fromRoot, !hostpath.Within(fromRoot, "..")

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/proto"
@@ -21,7 +22,7 @@ func inspected(t testing.TB, text []byte) (*preflight.Report, preflight.Tree) {
 	t.Helper()
 	f := jobfile.Read(text)
 	r := preflight.Static(f, host())
-	preflight.Relative(&f.Job, "/src", "/link/to/src")
+	contract.Relative(&f.Job, "/src", "/link/to/src")
 	tree := preflight.Tree{
 		Root: "/src",
 		Stat: func(name string) (exists, isDir bool) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
@@ -101,7 +102,7 @@ func (r *Report) inspectFile(c *command, i int, file string, t Tree, setup strin
 	if places == nil || slices.ContainsFunc(places, func(place string) bool { return c.mayFind(i, place, t, setup) }) {
 		return
 	}
-	name, inside := under(t.Root, places[0])
+	name, inside := hostpath.Below(t.Root, places[0])
 	switch {
 	case c.blind != nil && inside:
 		r.broken(c, "it runs a file that is not in the commit, in its own files, or in the allowlist",

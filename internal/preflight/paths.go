@@ -9,57 +9,6 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// Relative rewrites the job's absolute paths that lie inside its cwd as relative
-// ones. absCwd holds each spelling of that folder, with and without links.
-func Relative(job *proto.Job, absCwd ...string) {
-	relative := func(name string) string {
-		for _, cwd := range absCwd {
-			if rest, ok := under(cwd, name); ok {
-				return rest
-			}
-		}
-		return name
-	}
-	for _, patterns := range [][]string{job.Allowlist, job.Hidden} {
-		for i, pattern := range patterns {
-			name, excludes := strings.CutPrefix(pattern, "!")
-			name = relative(name)
-			switch {
-			case excludes:
-				name = "!" + name
-			case strings.HasPrefix(name, "!"): // a file's own name, which must not read as an exclusion
-				name = "./" + name
-			}
-			patterns[i] = name
-		}
-	}
-	for i := range job.ReadContext {
-		job.ReadContext[i].Path = relative(job.ReadContext[i].Path)
-	}
-	if done := job.DefinitionOfDone; done != nil {
-		done.JUnitXML = relative(done.JUnitXML)
-	}
-	for i := range job.BlindTests {
-		test := &job.BlindTests[i]
-		test.JUnitXML = relative(test.JUnitXML)
-		for name, text := range test.Files {
-			if short := relative(name); short != name {
-				delete(test.Files, name)
-				test.Files[short] = text
-			}
-		}
-	}
-}
-
-// under returns an absolute name's path from dir, if it is dir or lies inside it.
-func under(dir, name string) (string, bool) {
-	if !path.IsAbs(dir) || !path.IsAbs(name) {
-		return "", false
-	}
-	rest, ok := strings.CutPrefix(path.Clean(name)+"/", strings.TrimSuffix(path.Clean(dir), "/")+"/")
-	return path.Clean(rest), ok
-}
-
 // anyFolder stands in for a cwd whose place in its repository is not yet known.
 var anyFolder = strings.Repeat("d/", 31) + "d"
 
@@ -91,7 +40,7 @@ func rooted(patterns []string) []string {
 }
 
 // Lists compiles the job's allowlist and hidden patterns for a cwd that lies at
-// dir in its repository, after [Relative]. A list with a bad pattern is nil, and
+// dir in its repository, once they are relative. A list with a bad pattern is nil, and
 // the report then has the problem.
 func (r *Report) Lists(dir string) (allow, hidden *allowlist.List) {
 	return r.compile("allowlist", dir, r.job.Allowlist), r.compile("hidden", dir, r.job.Hidden)

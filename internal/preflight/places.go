@@ -50,7 +50,7 @@ func changesFolder(option string) bool {
 func (c *command) mayFind(i int, place string, t Tree, setup string) bool {
 	mayBeMade := setup != "" || namedTwice(c.spec.Command, place) ||
 		slices.ContainsFunc(c.calls[:i], func(earlier shell.Call) bool { return !earlier.Wrapper && !inert[earlier.Name] })
-	name, inside := under(t.Root, place)
+	name, inside := hostpath.Below(t.Root, place)
 	switch {
 	case !inside && onHost(place):
 		return t.Sees(place, c.blind != nil) || isScratch(place) || namedTwice(setup+" "+c.spec.Command, place)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -143,7 +144,7 @@ func (c *command) paths(t Tree) []string {
 			}
 			for _, spelling := range spellings {
 				for _, place := range c.places(i, spelling, t) {
-					if name, inside := under(t.Root, place); inside && name != "." {
+					if name, inside := hostpath.Below(t.Root, place); inside && name != "." {
 						names = append(names, name)
 					}
 				}

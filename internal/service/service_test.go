@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -26,8 +25,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
-	_ = os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	testenv.IgnoreGitConfig()
 	goleak.VerifyTestMain(m)
 }
 

@@ -31,8 +31,7 @@ import (
 
 // Main is a package's TestMain.
 func Main(m *testing.M) {
-	_ = os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
-	_ = os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	testenv.IgnoreGitConfig()
 	_ = flag.Set("test.parallel", "8") // these tests mostly wait; the command line still wins
 	goleak.VerifyTestMain(m)
 }

@@ -11,6 +11,12 @@ import (
 	"testing"
 )
 
+// IgnoreGitConfig keeps this process's git from reading the host's config. It is for a TestMain.
+func IgnoreGitConfig() {
+	_ = os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	_ = os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+}
+
 // NeedTool skips the test unless each program is installed. It fails instead
 // when CODE_RUNNER_TEST_TOOLS is "required", so that CI cannot skip by accident.
 func NeedTool(t testing.TB, names ...string) {
