@@ -92,9 +92,9 @@ func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 	case e.request.Abandon:
 		err = errWorkerLost
 	case e.journal.last.Phase() == journal.Solving:
-		h, err = e.timed(ctx, h, func(ctx context.Context) (history, error) { return e.fulfil(ctx, h, nil) })
+		h, err = e.timed(ctx, func(ctx context.Context) (history, error) { return e.fulfil(ctx, h, nil) })
 	default:
-		h, err = e.timed(ctx, h, func(ctx context.Context) (history, error) { return e.resume(ctx, h) })
+		h, err = e.timed(ctx, func(ctx context.Context) (history, error) { return e.resume(ctx, h) })
 	}
 	if errors.Is(err, journal.ErrOwnershipLost) { // the new owner settles
 		return nil, err
@@ -115,24 +115,24 @@ func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 }
 
 // timed runs steps against the job's clock. If the context has ended, its cause is
-// the error, whatever a step made of that. After a panic the history is h.
-func (e *execution) timed(ctx context.Context, h history, steps func(context.Context) (history, error)) (after history, err error) {
+// the error, whatever a step made of that.
+func (e *execution) timed(ctx context.Context, steps func(context.Context) (history, error)) (history, error) {
 	ctx, stop := e.clock.start(ctx, e.spec.TimeoutSeconds)
 	defer stop()
-	defer func() {
-		if bug := recover(); bug != nil {
-			e.log.Error("panic", "value", bug, "stack", string(debug.Stack()))
-			after, err = h, fmt.Errorf("panic: %v", bug)
-		}
-	}()
-	after, err = steps(ctx)
-	if ctx.Err() == nil {
-		return after, err
+	h, err := steps(ctx)
+	if ctx.Err() == nil || err == nil && !h.refused() {
+		return h, err
 	}
-	if after.refused() { // the refusal may only be a git command that was cut short
-		after.failure = nil
-	} else if err == nil {
-		return after, nil
+	if h.refused() { // the refusal may only be a git command that was cut short
+		h.failure = nil
 	}
-	return after, &interruption{cause: context.Cause(ctx)}
+	return h, &interruption{cause: context.Cause(ctx)}
+}
+
+// survivePanic, when deferred, makes a bug an error, so that the job is still settled and has a result.
+func (e *execution) survivePanic(err *error) {
+	if bug := recover(); bug != nil {
+		e.log.Error("panic", "value", bug, "stack", string(debug.Stack()))
+		*err = fmt.Errorf("panic: %v", bug)
+	}
 }

@@ -118,6 +118,7 @@ func (tr *trial) audit(r *proto.Result, line string, may proto.Reason) {
 	equal(t, "the branch", tr.Git("show", "main:add.sh")+"\n", content)
 	equal(t, "status", tr.Git("status", "--porcelain"), "")
 	equal(t, "says that it was reverted", r.SourceRollbackApplied, r.Status != proto.StatusPass && strings.Contains(tr.subjects("main"), "Revert"))
+	equal(t, "has a patch", r.PatchArtifact != "", true)
 	tr.wantFreeTurn()
 }
 

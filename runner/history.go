@@ -26,9 +26,9 @@ type history struct {
 	bestVerdict     dod.Verdict
 	blind           proto.BlindSummary
 
-	landings   []deliver.Outcome // those whose commit reached the branch
-	branchSeen bool
-	settled    string // the last candidate whose fate was made final
+	landings []deliver.Landing // those whose commit reached the branch
+	tip      string            // where a turn last saw the branch
+	settled  string            // the last candidate whose fate was made final
 
 	// These come from the latest step alone.
 	outcome deliver.Outcome
@@ -66,21 +66,21 @@ func (h history) delivered(out deliver.Outcome) history {
 	if merged := out.Checked.Change(); !merged.Empty() {
 		h.best, h.bestVerdict = merged, out.Checked.Verdict()
 	}
-	if out.Fate.State != landing.NeverLanded {
-		others := slices.DeleteFunc(slices.Clone(h.landings), func(o deliver.Outcome) bool { return o.Candidate.Commit == out.Candidate.Commit })
-		h.landings = append(others, out)
+	l := out.Landing
+	if l.Fate.State != landing.NeverLanded {
+		others := slices.DeleteFunc(slices.Clone(h.landings), func(other deliver.Landing) bool { return other.Candidate.Commit == l.Candidate.Commit })
+		h.landings = append(others, l)
 	}
-	if out.Settled {
-		h.settled = out.Candidate.Commit
+	if l.Settled {
+		h.settled = l.Candidate.Commit
 	}
-	h.branchSeen = h.branchSeen || out.BranchSeen
+	h.tip = cmp.Or(l.Tip, h.tip)
 	h.outcome, h.failure = out, out.Failure
 	return h.tested(out.Blind)
 }
 
-// settledAs is delivered for a settling, which overrules the job's ending only if it has one of its own.
-func (h history) settledAs(out deliver.Outcome) history {
-	out.Retested = h.outcome.Retested
+// afterSettling is delivered for a settling, which overrules the job's ending only if it has one of its own.
+func (h history) afterSettling(out deliver.Outcome) history {
 	if !out.Passed && out.Failure == nil {
 		out.Passed, out.Failure = h.outcome.Passed, h.failure
 	}
@@ -94,8 +94,18 @@ func (h history) tested(blind proto.BlindSummary) history {
 	return h
 }
 
+// lastLanding returns the landing that the result tells of, and those that came
+// before it. A job that passed with no commit of its own has no such landing.
+func (h history) lastLanding() (last *deliver.Landing, earlier []deliver.Landing) {
+	n := len(h.landings)
+	if n == 0 || h.outcome.Passed && !h.landings[n-1].Fate.OnBranch() {
+		return nil, h.landings
+	}
+	return &h.landings[n-1], h.landings[:n-1]
+}
+
 // branchExisted reports whether the job has ever seen the branch that it lands on.
-func (h history) branchExisted() bool { return h.branchSeen || h.contract.Start.TargetExisted }
+func (h history) branchExisted() bool { return h.tip != "" || h.contract.Start.TargetExisted }
 
 // refused reports whether preflight has turned the job down.
 func (h history) refused() bool { return h.failure != nil && h.failure.Stage == proto.StagePreflight }

@@ -39,10 +39,10 @@ func (r *recorder) save(ctx context.Context, entry journal.Entry) error {
 
 // entry is an admitted job's history, as far as another process would need it.
 func (e *execution) entry(h history) journal.Entry {
-	c, candidate := h.contract, h.outcome.Candidate
+	c, l := h.contract, h.outcome.Landing
 	entry := journal.Entry{
 		Version:   journal.Version,
-		Candidate: candidate.Commit, Landed: candidate.Landed, Verdict: h.outcome.Verdict, Attempt: h.attempt,
+		Candidate: l.Candidate.Commit, Landed: l.Candidate.Landed, Verdict: l.Verdict, Tested: l.Tested, Attempt: h.attempt,
 		Cwd: c.Location.Cwd, Repo: c.Location.Repo, Branch: c.Start.Target, BranchExisted: h.branchExisted(),
 		Result: brief(e.report(h)),
 	}

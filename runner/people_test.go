@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
@@ -361,4 +363,114 @@ func TestBareRepositoriesThatGitWillNotDiscover(t *testing.T) {
 	t.Setenv("GIT_CONFIG_GLOBAL", home.Dir+"/config")
 	f.run(f.job(source, fake), proto.ReasonBlindTestsFailed)
 	f.run(f.job(source, fix), "")
+}
+
+func TestAPassIsOfTheBranchAsItIsOnceThePassIsOnRecord(t *testing.T) {
+	t.Parallel()
+	reset := func(f *fixture) { f.Git("reset", "-q", "--hard", "main~") }
+	spoil := func(f *fixture) {
+		f.Write("add.sh", fixed+"echo 0\n")
+		f.Git("commit", "-qa", "--amend", "--no-edit")
+	}
+	for name, test := range map[string]struct {
+		gate          string
+		person        func(*fixture)
+		kill, abandon bool
+		want          proto.Reason
+	}{
+		"reset":                       {gate: "after_apply", person: reset, want: proto.ReasonConflict},
+		"reset, tested first":         {gate: "before_apply", person: reset, want: proto.ReasonConflict},
+		"reset after a kill":          {gate: "before_apply", person: reset, kill: true, want: proto.ReasonConflict},
+		"spoilt after a kill":         {gate: "after_apply", person: spoil, kill: true, want: proto.ReasonRevertFailed},
+		"amended after a kill":        {gate: "after_apply", person: rewrites["amend"], kill: true},
+		"amended, and none can judge": {gate: "after_apply", person: rewrites["amend"], kill: true, abandon: true, want: proto.ReasonWorkerLost},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, nil)
+			j, record := f.job(fields{"job_id": "j", "blind_gate": test.gate}, fix), &memoryJournal{}
+			record.hook = func(e journal.Entry) error {
+				if e.Landed && e.Verdict == journal.Passed {
+					record.hook = nil
+					test.person(f)
+					if test.kill {
+						runtime.Goexit()
+					}
+				}
+				return nil
+			}
+			if test.kill {
+				f.die(runner.Request{Job: j.text, Journal: record})
+			}
+			r := f.deliver(t.Context(), runner.Request{Job: j.text, Journal: record, Resume: record.last, Abandon: test.abandon}, test.want)
+			equal(t, "the change stands", strings.HasPrefix(f.Read("add.sh"), fixed), test.want == "" || test.want == proto.ReasonRevertFailed)
+			equal(t, "head after", r.SourceHeadAfter, f.Git("rev-parse", "main"))
+		})
+	}
+}
+
+func TestAnEarlierRunsCommitDoesNotInheritTheVerdict(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	f.run(f.job(fields{"job_id": "j", "target_branch": "review", "blind_tests": "true"}, fake), "")
+	j := f.job(fields{"job_id": "j", "blind_gate": "before_apply", "max_rounds": 1}, fix)
+	r := f.duringBlindTests(j, func() { f.Git("merge", "-q", "review") }, proto.ReasonConflict)
+	equal(t, "commit", r.SourceCommit, "")
+	equal(t, "head after", r.SourceHeadAfter, f.Git("rev-parse", "review"))
+}
+
+func TestAChangeThatTheBranchGainedPassesOnlyIfItAllStands(t *testing.T) {
+	t.Parallel()
+	gained := func(f *fixture) scripted.Round { return after(func() { f.Commit(files{"add.sh": fixed}) }, fix) }
+	t.Run("and loses again", func(t *testing.T) {
+		f := newFixture(t, nil)
+		f.duringBlindTests(f.job(nil, gained(f)), func() { f.Git("reset", "-q", "--hard", "main~") }, "")
+		equal(t, "history", f.subjects("main"), "Fix add")
+	})
+	t.Run("without its base patch", func(t *testing.T) {
+		f := newFixture(t, nil)
+		const patch = "diff --git a/lib b/lib\nnew file mode 100644\n--- /dev/null\n+++ b/lib\n@@ -0,0 +1 @@\n+lib\n"
+		f.run(f.job(fields{"base_patches": []string{patch}}, gained(f)), "")
+		equal(t, "the patch's file", f.Read("lib"), "lib\n")
+	})
+	t.Run("after a reverted attempt", func(t *testing.T) {
+		f := newFixture(t, nil)
+		r := f.run(f.job(fields{"blind_attempts": 2}, fake, gained(f)), "")
+		equal(t, "commits", r.SourceCommit+r.RevertCommit, "")
+		contains(t, "warnings", asJSON(r.Warnings), "an earlier commit of this job")
+	})
+}
+
+func TestWhatAPersonsRevertLeftOfAFailedChangeIsReverted(t *testing.T) {
+	t.Parallel()
+	for name, commands := range map[string]string{
+		"a part":       "revert -n main; checkout HEAD -- add.sh; commit -q --no-edit",
+		"brought back": "revert --no-edit main; revert --no-edit main",
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, nil)
+			j := f.job(fields{"allowlist": "*"}, scripted.Do(scripted.Write("add.sh", overfit), scripted.Write("extra.txt", "extra\n")))
+			r := f.duringBlindTests(j, func() {
+				for command := range strings.SplitSeq(commands, ";") {
+					f.Git(strings.Fields(command)...)
+				}
+			}, proto.ReasonBlindTestsFailed)
+			equal(t, "files", f.Read("add.sh")+f.Git("ls-files"), broken+"add.sh\nnotes.txt")
+			equal(t, "revert", r.RevertCommit, f.Git("rev-parse", "main"))
+		})
+	}
+}
+
+func TestAKilledJobKnowsThatItLandedWhenOnlyItsLinesShowIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	source := f.remote()
+	source["job_id"] = "j"
+	f.Write("hooks/pre-receive", "#!/bin/sh\n! grep -q refs/code-runner\n")
+	j, record := f.job(source, fake), &memoryJournal{}
+	f.die(runner.Request{Job: j.text, Journal: record, Events: at(proto.StageBlindTests, runtime.Goexit)})
+	person := f.Clone()
+	person.Git("commit", "-q", "--amend", "-m", "Mine")
+	person.Git("push", "-qf")
+	f.deliver(t.Context(), runner.Request{Job: j.text, Journal: record, Resume: record.last, Abandon: true}, proto.ReasonWorkerLost)
+	equal(t, "file", f.Git("show", "main:add.sh")+"\n", broken)
 }

@@ -26,10 +26,11 @@ type start struct {
 }
 
 // check is the part of a job that needs no model.
-func (e *execution) check(ctx context.Context) (history, error) {
+func (e *execution) check(ctx context.Context) (h history, err error) {
+	defer e.survivePanic(&err)
 	job, err := e.admit(ctx)
 	defer job.close()
-	h := history{}.admitted(job)
+	h = h.admitted(job)
 	if err != nil || h.failure != nil {
 		return h, err
 	}

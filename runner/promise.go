@@ -5,12 +5,15 @@ import "context"
 // fulfil is the product's whole promise. Each step takes values and returns one,
 // which goes into the history. The job passes only if the last Outcome says so.
 //
-// A job starts afresh unless it has a goal carried over from an earlier delivery.
-func (e *execution) fulfil(ctx context.Context, h history, carried *goal) (history, error) {
+// If a step leaves a commit unsettled, [execution.settle] reverts it or keeps it by the
+// same rule. A job starts afresh unless it has a goal from an earlier delivery.
+func (e *execution) fulfil(ctx context.Context, before history, carried *goal) (h history, err error) {
+	defer e.survivePanic(&err)
+
 	// Admit: read the job, and resolve it into a contract that never changes.
 	job, err := e.admit(ctx)
 	defer job.close()
-	h = h.admitted(job)
+	h = before.admitted(job)
 	if err != nil || h.failure != nil {
 		return h, err
 	}
@@ -31,6 +34,7 @@ func (e *execution) fulfil(ctx context.Context, h history, carried *goal) (histo
 		}
 
 		// Verify: only a tree that has passed, on its own base, can become a commit.
+		// The rounds were judged by this same verifier, so it runs no check twice.
 		checked, err := job.verifier.Verify(ctx, work.change)
 		if err != nil {
 			return h, err

@@ -62,11 +62,12 @@ func (e *execution) inherit() history {
 
 // resume is the entry point for a job whose commit may be on its branch already. It
 // goes straight there, and back to the start only if the change must land again.
-func (e *execution) resume(ctx context.Context, h history) (history, error) {
+func (e *execution) resume(ctx context.Context, before history) (h history, err error) {
+	defer e.survivePanic(&err)
 	job, err := e.admit(ctx)
 	defer job.close()
 	job.refused = job.report.Failed()
-	h = h.admitted(job)
+	h = before.admitted(job)
 	if err != nil || h.failure != nil {
 		return h, err
 	}
@@ -80,7 +81,7 @@ func (e *execution) resume(ctx context.Context, h history) (history, error) {
 		return h, nil
 	}
 	if !next.change.Exists() {
-		h = history{attempt: h.attempt, settled: h.settled, branchSeen: h.branchSeen}
+		h = history{attempt: h.attempt, settled: h.settled, tip: h.tip}
 	}
 	job.close()
 	return e.fulfil(ctx, h, next)
@@ -93,7 +94,7 @@ func (e *execution) settle(ctx context.Context, h history) (history, error) {
 	if entry.Phase() == journal.Solving || entry.Candidate == h.settled {
 		return h, nil
 	}
-	if seen := h.outcome.Candidate; seen.Commit == entry.Candidate && seen.Landed {
+	if seen := h.outcome.Landing.Candidate; seen.Commit == entry.Candidate && seen.Landed {
 		entry.Landed = true
 	}
 	var outcome deliver.Outcome
@@ -109,5 +110,5 @@ func (e *execution) settle(ctx context.Context, h history) (history, error) {
 	case err != nil:
 		return h, fmt.Errorf("commit %s may be on %s unverified, and will be settled once the source can be reached: %w", entry.Candidate, entry.Branch, err)
 	}
-	return h.settledAs(outcome), nil
+	return h.afterSettling(outcome), nil
 }

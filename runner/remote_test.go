@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -285,4 +287,46 @@ func TestADeadTurnsRewrittenCommitIsRevertedFromAnotherHost(t *testing.T) {
 		t.Fatalf("got %s, %v", asJSON(r), err)
 	}
 	equal(t, "files", f.Git("show", "main:add.sh", "main:notes.txt", "main:new"), broken+"mine\nnew")
+}
+
+// outage serves the fixture's repository, and turns down as many pushes as left says
+// in the words of a host that is having trouble.
+func (f *fixture) outage(left *atomic.Int64) string {
+	packet := func(text string) string { return fmt.Sprintf("%04x%s", len(text)+4, text) }
+	backend := f.httpBackend()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "git-receive-pack") || left.Add(-1) < 0 {
+			backend.ServeHTTP(w, r)
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		commands, _, _ := strings.Cut(string(body), "PACK")
+		report := packet("unpack ok\n")
+		for _, ref := range regexp.MustCompile(`refs/[a-z/-]*main`).FindAllString(commands, -1) {
+			report += packet("ng " + ref + " Internal Server Error\n")
+		}
+		w.Header().Set("Content-Type", "application/x-git-receive-pack-result")
+		_, _ = io.WriteString(w, packet("\x01"+report+"0000")+"0000")
+	}))
+	f.t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestAnOutageIsNeitherARuleNorAReasonToGoUnfenced(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	source := f.remote()
+	var left atomic.Int64
+	source["repo"] = f.outage(&left)
+
+	left.Store(6)
+	r := f.run(f.job(source, fix), proto.ReasonSourceUnavailable)
+	equal(t, "retryable", r.CourseCorrection.Retryable, true)
+	equal(t, "pushes", 6-left.Load(), 3)
+
+	left.Store(2)
+	r = f.duringBlindTests(f.job(source, fake), func() { left.Store(8) }, proto.ReasonBlindTestsFailed)
+	equal(t, "history", f.subjects("main"), `Fix add; Revert "Fix add"`)
+	equal(t, "warnings", strings.Join(r.Warnings, ""), "")
+	f.wantFreeTurn()
 }

@@ -27,9 +27,10 @@ func (e *execution) finish(ctx context.Context, h history, end ending) *proto.Re
 	} else if err != nil {
 		e.progress.Warn(fmt.Sprintf("the patch could not be saved: %v", err))
 	}
-	for _, earlier := range h.landings[:max(len(h.landings)-1, 0)] {
-		if earlier.Fate.State == landing.Reverted {
-			e.progress.Warn(deliver.EarlierCommit(earlier.Fate))
+	_, earlier := h.lastLanding()
+	for _, l := range earlier {
+		if l.Fate.State == landing.Reverted {
+			e.progress.Warn(deliver.EarlierCommit(l.Fate))
 		}
 	}
 	e.progress.Enter(proto.StageDone)
@@ -85,17 +86,18 @@ func (e *execution) report(h history) *proto.Result {
 
 // reportLanding fills in only what was read from the branch.
 func reportLanding(r *proto.Result, h history) {
-	if judged := h.outcome.Checked.Change(); h.outcome.Passed && judged.Exists() && judged.Empty() {
-		r.SourceHeadBefore, r.SourceHeadAfter = judged.Base().Parent, judged.Base().Parent
-	}
-	if len(h.landings) == 0 {
+	r.SourceHeadAfter = cmp.Or(h.tip, r.SourceHeadAfter)
+	last, _ := h.lastLanding()
+	if last == nil && !h.outcome.Passed { // what an earlier delivery recorded still holds
 		return
 	}
-	last := h.landings[len(h.landings)-1]
+	if last == nil {
+		last = &deliver.Landing{Fate: landing.Fate{Tip: r.SourceHeadAfter, Parent: r.SourceHeadAfter}}
+	}
 	fate := last.Fate
 	r.SourceCommit = fate.Commit
-	r.SourcePatchApplied = fate.Commit != ""
-	r.SourceDoDPassed = fate.Commit != "" && (fate.Commit == last.Candidate.Commit || fate.Commit == last.Retested)
+	r.SourcePatchApplied = fate.Commit != "" || fate.OnBranch()
+	r.SourceDoDPassed = fate.Commit != "" && (fate.Commit == last.Candidate.Commit || fate.Commit == last.Tested)
 	r.SourceHeadBefore = cmp.Or(fate.Parent, r.SourceHeadBefore)
 	r.SourceHeadAfter = fate.Tip
 	r.RevertCommit = fate.Revert

@@ -59,7 +59,7 @@ func (e *execution) rework(job admission, outcome deliver.Outcome, roundsLeft, a
 // nothing is known against is tried first, and may need no model.
 func (e *execution) rounds(ctx context.Context, job admission, h history, g goal) (work, error) {
 	nothing := work{attempt: g.attempt}
-	if g.failedBlind { // else a redelivery would take that failure for the last
+	if g.fallback != nil { // the last commit is settled, and its verdict must bind neither a redelivery nor a cancel
 		if err := e.journal.save(ctx, e.entry(h.worked(nothing))); err != nil {
 			return nothing, err
 		}

@@ -142,7 +142,7 @@ func (r *Runner) Check(ctx context.Context, req Request) *proto.Result {
 	e := r.newExecution(req, readSpec(req))
 	defer e.close()
 	e.checkOnly = true
-	h, err := e.timed(hclog.WithContext(ctx, e.log), history{}, e.check)
+	h, err := e.timed(hclog.WithContext(ctx, e.log), e.check)
 	if err == nil && h.failure == nil {
 		return e.finish(ctx, h, ending{status: proto.StatusPass})
 	}

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/sandbox"
@@ -94,9 +96,16 @@ func choose(pool, commit string) *slot {
 
 // fill moves a slot to commit. A slot that will not move is checked out afresh.
 func (s *Source) fill(ctx context.Context, to *slot, commit string) error {
-	if to.Commit != "" && s.advance(ctx, to, commit) == nil {
-		return nil
+	log := hclog.FromContext(ctx).With("checkout", to.dir, "commit", commit)
+	if to.Commit != "" {
+		err := s.advance(ctx, to, commit)
+		if err == nil {
+			log.Debug("moved a pooled checkout")
+			return nil
+		}
+		log.Debug("a pooled checkout cannot be moved", "why", err)
 	}
+	log.Debug("making a pooled checkout")
 	if err := sandbox.RemoveAll(to.dir); err != nil {
 		return err
 	}

@@ -111,7 +111,7 @@ type Tip struct {
 	Branch, Commit string
 }
 
-// Tip returns the last settled commit of a branch, or of HEAD if it is empty.
+// Tip returns the newest commit of a branch, or of HEAD if it is empty, that rests on no unverified one.
 func (s *Source) Tip(ctx context.Context, branch string) (Tip, error) {
 	b, err := s.mirror.Branch(ctx, branch)
 	switch {
@@ -123,7 +123,7 @@ func (s *Source) Tip(ctx context.Context, branch string) (Tip, error) {
 		return Tip{}, problem.New(mirror.Unusable, "name a branch that exists; to land on a new one, name it in target_branch",
 			"%s has no branch %q", s.mirror.Source.Name, branch)
 	}
-	commit, err := s.mirror.Settled(ctx, b)
+	commit, err := s.mirror.Trusted(ctx, b)
 	return Tip{Branch: b.Name, Commit: commit}, err
 }
 

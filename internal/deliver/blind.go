@@ -9,76 +9,83 @@ import (
 	"github.com/coderunner/code-runner/internal/deliver/landing"
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/journal"
-	"github.com/coderunner/code-runner/internal/verify"
+	"github.com/coderunner/code-runner/proto"
 )
 
-// test gives a landed commit its verdict, unless it has one, and records that. A
-// pass is only ever for the commit that the branch has once the tests have ended.
-// So if a person rewrites it meanwhile, every check runs again on the new commit.
+// test gives the commit that the branch has its verdict, and records that. A verdict
+// is never passed on, so if a person rewrites the commit, every check runs again.
 func (b Branch) test(ctx context.Context, turn *landing.Turn, out Outcome) (Outcome, error) {
-	if out.Verdict != "" || out.Failure != nil || out.Passed {
-		return out, nil
-	}
-	var blind verify.BlindVerdict
-	for {
+	for !out.decided() {
 		var err error
 		out, err = look(ctx, turn, out)
-		if err != nil || out.Fate.State != landing.Standing {
+		if err != nil || out.Landing.Fate.State != landing.Standing || out.Landing.mayStay() {
 			return out, err
 		}
-		commit := out.Fate.Commit
-		if blind.Clears(commit) {
-			return b.recordVerdict(ctx, out, journal.Passed)
-		}
-		if commit != out.Candidate.Commit {
-			out, err = b.judgeRewritten(ctx, out)
-			if err != nil || out.Failure != nil {
-				return out, err
-			}
-		}
-		blind, err = b.Verifier.BlindTests(ctx, commit)
+		out, err = b.testCommit(ctx, turn, out, out.Landing.Fate.Commit)
 		if err != nil {
 			return out, err
 		}
-		out.Blind = blind.Summary()
-		if !blind.Clears(commit) {
-			return b.recordVerdict(ctx, out, journal.Failed)
-		}
-		if err := turn.Refresh(ctx); err != nil {
+	}
+	return out, nil
+}
+
+func (b Branch) testCommit(ctx context.Context, turn *landing.Turn, out Outcome, commit string) (Outcome, error) {
+	if commit != out.Landing.Candidate.Commit {
+		failure, err := b.judgeRewritten(ctx, out, commit)
+		if err != nil || failure != nil {
+			out.Failure = failure
 			return out, err
 		}
 	}
+	blind, err := b.Verifier.BlindTests(ctx, commit)
+	if err != nil {
+		return out, err
+	}
+	next := out
+	next.Blind = blind.Summary()
+	next.Landing.Verdict, next.Landing.Tested = journal.Failed, commit
+	if blind.Clears(commit) {
+		next.Landing.Verdict = journal.Passed
+	}
+	out, err = b.record(ctx, turn, out, next)
+	if err != nil {
+		return out, err
+	}
+	return out, fault.At(ctx, fault.VerdictRecorded)
 }
 
 // judgeRewritten runs the definition of done on the commit that a person has made of the candidate.
-func (b Branch) judgeRewritten(ctx context.Context, out Outcome) (Outcome, error) {
-	commit := out.Fate.Commit
-	b.Progress.Warn(fmt.Sprintf("someone rewrote commit %s as %s before it had its verdict, so the checks ran again on that", out.Candidate.Commit, commit))
+func (b Branch) judgeRewritten(ctx context.Context, out Outcome, commit string) (*proto.CourseCorrection, error) {
+	b.Progress.Warn(fmt.Sprintf("someone rewrote commit %s as %s before the job had ended, so the checks ran again on that", out.Landing.Candidate.Commit, commit))
 	rewritten, err := b.Verifier.ChangeIn(ctx, commit)
 	var verdict dod.Verdict
 	if err == nil {
 		verdict, err = b.Verifier.JudgeMerged(ctx, rewritten, out.Checked)
 	}
 	why := whyUnfit(err)
-	switch {
-	case err != nil && why == "":
-		return out, err
-	case err == nil && verdict.Passed:
-		out.Retested = commit
-		return out, nil
+	if err != nil && why == "" {
+		return nil, fmt.Errorf("judge the rewritten commit %.12s: %w", commit, err)
 	}
-	out.Failure = moved(b.Name, fmt.Sprintf("the job's commit, rewritten as %s, no longer passes (%s)", commit, cmp.Or(why, verdict.Why)))
-	out.Failure.Evidence.FailingTests, out.Failure.Evidence.Output = verdict.Failing, verdict.Excerpt(excerptBytes)
-	return out, nil
+	if verdict.Passed {
+		return nil, nil
+	}
+	failure := moved(b.Name, fmt.Sprintf("the job's commit, rewritten as %s, no longer passes (%s)", commit, cmp.Or(why, verdict.Why)))
+	failure.Evidence.FailingTests = verdict.Failing
+	failure.Evidence.Output = verdict.Excerpt(excerptBytes)
+	return failure, nil
 }
 
-// recordVerdict gives out a verdict only if the journal takes it, since that write
-// is what decides between a pass and a cancel.
-func (b Branch) recordVerdict(ctx context.Context, out Outcome, verdict journal.Verdict) (Outcome, error) {
-	next := out
-	next.Verdict = verdict
+// record goes from out to next only if the journal takes it, since that write decides
+// between a pass and a cancel. It may wait out an outage, so before a pass is acted
+// on the branch is read again.
+func (b Branch) record(ctx context.Context, turn *landing.Turn, out, next Outcome) (Outcome, error) {
 	if err := b.Record(ctx, next); err != nil {
+		out.Landing.Fate = landing.Fate{}
 		return out, err
 	}
-	return next, fault.At(ctx, fault.VerdictRecorded)
+	next.Landing.Fate = landing.Fate{}
+	if next.Landing.Phase() != journal.Keeping {
+		return next, nil
+	}
+	return next, turn.Refresh(ctx)
 }

@@ -40,7 +40,7 @@ type Branch struct {
 
 // Deliver implements [Deliverer].
 func (b Branch) Deliver(ctx context.Context, c *contract.Contract, checked verify.Checked) (Outcome, error) {
-	if checked.Change().Empty() {
+	if checked.Change().Empty() { // the job's product is the model's answer
 		return Patch{b.Verifier}.Deliver(ctx, c, checked)
 	}
 	return b.inTurns(ctx, c, checked, Outcome{Checked: checked})
@@ -54,7 +54,10 @@ func (b Branch) Resume(ctx context.Context, c *contract.Contract, e journal.Entr
 
 // recorded is the Outcome that an entry was saved from, as far as it tells.
 func (b Branch) recorded(e journal.Entry) Outcome {
-	out := Outcome{Candidate: landing.Candidate{Commit: e.Candidate, JobID: b.JobID, Landed: e.Landed}, Verdict: e.Verdict}
+	out := Outcome{Landing: Landing{
+		Candidate: landing.Candidate{Commit: e.Candidate, JobID: b.JobID, Landed: e.Landed},
+		Verdict:   e.Verdict, Tested: cmp.Or(e.Tested, e.Candidate),
+	}}
 	if e.Verdict != "" && e.Result != nil {
 		out.Blind = e.Result.BlindTests
 	}
@@ -77,6 +80,7 @@ func (b Branch) inTurns(ctx context.Context, c *contract.Contract, checked verif
 // inTurn is one whole turn: land, run the blind tests, and keep or revert. Losing
 // the turn leaves this call, and nothing that was seen under it is used again.
 func (b Branch) inTurn(ctx context.Context, c *contract.Contract, checked verify.Checked, out Outcome, contested bool) (Outcome, error) {
+	out.Landing.Fate = landing.Fate{}
 	turn, err := b.takeTurn(ctx, out, contested)
 	if err != nil {
 		return out, err
@@ -111,14 +115,14 @@ func (b Branch) takeTurn(ctx context.Context, out Outcome, contested bool) (*lan
 	b.Progress.Say(proto.Event{Kind: proto.EventWait, Branch: b.Name, Message: "waiting for the turn on " + b.Name})
 	turn, err := landing.Take(ctx, landing.Request{
 		Mirror: b.Mirror, Branch: b.Name, JobID: b.JobID, Git: b.Git, Leases: b.Leases, Progress: b.Progress,
-		Hold: b.Timeout + timeForPushes, Candidate: out.Candidate.Commit, Contested: contested,
+		Hold: b.Timeout + timeForPushes, Candidate: out.Landing.Candidate.Commit, Contested: contested,
 	})
 	if err != nil {
 		return nil, err
 	}
 	// While we were without the turn, another delivery may have verified and kept
 	// the commit. A write to the journal shows that the job is still ours.
-	if out.Candidate.Commit != "" {
+	if out.Landing.Phase() != journal.Solving {
 		err = b.Record(ctx, out)
 	}
 	if err == nil {
@@ -132,35 +136,35 @@ func (b Branch) takeTurn(ctx context.Context, out Outcome, contested bool) (*lan
 	return turn, nil
 }
 
-// look reads the candidate's fate from the branch as the turn last saw it.
+// look notes what the branch showed when the turn last read it.
 func look(ctx context.Context, turn *landing.Turn, out Outcome) (Outcome, error) {
-	if out.Candidate.Commit == "" {
+	l := &out.Landing
+	l.Tip = cmp.Or(turn.Tip().Commit, l.Tip)
+	if l.Phase() == journal.Solving {
 		return out, nil
 	}
-	fate, err := turn.Fate(ctx, out.Candidate)
-	if err != nil {
-		return out, err
-	}
-	out.Fate = fate
-	out.Candidate.Landed = fate.State != landing.NeverLanded
-	out.BranchSeen = out.BranchSeen || out.Candidate.Landed
-	return out, nil
+	fate, err := turn.Fate(ctx, l.Candidate)
+	l.Fate = fate
+	l.Candidate.Landed = l.Candidate.Landed || fate.State != landing.NeverLanded
+	return out, err
 }
 
 // advise completes the Outcome of a turn that ran to its end, with what the job can do next.
 func (b Branch) advise(ctx context.Context, c *contract.Contract, out Outcome) Outcome {
+	l := out.Landing
+	if out.Passed || l.Fate.OnBranch() {
+		return out
+	}
 	made := out.Checked.Change()
-	if !made.Exists() && !out.Passed {
-		made, _ = b.Verifier.ChangeIn(ctx, out.Candidate.Commit) // if it is lost with its worker, the job starts afresh
+	if !made.Exists() {
+		made, _ = b.Verifier.ChangeIn(ctx, l.Candidate.Commit) // if it is lost with its worker, the job starts afresh
 	}
 	switch {
-	case out.Passed || out.Fate.OnBranch():
-	case out.Verdict == journal.Failed && made.Exists():
+	case l.Phase() == journal.Reverting && made.Exists():
 		out.Rework = blindRework(c, made, out.Blind)
-	case out.Failure != nil:
-	case out.Fate.CanLandAgain():
+	case !out.decided() && l.Fate.CanLandAgain():
 		out.Rework = &Rework{Change: made}
-	default:
+	case !out.decided():
 		out.Failure = takenOff(b.Name, out)
 	}
 	return out

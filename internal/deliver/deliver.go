@@ -30,14 +30,36 @@ type Outcome struct {
 
 	Checked verify.Checked     // the change as last merged
 	Blind   proto.BlindSummary // without Checks if the blind tests have not run
+	Landing Landing            // zero for a patch
+}
 
-	// The rest is about a branch.
-	BranchSeen bool              // it existed
-	Candidate  landing.Candidate // the last commit to be recorded
-	Verdict    journal.Verdict   // the candidate's, as recorded
-	Retested   string            // a person's rewrite of the candidate that has passed the definition of done
-	Fate       landing.Fate      // the candidate's, as last read from the branch
-	Settled    bool              // that fate is final
+// decided reports whether nothing more is to be landed or tested.
+func (o Outcome) decided() bool {
+	return o.Passed || o.Failure != nil || o.Landing.Phase() == journal.Reverting
+}
+
+// Landing is how far a change has come on its branch.
+type Landing struct {
+	// What the journal holds.
+	Candidate landing.Candidate
+	Verdict   journal.Verdict
+	Tested    string // the commit that the verdict is of: the candidate, or a person's rewrite of it
+
+	// What the branch showed.
+	Tip     string       // where it last was while it existed
+	Fate    landing.Fate // zero unless it was read after the last wait
+	Settled bool         // that fate is final
+}
+
+// Phase is the journal's phase at this point.
+func (l Landing) Phase() journal.Phase {
+	return journal.Entry{Candidate: l.Candidate.Commit, Verdict: l.Verdict}.Phase()
+}
+
+// mayStay is the one condition on which a commit is kept: its pass is on record,
+// and the branch has the change in the very commit that passed.
+func (l Landing) mayStay() bool {
+	return l.Phase() == journal.Keeping && l.Fate.State == landing.Standing && l.Fate.Commit == l.Tested
 }
 
 // Rework is a change that must go through the job's steps again.
@@ -56,17 +78,22 @@ type Patch struct{ Verifier *verify.Verifier }
 // Deliver implements [Deliverer].
 func (p Patch) Deliver(ctx context.Context, c *contract.Contract, checked verify.Checked) (Outcome, error) {
 	summary, err := p.Verifier.BlindTestsOfDraft(ctx, checked.Change())
-	out := Outcome{Checked: checked, Blind: summary}
-	switch {
-	case err != nil:
-		return out, err
-	case summary.Failed > 0:
-		out.Failure = blindFailure(summary, notApplied)
-		out.Rework = blindRework(c, checked.Change(), summary)
-	default:
-		out.Passed = true
+	if err != nil {
+		return Outcome{Checked: checked}, err
 	}
-	return out, nil
+	return Outcome{Checked: checked}.judged(c, summary, notApplied), nil
+}
+
+// judged decides an Outcome by the blind tests of a change of which no commit is to
+// land. If they failed, fate says where that leaves the change.
+func (o Outcome) judged(c *contract.Contract, summary proto.BlindSummary, fate string) Outcome {
+	o.Blind = summary
+	o.Passed = summary.Failed == 0
+	if !o.Passed {
+		o.Failure = blindFailure(summary, fate)
+		o.Rework = blindRework(c, o.Checked.Change(), summary)
+	}
+	return o
 }
 
 // Resume implements [Deliverer]. A patch is never half delivered, so the job starts afresh.

@@ -8,6 +8,7 @@ import (
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/deliver/landing"
+	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -20,16 +21,16 @@ const (
 
 // describe says what the branch shows of the candidate, once nothing of it stands.
 func describe(branch string, out Outcome) string {
-	fate := out.Fate
+	fate := out.Landing.Fate
 	switch {
 	case fate.State == landing.NeverLanded:
 		return fmt.Sprintf("It is not on %s.", branch)
 	case fate.Tip == "":
 		return fmt.Sprintf("The branch %s has been deleted, and the change with it.", branch)
 	case fate.State == landing.Removed:
-		return fmt.Sprintf("Someone has taken commit %s off %s, or undone it.", out.Candidate.Commit, branch)
+		return fmt.Sprintf("Someone has taken commit %s off %s, or undone it.", out.Landing.Candidate.Commit, branch)
 	case len(fate.Remains) > 0:
-		return fmt.Sprintf("It was reverted by %s, but another commit has the same change to %s.", fate.Revert, text.List(fate.Remains))
+		return fmt.Sprintf("It was reverted by %s, but a later commit has made the same change to %s.", fate.Revert, text.List(fate.Remains))
 	case !fate.RevertedByUs:
 		return fmt.Sprintf("Someone has reverted it, in %s.", fate.Revert)
 	}
@@ -68,7 +69,7 @@ func moved(branch, consequence string) *proto.CourseCorrection {
 }
 
 func takenOff(branch string, out Outcome) *proto.CourseCorrection {
-	if out.Fate.Tip == "" {
+	if out.Landing.Fate.Tip == "" {
 		return branchDeleted(branch)
 	}
 	return conflict("The change landed, but is no longer on the branch. %s It was not landed again, as that may have been meant.", describe(branch, out))
@@ -101,14 +102,18 @@ func DirtyProblem(dirty *mirror.DirtyError) proto.FieldError {
 	return proto.FieldError{Field: "allowlist", Error: dirty.Error(), Fix: "commit or stash them, or set apply_to_source to false to get a patch"}
 }
 
-func revertFailed(stuck *landing.RevertError, candidate string) *proto.CourseCorrection {
+func revertFailed(stuck *landing.RevertError, l Landing) *proto.CourseCorrection {
 	fate := stuck.Fate
-	remedy := proto.FieldError{Field: "branch", Error: "it holds a commit whose blind tests did not pass", Fix: "run git revert " + fate.Commit}
+	fault := "that has not passed its checks as it now is"
+	if l.Phase() == journal.Reverting {
+		fault = "whose blind tests did not pass"
+	}
+	remedy := proto.FieldError{Field: "branch", Error: "it holds a commit " + fault, Fix: "run git revert " + fate.Commit}
 	switch {
 	case fate.State == landing.Scattered:
-		remedy.Error = "it holds a part of a change whose blind tests did not pass"
-		remedy.Fix = "take the lines of the job's patch out of " + text.List(fate.Remains)
-	case fate.Commit != candidate:
+		remedy.Error = "it holds a part of a change " + fault
+		remedy.Fix = fmt.Sprintf("compare %s with the job's patch, and take out what should not stay", text.List(fate.Remains))
+	case fate.Commit != l.Candidate.Commit:
 		remedy.Fix += ", or, if someone has added to that commit, git apply --reverse with the job's patch"
 	}
 	c := correction.New(proto.StageRevert, proto.ReasonRevertFailed, text.Sentence(stuck.Error()))

@@ -1,6 +1,7 @@
 package deliver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,10 +21,13 @@ const mostRaces = 10
 // land puts the checked change on the branch, unless an earlier turn has, or a
 // person has taken it off.
 func (b Branch) land(ctx context.Context, c *contract.Contract, turn *landing.Turn, checked verify.Checked, out Outcome) (Outcome, error) {
+	if !checked.Change().Exists() { // a resumed job has only its commit
+		return out, nil
+	}
 	for lost := 0; ; lost++ {
 		var err error
 		out, err = look(ctx, turn, out)
-		if err != nil || !checked.Change().Exists() || out.Passed || out.Failure != nil || out.Verdict == journal.Failed || !out.Fate.CanLandAgain() {
+		if err != nil || out.decided() || !out.Landing.Fate.CanLandAgain() {
 			return out, err
 		}
 		if lost == mostRaces {
@@ -44,8 +48,7 @@ func (b Branch) land(ctx context.Context, c *contract.Contract, turn *landing.Tu
 // landOnTip makes one try at landing, on the tip that the turn saw last.
 func (b Branch) landOnTip(ctx context.Context, c *contract.Contract, turn *landing.Turn, checked verify.Checked, out Outcome) (Outcome, error) {
 	tip := turn.Tip()
-	out.BranchSeen = out.BranchSeen || tip.Commit != ""
-	if tip.Commit == "" && (out.BranchSeen || !b.MayCreate) {
+	if tip.Commit == "" && (out.Landing.Tip != "" || !b.MayCreate) {
 		out.Failure = branchDeleted(b.Name)
 		return out, nil
 	}
@@ -59,8 +62,12 @@ func (b Branch) landOnTip(ctx context.Context, c *contract.Contract, turn *landi
 		return out, err
 	}
 	out.Checked = merged.Checked
-	if out.Checked.Change().Empty() {
-		return b.alreadyThere(ctx, c, out)
+	parent, err := b.Mirror.Objects.Commit(out.Checked.Change().Base().Parent)
+	if err != nil {
+		return out, fmt.Errorf("read the tip: %w", err)
+	}
+	if tip.Commit != "" && parent.Tree == out.Checked.Change().Tree() {
+		return b.alreadyThere(ctx, c, turn, out)
 	}
 	return b.push(ctx, c, turn, out)
 }
@@ -76,25 +83,21 @@ func (b Branch) checkWayIsClear(ctx context.Context, c *contract.Contract, turn 
 		return nil
 	}
 	// Another landing makes the checkout look dirty for a moment.
-	if err := turn.Refresh(ctx); err != nil {
-		return err
-	}
-	if turn.Tip() != tip {
-		return landing.ErrMoved
-	}
-	return dirty
+	return cmp.Or(turn.Unmoved(ctx), dirty)
 }
 
 // alreadyThere delivers a change that the branch gained meanwhile. The goal holds,
 // and an empty commit could not be reverted, so it makes none.
-func (b Branch) alreadyThere(ctx context.Context, c *contract.Contract, out Outcome) (Outcome, error) {
-	b.Progress.Warn("the branch gained this very change meanwhile, so there was nothing to land")
-	tested, err := Patch{b.Verifier}.Deliver(ctx, c, out.Checked)
-	out.Passed, out.Blind, out.Rework = tested.Passed, tested.Blind, tested.Rework
-	if tested.Failure != nil {
-		out.Failure = blindFailure(tested.Blind, "The branch has the same change from someone else, and that was left alone.")
+func (b Branch) alreadyThere(ctx context.Context, c *contract.Contract, turn *landing.Turn, out Outcome) (Outcome, error) {
+	summary, err := b.Verifier.BlindTestsOfDraft(ctx, out.Checked.Change())
+	if err == nil {
+		err = turn.Unmoved(ctx)
 	}
-	return out, err
+	if err != nil {
+		return out, err
+	}
+	b.Progress.Warn("the branch gained this very change meanwhile, so there was nothing to land")
+	return out.judged(c, summary, "The branch has the same change from another commit, and that was left alone."), nil
 }
 
 // push makes out's checked change a commit, records it, and moves the branch to it.
@@ -103,7 +106,7 @@ func (b Branch) push(ctx context.Context, c *contract.Contract, turn *landing.Tu
 	if err != nil {
 		return out, err
 	}
-	next := Outcome{Checked: out.Checked, BranchSeen: out.BranchSeen, Candidate: landing.Candidate{Commit: commit.Hash(), JobID: b.JobID}}
+	next := Outcome{Checked: out.Checked, Landing: Landing{Candidate: landing.Candidate{Commit: commit.Hash(), JobID: b.JobID}, Tip: out.Landing.Tip}}
 	var blind verify.BlindVerdict
 	if c.TestsFirst() {
 		blind, err = b.Verifier.BlindTests(ctx, commit.Hash())
@@ -111,12 +114,10 @@ func (b Branch) push(ctx context.Context, c *contract.Contract, turn *landing.Tu
 			return out, err
 		}
 		if !blind.Clears(commit.Hash()) {
-			out.Blind = blind.Summary()
-			out.Failure = blindFailure(out.Blind, notApplied)
-			out.Rework = blindRework(c, out.Checked.Change(), out.Blind)
-			return out, nil
+			return out.judged(c, blind.Summary(), notApplied), nil
 		}
-		next.Blind, next.Verdict = blind.Summary(), journal.Passed
+		next.Blind = blind.Summary()
+		next.Landing.Verdict, next.Landing.Tested = journal.Passed, commit.Hash()
 		// Nobody would revert this commit, so a late push of it must be one that can be fenced out.
 		if err := turn.Claim(ctx); err != nil {
 			return out, err
@@ -129,8 +130,8 @@ func (b Branch) push(ctx context.Context, c *contract.Contract, turn *landing.Tu
 	if err := b.Record(ctx, next); err != nil {
 		return out, err
 	}
-	if out.Fate.State == landing.Reverted {
-		b.Progress.Warn(EarlierCommit(out.Fate))
+	if out.Landing.Fate.State == landing.Reverted {
+		b.Progress.Warn(EarlierCommit(out.Landing.Fate))
 	}
 	if err := fault.At(ctx, fault.CandidateRecorded); err != nil {
 		return next, err
@@ -139,8 +140,12 @@ func (b Branch) push(ctx context.Context, c *contract.Contract, turn *landing.Tu
 	if err := turn.Land(ctx, commit, blind); err != nil {
 		return refuseIfDirty(c, next, fmt.Errorf("land %.12s: %w", commit.Hash(), err))
 	}
-	next.Candidate.Landed = true
-	return next, fault.At(ctx, fault.Landed)
+	next.Landing.Candidate.Landed = true
+	if err := fault.At(ctx, fault.Landed); err != nil {
+		return next, err
+	}
+	// Once a person has rewritten the branch, only this record tells a commit that landed from one that never did.
+	return b.record(ctx, turn, next, next)
 }
 
 // refuseIfDirty makes uncommitted work in the way a failure of the job, and returns any other error.

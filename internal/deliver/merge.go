@@ -28,7 +28,10 @@ func (b Branch) mergeOnto(ctx context.Context, c *contract.Contract, tip string,
 	if why := whyUnfit(err); why != "" {
 		return Outcome{Failure: moved(b.Name, why)}, nil
 	}
-	return out, err
+	if err != nil {
+		return Outcome{}, fmt.Errorf("carry the change over to %.12s: %w", tip, err)
+	}
+	return out, nil
 }
 
 func (b Branch) mergeAndJudge(ctx context.Context, c *contract.Contract, tip string, checked verify.Checked) (Outcome, error) {
@@ -56,7 +59,8 @@ func (b Branch) mergeAndJudge(ctx context.Context, c *contract.Contract, tip str
 	}
 	if !verdict.Passed {
 		failure := moved(b.Name, "the merged change no longer passes the definition of done")
-		failure.Evidence.FailingTests, failure.Evidence.Output = verdict.Failing, verdict.Excerpt(excerptBytes)
+		failure.Evidence.FailingTests = verdict.Failing
+		failure.Evidence.Output = verdict.Excerpt(excerptBytes)
 		const note = "The branch moved while you worked. Your change was merged onto it, and no longer passes."
 		return Outcome{Failure: failure, Rework: &Rework{Change: merged.Change, Note: note}}, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -40,6 +39,7 @@ func (b Branch) Settle(ctx context.Context, e journal.Entry) (Outcome, error) {
 }
 
 func (b Branch) settleInTurn(ctx context.Context, out Outcome) (Outcome, error) {
+	out.Landing.Fate = landing.Fate{}
 	turn, err := b.takeTurn(ctx, out, true)
 	if err != nil {
 		return out, err
@@ -48,69 +48,62 @@ func (b Branch) settleInTurn(ctx context.Context, out Outcome) (Outcome, error) 
 	return b.keepOrRevert(ctx, turn, out)
 }
 
-// keepOrRevert ends a turn, whatever has become of ctx. The candidate stays only if
-// its pass is on record and the branch has it.
+// keepOrRevert ends a turn, whatever has become of ctx. What may not stay is reverted.
 func (b Branch) keepOrRevert(ctx context.Context, turn *landing.Turn, out Outcome) (Outcome, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
-	if out.Candidate.Commit == "" {
+	if out.Landing.Phase() == journal.Solving {
 		if err := turn.Release(ctx); err != nil {
 			hclog.FromContext(ctx).Warn("could not release the turn; the next job will take it over", "error", err)
 		}
 		return out, nil
 	}
-	if out.Verdict != journal.Passed || !out.Candidate.Landed { // else the branch was read or moved just now
-		if err := turn.Refresh(ctx); err != nil {
+	if !out.Landing.mayStay() {
+		err := turn.Refresh(ctx)
+		if err == nil {
+			out, err = look(ctx, turn, out)
+		}
+		if err != nil {
 			return out, err
 		}
 	}
-	out, err := look(ctx, turn, out)
-	if err != nil {
+	if !out.Landing.mayStay() {
+		return b.revert(ctx, turn, out)
+	}
+	if err := turn.Keep(ctx, out.Landing.Candidate.Commit); err != nil {
 		return out, err
 	}
-	if out.Verdict == journal.Passed && out.Fate.State == landing.Standing {
-		return b.keep(ctx, turn, out)
-	}
-	return b.revert(ctx, turn, out)
-}
-
-func (b Branch) keep(ctx context.Context, turn *landing.Turn, out Outcome) (Outcome, error) {
-	if err := turn.Keep(ctx, out.Candidate.Commit); err != nil {
-		return out, err
-	}
-	if commit := out.Fate.Commit; commit != out.Candidate.Commit && commit != out.Retested {
-		b.Progress.Warn(fmt.Sprintf("commit %s passed, and someone has since rewritten it as %s", out.Candidate.Commit, commit))
-	}
-	out.Passed, out.Settled = true, true
-	out.Failure, out.Rework = nil, nil
+	out.Passed, out.Failure, out.Rework = true, nil, nil
+	out.Landing.Settled = true
 	return out, fault.At(ctx, fault.Released)
 }
 
 // revert takes off the branch whatever of the candidate is on it, or owns up.
 func (b Branch) revert(ctx context.Context, turn *landing.Turn, out Outcome) (Outcome, error) {
 	var stuck *landing.RevertError
-	if out.Fate.OnBranch() {
+	if out.Landing.Fate.OnBranch() {
 		leave := b.Progress.Visit(proto.StageRevert)
-		commit := cmp.Or(out.Fate.Commit, out.Candidate.Commit)
+		commit := cmp.Or(out.Landing.Fate.Commit, out.Landing.Candidate.Commit)
 		b.Progress.Say(proto.Event{Kind: proto.EventRevert, Branch: b.Name, Commit: commit, Message: "reverting " + short(commit)})
-		fate, err := turn.Revert(ctx, out.Candidate, whyReverted(out))
+		fate, err := turn.Revert(ctx, out.Landing.Candidate, whyReverted(out))
 		if err != nil && !errors.As(err, &stuck) {
 			return out, err
 		}
-		out.Fate = fate
+		out.Landing.Fate = fate
+		out.Landing.Tip = cmp.Or(fate.Tip, out.Landing.Tip)
 		leave()
 	}
 	// This also fences out a push of ours that may still be on its way.
 	if err := turn.Release(ctx); err != nil && stuck == nil {
 		return out, err
 	}
-	out.Settled = true
+	out.Landing.Settled = true
 	switch {
 	case stuck != nil:
-		out.Passed, out.Failure, out.Rework = false, revertFailed(stuck, out.Candidate.Commit), nil
-	case out.Verdict == journal.Failed:
+		out.Passed, out.Failure, out.Rework = false, revertFailed(stuck, out.Landing), nil
+	case out.Landing.Phase() == journal.Reverting:
 		out.Failure = blindFailure(out.Blind, describe(b.Name, out))
-	case out.Failure != nil && out.Candidate.Landed && out.Rework == nil:
+	case out.Failure != nil && out.Landing.Candidate.Landed && out.Rework == nil:
 		failure := *out.Failure
 		failure.Rationale += " " + describe(b.Name, out)
 		out.Failure = &failure
@@ -120,10 +113,12 @@ func (b Branch) revert(ctx context.Context, turn *landing.Turn, out Outcome) (Ou
 
 func whyReverted(out Outcome) string {
 	switch {
-	case out.Verdict == journal.Failed:
+	case out.Landing.Phase() == journal.Reverting:
 		return "It failed its blind tests."
 	case out.Failure != nil:
 		return "It was rewritten, and no longer passes its definition of done."
+	case out.Landing.Phase() == journal.Keeping:
+		return "It was rewritten, and was stopped before its checks had passed again."
 	}
 	return "It was stopped before its blind tests had passed."
 }

@@ -33,6 +33,7 @@ type Entry struct {
 	Version   int     `json:"version"`
 	Candidate string  `json:"candidate,omitempty"` // a commit that may be on the branch
 	Verdict   Verdict `json:"verdict,omitempty"`   // of its blind tests
+	Tested    string  `json:"tested,omitempty"`    // the commit that they ran on; if empty, the candidate
 	Landed    bool    `json:"landed,omitempty"`    // the candidate has been seen on the branch
 	Attempt   int     `json:"attempt"`             // blind attempts that have failed before
 

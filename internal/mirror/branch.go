@@ -137,9 +137,9 @@ func (m *Mirror) listLocal(ctx context.Context, name string) (Branch, error) {
 	return b, err
 }
 
-// Settled returns the newest commit of a branch that does not rest on an
+// Trusted returns the newest commit of a branch that does not rest on an
 // unverified one of ours.
-func (m *Mirror) Settled(ctx context.Context, b Branch) (string, error) {
+func (m *Mirror) Trusted(ctx context.Context, b Branch) (string, error) {
 	if b.Turn.Pending == "" {
 		return b.Commit, nil
 	}

@@ -11,13 +11,10 @@ import (
 )
 
 // Commit is a checked tree on the base that it was judged on. Nothing else can land.
-type Commit struct{ hash, parent string }
+type Commit struct{ hash string }
 
 // Hash names the commit in the mirror.
 func (c Commit) Hash() string { return c.hash }
-
-// Parent is the only tip that the commit can land on.
-func (c Commit) Parent() string { return c.parent }
 
 // Commit makes the change's commit. The caller chooses its words and its author,
 // but neither its tree nor its parent.
@@ -25,10 +22,9 @@ func (c Checked) Commit(ctx context.Context, m *mirror.Mirror, message string, s
 	if !c.verdict.Passed {
 		return Commit{}, errors.New("a tree with no verdict cannot become a commit")
 	}
-	parent := c.change.Base().Parent
-	hash, err := m.Author(ctx, git.Commit{Tree: c.change.Tree(), Parent: parent, Message: message}, settings)
+	hash, err := m.Author(ctx, git.Commit{Tree: c.change.Tree(), Parent: c.change.Base().Parent, Message: message}, settings)
 	if err != nil {
 		return Commit{}, fmt.Errorf("make the commit: %w", err)
 	}
-	return Commit{hash: hash, parent: parent}, nil
+	return Commit{hash: hash}, nil
 }

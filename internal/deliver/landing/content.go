@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,95 +14,135 @@ import (
 	"github.com/coderunner/code-runner/internal/mirror"
 )
 
-// findByContent is for a change that had landed, and of which the history shows no
+// content looks for a candidate's change in the files of later commits.
+type content struct {
+	mirror   *mirror.Mirror
+	commit   string
+	original change.Change // what that commit did
+}
+
+// withoutHistory is for a change that had landed, and of which the history shows no
 // sign, as after a squash or a new message. undo would take it out of the tip.
-func findByContent(ctx context.Context, m *mirror.Mirror, original change.Change, commit string, undo mirror.Merged) (Fate, error) {
+func (c content) withoutHistory(ctx context.Context, undo mirror.Merged) (Fate, error) {
 	tip := undo.Change.Base().Commit
-	whole, err := undoesAll(ctx, m, original, undo)
-	if err != nil {
-		return Fate{}, err
-	}
-	if whole {
-		carrier, err := firstWithAll(ctx, m, original, commit, undo.Change)
+	carrier, err := c.carrier(ctx, undo, c.original.Base().Parent)
+	if err != nil || carrier != "" {
 		return Fate{State: Standing, Tip: tip, Commit: carrier}, err
 	}
-	remains := undo.Change.Paths()
-	for _, path := range undo.Conflicts {
-		if left, err := leavesLines(m, original, tip, path); err != nil {
+	remains, err := c.remains(undo)
+	if len(remains) == 0 {
+		return Fate{State: Removed, Tip: tip}, err
+	}
+	return Fate{State: Scattered, Tip: tip, Remains: remains}, err
+}
+
+// despiteRevert is for a change that a commit claims to revert, and of which the tip
+// may have something all the same. It still stands if that revert was only of a part,
+// or a person has brought it all back. What another job has landed is that job's.
+func (c content) despiteRevert(ctx context.Context, fate Fate, undo mirror.Merged) (Fate, error) {
+	if !fate.RevertedByUs {
+		undoThen, err := c.mirror.Undo(ctx, c.commit, fate.Revert)
+		if err != nil {
 			return Fate{}, err
-		} else if left {
-			remains = append(remains, path)
+		}
+		if left, err := c.remains(undoThen); err != nil || len(left) > 0 {
+			return Fate{State: Standing, Tip: fate.Tip, Commit: fate.Commit}, err
 		}
 	}
-	if len(remains) == 0 {
-		return Fate{State: Removed, Tip: tip}, nil
+	fate.Remains = undo.Change.Paths()
+	carrier, err := c.carrier(ctx, undo, fate.Revert)
+	if err != nil || carrier == "" {
+		return fate, err
 	}
-	return Fate{State: Scattered, Tip: tip, Remains: remains}, nil
+	commit, err := c.mirror.Objects.Commit(carrier)
+	if err != nil || jobOf(commit.Message) != "" {
+		return fate, err
+	}
+	return Fate{State: Standing, Tip: fate.Tip, Commit: carrier}, nil
 }
 
-// undoesAll reports whether undo takes out as much as original put in, and puts
-// back as much as it took out. Less may be a person's own, like edit.
-func undoesAll(ctx context.Context, m *mirror.Mirror, original change.Change, undo mirror.Merged) (bool, error) {
-	if len(undo.Conflicts) > 0 {
-		return false, nil
-	}
-	_, made, err := m.Patch(ctx, original.Base().Commit, original.Tree())
-	if err != nil {
-		return false, err
-	}
-	_, found, err := m.Patch(ctx, undo.Change.Tree(), undo.Change.Base().Commit)
-	return made == found, err
-}
-
-// firstWithAll returns the oldest commit, since the original's parent, that holds all of its change.
-func firstWithAll(ctx context.Context, m *mirror.Mirror, original change.Change, commit string, undo change.Change) (string, error) {
-	tip := undo.Base().Commit
-	suspects, err := m.Git().With("GIT_LITERAL_PATHSPECS=1").Run(ctx,
-		append([]string{"rev-list", "--reverse", "--topo-order", tip, "^" + original.Base().Parent, "--"}, undo.Paths()...)...)
-	if err != nil {
+// carrier returns the oldest commit after since that holds the whole change, or ""
+// if the tip that undo is for does not hold it all.
+func (c content) carrier(ctx context.Context, undo mirror.Merged, since string) (string, error) {
+	if whole, err := c.undoesAll(ctx, undo); err != nil || !whole {
 		return "", err
 	}
+	tip := undo.Change.Base().Commit
+	suspects, err := c.mirror.Git().With("GIT_LITERAL_PATHSPECS=1").Run(ctx,
+		append([]string{"rev-list", "--reverse", "--topo-order", tip, "^" + since, "--"}, undo.Change.Paths()...)...)
+	if err != nil {
+		return "", fmt.Errorf("list the commits that touch the change's files: %w", err)
+	}
 	for suspect := range strings.FieldsSeq(suspects) {
-		undoThere, err := m.Undo(ctx, commit, suspect)
+		undoThere, err := c.mirror.Undo(ctx, c.commit, suspect)
 		if err != nil {
 			return "", err
 		}
-		if whole, err := undoesAll(ctx, m, original, undoThere); whole || err != nil {
+		if whole, err := c.undoesAll(ctx, undoThere); whole || err != nil {
 			return suspect, err
 		}
 	}
 	return tip, nil
 }
 
-// leavesLines reports whether a file of the tip may still hold some of a change.
+// undoesAll reports whether undo takes out as much as the change put in, and puts
+// back as much as it took out. Less may be a like edit of a person's own.
+func (c content) undoesAll(ctx context.Context, undo mirror.Merged) (bool, error) {
+	if len(undo.Conflicts) > 0 {
+		return false, nil
+	}
+	_, made, err := c.mirror.Patch(ctx, c.original.Base().Commit, c.original.Tree())
+	if err != nil {
+		return false, err
+	}
+	_, found, err := c.mirror.Patch(ctx, undo.Change.Tree(), undo.Change.Base().Commit)
+	return made == found, err
+}
+
+// remains lists the files that may hold some of the change, in the commit that undo is for.
+func (c content) remains(undo mirror.Merged) ([]string, error) {
+	files := undo.Change.Paths()
+	for _, path := range undo.Conflicts {
+		left, err := c.leavesLines(undo.Change.Base().Commit, path)
+		if err != nil {
+			return nil, fmt.Errorf("look for the change's lines in %s: %w", path, err)
+		}
+		if left {
+			files = append(files, path)
+		}
+	}
+	return files, nil
+}
+
+// leavesLines reports whether a file of a commit may still hold some of the change.
 // That is ruled out only if the change added lines to it, and none is there.
-func leavesLines(m *mirror.Mirror, original change.Change, tip, path string) (bool, error) {
-	files := original.Files()
+func (c content) leavesLines(hash, path string) (bool, error) {
+	m, files := c.mirror, c.original.Files()
 	i := slices.IndexFunc(files, func(file git.Change) bool { return file.Path == path })
 	if i < 0 { // it has been renamed
 		return true, nil
 	}
-	top, err := m.Objects.Commit(tip)
+	commit, err := m.Objects.Commit(hash)
 	if err != nil {
 		return false, err
 	}
-	present, err := m.Objects.Lookup(top.Tree, path)
+	present, err := m.Objects.Lookup(commit.Tree, path)
 	if err != nil {
 		return false, err
 	}
 	before, beforeErr := lineSet(m, files[i].Old)
-	after, afterErr := lineSet(m, files[i].New)
+	added, addedErr := lineSet(m, files[i].New)
 	now, nowErr := lineSet(m, present)
-	if err := errors.Join(beforeErr, afterErr, nowErr); err != nil {
+	if err := errors.Join(beforeErr, addedErr, nowErr); err != nil {
 		return false, err
 	}
-	maps.DeleteFunc(after, func(line string, _ bool) bool { return before[line] })
-	for added := range after {
-		if now[added] {
+	maps.DeleteFunc(added, func(line string, _ bool) bool { return before[line] })
+	for line := range added {
+		if now[line] {
 			return true, nil
 		}
 	}
-	return len(after) == 0, nil
+	return len(added) == 0, nil
 }
 
 func lineSet(m *mirror.Mirror, file git.Entry) (map[string]bool, error) {

@@ -25,7 +25,7 @@ type State int
 const (
 	NeverLanded State = iota // as far as anything shows
 	Standing                 // it is on the branch, perhaps in a commit that a person has rewritten
-	Reverted                 // a revert commit names it
+	Reverted                 // a revert commit has undone all of it
 	Removed                  // it landed, and a person has taken it off in some other way
 	Scattered                // its commit has gone, but some of its lines are still there
 )
@@ -39,7 +39,7 @@ type Fate struct {
 	Revert string // with Reverted, the commit that undid it
 
 	RevertedByUs bool     // by a worker, and not by a person
-	Remains      []string // with Scattered or Reverted, the files that hold some of the change all the same
+	Remains      []string // with Scattered, the files that hold some of it; with Reverted, those to which a later commit made the same change
 }
 
 // OnBranch reports whether the change, or a part of it, is on the branch by the job's doing.
@@ -85,17 +85,37 @@ func readFate(ctx context.Context, m *mirror.Mirror, tip string, c Candidate) (F
 	}
 
 	undo, err := m.Undo(ctx, c.Commit, tip)
-	switch {
-	case err != nil:
+	if err != nil {
 		return Fate{}, err
-	case fate.State == Reverted:
-		fate.Remains = undo.Change.Paths()
+	}
+	found := content{mirror: m, commit: c.Commit, original: original}
+	switch {
 	case undo.Change.Empty() && len(undo.Conflicts) == 0:
-		fate.State = Removed
+		return fate.withoutContent(c), nil
+	case fate.State == Reverted:
+		return found.despiteRevert(ctx, fate, undo)
 	case fate.State == NeverLanded:
-		return findByContent(ctx, m, original, c.Commit, undo)
+		return found.withoutHistory(ctx, undo)
+	case c.Landed || fate.Commit == c.Commit:
+		return fate, nil
+	}
+	// Only a trailer speaks for it, and another run may have had the same job id.
+	if whole, err := found.undoesAll(ctx, undo); err != nil || !whole {
+		return Fate{Tip: tip}, err
 	}
 	return fate, nil
+}
+
+// withoutContent is what the history showed of a candidate, once the files show none of its change.
+func (f Fate) withoutContent(c Candidate) Fate {
+	switch {
+	case f.State == Reverted:
+		return f
+	case !c.Landed && f.Commit != c.Commit:
+		return Fate{Tip: f.Tip}
+	}
+	f.State = Removed
+	return f
 }
 
 // readHistory looks, among the commits since parent, for the candidate's own or

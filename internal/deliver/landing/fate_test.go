@@ -53,7 +53,19 @@ func TestFate(t *testing.T) {
 		},
 		"reverted, then brought back": {
 			person: ourRevert + "git revert --no-edit main",
+			want:   Fate{State: Standing, Commit: "main"},
+		},
+		"reverted, then made by another job": {
+			person: ourRevert + `git cherry-pick -n job; git commit -m other -m "Code-Runner-Job: other"`,
 			want:   Fate{State: Reverted, Commit: "job", Revert: "main~", RevertedByUs: true, Remains: []string{"a", "b"}},
+		},
+		"reverted, then edited": {
+			person: ourRevert + "echo mine > b; git commit -am mine",
+			want:   Fate{State: Reverted, Commit: "job", Revert: "main~", RevertedByUs: true},
+		},
+		"half reverted": {person: "git revert -n job; git checkout job b; git commit --no-edit", want: Fate{State: Standing, Commit: "job"}},
+		"another run with the same id": {
+			person: drop + `echo other > a; git commit -a -C job`, unknown: true, want: Fate{State: NeverLanded},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

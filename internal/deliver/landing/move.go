@@ -20,18 +20,12 @@ var (
 	checkoutWait = retry.Policy{First: 20 * time.Millisecond, Longest: 500 * time.Millisecond, Within: 15 * time.Second}
 )
 
-// isRefusal reports whether the source answered a push, and turned it down.
-func isRefusal(err error) bool {
-	code := problem.CodeOf(err)
-	return code == mirror.Rejected || code == mirror.Declined
-}
-
 // moveBranch is move for the branch itself. A host need not say which ref of a push
 // it refused, so after a refusal the turn ref is tried alone.
 func (t *Turn) moveBranch(ctx context.Context, u mirror.Update, record mirror.Turn) error {
 	from := t.seen.Commit
 	refused := t.move(ctx, u, record)
-	if !isRefusal(refused) || t.noRefs {
+	if problem.CodeOf(refused) != mirror.Rejected || t.noRefs {
 		return refused
 	}
 	if err := t.renew(ctx); err != nil {
@@ -61,14 +55,14 @@ func (t *Turn) move(ctx context.Context, u mirror.Update, record mirror.Turn) er
 		return t.write(ctx, u, record)
 	}
 	notDeleted := t.update(ctx, u, record)
-	locked := problem.CodeOf(notDeleted) == mirror.Locked
-	if !locked && !isRefusal(notDeleted) {
+	code := problem.CodeOf(notDeleted)
+	if code != mirror.Locked && code != mirror.Rejected && code != mirror.Declined {
 		return notDeleted
 	}
 	if err := t.write(ctx, u, record); err != nil {
 		return err
 	}
-	if locked {
+	if code == mirror.Locked {
 		t.request.Progress.Warn(fmt.Sprintf("the turn ref was marked as free, since it could not be deleted: %v", problem.From(notDeleted)))
 	}
 	return nil

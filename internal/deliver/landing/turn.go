@@ -155,7 +155,7 @@ func (t *Turn) Claim(ctx context.Context) error {
 // renew writes our record afresh, and so finds out whether the source takes turn refs.
 func (t *Turn) renew(ctx context.Context) error {
 	err := t.move(ctx, t.stay(), t.record(t.seen.Turn.Pending))
-	if !isRefusal(err) {
+	if problem.CodeOf(err) != mirror.Rejected { // an outage is no reason to go without the fence
 		return err
 	}
 	t.noRefs = true
@@ -199,6 +199,18 @@ func (t *Turn) Refresh(ctx context.Context) error {
 	if lost {
 		t.claimed = false
 		return ErrTurnLost
+	}
+	return nil
+}
+
+// Unmoved looks at the source again, and returns the race that the turn has lost since its last look, if any.
+func (t *Turn) Unmoved(ctx context.Context) error {
+	before := t.seen.Commit
+	if err := t.Refresh(ctx); err != nil {
+		return err
+	}
+	if t.seen.Commit != before {
+		return ErrMoved
 	}
 	return nil
 }
