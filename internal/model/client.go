@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -50,7 +51,7 @@ func New(name string, backend config.Backend) (*Client, error) {
 	c := &Client{name: name, backend: backend}
 	address, err := url.Parse(backend.BaseURL)
 	if err != nil || address.Host == "" {
-		return nil, &Error{backend: name, message: "base_url is not a URL", fix: "correct it in the config"}
+		return nil, &Error{backend: name, problem: problem.Problem{Cause: "base_url is not a URL", Fix: "correct it in the config"}}
 	}
 	switch backend.API {
 	case config.APIOpenAIChat:
@@ -61,7 +62,7 @@ func New(name string, backend config.Backend) (*Client, error) {
 	case config.APIAnthropic:
 		c.format, c.path = anthropic{}, "/messages"
 	default:
-		return nil, &Error{backend: name, message: fmt.Sprintf("api %q is not a wire format", backend.API)}
+		return nil, &Error{backend: name, problem: problem.Problem{Cause: fmt.Sprintf("api %q is not a wire format", backend.API)}}
 	}
 	base := strings.TrimSuffix(strings.TrimRight(address.Path, "/"), c.path)
 	if backend.API == config.APIAnthropic && !strings.HasSuffix(base, "/v1") {
@@ -72,7 +73,7 @@ func New(name string, backend config.Backend) (*Client, error) {
 	c.url = address
 	c.header, c.secrets, err = credentials(backend, address)
 	if err != nil {
-		return nil, &Error{backend: name, message: err.Error(), fix: "set it where the worker runs"}
+		return nil, &Error{backend: name, problem: problem.Problem{Cause: err.Error(), Fix: "set it where the worker runs"}}
 	}
 	return c, nil
 }
@@ -128,14 +129,14 @@ func (c *Client) send(ctx context.Context, body []byte) (exchanged, error) {
 	case ctx.Err() != nil:
 		return got, context.Cause(ctx)
 	case watched.Err() != nil:
-		failure = &Error{kind: temporary, message: fmt.Sprintf("no output for %s", idleTimeout), fix: "raise idle_timeout if the model is that slow"}
+		failure = &Error{kind: temporary, problem: problem.Problem{Cause: fmt.Sprintf("no output for %s", idleTimeout), Fix: "raise idle_timeout if the model is that slow"}}
 	case err != nil:
 		failure = transportError(err)
 	default:
-		failure = &Error{kind: temporary, message: "the reply ended before its closing event", fix: "check that api is the format that the server speaks"}
+		failure = &Error{kind: temporary, problem: problem.Problem{Cause: "the reply ended before its closing event", Fix: "check that api is the format that the server speaks"}}
 	}
 	failure.backend = c.name
-	failure.message = c.secrets.clean(failure.message)
+	failure.problem.Cause = c.secrets.clean(failure.problem.Cause)
 	return got, failure
 }
 

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // ErrOverflow matches an *Error that says the conversation no longer fits the
@@ -20,9 +22,10 @@ var ErrOverflow = errors.New("the conversation does not fit the model's context 
 
 // Error is a backend's failure to give a reply. It holds no key.
 type Error struct {
-	backend, message, fix string
-	kind                  kind
-	retryAfter            time.Duration
+	backend    string
+	problem    problem.Problem
+	kind       kind
+	retryAfter time.Duration
 }
 
 type kind int
@@ -34,14 +37,10 @@ const (
 )
 
 func (e *Error) Error() string {
-	text := e.message
-	if e.backend != "" {
-		text = fmt.Sprintf("backend %q: %s", e.backend, text)
+	if e.backend == "" {
+		return e.problem.Error()
 	}
-	if e.fix != "" {
-		text += "; " + e.fix
-	}
-	return text
+	return fmt.Sprintf("backend %q: %v", e.backend, &e.problem)
 }
 
 // Temporary reports whether the same request may succeed later.
@@ -70,7 +69,7 @@ func responseError(response *http.Response, body []byte) *Error {
 	e := serverError(response.StatusCode, body)
 	switch response.Header.Get("X-Should-Retry") {
 	case "true":
-		if e.kind == permanent && e.fix == "" {
+		if e.kind == permanent && e.problem.Fix == "" {
 			e.kind = temporary
 		}
 	case "false":
@@ -80,7 +79,7 @@ func responseError(response *http.Response, body []byte) *Error {
 	}
 	e.retryAfter = retryAfter(response.Header)
 	if e.retryAfter > time.Minute {
-		e.fix = cmp.Or(e.fix, "the server asks for a wait of "+e.retryAfter.Round(time.Second).String())
+		e.problem.Fix = cmp.Or(e.problem.Fix, "the server asks for a wait of "+e.retryAfter.Round(time.Second).String())
 	}
 	return e
 }
@@ -88,26 +87,26 @@ func responseError(response *http.Response, body []byte) *Error {
 // serverError classifies what a server said. status is 0 for an error inside a stream.
 func serverError(status int, body []byte) *Error {
 	message, code := errorFields(body)
-	e := &Error{message: "the server reported: " + message}
+	e := &Error{problem: problem.Problem{Cause: "the server reported: " + message}}
 	if status != 0 {
-		e.message = strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", status, message), ": ")
+		e.problem.Cause = strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", status, message), ": ")
 	} else if code >= 400 && code < 600 {
 		status = code
 	}
 	switch {
 	case overflowText.Match(body) || status == http.StatusRequestEntityTooLarge:
 		e.kind = overflow
-		e.fix = "shorten the task, or use a model with a larger context window"
+		e.problem.Fix = "shorten the task, or use a model with a larger context window"
 	case quotaText.Match(body) || status == http.StatusPaymentRequired:
-		e.fix = "add credit or quota to the account"
+		e.problem.Fix = "add credit or quota to the account"
 	case keyText.Match(body) || status == http.StatusUnauthorized || status == http.StatusForbidden:
-		e.fix = fixKey
+		e.problem.Fix = fixKey
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
-		e.fix = "check base_url, api and model"
+		e.problem.Fix = "check base_url, api and model"
 	case status >= 300 && status < 400:
-		e.fix = "redirects are not followed, so set base_url to the final address"
+		e.problem.Fix = "redirects are not followed, so set base_url to the final address"
 	case strings.Contains(message, "not support tools"):
-		e.fix = "set edit_format: text"
+		e.problem.Fix = "set edit_format: text"
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests,
 		status >= 500, status == 0 && !faultText.Match(body):
 		e.kind = temporary
@@ -137,17 +136,17 @@ func transportError(err error) *Error {
 	}
 	var untrusted *tls.CertificateVerificationError
 	if errors.As(err, &untrusted) || errors.Is(err, http.ErrSchemeMismatch) {
-		return &Error{message: err.Error(), fix: "check base_url, and name a private authority in SSL_CERT_FILE"}
+		return &Error{problem: problem.Problem{Cause: err.Error(), Fix: "check base_url, and name a private authority in SSL_CERT_FILE"}}
 	}
-	return &Error{kind: temporary, message: err.Error(), fix: "check that the server at base_url is up"}
+	return &Error{kind: temporary, problem: problem.Problem{Cause: err.Error(), Fix: "check that the server at base_url is up"}}
 }
 
 // malformed is for an event that is not the format's JSON, as when a stream is cut mid-line.
 func malformed(err error) *Error {
-	return &Error{kind: temporary, message: "the reply is malformed: " + err.Error(), fix: "check that api is the format that the server speaks"}
+	return &Error{kind: temporary, problem: problem.Problem{Cause: "the reply is malformed: " + err.Error(), Fix: "check that api is the format that the server speaks"}}
 }
 
 // Unusable returns the permanent failure of a backend that cannot be used as it is configured.
 func Unusable(backend, message, fix string) error {
-	return &Error{backend: backend, message: message, fix: fix}
+	return &Error{backend: backend, problem: problem.Problem{Cause: message, Fix: fix}}
 }

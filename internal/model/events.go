@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // maxReplyBytes leaves room for the longest replies, at some 300 bytes of framing a token.
@@ -22,7 +24,7 @@ func readEvents(body io.Reader, take func(data []byte) error) error {
 	err := splitEvents(bufio.NewReader(limited), take)
 	switch {
 	case limited.N == 0:
-		return &Error{message: fmt.Sprintf("the reply is larger than %d MB", maxReplyBytes>>20), fix: "set an output cap in params"}
+		return &Error{problem: problem.Problem{Cause: fmt.Sprintf("the reply is larger than %d MB", maxReplyBytes>>20), Fix: "set an output cap in params"}}
 	case errors.Is(err, errLastEvent), errors.Is(err, io.EOF):
 		return nil
 	}
@@ -45,7 +47,7 @@ func splitEvents(reader *bufio.Reader, take func(data []byte) error) error {
 				}
 				return take(append(line, rest...))
 			case '<':
-				return &Error{message: "the server answered with a web page", fix: "check base_url, which often ends in /v1"}
+				return &Error{problem: problem.Problem{Cause: "the server answered with a web page", Fix: "check base_url, which often ends in /v1"}}
 			}
 		}
 		field, value, _ := bytes.Cut(line, []byte(":"))

@@ -32,7 +32,7 @@ func Probe(ctx context.Context, backend config.Backend) error {
 	if failure == nil {
 		return nil
 	}
-	failure.message = c.secrets.clean(failure.message)
+	failure.problem.Cause = c.secrets.clean(failure.problem.Cause)
 	return failure
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -27,7 +28,7 @@ const (
 func (c *Client) exchange(ctx context.Context, request object) (exchanged, error) {
 	body, err := c.encode(request)
 	if err != nil {
-		return exchanged{}, &Error{backend: c.name, message: "encoding the request: " + err.Error(), fix: "check params"}
+		return exchanged{}, &Error{backend: c.name, problem: problem.Problem{Cause: "encoding the request: " + err.Error(), Fix: "check params"}}
 	}
 	var got exchanged
 	var spent proto.Usage
@@ -42,7 +43,7 @@ func (c *Client) exchange(ctx context.Context, request object) (exchanged, error
 	})
 	got.spent = spent
 	if failure, ok := errors.AsType[*Error](err); ok && failure.Temporary() && tries > 1 {
-		failure.message += fmt.Sprintf(" (tried %d times)", tries)
+		failure.problem.Cause += fmt.Sprintf(" (tried %d times)", tries)
 	}
 	return got, err
 }
