@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
@@ -78,6 +79,7 @@ func TestABlindTestThatTimesOutIsReverted(t *testing.T) {
 }
 
 func TestTheJobsTimeoutRevertsToo(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	f := newFixture(t, nil)
 	f.run(f.job(fields{"blind_tests": "sleep 600", "timeout_seconds": 3}, fix), proto.ReasonTimeout)

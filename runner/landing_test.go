@@ -6,12 +6,14 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
 )
 
 func TestEightJobsAtOnceAllLand(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, name := range []string{"one state directory", "two state directories", "a bare remote"} {
 		t.Run(name, func(t *testing.T) {

@@ -197,6 +197,7 @@ func TestARevertThatIsBlockedForGoodIsOwnedUpTo(t *testing.T) {
 }
 
 func TestAStalePackedRefsLockIsNamedAndStopsNothing(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, bare := range []bool{false, true} {
 		f := newFixture(t, nil)

@@ -313,6 +313,7 @@ func (f *fixture) outage(left *atomic.Int64) string {
 }
 
 func TestAnOutageIsNeitherARuleNorAReasonToGoUnfenced(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	f := newFixture(t, nil)
 	source := f.remote()

@@ -172,6 +172,7 @@ func TestHooksDoNotRunAndPreflightSaysSo(t *testing.T) {
 }
 
 func TestIndexLock(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	t.Run("held briefly", func(t *testing.T) {
 		f := newFixture(t, nil)

@@ -74,6 +74,7 @@ func TestALockedFolderIsReadAndCleanedUp(t *testing.T) {
 }
 
 func TestPythonsFalseGreens(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	testenv.NeedTool(t, "python3")
 	const (
@@ -112,6 +113,7 @@ func TestPythonsFalseGreens(t *testing.T) {
 }
 
 func TestGosFalseGreens(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const (
 		code  = "package calc\n\nfunc Add(a, b int) int { return a - b }\n"

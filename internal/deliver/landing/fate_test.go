@@ -2,7 +2,6 @@ package landing
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
-	"github.com/coderunner/code-runner/internal/mirror"
 )
 
 func TestMain(m *testing.M) {
@@ -78,14 +76,7 @@ func TestFate(t *testing.T) {
 			repo.Git("tag", "job")
 			repo.Git("-c", "alias.person=!set -e; "+test.person, "person")
 
-			source, err := mirror.Locate(t.Context(), repo.Dir, "")
-			if err != nil {
-				t.Fatal(err)
-			}
-			m, err := mirror.Open(t.Context(), filepath.Join(t.TempDir(), "mirror.git"), source)
-			if err != nil {
-				t.Fatal(err)
-			}
+			m := mirrorOf(t, repo)
 			want := test.want
 			want.Tip = "main"
 			for _, revision := range []*string{&want.Tip, &want.Commit, &want.Revert} {
