@@ -98,10 +98,10 @@ func (l *lab) shell(dir, script string, args ...string) error {
 }
 
 // runJob is one whole `code-runner run`, which must pass.
-func (l *lab) runJob(state string, job proto.Job) (func() error, error) {
+func (l *lab) runJob(binary, state string, job proto.Job) (func() error, error) {
 	data, err := json.Marshal(job)
 	return func() error {
-		cmd := l.command(l.scratch, l.options.binary, "run", "-", "--json", "--state-dir", state)
+		cmd := l.command(l.scratch, binary, "run", "-", "--json", "--state-dir", state)
 		cmd.Stdin = bytes.NewReader(data)
 		_, err := output(cmd)
 		return err

@@ -28,11 +28,12 @@ var parts = []part{
 	{"soak-embedded", func(l *lab) error { return l.soak() }},
 	{"module", (*lab).realModule},
 	{"agents", (*lab).otherAgents},
+	{"builds", (*lab).otherBuild},
 }
 
 type options struct {
 	binary, dir, only, trees string
-	aider, mini              string
+	aider, mini, against     string
 	runs, soakJobs           int
 }
 
@@ -46,6 +47,7 @@ func main() {
 	flag.IntVar(&o.soakJobs, "jobs", 2000, "jobs in the soak")
 	flag.StringVar(&o.aider, "aider", "", "the aider program to compare with")
 	flag.StringVar(&o.mini, "mini", "", "mini-swe-agent's mini program to compare with")
+	flag.StringVar(&o.against, "against", "", "another build of code-runner to compare with")
 	flag.Parse()
 	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

@@ -32,7 +32,7 @@ func (l *lab) realModule() error {
 	ours := func() (func() error, error) {
 		marker := rand.Text()
 		l.model.Script(marker, scripted.Do(scripted.Tool("edit_file", map[string]any{"path": faultyFile, "old_text": "\t\t" + faultyLine + " // fault", "new_text": "\t\t" + mended()})))
-		return l.runJob(filepath.Join(l.scratch, "state-module"), proto.Job{
+		return l.runJob(l.options.binary, filepath.Join(l.scratch, "state-module"), proto.Job{
 			TaskID: "bench", Prompt: "Mend ExactArgs. " + marker, Cwd: repo, Allowlist: []string{faultyFile}, DefinitionOfDone: &proto.Check{Command: moduleCheck},
 		})
 	}

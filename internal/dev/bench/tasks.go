@@ -27,8 +27,13 @@ func trivialJob(repo, value string, land bool) proto.Job {
 
 // ours is a trivial task through `code-runner run`. With no state, each run gets a new one.
 func (l *lab) ours(tree, state string, land bool) side {
+	return l.trivialTask(l.options.binary, "ours", tree, state, land)
+}
+
+// trivialTask is ours for any build, in the copy of tree that owner has.
+func (l *lab) trivialTask(binary, owner, tree, state string, land bool) side {
 	return func() (func() error, error) {
-		repo, err := l.checkout(tree, "ours")
+		repo, err := l.checkout(tree, owner)
 		if err != nil {
 			return nil, err
 		}
@@ -40,7 +45,7 @@ func (l *lab) ours(tree, state string, land bool) side {
 		}
 		value := rand.Text()
 		l.model.Script(value, scripted.Do(scripted.Write(valueFile, value+"\n")))
-		return l.runJob(dir, trivialJob(repo, value, land))
+		return l.runJob(binary, dir, trivialJob(repo, value, land))
 	}
 }
 
@@ -82,6 +87,27 @@ func (l *lab) coldTasks() error {
 			return err
 		}
 		printRatio("Cold task, "+treeLabel(tree)+", against plain git", times[0], times[1], 2)
+	}
+	return nil
+}
+
+// otherBuild takes turns with another build, which shows a smaller difference than two runs of the benchmark can.
+func (l *lab) otherBuild() error {
+	if l.options.against == "" {
+		printRow("Landed task, against another build", "not run: see -help", "", "", "")
+		return nil
+	}
+	binary, err := filepath.Abs(l.options.against)
+	if err != nil {
+		return err
+	}
+	for tree := range strings.SplitSeq(l.options.trees, ",") {
+		theirs := l.trivialTask(binary, "other", tree, "other-"+tree, true)
+		times, err := interleave(2, 3*l.options.runs, l.ours(tree, tree, true), theirs)
+		if err != nil {
+			return err
+		}
+		printRatio("Landed task, "+treeLabel(tree)+", against that build", times[0], times[1], 0)
 	}
 	return nil
 }
