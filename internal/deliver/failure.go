@@ -26,7 +26,8 @@ func describe(branch string, out Outcome) string {
 	case fate.State == landing.NeverLanded:
 		return fmt.Sprintf("It is not on %s.", branch)
 	case fate.Tip == "":
-		return fmt.Sprintf("The branch %s has been deleted, and the change with it.", branch)
+		return fmt.Sprintf("The branch %s was deleted or renamed, so nothing was reverted. To see whether another has the change, run git branch --contains %s.",
+			branch, out.Landing.Candidate.Commit)
 	case fate.State == landing.Removed:
 		return fmt.Sprintf("Someone has taken commit %s off %s, or undone it.", out.Landing.Candidate.Commit, branch)
 	case len(fate.Remains) > 0:
@@ -76,7 +77,7 @@ func takenOff(branch string, out Outcome) *proto.CourseCorrection {
 }
 
 func branchDeleted(branch string) *proto.CourseCorrection {
-	c := conflict("The branch %s was deleted during the job, and was not made again.", branch)
+	c := conflict("The branch %s was deleted or renamed during the job, and was not made again.", branch)
 	c.Errors = []proto.FieldError{{Field: "branch", Error: branch + " has gone", Fix: "restore it, or name another branch"}}
 	c.Retryable = false
 	return c
@@ -110,7 +111,7 @@ func revertFailed(stuck *landing.RevertError, l Landing) *proto.CourseCorrection
 	}
 	remedy := proto.FieldError{Field: "branch", Error: "it holds a commit " + fault, Fix: "run git revert " + fate.Commit}
 	switch {
-	case fate.State == landing.Scattered:
+	case len(fate.Remains) > 0:
 		remedy.Error = "it holds a part of a change " + fault
 		remedy.Fix = fmt.Sprintf("compare %s with the job's patch, and take out what should not stay", text.List(fate.Remains))
 	case fate.Commit != l.Candidate.Commit:

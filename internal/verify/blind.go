@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -65,12 +66,13 @@ func (v *Verifier) BlindTestsOfDraft(ctx context.Context, c change.Change) (prot
 }
 
 // ChangeIn returns the change that a commit holds, beyond the job's base patches.
+// A commit with no parent is its own base.
 func (v *Verifier) ChangeIn(ctx context.Context, hash string) (change.Change, error) {
 	commit, err := v.mirror.Objects.Commit(hash)
 	if err != nil {
 		return change.Change{}, err
 	}
-	base, err := v.Base(ctx, commit.Parent)
+	base, err := v.Base(ctx, cmp.Or(commit.Parent, hash))
 	if err != nil {
 		return change.Change{}, err
 	}

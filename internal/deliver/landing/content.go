@@ -1,16 +1,12 @@
 package landing
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/change"
-	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/mirror"
 )
 
@@ -30,16 +26,37 @@ func (c content) withoutHistory(ctx context.Context, undo mirror.Merged) (Fate, 
 		return Fate{State: Standing, Tip: tip, Commit: carrier}, err
 	}
 	remains, err := c.remains(undo)
+	if err != nil {
+		return Fate{}, err
+	}
+	moved, err := c.movedTo(undo)
+	remains = slices.Compact(slices.Sorted(slices.Values(append(remains, moved...))))
 	if len(remains) == 0 {
 		return Fate{State: Removed, Tip: tip}, err
 	}
 	return Fate{State: Scattered, Tip: tip, Remains: remains}, err
 }
 
+// withHistory is for a change whose commit, or a rewrite of it, is in the tip's
+// history with no revert. It stands unless later commits have left nothing of it.
+func (c content) withHistory(fate Fate, undo mirror.Merged) (_ Fate, err error) {
+	if len(undo.Conflicts) > 0 {
+		return fate, nil
+	}
+	fate.Remains, err = c.movedTo(undo)
+	if undo.Change.Empty() && len(fate.Remains) == 0 {
+		fate.State = Removed
+	}
+	return fate, err
+}
+
 // despiteRevert is for a change that a commit claims to revert, and of which the tip
 // may have something all the same. It still stands if that revert was only of a part,
 // or a person has brought it all back. What another job has landed is that job's.
 func (c content) despiteRevert(ctx context.Context, fate Fate, undo mirror.Merged) (Fate, error) {
+	if undo.Change.Empty() && len(undo.Conflicts) == 0 {
+		return fate, nil
+	}
 	if !fate.RevertedByUs {
 		undoThen, err := c.mirror.Undo(ctx, c.commit, fate.Revert)
 		if err != nil {
@@ -112,47 +129,4 @@ func (c content) remains(undo mirror.Merged) ([]string, error) {
 		}
 	}
 	return files, nil
-}
-
-// leavesLines reports whether a file of a commit may still hold some of the change.
-// That is ruled out only if the change added lines to it, and none is there.
-func (c content) leavesLines(hash, path string) (bool, error) {
-	m, files := c.mirror, c.original.Files()
-	i := slices.IndexFunc(files, func(file git.Change) bool { return file.Path == path })
-	if i < 0 { // it has been renamed
-		return true, nil
-	}
-	commit, err := m.Objects.Commit(hash)
-	if err != nil {
-		return false, err
-	}
-	present, err := m.Objects.Lookup(commit.Tree, path)
-	if err != nil {
-		return false, err
-	}
-	before, beforeErr := lineSet(m, files[i].Old)
-	added, addedErr := lineSet(m, files[i].New)
-	now, nowErr := lineSet(m, present)
-	if err := errors.Join(beforeErr, addedErr, nowErr); err != nil {
-		return false, err
-	}
-	maps.DeleteFunc(added, func(line string, _ bool) bool { return before[line] })
-	for line := range added {
-		if now[line] {
-			return true, nil
-		}
-	}
-	return len(added) == 0, nil
-}
-
-func lineSet(m *mirror.Mirror, file git.Entry) (map[string]bool, error) {
-	lines := map[string]bool{}
-	if !file.IsRegular() {
-		return lines, nil
-	}
-	content, err := m.Objects.Blob(file.Hash)
-	for line := range bytes.Lines(content) {
-		lines[string(line)] = true
-	}
-	return lines, err
 }

@@ -38,8 +38,11 @@ type Fate struct {
 	Parent string // that commit's
 	Revert string // with Reverted, the commit that undid it
 
-	RevertedByUs bool     // by a worker, and not by a person
-	Remains      []string // with Scattered, the files that hold some of it; with Reverted, those to which a later commit made the same change
+	RevertedByUs bool // by a worker, and not by a person
+
+	// Remains lists files that have lines of the change which no revert would take
+	// out. With Reverted, they are those to which a later commit made the same change.
+	Remains []string
 }
 
 // OnBranch reports whether the change, or a part of it, is on the branch by the job's doing.
@@ -90,32 +93,18 @@ func readFate(ctx context.Context, m *mirror.Mirror, tip string, c Candidate) (F
 	}
 	found := content{mirror: m, commit: c.Commit, original: original}
 	switch {
-	case undo.Change.Empty() && len(undo.Conflicts) == 0:
-		return fate.withoutContent(c), nil
 	case fate.State == Reverted:
 		return found.despiteRevert(ctx, fate, undo)
 	case fate.State == NeverLanded:
 		return found.withoutHistory(ctx, undo)
 	case c.Landed || fate.Commit == c.Commit:
-		return fate, nil
+		return found.withHistory(fate, undo)
 	}
 	// Only a trailer speaks for it, and another run may have had the same job id.
 	if whole, err := found.undoesAll(ctx, undo); err != nil || !whole {
 		return Fate{Tip: tip}, err
 	}
 	return fate, nil
-}
-
-// withoutContent is what the history showed of a candidate, once the files show none of its change.
-func (f Fate) withoutContent(c Candidate) Fate {
-	switch {
-	case f.State == Reverted:
-		return f
-	case !c.Landed && f.Commit != c.Commit:
-		return Fate{Tip: f.Tip}
-	}
-	f.State = Removed
-	return f
 }
 
 // readHistory looks, among the commits since parent, for the candidate's own or

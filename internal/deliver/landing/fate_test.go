@@ -22,6 +22,7 @@ func TestFate(t *testing.T) {
 	const (
 		drop      = "git reset --hard job~; "
 		note      = "echo note > note; git add note; "
+		move      = "git checkout job~ a b; echo new a > c; git add c; "
 		ourRevert = `git revert -n job; git commit -m Revert -m "Code-Runner-Revert: j.1"; `
 	)
 	for name, test := range map[string]struct {
@@ -43,6 +44,9 @@ func TestFate(t *testing.T) {
 		"swallowed by a merge":    {person: drop + note + "git commit -m note; git merge -s ours --no-edit job", want: Fate{State: Removed, Commit: "job"}},
 		"half kept":               {person: "git checkout job~ b; git commit --amend -m mine", want: Fate{State: Scattered, Remains: []string{"a"}}},
 		"kept among other lines":  {person: "git checkout job~ b; echo mine >> a; git commit -a --amend -m mine", want: Fate{State: Scattered, Remains: []string{"a"}}},
+		"reindented and reworded": {person: "sed -i 's/^new/\\tnew/' a b; git commit -a --amend -m mine", want: Fate{State: Scattered, Remains: []string{"a", "b"}}},
+		"moved":                   {person: move + "git commit -m move", want: Fate{State: Standing, Commit: "job", Remains: []string{"c"}}},
+		"moved and reworded":      {person: move + "git commit --amend -m mine", want: Fate{State: Scattered, Remains: []string{"c"}}},
 		"reverted by us":          {person: ourRevert, want: Fate{State: Reverted, Commit: "job", Revert: "main", RevertedByUs: true}},
 		"reverted by a person":    {person: "git revert --no-edit job", want: Fate{State: Reverted, Commit: "job", Revert: "main"}},
 		"reverted, then rebased": {

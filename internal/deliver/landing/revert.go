@@ -37,7 +37,8 @@ func (t *Turn) revertOrphan(ctx context.Context, orphan Candidate) error {
 	if commit, err := t.mirror.Objects.Commit(orphan.Commit); err == nil { // the last holder may have inherited it
 		orphan.JobID = jobOf(commit.Message)
 	}
-	_, err := t.revert(ctx, orphan, "Its worker was lost before the blind tests had passed.", t.record(""))
+	before := t.seen.Commit
+	fate, err := t.revert(ctx, orphan, "Its worker was lost before the blind tests had passed.", t.record(""))
 	stuck, isStuck := errors.AsType[*RevertError](err)
 	switch {
 	case isStuck && isPassing(stuck.Err):
@@ -46,6 +47,8 @@ func (t *Turn) revertOrphan(ctx context.Context, orphan Candidate) error {
 		t.request.Progress.Warn(fmt.Sprintf("an earlier job left an unverified commit: %v", err))
 	case err != nil:
 		return err
+	case fate.Revert != "" && fate.Tip != before:
+		t.request.Progress.Warn(fmt.Sprintf("job %s was lost before its blind tests had passed, so its commit %s was reverted by %s", orphan.JobID, fate.Commit, fate.Revert))
 	}
 	if t.seen.Turn.Pending == "" || t.noRefs {
 		return nil
@@ -90,7 +93,10 @@ func (t *Turn) revertCommit(ctx context.Context, c Candidate, fate Fate, why str
 		return &RevertError{Fate: fate, Err: fmt.Errorf(format, args...)}
 	}
 	if fate.State == Scattered {
-		return "", stuck("its commit, %s, has been rewritten, and a part of it is still in %s", c.Commit, text.List(fate.Remains))
+		return "", stuck("its commit, %s, has been rewritten, and some of it may still be in %s", c.Commit, text.List(fate.Remains))
+	}
+	if len(fate.Remains) > 0 {
+		return "", stuck("someone has moved its lines within or into %s", text.List(fate.Remains))
 	}
 	original, err := t.mirror.Objects.Commit(c.Commit)
 	if err != nil {
@@ -101,7 +107,7 @@ func (t *Turn) revertCommit(ctx context.Context, c Candidate, fate Fate, why str
 		return "", err
 	}
 	if len(undo.Conflicts) > 0 {
-		return "", stuck("later commits changed the same lines of %s", text.List(undo.Conflicts))
+		return "", stuck("later commits changed the same lines of %s, or renamed or removed it", text.List(undo.Conflicts))
 	}
 	message := revertMessage(fate.Commit, original.Message, why)
 	commit, err := t.mirror.Author(ctx, git.Commit{Tree: undo.Change.Tree(), Parent: fate.Tip, Message: message}, t.request.Git)
