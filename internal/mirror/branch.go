@@ -117,22 +117,27 @@ func (m *Mirror) listLocal(ctx context.Context, name string) (Branch, error) {
 		name = strings.TrimPrefix(head, headsPrefix)
 	}
 	out, err := m.contact(ctx, m.Source.git(), askTimeout, "for-each-ref",
-		"--format=%(refname)%00%(objectname)%00%(HEAD)%00%(worktreepath)", headsPrefix+name, turnsPrefix+name)
-	b := Branch{Name: name}
+		"--format=%(refname)%00%(objectname)%00%(HEAD)%00%(worktreepath)%00%(symref)", headsPrefix+name, turnsPrefix+name)
+	b, aliasOf := Branch{Name: name}, ""
 	for line := range strings.SplitSeq(out, "\n") {
-		fields := append(strings.Split(line, "\x00"), "", "", "")
+		fields := append(strings.Split(line, "\x00"), "", "", "", "")
 		ref, commit, isHead, checkout := fields[0], fields[1], fields[2] == "*", fields[3]
 		switch ref {
 		case turnsPrefix + name:
 			b.TurnRef = commit
 		case headsPrefix + name:
-			b.Commit = commit
+			b.Commit, aliasOf = commit, fields[4]
 			if isHead {
 				b.Checkout = m.Source.Root
 			} else if checkout != "" && hostpath.Exists(checkout, ".git") {
 				b.Checkout = checkout
 			}
 		}
+	}
+	if target, ok := strings.CutPrefix(aliasOf, headsPrefix); ok { // git names a checkout only under that name
+		actual, err := m.listLocal(ctx, target)
+		b.Checkout = actual.Checkout
+		return b, err
 	}
 	return b, err
 }

@@ -68,9 +68,10 @@ func Uncommitted(ctx context.Context, b Branch, roots []string, untracked bool, 
 
 // moveCheckout commits a ref transaction and makes the index and files follow.
 // It moves nothing while the index is locked, since the index could not follow.
+// They follow HEAD, and so stay put if a person has just switched to another branch.
 func (m *Mirror) moveCheckout(ctx context.Context, root string, u Update, transaction []byte) (warning string, err error) {
 	const (
-		script       = `git update-ref -m code-runner --stdin || exit 10; [ -n "$1" ] && git read-tree -m -u "$1" "$2" || exit 11`
+		script       = `git update-ref -m code-runner --stdin || exit 10; [ -n "$1" ] && git read-tree -m -u "$1" HEAD || exit 11`
 		filesLagging = 11
 	)
 	c := openCheckout(root)
@@ -93,11 +94,18 @@ func (m *Mirror) moveCheckout(ctx context.Context, root string, u Update, transa
 	if err := c.indexFree(); err != nil {
 		return "", err
 	}
-	err = c.git.Script(ctx, transaction, "update-ref", script, from, u.Commit)
-	if git.ExitCode(err) == filesLagging {
-		return c.followEach(ctx, made.Files()), nil
+	err = c.git.Script(ctx, transaction, "update-ref", script, from)
+	if git.ExitCode(err) != filesLagging {
+		return "", m.notWritten(err)
 	}
-	return "", m.notWritten(err)
+	if _, err := c.git.Run(ctx, "merge-base", "--is-ancestor", u.Commit, "HEAD"); git.ExitCode(err) == 1 {
+		return "", nil
+	}
+	warning = c.followEach(ctx, made.Files())
+	if warning != "" && from != "" { // as when a filter fails, which can leave a file missing
+		warning += fmt.Sprintf(" (%v)", err)
+	}
+	return warning, nil
 }
 
 // followEach applies the changes file by file, once the branch has moved. It
@@ -120,7 +128,7 @@ func (c checkout) followEach(ctx context.Context, changes []git.Change) (warning
 		return fmt.Sprintf("the branch moved, but %s in %s could not follow it, and would undo that move if committed (%v); run git restore --staged --worktree on them",
 			text.List(git.Paths(changes)), c.root, err)
 	case len(work.all) > 0:
-		return fmt.Sprintf("the branch moved, but %s in %s stayed as it was, to keep uncommitted work; see git status there", text.List(work.all), c.root)
+		return fmt.Sprintf("the branch moved, but %s in %s did not follow, as it may hold uncommitted work; see git status there", text.List(work.all), c.root)
 	}
 	return ""
 }
