@@ -129,8 +129,66 @@ func TestAChangeOfWhichAPersonKeptAPartIsOwnedUpTo(t *testing.T) {
 	}
 	j := f.job(fields{"allowlist": "*"}, scripted.Do(scripted.Write("add.sh", overfit), scripted.Write("extra.txt", "extra\n")))
 	r := f.duringBlindTests(j, keepHalf, proto.ReasonRevertFailed)
-	contains(t, "the error", r.Error, "still in add.sh")
+	contains(t, "the error", r.Error, "still be in add.sh")
 	equal(t, "history", f.subjects("main"), "Mine")
+}
+
+func TestLinesThatAPersonMovedStillCount(t *testing.T) {
+	t.Parallel()
+	const functions = "one() { :; }\ntwo() { :; }\nthree() { :; }\nfour() { :; }\nfive() { :; }\n"
+	const added = "add_up() {\n  echo 5\n}\n"
+	for name, moved := range map[string]files{
+		"within the file": {"lib.sh": added + functions, "extra.txt": ""},
+		"to another file": {"lib.sh": functions, "extra.txt": "", "sum.sh": added},
+		"beside the rest": {"lib.sh": added + functions},
+	} {
+		for blind, want := range map[string]proto.Reason{"true": "", "false": proto.ReasonRevertFailed} {
+			t.Run(name+"/"+blind, func(t *testing.T) {
+				f := newFixture(t, files{"lib.sh": functions, "extra.txt": ""})
+				j := f.job(fields{"allowlist": "*", "definition_of_done": ". ./lib.sh; add_up", "blind_tests": blind},
+					scripted.Do(scripted.Write("lib.sh", functions+added), scripted.Write("extra.txt", "extra\n")))
+				r := f.duringBlindTests(j, func() { f.Commit(moved) }, want)
+				equal(t, "history", f.subjects("main"), "Fix add; Change files")
+				equal(t, "the commit named", r.SourceCommit, f.Git("rev-parse", "main~"))
+			})
+		}
+	}
+}
+
+func TestADeletionThatAPersonTookBackDoesNotStand(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{"list": "one\ntwo\nthree\n"})
+	j := f.job(fields{"allowlist": "list", "definition_of_done": "! grep two list", "blind_tests": "false"}, scripted.Do(scripted.Write("list", "one\nthree\n")))
+	r := f.duringBlindTests(j, func() {
+		f.Git("reset", "-q", "--hard", "main~")
+		f.Commit(files{"list": "one\ntwo\nmine\n"})
+	}, proto.ReasonBlindTestsFailed)
+	contains(t, "the error", r.Error, "Someone has taken commit")
+}
+
+func TestACommitThatIsSquashedIntoTheFirstIsJudgedAsThat(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	r := f.duringBlindTests(f.job(nil, fix), func() {
+		f.Git("reset", "-q", "--soft", "main~")
+		f.Git("commit", "-q", "--amend", "-m", "All")
+	}, "")
+	equal(t, "the commit named", r.SourceCommit, f.Git("rev-list", "main"))
+}
+
+func TestARenamedBranchIsNotSaidToHaveLostTheChange(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	r := f.duringBlindTests(f.job(nil, fake), func() { f.Git("branch", "-m", "trunk") }, proto.ReasonBlindTestsFailed)
+	contains(t, "the error", r.Error, "deleted or renamed", "git branch --contains "+f.Git("rev-parse", "trunk"))
+}
+
+func TestTheCheckoutFollowsABranchWithASecondName(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	f.Git("symbolic-ref", "refs/heads/master", "refs/heads/main")
+	f.run(f.job(fields{"branch": "master"}, fix), "")
+	equal(t, "checkout", f.Read("add.sh")+f.Git("status", "--porcelain"), fixed)
 }
 
 // operations each stop half way, on a branch main that clashes with the branch side.
