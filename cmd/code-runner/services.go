@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/service"
@@ -23,6 +24,9 @@ func (a *app) openLocal(ctx context.Context, cfg *config.Config) (*service.Local
 	recovered, err := local.Recover(ctx)
 	for _, result := range recovered {
 		a.notef("Settled task %s (job %s), whose process was killed: %s.", result.TaskID, result.JobID, fateOfCommit(result))
+		for _, warning := range result.Warnings {
+			a.notef("Warning: task %s: %s", result.TaskID, warning)
+		}
 	}
 	if err != nil {
 		a.notef("Warning: a killed run is not settled yet, and the next command will try again: %v", err)
@@ -37,7 +41,7 @@ func fateOfCommit(r *proto.Result) string {
 	case r.Status == proto.StatusPass:
 		return "it had passed, and its commit " + r.SourceCommit + " stays"
 	default:
-		return r.Error
+		return strings.TrimSuffix(r.Error, ".")
 	}
 }
 
