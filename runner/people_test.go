@@ -65,6 +65,35 @@ func TestAFailedChangeIsRevertedUnderItsNewHash(t *testing.T) {
 	}
 }
 
+func TestNoJobStartsFromAnUnverifiedChange(t *testing.T) {
+	t.Parallel()
+	// startsWhere runs a second job, which passes only if a command succeeds in the tree that it is given.
+	startsWhere := func(t *testing.T, person func(f *fixture), command string) {
+		f := newFixture(t, nil)
+		second := f.job(fields{"apply_to_source": false, "allowlist": "new.txt", "max_rounds": 1, "blind_tests": nil, "definition_of_done": command + " && test -e new.txt"},
+			scripted.Do(scripted.Write("new.txt", "new\n")))
+		meanwhile := func() {
+			person(f)
+			result, err := f.anotherHost().runner().Run(t.Context(), runner.Request{Job: second.text})
+			if err != nil || result.Status != proto.StatusPass {
+				t.Errorf("the second job did not start where %q holds: %v", command, err)
+			}
+		}
+		f.duringBlindTests(f.job(nil, fake), meanwhile, proto.ReasonBlindTestsFailed)
+	}
+	const isWithoutIt = "! grep 'echo 5' add.sh"
+	t.Run("as it landed", func(t *testing.T) { startsWhere(t, func(*fixture) {}, isWithoutIt) })
+	for name, rewrite := range rewrites {
+		t.Run(name, func(t *testing.T) { startsWhere(t, rewrite, isWithoutIt) })
+	}
+	t.Run("once it has gone, the tip is trusted", func(t *testing.T) {
+		startsWhere(t, func(f *fixture) {
+			f.Git("reset", "-q", "--hard", "main~")
+			f.Commit(files{"notes.txt": "mine\n"})
+		}, "grep mine notes.txt")
+	})
+}
+
 func TestARewrittenCommitPassesOnlyByItsOwnVerdict(t *testing.T) {
 	t.Parallel()
 	for name, rewrite := range rewrites {
