@@ -30,6 +30,24 @@ func Ignored(ctx context.Context, r Repo, paths []string) ([]string, error) {
 	return ignored, nil
 }
 
+// WithAttribute returns those of paths to which the work tree's rules give an attribute that value.
+func WithAttribute(ctx context.Context, r Repo, paths []string, name, value string) ([]string, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	out, err := r.Feed(ctx, JoinZ(paths), "check-attr", "-z", "--stdin", name)
+	if err != nil {
+		return nil, err
+	}
+	var found []string
+	for answer := range slices.Chunk(SplitZ(out), 3) { // the path, the name and the value
+		if len(answer) == 3 && answer[2] == value {
+			found = append(found, answer[0])
+		}
+	}
+	return found, nil
+}
+
 // AttributeFiles lists the places at which a .gitattributes would bear on paths.
 func AttributeFiles(paths []string) []string {
 	dirs := map[string]bool{}
