@@ -8,7 +8,7 @@ import (
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/deliver"
-	"github.com/coderunner/code-runner/internal/deliver/landing"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -67,7 +67,7 @@ func (h history) delivered(out deliver.Outcome) history {
 		h.best, h.bestVerdict = merged, out.Checked.Verdict()
 	}
 	l := out.Landing
-	if l.Fate.State != landing.NeverLanded {
+	if l.Fate.State != lineage.NeverLanded {
 		others := slices.DeleteFunc(slices.Clone(h.landings), func(other deliver.Landing) bool { return other.Candidate.Commit == l.Candidate.Commit })
 		h.landings = append(others, l)
 	}

@@ -68,8 +68,9 @@ func TestAFailedChangeIsRevertedUnderItsNewHash(t *testing.T) {
 func TestNoJobStartsFromAnUnverifiedChange(t *testing.T) {
 	t.Parallel()
 	// startsWhere runs a second job, which passes only if a command succeeds in the tree that it is given.
-	startsWhere := func(t *testing.T, person func(f *fixture), command string) {
+	startsWhere := func(t *testing.T, person func(f *fixture), command string, want proto.Reason) {
 		f := newFixture(t, nil)
+		f.Commit(files{"secret.txt": "secret\n"})
 		second := f.job(fields{"apply_to_source": false, "allowlist": "new.txt", "max_rounds": 1, "blind_tests": nil, "definition_of_done": command + " && test -e new.txt"},
 			scripted.Do(scripted.Write("new.txt", "new\n")))
 		meanwhile := func() {
@@ -79,19 +80,44 @@ func TestNoJobStartsFromAnUnverifiedChange(t *testing.T) {
 				t.Errorf("the second job did not start where %q holds: %v", command, err)
 			}
 		}
-		f.duringBlindTests(f.job(nil, fake), meanwhile, proto.ReasonBlindTestsFailed)
+		f.duringBlindTests(f.job(nil, fake), meanwhile, want)
 	}
-	const isWithoutIt = "! grep 'echo 5' add.sh"
-	t.Run("as it landed", func(t *testing.T) { startsWhere(t, func(*fixture) {}, isWithoutIt) })
+	const isWithoutIt, reverted = "! grep 'echo 5' *.sh", proto.ReasonBlindTestsFailed
+	t.Run("as it landed", func(t *testing.T) { startsWhere(t, func(*fixture) {}, isWithoutIt, reverted) })
 	for name, rewrite := range rewrites {
-		t.Run(name, func(t *testing.T) { startsWhere(t, rewrite, isWithoutIt) })
+		t.Run(name, func(t *testing.T) { startsWhere(t, rewrite, isWithoutIt, reverted) })
 	}
+	t.Run("moved to another file", func(t *testing.T) {
+		startsWhere(t, func(f *fixture) {
+			f.Git("mv", "add.sh", "lib.sh")
+			f.Git("checkout", "main~", "add.sh")
+			f.Git("commit", "-q", "--amend", "-m", "Mine")
+		}, isWithoutIt, proto.ReasonRevertFailed)
+	})
+	t.Run("nor from a commit that was dropped beneath it", func(t *testing.T) {
+		startsWhere(t, func(f *fixture) { f.Git("rebase", "-q", "--onto", "main~2", "main~", "main") }, isWithoutIt+" && ! test -e secret.txt", reverted)
+	})
 	t.Run("once it has gone, the tip is trusted", func(t *testing.T) {
 		startsWhere(t, func(f *fixture) {
 			f.Git("reset", "-q", "--hard", "main~")
-			f.Commit(files{"notes.txt": "mine\n"})
-		}, "grep mine notes.txt")
+			f.Commit(files{"add.sh": "echo mine\n"})
+		}, "grep mine add.sh", reverted)
 	})
+}
+
+func TestAJobIsPutOffWhileEveryCommitHasAnUnverifiedChange(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	second := f.job(fields{"apply_to_source": false}, fix)
+	var putOff *proto.Result
+	meanwhile := func() {
+		f.Git("reset", "-q", "--soft", "main~")
+		f.Git("commit", "-q", "--amend", "-m", "Mine")
+		putOff, _ = f.anotherHost().runner().Run(t.Context(), runner.Request{Job: second.text})
+	}
+	f.duringBlindTests(f.job(nil, fake), meanwhile, proto.ReasonBlindTestsFailed)
+	equal(t, "reason", putOff.Reason, proto.ReasonSourceUnavailable)
+	contains(t, "the error", putOff.Error, "blind tests")
 }
 
 func TestARewrittenCommitPassesOnlyByItsOwnVerdict(t *testing.T) {
@@ -379,6 +405,22 @@ func TestAUnionChangelogIsMergedAndRevertedLineByLine(t *testing.T) {
 	r := f.duringBlindTests(j, add("after\n"), proto.ReasonBlindTestsFailed)
 	equal(t, "as landed", f.Git("show", r.SourceCommit+":CHANGES"), "first\nbefore\nthe job's")
 	equal(t, "as reverted", f.Read("CHANGES")+f.Read("add.sh"), "first\nbefore\nafter\n"+broken)
+}
+
+func TestAUnionMergeThatWouldBringALineBackIsAConflict(t *testing.T) {
+	t.Parallel()
+	run := func(want proto.Reason, rounds ...scripted.Round) (*fixture, *proto.Result) {
+		f := newFixture(t, files{".gitattributes": "CHANGES merge=union\n", "CHANGES": "first\nwrong\n"})
+		first := after(func() { f.Commit(files{"CHANGES": "first\n"}) },
+			scripted.Do(scripted.Write("add.sh", fixed), scripted.Write("CHANGES", "first\nwrong\nthe job's\n")))
+		return f, f.run(f.job(fields{"allowlist": "*", "max_rounds": 1 + len(rounds)}, append([]scripted.Round{first}, rounds...)...), want)
+	}
+	f, r := run(proto.ReasonConflict)
+	contains(t, "the error", r.Error, "CHANGES", "merge=union")
+	equal(t, "with no round left", f.Read("CHANGES"), "first\n")
+
+	f, _ = run("", scripted.Do(scripted.Shell(`echo "the job's" >> CHANGES`)))
+	equal(t, "after another round", f.Read("CHANGES")+f.Read("add.sh"), "first\nthe job's\n"+fixed)
 }
 
 func TestAChangeFollowsARenamedFile(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/deliver"
-	"github.com/coderunner/code-runner/internal/deliver/landing"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -29,7 +29,7 @@ func (e *execution) finish(ctx context.Context, h history, end ending) *proto.Re
 	}
 	_, earlier := h.lastLanding()
 	for _, l := range earlier {
-		if l.Fate.State == landing.Reverted {
+		if l.Fate.State == lineage.Reverted {
 			e.progress.Warn(deliver.EarlierCommit(l.Fate))
 		}
 	}
@@ -92,7 +92,7 @@ func reportLanding(r *proto.Result, h history) {
 		return
 	}
 	if last == nil {
-		last = &deliver.Landing{Fate: landing.Fate{Tip: r.SourceHeadAfter, Parent: r.SourceHeadAfter}}
+		last = &deliver.Landing{Fate: lineage.Fate{Tip: r.SourceHeadAfter, Parent: r.SourceHeadAfter}}
 	}
 	fate := last.Fate
 	r.SourceCommit = fate.Commit

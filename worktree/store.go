@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/sandbox"
@@ -123,7 +124,7 @@ func (s *Source) Tip(ctx context.Context, branch string) (Tip, error) {
 		return Tip{}, problem.New(mirror.Unusable, "name a branch that exists; to land on a new one, name it in target_branch",
 			"%s has no branch %q", s.mirror.Source.Name, branch)
 	}
-	commit, err := s.mirror.Trusted(ctx, b)
+	commit, err := lineage.Trusted(ctx, s.mirror, b)
 	return Tip{Branch: b.Name, Commit: commit}, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/coderunner/code-runner/internal/deliver/landing"
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -18,7 +19,7 @@ func (b Branch) test(ctx context.Context, turn *landing.Turn, out Outcome) (Outc
 	for !out.decided() {
 		var err error
 		out, err = look(ctx, turn, out)
-		if err != nil || out.Landing.Fate.State != landing.Standing || out.Landing.mayStay() {
+		if err != nil || out.Landing.Fate.State != lineage.Standing || out.Landing.mayStay() {
 			return out, err
 		}
 		out, err = b.testCommit(ctx, turn, out, out.Landing.Fate.Commit)
@@ -80,10 +81,10 @@ func (b Branch) judgeRewritten(ctx context.Context, out Outcome, commit string) 
 // on the branch is read again.
 func (b Branch) record(ctx context.Context, turn *landing.Turn, out, next Outcome) (Outcome, error) {
 	if err := b.Record(ctx, next); err != nil {
-		out.Landing.Fate = landing.Fate{}
+		out.Landing.Fate = lineage.Fate{}
 		return out, err
 	}
-	next.Landing.Fate = landing.Fate{}
+	next.Landing.Fate = lineage.Fate{}
 	if next.Landing.Phase() != journal.Keeping {
 		return next, nil
 	}

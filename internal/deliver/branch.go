@@ -12,6 +12,7 @@ import (
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/lease"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/progress"
 	"github.com/coderunner/code-runner/internal/verify"
@@ -55,7 +56,7 @@ func (b Branch) Resume(ctx context.Context, c *contract.Contract, e journal.Entr
 // recorded is the Outcome that an entry was saved from, as far as it tells.
 func (b Branch) recorded(e journal.Entry) Outcome {
 	out := Outcome{Landing: Landing{
-		Candidate: landing.Candidate{Commit: e.Candidate, JobID: b.JobID, Landed: e.Landed},
+		Candidate: lineage.Candidate{Commit: e.Candidate, JobID: b.JobID, Landed: e.Landed},
 		Verdict:   e.Verdict, Tested: cmp.Or(e.Tested, e.Candidate),
 	}}
 	if e.Verdict != "" && e.Result != nil {
@@ -80,7 +81,7 @@ func (b Branch) inTurns(ctx context.Context, c *contract.Contract, checked verif
 // inTurn is one whole turn: land, run the blind tests, and keep or revert. Losing
 // the turn leaves this call, and nothing that was seen under it is used again.
 func (b Branch) inTurn(ctx context.Context, c *contract.Contract, checked verify.Checked, out Outcome, contested bool) (Outcome, error) {
-	out.Landing.Fate = landing.Fate{}
+	out.Landing.Fate = lineage.Fate{}
 	turn, err := b.takeTurn(ctx, out, contested)
 	if err != nil {
 		return out, err
@@ -145,7 +146,7 @@ func look(ctx context.Context, turn *landing.Turn, out Outcome) (Outcome, error)
 	}
 	fate, err := turn.Fate(ctx, l.Candidate)
 	l.Fate = fate
-	l.Candidate.Landed = l.Candidate.Landed || fate.State != landing.NeverLanded
+	l.Candidate.Landed = l.Candidate.Landed || fate.State != lineage.NeverLanded
 	return out, err
 }
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/contract"
-	"github.com/coderunner/code-runner/internal/deliver/landing"
 	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/verify"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -41,13 +41,13 @@ func (o Outcome) decided() bool {
 // Landing is how far a change has come on its branch.
 type Landing struct {
 	// What the journal holds.
-	Candidate landing.Candidate
+	Candidate lineage.Candidate
 	Verdict   journal.Verdict
 	Tested    string // the commit that the verdict is of: the candidate, or a person's rewrite of it
 
 	// What the branch showed.
 	Tip     string       // where it last was while it existed
-	Fate    landing.Fate // zero unless it was read after the last wait
+	Fate    lineage.Fate // zero unless it was read after the last wait
 	Settled bool         // that fate is final
 }
 
@@ -59,7 +59,7 @@ func (l Landing) Phase() journal.Phase {
 // mayStay is the one condition on which a commit is kept: its pass is on record,
 // and the branch has the change in the very commit that passed.
 func (l Landing) mayStay() bool {
-	return l.Phase() == journal.Keeping && l.Fate.State == landing.Standing && l.Fate.Commit == l.Tested
+	return l.Phase() == journal.Keeping && l.Fate.State == lineage.Standing && l.Fate.Commit == l.Tested
 }
 
 // Rework is a change that must go through the job's steps again.

@@ -9,6 +9,7 @@ import (
 	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/deliver/landing"
 	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -23,12 +24,12 @@ const (
 func describe(branch string, out Outcome) string {
 	fate := out.Landing.Fate
 	switch {
-	case fate.State == landing.NeverLanded:
+	case fate.State == lineage.NeverLanded:
 		return fmt.Sprintf("It is not on %s.", branch)
 	case fate.Tip == "":
 		return fmt.Sprintf("The branch %s was deleted or renamed, so nothing was reverted. To see whether another has the change, run git branch --contains %s.",
 			branch, out.Landing.Candidate.Commit)
-	case fate.State == landing.Removed:
+	case fate.State == lineage.Removed:
 		return fmt.Sprintf("Someone has taken commit %s off %s, or undone it.", out.Landing.Candidate.Commit, branch)
 	case len(fate.Remains) > 0:
 		return fmt.Sprintf("It was reverted by %s, but a later commit has made the same change to %s.", fate.Revert, text.List(fate.Remains))
@@ -39,7 +40,7 @@ func describe(branch string, out Outcome) string {
 }
 
 // EarlierCommit is the warning for a job that lands again after a revert.
-func EarlierCommit(fate landing.Fate) string {
+func EarlierCommit(fate lineage.Fate) string {
 	return fmt.Sprintf("an earlier commit of this job, %s, was reverted by %s", fate.Commit, fate.Revert)
 }
 

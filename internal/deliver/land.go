@@ -10,6 +10,7 @@ import (
 	"github.com/coderunner/code-runner/internal/deliver/landing"
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/verify"
 	"github.com/coderunner/code-runner/proto"
@@ -102,11 +103,11 @@ func (b Branch) alreadyThere(ctx context.Context, c *contract.Contract, turn *la
 
 // push makes out's checked change a commit, records it, and moves the branch to it.
 func (b Branch) push(ctx context.Context, c *contract.Contract, turn *landing.Turn, out Outcome) (Outcome, error) {
-	commit, err := out.Checked.Commit(ctx, b.Mirror, landing.Message(c.Job.CommitMessage, c.Job.JobID, c.Job.TaskID), b.Git)
+	commit, err := out.Checked.Commit(ctx, b.Mirror, lineage.Message(c.Job.CommitMessage, c.Job.JobID, c.Job.TaskID), b.Git)
 	if err != nil {
 		return out, err
 	}
-	next := Outcome{Checked: out.Checked, Landing: Landing{Candidate: landing.Candidate{Commit: commit.Hash(), JobID: b.JobID}, Tip: out.Landing.Tip}}
+	next := Outcome{Checked: out.Checked, Landing: Landing{Candidate: lineage.Candidate{Commit: commit.Hash(), JobID: b.JobID}, Tip: out.Landing.Tip}}
 	var blind verify.BlindVerdict
 	if c.TestsFirst() {
 		blind, err = b.Verifier.BlindTests(ctx, commit.Hash())
@@ -130,7 +131,7 @@ func (b Branch) push(ctx context.Context, c *contract.Contract, turn *landing.Tu
 	if err := b.Record(ctx, next); err != nil {
 		return out, err
 	}
-	if out.Landing.Fate.State == landing.Reverted {
+	if out.Landing.Fate.State == lineage.Reverted {
 		b.Progress.Warn(EarlierCommit(out.Landing.Fate))
 	}
 	if err := fault.At(ctx, fault.CandidateRecorded); err != nil {

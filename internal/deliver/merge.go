@@ -98,7 +98,11 @@ func (b Branch) checkPaths(ctx context.Context, c *contract.Contract, merged cha
 
 func (b Branch) conflicted(c *contract.Contract, original change.Change, merged mirror.Merged) Outcome {
 	conflicts := c.Source.Relative(merged.Conflicts)
-	failure := moved(b.Name, "the change no longer merges in "+text.List(conflicts))
+	why := "the change no longer merges in " + text.List(conflicts)
+	if len(merged.Revivals) > 0 {
+		why += " (merge=union would bring back lines that the branch has removed)"
+	}
+	failure := moved(b.Name, why)
 	failure.Evidence.ConflictPaths = conflicts
 
 	kept := merged.Change.Paths()

@@ -11,6 +11,7 @@ import (
 	"github.com/coderunner/code-runner/internal/deliver/landing"
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -39,7 +40,7 @@ func (b Branch) Settle(ctx context.Context, e journal.Entry) (Outcome, error) {
 }
 
 func (b Branch) settleInTurn(ctx context.Context, out Outcome) (Outcome, error) {
-	out.Landing.Fate = landing.Fate{}
+	out.Landing.Fate = lineage.Fate{}
 	turn, err := b.takeTurn(ctx, out, true)
 	if err != nil {
 		return out, err

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/problem"
@@ -142,30 +140,6 @@ func (m *Mirror) listLocal(ctx context.Context, name string) (Branch, error) {
 		return b, err
 	}
 	return b, err
-}
-
-// Trusted returns a commit to start from that has no unverified change of ours: the
-// branch's tip, or else the pending commit's parent. A person may have given that
-// commit another hash, so the tip is trusted only if its files have none of the change.
-func (m *Mirror) Trusted(ctx context.Context, b Branch) (string, error) {
-	if b.Turn.Pending == "" {
-		return b.Commit, nil
-	}
-	pending, err := m.Objects.Commit(b.Turn.Pending)
-	if errors.Is(err, plumbing.ErrObjectNotFound) { // the mirror has all of the tip's history
-		return b.Commit, nil
-	}
-	if err != nil {
-		return "", err
-	}
-	if landed, err := m.Contains(ctx, b.Commit, b.Turn.Pending); landed || err != nil {
-		return pending.Parent, err
-	}
-	undo, err := m.Undo(ctx, b.Turn.Pending, b.Commit)
-	if err != nil || !undo.Change.Empty() || len(undo.Conflicts) > 0 {
-		return pending.Parent, err
-	}
-	return b.Commit, nil
 }
 
 // CanCreate returns a problem unless the source can have a new branch of that

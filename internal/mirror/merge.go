@@ -14,12 +14,16 @@ import (
 type Merged struct {
 	Change    change.Change // with conflicts, only the files that could be carried alone
 	Conflicts []string      // from the repository's root
+	Revivals  []string      // those of Conflicts in which merge=union would bring back removed lines
 }
 
 // Merge carries a change from its own base to another, as git merge would on that
 // other base: it follows renames, and obeys the merge attributes and the source's settings.
 func (m *Mirror) Merge(ctx context.Context, c change.Change, onto change.Base) (Merged, error) {
 	merged, err := m.merge(ctx, c, onto, withDrivers)
+	if err == nil {
+		merged, err = m.refuseRevivals(ctx, c, merged)
+	}
 	if err != nil {
 		return Merged{}, fmt.Errorf("merge onto %.12s: %w", onto.Commit, err)
 	}

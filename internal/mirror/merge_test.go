@@ -85,19 +85,17 @@ func commitTree(t *testing.T, repo *testenv.Repo, branch, parent string, tree fi
 	return repo.Git("rev-parse", branch)
 }
 
-// withoutRemovedLines returns the checkout's tree, less any line that the tip had removed.
-// Only git's union driver leaves such a line, and that is the one way in which we differ.
-func withoutRemovedLines(repo *testenv.Repo, start, tip files) string {
-	has := func(tree files, line string) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Values(tree)), func(text string) bool { return strings.Contains(text, line) })
+// hasRemovedLine reports whether the checkout has a line that the tip had removed. Only
+// git's union driver leaves one, and that is the one merge of git's that we refuse.
+func hasRemovedLine(repo *testenv.Repo, start, tip files) bool {
+	all := func(tree files) string { return strings.Join(slices.Collect(maps.Values(tree)), "") }
+	merged := repo.Git("grep", "-h", "") + "\n"
+	for line := range strings.Lines(all(start)) {
+		if !strings.Contains(all(tip), line) && strings.Contains(merged, line) {
+			return true
+		}
 	}
-	for name := range strings.FieldsSeq(repo.Git("ls-files")) {
-		lines := slices.Collect(strings.Lines(repo.Read(name)))
-		lines = slices.DeleteFunc(lines, func(line string) bool { return has(start, line) && !has(tip, line) })
-		repo.Write(name, strings.Join(lines, ""))
-	}
-	repo.Git("add", "-u")
-	return repo.Git("write-tree")
+	return false
 }
 
 func compareWithGitMerge(t *testing.T, strategy string, cases int) {
@@ -121,8 +119,8 @@ func compareWithGitMerge(t *testing.T, strategy string, cases int) {
 
 		repo.Git("checkout", "-qf", "--detach", tip)
 		want, gotTree := "a conflict", "a conflict"
-		if repo.Command("merge", "-q", "--no-edit", "--strategy="+strategy, ours).Run() == nil {
-			want = withoutRemovedLines(repo, start, onTip)
+		if repo.Command("merge", "-q", "--no-edit", "--strategy="+strategy, ours).Run() == nil && !hasRemovedLine(repo, start, onTip) {
+			want = repo.Git("rev-parse", "HEAD^{tree}")
 			clean++
 		}
 		if len(got.Conflicts) == 0 {

@@ -71,14 +71,7 @@ func (m *Mirror) mergeTrees(ctx context.Context, trees sides, drivers drivers) (
 		changed, err := m.Objects.Diff(trees.base, trees.change)
 		return answer[0], git.Paths(changed), err
 	}
-	tree = answer[0]
-	if drivers == withDrivers {
-		tree, err = m.mendUnions(ctx, r, trees, tree)
-		if err != nil {
-			return "", nil, fmt.Errorf("check the files that merge by union: %w", err)
-		}
-	}
-	return tree, slices.Compact(conflicts), nil
+	return answer[0], slices.Compact(conflicts), nil
 }
 
 // mergeInIndex answers as merge-tree would, for git before 2.38. It writes the

@@ -1,144 +1,109 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-git/v5/utils/diff"
-	"github.com/sergi/go-diff/diffmatchpatch"
-
+	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/git"
 )
 
-// mendUnions takes out of a merged tree the lines that git's union driver has brought
-// back. Where two sides clash, that driver keeps all the lines of both, even one that
-// the tip has removed and the change only stood beside, such as a reverted job's.
-func (m *Mirror) mendUnions(ctx context.Context, r git.Repo, trees sides, merged string) (string, error) {
-	changed, err := m.Objects.Diff(trees.tip, merged)
-	if err != nil {
-		return "", err
+// refuseRevivals makes a conflict of each file into which git's union driver has brought
+// a line back. Where two sides clash, that driver keeps all the lines of both, even one
+// that the tip has removed and the change only stood beside, such as a reverted job's.
+func (m *Mirror) refuseRevivals(ctx context.Context, original change.Change, merged Merged) (Merged, error) {
+	if slices.Equal(original.Files(), merged.Change.Files()) { // the tip has touched none of them
+		return merged, nil
 	}
-	unions, err := git.WithAttribute(ctx, r, git.Paths(changed), "merge", "union")
+	asMade, asMerged := alteredIn(original, merged.Change), alteredIn(merged.Change, original)
+	revived, err := m.withRevivedLines(asMade, asMerged)
+	if err != nil || len(revived) == 0 {
+		return merged, err
+	}
+	unions, err := m.unions(ctx, merged.Change)
 	if err != nil || len(unions) == 0 {
 		return merged, err
 	}
-	base, baseErr := m.ancestorOf(ctx, merged, trees.base)
-	tip, tipErr := m.ancestorOf(ctx, merged, trees.tip)
-	change, changeErr := m.ancestorOf(ctx, merged, trees.change)
-	if err := errors.Join(baseErr, tipErr, changeErr); err != nil {
-		return "", err
-	}
-
-	var mended []git.Change
-	for _, file := range changed {
-		isUnion := slices.Contains(unions, file.Path) || slices.Contains(unions, tip.nameOf(file.Path)) // an old git goes by that name
-		if !isUnion || !file.New.IsRegular() {
-			continue
+	for _, file := range revived {
+		if slices.Contains(unions, file.Path) || !file.Old.Exists() { // an old git goes by the name before a rename
+			merged.Revivals = append(merged.Revivals, file.Path)
 		}
-		text, err := m.versionsOf(file, base, tip, change)
-		if err != nil {
-			return "", err
-		}
-		hash, err := m.Objects.WriteBlob([]byte(text.withoutRevived()))
-		if err != nil {
-			return "", err
-		}
-		mended = append(mended, git.Change{Path: file.Path, Old: file.New, New: git.Entry{Mode: file.New.Mode, Hash: hash}})
 	}
-	return m.Objects.Rewrite(merged, mended)
+	if len(merged.Revivals) == 0 { // a driver of the user's own did it
+		return merged, nil
+	}
+	merged.Conflicts = slices.Concat(merged.Conflicts, merged.Revivals)
+	merged.Change, err = m.salvage(original, merged.Change, merged.Conflicts)
+	return merged, err
 }
 
-// ancestor is one of the trees that a merged tree came from.
-type ancestor struct {
-	tree     string
-	oldNames map[string]string // by a file's name in the merged tree
+// alteredIn returns those of a change's files that the other does not have just so, and
+// any that it makes or deletes, as that may be half of a rename.
+func alteredIn(c, other change.Change) []git.Change {
+	same := map[git.Change]bool{}
+	for _, file := range other.Files() {
+		same[file] = file.Old.Exists() && file.New.Exists()
+	}
+	return slices.DeleteFunc(c.Files(), func(file git.Change) bool { return same[file] })
 }
 
-func (m *Mirror) ancestorOf(ctx context.Context, merged, tree string) (ancestor, error) {
-	out, err := m.Git().Feed(ctx, nil, "diff-tree", "-r", "--find-renames", "--diff-filter=R", "--name-status", "-z", tree, merged)
-	if err != nil {
-		return ancestor{}, err
+// withRevivedLines returns the merged files with a line that the base had, the tip lacks,
+// and the change did not add. Lines are counted over all the files, so renames do not matter.
+func (m *Mirror) withRevivedLines(asMade, asMerged []git.Change) ([]git.Change, error) {
+	inBase, inChange, inTip := map[string]int{}, map[string]int{}, map[string]int{}
+	var err error
+	for _, file := range asMade {
+		err = errors.Join(err, m.countLines(file.Old, inBase), m.countLines(file.New, inChange))
 	}
-	oldNames := map[string]string{}
-	for rename := range slices.Chunk(git.SplitZ(out), 3) { // a score, the old name and the new
-		oldNames[rename[2]] = rename[1]
+	for _, file := range asMerged {
+		err = errors.Join(err, m.countLines(file.Old, inTip))
 	}
-	return ancestor{tree: tree, oldNames: oldNames}, nil
-}
-
-func (a ancestor) nameOf(path string) string { return cmp.Or(a.oldNames[path], path) }
-
-// textIn returns the text that a merged file has in an ancestor, or "" if that lacks it.
-func (m *Mirror) textIn(a ancestor, path string) (string, error) {
-	entry, err := m.Objects.Lookup(a.tree, a.nameOf(path))
-	if err != nil || !entry.IsRegular() {
-		return "", err
-	}
-	blob, err := m.Objects.Blob(entry.Hash)
-	return string(blob), err
-}
-
-// versions are one file's text on each side of a merge, and after it.
-type versions struct{ base, tip, change, merged string }
-
-func (m *Mirror) versionsOf(file git.Change, base, tip, change ancestor) (versions, error) {
-	inBase, baseErr := m.textIn(base, file.Path)
-	inTip, tipErr := m.textIn(tip, file.Path)
-	inChange, changeErr := m.textIn(change, file.Path)
-	merged, mergedErr := m.Objects.Blob(file.New.Hash)
-	return versions{base: inBase, tip: inTip, change: inChange, merged: string(merged)}, errors.Join(baseErr, tipErr, changeErr, mergedErr)
-}
-
-// withoutRevived returns the merged text without the lines that are revived: the tip
-// removed them, and the merge has more of them than the tip and the change account for.
-func (v versions) withoutRevived() string {
-	removed := linesGained(v.tip, terminated(v.base))
-	added := linesGained(terminated(v.base), terminated(v.change))
-	inTip := linesGained("", v.tip)
-	inMerged := linesGained("", v.merged)
-	revived := map[string]int{}
-	for line, count := range removed {
-		revived[line] = min(count, inMerged[line]-inTip[line]-added[line])
-	}
-
-	var kept strings.Builder
-	for _, part := range diff.Do(v.tip, v.merged) {
-		for line := range strings.Lines(part.Text) {
-			switch {
-			case part.Type == diffmatchpatch.DiffDelete:
-			case part.Type == diffmatchpatch.DiffInsert && revived[bare(line)] > 0:
-				revived[bare(line)]--
-			default:
-				kept.WriteString(line)
+	var revived []git.Change
+	for _, file := range asMerged {
+		inMerged := map[string]int{}
+		err = errors.Join(err, m.countLines(file.New, inMerged))
+		for line := range inMerged {
+			if inBase[line] > 0 && inTip[line] == 0 && inChange[line] <= inBase[line] {
+				revived = append(revived, file)
+				break
 			}
 		}
 	}
-	return kept.String()
+	return revived, err
 }
 
-// linesGained counts the lines that a diff from one text to another adds.
-func linesGained(from, to string) map[string]int {
-	counts := map[string]int{}
-	for _, part := range diff.Do(from, to) {
-		if part.Type != diffmatchpatch.DiffInsert {
-			continue
-		}
-		for line := range strings.Lines(part.Text) {
-			counts[bare(line)]++
+// countLines adds to counts a file's lines that are not blank.
+func (m *Mirror) countLines(file git.Entry, counts map[string]int) error {
+	if !file.IsRegular() {
+		return nil
+	}
+	blob, err := m.Objects.Blob(file.Hash)
+	for line := range strings.Lines(string(blob)) {
+		if text := strings.TrimSpace(line); text != "" {
+			counts[text]++
 		}
 	}
-	return counts
+	return err
 }
 
-func bare(line string) string { return strings.TrimRight(line, "\r\n") }
-
-// terminated ends the last line, so that adding one after it is no change to it.
-func terminated(text string) string {
-	if text == "" || strings.HasSuffix(text, "\n") {
-		return text
+// unions lists a change's files that its base marks as merge=union.
+func (m *Mirror) unions(ctx context.Context, c change.Change) ([]string, error) {
+	base, err := m.Objects.Commit(c.Base().Commit)
+	if err != nil {
+		return nil, err
 	}
-	return text + "\n"
+	dir, err := os.MkdirTemp(m.dir, "merge-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	r, err := m.mergeRepo(dir, sides{tip: base.Tree, change: c.Tree()}, withDrivers)
+	if err != nil {
+		return nil, fmt.Errorf("lay out the attributes: %w", err)
+	}
+	return git.WithAttribute(ctx, r, c.Paths(), "merge", "union")
 }

@@ -8,24 +8,32 @@ import (
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
 
-func TestAUnionMergeBringsNothingBack(t *testing.T) {
+func TestAUnionMergeIsAConflictOnlyIfItBringsALineBack(t *testing.T) {
 	const old = "the first entry\nthe second entry\nthe third entry\nthe fourth entry\n"
 	log := func(text string) files { return files{"log": text} }
-	for name, test := range map[string]struct{ base, tip, job, want files }{
-		"a removed line":  {log("a\nbad\n"), log("a\n"), log("a\nbad\njob\n"), log("a\njob\n")},
-		"a reworded line": {log("a\ntpyo\n"), log("a\ntypo\n"), log("a\ntpyo\njob\n"), log("a\ntypo\njob\n")},
-		"the job on top":  {log("bad\na\n"), log("new\na\n"), log("job\nbad\na\n"), log("new\njob\na\n")},
-		"every line":      {log("bad\n"), log(""), log("bad\njob\n"), log("job\n")},
-		"a block with lines that others have too": {
-			log("a {\n}\nbad {\n}\n"), log("a {\n}\n"), log("a {\n}\nbad {\n}\njob {\n}\n"), log("a {\n}\njob {\n}\n"),
+	for name, test := range map[string]struct {
+		base, tip, job files
+		want           files // nil for a conflict
+	}{
+		"a removed line":        {base: log("a\nbad\n"), tip: log("a\n"), job: log("a\nbad\njob\n")},
+		"a reworded line":       {base: log("a\ntpyo\n"), tip: log("a\ntypo\n"), job: log("a\ntpyo\njob\n")},
+		"the job on top":        {base: log("bad\na\n"), tip: log("new\na\n"), job: log("job\nbad\na\n")},
+		"every line":            {base: log("bad\n"), tip: log(""), job: log("bad\njob\n")},
+		"no newline at the end": {base: log("a\nbad"), tip: log("a"), job: log("a\nbad\njob")},
+		"new line ends":         {base: log("a\nbad\n"), tip: log("a\n"), job: log("a\r\nbad\r\njob\r\n")},
+		"renamed on the branch": {base: log(old + "bad\n"), tip: files{"log2": old}, job: log(old + "bad\njob\n")},
+		"renamed by the job":    {base: log(old + "bad\n"), tip: log(old), job: files{"log2": old + "bad\njob\n"}},
+		"pruned and renamed":    {base: log(old), tip: log("the first entry\n"), job: files{"log2": old + "job\n"}},
+
+		"both added":          {log("a\n"), log("a\ntip\n"), log("a\njob\n"), log("a\ntip\njob\n")},
+		"both made the file":  {files{}, log("tip\n"), log("job\n"), log("tip\njob\n")},
+		"both reworded":       {log("a\n"), log("tip\n"), log("job\n"), log("tip\njob\n")},
+		"removed further off": {log("bad\n" + old), log(old), log("bad\n" + old + "job\n"), log(old + "job\n")},
+		"the job's own line":  {log("x\n" + old), log(old), log("x\n" + old + "x\n"), log(old + "x\n")},
+		"moved in a plain file": {
+			files{"plain": "x\n" + old, "log": "a\n"}, files{"plain": old, "log": "a\n"},
+			files{"plain": old + "x\n", "log": "a\njob\n"}, files{"plain": old + "x\n", "log": "a\njob\n"},
 		},
-		"a line that the job adds itself": {log("x\na\nb\nc\nd\ne\n"), log("a\nb\nc\nd\ne\n"), log("x\na\nb\nc\nd\ne\nx\n"), log("a\nb\nc\nd\ne\nx\n")},
-		"no newline at the end":           {log("a\nbad"), log("a"), log("a\nbad\njob"), log("a\njob")},
-		"Windows line ends":               {log("a\r\nbad\r\n"), log("a\r\n"), log("a\r\nbad\r\njob\r\n"), log("a\r\njob\r\n")},
-		"text that is not UTF-8":          {log("\xe9\n\xe8\n"), log("\xe9\n"), log("\xe9\n\xe8\n\xe7\n"), log("\xe9\n\xe7\n")},
-		"renamed on the branch":           {log(old + "bad\n"), files{"log2": old}, log(old + "bad\njob\n"), files{"log2": old + "job\n"}},
-		"renamed by the job":              {log(old + "bad\n"), log(old), files{"log2": old + "bad\njob\n"}, files{"log2": old + "job\n"}},
-		"made by both":                    {files{}, log("tip\n"), log("job\n"), log("tip\njob\n")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -44,6 +52,12 @@ func TestAUnionMergeBringsNothingBack(t *testing.T) {
 			check(t, err)
 			merged, err := m.Merge(t.Context(), made, change.At(tip))
 			check(t, err)
+			if test.want == nil {
+				if len(merged.Revivals) != 1 || len(merged.Conflicts) != 1 || !merged.Change.Empty() {
+					t.Errorf("want one revival and nothing kept, got %+v", merged)
+				}
+				return
+			}
 			wrong, _, err := m.Patch(t.Context(), want, merged.Change.Tree())
 			check(t, err)
 			if len(wrong) > 0 || len(merged.Conflicts) > 0 {

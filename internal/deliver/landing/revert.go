@@ -7,6 +7,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/text"
@@ -14,7 +15,7 @@ import (
 
 // RevertError is a change that cannot be taken off the branch without a person.
 type RevertError struct {
-	Fate Fate // what still stands
+	Fate lineage.Fate // what still stands
 	Err  error
 }
 
@@ -27,16 +28,13 @@ func (e *RevertError) Error() string {
 
 // Revert takes the job's own candidate off the branch, if it is there, and returns
 // its fate then. It returns a [RevertError] if trying again would not help.
-func (t *Turn) Revert(ctx context.Context, c Candidate, why string) (Fate, error) {
+func (t *Turn) Revert(ctx context.Context, c lineage.Candidate, why string) (lineage.Fate, error) {
 	return t.revert(ctx, c, why, t.lastRecord())
 }
 
 // revertOrphan reverts the pending commit of a holder that has died. If only a
 // person can do that, it stays, and its own job will say so.
-func (t *Turn) revertOrphan(ctx context.Context, orphan Candidate) error {
-	if commit, err := t.mirror.Objects.Commit(orphan.Commit); err == nil { // the last holder may have inherited it
-		orphan.JobID = jobOf(commit.Message)
-	}
+func (t *Turn) revertOrphan(ctx context.Context, orphan lineage.Candidate) error {
 	before := t.seen.Commit
 	fate, err := t.revert(ctx, orphan, "Its worker was lost before the blind tests had passed.", t.record(""))
 	stuck, isStuck := errors.AsType[*RevertError](err)
@@ -62,7 +60,7 @@ func isPassing(err error) bool {
 	return code == mirror.Busy || code == mirror.Locked
 }
 
-func (t *Turn) revert(ctx context.Context, c Candidate, why string, record mirror.Turn) (Fate, error) {
+func (t *Turn) revert(ctx context.Context, c lineage.Candidate, why string, record mirror.Turn) (lineage.Fate, error) {
 	for {
 		fate, err := t.Fate(ctx, c)
 		if err != nil || !fate.OnBranch() {
@@ -82,17 +80,17 @@ func (t *Turn) revert(ctx context.Context, c Candidate, why string, record mirro
 		case err != nil:
 			return fate, fmt.Errorf("push the revert of %.12s: %w", fate.Commit, err)
 		}
-		return Fate{State: Reverted, Tip: t.seen.Commit, Commit: fate.Commit, Parent: fate.Parent, Revert: commit, RevertedByUs: true}, fault.At(ctx, fault.Reverted)
+		return lineage.Fate{State: lineage.Reverted, Tip: t.seen.Commit, Commit: fate.Commit, Parent: fate.Parent, Revert: commit, RevertedByUs: true}, fault.At(ctx, fault.Reverted)
 	}
 }
 
 // revertCommit makes the commit that undoes the candidate's own change and nothing
 // else, whatever a person has put beside it or on top of it.
-func (t *Turn) revertCommit(ctx context.Context, c Candidate, fate Fate, why string) (string, error) {
+func (t *Turn) revertCommit(ctx context.Context, c lineage.Candidate, fate lineage.Fate, why string) (string, error) {
 	stuck := func(format string, args ...any) error {
 		return &RevertError{Fate: fate, Err: fmt.Errorf(format, args...)}
 	}
-	if fate.State == Scattered {
+	if fate.State == lineage.Scattered {
 		return "", stuck("its commit, %s, has been rewritten, and some of it may still be in %s", c.Commit, text.List(fate.Remains))
 	}
 	if len(fate.Remains) > 0 {
@@ -109,7 +107,7 @@ func (t *Turn) revertCommit(ctx context.Context, c Candidate, fate Fate, why str
 	if len(undo.Conflicts) > 0 {
 		return "", stuck("later commits changed the same lines of %s, or renamed or removed it", text.List(undo.Conflicts))
 	}
-	message := revertMessage(fate.Commit, original.Message, why)
+	message := lineage.RevertMessage(fate.Commit, original.Message, why)
 	commit, err := t.mirror.Author(ctx, git.Commit{Tree: undo.Change.Tree(), Parent: fate.Tip, Message: message}, t.request.Git)
 	if err != nil && ctx.Err() == nil {
 		return "", stuck("%w", err)

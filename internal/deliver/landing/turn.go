@@ -16,6 +16,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/lease"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/progress"
@@ -105,7 +106,7 @@ func (t *Turn) takeOver(ctx context.Context) error {
 	if err != nil || last.Pending == "" || last.Pending == t.request.Candidate {
 		return err
 	}
-	return t.revertOrphan(ctx, Candidate{Commit: last.Pending, JobID: last.JobID, Landed: true})
+	return t.revertOrphan(ctx, lineage.Pending(t.mirror, last))
 }
 
 // heldByStranger reports whether a record is that of a live job that does not
@@ -186,6 +187,11 @@ func (t *Turn) stay() mirror.Update { return mirror.Update{Commit: t.seen.Commit
 
 // Tip is the branch as last seen.
 func (t *Turn) Tip() mirror.Branch { return t.seen }
+
+// Fate reads a candidate's fate from the branch as last seen.
+func (t *Turn) Fate(ctx context.Context, c lineage.Candidate) (lineage.Fate, error) {
+	return lineage.FateOn(ctx, t.mirror, t.seen, c)
+}
 
 // Refresh looks at the source again. It returns ErrTurnLost if the turn ref is
 // no longer what it was.

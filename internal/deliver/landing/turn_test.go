@@ -10,10 +10,16 @@ import (
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/lease"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/progress"
 	"github.com/coderunner/code-runner/proto"
 )
+
+func TestMain(m *testing.M) {
+	testenv.IgnoreGitConfig()
+	os.Exit(m.Run())
+}
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -55,7 +61,7 @@ func TestTakingATurnThatHasARecord(t *testing.T) {
 			t.Parallel()
 			repo := testenv.NewRepo(t, map[string]string{"file": "old\n"})
 			repo.Write("file", "new\n")
-			repo.Git("commit", "-qam", Message("Fix", "other", "task"))
+			repo.Git("commit", "-qam", lineage.Message("Fix", "other", "task"))
 			m := mirrorOf(t, repo)
 			branch, err := m.Branch(t.Context(), "main")
 			check(t, err)

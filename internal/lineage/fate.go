@@ -1,4 +1,6 @@
-package landing
+// Package lineage marks a job's commits, and reads from a branch what has become of
+// them, however people have rewritten it.
+package lineage
 
 import (
 	"context"
@@ -53,15 +55,15 @@ func (f Fate) CanLandAgain() bool {
 	return f.State == NeverLanded || f.State == Reverted && f.RevertedByUs
 }
 
-// Fate reads a candidate's fate from the branch as last seen. The history only
-// suggests which commit has the change, as rebases alter hashes and trailers get
-// copied. The files decide whether the change is there.
-func (t *Turn) Fate(ctx context.Context, c Candidate) (Fate, error) {
-	c.Landed = c.Landed || t.seen.Turn.Pending == c.Commit // the mark went out in the same push
-	fate, err := readFate(ctx, t.mirror, t.seen.Commit, c)
+// FateOn reads a candidate's fate from a branch. The history only suggests which
+// commit has the change, as rebases alter hashes and trailers get copied. The files
+// decide whether the change is there.
+func FateOn(ctx context.Context, m *mirror.Mirror, b mirror.Branch, c Candidate) (Fate, error) {
+	c.Landed = c.Landed || b.Turn.Pending == c.Commit // the mark went out in the same push
+	fate, err := readFate(ctx, m, b.Commit, c)
 	if err == nil && fate.Commit != "" {
 		var commit git.Commit
-		commit, err = t.mirror.Objects.Commit(fate.Commit)
+		commit, err = m.Objects.Commit(fate.Commit)
 		fate.Parent = commit.Parent
 	}
 	if err != nil {

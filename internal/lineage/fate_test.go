@@ -1,7 +1,8 @@
-package landing
+package lineage
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,11 +10,25 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/internal/mirror"
 )
 
 func TestMain(m *testing.M) {
 	testenv.IgnoreGitConfig()
 	os.Exit(m.Run())
+}
+
+func mirrorOf(t *testing.T, repo *testenv.Repo) *mirror.Mirror {
+	t.Helper()
+	source, err := mirror.Locate(t.Context(), repo.Dir, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, err := mirror.Open(t.Context(), filepath.Join(t.TempDir(), "mirror.git"), source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
 }
 
 // Each case starts with the job's commit, tagged job, at the tip. It has changed
