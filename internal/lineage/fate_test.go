@@ -2,33 +2,19 @@ package lineage
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/coderunner/code-runner/internal/dev/mirrortest"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
-	"github.com/coderunner/code-runner/internal/mirror"
 )
 
 func TestMain(m *testing.M) {
 	testenv.IgnoreGitConfig()
 	os.Exit(m.Run())
-}
-
-func mirrorOf(t *testing.T, repo *testenv.Repo) *mirror.Mirror {
-	t.Helper()
-	source, err := mirror.Locate(t.Context(), repo.Dir, "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	m, err := mirror.Open(t.Context(), filepath.Join(t.TempDir(), "mirror.git"), source)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return m
 }
 
 // Each case starts with the job's commit, tagged job, at the tip. It has changed
@@ -95,7 +81,7 @@ func TestFate(t *testing.T) {
 			repo.Git("tag", "job")
 			repo.Git("-c", "alias.person=!set -e; "+test.person, "person")
 
-			m := mirrorOf(t, repo)
+			m := mirrortest.Of(t, repo.Dir)
 			want := test.want
 			want.Tip = "main"
 			for _, revision := range []*string{&want.Tip, &want.Commit, &want.Revert} {

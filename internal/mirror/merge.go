@@ -19,6 +19,7 @@ type Merged struct {
 
 // Merge carries a change from its own base to another, as git merge would on that
 // other base: it follows renames, and obeys the merge attributes and the source's settings.
+// Unlike git, it finds a conflict where merge=union would bring back a removed line.
 func (m *Mirror) Merge(ctx context.Context, c change.Change, onto change.Base) (Merged, error) {
 	merged, err := m.merge(ctx, c, onto, withDrivers)
 	if err == nil {

@@ -29,15 +29,11 @@ const usageError = 129
 // mergeTrees has git merge with no checkout. It returns a tree, and the paths that
 // have conflicts in it.
 func (m *Mirror) mergeTrees(ctx context.Context, trees sides, drivers drivers) (tree string, conflicts []string, err error) {
-	dir, err := os.MkdirTemp(m.dir, "merge-")
+	r, err := m.mergeRepo(trees, drivers)
 	if err != nil {
 		return "", nil, err
 	}
-	defer os.RemoveAll(dir)
-	r, err := m.mergeRepo(dir, trees, drivers)
-	if err != nil {
-		return "", nil, fmt.Errorf("lay out the attributes: %w", err)
-	}
+	defer os.RemoveAll(r.Dir)
 	// Commits with no other history make git use this base, whatever became of the branch.
 	base, err := m.Draft(git.Commit{Tree: trees.base})
 	if err != nil {
@@ -99,29 +95,42 @@ func mergeInIndex(ctx context.Context, r git.Repo, base, tip, ours string) ([]st
 	return append([]string{tree}, git.SplitZ(unmerged)...), outcome
 }
 
-// mergeRepo makes a repository in dir that shares the mirror's objects. Its work
-// tree holds only attributes, so a merge driver finds none of the change's files to run.
-func (m *Mirror) mergeRepo(dir string, trees sides, drivers drivers) (git.Repo, error) {
+// mergeRepo makes a repository that shares the mirror's objects. Its work tree holds only
+// attributes, so a merge driver finds none of the change's files to run. The caller removes its Dir.
+func (m *Mirror) mergeRepo(trees sides, drivers drivers) (git.Repo, error) {
+	dir, err := os.MkdirTemp(m.dir, "merge-")
+	if err != nil {
+		return git.Repo{}, err
+	}
+	if err := m.layOut(dir, trees, drivers); err != nil {
+		_ = os.RemoveAll(dir)
+		return git.Repo{}, fmt.Errorf("lay out the attributes: %w", err)
+	}
+	return git.Repo{Dir: dir}.With("GIT_DIR="+filepath.Join(dir, ".git"), "GIT_WORK_TREE="+dir, "GIT_OBJECT_DIRECTORY="+filepath.Join(m.dir, "objects")), nil
+}
+
+// layOut writes the files of a mergeRepo.
+func (m *Mirror) layOut(dir string, trees sides, drivers drivers) error {
 	files := map[string][]byte{".git/HEAD": []byte("ref: refs/heads/merge\n"), ".git/refs/.keep": nil}
 	if drivers == withoutDrivers {
 		files[".git/info/attributes"] = []byte("* merge=text\n")
 	} else if err := m.addAttributes(files, trees); err != nil {
-		return git.Repo{}, err
+		return err
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return git.Repo{}, err
+		return err
 	}
 	defer root.Close()
 	for name, content := range files {
 		if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
-			return git.Repo{}, err
+			return err
 		}
 		if err := root.WriteFile(name, content, 0o600); err != nil {
-			return git.Repo{}, err
+			return err
 		}
 	}
-	return git.Repo{Dir: dir}.With("GIT_DIR="+filepath.Join(dir, ".git"), "GIT_WORK_TREE="+dir, "GIT_OBJECT_DIRECTORY="+filepath.Join(m.dir, "objects")), nil
+	return nil
 }
 
 // addAttributes adds to files the tip's attributes for all that either side

@@ -3,7 +3,6 @@ package mirror
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -96,14 +95,10 @@ func (m *Mirror) unions(ctx context.Context, c change.Change) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(m.dir, "merge-")
+	r, err := m.mergeRepo(sides{tip: base.Tree, change: c.Tree()}, withDrivers)
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	r, err := m.mergeRepo(dir, sides{tip: base.Tree, change: c.Tree()}, withDrivers)
-	if err != nil {
-		return nil, fmt.Errorf("lay out the attributes: %w", err)
-	}
+	defer os.RemoveAll(r.Dir)
 	return git.WithAttribute(ctx, r, c.Paths(), "merge", "union")
 }

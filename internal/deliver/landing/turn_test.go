@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/dev/mirrortest"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/lease"
 	"github.com/coderunner/code-runner/internal/lineage"
@@ -26,15 +26,6 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func mirrorOf(t *testing.T, repo *testenv.Repo) *mirror.Mirror {
-	t.Helper()
-	source, err := mirror.Locate(t.Context(), repo.Dir, "")
-	check(t, err)
-	m, err := mirror.Open(t.Context(), filepath.Join(t.TempDir(), "mirror.git"), source)
-	check(t, err)
-	return m
 }
 
 // Each case starts with a record in the turn ref, and a branch whose tip is a commit of the job "other".
@@ -62,7 +53,7 @@ func TestTakingATurnThatHasARecord(t *testing.T) {
 			repo := testenv.NewRepo(t, map[string]string{"file": "old\n"})
 			repo.Write("file", "new\n")
 			repo.Git("commit", "-qam", lineage.Message("Fix", "other", "task"))
-			m := mirrorOf(t, repo)
+			m := mirrortest.Of(t, repo.Dir)
 			branch, err := m.Branch(t.Context(), "main")
 			check(t, err)
 			if test.pending {
