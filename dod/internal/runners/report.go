@@ -38,6 +38,8 @@ type Report struct {
 	Runner                  string
 	Tests                   []Test
 	Passed, Failed, Skipped int
+	// Retried names the tests that failed, and passed when the command ran them again. They count as passed.
+	Retried []string
 	// Partial says that Tests lacks some of the tests.
 	Partial bool
 	// Uncounted says that the counts are only lower bounds.

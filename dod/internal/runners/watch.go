@@ -15,8 +15,12 @@ var hooks embed.FS
 // Plan is how the results of one command are got.
 type Plan struct {
 	// certain holds the runners that every successful run calls.
-	certain []string
+	certain  []string
+	launches bool
 }
+
+// Launches reports whether the command calls a test launcher, such as `npm test` or `make test`.
+func (p Plan) Launches() bool { return p.launches }
 
 // calls returns how often every successful run calls a runner, at the least.
 func (p Plan) calls(runner string) (count int) {
@@ -33,7 +37,9 @@ func (p Plan) calls(runner string) (count int) {
 func Watch(script *shell.Script) (string, Plan) {
 	var plan Plan
 	for _, call := range script.Calls() {
-		if runner := recognise(call); runner != "" && !call.Optional {
+		runner := recognise(call)
+		plan.launches = plan.launches || runner == anyRunner
+		if runner != "" && !call.Optional {
 			plan.certain = append(plan.certain, runner)
 		}
 	}
