@@ -23,18 +23,20 @@ type Job struct {
 	ReadContext []Excerpt `json:"read_context,omitempty" jsonschema:"Files shown to the model."`
 	Hidden      []string  `json:"hidden,omitempty" jsonschema:"Globs of tracked files that only blind tests can see."`
 
-	DefinitionOfDone  *Check      `json:"definition_of_done" jsonschema:"The check that the change must turn green."`
-	Baseline          Baseline    `json:"baseline,omitempty" jsonschema:"Whether the definition of done must fail before the change."`
-	BlindTests        []BlindTest `json:"blind_tests,omitempty" jsonschema:"Checks that the model never sees."`
-	BlindGate         BlindGate   `json:"blind_gate,omitempty" jsonschema:"Whether blind tests run before or after the branch moves."`
-	BlindAttempts     int         `json:"blind_attempts,omitempty" jsonschema:"Tries at the blind tests, 1 to 3."`
-	AllowNoBlindTests bool        `json:"allow_no_blind_tests,omitempty" jsonschema:"Lets a job land with no blind test."`
+	DefinitionOfDone  *Check           `json:"definition_of_done" jsonschema:"The check that the change must turn green."`
+	Baseline          Baseline         `json:"baseline,omitempty" jsonschema:"Whether the definition of done must fail before the change."`
+	RegressionCheck   *RegressionCheck `json:"regression_check,omitempty" jsonschema:"A check, usually the whole suite, that the change must not make worse. false turns the repository's off."`
+	BlindTests        []BlindTest      `json:"blind_tests,omitempty" jsonschema:"Checks that the model never sees."`
+	BlindGate         BlindGate        `json:"blind_gate,omitempty" jsonschema:"Whether blind tests run before or after the branch moves."`
+	BlindAttempts     int              `json:"blind_attempts,omitempty" jsonschema:"Tries at the blind tests, 1 to 3."`
+	AllowNoBlindTests bool             `json:"allow_no_blind_tests,omitempty" jsonschema:"Lets a job land with no blind test."`
 
 	ApplyToSource     bool  `json:"apply_to_source,omitempty" jsonschema:"Land a commit. Otherwise the product is a patch."`
 	CommitOnSuccess   *bool `json:"commit_on_success,omitempty" jsonschema:"Must not be false with apply_to_source."`
 	RollbackOnFailure *bool `json:"rollback_on_failure,omitempty" jsonschema:"Must not be false with apply_to_source."`
 
-	Setup   string            `json:"setup,omitempty" jsonschema:"A command run before the baseline."`
+	Setup   string            `json:"setup,omitempty" jsonschema:"A command run before the baseline, and again on each changed tree."`
+	Format  string            `json:"format,omitempty" jsonschema:"A command run before each verdict. What it does to the changed files is kept."`
 	Network Network           `json:"network,omitempty" jsonschema:"Which commands may use the network."`
 	Env     map[string]string `json:"env,omitempty" jsonschema:"Variables for the job's commands."`
 
@@ -56,6 +58,31 @@ type Check struct {
 	TimeoutSeconds int         `json:"timeout_seconds,omitempty" jsonschema:"Defaults to 600."`
 	JUnitXML       string      `json:"junit_xml,omitempty" jsonschema:"Path or glob of JUnit XML reports that the command writes."`
 	TestResults    TestResults `json:"test_results,omitempty" jsonschema:"Whether a test runner's own results are part of the verdict."`
+	Repeat         int         `json:"repeat,omitempty" jsonschema:"How often the command runs for one verdict. All runs must agree. Defaults to 1."`
+}
+
+// RegressionCheck is a check that a change must not make worse.
+type RegressionCheck struct {
+	Check
+	// Off turns off the repository's own regression check. In JSON the whole value is then false.
+	Off bool `json:"-"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (r RegressionCheck) MarshalJSON() ([]byte, error) {
+	if r.Off {
+		return []byte("false"), nil
+	}
+	return json.Marshal(r.Check)
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (r *RegressionCheck) UnmarshalJSON(data []byte) error {
+	r.Off = string(data) == "false"
+	if r.Off {
+		return nil
+	}
+	return json.Unmarshal(data, &r.Check)
 }
 
 // BlindTest is a check that is never shown to the model.
@@ -105,11 +132,13 @@ const (
 // Network says which of a job's commands may use the host's network.
 type Network string
 
-// The network settings. The default is NetworkNone.
+// The network settings. The default is NetworkNone. With NetworkSetup, setup has the
+// network on the base alone. With NetworkDependencies, it has it on a changed tree too.
 const (
-	NetworkNone  Network = "none"
-	NetworkSetup Network = "setup"
-	NetworkAll   Network = "all"
+	NetworkNone         Network = "none"
+	NetworkSetup        Network = "setup"
+	NetworkDependencies Network = "dependencies"
+	NetworkAll          Network = "all"
 )
 
 // TestResults says whether a recognised test runner's results are judged too.

@@ -43,7 +43,13 @@ const (
 	ReasonTimeout            Reason = "timeout"
 	ReasonBlindTestsFailed   Reason = "blind_tests_failed"
 	ReasonConflict           Reason = "conflict"
+	ReasonRegression         Reason = "regression"
+	ReasonFlakyCheck         Reason = "flaky_check"
 )
+
+// ReasonEnvironment means that a check needs something that the sandbox lacks. It goes
+// with StatusPreflightFail when the baseline shows that, and otherwise with StatusError.
+const ReasonEnvironment Reason = "environment"
 
 // The reasons of StatusError.
 const (

@@ -32,6 +32,8 @@ type Result struct {
 	PatchArtifact string       `json:"patch_artifact"`
 	BlindTests    BlindSummary `json:"blind_tests"`
 
+	RegressionCheck *RegressionSummary `json:"regression_check,omitempty" jsonschema:"What the regression check said of the change, if it ran."`
+
 	ApplyToSource         bool   `json:"apply_to_source"`
 	Branch                string `json:"branch,omitempty" jsonschema:"The branch landed on, or else started from."`
 	SourceHeadBefore      string `json:"source_head_before"`
@@ -79,6 +81,14 @@ type Diffstat struct {
 	Files      int `json:"files"`
 	Insertions int `json:"insertions"`
 	Deletions  int `json:"deletions"`
+}
+
+// RegressionSummary says whose fault each red test of a regression check is.
+type RegressionSummary struct {
+	Passed         bool     `json:"passed"`
+	Broken         []string `json:"broken" jsonschema:"The tests that the change broke, removed or made skip."`
+	AlreadyFailing []string `json:"already_failing" jsonschema:"The tests that fail without the change too."`
+	Flaky          []string `json:"flaky" jsonschema:"The tests that both failed and passed with the change."`
 }
 
 // BlindSummary is all that leaves the worker about a run of the blind tests.

@@ -57,7 +57,7 @@ func namedTypes() map[reflect.Type]*jsonschema.Schema {
 	addEnum(types, BaselineRed, BaselineAny)
 	addEnum(types, EditsRequired, EditsOptional, EditsNone)
 	addEnum(types, AfterApply, BeforeApply)
-	addEnum(types, NetworkNone, NetworkSetup, NetworkAll)
+	addEnum(types, NetworkNone, NetworkSetup, NetworkDependencies, NetworkAll)
 	addEnum(types, TestResultsAuto, TestResultsOff)
 	addEnum(types, StatusPass, StatusFail, StatusPreflightFail, StatusCancelled, StatusError)
 	addEnum(types, ActionUseLocal, ActionUseScillm, ActionAmendContract, ActionSplitTask, ActionRerouteOrAmend)
@@ -70,7 +70,7 @@ func namedTypes() map[reflect.Type]*jsonschema.Schema {
 		ReasonRepoNotAllowed, ReasonRepoUnusable, ReasonSourceDirty, ReasonSetupFailed, ReasonDoDBroken,
 		ReasonBlindTestBroken, ReasonDoDTooWeak, ReasonDoDAlreadyPasses,
 		ReasonAllowlistTooNarrow, ReasonAssertionUnmet, ReasonGaveUp, ReasonRoundsExhausted,
-		ReasonBudgetExhausted, ReasonTimeout, ReasonBlindTestsFailed, ReasonConflict,
+		ReasonBudgetExhausted, ReasonTimeout, ReasonBlindTestsFailed, ReasonConflict, ReasonRegression, ReasonFlakyCheck, ReasonEnvironment,
 		ReasonBackendUnavailable, ReasonSandboxUnavailable, ReasonSourceUnavailable, ReasonPushRejected,
 		ReasonRevertFailed, ReasonWorkerLost, ReasonInternal)
 	return types

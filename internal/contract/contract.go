@@ -25,7 +25,10 @@ type Contract struct {
 	Start    Start
 
 	DoD           *dod.Check
+	Regression    *dod.Check // nil if the job has none
 	Allow, Hidden *allowlist.List
+	Protected     *allowlist.List // what the repository lets no job write
+	Carry         *allowlist.List // the ignored files of a checkout that commands may read
 	BasePatches   [][]byte
 	Patch         []byte   // the job's ready-made change, if it has one
 	Private       []string // host paths that no command may see
@@ -80,6 +83,9 @@ func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 	}
 	if c.Job.DefinitionOfDone != nil {
 		c.DoD, _ = dod.New(*c.Job.DefinitionOfDone) // the report has any fault
+	}
+	if check := c.Job.RegressionCheck; check != nil && !check.Off {
+		c.Regression, _ = dod.New(check.Check)
 	}
 	for i, patch := range c.Job.BasePatches {
 		c.BasePatches = append(c.BasePatches, h.readPatch(in, fmt.Sprintf("base_patches[%d]", i), patch, report))

@@ -30,6 +30,9 @@ var actions = map[proto.Reason]proto.Action{
 	proto.ReasonAllowlistTooNarrow: proto.ActionAmendContract,
 	proto.ReasonAssertionUnmet:     proto.ActionAmendContract,
 	proto.ReasonBlindTestsFailed:   proto.ActionAmendContract,
+	proto.ReasonRegression:         proto.ActionAmendContract,
+	proto.ReasonFlakyCheck:         proto.ActionAmendContract,
+	proto.ReasonEnvironment:        proto.ActionAmendContract,
 }
 
 // retryable lists the reasons for which the same job may pass later.

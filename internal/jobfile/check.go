@@ -17,6 +17,7 @@ import (
 const (
 	maxBlindTests = 100
 	maxAssertions = 50
+	maxRepeats    = 100
 )
 
 var checkFields = fields[proto.Check]{
@@ -25,6 +26,7 @@ var checkFields = fields[proto.Check]{
 	"timeout_seconds": func(v value, c *proto.Check) { c.TimeoutSeconds = int(v.count(maxSeconds)) },
 	"junit_xml":       func(v value, c *proto.Check) { c.JUnitXML = v.line(maxPath) },
 	"test_results":    func(v value, c *proto.Check) { c.TestResults = v.testResults() },
+	"repeat":          func(v value, c *proto.Check) { c.Repeat = int(v.count(maxRepeats)) },
 }
 
 var blindFields = func() fields[proto.BlindTest] {
@@ -61,6 +63,16 @@ func (v value) definitionOfDone() *proto.Check {
 	readCheck(v, &check, &check, checkFields)
 	v.refuseMisplaced("definition_of_done")
 	return &check
+}
+
+func (v value) regressionCheck() *proto.RegressionCheck {
+	if v.isFalse() {
+		return &proto.RegressionCheck{Off: true}
+	}
+	var check proto.Check
+	readCheck(v, &check, &check, checkFields)
+	v.refuseMisplaced("regression_check")
+	return &proto.RegressionCheck{Check: check}
 }
 
 // refuseMisplaced finds a safeguard that was indented too far, into a check.

@@ -71,7 +71,7 @@ func (v value) network() proto.Network {
 	if v.isFalse() {
 		return proto.NetworkNone
 	}
-	return oneOf(v, proto.NetworkNone, proto.NetworkSetup, proto.NetworkAll)
+	return oneOf(v, proto.NetworkNone, proto.NetworkSetup, proto.NetworkDependencies, proto.NetworkAll)
 }
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,199}$`)

@@ -61,6 +61,7 @@ var jobFields = fields[proto.Job]{
 
 	"definition_of_done":   func(v value, j *proto.Job) { j.DefinitionOfDone = v.definitionOfDone() },
 	"baseline":             func(v value, j *proto.Job) { j.Baseline = oneOf(v, proto.BaselineRed, proto.BaselineAny) },
+	"regression_check":     func(v value, j *proto.Job) { j.RegressionCheck = v.regressionCheck() },
 	"blind_tests":          func(v value, j *proto.Job) { j.BlindTests = v.blindTests() },
 	"blind_gate":           func(v value, j *proto.Job) { j.BlindGate = oneOf(v, proto.AfterApply, proto.BeforeApply) },
 	"blind_attempts":       func(v value, j *proto.Job) { j.BlindAttempts = int(v.count(maxAttempts)) },
@@ -71,6 +72,7 @@ var jobFields = fields[proto.Job]{
 	"rollback_on_failure": func(v value, j *proto.Job) { j.RollbackOnFailure = v.flag() },
 
 	"setup":   func(v value, j *proto.Job) { j.Setup = v.text(maxCommand) },
+	"format":  func(v value, j *proto.Job) { j.Format = v.text(maxCommand) },
 	"network": func(v value, j *proto.Job) { j.Network = v.network() },
 	"env":     func(v value, j *proto.Job) { j.Env = v.env() },
 

@@ -36,7 +36,7 @@ func (v *Verifier) BlindTests(ctx context.Context, commit string) (BlindVerdict,
 	if err != nil {
 		return BlindVerdict{}, err
 	}
-	task, unload, err := v.load(ctx, c)
+	task, unload, err := v.loadCommit(ctx, c, commit)
 	if err != nil {
 		return BlindVerdict{}, err
 	}

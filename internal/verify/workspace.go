@@ -71,7 +71,7 @@ func (v *Verifier) Task(ctx context.Context, base change.Base) (*worktree.Task, 
 	v.Close() // first, so that its pooled checkout can be moved and not made anew
 	c := v.contract
 	task, err := v.source.NewTask(ctx, worktree.TaskSpec{
-		Base: base.Commit, Allow: c.Allow, Hidden: c.Hidden, Env: c.Job.Env, Private: c.Private,
+		Base: base.Commit, Allow: c.Allow, Hidden: c.Hidden, Protected: c.Protected, Carry: c.Carry, Env: c.Job.Env, Private: c.Private,
 		Network: c.Job.Network == proto.NetworkAll, Unverified: base.Commit != base.Parent,
 	})
 	if err != nil {
@@ -157,4 +157,10 @@ func (v *Verifier) load(ctx context.Context, c change.Change) (task *worktree.Ta
 		return nil, nil, fmt.Errorf("load the change: %w", err)
 	}
 	return w.task, unload, nil
+}
+
+// loadCommit is load for a change that git in the sandbox is to show as a commit, with
+// a clean status. Without a hash, that is a draft of the commit that would land.
+func (v *Verifier) loadCommit(ctx context.Context, c change.Change, _ string) (task *worktree.Task, unload func(), err error) {
+	return v.load(ctx, c)
 }

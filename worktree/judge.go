@@ -1,0 +1,93 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/sandbox"
+)
+
+// Judge runs a check on the base plus the change, and keeps nothing that it writes.
+func (t *Task) Judge(ctx context.Context, check *dod.Check, baseline *dod.Verdict) (dod.Verdict, error) {
+	r, err := t.run(ctx, checkCommand(check))
+	defer r.discard()
+	if err != nil {
+		return dod.Verdict{}, err
+	}
+	return t.verdict(check, r, baseline), nil
+}
+
+// JudgeUnmasked is Judge with the hidden files in place, and with files, a map
+// from path to text, that exist for this run only.
+func (t *Task) JudgeUnmasked(ctx context.Context, check *dod.Check, files map[string]string) (dod.Verdict, error) {
+	layer, err := os.MkdirTemp(t.dir, "blind-")
+	if err != nil {
+		return dod.Verdict{}, fmt.Errorf("make a blind test's layer: %w", err)
+	}
+	defer func() { _ = sandbox.RemoveAll(layer) }()
+	for name, text := range files {
+		at := path.Join(t.cwd(), name)
+		f := file{mode: filemode.Regular, content: text}
+		if !filepath.IsLocal(at) || path.IsAbs(name) {
+			return dod.Verdict{}, errors.New("a blind test's file lies outside the repository")
+		}
+		if strings.HasPrefix(text, "#!") {
+			f.mode = filemode.Executable
+		}
+		if f.store(filepath.Join(layer, at)) != nil {
+			return dod.Verdict{}, errors.New("a blind test's files could not be written")
+		}
+	}
+	cmd := checkCommand(check)
+	cmd.Blind = true
+	r, err := t.run(ctx, cmd, layer)
+	defer r.discard()
+	if err != nil {
+		return dod.Verdict{}, err
+	}
+	verdict := t.verdict(check, r, nil)
+	if !verdict.Passed || verdict.Skipped == 0 || len(t.edits) == 0 {
+		return verdict, nil
+	}
+	// Only the base can tell whether it is the change that skips them.
+	defer t.Restore(t.Snapshot())
+	t.Restore(Snapshot{})
+	baseline, err := t.JudgeUnmasked(ctx, check, files)
+	return t.verdict(check, r, &baseline), err
+}
+
+func checkCommand(check *dod.Check) sandbox.Command {
+	return sandbox.Command{Script: check.Script(), Timeout: check.Timeout()}
+}
+
+func (t *Task) verdict(check *dod.Check, r run, baseline *dod.Verdict) dod.Verdict {
+	return check.Judge(dod.Run{
+		ExitCode: r.output.ExitCode, TimedOut: r.output.TimedOut, Truncated: r.output.Truncated,
+		Stdout: r.output.Stdout, Stderr: r.output.Stderr, Output: r.output.Combined,
+		Written: plainFS{stack{r.upper()}.at(t.cwd())}, Reports: plainFS{stack{r.reports()}.at("")},
+	}, baseline)
+}
+
+// plainFS opens the regular files and folders that a command left, and nothing
+// that could lead elsewhere or block.
+type plainFS struct{ dir node }
+
+func (p plainFS) Open(name string) (fs.File, error) {
+	n := p.dir
+	if name != "." && n.isDir() {
+		n = n.from.at(name)
+	}
+	if !fs.ValidPath(name) || !n.exists() || n.isLink() {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	}
+	return os.Open(n.from[0])
+}
