@@ -65,6 +65,8 @@ func failed(c *proto.CourseCorrection) ending {
 		end.status = proto.StatusError
 	case c.Stage == proto.StagePreflight && c.Reason != proto.ReasonTimeout:
 		end.status = proto.StatusPreflightFail
+	case c.Reason == proto.ReasonEnvironment:
+		end.status = proto.StatusError
 	}
 	return end
 }
@@ -76,6 +78,8 @@ func explain(stage proto.Stage, err error) *proto.CourseCorrection {
 	}
 	found := problem.From(err)
 	switch found.Code {
+	case problem.Code(proto.ReasonEnvironment):
+		return correction.Environment(stage, found.FieldError())
 	case mirror.Rejected:
 		c := because(proto.ReasonPushRejected, found)
 		c.Errors = []proto.FieldError{{Field: "target_branch", Error: found.Cause, Fix: found.Fix}}
