@@ -7,7 +7,7 @@ GOLANGCI_LINT ?= golangci-lint
 BUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build test test-short chaos chaos-short lint api demo eval bench install dist clean
+.PHONY: build test test-short chaos chaos-short lint api demo eval bench replay install dist clean
 
 build:
 	$(BUILD) -o bin/code-runner ./cmd/code-runner
@@ -47,6 +47,10 @@ eval:
 # Measures the binary beside plain git; see docs/performance.md. ARGS=--help lists the flags.
 bench: build
 	go run ./internal/dev/bench -binary bin/code-runner $(ARGS)
+
+# Replays real fixes, and compares each verdict with a plain clone's; see docs/replay.md. ARGS=--help lists the flags.
+replay: build
+	go run ./internal/dev/replay --binary bin/code-runner $(ARGS)
 
 install: build
 	mkdir -p "$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)/bin"
