@@ -35,8 +35,8 @@ type Job struct {
 	CommitOnSuccess   *bool `json:"commit_on_success,omitempty" jsonschema:"Must not be false with apply_to_source."`
 	RollbackOnFailure *bool `json:"rollback_on_failure,omitempty" jsonschema:"Must not be false with apply_to_source."`
 
-	Setup   string            `json:"setup,omitempty" jsonschema:"A command run before the baseline, and again on each changed tree."`
-	Format  string            `json:"format,omitempty" jsonschema:"A command run before each verdict. What it does to the changed files is kept."`
+	Setup   string            `json:"setup,omitempty" jsonschema:"A command run before the baseline, and again on each changed tree. An empty one turns the repository's off."`
+	Format  string            `json:"format,omitempty" jsonschema:"A command run before each verdict. What it does to the changed files is kept. An empty one turns the repository's off."`
 	Network Network           `json:"network,omitempty" jsonschema:"Which commands may use the network."`
 	Env     map[string]string `json:"env,omitempty" jsonschema:"Variables for the job's commands."`
 
@@ -50,6 +50,10 @@ type Job struct {
 	OutputDir string          `json:"output_dir,omitempty" jsonschema:"Where artifacts go. Must lie outside the source."`
 	Metadata  json.RawMessage `json:"metadata,omitempty" jsonschema:"Any object. It is returned in the result."`
 }
+
+// NoCommand, as a job's Setup or Format, turns off the repository's default. In a job's
+// text an empty string does that, but here that means "absent".
+const NoCommand = " "
 
 // Check is a shell command and what must hold once it has run.
 type Check struct {

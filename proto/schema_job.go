@@ -17,7 +17,15 @@ func describeJob(job *jsonschema.Schema) {
 		Required:    []string{"cwd", "repo"},
 		Properties:  map[string]*jsonschema.Schema{"cwd": {Type: "string"}, "repo": {Type: "string"}},
 	}
+	field["definition_of_done"].Properties["repeat"].Maximum = new(100.0)
+	field["regression_check"].Properties["repeat"].Maximum = new(100.0)
+	field["blind_tests"].Items.Properties["repeat"].Maximum = new(100.0)
 	addShortForms(job)
+	field["regression_check"].Not = &jsonschema.Schema{Description: "Only false has a meaning here.", Enum: []any{true}}
+	field["schema_version"] = &jsonschema.Schema{
+		Description: "2 if the job uses regression_check, format, repeat or network: dependencies, so that an older worker refuses it.",
+		Maximum:     new(float64(JobSchemaVersion)),
+	}
 }
 
 // addShortForms widens an object's fields. A null stands for an absent field.

@@ -15,6 +15,7 @@ import (
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/repofile"
 	"github.com/coderunner/code-runner/internal/verify"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -30,7 +31,8 @@ type admission struct {
 	refused    bool
 }
 
-func (a admission) close() {
+// close has a pointer receiver so that, when deferred, it closes the verifier that the variable holds by then.
+func (a *admission) close() {
 	if a.verifier != nil {
 		a.verifier.Close()
 	}
@@ -67,12 +69,21 @@ func (e *execution) admit(ctx context.Context) (admission, error) {
 		a.refused = a.report.Failed()
 		return a, err
 	}
+	if e.journal.last.AssumesCI {
+		a.contract = a.contract.WithCI()
+		e.progress.Warn(assumedCI)
+	}
+	return e.equip(ctx, a), nil
+}
+
+// equip gives an admission the tools that work by its contract.
+func (e *execution) equip(ctx context.Context, a admission) admission {
 	a.verifier = verify.New(a.contract, e.source, e.progress, func(n int, text string) error {
 		_, err := io.WriteString(e.artifacts.Appender(artifact.BlindLog(n)), text)
 		return err
 	})
 	a.agent = e.newAgent(ctx, a.contract)
-	return a, nil
+	return a
 }
 
 // resolve opens the job's source and its folder of artifacts. It returns no contract
@@ -97,10 +108,32 @@ func (e *execution) resolve(ctx context.Context, file *jobfile.File, report *pre
 		start, err = e.findStart(ctx, file.Job)
 		err = refuseFor(report, "branch", err)
 	}
+	repository, readErr := e.readRepository(start.Commit, report)
 	return host.Resolve(contract.Input{
-		Job: &file.Job, Location: at, Source: source, Root: e.source.Root(), Start: start,
+		Job: &file.Job, Location: at, Source: source, Root: e.source.Root(), Start: start, Repository: repository,
 		Files: e.request.Files, Artifacts: e.artifacts.Dir(),
-	}, report), err
+	}, report), cmp.Or(err, readErr)
+}
+
+// readRepository returns the repository's settings at a commit. If there is no commit
+// or the file is at fault, they are those of a repository with no file.
+func (e *execution) readRepository(commit string, report *preflight.Report) (*repofile.File, error) {
+	if commit == "" {
+		return repofile.None(), nil
+	}
+	m := e.source.Mirror()
+	file, warnings, err := repofile.Load(m.Objects, m.Source, commit)
+	e.progress.Warn(warnings...)
+	if err == nil {
+		return file, nil
+	}
+	if problem.CodeOf(err) != repofile.Invalid {
+		return repofile.None(), err
+	}
+	for _, fault := range problem.All(err) {
+		report.Refuse(proto.ReasonRepoUnusable, *fault)
+	}
+	return repofile.None(), nil
 }
 
 // findStart asks the source where the job begins and lands. A job stays with the

@@ -44,7 +44,7 @@ func (e *execution) entry(h history) journal.Entry {
 		Version:   journal.Version,
 		Candidate: l.Candidate.Commit, Landed: l.Candidate.Landed, Verdict: l.Verdict, Tested: l.Tested, Attempt: h.attempt,
 		Cwd: c.Location.Cwd, Repo: c.Location.Repo, Branch: c.Start.Target, BranchExisted: h.branchExisted(),
-		Result: brief(e.report(h)),
+		AssumesCI: c.AssumesCI, Result: brief(e.report(h)),
 	}
 	if dir := e.artifacts.Dir(); dir != e.runner.resultsDir(e.spec.JobID) {
 		entry.OutputDir = dir

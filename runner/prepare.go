@@ -9,6 +9,7 @@ import (
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/preflight"
@@ -23,6 +24,7 @@ type start struct {
 	refusal  *proto.CourseCorrection
 	baseline *dod.Verdict       // nil if it did not run
 	blind    proto.BlindSummary // of a base that is green already
+	replaced *admission         // set if the job goes on under another contract
 }
 
 // check is the part of a job that needs no model.
@@ -34,20 +36,21 @@ func (e *execution) check(ctx context.Context) (h history, err error) {
 	if err != nil || h.failure != nil {
 		return h, err
 	}
-	start, err := e.prepare(ctx, job, nil)
+	job, start, err := e.prepare(ctx, job, nil)
 	return h.prepared(start), err
 }
 
 // prepare ends preflight: it takes a worktree, runs setup, and sees the definition
 // of done fail. An earlier delivery has done that for a change that it carried over.
-func (e *execution) prepare(ctx context.Context, job admission, carried *goal) (start, error) {
+// The admission that it returns takes the place of the one that it was given.
+func (e *execution) prepare(ctx context.Context, job admission, carried *goal) (admission, start, error) {
 	if carried != nil && carried.change.Exists() {
-		return start{goal: carried, refusal: job.refusal()}, nil
+		return job, start{goal: carried, refusal: job.refusal()}, nil
 	}
 	s, err := e.inspect(ctx, job)
 	e.progress.Warn(job.report.Warnings...)
 	s.refusal = job.refusal()
-	return s, err
+	return *cmp.Or(s.replaced, &job), s, err
 }
 
 // inspect adds to the job's report for as long as more can be found.
@@ -80,6 +83,19 @@ func (e *execution) inspect(ctx context.Context, job admission) (start, error) {
 	}
 	e.progress.Warn(job.contract.DoD.Warnings()...)
 	s := start{baseline: &baseline, goal: &goal{change: first, rounds: job.contract.Job.MaxRounds, attempt: e.journal.last.Attempt}}
+	if baseline.TimedOut {
+		s.replaced, err = e.tryWithCI(ctx, job, base)
+		if err != nil {
+			return s, err
+		}
+	}
+	if s.replaced != nil {
+		job = *s.replaced
+		baseline, tree, err = e.measured(ctx, job, base)
+		if err != nil {
+			return s, err
+		}
+	}
 	switch {
 	case !baseline.Passed:
 		report.Baseline(baseline, tree)
@@ -101,6 +117,13 @@ func (e *execution) checkOut(ctx context.Context, job admission) (change.Base, *
 	}
 	if err != nil {
 		return base, nil, err
+	}
+	if base.Commit != base.Parent {
+		patched, err := e.source.Mirror().Objects.Between(base.Parent, base.Commit)
+		if err != nil {
+			return base, nil, err
+		}
+		job.report.BasePatches(git.Paths(patched))
 	}
 	task, err := job.verifier.Task(ctx, base)
 	return base, task, refuseFor(job.report, sourceField(job.contract.Job), err)

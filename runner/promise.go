@@ -19,8 +19,8 @@ func (e *execution) fulfil(ctx context.Context, before history, carried *goal) (
 	}
 
 	// Baseline: see the definition of done fail before any change.
-	start, err := e.prepare(ctx, job, carried)
-	h = h.prepared(start)
+	job, start, err := e.prepare(ctx, job, carried)
+	h = h.admitted(job).prepared(start)
 	if err != nil || h.failure != nil {
 		return h, err
 	}

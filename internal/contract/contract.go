@@ -6,6 +6,7 @@ package contract
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 
 	"github.com/coderunner/code-runner/allowlist"
@@ -13,13 +14,14 @@ import (
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/preflight"
+	"github.com/coderunner/code-runner/internal/repofile"
 	"github.com/coderunner/code-runner/proto"
 )
 
 // Contract is a job resolved against its source and this host. Nothing changes it
 // once it is made.
 type Contract struct {
-	Job      proto.Job // with its paths relative to its folder, and the host's blind_gate
+	Job      proto.Job // with its paths relative to its folder, the repository's defaults and the host's blind_gate
 	Location Location  // as a process in any other folder could open it
 	Source   mirror.Source
 	Start    Start
@@ -32,6 +34,18 @@ type Contract struct {
 	BasePatches   [][]byte
 	Patch         []byte   // the job's ready-made change, if it has one
 	Private       []string // host paths that no command may see
+
+	// AssumesCI means that the job has CI=true only because its baseline hung without.
+	AssumesCI bool
+}
+
+// WithCI returns a contract like c whose commands all have CI=true.
+func (c *Contract) WithCI() *Contract {
+	other := *c
+	other.AssumesCI = true
+	other.Job.Env = map[string]string{"CI": "true"}
+	maps.Copy(other.Job.Env, c.Job.Env)
+	return &other
 }
 
 // Start is where in its source a job begins, and where it will land.
@@ -45,11 +59,13 @@ type Start struct {
 
 // Input is what is known of a job once its source is open.
 type Input struct {
-	Job      *proto.Job // Resolve makes its paths relative
+	Job      *proto.Job // Resolve makes its paths relative, and gives it the repository's defaults
 	Location Location
 	Source   mirror.Source
 	Root     string // where commands see the repository
 	Start    Start
+
+	Repository *repofile.File // the settings at the start commit
 
 	Files     []string // the job or plan files that the job came from
 	Artifacts string   // the folder of its artifacts, if it has one
@@ -76,6 +92,8 @@ func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 		c.Private = append(c.Private, in.Artifacts)
 	}
 	c.Allow, c.Hidden = report.Lists(in.Source.Dir)
+	c.Protected, c.Carry = in.Repository.Protected, in.Repository.Carry
+	report.Adopt(in.Repository, in.Source.Dir)
 
 	c.Job = *in.Job
 	if h.Config.Git.BlindGate == string(proto.BeforeApply) {

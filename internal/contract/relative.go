@@ -37,6 +37,9 @@ func Relative(job *proto.Job, absCwd ...string) {
 	if done := job.DefinitionOfDone; done != nil {
 		done.JUnitXML = relative(done.JUnitXML)
 	}
+	if check := job.RegressionCheck; check != nil {
+		check.JUnitXML = relative(check.JUnitXML)
+	}
 	for i := range job.BlindTests {
 		test := &job.BlindTests[i]
 		test.JUnitXML = relative(test.JUnitXML)

@@ -74,13 +74,25 @@ func Patch(fields map[string]any) json.RawMessage {
 // loosening lists the fields that a patch cannot set without widening writes or weakening a check.
 var loosening = []string{"allowlist", "apply_to_source", "commit_on_success", "allow_no_blind_tests", "baseline", "network"}
 
+// safeguards lists the fields that a patch can neither set nor remove without perhaps weakening a check.
+var safeguards = []string{"regression_check", "format"}
+
 // Propose gives c the [Patch] that sets fields. It needs a person's approval if it
 // widens writes or weakens a check.
 func Propose(c *proto.CourseCorrection, fields map[string]any) {
 	c.PlanPatch = Patch(fields)
 	loosens := slices.ContainsFunc(loosening, func(field string) bool { return fields[field] != nil })
 	dropsAssertion := c.Reason == proto.ReasonAssertionUnmet
-	c.NeedsApproval = c.PlanPatch != nil && (loosens || dropsAssertion)
+	c.NeedsApproval = c.PlanPatch != nil && (loosens || dropsAssertion || touchesSafeguard(fields))
+}
+
+func touchesSafeguard(fields map[string]any) bool {
+	done, _ := fields["definition_of_done"].(map[string]any)
+	_, changesRepeat := done["repeat"]
+	return changesRepeat || slices.ContainsFunc(safeguards, func(field string) bool {
+		_, changed := fields[field]
+		return changed
+	})
 }
 
 // Split gives c the plan tasks that are to replace the job. It leaves out a task's

@@ -35,7 +35,8 @@ func checkToken(what, text string) error {
 func CheckQueue(name string) error { return checkToken("queue name", name) }
 
 // Submit stores job in a queue, and returns its job_id or the one given to it.
-// A malformed job is submitted too: its result says what is wrong.
+// A malformed job is submitted too: its result says what is wrong. A job that
+// uses a field that older workers pass over gets the schema_version that they refuse.
 func (c *Client) Submit(ctx context.Context, queue string, job []byte) (jobID string, err error) {
 	jobID = cmp.Or(jobfile.Read(job).Job.JobID, jobfile.NewID())
 	if err := c.SubmitAs(ctx, queue, jobID, job); err != nil {
@@ -50,13 +51,17 @@ func (c *Client) SubmitAs(ctx context.Context, queue, jobID string, job []byte) 
 	if err := CheckQueue(queue); err != nil {
 		return err
 	}
+	job, err := jobfile.Versioned(job)
+	if err != nil {
+		return fmt.Errorf("give the job its schema_version: %w", err)
+	}
 	if err := c.setUp(ctx, false, c.streams.tasks, c.streams.results, c.streams.events, c.streams.cancels); err != nil {
 		return err
 	}
 	msg := &nats.Msg{Subject: c.subjects.Tasks(queue), Data: job, Header: nats.Header{}}
 	msg.Header.Set(idHeader, jobID)
 	msg.Header.Set(jetstream.MsgIDHeader, rand.Text()) // the same for each retry below
-	err := c.try(ctx, func(ctx context.Context) error {
+	err = c.try(ctx, func(ctx context.Context) error {
 		_, err := c.js.PublishMsg(ctx, msg)
 		switch {
 		case errors.Is(err, nats.ErrMaxPayload):

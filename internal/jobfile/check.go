@@ -69,10 +69,29 @@ func (v value) regressionCheck() *proto.RegressionCheck {
 	if v.isFalse() {
 		return &proto.RegressionCheck{Off: true}
 	}
+	if v.node.Tag == "!!bool" { // as a command, it would quietly replace the repository's check by one that always passes
+		v.fail("true names no check", "give the command that runs the tests, or leave the field out for the repository's own")
+		return nil
+	}
 	var check proto.Check
 	readCheck(v, &check, &check, checkFields)
 	v.refuseMisplaced("regression_check")
+	if check.Command == "" && !v.f.Invalid(v.field) {
+		v.fail("it has no command", "give the shell command to run, or write false to turn the check off")
+	}
 	return &proto.RegressionCheck{Check: check}
+}
+
+// optionalCommand reads a command for which a bare false means none.
+func (v value) optionalCommand() string {
+	switch {
+	case v.node.Tag != "!!bool":
+		return v.text(maxCommand)
+	case v.isFalse():
+		return proto.NoCommand
+	}
+	v.fail("true names no command", "give the command to run, or leave the field out")
+	return ""
 }
 
 // refuseMisplaced finds a safeguard that was indented too far, into a check.

@@ -2,7 +2,6 @@ package jobfile
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -32,11 +31,7 @@ const (
 )
 
 var jobFields = fields[proto.Job]{
-	"schema_version": func(v value, _ *proto.Job) {
-		if n, _ := document.Int(v.node); n > proto.SchemaVersion { // planners also put labels of their own here
-			v.fail(fmt.Sprintf("the job has version %d, and this code-runner reads %d", n, proto.SchemaVersion), "upgrade code-runner")
-		}
-	},
+	"schema_version": func(v value, _ *proto.Job) { v.checkVersion("the job", proto.JobSchemaVersion) },
 	"task_id": func(v value, j *proto.Job) {
 		j.TaskID = v.id(taskID, "letters, digits, '.', '_' and '-', starting with a letter or digit")
 	},
@@ -72,7 +67,7 @@ var jobFields = fields[proto.Job]{
 	"rollback_on_failure": func(v value, j *proto.Job) { j.RollbackOnFailure = v.flag() },
 
 	"setup":   func(v value, j *proto.Job) { j.Setup = v.text(maxCommand) },
-	"format":  func(v value, j *proto.Job) { j.Format = v.text(maxCommand) },
+	"format":  func(v value, j *proto.Job) { j.Format = v.optionalCommand() },
 	"network": func(v value, j *proto.Job) { j.Network = v.network() },
 	"env":     func(v value, j *proto.Job) { j.Env = v.env() },
 
@@ -98,6 +93,15 @@ func (f *File) crossCheck() {
 	}
 	if f.Has("command") && f.Has("prompt") {
 		at("command").warnIgnored("command", "definition_of_done.command")
+	}
+}
+
+// noteBlanks tells a command that was given as empty text from one that is absent.
+func (f *File) noteBlanks() {
+	for field, command := range map[string]*string{"setup": &f.Job.Setup, "format": &f.Job.Format} {
+		if node := document.Get(f.root, field); node != nil && isEmpty(node) {
+			*command = proto.NoCommand
+		}
 	}
 }
 

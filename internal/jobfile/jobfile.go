@@ -66,6 +66,7 @@ func FromNode(root *yaml.Node) *File {
 	}
 	f := &File{Repairs: map[string]any{}, root: root, lines: map[string]int{}}
 	readFields(value{f: f, node: root}, &f.Job, jobFields)
+	f.noteBlanks()
 	f.crossCheck()
 	fillDefaults(&f.Job)
 	return f

@@ -93,7 +93,7 @@ func TestEveryFieldOfTheJobTypeIsRead(t *testing.T) {
 func TestErrorsNameTheFieldTheLineAndTheFix(t *testing.T) {
 	for _, tc := range []struct{ text, field, says string }{
 		{"task_id: ../x", "task_id", "not a valid id"},
-		{"schema_version: 2", "schema_version", "upgrade"},
+		{"schema_version: 3", "schema_version", "upgrade"},
 		{"task_id: -x", "task_id", "starting with a letter or digit"},
 		{"job_id: a.b", "job_id", "not a valid id"},
 		{"job_id: " + strings.Repeat("j", 129), "job_id", "up to 128"},
@@ -112,7 +112,7 @@ func TestErrorsNameTheFieldTheLineAndTheFix(t *testing.T) {
 		{"blind_attempts: 4", "blind_attempts", "from 1 to 3"},
 		{"max_cost_usd: .nan", "max_cost_usd", "plain number"},
 		{"apply_to_source: maybe", "apply_to_source", "true or false"},
-		{"network: true", "network", "none or setup or all"},
+		{"network: true", "network", "none or setup or dependencies or all"},
 		{"baseline: green", "baseline", "red or any"},
 		{`prompt: "a\0b"`, "prompt", "NUL"},
 		{"prompt: [a, b]", "prompt", "a list stands where text belongs"},

@@ -45,6 +45,9 @@ type Entry struct {
 	// BranchExisted means that the job found its branch there, and so must never create it.
 	BranchExisted bool `json:"branch_existed,omitempty"`
 
+	// AssumesCI means that the job's commands have CI=true, because its baseline hung without.
+	AssumesCI bool `json:"assumes_ci,omitempty"`
+
 	Result *proto.Result `json:"result,omitempty"` // so far, with the spend
 }
 

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/jobfile"
@@ -124,6 +125,12 @@ func (t *Task) checkHostCommand(host Host) (findings []Finding) {
 	}
 	if len(t.Job.BlindTests) > 0 {
 		findings = append(findings, t.Warnf("move them to definition_of_done", "a %s task does not run blind_tests", t.Runner))
+	}
+	if check := t.Job.RegressionCheck; check != nil && !check.Off {
+		findings = append(findings, t.Warnf("move it to definition_of_done", "a %s task does not run regression_check", t.Runner))
+	}
+	if strings.TrimSpace(t.Job.Format) != "" {
+		findings = append(findings, t.Warnf("add it to the task's command", "a %s task does not run format", t.Runner))
 	}
 	if _, err := shell.Parse(t.Command); err != nil {
 		findings = append(findings, t.Errorf("mend its syntax", "command: %v", err))

@@ -58,6 +58,9 @@ func (t *Task) Digest() string {
 	}
 	f := t.Fields()
 	f.Title = ""
+	if f.Setup == proto.NoCommand { // stored digests hold an empty setup as none
+		f.Setup = ""
+	}
 	f.Prompt = strings.TrimPrefix(f.Prompt, t.Title+"\n\nSteps:") // a task with no prompt has its title there
 	f.Lane, f.DependsOn = "", nil
 	f.Optional, f.Done = false, false

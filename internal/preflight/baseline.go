@@ -60,7 +60,7 @@ func (r *Report) taskMayProvide(c *command, i int, t Tree) bool {
 		}
 	}
 	lists := []string{r.job.Env["PATH"]}
-	for _, match := range pathList.FindAllStringSubmatch(c.spec.Command, -1) {
+	for _, match := range pathList.FindAllStringSubmatch(r.job.Setup+"\n"+c.spec.Command, -1) {
 		lists = append(lists, match[1])
 	}
 	spellings := strings.NewReplacer(`"`, "", "'", "", "$PWD", ".", "${PWD}", ".", "$(pwd)", ".", "${PATH}", "", "$PATH", "")

@@ -9,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/repofile"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -19,11 +20,13 @@ const (
 	maxCalls = 100  // how far into a script the search for missing programs goes
 )
 
-// command is the definition of done or a blind test.
+// command is the definition of done, a blind test, the regression check or format.
 type command struct {
 	field string
 	spec  proto.Check
-	blind *proto.BlindTest // nil for the definition of done
+	blind *proto.BlindTest // nil for any other command
+
+	inherited bool // it comes from the repository's file
 
 	// These are set once the check has been read.
 	script       *shell.Script
@@ -46,6 +49,9 @@ func (r *Report) readCommands() {
 			r.blind = append(r.blind, c)
 		}
 	}
+	for _, c := range r.supporting() {
+		r.readSupporting(c)
+	}
 }
 
 func (r *Report) readScript(c *command) {
@@ -59,7 +65,7 @@ func (r *Report) readScript(c *command) {
 	case err != nil:
 		r.broken(c, "shell syntax error at "+err.Error(), "correct the command, which runs under bash -c")
 	case countWords(file) > maxWords:
-		r.refuse(proto.ReasonInvalidJob, c.field+".command", fmt.Sprintf("it has more than the limit of %d shell words", maxWords), "move it into a script, and run that")
+		r.refuse(proto.ReasonInvalidJob, c.commandField(), fmt.Sprintf("it has more than the limit of %d shell words", maxWords), "move it into a script, and run that")
 	default:
 		if script, err := shell.Parse(c.spec.Command); err == nil {
 			c.script = script
@@ -98,10 +104,32 @@ func (r *Report) readAssertions(c *command) {
 // broken refuses a check that cannot run.
 func (r *Report) broken(c *command, what, fix string) {
 	reason := proto.ReasonDoDBroken
-	if c.blind != nil {
+	switch {
+	case c.blind != nil:
 		reason = proto.ReasonBlindTestBroken
+	case c.field == "format":
+		reason = proto.ReasonSetupFailed
 	}
-	r.refuse(reason, c.field+".command", what, fix)
+	if c.inherited {
+		fix += "; the command comes from " + repofile.Name + ", and the job's own " + c.field + " overrides it"
+	}
+	r.refuse(reason, c.commandField(), what, fix)
+}
+
+// commandField is the field that holds the command's text.
+func (c *command) commandField() string {
+	if c.field == "format" {
+		return c.field
+	}
+	return c.field + ".command"
+}
+
+// name is how a sentence refers to the command.
+func (c *command) name() string {
+	if c.field == "definition_of_done" {
+		return "the definition of done"
+	}
+	return c.field
 }
 
 var errexit = regexp.MustCompile(`\bset\s+(-\w+\s+)*(-\w*e|-o\s+errexit)`)

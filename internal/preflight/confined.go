@@ -38,7 +38,7 @@ func (r *Report) warnHostFiles(c *command, t Tree) {
 			r.warn(c.field, "if it needs it, add it to sandbox.blind_paths",
 				"%s names a host path that the sandbox does not show", c.field)
 		} else {
-			r.warn("definition_of_done", "add it to sandbox.read_paths", "the definition of done needs %s, which the sandbox does not show", match[1])
+			r.warn(c.field, "add it to sandbox.read_paths", "%s needs %s, which the sandbox does not show", c.name(), match[1])
 		}
 	}
 }

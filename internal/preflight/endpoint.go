@@ -14,16 +14,20 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-func (r *Report) checkEndpoints(services []string) {
+func (r *Report) warnEndpoint(c *command) {
+	if r.liveServer(c, r.services) != "" && r.job.Network != proto.NetworkAll && r.isolated {
+		r.warn(c.field, "", "%s calls a server that it does not start and sandbox.services does not name, so it will not get through", c.field)
+	}
+}
+
+func (r *Report) checkEndpoints() {
 	for _, c := range r.blind {
-		if r.liveServer(c, services) != "" && r.job.Network != proto.NetworkAll && r.isolated {
-			r.warn(c.field, "", "%s calls a server that it does not start and sandbox.services does not name, so it will not get through", c.field)
-		}
+		r.warnEndpoint(c)
 	}
 	if r.done == nil {
 		return
 	}
-	if server := r.liveServer(r.done, services); server != "" {
+	if server := r.liveServer(r.done, r.services); server != "" {
 		r.refuse(proto.ReasonLiveEndpoint, "definition_of_done.command",
 			fmt.Sprintf("it calls %s, which it does not start, so that server would not be running the model's change", server),
 			"split it into a code task with a check that needs no server, and a local task that calls the server afterwards, as in split_tasks "+

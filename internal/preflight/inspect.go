@@ -53,6 +53,7 @@ func (t Tree) has(fromRoot string) bool {
 func (r *Report) Inspect(t Tree) {
 	r.inspectContext(t)
 	r.inspectAllowlist(t)
+	r.inspectProtected(t)
 	r.warnHidesNothing(t)
 	for _, check := range r.checks() {
 		if check.blind != nil {
@@ -66,6 +67,9 @@ func (r *Report) Inspect(t Tree) {
 	for _, c := range r.blind {
 		r.inspectNeeds(c, t)
 		r.warnUnhidden(c, t)
+	}
+	for _, c := range r.others {
+		r.inspectNeeds(c, t)
 	}
 }
 

@@ -47,9 +47,17 @@ func isBareProgram(call shell.Call) bool {
 }
 
 func (t Tree) hasProgram(name string) bool {
-	return t.HasProgram(name) || slices.ContainsFunc(programFolders, func(folder string) bool {
-		return t.Present(path.Join(t.Dir, folder, name)) || t.Present(path.Join(folder, name))
-	})
+	if t.HasProgram(name) {
+		return true
+	}
+	for dir := path.Clean(t.Dir); ; dir = path.Dir(dir) {
+		if slices.ContainsFunc(programFolders, func(folder string) bool { return t.Present(path.Join(dir, folder, name)) }) {
+			return true
+		}
+		if dir == "." {
+			return false
+		}
+	}
 }
 
 // mayGetProgram reports whether the job could make a new name runnable by call i.
@@ -111,7 +119,7 @@ func (r *Report) inspectFile(c *command, i int, file string, t Tree, setup strin
 		r.broken(c, "it needs a path outside the repository that it will not have",
 			"check the path and add its folder to sandbox.blind_paths in the host's config, or give its text under files")
 	case !inside:
-		r.warn("definition_of_done", "add it to sandbox.read_paths", "the definition of done needs %s, which the sandbox does not show", file)
+		r.warn(c.field, "add it to sandbox.read_paths", "%s needs %s, which the sandbox does not show", c.name(), file)
 		r.broken(c, fmt.Sprintf("it needs %s, which is outside the repository and not in the sandbox", file),
 			"check the path, and add its folder to sandbox.read_paths in the host's config")
 	case t.Hidden.Allows(name):

@@ -14,6 +14,7 @@ import (
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/repofile"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -37,7 +38,11 @@ type Report struct {
 	isolated bool // commands run in the sandbox, as far as is known
 	done     *command
 	blind    []*command // the blind tests that could be read
+	others   []*command // the regression check and format, if they could be read
 	hides    int        // how many of the hidden patterns the job's author wrote; the caller may add more
+
+	services   []string // the host's, which commands can reach
+	repository *repofile.File
 
 	refusals []refusal
 	missing  []string
@@ -73,14 +78,17 @@ func Static(f *jobfile.File, cfg *config.Config) *Report {
 func Contract(f *jobfile.File, services []string) *Report { return check(f, services, true) }
 
 func check(f *jobfile.File, services []string, isolated bool) *Report {
-	r := &Report{file: f, job: &f.Job, isolated: isolated, hides: len(f.Job.Hidden), patch: map[string]any{}}
+	r := &Report{
+		file: f, job: &f.Job, isolated: isolated, hides: len(f.Job.Hidden), patch: map[string]any{},
+		services: services, repository: repofile.None(),
+	}
 	r.addFileProblems()
 	if !f.Unreadable {
 		r.checkRoute()
 		r.checkComplete()
 		r.checkPatterns()
 		r.readCommands()
-		r.checkEndpoints(services)
+		r.checkEndpoints()
 		r.warnWeak()
 	}
 	return r
@@ -92,6 +100,12 @@ func (r *Report) Add(reason proto.Reason, e proto.FieldError) {
 		r.missing = append(r.missing, e.Field)
 	}
 	r.add(refusal{problem: problem.Problem{Code: problem.Code(reason), Field: e.Field, Cause: e.Error, Fix: e.Fix}})
+}
+
+// Refuse records a problem that the caller found, with its line.
+func (r *Report) Refuse(reason proto.Reason, p problem.Problem) {
+	p.Code = problem.Code(reason)
+	r.add(refusal{problem: p})
 }
 
 // Failed reports whether the job must be refused.

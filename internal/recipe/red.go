@@ -30,6 +30,7 @@ func (d *draft) red(ctx context.Context) (*plan.Outcome, error) {
 		name := fmt.Sprintf("red-%d", n)
 		job := d.job(render("red", map[string]any{"Task": d.task.Job.Prompt, "Command": check.Command, "Last": last}),
 			proto.Check{Command: shell.Not(check.Command) + sayNotRed, TimeoutSeconds: check.TimeoutSeconds, TestResults: proto.TestResultsOff})
+		job.RegressionCheck = &proto.RegressionCheck{Off: true} // the new tests are meant to be red
 		result, err := d.steps.Job(ctx, name, job)
 		switch {
 		case err != nil:

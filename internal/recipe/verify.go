@@ -44,7 +44,7 @@ func (r *Verify) check(t *plan.Task) proto.Check {
 			command = shell.Printing(command, text)
 		}
 	}
-	return proto.Check{Command: shell.Not(command), TestResults: proto.TestResultsOff}
+	return proto.Check{Command: shell.Not(command), TestResults: proto.TestResultsOff, Repeat: r.Bug.Check.Repeat}
 }
 
 // Explain lists the gate's steps.

@@ -68,7 +68,8 @@ func orchestrate(ctx context.Context, url, file string) (*proto.Result, error) {
 	}
 }
 
-// run submits job under a new job_id, and waits for its result.
+// run submits job under a new job_id, and waits for its result. A job that uses
+// regression_check, format, repeat or network: dependencies must say schema_version 2.
 func run(ctx context.Context, js jetstream.JetStream, job []byte) (*proto.Result, error) {
 	id, subjects := rand.Text(), proto.DefaultSubjects
 	job, err := jsonpatch.MergePatch(job, fmt.Appendf(nil, `{"job_id": %q}`, id))

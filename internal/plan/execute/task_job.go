@@ -11,7 +11,9 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/repofile"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -27,7 +29,7 @@ func (tr *taskRunner) Job(ctx context.Context, name string, job proto.Job) (*pro
 		tr.gather(result)
 		return result, nil
 	}
-	result, err := tr.resumeOrStart(ctx, name, tr.complete(job))
+	result, err := tr.resumeOrStart(ctx, name, tr.complete(tr.forOlderWorkers(ctx, job)))
 	if err != nil {
 		return nil, err
 	}
@@ -43,6 +45,20 @@ func (tr *taskRunner) Job(ctx context.Context, name string, job proto.Job) (*pro
 	}
 	tr.gather(result)
 	return result, tr.saveStep(name, s)
+}
+
+// forOlderWorkers drops a recipe's `regression_check: false` where there is sure to be no
+// check to turn off. A plan that uses no newer field then still runs on any worker.
+func (tr *taskRunner) forOlderWorkers(ctx context.Context, job proto.Job) proto.Job {
+	addedByRecipe := job.RegressionCheck != nil && tr.task.Job.RegressionCheck == nil
+	if !addedByRecipe || !job.RegressionCheck.Off || tr.base.repo != "" {
+		return job
+	}
+	found, err := git.Repo{Dir: tr.base.cwd}.Run(ctx, "ls-tree", "--full-tree", "--end-of-options", cmp.Or(tr.base.branch, "HEAD"), repofile.Name)
+	if err == nil && found == "" {
+		job.RegressionCheck = nil
+	}
+	return job
 }
 
 // resumeOrStart puts a job's id on record before the job starts. A later run then
@@ -90,6 +106,7 @@ func (tr *taskRunner) Check(ctx context.Context, name string, check proto.Check,
 	own := tr.task.Job
 	ran, err := tr.jobs.baseline(ctx, tr.complete(proto.Job{
 		Prompt: name, Edits: proto.EditsNone, DefinitionOfDone: &check, BasePatches: patches,
+		Format: proto.NoCommand, RegressionCheck: &proto.RegressionCheck{Off: true}, // neither runs, so neither may refuse the check
 		Setup: own.Setup, Network: own.Network, Hidden: own.Hidden, TimeoutSeconds: own.TimeoutSeconds,
 	}))
 	if err != nil {

@@ -40,7 +40,8 @@ func Amend(t *plan.Task, c *proto.CourseCorrection) *Amendment {
 	case len(c.SplitTasks) == 2:
 		patches = split(c.SplitTasks)
 	case c.RecommendedAction == proto.ActionUseLocal:
-		patches = []any{map[string]any{"runner": plan.Local, "prompt": nil, "allowlist": nil, "read_context": nil, "blind_tests": nil}}
+		patches = []any{map[string]any{"runner": plan.Local, "prompt": nil, "allowlist": nil, "read_context": nil, "blind_tests": nil,
+			"regression_check": nil, "format": nil}}
 	case c.RecommendedAction == proto.ActionUseScillm:
 		patches = []any{map[string]any{"runner": plan.Scillm}}
 	case c.PlanPatch != nil:
@@ -78,7 +79,8 @@ func split(halves []json.RawMessage) []any {
 			"definition_of_done": map[string]any{"command": code.Done.Command, "assertion": nil, "junit_xml": nil}}
 	}
 	return []any{first, map[string]any{"id": verify.ID, "title": verify.Title, "runner": plan.Local,
-		"prompt": nil, "allowlist": nil, "read_context": nil, "blind_tests": nil, "apply_to_source": nil, "base_patches": nil}}
+		"prompt": nil, "allowlist": nil, "read_context": nil, "blind_tests": nil, "apply_to_source": nil, "base_patches": nil,
+		"regression_check": nil, "format": nil}}
 }
 
 // Amended returns a copy of the plan with those amendments made that still fit, in order.

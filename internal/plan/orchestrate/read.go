@@ -23,16 +23,17 @@ var limits = document.Limits{Bytes: plan.MaxBytes, Depth: 32, Nodes: 1_000_000}
 
 var (
 	planKeys = strings.Fields(`version kind metadata execution capability_overlap questions_blockers lanes tasks
-		repo_root repo branch env scope notes derived_from`)
+		repo_root repo branch env defaults scope notes derived_from`)
 	executionKeys = strings.Fields("max_concurrency wave_barrier scheduling_policy stop_on_failure repo_root")
 )
 
 // reader turns YAML into a plan, and notes each fault on the way.
 type reader struct {
-	plan    *plan.Plan
-	recipes plan.Recipes
-	shared  []*yaml.Node // keys and values that each task has unless it gives its own
-	task    string       // the id of the task being read
+	plan     *plan.Plan
+	recipes  plan.Recipes
+	shared   []*yaml.Node // keys and values that each task has unless it gives its own
+	defaults []*yaml.Node // likewise, but only for the tasks that run as jobs
+	task     string       // the id of the task being read
 }
 
 // Read reads an orchestrate-plan in YAML or JSON. It never fails: faults are
@@ -54,6 +55,7 @@ func Read(data []byte, recipes plan.Recipes) *plan.Plan {
 		r.fail(tasks, "split it into several plans", "the plan has more than %d tasks", maxTasks)
 	default:
 		r.readHeader(root)
+		r.readDefaults(root)
 		r.readExecution(document.Get(root, "execution"))
 		r.readLanes(document.Get(root, "lanes"))
 		for _, node := range tasks.Content {

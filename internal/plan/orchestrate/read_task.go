@@ -34,12 +34,16 @@ func (r *reader) readTask(node *yaml.Node) *plan.Task {
 		Preconditions: r.preconditions(node), Command: r.text(node, "command"),
 		Skill: r.text(node, "skill"), SkillArgs: r.skillArgs(node), Recipe: r.recipe(node),
 	}
-	t.JobFile = jobfile.FromNode(r.jobNode(node))
+	job := r.jobNode(node)
+	t.JobFile = jobfile.FromNode(job)
+	r.route(t, node)
+	if len(r.defaults) > 0 && (!t.Runner.OnHost() || t.Recipe != nil) {
+		t.JobFile = jobfile.FromNode(r.withDefaults(job))
+	}
 	t.Job = withoutDefaults(t.JobFile.Job)
 	t.Title = cmp.Or(t.JobFile.Job.Title, firstLine(t.Command), t.Skill, firstLine(cmp.Or(t.Job.DefinitionOfDone, &proto.Check{}).Command))
 	t.DependsLine = cmp.Or(document.Get(node, "depends_on"), document.Get(node, "dependencies"), node).Line
 	t.LaneLine = cmp.Or(document.Get(node, "lane"), node).Line
-	r.route(t, node)
 	return t
 }
 
@@ -227,6 +231,9 @@ func withoutDefaults(job proto.Job) proto.Job {
 		job.RollbackOnFailure = nil
 	}
 	checks := []*proto.Check{job.DefinitionOfDone}
+	if job.RegressionCheck != nil {
+		checks = append(checks, &job.RegressionCheck.Check)
+	}
 	for i := range job.BlindTests {
 		checks = append(checks, &job.BlindTests[i].Check)
 	}
