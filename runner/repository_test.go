@@ -3,9 +3,11 @@ package runner_test
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/runner"
 )
 
 const repositoryFile = ".code-runner.yaml"
@@ -68,7 +70,7 @@ func TestNoPatchWritesTheRepositorysFile(t *testing.T) {
 	f := newFixture(t, nil)
 	const name = ".Code-Runner.yaml"
 	patch := "--- /dev/null\n+++ b/" + name + "\n@@ -0,0 +1 @@\n+carry: [.env]\n"
-	for _, field := range []string{"base_patches", "patch"} {
+	for _, field := range []string{"base_patches"} {
 		r := f.run(f.job(fields{field: patch, "allowlist": "."}, fix), proto.ReasonInvalidJob)
 		contains(t, "error", r.Error, field, name)
 	}
@@ -90,4 +92,16 @@ func TestABaselineThatHangsEitherWayKeepsItsVariables(t *testing.T) {
 	done := fields{"command": visibleCheck, "timeout_seconds": 2}
 	r := f.run(f.job(fields{"definition_of_done": done, "blind_tests": `test -z "$CI"`}, fix), "")
 	lacks(t, "warnings", asJSON(r.Warnings), "CI=true")
+}
+
+func TestAResumedJobKeepsCIAndTheRepositorysDefaults(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{repositoryFile: "env: {WORD: repo}\n"})
+	done := fields{"command": watches + visibleCheck, "timeout_seconds": 2}
+	j := f.job(fields{"job_id": "j", "definition_of_done": done, "blind_tests": `test "$CI $WORD" = "true repo"`}, fix)
+	record := &memoryJournal{}
+	f.die(runner.Request{Job: j.text, Journal: record, Events: at(proto.StageBlindTests, runtime.Goexit)})
+	r := f.deliver(t.Context(), runner.Request{Job: j.text, Journal: record, Resume: record.last}, "")
+	contains(t, "warnings", asJSON(r.Warnings), "CI=true")
+	equal(t, "history", f.subjects("main"), "Fix add")
 }

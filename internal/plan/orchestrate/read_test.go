@@ -11,6 +11,7 @@ import (
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/orchestrate"
+	"github.com/coderunner/code-runner/proto"
 )
 
 func read(text string) *plan.Plan { return orchestrate.Read([]byte(text), nil) }
@@ -165,5 +166,27 @@ func BenchmarkValidate1000Tasks(b *testing.B) {
 		if report := plan.Validate(read(text.String()), plan.Host{}); !report.Valid {
 			b.Fatal(report.Errors[0])
 		}
+	}
+}
+
+func TestAPlansDefaultsReachItsJobs(t *testing.T) {
+	p := read(`
+defaults: {setup: make deps, format: fmt, regression_check: make test, network: dependencies}
+tasks:
+- {id: a, prompt: p, allowlist: a, definition_of_done: {command: x, repeat: 2}}
+- {id: b, prompt: p, allowlist: a, definition_of_done: x, regression_check: false, setup: ""}
+- {id: c, command: make}`)
+	written, err := orchestrate.Write(p)
+	equal(t, "error", err, nil)
+	for _, p := range []*plan.Plan{p, read(string(written))} {
+		equal(t, "findings", len(p.Findings), 0)
+		a, b, c := p.Tasks[0].Contract(), p.Tasks[1].Contract(), p.Tasks[2].Job
+		equal(t, "a", fmt.Sprintf("%s|%s|%s|%s|%d", a.Setup, a.Format, a.RegressionCheck.Command, a.Network, a.DefinitionOfDone.Repeat), "make deps|fmt|make test|dependencies|2")
+		equal(t, "b", []any{b.Setup, b.Format, b.RegressionCheck.Off}, []any{proto.NoCommand, "fmt", true})
+		equal(t, "a local task", c, proto.Job{})
+	}
+	for _, header := range []string{"regression_check: x", "defaults: {regresion_check: x}", "defaults: {network: some}", "defaults: x"} {
+		findings := read(header + "\ntasks: [{id: a, command: x}]").Findings
+		equal(t, header, len(findings) == 1 && !findings[0].Warning, true)
 	}
 }
