@@ -18,6 +18,7 @@ type Call struct {
 	Dynamic    bool // Name holds an expansion
 	Wrapper    bool // env, timeout, bash -c and the like: what it runs follows in the list
 	Optional   bool // the script can succeed without it: beside ||, or inside if, case, a loop or a function
+	Fallback   bool // a failure may be why it runs: after ||, in a branch of if, or in a loop that a success ends
 	Inverted   bool // the script expects it to fail, as in `! cmd` or `cmd | grep FAIL`
 	Diverted   bool // its output goes to a pipe, a file or a substitution
 	Background bool
@@ -35,7 +36,7 @@ func (s *Script) Calls() []Call { return slices.Clone(s.calls) }
 // place is what a statement's surroundings say about the calls in it.
 type place struct {
 	optional, inverted, diverted, background bool
-	backquoted                               bool
+	fallback, backquoted                     bool
 	depth                                    int
 }
 
@@ -62,6 +63,7 @@ func (c collector) list(stmts []*syntax.Stmt, at place) {
 
 var (
 	wantsFailure = regexp.MustCompile(`^(if )?(test|\[\[?) +"?\$\?"? +((-ne|!=|-gt) +"?0|(-eq|==?) +"?[1-9])"?( +\]\]?)?;?\s*($|&&|\|\|)`)
+	leavesLoop   = regexp.MustCompile(`\b(break|exit 0)\b|&& exit\b`)
 	namesFailure = regexp.MustCompile(`(?i)fail|error|not ok|panic`)
 	namesSuccess = regexp.MustCompile(`(?i)\b(0|no) (fail|error)|(fail|error)\w*[:= ]+0|pass`)
 	greps        = set("grep egrep fgrep rg")
@@ -88,8 +90,17 @@ func (c collector) stmt(stmt *syntax.Stmt, at place) {
 			condition := maybe
 			condition.inverted = at.inverted != (len(clause.Then) > 0 && c.fails(clause.Then[len(clause.Then)-1]))
 			c.list(clause.Cond, condition)
-			c.list(clause.Then, maybe)
+			branch := maybe
+			branch.fallback = true
+			c.list(clause.Then, branch)
 		}
+	case *syntax.ForClause:
+		maybe.fallback = at.fallback || leavesLoop.MatchString(c.script.typed(stmt))
+		c.inside(cmd, maybe)
+	case *syntax.WhileClause:
+		awaitsSuccess := cmd.Until || slices.ContainsFunc(cmd.Cond, func(s *syntax.Stmt) bool { return s.Negated })
+		maybe.fallback = at.fallback || awaitsSuccess || leavesLoop.MatchString(c.script.typed(stmt))
+		c.inside(cmd, maybe)
 	case *syntax.Block:
 		c.list(cmd.Stmts, at)
 	case *syntax.Subshell:
@@ -137,6 +148,7 @@ func (c collector) binary(cmd *syntax.BinaryCmd, at place) {
 		left.inverted = !left.inverted
 	}
 	c.stmt(cmd.X, left)
+	at.fallback = at.fallback || cmd.Op == syntax.OrStmt
 	c.stmt(cmd.Y, at)
 }
 
@@ -175,7 +187,7 @@ func (c collector) call(expr *syntax.CallExpr, at place) {
 		call := Call{
 			Name: words[i], Args: words[i+1:], Dynamic: !literal,
 			Builtin:  builtins[words[i]] || i == 0 && c.functions[words[i]],
-			Optional: at.optional, Inverted: at.inverted, Diverted: at.diverted, Background: at.background,
+			Optional: at.optional, Fallback: at.fallback, Inverted: at.inverted, Diverted: at.diverted, Background: at.background,
 		}
 		if !at.backquoted {
 			call.word = expr.Args[i]
