@@ -19,7 +19,8 @@ const (
 // end the search for trailers.
 var reserved = regexp.MustCompile(`(?im)^(Code-Runner-|---(\s|$)|# -+ >8)`)
 
-// Message is the commit message of a job: its own text, then our trailers.
+// Message is the commit message of a job: its own text, then our trailers, which
+// join any that the text ends in.
 func Message(text, jobID, taskID string) string {
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
@@ -28,7 +29,44 @@ func Message(text, jobID, taskID string) string {
 		return r
 	}, text)
 	text = reserved.ReplaceAllString(cmp.Or(strings.TrimSpace(text), "Task "+taskID), "> $0")
-	return fmt.Sprintf("%s\n\n%s%s\n%s%s\n", text, jobTrailer, jobID, taskTrailer, taskID)
+	gap := "\n\n"
+	if endsInTrailers(text) {
+		gap = "\n"
+	}
+	return fmt.Sprintf("%s%s%s%s\n%s%s\n", text, gap, jobTrailer, jobID, taskTrailer, taskID)
+}
+
+var (
+	paragraphBreak = regexp.MustCompile(`\n[ \t]*\n`)
+	trailerLine    = regexp.MustCompile(`^[A-Za-z0-9-]+[ \t]*:`)
+	gitsOwnTrailer = regexp.MustCompile(`^(Signed-off-by: |\(cherry picked from commit )`)
+)
+
+// endsInTrailers follows git-interpret-trailers(1). The last paragraph, if it is not the
+// subject, is a block of trailers if it has nothing else, or if a quarter of its
+// lines are trailers and git writes one of them itself.
+func endsInTrailers(text string) bool {
+	paragraphs := paragraphBreak.Split(text, -1)
+	if len(paragraphs) == 1 {
+		return false
+	}
+	var trailers, others int
+	var byGit, inTrailer bool
+	for line := range strings.SplitSeq(paragraphs[len(paragraphs)-1], "\n") {
+		switch {
+		case strings.TrimSpace(line) == "", line[0] == '#':
+			inTrailer = false
+		case inTrailer && (line[0] == ' ' || line[0] == '\t'): // the trailer goes on
+		case trailerLine.MatchString(line) || gitsOwnTrailer.MatchString(line):
+			trailers++
+			inTrailer = true
+			byGit = byGit || gitsOwnTrailer.MatchString(line)
+		default:
+			others++
+			inTrailer = false
+		}
+	}
+	return trailers > 0 && (others == 0 || byGit && 3*trailers >= others)
 }
 
 // RevertMessage is the message of the commit that undoes another, whose own is original.
