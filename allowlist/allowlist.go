@@ -99,6 +99,22 @@ func (l *List) Roots() []string {
 	return roots
 }
 
+// Named returns the paths that the list covers and that one of its patterns spells
+// out whole, from the repository root. Any of them may be a folder, or not exist.
+func (l *List) Named() []string {
+	if l == nil {
+		return nil
+	}
+	var named []string
+	for _, p := range l.include {
+		spelled := len(p.globs) == 0 || p.literal != "" && !strings.ContainsAny(p.literal, "*?")
+		if name := path.Join(p.root, p.literal); spelled && l.Allows(name) {
+			named = append(named, name)
+		}
+	}
+	return named
+}
+
 // String returns the patterns as they were typed, separated by commas.
 func (l *List) String() string {
 	if l == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/coderunner/code-runner/internal/glob"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/problem"
 )
@@ -23,7 +24,6 @@ var (
 	escaped     = regexp.MustCompile(`(?s)\\(.)`)
 	windowsPath = regexp.MustCompile(`\\([\pL\pN_.]|$)`)
 	absolute    = regexp.MustCompile(`^(/|~/|~$|[A-Za-z]:\\)`)
-	bracketed   = strings.NewReplacer("[", `\[`, "]", `\]`)
 )
 
 // pattern is a literal root and what must match below it.
@@ -68,8 +68,8 @@ func parsePattern(dir, text string) (pattern, *problem.Problem) {
 	if p.root == "." {
 		p.root = ""
 	}
-	glob := strings.Join(parts[fixed:], "/")
-	names := strings.FieldsFunc(glob, func(r rune) bool { return strings.ContainsRune("/{,}", r) })
+	rest := strings.Join(parts[fixed:], "/")
+	names := strings.FieldsFunc(rest, func(r rune) bool { return strings.ContainsRune("/{,}", r) })
 	switch {
 	case hostpath.Within(p.root, ".."):
 		return pattern{}, badPattern(`remove the extra ".."`, "leads out of the repository")
@@ -80,19 +80,16 @@ func parsePattern(dir, text string) (pattern, *problem.Problem) {
 			return pattern{excludes: true, root: ".git"}, nil // never covered anyway
 		}
 		return pattern{}, badPattern("remove it", "names .git, which no job may touch")
-	case glob == "":
+	case rest == "":
 		return p, nil
 	}
 	if strings.HasSuffix(text, "/") {
-		glob += "/*"
+		rest += "/*"
 		p.folders = true
 	}
-	p.globs = []string{glob}
-	if !strings.Contains(glob, `\`) {
+	p.globs = glob.Readings(rest)
+	if !strings.Contains(rest, `\`) {
 		p.literal = strings.Join(parts[fixed:], "/")
-		if strings.Contains(glob, "[") {
-			p.globs = append(p.globs, bracketed.Replace(glob)) // app/[id]/*.tsx
-		}
 	}
 	// "src/*" means one level, but "pkg/*/src" and every exclusion mean whole folders.
 	p.folders = p.folders || excludes || !strings.ContainsAny(parts[len(parts)-1], "*?")
@@ -133,7 +130,7 @@ func (p pattern) covers(name string) bool {
 		return true
 	}
 	for ; rest != "" && rest != "."; rest = path.Dir(rest) {
-		if slices.ContainsFunc(p.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, rest) }) {
+		if glob.Match(p.globs, rest) {
 			return true
 		}
 		if !p.folders {

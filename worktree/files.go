@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/glob"
 	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
@@ -153,11 +155,10 @@ func (t *Task) visible(file string) node {
 
 // Files yields, in order, the tracked and new files that match a doublestar
 // glob, or those under the job's folder if it is empty.
-func (t *Task) Files(glob string) iter.Seq[string] {
-	if glob == "" {
-		glob = "**"
-	}
-	start, pattern := doublestar.SplitPattern(glob)
+// Brackets and braces in it also stand for themselves.
+func (t *Task) Files(pattern string) iter.Seq[string] {
+	start, rest := doublestar.SplitPattern(cmp.Or(pattern, "**"))
+	readings := glob.Readings(rest)
 	return func(yield func(string) bool) {
 		dir, _, err := t.resolve(start, true)
 		if err != nil {
@@ -165,7 +166,7 @@ func (t *Task) Files(glob string) iter.Seq[string] {
 		}
 		for file := range t.tracked().at(dir).files(dir) {
 			below := strings.TrimPrefix(file[len(dir):], "/")
-			if matched, _ := doublestar.Match(pattern, below); matched && !yield(t.relative(file)) {
+			if glob.Match(readings, below) && !yield(t.relative(file)) {
 				return
 			}
 		}

@@ -100,14 +100,11 @@ func (w Workspace) search(ctx context.Context, use loop.Use, args arguments) (st
 // matching returns the files that glob matches. If there are none, it is read
 // as models often mean it: as a folder, or as a name at any depth.
 func (w Workspace) matching(glob string) (iter.Seq[string], error) {
-	if !doublestar.ValidatePattern(glob) {
-		return nil, fmt.Errorf("%q is not a valid glob", glob)
-	}
 	readings := []string{path.Clean(glob), path.Join(glob, "**"), path.Join("**", glob)}
 	if readings[0] == "." {
 		readings = []string{""}
 	}
-	return func(yield func(string) bool) {
+	names := func(yield func(string) bool) {
 		found := false
 		for _, reading := range readings {
 			for name := range w.Task.Files(reading) {
@@ -120,5 +117,12 @@ func (w Workspace) matching(glob string) (iter.Seq[string], error) {
 				return
 			}
 		}
-	}, nil
+	}
+	if doublestar.ValidatePattern(glob) {
+		return names, nil
+	}
+	for range names { // its lone bracket is part of a name
+		return names, nil
+	}
+	return nil, fmt.Errorf("%q is not a valid glob", glob)
 }

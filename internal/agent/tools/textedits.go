@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,12 +31,15 @@ func (w Workspace) ReadCalls(opening, reply string) []model.Call {
 	return textReader{files: files, closed: w.allowsOnly(files), shown: opening, read: w.Read}.calls(reply)
 }
 
+// fileExtension matches the end of a file's name, and not that of a folder such as [...slug].
+var fileExtension = regexp.MustCompile(`\.[\pL\pN_+-]+$`)
+
 // LikelyFiles returns the first writable files, and those that the allowlist names but that are yet to be made.
 func (w Workspace) LikelyFiles() []string {
 	const most = 30 // of the files that exist, and twice that in all
 	files, _ := w.Writable(most)
 	for _, pattern := range w.Allowlist {
-		if len(files) >= 2*most || !barePath.MatchString(pattern) || path.Ext(pattern) == "" {
+		if len(files) >= 2*most || !barePath.MatchString(pattern) || !fileExtension.MatchString(pattern) {
 			continue
 		}
 		if _, err := w.Task.Read(pattern); errors.Is(err, fs.ErrNotExist) {

@@ -10,13 +10,19 @@ import (
 	"strings"
 )
 
+// pathPart matches one character of a path, or a bracketed part of a route's name,
+// as in app/(shop)/[...slug]/page.tsx and {{name}}/setup.py.
+const pathPart = `(?:[\pL\pN_./@+-]|` + bracketed + `|\([\w.-]+\)/)`
+
+const bracketed = `\[\[?[\w.=-]+\]\]?|\{\{?[\w.-]+\}\}?`
+
 var (
-	barePath   = regexp.MustCompile(`^[\pL\pN_./@+-]*[\pL\pN_]$`)
+	barePath   = regexp.MustCompile(`^(?:` + pathPart + `|\$)*[\pL\pN_]$`)
 	decoration = regexp.MustCompile("(?i)^(?:[\\s#*`'\">-]|//|/\\*|\\d+\\. |(?:updated |new |fixed )?(?:file(?:name)?|path|title)\\s*[:=])*|(?:[\\s*`'\":]|\\*/)*$")
 )
 
 // PathLike matches what may be a file's name in prose or in a command's output.
-var PathLike = regexp.MustCompile(`[\pL\pN_./@+-]*[\pL\pN_-]\.[A-Za-z][A-Za-z0-9]{0,9}\b`)
+var PathLike = regexp.MustCompile(pathPart + `*(?:[\pL\pN_-]|` + bracketed + `)\.[A-Za-z][A-Za-z0-9]{0,9}\b`)
 
 // statedPath returns the path that a block gives: after its fence, on the line
 // before, in a diff's header, or on its first line, which is then taken out.

@@ -32,6 +32,9 @@ type Workspace struct {
 	// Allowlist is the task's, as it was written. The tools quote it; the task enforces it.
 	Allowlist      []string
 	CommandTimeout time.Duration
+
+	// Advise, if set, gives the lines to add to the reply when a command fails with that output.
+	Advise func(output string) []string
 }
 
 // handler carries out one kind of call.

@@ -115,6 +115,9 @@ func (w Workspace) runCommand(ctx context.Context, use loop.Use, args arguments)
 	if len(effect.Ignored) > 0 {
 		report = append(report, "Dropped its changes to "+text.List(effect.Ignored)+", which can never be part of the change.")
 	}
+	if w.Advise != nil && effect.ExitCode != 0 {
+		report = append(report, w.Advise(effect.Combined)...)
+	}
 	report = append(report, text.Excerpt(effect.Combined, use.Limit*2/3))
 	return strings.Join(report, "\n"), nil
 }
