@@ -55,6 +55,7 @@ type Task struct {
 	dependencies []dependency
 	hidden       []string
 	edits        map[string]file
+	intake       intake
 	stale        bool // the edits layer lags behind edits
 	lent         map[string]bool
 }

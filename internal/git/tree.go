@@ -75,6 +75,32 @@ func (o *Objects) Lookup(tree, file string) (Entry, error) {
 	return entry, nil
 }
 
+// Glob lists the files of tree that match patterns, whose wildcards are all in their last part.
+func (o *Objects) Glob(tree string, patterns []string) ([]string, error) {
+	top, err := o.children(folder(tree))
+	if err != nil {
+		return nil, err
+	}
+	var found []string
+	for _, pattern := range patterns {
+		entries := top
+		names := strings.Split(pattern, "/")
+		for _, name := range names[:len(names)-1] {
+			entries, err = o.children(entries[name])
+			if err != nil {
+				return nil, err
+			}
+		}
+		for name, entry := range entries {
+			if matched, _ := path.Match(path.Base(pattern), name); matched && !entry.IsDir() {
+				found = append(found, path.Join(path.Dir(pattern), name))
+			}
+		}
+	}
+	slices.Sort(found)
+	return found, nil
+}
+
 // Diff lists the files that differ between two trees, reading only the folders
 // that do.
 func (o *Objects) Diff(from, to string) ([]Change, error) {

@@ -75,7 +75,7 @@ func (m *Mirror) moveCheckout(ctx context.Context, root string, u Update, transa
 		filesLagging = 11
 	)
 	c := openCheckout(root)
-	c.git = m.withoutHooks(ctx, c.git)
+	c.git = m.withoutHooks(c.git)
 	made, err := change.In(m.Objects, u.Commit)
 	if err != nil {
 		return "", fmt.Errorf("read the commit to check out: %w", err)

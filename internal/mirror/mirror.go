@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/git"
@@ -34,30 +33,37 @@ type Mirror struct {
 	Source  Source
 	Objects *git.Objects
 
-	dir       string
-	hooks     []git.Setting
-	readHooks sync.Once
+	dir      string
+	settings func() []git.Setting // of the user's git config
 }
 
 // Open returns the mirror of source that is kept in dir, and creates it if it
 // is missing or damaged.
 func Open(ctx context.Context, dir string, source Source) (*Mirror, error) {
 	m := &Mirror{Source: source, Objects: git.OpenObjects(dir), dir: dir}
+	if err := m.ensure(ctx); err != nil {
+		return nil, fmt.Errorf("create the mirror of %s: %w", source.Name, err)
+	}
+	if err := m.linkRules(); err != nil {
+		return nil, fmt.Errorf("give the mirror the ignore rules and attributes of %s: %w", source.Name, err)
+	}
+	m.readSettings(ctx)
+	return m, nil
+}
+
+func (m *Mirror) ensure(ctx context.Context) error {
 	if m.exists() {
-		return m, nil
+		return nil
 	}
 	unlock, err := m.lock(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("lock the mirror of %s: %w", source.Name, err)
+		return err
 	}
 	defer unlock()
 	if m.exists() {
-		return m, nil
+		return nil
 	}
-	if err := m.create(ctx); err != nil {
-		return nil, fmt.Errorf("create the mirror of %s: %w", m.Source.Name, err)
-	}
-	return m, nil
+	return m.create(ctx)
 }
 
 func (m *Mirror) lock(ctx context.Context) (unlock func(), err error) {
@@ -100,15 +106,20 @@ func (m *Mirror) Git() git.Repo {
 	}
 }
 
-// WorkTree runs git on a work tree of the mirror that has its own index. The
-// host's preferences do not change what is checked out or stored.
+// WorkTree runs git on a work tree of the mirror that has its own index. The user's
+// ignore rules and attributes hold there. Other preferences do not, and nor does any
+// filter but that of Git LFS, so an encrypted file is checked out as it is stored.
 func (m *Mirror) WorkTree(dir, index string) git.Repo {
-	r := m.Git().With("GIT_WORK_TREE="+dir, "GIT_INDEX_FILE="+index)
+	return m.workTree(dir, index).Set(m.filtersOff()...)
+}
+
+func (m *Mirror) workTree(dir, index string) git.Repo {
+	r := m.Git().With("GIT_WORK_TREE="+dir, "GIT_INDEX_FILE="+index).Set(m.ruleSettings()...)
 	r.Dir = dir
 	return r.Set("core.bare=false", "core.autocrlf=false", "core.safecrlf=false", "core.symlinks=true",
 		"core.fileMode=true", "core.fsmonitor=", "core.splitIndex=false", "core.sparseCheckout=false",
 		"core.untrackedCache=false", "core.ignoreStat=false", "core.checkStat=minimal", "core.trustCtime=false",
-		"filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true")
+		"index.version=2", "index.skipHash=false", "filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true")
 }
 
 // Fetch brings in the commit that a ref of the source was seen to have, unless

@@ -123,7 +123,7 @@ func (m *Mirror) updateLocal(ctx context.Context, u Update) (warning string, err
 	if now.Checkout != "" && u.MovesBranch() {
 		return m.moveCheckout(ctx, now.Checkout, u, []byte(transaction.String()))
 	}
-	_, err = m.withoutHooks(ctx, m.Source.git()).Feed(ctx, []byte(transaction.String()), "update-ref", "-m", "code-runner", "--stdin")
+	_, err = m.withoutHooks(m.Source.git()).Feed(ctx, []byte(transaction.String()), "update-ref", "-m", "code-runner", "--stdin")
 	return "", m.notWritten(err)
 }
 
@@ -139,7 +139,7 @@ func (m *Mirror) sendObjects(ctx context.Context, u Update, now Branch) error {
 	if len(commits) == 0 {
 		return nil
 	}
-	source := m.withoutHooks(ctx, m.Source.git())
+	source := m.withoutHooks(m.Source.git())
 	if now.Commit == "" || now.Commit != u.From.Commit { // a fetch finds out what is lacking, but is slower
 		_, err := source.Set("protocol.version=2", "protocol.file.allow=always").Run(ctx, append(fetchArgs(m.dir), commits...)...)
 		return err

@@ -1,0 +1,96 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/text"
+)
+
+// Doubts returns warnings about stored changes to the task's base, and about what was
+// kept out of them. It reads only those files and the folders on the way to them.
+func (t *Task) Doubts(_ context.Context, files []git.Change) ([]string, error) {
+	binaries, err := t.newBinaries(files)
+	if err != nil {
+		return nil, fmt.Errorf("look for new binary files: %w", err)
+	}
+	var doubts []string
+	if len(binaries) > 0 {
+		doubts = append(doubts, "the change adds binary files, which no diff shows: "+text.List(t.source.Relative(binaries)))
+	}
+	if clashes := t.caseClashes(files); len(clashes) > 0 {
+		doubts = append(doubts, "these names differ only in case or in how an accent is encoded, so macOS or Windows cannot check out both: "+text.List(clashes))
+	}
+	return append(doubts, t.intakeDoubts(files)...), nil
+}
+
+// newBinaries lists the added files that are binary. It leaves out those that were only
+// moved, those that the allowlist names, and text that a filter has encrypted.
+func (t *Task) newBinaries(files []git.Change) ([]string, error) {
+	moved := map[git.Entry]bool{}
+	for _, change := range files {
+		moved[change.Old] = true
+	}
+	named := t.spec.Allow.Named()
+	var binaries []string
+	for _, change := range files {
+		if change.Old.Exists() || !change.New.IsRegular() || moved[change.New] || slices.Contains(named, change.Path) {
+			continue
+		}
+		content, err := t.unfiltered(change)
+		if err != nil {
+			return nil, err
+		}
+		if isBinary(text.ByMark([]byte(content)).Decode([]byte(content[:min(len(content), headBytes)]))) {
+			binaries = append(binaries, change.Path)
+		}
+	}
+	return binaries, nil
+}
+
+// caseClashes lists, in pairs, each new file or folder and a name beside it that is
+// the same to a file system that folds case.
+func (t *Task) caseClashes(files []git.Change) []string {
+	deleted, added := map[string]bool{}, map[string][]string{} // the new names in each folder
+	for _, change := range files {
+		deleted[change.Path] = !change.New.Exists()
+		for at := change.Path; change.New.Exists() && at != "" && !t.base().at(at).exists(); at = parent(at) {
+			added[parent(at)] = append(added[parent(at)], path.Base(at))
+		}
+	}
+	stays := func(at string) bool {
+		for file := range t.base().at(at).files(at) {
+			if !deleted[file] {
+				return true
+			}
+		}
+		return len(added[at]) > 0 || t.inSubmodule(at)
+	}
+	fold := func(name string) string { return strings.ToLower(strings.ToUpper(norm.NFC.String(name))) }
+
+	var clashes []string
+	for dir, names := range added {
+		old := map[string][]string{}
+		for _, name := range t.base().at(dir).names() {
+			old[fold(name)] = append(old[fold(name)], path.Join(dir, name))
+		}
+		fresh := map[string][]string{}
+		for _, name := range text.Unique(names) {
+			at, key := path.Join(dir, name), fold(name)
+			for _, other := range slices.Concat(old[key], fresh[key]) {
+				if slices.Contains(fresh[key], other) || stays(other) {
+					clashes = append(clashes, t.relative(at)+" and "+t.relative(other))
+				}
+			}
+			fresh[key] = append(fresh[key], at)
+		}
+	}
+	slices.Sort(clashes)
+	return clashes
+}
