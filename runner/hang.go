@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
-	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/internal/verify"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -39,14 +37,4 @@ func (e *execution) tryWithCI(ctx context.Context, job admission, base change.Ba
 		return nil, nil
 	}
 	return nil, err
-}
-
-// measured returns the baseline that a job's verifier has run, and the tree that it ran in.
-func (e *execution) measured(ctx context.Context, job admission, base change.Base) (dod.Verdict, preflight.Tree, error) {
-	task, err := job.verifier.Task(ctx, base)
-	if err != nil {
-		return dod.Verdict{}, preflight.Tree{}, err
-	}
-	baseline, err := job.verifier.Baseline(ctx, base)
-	return baseline, e.treeOf(job, task), err
 }

@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/git"
-	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lack"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/internal/verify"
@@ -20,11 +19,12 @@ import (
 
 // start is what the rest of preflight found: a first goal, or a refusal.
 type start struct {
-	goal     *goal
-	refusal  *proto.CourseCorrection
-	baseline *dod.Verdict       // nil if it did not run
-	blind    proto.BlindSummary // of a base that is green already
-	replaced *admission         // set if the job goes on under another contract
+	goal      *goal
+	refusal   *proto.CourseCorrection
+	baseline  *dod.Verdict       // nil if it did not run
+	blind     proto.BlindSummary // of a base that is green already
+	suspected []lack.Lack        // what a red baseline may have failed of
+	replaced  *admission         // set if the job goes on under another contract
 }
 
 // check is the part of a job that needs no model.
@@ -63,8 +63,7 @@ func (e *execution) inspect(ctx context.Context, job admission) (start, error) {
 	if err != nil || task == nil {
 		return start{}, err
 	}
-	tree := e.treeOf(job, task)
-	report.Inspect(tree)
+	report.Inspect(e.treeOf(ctx, job, task))
 	if stopped() {
 		return start{}, nil
 	}
@@ -76,31 +75,39 @@ func (e *execution) inspect(ctx context.Context, job admission) (start, error) {
 		return start{}, err
 	}
 
+	return e.measure(ctx, job, first)
+}
+
+// measure runs the baseline, and adds what it shows to the job's report. first is the change to begin with.
+func (e *execution) measure(ctx context.Context, job admission, first change.Change) (start, error) {
 	e.progress.Enter(proto.StageBaseline)
+	base := first.Base()
 	baseline, err := job.verifier.Baseline(ctx, base)
+	if err != nil {
+		return start{}, err
+	}
+	if baseline.TimedOut {
+		other, err := e.tryWithCI(ctx, job, base)
+		if err != nil {
+			return start{baseline: &baseline}, err
+		}
+		if other != nil {
+			s, err := e.measure(ctx, *other, first)
+			s.replaced = other
+			return s, err
+		}
+	}
+	task, err := job.verifier.Task(ctx, base)
 	if err != nil {
 		return start{}, err
 	}
 	e.progress.Warn(job.contract.DoD.Warnings()...)
 	s := start{baseline: &baseline, goal: &goal{change: first, rounds: job.contract.Job.MaxRounds, attempt: e.journal.last.Attempt}}
-	if baseline.TimedOut {
-		s.replaced, err = e.tryWithCI(ctx, job, base)
-		if err != nil {
-			return s, err
-		}
-	}
-	if s.replaced != nil {
-		job = *s.replaced
-		baseline, tree, err = e.measured(ctx, job, base)
-		if err != nil {
-			return s, err
-		}
-	}
 	switch {
 	case !baseline.Passed:
-		report.Baseline(baseline, tree)
+		s.suspected, err = e.judgeRedBase(ctx, job, task, baseline, first)
 	case job.contract.Job.Baseline != proto.BaselineAny:
-		s.blind, err = e.judgeGreenBase(ctx, job, base)
+		s.blind, err = e.judgeGreenBase(ctx, job, task, base)
 	}
 	return s, err
 }
@@ -133,33 +140,22 @@ func stalePatch(field string, rejected *mirror.PatchError) proto.FieldError {
 	return proto.FieldError{Field: field, Error: "it does not apply: " + rejected.Why, Fix: "make it again from the branch as it is now"}
 }
 
-func (e *execution) treeOf(job admission, task *worktree.Task) preflight.Tree {
+func (e *execution) treeOf(ctx context.Context, job admission, task *worktree.Task) preflight.Tree {
 	c, box := job.contract, e.runner.box
 	return preflight.Tree{
 		Root: e.source.Root(), Dir: c.Source.Dir, Allow: c.Allow, Hidden: c.Hidden, HiddenFiles: task.HiddenFiles(),
 		Stat: task.Tracked, Present: task.Present, HasProgram: box.HasProgram, Sees: box.Sees,
+		Lacks:     func(hostPath string) (lack.Lack, bool) { return lack.At(ctx, hostPath, e.sceneOf(job, task)) },
+		Submodule: func(file string) string { return lack.SubmoduleOver(e.source.Mirror().Objects, c.Start.Commit, file) },
 	}
 }
 
 func (e *execution) setUp(ctx context.Context, job admission, base change.Base) error {
 	err := job.verifier.SetUp(ctx, base)
 	if failed, ok := errors.AsType[*verify.SetupError](err); ok {
-		fix := cmp.Or(e.sandboxCause(failed.Output), "mend the command")
-		job.report.Add(proto.ReasonSetupFailed, proto.FieldError{Field: "setup", Error: failed.Error(), Fix: fix})
-		return nil
+		return e.refuseSetup(ctx, job, base, failed)
 	}
 	return err
-}
-
-// sandboxCause says what a command's output shows it to lack in the sandbox, if anything.
-func (e *execution) sandboxCause(output string) string {
-	box := e.runner.box
-	if !box.Isolated() {
-		return ""
-	}
-	return preflight.SandboxCause(output, func(path string) bool {
-		return hostpath.Within(filepath.Clean(path), e.source.Root()) || box.Sees(path, false)
-	})
 }
 
 // firstChange returns the job's own patch as a change, which is empty if it has none.
@@ -193,7 +189,10 @@ func (e *execution) firstChange(ctx context.Context, job admission, base change.
 
 // judgeGreenBase refuses a job whose check passes already. The blind tests tell
 // whether the task is done, or the check too weak.
-func (e *execution) judgeGreenBase(ctx context.Context, job admission, base change.Base) (proto.BlindSummary, error) {
+func (e *execution) judgeGreenBase(ctx context.Context, job admission, task *worktree.Task, base change.Base) (proto.BlindSummary, error) {
+	if refused, err := e.missesTests(ctx, job, task); err != nil || refused {
+		return proto.BlindSummary{}, err
+	}
 	unchanged, err := change.New(e.source.Mirror().Objects, base, nil)
 	if err != nil {
 		return proto.BlindSummary{}, err

@@ -28,7 +28,7 @@ func (e *execution) fulfil(ctx context.Context, before history, carried *goal) (
 	for goal := start.goal; goal != nil; {
 		// Rounds: the model edits, within the allowlist, until that check passes.
 		work, err := e.rounds(ctx, job, h, *goal)
-		h = h.worked(work)
+		h = h.worked(e.diagnose(ctx, job, work, start.suspected))
 		if err != nil || h.failure != nil {
 			return h, err
 		}
@@ -46,6 +46,12 @@ func (e *execution) fulfil(ctx context.Context, before history, carried *goal) (
 		h = h.delivered(outcome)
 		if err != nil {
 			return h, err
+		}
+
+		// No model can mend a blind test that fails for what the sandbox lacks.
+		if failure := e.diagnoseBlind(ctx, job, h); failure != nil {
+			h.failure = failure
+			return h, nil
 		}
 
 		// A conflict or a failed blind test may earn the model another go.

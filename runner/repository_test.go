@@ -42,6 +42,7 @@ func TestABadRepositoryFileRefusesEveryJob(t *testing.T) {
 	r := f.run(f.job(fields{"apply_to_source": nil}, fix), "")
 	contains(t, "warnings", asJSON(r.Warnings), "has no effect; commit it")
 
+	f.Git("add", "-A")
 	f.Commit(nil)
 	r = f.run(f.job(nil, fix), proto.ReasonRepoUnusable)
 	contains(t, "error", r.Error, ".code-runner.yaml: line 2", "protect")
@@ -50,6 +51,7 @@ func TestABadRepositoryFileRefusesEveryJob(t *testing.T) {
 	if os.Remove(link) != nil || os.Symlink("notes.txt", link) != nil {
 		t.Fatal("cannot make the link")
 	}
+	f.Git("add", "-A")
 	f.Commit(nil)
 	contains(t, "error", f.run(f.job(nil, fix), proto.ReasonRepoUnusable).Error, "link")
 }

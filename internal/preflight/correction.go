@@ -13,7 +13,7 @@ import (
 var precedence = []proto.Reason{
 	proto.ReasonNotACodeTask, proto.ReasonNoContract, proto.ReasonIncompleteContract, proto.ReasonInvalidJob,
 	proto.ReasonLiveEndpoint, proto.ReasonRepoNotAllowed, proto.ReasonRepoUnusable, proto.ReasonSourceDirty,
-	proto.ReasonSetupFailed, proto.ReasonDoDBroken, proto.ReasonBlindTestBroken,
+	proto.ReasonEnvironment, proto.ReasonSetupFailed, proto.ReasonDoDBroken, proto.ReasonBlindTestBroken,
 	proto.ReasonDoDTooWeak, proto.ReasonDoDAlreadyPasses,
 }
 
@@ -43,6 +43,7 @@ func (r *Report) Correction() *proto.CourseCorrection {
 	if !slices.ContainsFunc(r.refusals, func(f refusal) bool { return !f.mended }) {
 		correction.Propose(c, r.patch)
 	}
+	correction.RouteToHost(c)
 	if c.Reason == proto.ReasonLiveEndpoint {
 		correction.Split(c, r.split)
 	}
@@ -52,7 +53,8 @@ func (r *Report) Correction() *proto.CourseCorrection {
 func rationale(problems []*problem.Problem) string {
 	first := problems[0].FieldError()
 	sentence := first.Error
-	if first.Field != "" && first.Field != "job" {
+	namesItsSubject := problems[0].Code == problem.Code(proto.ReasonEnvironment)
+	if first.Field != "" && first.Field != "job" && !namesItsSubject {
 		sentence = first.Field + ": " + sentence
 	}
 	if more := len(problems) - 1; more > 0 {

@@ -10,6 +10,8 @@ import (
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/lack"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -28,6 +30,11 @@ type Tree struct {
 
 	HasProgram func(name string) bool
 	Sees       func(hostPath string, blind bool) bool
+
+	// These two may be nil. Lacks says why the sandbox is without a path that the host has.
+	Lacks func(hostPath string) (lack.Lack, bool)
+	// Submodule returns the submodule that a path is or lies in, or "".
+	Submodule func(pathFromRoot string) string
 }
 
 func (t Tree) cwd() string { return path.Join(t.Root, t.Dir) }
@@ -54,6 +61,7 @@ func (r *Report) Inspect(t Tree) {
 	r.inspectContext(t)
 	r.inspectAllowlist(t)
 	r.inspectProtected(t)
+	r.inspectSubmodules(t)
 	r.warnHidesNothing(t)
 	for _, check := range r.checks() {
 		if check.blind != nil {
@@ -121,6 +129,27 @@ func (r *Report) inspectAllowlist(t Tree) {
 	default:
 		r.refuse(proto.ReasonInvalidJob, "allowlist", "all that it names is hidden, so nothing can be written: "+names,
 			"take those paths out of hidden, or list the files that the task should change")
+	}
+}
+
+// inspectSubmodules finds entries of the allowlist that lie in a submodule, whose files no commit of this repository holds.
+func (r *Report) inspectSubmodules(t Tree) {
+	if t.Submodule == nil || !t.isFile(".gitmodules") {
+		return
+	}
+	module := ""
+	inside, all := r.allowlistEntries(func(pattern string) bool {
+		root, _ := t.rootOf(pattern)
+		over := t.Submodule(root)
+		module = cmp.Or(module, over)
+		return over != ""
+	})
+	fix := fmt.Sprintf("give that change a job of its own, with cwd pointing at the submodule (%s) and its paths written from there", module)
+	switch {
+	case all:
+		r.refuse(proto.ReasonEnvironment, "cwd", "all that the allowlist names lies in a submodule, which a commit of this repository cannot change: "+text.List(inside), fix)
+	case len(inside) > 0:
+		r.warn("allowlist", fix, "the allowlist names what lies in a submodule, and so is never writable: %s", text.List(inside))
 	}
 }
 

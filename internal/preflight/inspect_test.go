@@ -81,7 +81,7 @@ func TestInspectRefuses(t *testing.T) {
 		{fields{blind: fields{"command": "pytest", "files": fields{"tools": "secret"}}}, proto.ReasonInvalidJob, "names a folder"},
 		{fields{done: "pytest && timeout 9 ruff check"}, proto.ReasonDoDBroken, "the program ruff"},
 		{fields{done: "set -eu\nruff check\npytest"}, proto.ReasonDoDBroken, "the program ruff"},
-		{fields{done: "docker compose run tests"}, proto.ReasonDoDBroken, "no Docker"},
+		{fields{done: "docker compose run tests"}, proto.ReasonEnvironment, "needs Docker"},
 		{fields{done: "cd tools && ./check.sh"}, proto.ReasonDoDBroken, "./check.sh, which is not in the commit"},
 		{fields{done: "bash tools/run.sh", "hidden": "tools"}, proto.ReasonDoDBroken, "hidden from all but blind tests"},
 		{fields{blind: "secret-tool --check"}, proto.ReasonBlindTestBroken, "needs a program"},
@@ -215,24 +215,5 @@ func TestAGreenBaseline(t *testing.T) {
 	finished.GreenBaseline(true)
 	if c := finished.Correction(); c.Reason != proto.ReasonDoDAlreadyPasses || c.RecommendedAction != proto.ActionUseLocal || c.PlanPatch != nil {
 		t.Errorf("got %+v", c)
-	}
-}
-
-func TestSandboxCause(t *testing.T) {
-	hidden, shown := hostFile(t, "data.csv"), hostFile(t, "shown/data.csv")
-	for output, says := range map[string]string{
-		"Cannot connect to the Docker daemon at unix:///var/run/docker.sock":        "Docker",
-		"curl: (6) Could not resolve host: example.com":                             "allow_network",
-		"FileNotFoundError: [Errno 2] No such file or directory: '" + hidden + "'":  hidden,
-		"cat: " + hidden + ": No such file or directory":                            "read_paths",
-		"cat: " + shown + ": No such file or directory":                             "",
-		"cat: " + hidden + ".gone: No such file or directory":                       "",
-		hidden + ":12: user not found":                                              "",
-		"AssertionError: GET /tmp: not found\nconnection refused on localhost:8000": "",
-	} {
-		got := preflight.SandboxCause(output, func(name string) bool { return name == shown })
-		if !strings.Contains(got, says) || (got == "") != (says == "") {
-			t.Errorf("%s: got %q, want %q", output, got, says)
-		}
 	}
 }

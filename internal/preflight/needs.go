@@ -9,7 +9,9 @@ import (
 	"unicode"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lack"
 	"github.com/coderunner/code-runner/internal/shell"
+	"github.com/coderunner/code-runner/proto"
 )
 
 var (
@@ -81,7 +83,7 @@ func (r *Report) missingProgram(c *command, name string) {
 	case c.blind != nil:
 		r.broken(c, "it needs a program that the sandbox does not have", fix)
 	case containerTools[name]:
-		r.broken(c, fmt.Sprintf("it needs %s, and the sandbox has no Docker", name), dockerFix)
+		r.Refuse(proto.ReasonEnvironment, *lack.Lack{Kind: lack.Docker}.Problem(c.name()))
 	default:
 		r.broken(c, fmt.Sprintf("it needs the program %.80s, which the sandbox does not have", name), fix)
 	}
@@ -109,6 +111,12 @@ func (r *Report) inspectFile(c *command, i int, file string, t Tree, setup strin
 	places := c.places(i, file, t)
 	if places == nil || slices.ContainsFunc(places, func(place string) bool { return c.mayFind(i, place, t, setup) }) {
 		return
+	}
+	if c.blind == nil && t.Lacks != nil {
+		if missed, found := t.Lacks(places[0]); found {
+			r.Refuse(proto.ReasonEnvironment, *missed.Problem(c.name()))
+			return
+		}
 	}
 	name, inside := hostpath.Below(t.Root, places[0])
 	switch {

@@ -108,6 +108,9 @@ func (r *Report) Refuse(reason proto.Reason, p problem.Problem) {
 	r.add(refusal{problem: p})
 }
 
+// Quote keeps the output that a refusal rests on, as its evidence.
+func (r *Report) Quote(output string) { r.evidence.Output = output }
+
 // Failed reports whether the job must be refused.
 func (r *Report) Failed() bool { return len(r.refusals) > 0 }
 

@@ -23,7 +23,7 @@ var limits = document.Limits{Bytes: plan.MaxBytes, Depth: 32, Nodes: 1_000_000}
 
 var (
 	planKeys = strings.Fields(`version kind metadata execution capability_overlap questions_blockers lanes tasks
-		repo_root repo branch env defaults scope notes derived_from`)
+		repo_root repo branch env defaults regression_check scope notes derived_from`)
 	executionKeys = strings.Fields("max_concurrency wave_barrier scheduling_policy stop_on_failure repo_root")
 )
 

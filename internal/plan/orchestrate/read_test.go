@@ -187,6 +187,6 @@ tasks:
 	}
 	for _, header := range []string{"regression_check: x", "defaults: {regresion_check: x}", "defaults: {network: some}", "defaults: x"} {
 		findings := read(header + "\ntasks: [{id: a, command: x}]").Findings
-		equal(t, header, len(findings) == 1 && !findings[0].Warning, true)
+		equal(t, header, len(findings) > 0 && !findings[0].Warning, true)
 	}
 }
