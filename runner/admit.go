@@ -71,11 +71,22 @@ func (e *execution) admit(ctx context.Context) (admission, error) {
 		a.refused = a.report.Failed()
 		return a, err
 	}
+	e.warnOfHooks(a.contract)
 	if e.journal.last.AssumesCI {
 		a.contract = a.contract.WithCI()
 		e.progress.Warn(assumedCI)
 	}
 	return e.equip(ctx, a), nil
+}
+
+// warnOfHooks says that the source's commit hooks do not run, unless format does their work.
+func (e *execution) warnOfHooks(c *contract.Contract) {
+	if c.Job.Format != "" || c.Job.Edits == proto.EditsNone {
+		return
+	}
+	if warning := e.source.Mirror().HookWarning(c.Start.Commit); warning != "" {
+		e.progress.Warn(warning)
+	}
 }
 
 // equip gives an admission the tools that work by its contract.
@@ -169,9 +180,6 @@ func (e *execution) findStart(ctx context.Context, job proto.Job) (contract.Star
 // checkLanding adds to report what would stop the landing, and returns the paths of any uncommitted work.
 func (e *execution) checkLanding(ctx context.Context, c *contract.Contract, report *preflight.Report) (dirtyPaths []string, err error) {
 	m := e.source.Mirror()
-	if m.HasCommitHooks(ctx) {
-		e.progress.Warn("the source's commit hooks do not run; put what they check in the definition of done")
-	}
 	if len(c.BasePatches) > 0 {
 		e.progress.Warn("base_patches land in the same commit as the change, whatever the allowlist says")
 	}

@@ -170,7 +170,7 @@ func TestTheCorrectionNamesWhatTheSandboxWithheld(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)
 	host := testenv.NewRepo(t, files{"data.txt": "data\n"}).Dir + "/data.txt"
-	r := f.run(f.job(fields{"definition_of_done": "cat " + host + " && " + visibleCheck, "max_rounds": 1}, fix), proto.ReasonRoundsExhausted)
+	r := f.run(f.job(fields{"definition_of_done": "cat " + host + " && " + visibleCheck, "max_rounds": 1}, fix), proto.ReasonEnvironment)
 	contains(t, "warnings", asJSON(r.Warnings), host)
 	contains(t, "errors", asJSON(r.CourseCorrection.Errors), host, "read_paths")
 }
