@@ -25,6 +25,14 @@ type Command struct {
 	Reports   string
 	Forward   []Forward
 	ReadPaths []string
+
+	// PathFirst lists folders that go before the host's on PATH.
+	PathFirst []string
+	// Tripwire is a file in one of Mounts. A command that tries to open it is killed
+	// first, and Run returns ErrTripped. It needs [Sandbox.Contains].
+	Tripwire string
+	// Observe asks for Output.Exports and Output.Stranded. It needs Reports.
+	Observe bool
 }
 
 // Mount shows a stack of host folders at Target, copy-on-write.
@@ -74,4 +82,9 @@ type Output struct {
 	Limit string
 	// Combined holds both streams in the order that they were read.
 	Stdout, Stderr, Combined string
+
+	// Exports holds the variables that the script's own shell set or changed.
+	Exports map[string]string
+	// Stranded lists the processes that were still running when the script ended.
+	Stranded []string
 }

@@ -29,7 +29,7 @@ type places struct{ home, caches, temp, reports string }
 func (s *Session) environment(cmd Command, at places) []string {
 	h := s.box.host()
 	env := map[string]string{
-		"PATH": strings.Join(h.path, ":"), "HOME": at.home, "TMPDIR": at.temp,
+		"PATH": strings.Join(slices.Concat(cmd.PathFirst, h.path), ":"), "HOME": at.home, "TMPDIR": at.temp,
 		"USER": "sandbox", "LOGNAME": "sandbox", "LANG": "C.UTF-8", "TERM": "dumb",
 
 		"GOCACHE":    filepath.Join(at.caches, buildCache),

@@ -54,7 +54,7 @@ func discover(env map[string]string) *host {
 	h := &host{
 		env:      env,
 		settings: map[string]string{}, online: map[string]string{},
-		homeFiles: map[string]string{}, standIns: map[string]string{},
+		homeFiles: map[string]string{".gitconfig": gitIdentity}, standIns: map[string]string{},
 	}
 	if filepath.IsAbs(env["HOME"]) {
 		var links map[string]string
@@ -124,3 +124,6 @@ func readText(path string) string {
 	data, _ := os.ReadFile(path)
 	return strings.TrimPrefix(string(data), "\ufeff")
 }
+
+// gitIdentity lets a test commit in a repository of its own.
+const gitIdentity = "[user]\n\tname = code-runner\n\temail = code-runner@localhost\n"

@@ -25,7 +25,7 @@ import (
 const insideID = 1000
 
 // runIsolated runs the command in new namespaces. The error is the cause of
-// ctx's end, a *limitError, or why the sandbox could not be built.
+// ctx's end, a *limitError, ErrTripped, or why the sandbox could not be built.
 func (s *Session) runIsolated(ctx context.Context, cmd Command, scratch string, output *capture) (int, error) {
 	forwards := newForwarder(ctx)
 	defer forwards.close()
@@ -72,10 +72,15 @@ func (s *Session) runIsolated(ctx context.Context, cmd Command, scratch string, 
 	}
 	meter := &meter{limits: s.box.cfg.Limits, proc: handles[0], stage: handles[1], folders: layout.written}
 	stopWatching := meter.watch(kill)
+	disarm := func() {}
+	if cmd.Tripwire != "" {
+		disarm = watchTripwire(handles[len(handles)-1], kill)
+	}
 
 	// PID 1 cannot be reaped before everything else in its namespace is gone.
 	_ = process.Wait()
 	stopWatching()
+	disarm()
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
@@ -161,6 +166,9 @@ func handshake(control *os.File, plan *pid1.Plan) ([]*os.File, error) {
 		return nil, fmt.Errorf("send the plan: %w", err)
 	}
 	want := 2 + len(plan.Ports)
+	if plan.Tripwire != "" {
+		want++
+	}
 	reply := make([]byte, len(pid1.Ready))
 	rights := make([]byte, unix.CmsgSpace(4*want))
 	var n, rightsLen int

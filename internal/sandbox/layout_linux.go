@@ -38,6 +38,7 @@ func (s *Session) layOut(cmd Command, scratch string, forwards []Forward) (*layo
 	l := &layout{session: s, scratch: scratch, written: []string{scratch}, plan: pid1.Plan{
 		Stage:    s.stageDir(),
 		Loopback: !cmd.Network,
+		Tripwire: cmd.Tripwire,
 		Args:     []string{shell, "-c", cmd.Script, "bash"},
 		Env:      s.environment(cmd, places{home: home, caches: home, temp: "/tmp", reports: reportsInside}),
 		Dir:      cmp.Or(cmd.Dir, home),
@@ -132,7 +133,7 @@ func (l *layout) addDevices() {
 }
 
 func (l *layout) addIdentity(home string, network bool) {
-	hosts := "127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost\n"
+	hosts := "127.0.0.1 localhost localhost. localhost.localdomain sandbox\n::1 localhost localhost. ip6-localhost ip6-loopback\n"
 	if network {
 		hosts += readText("/etc/hosts")
 	} else if names := l.session.box.serviceNames(); len(names) > 0 {

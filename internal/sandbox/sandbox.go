@@ -53,6 +53,18 @@ func New(cfg config.Sandbox, private []string) (*Sandbox, error) {
 // Isolated reports whether commands run in namespaces.
 func (s *Sandbox) Isolated() bool { return s.cfg.Mode != config.ModeNone }
 
+// Contains reports whether a command can affect nothing but its own layers, so
+// that it does no harm to stop it and start it again.
+func (s *Sandbox) Contains(cmd Command) bool {
+	return s.Isolated() && !cmd.Network && len(cmd.Forward) == 0 && len(s.services) == 0
+}
+
+// Withholds reports whether a resolved host path is one that the model's commands
+// may not see, whatever else they are shown.
+func (s *Sandbox) Withholds(hostPath string) bool {
+	return hostpath.WithinAny(hostPath, s.view(false).private)
+}
+
 // HasProgram reports whether a command would find name on its PATH.
 func (s *Sandbox) HasProgram(name string) bool {
 	if filepath.IsAbs(name) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -20,6 +21,9 @@ const (
 )
 
 var errTimedOut = errors.New("the command timed out")
+
+// ErrTripped ends a command that opened its tripwire. It has kept nothing.
+var ErrTripped = errors.New("the command opened its tripwire")
 
 // SessionSpec describes one job's use of the sandbox.
 type SessionSpec struct {
@@ -104,10 +108,32 @@ func (s *Session) homeDir() string  { return filepath.Join(s.dir, "home") }
 func (s *Session) emptyDir() string { return filepath.Join(s.dir, "empty") }
 func (s *Session) stageDir() string { return filepath.Join(s.dir, "stage") }
 
+// Fork returns a session that starts with what this one has kept, and whose commands
+// keep what they do to themselves. In mode none the two have one HOME.
+func (s *Session) Fork() *Session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kept := map[string][]string{}
+	for name, layers := range s.kept {
+		kept[name] = slices.Clone(layers)
+	}
+	return &Session{box: s.box, dir: s.dir, cache: s.cache, private: s.private, tools: s.tools, hasVenv: s.hasVenv, kept: kept}
+}
+
 // Run returns once every process of the command is gone. A command that fails,
-// times out or passes a limit is an Output. An error wraps ErrUnavailable, or
-// is the cause of ctx's end.
+// times out or passes a limit is an Output. An error is ErrTripped, wraps
+// ErrUnavailable, or is the cause of ctx's end.
 func (s *Session) Run(ctx context.Context, cmd Command) (Output, error) {
+	if !cmd.Observe {
+		return s.run(ctx, cmd)
+	}
+	cmd.Script = observed(cmd.Script, s.box.Isolated())
+	out, err := s.run(ctx, cmd)
+	out.Exports, out.Stranded = readObservations(cmd.Reports)
+	return out, err
+}
+
+func (s *Session) run(ctx context.Context, cmd Command) (Output, error) {
 	if ctx.Err() != nil {
 		return Output{}, context.Cause(ctx)
 	}
@@ -138,6 +164,8 @@ func (s *Session) Run(ctx context.Context, cmd Command) (Output, error) {
 	switch {
 	case ctx.Err() != nil:
 		return output.finish(exitKilled), context.Cause(ctx)
+	case errors.Is(err, ErrTripped):
+		return Output{}, err
 	case errors.Is(err, errTimedOut):
 		out := output.finish(exitKilled)
 		out.TimedOut = true

@@ -63,6 +63,13 @@ func prepare(plan *Plan) ([]int, error) {
 		}
 		handles = append(handles, fd)
 	}
+	if plan.Tripwire != "" {
+		fd, err := lease(plan.Tripwire)
+		if err != nil {
+			return nil, fmt.Errorf("watch %s: %w", plan.Tripwire, err)
+		}
+		handles = append(handles, fd)
+	}
 	return handles, confine(plan)
 }
 
@@ -93,36 +100,14 @@ func supervise(plan *Plan) int {
 	}
 }
 
-func raiseLoopback() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
+// lease opens a file so that whoever opens it next must wait for the descriptor's
+// holder. Where the kernel grants no lease, it looks to the holder as if someone had.
+func lease(path string) (int, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_WRLCK)
 	}
-	defer closeFD(fd)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
-}
-
-// listen takes the port on every address, which here means all of loopback,
-// in IPv6 too if the kernel has it.
-func listen(port int) (int, error) {
-	var address unix.Sockaddr = &unix.SockaddrInet6{Port: port}
-	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		address = &unix.SockaddrInet4{Port: port}
-		fd, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	}
-	if err != nil {
-		return 0, err
-	}
-	if err := unix.Bind(fd, address); err != nil {
-		return 0, err
-	}
-	return fd, unix.Listen(fd, unix.SOMAXCONN)
+	return fd, err
 }
 
 func closeFD(fd int) { _ = unix.Close(fd) }

@@ -10,7 +10,7 @@ package pid1
 const Name = "code-runner-sandbox"
 
 // Ready is the whole reply when the command is about to start. With it come
-// descriptors for /proc, the in-memory scratch space, and each of Plan.Ports.
+// descriptors for /proc, the in-memory scratch space, each of Plan.Ports, and any Plan.Tripwire.
 // Any other reply says why the sandbox could not be built.
 const Ready = "\x00"
 
@@ -25,6 +25,9 @@ type Plan struct {
 
 	Loopback bool
 	Ports    []int
+
+	// Tripwire is a file to take a lease on before the command starts.
+	Tripwire string
 
 	// Kernel limits; zero sets none.
 	MaxFileBytes int64
