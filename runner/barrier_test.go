@@ -102,7 +102,7 @@ func TestGitWorksInsideButHasNoHistory(t *testing.T) {
 		))
 		f.run(j, "")
 		lacks(t, "the model's view", j.Seen(), secret, "answer-branch")
-		contains(t, "the model's view", j.Seen(), "status=_M_add.sh, head="+head+" files=add.sh,hidden.txt,notes.txt,", "-echo $(($1 - $2))", " newer\n+x")
+		contains(t, "the model's view", j.Seen(), "status=_M_add.sh, head="+head+" files=add.sh,notes.txt,", "-echo $(($1 - $2))", " newer\n+x")
 		equal(t, "config", f.Read(".git/config"), config)
 		equal(t, "tags", f.Git("tag"), "")
 	})

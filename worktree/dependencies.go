@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	// dependencyNames are the only ignored folders of a source that commands see.
+	// dependencyNames are the ignored folders of a source that commands see unasked.
 	dependencyNames = []string{"node_modules", ".venv", "venv", "vendor"}
 
 	// manifests mark the folders in which to look for them.
@@ -26,6 +26,26 @@ type dependency struct {
 	path   string // from the repository's root
 	layers stack  // what setup changed in it, and the source's folder
 }
+
+// emptied reports whether setup has deleted or replaced all that the source's folder holds.
+func (d dependency) emptied() bool {
+	host := d.layers[len(d.layers)-1]
+	merged := d.layers.at("")
+	return !slices.ContainsFunc(merged.names(), func(name string) bool {
+		return slices.Contains(merged.child(name).from, host+"/"+name)
+	})
+}
+
+func (t *Task) lentPaths() []string {
+	var paths []string
+	for _, d := range t.lent {
+		paths = append(paths, d.path)
+	}
+	return paths
+}
+
+// Lent lists the source's dependency folders that commands see.
+func (t *Task) Lent() []string { return t.source.Relative(t.lentPaths()) }
 
 func isManifest(name string) bool { return slices.Contains(manifests, name) }
 
@@ -76,7 +96,7 @@ func (t *Task) findDependencies(ctx context.Context) error {
 		host, err := filepath.EvalSymlinks(filepath.Join(repo.Root, at))
 		// A virtual environment often ignores itself, from the inside.
 		if err == nil && (slices.Contains(ignored, at) || hostpath.Exists(filepath.Join(host, "pyvenv.cfg"))) {
-			t.dependencies = append(t.dependencies, dependency{path: at, layers: stack{host}})
+			t.lent = append(t.lent, dependency{path: at, layers: stack{host}})
 		}
 	}
 	return nil
@@ -84,9 +104,9 @@ func (t *Task) findDependencies(ctx context.Context) error {
 
 // dependencyAt returns the dependency folder that holds a path, and the path from there.
 func (t *Task) dependencyAt(file string) (*dependency, string) {
-	for i, d := range t.dependencies {
+	for i, d := range t.installed.dependencies {
 		if hostpath.Within(file, d.path) {
-			return &t.dependencies[i], strings.TrimPrefix(file[len(d.path):], "/")
+			return &t.installed.dependencies[i], strings.TrimPrefix(file[len(d.path):], "/")
 		}
 	}
 	return nil, ""

@@ -1,7 +1,9 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -18,11 +20,10 @@ import (
 // the layers over a checkout of the task's own, runs the command there, asks git
 // what changed, and puts the checkout back.
 type plainStage struct {
-	task   *Task
-	dir    string
-	git    git.Repo
-	kept   []string // untracked paths that stay: links to dependency folders, and setup's output
-	linked bool
+	task  *Task
+	dir   string
+	git   git.Repo
+	links []string // to dependency folders
 }
 
 func newPlainStage(ctx context.Context, t *Task) (*plainStage, error) {
@@ -34,45 +35,95 @@ func newPlainStage(ctx context.Context, t *Task) (*plainStage, error) {
 func (s *plainStage) root() string { return s.dir }
 
 func (s *plainStage) run(ctx context.Context, cmd sandbox.Command, layers stack, upper string) (sandbox.Output, error) {
-	if err := s.link(cmd); err != nil {
-		return sandbox.Output{}, fmt.Errorf("link the dependency folders: %w", err)
-	}
+	t := s.task
 	var laid []string
+	var large stack
 	for _, layer := range slices.Backward(layers[:len(layers)-1]) { // the last is the base itself
+		if layer == t.installed.mountPoints() {
+			continue
+		}
+		if layer == t.layer(carryLayer) || slices.Contains(t.installed.files, layer) {
+			large = slices.Insert(large, 0, layer)
+			continue
+		}
 		files, err := s.lay(layer)
 		if err != nil {
 			return sandbox.Output{}, fmt.Errorf("copy a layer to the checkout: %w", err)
 		}
 		laid = append(laid, files...)
 	}
-	if _, set := cmd.Env["PYTHONPATH"]; !set && len(s.task.dependencies) > 0 {
+	if err := s.link(); err != nil {
+		return sandbox.Output{}, fmt.Errorf("link the dependency folders: %w", err)
+	}
+	var moved []loan
+	for _, layer := range large {
+		loans, err := moveIn(layer, s.dir)
+		if err != nil {
+			return sandbox.Output{}, fmt.Errorf("move a layer to the checkout: %w", err)
+		}
+		moved = append(moved, loans...)
+	}
+	if _, set := cmd.Env["PYTHONPATH"]; !set && len(t.lent) > 0 {
 		// An editable install would otherwise import the source's code, not the task's.
 		cmd.Env["PYTHONPATH"] = filepath.Join(cmd.Dir, "src") + ":" + cmd.Dir
 	}
-	output, err := s.task.session.Run(ctx, cmd)
-	collectErr := s.collect(context.WithoutCancel(ctx), laid, layers, upper, isSetup(cmd))
+	output, err := t.installed.session.Run(ctx, cmd)
+	collectErr := cmp.Or(moveBack(moved), s.collect(context.WithoutCancel(ctx), laid, layers, upper))
 	if err == nil && collectErr != nil {
 		err = fmt.Errorf("collect what the command wrote: %w", collectErr)
 	}
 	return output, err
 }
 
-// link lends the source's dependency folders, unless setup is about to make its
-// own: through a link, it would rewrite the user's.
-func (s *plainStage) link(first sandbox.Command) error {
-	if s.linked {
-		return nil
-	}
-	s.linked = true
-	for _, d := range s.task.dependencies {
-		if err := os.RemoveAll(filepath.Join(s.task.layer(supportLayer), d.path)); err != nil {
+// link lends the installation's dependency folders for one command.
+func (s *plainStage) link() error {
+	s.links = nil
+	for _, d := range s.task.installed.dependencies {
+		at := filepath.Join(s.dir, d.path)
+		if !hostpath.Exists(filepath.Dir(at)) || hostpath.Exists(at) {
+			continue
+		}
+		if err := os.Symlink(d.layers[0], at); err != nil {
 			return err
 		}
-		if at := filepath.Join(s.dir, d.path); !isSetup(first) && hostpath.Exists(filepath.Dir(at)) {
-			if err := os.Symlink(d.layers[0], at); err != nil {
-				return err
-			}
-			s.kept = append(s.kept, d.path)
+		s.links = append(s.links, at)
+	}
+	return nil
+}
+
+// loan is a file or folder of a layer that is in the checkout for one command.
+type loan struct{ home, at string }
+
+// moveIn moves to a folder whatever of a layer has no counterpart there. It is for layers that are too large to copy.
+func moveIn(layer, dir string) ([]loan, error) {
+	found, err := os.ReadDir(layer)
+	if err != nil {
+		return nil, err
+	}
+	var loans []loan
+	for _, entry := range found {
+		l := loan{home: filepath.Join(layer, entry.Name()), at: filepath.Join(dir, entry.Name())}
+		there := stack{dir}.at(entry.Name())
+		var more []loan
+		switch {
+		case there.isDir() && entry.IsDir():
+			more, err = moveIn(l.home, l.at)
+		case !there.exists() && !isWhiteout(entry.Type()):
+			more, err = []loan{l}, os.Rename(l.home, l.at)
+		}
+		if err != nil {
+			return nil, err
+		}
+		loans = append(loans, more...)
+	}
+	return loans, nil
+}
+
+// moveBack returns the loans that a command has not deleted.
+func moveBack(loans []loan) error {
+	for _, l := range slices.Backward(loans) {
+		if err := os.Rename(l.at, l.home); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
 		}
 	}
 	return nil
@@ -97,6 +148,8 @@ func (s *plainStage) lay(layer string) (files []string, err error) {
 			return os.Mkdir(to, 0o755)
 		case isWhiteout(entry.Type()):
 			return nil
+		case hostpath.Within(path, ".git/objects"): // git never rewrites one
+			return os.Link(from, to)
 		case hostpath.Within(path, ".git"):
 			return copyFile(from, to)
 		}
@@ -111,7 +164,12 @@ func (s *plainStage) lay(layer string) (files []string, err error) {
 }
 
 // collect moves what may differ from layers into upper, and restores the base.
-func (s *plainStage) collect(ctx context.Context, laid []string, layers stack, upper string, keepUntracked bool) error {
+func (s *plainStage) collect(ctx context.Context, laid []string, layers stack, upper string) error {
+	for _, link := range s.links {
+		if err := sandbox.RemoveAll(link); err != nil {
+			return err
+		}
+	}
 	if err := sandbox.RemoveAll(filepath.Join(s.dir, ".git")); err != nil {
 		return err
 	}
@@ -123,11 +181,7 @@ func (s *plainStage) collect(ctx context.Context, laid []string, layers stack, u
 	if err != nil {
 		return err
 	}
-	if keepUntracked {
-		s.kept = append(s.kept, untracked...)
-	}
 	tracked = slices.DeleteFunc(tracked, s.task.inSubmodule)
-	untracked = slices.DeleteFunc(untracked, func(path string) bool { return slices.Contains(s.kept, path) })
 
 	paths := slices.Concat(tracked, untracked, laid)
 	slices.Sort(paths) // folders before what they hold

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/coderunner/code-runner/internal/git"
@@ -21,7 +19,9 @@ import (
 
 const (
 	lockSuffix = ".lock"
-	slotFormat = 1
+
+	// slotFormat 1 had a stand-in .git around the index. Its checkouts serve as they are.
+	slotFormat = 2
 )
 
 // slot is one pooled checkout. The tasks on its commit share it, and since
@@ -36,18 +36,18 @@ type slot struct {
 	release func()
 }
 
-func (s *slot) files() string   { return filepath.Join(s.dir, "files") }
-func (s *slot) standIn() string { return filepath.Join(s.dir, "git") } // a layer that holds only .git
-func (s *slot) index() string   { return filepath.Join(s.standIn(), ".git", "index") }
-func (s *slot) record() string  { return filepath.Join(s.dir, "slot.json") }
-func (s *slot) lock() string    { return filepath.Join(s.dir, "lock") }
+func (s *slot) files() string  { return filepath.Join(s.dir, "files") }
+func (s *slot) index() string  { return filepath.Join(s.dir, "git", ".git", "index") }
+func (s *slot) packs() string  { return filepath.Join(s.dir, "packs") } // layers with the objects of stand-ins
+func (s *slot) record() string { return filepath.Join(s.dir, "slot.json") }
+func (s *slot) lock() string   { return filepath.Join(s.dir, "lock") }
 
 // readSlot returns the slot in dir. Its Commit is empty if it is damaged, or a
 // process died while changing it.
 func readSlot(dir string) *slot {
 	s := &slot{dir: dir}
 	data, err := os.ReadFile(s.record())
-	if err != nil || json.Unmarshal(data, s) != nil || s.Version != slotFormat || !hostpath.Exists(s.files()) || !hostpath.Exists(s.index()) {
+	if err != nil || json.Unmarshal(data, s) != nil || s.Version < 1 || s.Version > slotFormat || !hostpath.Exists(s.files()) || !hostpath.Exists(s.index()) {
 		return &slot{dir: dir}
 	}
 	return s
@@ -117,13 +117,13 @@ func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
 	if err := os.RemoveAll(to.record()); err != nil {
 		return err
 	}
-	if err := newStandIn(to, commit); err != nil {
-		return fmt.Errorf("make the stand-in for .git: %w", err)
+	if err := os.RemoveAll(to.packs()); err != nil {
+		return err
 	}
-	var steps errgroup.Group
-	steps.Go(func() error { return s.packTrees(ctx, to, commit) })
-	steps.Go(func() error { return s.checkOut(ctx, to, commit) })
-	if err := steps.Wait(); err != nil {
+	if err := os.MkdirAll(filepath.Dir(to.index()), 0o755); err != nil {
+		return err
+	}
+	if err := s.checkOut(ctx, to, commit); err != nil {
 		return err
 	}
 	to.Version = slotFormat

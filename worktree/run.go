@@ -30,21 +30,22 @@ func (s overlayStage) root() string { return s.task.source.Root() }
 func (s overlayStage) run(ctx context.Context, cmd sandbox.Command, layers stack, upper string) (sandbox.Output, error) {
 	t := s.task
 	cmd.Mounts = []sandbox.Mount{{Target: s.root(), Lower: layers, Upper: upper}}
-	for i, d := range t.dependencies {
+	installed := t.installed
+	for i, d := range installed.dependencies {
 		if !layers.at(d.path).isDir() {
 			continue
 		}
 		mount := sandbox.Mount{Target: path.Join(s.root(), d.path), Lower: d.layers}
 		if isSetup(cmd) {
-			mount.Upper = t.layer("dependency-" + strconv.Itoa(i))
+			mount.Upper = filepath.Join(installed.dir, "dependency-"+strconv.Itoa(i))
 			if err := os.Mkdir(mount.Upper, 0o755); err != nil {
 				return sandbox.Output{}, err
 			}
-			t.dependencies[i].layers = slices.Concat(stack{mount.Upper}, d.layers)
+			installed.dependencies[i].layers = slices.Concat(stack{mount.Upper}, d.layers)
 		}
 		cmd.Mounts = append(cmd.Mounts, mount)
 	}
-	return t.session.Run(ctx, cmd)
+	return installed.session.Run(ctx, cmd)
 }
 
 func isSetup(cmd sandbox.Command) bool {
@@ -66,24 +67,37 @@ func (t *Task) run(ctx context.Context, cmd sandbox.Command, top ...string) (run
 	if err := t.sync(); err != nil {
 		return run{}, err
 	}
-	if _, err := t.lend(ctx, t.editedPaths()); err != nil {
-		return run{}, fmt.Errorf("give git the edited files' old content: %w", err)
+	cmd = t.withEnvironment(cmd)
+	cmd.Dir = path.Join(t.stage.root(), t.cwd())
+	cmd.Network = cmd.Network || t.spec.Network
+	if !t.standIn.whole && !isSetup(cmd) && t.source.store.box.Contains(cmd) {
+		armed := cmd
+		armed.Tripwire = path.Join(t.stage.root(), ".git", "HEAD")
+		r, err := t.runOnce(ctx, armed, t.layersFor(cmd, top))
+		if !errors.Is(err, sandbox.ErrTripped) {
+			return r, err
+		}
+		r.discard()
 	}
-	layers := t.view()
+	t.standIn.whole = true
+	if err := t.fillStandIn(ctx, cmd.Blind, top); err != nil {
+		return run{}, fmt.Errorf("make the stand-in for .git: %w", err)
+	}
+	return t.runOnce(ctx, cmd, t.layersFor(cmd, top))
+}
+
+// layersFor returns what a command sees.
+func (t *Task) layersFor(cmd sandbox.Command, top stack) stack {
+	layers := t.unmasked()
+	if i := t.installed; len(i.files) > 0 && !isSetup(cmd) && maps.Equal(i.on.edits, t.edits) {
+		// Setup ran on these very files, so it may have made again one that the change deletes.
+		own := i.files[0]
+		layers = slices.Concat(stack{own}, slices.DeleteFunc(layers, func(layer string) bool { return layer == own }))
+	}
 	if cmd.Blind {
-		layers = slices.Concat(top, t.unmasked())
+		return slices.Concat(top, layers)
 	}
-	r, err := t.runOnce(ctx, cmd, layers)
-	if err != nil || isSetup(cmd) || cmd.Forward != nil || !missingBlob.MatchString(r.output.Combined) {
-		return r, err
-	}
-	// The command ran git diff on files that it had itself touched. It has had no
-	// effect yet, so it can run again with what git needs.
-	if lent, err := t.lend(ctx, t.proposals(r.upper())); err != nil || !lent {
-		return r, err
-	}
-	r.discard()
-	return t.runOnce(ctx, cmd, layers)
+	return t.masked(layers)
 }
 
 func (t *Task) runOnce(ctx context.Context, cmd sandbox.Command, layers stack) (r run, err error) {
@@ -94,31 +108,9 @@ func (t *Task) runOnce(ctx context.Context, cmd sandbox.Command, layers stack) (
 	if err != nil {
 		return r, fmt.Errorf("make a command's layer: %w", err)
 	}
-	env := map[string]string{}
-	maps.Copy(env, t.spec.Env)
-	maps.Copy(env, cmd.Env)
-	cmd.Env = env
-	cmd.Dir = path.Join(t.stage.root(), t.cwd())
 	cmd.Reports = r.reports()
-	cmd.Network = cmd.Network || t.spec.Network
 	r.output, err = t.stage.run(ctx, cmd, layers, r.upper())
 	return r, err
-}
-
-// Setup runs a command whose output, unlike any other's, all later ones see.
-// It must come first, before any code of the change can run.
-func (t *Task) Setup(ctx context.Context, cmd sandbox.Command) (sandbox.Output, error) {
-	cmd.Keep = sandbox.KeepHome
-	if t.spec.Unverified {
-		cmd.Keep = sandbox.KeepHomePrivate
-	}
-	r, err := t.run(ctx, cmd)
-	if err != nil {
-		return r.output, err
-	}
-	t.frozen = stack{r.upper()}
-	// Whatever setup did to .git would hide the index that masks hidden files.
-	return r.output, sandbox.RemoveAll(filepath.Join(r.upper(), ".git"))
 }
 
 // Baseline judges the base without the change. Of what the check writes, only
@@ -149,8 +141,8 @@ func (t *Task) freezeCargoTargets(upper string) error {
 			continue
 		}
 		if layer == "" {
-			layer = t.layer("built-" + strconv.Itoa(len(t.frozen)))
-			t.frozen = slices.Concat(stack{layer}, t.frozen)
+			layer = t.layer("built-" + strconv.Itoa(len(t.built)))
+			t.built = slices.Concat(stack{layer}, t.built)
 		}
 		if err := move(filepath.Join(upper, target), filepath.Join(layer, target)); err != nil {
 			return fmt.Errorf("keep Cargo's build cache: %w", err)

@@ -3,123 +3,125 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/git"
-	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/go-git/go-git/v5/plumbing"
+	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
 )
 
-// Builds run git, so commands get a stand-in for .git: the base commit marked
-// shallow, its trees and its index. It has no other commit, and no file's content
-// but what lend adds, so neither history nor a hidden file can be read from it.
-const standInConfig = `[core]
-	repositoryformatversion = 0
-	checkStat = minimal
-	trustCtime = false
-[gc]
-	auto = 0
-[user]
-	name = code-runner
-	email = code-runner@localhost
-`
+// standIn is what commands have in place of .git: a shallow clone of the base, with
+// no other history. Unless the command is a blind test, it has no hidden file either.
+//
+// Making it costs as much as the repository is large, and most commands never look.
+// So it begins as a lone HEAD, which every kind of git opens first. A command that
+// tries to is stopped, and started again on the whole stand-in.
+type standIn struct {
+	whole  bool
+	layers stack
+	commit string // what HEAD is to be; empty for the base, with the change uncommitted
 
-// newStandIn empties a slot's stand-in, but for the index, and points it at commit.
-func newStandIn(in *slot, commit string) error {
-	dir := filepath.Join(in.standIn(), ".git")
-	if err := os.RemoveAll(filepath.Join(dir, "objects")); err != nil {
+	visible snapshotCommit // the base without its hidden files; zero until first needed
+}
+
+// ShowCommitted makes git show the task's change as a commit of the mirror, whose
+// parent is the base. With no commit, git shows the change as uncommitted again.
+func (t *Task) ShowCommitted(commit string) { t.standIn.commit = commit }
+
+// beginStandIn makes the lone HEAD.
+func (t *Task) beginStandIn(context.Context) error {
+	t.standIn.layers = stack{t.layer(gitLayer)}
+	return writeGitFiles(t.layer(gitLayer), map[string]string{"HEAD": t.spec.Base + "\n"})
+}
+
+// fillStandIn makes the whole stand-in for one command, which sees extra files above the task's.
+func (t *Task) fillStandIn(ctx context.Context, blind bool, extra stack) error {
+	objects, err := t.gatherObjects(ctx, blind)
+	if err != nil {
 		return err
 	}
-	for _, folder := range []string{"objects/pack", "refs/heads"} {
+	layer := t.layer(gitLayer)
+	if err := os.RemoveAll(layer); err != nil {
+		return err
+	}
+	extraFiles := slices.Collect(extra.at("").files(""))
+	files := t.refFiles(objects.replaced)
+	files["config"] = t.gitConfig(len(objects.replaced) > 0)
+	files["info/exclude"] = excludeRules(slices.Concat(t.lentPaths(), t.carried, extraFiles))
+	if err := writeGitFiles(layer, files); err != nil {
+		return err
+	}
+	t.standIn.layers = slices.Concat(stack{layer}, objects.layers)
+	return t.writeIndex(filepath.Join(layer, ".git", "index"), blind, extraFiles)
+}
+
+// refFiles returns HEAD and the refs. replaced maps each commit to its twin without hidden files.
+func (t *Task) refFiles(replaced map[string]string) map[string]string {
+	base := t.spec.Base + "\n"
+	files := map[string]string{"HEAD": base, "shallow": base}
+	for _, branch := range t.spec.Branches {
+		files["refs/heads/"+branch] = base
+		files["refs/remotes/origin/"+branch] = base
+	}
+	if len(t.spec.Branches) > 0 {
+		files["HEAD"] = "ref: refs/heads/" + t.spec.Branches[0] + "\n"
+		files["refs/remotes/origin/HEAD"] = "ref: refs/remotes/origin/" + t.spec.Branches[0] + "\n"
+	}
+	if t.standIn.commit != "" {
+		files["HEAD"] = t.standIn.commit + "\n"
+	}
+	for commit, twin := range replaced {
+		files["refs/replace/"+commit] = twin + "\n"
+	}
+	if twin, ok := replaced[t.spec.Base]; ok {
+		files["shallow"] += twin + "\n"
+	}
+	return files
+}
+
+// gitConfig makes the repository its own origin, so that a fetch finds nothing new.
+func (t *Task) gitConfig(lacksObjects bool) string {
+	config := gitconfig.New()
+	config.Section("core").SetOption("repositoryformatversion", "0").SetOption("checkStat", "minimal").SetOption("trustCtime", "false")
+	config.Section("gc").SetOption("auto", "0")
+	config.Section("remote").Subsection("origin").SetOption("url", t.stage.root()).SetOption("fetch", "+refs/heads/*:refs/remotes/origin/*")
+	for _, branch := range t.spec.Branches {
+		config.Section("branch").Subsection(branch).SetOption("remote", "origin").SetOption("merge", plumbing.NewBranchReferenceName(branch).String())
+	}
+	if lacksObjects { // git then takes their absence for a partial clone's, and not for damage
+		config.Section("extensions").SetOption("partialClone", "hidden-by-the-job")
+	}
+	var text strings.Builder
+	_ = gitconfig.NewEncoder(&text).Encode(config) // a Builder takes all
+	return text.String()
+}
+
+// excludeRules has git ignore paths that are the host's doing, as the source's own settings may.
+func excludeRules(paths []string) string {
+	var rules strings.Builder
+	for _, name := range paths {
+		if !strings.Contains(name, "\n") {
+			rules.WriteString("/" + ignoreSpecial.ReplaceAllString(name, `\$0`) + "\n")
+		}
+	}
+	return rules.String()
+}
+
+// writeGitFiles writes files, given by their paths in .git, into a layer.
+func writeGitFiles(layer string, files map[string]string) error {
+	dir := filepath.Join(layer, ".git")
+	for _, folder := range []string{"objects", "refs"} {
 		if err := os.MkdirAll(filepath.Join(dir, folder), 0o755); err != nil {
 			return err
 		}
 	}
-	for name, text := range map[string]string{"HEAD": commit + "\n", "shallow": commit + "\n", "config": standInConfig} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
-			return err
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := (file{content: files[name]}).store(filepath.Join(dir, name)); err != nil {
+			return fmt.Errorf("write .git/%s: %w", name, err)
 		}
 	}
 	return nil
-}
-
-func (s *Source) packTrees(ctx context.Context, in *slot, commit string) error {
-	top, err := s.mirror.Objects.Commit(commit)
-	if err != nil {
-		return err
-	}
-	listing, err := s.mirror.Git().Feed(ctx, nil, "ls-tree", "-r", "-d", "-z", top.Tree)
-	if err != nil {
-		return err
-	}
-	objects := []string{commit, top.Tree}
-	for _, record := range git.SplitZ(listing) {
-		if fields := strings.Fields(record); fields[1] == "tree" {
-			objects = append(objects, fields[2])
-		}
-	}
-	return s.pack(ctx, in.standIn(), objects)
-}
-
-// pack copies objects from the mirror to the .git of a layer.
-func (s *Source) pack(ctx context.Context, layer string, objects []string) error {
-	dir := filepath.Join(layer, ".git", "objects", "pack")
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	_, err := s.mirror.Git().Set("core.fsync=none").Feed(ctx, []byte(strings.Join(objects, "\n")+"\n"),
-		"pack-objects", "--quiet", "--window=0", "--compression=1", filepath.Join(dir, "pack"))
-	if err != nil {
-		return fmt.Errorf("copy objects to the stand-in for .git: %w", err)
-	}
-	return nil
-}
-
-// missingBlob is how git complains of content that the stand-in lacks.
-var missingBlob = regexp.MustCompile(`(unable to read|bad object) [^\n]*[0-9a-f]{40}`)
-
-// lend adds the base's content of visible files to the task's stand-in, which
-// git diff needs of any file that was touched. It reports whether any was new.
-func (t *Task) lend(ctx context.Context, paths []string) (bool, error) {
-	var blobs []string
-	for _, path := range paths {
-		if t.lent[path] || t.spec.Hidden.Allows(path) || !hostpath.Exists(filepath.Join(t.slot.files(), path)) {
-			continue
-		}
-		t.lent[path] = true
-		entry, err := t.source.mirror.Objects.Lookup(t.baseTree, path)
-		if err != nil {
-			return false, err
-		}
-		if entry.Exists() && !entry.IsDir() && !slices.Contains(t.slot.Submodules, path) {
-			blobs = append(blobs, entry.Hash.String())
-		}
-	}
-	if len(blobs) == 0 {
-		return false, nil
-	}
-	return true, t.source.pack(ctx, t.layer(supportLayer), blobs)
-}
-
-// skipInIndex gives the masking layer an index in which the hidden files do not
-// count as deleted.
-func (t *Task) skipInIndex(ctx context.Context, hidden []string) error {
-	index := filepath.Join(t.layer(maskLayer), ".git", "index")
-	original, err := os.Stat(t.slot.index())
-	if err != nil {
-		return err
-	}
-	if err := copyFile(t.slot.index(), index); err != nil {
-		return err
-	}
-	_, err = standalone(filepath.Dir(t.slot.index()), t.slot.files()).With("GIT_INDEX_FILE="+index).
-		Feed(ctx, git.JoinZ(hidden), "update-index", "--skip-worktree", "-z", "--stdin")
-	if err != nil {
-		return err
-	}
-	// Git looks into files that are as new as the index, so its age must not change.
-	return os.Chtimes(index, original.ModTime(), original.ModTime())
 }

@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -126,9 +125,4 @@ func (s *Source) Tip(ctx context.Context, branch string) (Tip, error) {
 	}
 	commit, err := lineage.Trusted(ctx, s.mirror, b)
 	return Tip{Branch: b.Name, Commit: commit}, err
-}
-
-// standalone runs git on a repository of ours, free of the host's configuration.
-func standalone(gitDir, workTree string) git.Repo {
-	return git.Repo{Dir: workTree}.With("GIT_DIR="+gitDir, "GIT_WORK_TREE="+workTree, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
 }

@@ -18,14 +18,16 @@ import (
 
 // The layers that each task has of its own.
 const (
-	maskLayer    = "mask"    // deletes the hidden files; left out for blind tests
-	editsLayer   = "edits"   // the change, written only by this process
-	supportLayer = "support" // mount points, and what the stand-in .git has been lent
+	maskLayer  = "mask"  // deletes the hidden files; left out for blind tests
+	editsLayer = "edits" // the change, written only by this process
+	carryLayer = "carry" // copies of the source's ignored files, and the job's folder if the base lacks it
+	gitLayer   = "git"   // the stand-in .git, but for its objects
 )
 
 // TaskSpec says what a task starts from and what it may do.
 type TaskSpec struct {
 	Base      string          // a commit in the source's mirror
+	Branches  []string        // the names by which git knows Base; HEAD is on the first
 	Allow     *allowlist.List // what may be written
 	Hidden    *allowlist.List // what only blind tests see
 	Protected *allowlist.List // what may not be written, whatever Allow says
@@ -47,22 +49,25 @@ type Task struct {
 	slot     *slot
 	baseTree string
 	dir      string
-	session  *sandbox.Session
 	stage    stage
 	cleanups []func()
 
-	frozen       stack // what setup and the baseline left
-	dependencies []dependency
-	hidden       []string
-	edits        map[string]file
-	intake       intake
-	stale        bool // the edits layer lags behind edits
-	lent         map[string]bool
+	standIn   standIn
+	lent      []dependency // the source's dependency folders
+	lendable  []dependency // those of them that setup has not tried to be rid of
+	carried   []string
+	bare      *Installation // what commands see with no setup
+	installed *Installation
+	built     stack // the baseline's build caches
+	hidden    []string
+	edits     map[string]file
+	stale     bool // the edits layer lags behind edits
+	intake    intake
 }
 
 // NewTask makes a task with no change yet. It must be closed.
 func (s *Source) NewTask(ctx context.Context, spec TaskSpec) (*Task, error) {
-	t := &Task{source: s, spec: spec, edits: map[string]file{}, lent: map[string]bool{}}
+	t := &Task{source: s, spec: spec, edits: map[string]file{}}
 	for _, step := range []struct {
 		name string
 		do   func(context.Context) error
@@ -71,6 +76,8 @@ func (s *Source) NewTask(ctx context.Context, spec TaskSpec) (*Task, error) {
 		{"check out the base", t.checkOut},
 		{"find the dependency folders", t.findDependencies},
 		{"mask the hidden files", t.mask},
+		{"carry the ignored files", t.carry},
+		{"make the stand-in for .git", t.beginStandIn},
 		{"open the sandbox", t.openSession},
 	} {
 		if err := step.do(ctx); err != nil {
@@ -96,7 +103,7 @@ func (t *Task) makeFolders(ctx context.Context) error {
 		return err
 	}
 	t.cleanups = append(t.cleanups, func() { removeTask(t.dir); unlock() })
-	for _, name := range []string{editsLayer, supportLayer, "session"} {
+	for _, name := range []string{editsLayer, carryLayer, "session"} {
 		if err := os.MkdirAll(t.layer(name), 0o755); err != nil {
 			return err
 		}
@@ -121,27 +128,22 @@ func (t *Task) checkOut(ctx context.Context) (err error) {
 	return err
 }
 
-func (t *Task) mask(ctx context.Context) error {
-	for _, at := range append(t.dependencyPaths(), t.cwd()) {
-		if !t.base().at(at).exists() {
-			if err := os.MkdirAll(filepath.Join(t.layer(supportLayer), at), 0o755); err != nil {
-				return err
-			}
-		}
-	}
+func (t *Task) mask(context.Context) error {
 	t.hidden = slices.Collect(matching(t.base(), t.spec.Hidden))
-	if len(t.hidden) == 0 {
-		return nil
-	}
 	for _, file := range t.hidden {
 		if err := makeWhiteout(filepath.Join(t.layer(maskLayer), file), t.isolated()); err != nil {
 			return err
 		}
 	}
-	return t.skipInIndex(ctx, slices.DeleteFunc(slices.Clone(t.hidden), t.inSubmodule))
+	return nil
 }
 
 func (t *Task) openSession(ctx context.Context) (err error) {
+	if !t.base().at(t.cwd()).exists() {
+		if err := os.MkdirAll(filepath.Join(t.layer(carryLayer), t.cwd()), 0o755); err != nil {
+			return err
+		}
+	}
 	spec := sandbox.SessionSpec{
 		Dir: t.layer("session"),
 		// What was built with a file in sight is no use to a task that hides it.
@@ -151,13 +153,19 @@ func (t *Task) openSession(ctx context.Context) (err error) {
 	if repo := t.source.mirror.Source; repo.Common != "" {
 		spec.Private = append(spec.Private, repo.Name, repo.Common)
 	}
-	for _, d := range t.dependencies {
+	for _, d := range t.lent {
 		spec.Tools = append(spec.Tools, d.layers[0])
 	}
-	t.session, err = t.source.store.box.Open(spec)
+	session, err := t.source.store.box.Open(spec)
 	if err != nil {
 		return err
 	}
+	t.lendable = slices.Clone(t.lent)
+	t.bare, err = t.newInstallation(t.lent, session)
+	if err != nil {
+		return err
+	}
+	t.installed = t.bare
 	touch(spec.Cache)
 	if t.isolated() {
 		t.stage = overlayStage{t}
@@ -173,13 +181,8 @@ func (t *Task) layer(name string) string { return filepath.Join(t.dir, name) }
 // cwd is the job's folder, from the repository's root.
 func (t *Task) cwd() string { return t.source.mirror.Source.Dir }
 
-func (t *Task) dependencyPaths() []string {
-	var paths []string
-	for _, d := range t.dependencies {
-		paths = append(paths, d.path)
-	}
-	return paths
-}
+// Isolated reports whether the task's commands run in the sandbox.
+func (t *Task) Isolated() bool { return t.isolated() }
 
 func (t *Task) inSubmodule(file string) bool {
 	return hostpath.WithinAny(file, t.slot.Submodules)
@@ -190,7 +193,7 @@ func (t *Task) base() stack { return stack{t.slot.files()} }
 
 // unmasked is what a blind test sees. The edits layer must be up to date.
 func (t *Task) unmasked() stack {
-	return slices.Concat(stack{t.layer(editsLayer)}, t.frozen, stack{t.layer(supportLayer), t.slot.standIn()}, t.base())
+	return slices.Concat(stack{t.layer(editsLayer)}, t.built, t.installed.layers(), stack{t.layer(carryLayer)}, t.standIn.layers, t.base())
 }
 
 // masked puts the mask of the hidden files over layers.

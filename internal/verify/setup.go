@@ -1,6 +1,35 @@
 package verify
 
-import "github.com/coderunner/code-runner/dod"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/fault"
+	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/worktree"
+)
+
+// keptSetups is how many changed trees keep setup's output, which may be large.
+const keptSetups = 3
+
+// SetupError is a setup command that failed on a base.
+type SetupError struct {
+	ExitCode int
+	Output   string
+}
+
+func (e *SetupError) Error() string {
+	const excerptBytes = 1000
+	return fmt.Sprintf("it exited with status %d: %s", e.ExitCode, text.Excerpt(e.Output, excerptBytes))
+}
 
 // BuildError is a change on which setup fails, although it works on the base.
 type BuildError struct {
@@ -8,3 +37,225 @@ type BuildError struct {
 }
 
 func (e *BuildError) Error() string { return e.Verdict.Why }
+
+// setups is what the job's setup command has made in one workspace. Its output must not
+// vouch for code that it was not built from, so each tree gets its own.
+type setups struct {
+	first  *worktree.Installation // the base's; nil until setup has worked there
+	recent []treeSetup            // oldest first
+
+	// onBase holds how each way of running setup again has ended on the base.
+	onBase map[worktree.Reuse]sandbox.Output
+}
+
+// treeSetup is what came of setup on one changed tree.
+type treeSetup struct {
+	tree string
+	made *worktree.Installation // nil with an error
+	err  error
+}
+
+// SetUp runs the job's setup command on base, unless it has run there. The error
+// is a [SetupError] if the command fails.
+func (v *Verifier) SetUp(ctx context.Context, base change.Base) error {
+	_, err := v.ready(ctx, base)
+	return err
+}
+
+// Stranded lists the processes that setup left running on the latest base. They ended with it.
+func (v *Verifier) Stranded() []string {
+	if v.last == nil || v.last.setups.first == nil {
+		return nil
+	}
+	return v.last.setups.first.Output.Stranded
+}
+
+// setUpBase is setup's first run. It may have the network, so no code of a change takes part.
+func (v *Verifier) setUpBase(ctx context.Context, w *workspace) error {
+	leave := v.progress.Visit(proto.StageSetup)
+	v.progress.Say(proto.Event{Kind: proto.EventSetup, Message: "running setup"})
+	w.task.Restore(worktree.Snapshot{})
+	made, err := v.runSetup(ctx, w, v.contract.Job.Network != proto.NetworkNone, worktree.Reuse{})
+	if err != nil {
+		return err
+	}
+	leave()
+	if made.Output.ExitCode != 0 {
+		return &SetupError{ExitCode: made.Output.ExitCode, Output: made.Output.Combined}
+	}
+	if stranded := made.Output.Stranded; len(stranded) > 0 {
+		v.progress.Warn(fmt.Sprintf("setup left a process running (%s), which is gone, since each command ends with all that it started; "+
+			"start a server in the check that needs it, or run it on the host and name it in sandbox.services", text.List(stranded)))
+	}
+	v.warnOfRewrites(made)
+	w.setups = setups{first: made, onBase: map[worktree.Reuse]sandbox.Output{}}
+	return fault.At(ctx, fault.SetUp)
+}
+
+func (v *Verifier) runSetup(ctx context.Context, w *workspace, online bool, reuse worktree.Reuse) (*worktree.Installation, error) {
+	job := v.contract.Job
+	made, err := w.task.SetUp(ctx, sandbox.Command{Script: job.Setup, Network: online, Timeout: time.Duration(job.TimeoutSeconds) * time.Second}, reuse)
+	if err != nil {
+		return nil, fmt.Errorf("run setup: %w", err)
+	}
+	return made, nil
+}
+
+func (v *Verifier) warnOfRewrites(made *worktree.Installation) {
+	if len(made.Rewrote) > 0 {
+		v.progress.Warn(fmt.Sprintf("setup changed %s, which git tracks, so the checks ran without that; commit what setup writes there, or have git ignore it",
+			text.List(made.Rewrote)))
+	}
+}
+
+// setUpTree gives the workspace's task, which holds a change, setup's output for that very tree.
+// The error may be a [BuildError], or a problem of the environment.
+func (v *Verifier) setUpTree(ctx context.Context, w *workspace, c change.Change) error {
+	s := &w.setups
+	switch {
+	case s.first == nil:
+		return nil
+	case c.Empty():
+		w.task.Use(s.first)
+		return nil
+	}
+	i := slices.IndexFunc(s.recent, func(known treeSetup) bool { return known.tree == c.Tree() })
+	if i < 0 {
+		outcome, err := v.setUpAgain(ctx, w, c)
+		if err != nil {
+			return err
+		}
+		s.remember(w.task, outcome)
+		i = len(s.recent) - 1
+	}
+	if s.recent[i].err != nil {
+		return s.recent[i].err
+	}
+	w.task.Use(s.recent[i].made)
+	return nil
+}
+
+// useLatest gives a task the output that is likely to fit its files best.
+func (s *setups) useLatest(task *worktree.Task) {
+	latest := s.first
+	for _, known := range s.recent {
+		latest = cmp.Or(known.made, latest)
+	}
+	if latest != nil {
+		task.Use(latest)
+	}
+}
+
+func (s *setups) remember(task *worktree.Task, outcome treeSetup) {
+	s.recent = append(s.recent, outcome)
+	if len(s.recent) <= keptSetups {
+		return
+	}
+	task.Use(s.first)
+	if oldest := s.recent[0].made; oldest != nil && oldest != s.first {
+		oldest.Discard()
+	}
+	s.recent = s.recent[1:]
+}
+
+// setUpAgain runs setup on a change as in a fresh clone, which has only what the first
+// run downloaded. If not even the base can do that, it falls back on the first run's files.
+func (v *Verifier) setUpAgain(ctx context.Context, w *workspace, c change.Change) (treeSetup, error) {
+	leave := v.progress.Visit(proto.StageSetup)
+	defer leave()
+	v.progress.Say(proto.Event{Kind: proto.EventSetup, Message: "running setup on the change"})
+	first := w.setups.first
+	var afresh worktree.Reuse
+	if v.contract.Job.Network != proto.NetworkNone {
+		afresh.Home = first
+	}
+	outcome, err := v.trySetup(ctx, w, afresh)
+	outcome.tree = c.Tree()
+	if err != nil || outcome.made != nil || outcome.err != nil {
+		return outcome, err
+	}
+
+	cannot := v.cannotRunAgain(w.setups.onBase[afresh])
+	if touched := v.manifestsIn(c); len(touched) > 0 {
+		cannot.Cause = fmt.Sprintf("the change touches %s, so it cannot be judged on what setup installed before, and %s", text.List(touched), cannot.Cause)
+		outcome.err = cannot
+		return outcome, nil
+	}
+	if w.task.Isolated() {
+		outcome, err = v.trySetup(ctx, w, worktree.Reuse{Home: first, Files: first})
+		outcome.tree = c.Tree()
+	}
+	if outcome.made != nil {
+		cannot.Cause = "setup ran on the change over what it had made from the base, some of which may be out of date, as " + cannot.Cause
+	} else if outcome.err == nil {
+		cannot.Cause = "the checks used what setup had made from the base, which may be out of date, as " + cannot.Cause
+		outcome.made = first
+	}
+	if err == nil && outcome.made != nil {
+		v.progress.Warn(cannot.Warning())
+	}
+	return outcome, err
+}
+
+// trySetup runs setup on the task's change in one way. The outcome is empty if that
+// fails on the base too, and so says nothing of the change.
+func (v *Verifier) trySetup(ctx context.Context, w *workspace, reuse worktree.Reuse) (treeSetup, error) {
+	if onBase, tried := w.setups.onBase[reuse]; tried && onBase.ExitCode != 0 {
+		return treeSetup{}, nil
+	}
+	made, err := v.runSetup(ctx, w, v.onlineAgain(), reuse)
+	if err != nil {
+		return treeSetup{}, err
+	}
+	if made.Output.ExitCode == 0 {
+		v.warnOfRewrites(made)
+		return treeSetup{made: made}, nil
+	}
+	made.Discard()
+	onBase, err := v.tryOnBase(ctx, w, reuse)
+	if err != nil || onBase.ExitCode != 0 {
+		return treeSetup{}, err
+	}
+	out := made.Output
+	return treeSetup{err: &BuildError{Verdict: dod.Verdict{
+		Why:      fmt.Sprintf("setup works without the change, but with it exits with status %d", out.ExitCode),
+		ExitCode: out.ExitCode, Stdout: out.Stdout, Stderr: out.Stderr, Output: out.Combined,
+	}}}, nil
+}
+
+func (v *Verifier) tryOnBase(ctx context.Context, w *workspace, reuse worktree.Reuse) (sandbox.Output, error) {
+	if out, tried := w.setups.onBase[reuse]; tried {
+		return out, nil
+	}
+	defer w.task.Restore(w.task.Snapshot())
+	w.task.Restore(worktree.Snapshot{})
+	made, err := v.runSetup(ctx, w, v.onlineAgain(), reuse)
+	if err != nil {
+		return sandbox.Output{}, err
+	}
+	made.Discard()
+	w.setups.onBase[reuse] = made.Output
+	return made.Output, nil
+}
+
+// onlineAgain reports whether setup has the network on a changed tree.
+func (v *Verifier) onlineAgain() bool {
+	network := v.contract.Job.Network
+	return network == proto.NetworkDependencies || network == proto.NetworkAll
+}
+
+// cannotRunAgain words setup's failure to run a second time on the base.
+func (v *Verifier) cannotRunAgain(onBase sandbox.Output) *problem.Problem {
+	const excerptBytes = 200
+	how := fmt.Sprintf("status %d: %s", onBase.ExitCode, text.FitLine(text.Excerpt(onBase.Combined, excerptBytes), excerptBytes))
+	p := &problem.Problem{
+		Code: problem.Code(proto.ReasonEnvironment), Field: "setup",
+		Cause: "setup fails when it runs a second time, even on the base (" + how + ")", Fix: "make it safe to run twice",
+	}
+	if v.contract.Job.Network == proto.NetworkSetup {
+		p.Field = "network"
+		p.Cause = "setup does not work without the network, even on the base (" + how + ")"
+		p.Fix = "set network: dependencies, which also gives the network to the change's own code while setup runs"
+	}
+	return p
+}

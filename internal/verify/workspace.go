@@ -3,15 +3,17 @@ package verify
 import (
 	"context"
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/fault"
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/progress"
-	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/worktree"
 )
@@ -26,22 +28,27 @@ type Verifier struct {
 	progress *progress.Reporter
 	blindLog func(n int, text string) error
 
-	last   *workspace
-	passed map[subject]Checked
+	last      *workspace
+	passed    map[subject]Checked
+	memory    memory
+	formatted map[subject]formatting
 }
 
 // workspace is a checkout of one base.
 type workspace struct {
 	base     change.Base
 	task     *worktree.Task
-	setUp    bool         // setup has run to its end
+	setups   setups
 	baseline *dod.Verdict // nil until measured
 }
 
 // New returns a Verifier, which must be closed. It hands the log of the nth blind
 // test, counted from 1, to blindLog.
 func New(c *contract.Contract, source *worktree.Source, progress *progress.Reporter, blindLog func(n int, text string) error) *Verifier {
-	return &Verifier{contract: c, source: source, mirror: source.Mirror(), progress: progress, blindLog: blindLog, passed: map[subject]Checked{}}
+	return &Verifier{
+		contract: c, source: source, mirror: source.Mirror(), progress: progress, blindLog: blindLog,
+		passed: map[subject]Checked{}, formatted: map[subject]formatting{},
+	}
 }
 
 // Close deletes the checkout that was used last.
@@ -71,7 +78,8 @@ func (v *Verifier) Task(ctx context.Context, base change.Base) (*worktree.Task, 
 	v.Close() // first, so that its pooled checkout can be moved and not made anew
 	c := v.contract
 	task, err := v.source.NewTask(ctx, worktree.TaskSpec{
-		Base: base.Commit, Allow: c.Allow, Hidden: c.Hidden, Protected: c.Protected, Carry: c.Carry, Env: c.Job.Env, Private: c.Private,
+		Base: base.Commit, Branches: branches(c.Start),
+		Allow: c.Allow, Hidden: c.Hidden, Protected: c.Protected, Carry: c.Carry, Env: c.Job.Env, Private: c.Private,
 		Network: c.Job.Network == proto.NetworkAll, Unverified: base.Commit != base.Parent,
 	})
 	if err != nil {
@@ -81,86 +89,97 @@ func (v *Verifier) Task(ctx context.Context, base change.Base) (*worktree.Task, 
 	return task, fault.At(ctx, fault.CheckedOut)
 }
 
-// SetupError is a setup command that exited with a failure.
-type SetupError struct {
-	ExitCode int
-	Output   string
+// branches returns the names that stand for the base: the job's branch, and any other that it lands on.
+func branches(start contract.Start) []string {
+	return slices.DeleteFunc(text.Unique([]string{start.Branch, start.Target}), func(name string) bool { return name == "" })
 }
 
-func (e *SetupError) Error() string {
-	const excerptBytes = 1000
-	return fmt.Sprintf("it exited with status %d: %s", e.ExitCode, dod.Verdict{Output: e.Output}.Excerpt(excerptBytes))
-}
-
-// SetUp runs the job's setup command on base, unless it has run there. The error
-// is a [SetupError] if the command fails.
-func (v *Verifier) SetUp(ctx context.Context, base change.Base) error {
-	_, err := v.ready(ctx, base)
-	return err
-}
-
-// ready returns a workspace of base in which setup has run.
+// ready returns a workspace of base, whose task has what setup made of that base.
 func (v *Verifier) ready(ctx context.Context, base change.Base) (*workspace, error) {
-	task, err := v.Task(ctx, base)
-	if err != nil {
+	if _, err := v.Task(ctx, base); err != nil {
 		return nil, err
 	}
-	if v.last.setUp {
-		return v.last, nil
+	w := v.last
+	if v.contract.Job.Setup == "" {
+		return w, nil
 	}
-	if err := v.runSetup(ctx, task); err != nil {
-		v.Close() // what half a setup left must not be judged on
-		return nil, err
+	if w.setups.first == nil {
+		if err := v.setUpBase(ctx, w); err != nil {
+			v.Close() // what half a setup left must not be judged on
+			return nil, err
+		}
 	}
-	v.last.setUp = true
-	return v.last, nil
-}
-
-func (v *Verifier) runSetup(ctx context.Context, task *worktree.Task) error {
-	job := v.contract.Job
-	if job.Setup == "" {
-		return nil
-	}
-	leave := v.progress.Visit(proto.StageSetup)
-	v.progress.Say(proto.Event{Kind: proto.EventSetup, Message: "running setup"})
-	task.Restore(worktree.Snapshot{}) // setup may have the network, so no code of a change may run in it
-	out, err := task.Setup(ctx, sandbox.Command{
-		Script: job.Setup, Network: job.Network != proto.NetworkNone, Timeout: time.Duration(job.TimeoutSeconds) * time.Second,
-	})
-	if err != nil {
-		return fmt.Errorf("run setup: %w", err)
-	}
-	leave()
-	if out.ExitCode != 0 {
-		return &SetupError{ExitCode: out.ExitCode, Output: out.Combined}
-	}
-	return fault.At(ctx, fault.SetUp)
+	w.task.Use(w.setups.first)
+	return w, nil
 }
 
 // Edit returns a checkout of a change's base that holds the change, for a model to go on from.
 func (v *Verifier) Edit(ctx context.Context, c change.Change) (*worktree.Task, error) {
-	task, _, err := v.load(ctx, c)
-	return task, err
+	w, _, err := v.place(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return w.task, nil
 }
 
-// load puts a change, as git stores it, in a checkout of its base. A model may be
-// at work there, so unload puts back the files that it found.
-func (v *Verifier) load(ctx context.Context, c change.Change) (task *worktree.Task, unload func(), err error) {
-	w, err := v.ready(ctx, c.Base())
+// place puts a change, as git stores it, in a checkout of its base. A model may be
+// at work there, so unload puts back the files that it found, with setup's latest output.
+func (v *Verifier) place(ctx context.Context, c change.Change) (w *workspace, unload func(), err error) {
+	w, err = v.ready(ctx, c.Base())
 	if err != nil {
 		return nil, nil, err
 	}
 	before := w.task.Snapshot()
-	unload = func() { w.task.Restore(before) }
+	w.setups.useLatest(w.task)
+	unload = func() {
+		w.task.Restore(before)
+		w.setups.useLatest(w.task)
+	}
 	if err := w.task.Load(ctx, c.Files()); err != nil {
 		unload()
 		return nil, nil, fmt.Errorf("load the change: %w", err)
+	}
+	return w, unload, nil
+}
+
+// load is place for a change that is to be judged, on what setup makes of that very tree.
+// The error is a [BuildError] if the change breaks setup.
+func (v *Verifier) load(ctx context.Context, c change.Change) (task *worktree.Task, unload func(), err error) {
+	w, unload, err := v.place(ctx, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := v.setUpTree(ctx, w, c); err != nil {
+		unload()
+		return nil, nil, err
 	}
 	return w.task, unload, nil
 }
 
 // loadCommit is load for a change that git in the sandbox is to show as a commit, with
 // a clean status. Without a hash, that is a draft of the commit that would land.
-func (v *Verifier) loadCommit(ctx context.Context, c change.Change, _ string) (task *worktree.Task, unload func(), err error) {
-	return v.load(ctx, c)
+func (v *Verifier) loadCommit(ctx context.Context, c change.Change, hash string) (*worktree.Task, func(), error) {
+	head, err := v.onItsBase(c, hash)
+	if err != nil {
+		return nil, nil, err
+	}
+	task, unload, err := v.load(ctx, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	task.ShowCommitted(head)
+	return task, func() { task.ShowCommitted(""); unload() }, nil
+}
+
+// onItsBase returns a commit of a change whose parent is the change's base, patches included:
+// the given one if it is such, or else a draft. An empty change has none.
+func (v *Verifier) onItsBase(c change.Change, hash string) (string, error) {
+	if c.Empty() {
+		return "", nil
+	}
+	if hash != "" && c.Base().Commit == c.Base().Parent {
+		return hash, nil
+	}
+	job := v.contract.Job
+	return v.mirror.Draft(git.Commit{Tree: c.Tree(), Parent: c.Base().Commit, Message: lineage.Message(job.CommitMessage, job.JobID, job.TaskID)})
 }

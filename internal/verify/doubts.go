@@ -1,0 +1,41 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/text"
+)
+
+// Doubts returns what a person should know of a change that no check can tell.
+func (v *Verifier) Doubts(ctx context.Context, c change.Change) ([]string, error) {
+	task, err := v.Task(ctx, c.Base())
+	if err != nil {
+		return nil, err
+	}
+	var doubts []string
+	if warning := v.formatted[subjectOf(c)].warning; warning != "" {
+		doubts = append(doubts, warning)
+	}
+	if v.contract.Job.Setup == "" {
+		doubts = append(doubts, staleDependencies(v.manifestsIn(c), task.Lent())...)
+	}
+	return doubts, nil
+}
+
+// staleDependencies warns of the checkout's dependency folders if the change touches a manifest.
+func staleDependencies(touched, lent []string) []string {
+	stale := slices.DeleteFunc(lent, func(folder string) bool {
+		return !slices.ContainsFunc(touched, func(manifest string) bool {
+			return path.Dir(folder) == "." || path.Dir(folder) == path.Dir(manifest)
+		})
+	})
+	if len(stale) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("the change touches %s, but the checks used the checkout's %s as it was; give the job a setup that installs the dependencies",
+		text.List(touched), text.List(stale))}
+}
