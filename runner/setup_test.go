@@ -54,7 +54,7 @@ func TestSetupMakesAgainAFileThatTheChangeUntracks(t *testing.T) {
 // registry serves setup on the host's loopback, and counts its downloads.
 func registry(t *testing.T, f *fixture) (download string, count *atomic.Int64) {
 	t.Helper()
-	testenv.Need(t, "curl")
+	testenv.NeedTool(t, "curl")
 	count = &atomic.Int64{}
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { count.Add(1) }))
 	t.Cleanup(server.Close)
@@ -73,32 +73,30 @@ func TestSetupThatNeedsTheNetwork(t *testing.T) {
 		downloads             int64
 	}{
 		"its downloads in HOME serve again": {
-			setup: "{ test -e ~/got || { GET && touch ~/got; }; } && " + build, network: "setup", check: builtCheck, round: bump, downloads: 1,
+			setup: "{ test -e ~/got || { sh download.sh && touch ~/got; }; } && " + build, network: "setup", check: builtCheck, round: bump, downloads: 1,
 		},
 		"it runs over its first output": {
-			setup: "{ test -d deps || { GET && mkdir deps; }; } && " + build, network: "setup", check: builtCheck, round: fix, downloads: 1,
+			setup: "{ test -d deps || { sh download.sh && mkdir deps; }; } && " + build, network: "setup", check: builtCheck, round: fix, downloads: 1,
 			says: "over what it had made from the base",
 		},
 		"its first output stands in": {
-			setup: "GET && " + build, network: "setup", check: "test -d dist && " + visibleCheck, round: fix, downloads: 1,
+			setup: "sh download.sh && " + build, network: "setup", check: "test -d dist && " + visibleCheck, round: fix, downloads: 1,
 			says: "the checks used what setup had made from the base",
 		},
 		"a manifest changes": {
-			setup: "GET && " + build, network: "setup", check: visibleCheck, round: bump, downloads: 1,
+			setup: "sh download.sh && " + build, network: "setup", check: visibleCheck, round: bump, downloads: 1,
 			want: proto.ReasonEnvironment, says: "network: dependencies",
 		},
 		"it has the network again, once for each tree": {
-			setup: "GET && " + build, network: "dependencies", check: builtCheck + " && ! GET", round: bump, downloads: 2,
+			setup: "sh download.sh && " + build, network: "dependencies", check: builtCheck + " && ! sh download.sh", round: bump, downloads: 2,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, ignoresOutput)
 			download, count := registry(t, f)
-			r := f.run(f.job(fields{
-				"setup": strings.ReplaceAll(test.setup, "GET", download), "network": test.network, "allowlist": ".",
-				"definition_of_done": strings.ReplaceAll(test.check, "GET", download),
-			}, test.round), test.want)
+			f.Commit(files{"download.sh": download})
+			r := f.run(f.job(fields{"setup": test.setup, "network": test.network, "allowlist": ".", "definition_of_done": test.check}, test.round), test.want)
 			equal(t, "downloads", count.Load(), test.downloads)
 			said := warnings(r) + r.Error
 			contains(t, "the result", said, test.says)

@@ -129,7 +129,7 @@ func moveBack(loans []loan) error {
 	return nil
 }
 
-// lay applies one layer to the checkout, and returns the paths of its files.
+// lay applies one layer to the checkout, and returns the paths of its files and deletions.
 func (s *plainStage) lay(layer string) (files []string, err error) {
 	err = filepath.WalkDir(layer, func(from string, entry fs.DirEntry, err error) error {
 		if err != nil || from == layer {
@@ -147,6 +147,7 @@ func (s *plainStage) lay(layer string) (files []string, err error) {
 		case entry.IsDir():
 			return os.Mkdir(to, 0o755)
 		case isWhiteout(entry.Type()):
+			files = append(files, path) // a command may make it again, just as the base has it
 			return nil
 		case hostpath.Within(path, ".git/objects"): // git never rewrites one
 			return os.Link(from, to)
