@@ -171,7 +171,7 @@ func (s *plainStage) collect(ctx context.Context, laid []string, layers stack, u
 			return err
 		}
 	}
-	if err := sandbox.RemoveAll(filepath.Join(s.dir, ".git")); err != nil {
+	if err := os.Rename(filepath.Join(s.dir, ".git"), filepath.Join(upper, ".git")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	tracked, err := s.list(ctx, "--modified", "--deleted")

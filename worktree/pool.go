@@ -19,8 +19,6 @@ import (
 
 const (
 	lockSuffix = ".lock"
-
-	// slotFormat 1 had a stand-in .git around the index. Its checkouts serve as they are.
 	slotFormat = 2
 )
 
@@ -29,6 +27,7 @@ const (
 type slot struct {
 	Version    int      `json:"version"`
 	Commit     string   `json:"commit"`
+	Attributes string   `json:"attributes,omitempty"` // a key of the source's own, under which it was checked out
 	Submodules []string `json:"submodules,omitempty"`
 	Projects   []string `json:"projects,omitempty"` // folders that may have dependency folders
 
@@ -42,12 +41,13 @@ func (s *slot) packs() string  { return filepath.Join(s.dir, "packs") } // layer
 func (s *slot) record() string { return filepath.Join(s.dir, "slot.json") }
 func (s *slot) lock() string   { return filepath.Join(s.dir, "lock") }
 
-// readSlot returns the slot in dir. Its Commit is empty if it is damaged, or a
-// process died while changing it.
-func readSlot(dir string) *slot {
+// readSlot returns the slot in dir. Its Commit is empty if it is damaged, was made
+// in another format or under other attributes, or a process died while changing it.
+func readSlot(dir, attributes string) *slot {
 	s := &slot{dir: dir}
 	data, err := os.ReadFile(s.record())
-	if err != nil || json.Unmarshal(data, s) != nil || s.Version < 1 || s.Version > slotFormat || !hostpath.Exists(s.files()) || !hostpath.Exists(s.index()) {
+	if err != nil || json.Unmarshal(data, s) != nil || s.Version != slotFormat || s.Attributes != attributes ||
+		!hostpath.Exists(s.files()) || !hostpath.Exists(s.index()) {
 		return &slot{dir: dir}
 	}
 	return s
@@ -62,7 +62,7 @@ func (s *Source) acquire(ctx context.Context, commit string) (*slot, error) {
 	}
 	defer unlock()
 
-	chosen := choose(pool, commit)
+	chosen := choose(pool, commit, s.attributesKey())
 	if chosen.Commit != commit {
 		if err := s.fill(ctx, chosen, commit); err != nil {
 			_ = sandbox.RemoveAll(chosen.dir)
@@ -76,10 +76,10 @@ func (s *Source) acquire(ctx context.Context, commit string) (*slot, error) {
 
 // choose prefers the slot that is at commit, then an idle one, then a new one.
 // It clears away damaged ones. The caller holds the pool's lock.
-func choose(pool, commit string) *slot {
+func choose(pool, commit, attributes string) *slot {
 	chosen := &slot{dir: filepath.Join(pool, rand.Text()[:8])}
 	for _, dir := range subfolders(pool) {
-		s := readSlot(dir)
+		s := readSlot(dir, attributes)
 		if s.Commit == commit {
 			return s
 		}
@@ -128,6 +128,7 @@ func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
 	}
 	to.Version = slotFormat
 	to.Commit = commit
+	to.Attributes = s.attributesKey()
 	data, err := json.Marshal(to)
 	if err != nil {
 		return err
@@ -157,6 +158,8 @@ func (s *Source) checkOut(ctx context.Context, to *slot, commit string) (err err
 	}
 	return err
 }
+
+func (s *Source) attributesKey() string { return statedir.Key(s.mirror.OwnAttributes()) }
 
 func (s *Source) git(in *slot) git.Repo { return s.mirror.WorkTree(in.files(), in.index()) }
 

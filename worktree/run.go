@@ -67,10 +67,7 @@ func (t *Task) run(ctx context.Context, cmd sandbox.Command, top ...string) (run
 	if err := t.sync(); err != nil {
 		return run{}, err
 	}
-	cmd = t.withEnvironment(cmd)
-	cmd.Dir = path.Join(t.stage.root(), t.cwd())
-	cmd.Network = cmd.Network || t.spec.Network
-	if !t.standIn.whole && !isSetup(cmd) && t.source.store.box.Contains(cmd) {
+	if !t.standIn.whole && !isSetup(cmd) && !t.spec.Network && t.source.store.box.Contains(cmd) {
 		armed := cmd
 		armed.Tripwire = path.Join(t.stage.root(), ".git", "HEAD")
 		r, err := t.runOnce(ctx, armed, t.layersFor(cmd, top))
@@ -108,7 +105,10 @@ func (t *Task) runOnce(ctx context.Context, cmd sandbox.Command, layers stack) (
 	if err != nil {
 		return r, fmt.Errorf("make a command's layer: %w", err)
 	}
+	cmd = t.withEnvironment(cmd)
+	cmd.Dir = path.Join(t.stage.root(), t.cwd())
 	cmd.Reports = r.reports()
+	cmd.Network = cmd.Network || t.spec.Network
 	r.output, err = t.stage.run(ctx, cmd, layers, r.upper())
 	return r, err
 }

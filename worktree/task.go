@@ -18,10 +18,11 @@ import (
 
 // The layers that each task has of its own.
 const (
-	maskLayer  = "mask"  // deletes the hidden files; left out for blind tests
-	editsLayer = "edits" // the change, written only by this process
-	carryLayer = "carry" // copies of the source's ignored files, and the job's folder if the base lacks it
-	gitLayer   = "git"   // the stand-in .git, but for its objects
+	maskLayer    = "mask"    // deletes the hidden files; left out for blind tests
+	editsLayer   = "edits"   // the change, written only by this process
+	supportLayer = "support" // what the worker adds to the base, such as the job's folder
+	carryLayer   = "carry"   // copies of the source's ignored files
+	gitLayer     = "git"     // the stand-in .git, but for its objects
 )
 
 // TaskSpec says what a task starts from and what it may do.
@@ -103,7 +104,7 @@ func (t *Task) makeFolders(ctx context.Context) error {
 		return err
 	}
 	t.cleanups = append(t.cleanups, func() { removeTask(t.dir); unlock() })
-	for _, name := range []string{editsLayer, carryLayer, "session"} {
+	for _, name := range []string{editsLayer, supportLayer, carryLayer, "session"} {
 		if err := os.MkdirAll(t.layer(name), 0o755); err != nil {
 			return err
 		}
@@ -140,7 +141,7 @@ func (t *Task) mask(context.Context) error {
 
 func (t *Task) openSession(ctx context.Context) (err error) {
 	if !t.base().at(t.cwd()).exists() {
-		if err := os.MkdirAll(filepath.Join(t.layer(carryLayer), t.cwd()), 0o755); err != nil {
+		if err := os.MkdirAll(filepath.Join(t.layer(supportLayer), t.cwd()), 0o755); err != nil {
 			return err
 		}
 	}
@@ -193,7 +194,7 @@ func (t *Task) base() stack { return stack{t.slot.files()} }
 
 // unmasked is what a blind test sees. The edits layer must be up to date.
 func (t *Task) unmasked() stack {
-	return slices.Concat(stack{t.layer(editsLayer)}, t.built, t.installed.layers(), stack{t.layer(carryLayer)}, t.standIn.layers, t.base())
+	return slices.Concat(stack{t.layer(editsLayer)}, t.built, t.installed.layers(), stack{t.layer(supportLayer), t.layer(carryLayer)}, t.standIn.layers, t.base())
 }
 
 // masked puts the mask of the hidden files over layers.

@@ -16,7 +16,10 @@ func (v *Verifier) Doubts(ctx context.Context, c change.Change) ([]string, error
 	if err != nil {
 		return nil, err
 	}
-	var doubts []string
+	doubts, err := task.Doubts(ctx, c.Files())
+	if err != nil {
+		return nil, err
+	}
 	if warning := v.formatted[subjectOf(c)].warning; warning != "" {
 		doubts = append(doubts, warning)
 	}
