@@ -146,6 +146,9 @@ func (r *run) play(ctx context.Context, strategy string) error {
 		}
 		err = nil // what the model wrote so far costs nothing to judge
 	}
+	if err == nil && r.role.Tidy != nil {
+		err = r.role.Tidy(ctx)
+	}
 	if err == nil {
 		err = r.judge(ctx, round)
 	}

@@ -13,6 +13,8 @@ type Role struct {
 	Task  *worktree.Task
 	Tools []Tool
 
+	// Tidy may be nil. It can change the task's files once the model has ended its turn.
+	Tidy func(ctx context.Context) error
 	// Judge gives the verdict on a state, whose files the task has at that moment.
 	// It is asked at the start, and after each round that made something new.
 	Judge func(ctx context.Context, s State) (Verdict, error)
