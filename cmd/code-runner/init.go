@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 
@@ -15,21 +16,22 @@ import (
 func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init [JOB]",
-		Short: "Write a starter config, and a job for this repository",
+		Short: "Write a starter config, a job, and this repository's settings",
 		Long: `Write a starter config, and a commented job (job.yaml unless named) with this
-repository's test command filled in. A file that exists is left as it is. The
-config goes outside the repository, and takes its backend from --model.`,
+repository's test command filled in. The config goes outside the repository, and
+takes its backend from --model. The repository gets a .code-runner.yaml, in which
+guesses are comments. A file that exists is left as it is.`,
 		Example: `  code-runner init --model ollama/qwen3-coder
   code-runner init --model local/my-model --base-url http://127.0.0.1:8080/v1
   code-runner init jobs/fix-parser.yaml`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			return a.writeStarter(append(args, "job.yaml")[0])
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.writeStarter(cmd.Context(), append(args, "job.yaml")[0])
 		},
 	}
 }
 
-func (a *app) writeStarter(jobFile string) error {
+func (a *app) writeStarter(ctx context.Context, jobFile string) error {
 	flags := config.Default()
 	if err := a.applyFlags(flags); err != nil {
 		return err
@@ -38,7 +40,7 @@ func (a *app) writeStarter(jobFile string) error {
 	if _, backend, err := flags.Backend(""); err == nil {
 		options.Backend = &backend
 	}
-	report, err := starter.Write(options)
+	report, err := starter.Write(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -53,7 +55,7 @@ func (a *app) writeStarter(jobFile string) error {
 
 func (a *app) printStarter(report *starter.Report) error {
 	var text strings.Builder
-	for _, file := range []starter.File{report.Config, report.Job} {
+	for _, file := range []starter.File{report.Config, report.Job, report.Repository} {
 		if file.Created {
 			fmt.Fprintf(&text, "Wrote %s\n", file.Path)
 		} else {
@@ -64,6 +66,9 @@ func (a *app) printStarter(report *starter.Report) error {
 		fmt.Fprintf(&text, "This looks like a %s project, tested with: %s\n", report.Project, report.TestCommand)
 	} else if report.Job.Created {
 		text.WriteString("No test command was recognised: write yours under definition_of_done.\n")
+	}
+	if report.Repository.Created {
+		fmt.Fprintf(&text, "Read %s and commit it: until then it has no effect.\n", report.Repository.Path)
 	}
 	arguments := terminal.Quote(report.Job.Path)
 	if a.configFile != "" {

@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"encoding/json"
 	"errors"
 	"testing"
 
@@ -120,4 +121,20 @@ func TestOtherFormatsAreRefused(t *testing.T) {
 	Must(r.JetStream().UpdateStream(ctx, newer))
 	_, err = r.Connect(r.Config, "").Submit(ctx, "", nil)
 	WantError(t, err, `format "2"`)
+}
+
+func TestAJobWithANewerFieldIsPublishedAsVersionTwo(t *testing.T) {
+	r := NewRig(t)
+	Check(t, r.Client.SetUpQueues(t.Context(), fleet.DefaultQueue))
+	for id, fields := range map[string]Object{"old": {"setup": "make"}, "new": {"regression_check": "make test"}} {
+		r.Enqueue("", r.JobText(id, fields))
+		job := Must(r.Client.Queue(fleet.DefaultQueue).Next(t.Context())).Job
+		var sent struct {
+			Version int `json:"schema_version"`
+		}
+		Check(t, json.Unmarshal(job, &sent))
+		if (sent.Version == 2) != (id == "new") {
+			t.Errorf("published as %s", job)
+		}
+	}
 }

@@ -87,9 +87,12 @@ func (f *File) compile(field string, written []string, more ...string) (*allowli
 			rest = "!" + rest
 		}
 		patterns = append(patterns, rest)
+		item := fmt.Sprintf("%s[%d]", field, i)
 		if _, err := allowlist.New("", []string{".", rest}); err != nil {
 			p := problem.From(err)
-			faults = append(faults, f.faultAt(fmt.Sprintf("%s[%d]", field, i), p.Cause, strings.Replace(p.Fix, "cwd", "the repository's root", 1)))
+			faults = append(faults, f.faultAt(item, p.Cause, strings.Replace(p.Fix, "cwd", "the repository's root", 1)))
+		} else if strings.Contains(pattern, ", ") {
+			faults = append(faults, f.faultAt(item, fmt.Sprintf("%.80q reads as one name", pattern), `write a list such as [a, b], or ",\ " if it is one`))
 		}
 	}
 	patterns = append(patterns, more...)
@@ -124,11 +127,15 @@ func (f *File) checkCommands() (faults []error) {
 	return faults
 }
 
-// checkEnv refuses the variables through which the worker steers its own wrappers and reporters.
+// checkEnv refuses the variables through which the worker steers its own wrappers and
+// reporters, and a safeguard that was indented too far.
 func (f *File) checkEnv() (faults []error) {
 	for _, name := range slices.Sorted(maps.Keys(f.settings.Env)) {
 		if strings.HasPrefix(name, "CODE_RUNNER_") {
 			faults = append(faults, f.faultAt("env."+name, "the worker sets the variables that start with CODE_RUNNER_", "remove it"))
+		}
+		if name == "protect" || name == "regression_check" {
+			faults = append(faults, f.faultAt("env."+name, "here it would only be a variable", "move it out of env"))
 		}
 	}
 	return faults

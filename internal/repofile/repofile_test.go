@@ -22,9 +22,11 @@ func TestAFaultNamesItsLineAndItsFix(t *testing.T) {
 		"regression_check: {command: x, junit_xml: ../r}":  "junit_xml",
 		"format: 'fmt ('":                                  "format: shell syntax error",
 		"env:\n  A: b\n  CODE_RUNNER_REPORTS: /tmp/others": "line 3",
-		"- setup":                  "a list stands where a map belongs",
-		"schema_version: 2":        "upgrade",
-		"setup: a\nsetup: b\nx: y": "line 2",
+		"protect: ci, docs":                                "reads as one name",
+		"env:\n  A: b\n  protect: ci":                      "move it out of env",
+		"- setup":                                          "a list stands where a map belongs",
+		"schema_version: 2":                                "upgrade",
+		"setup: a\nsetup: b\nx: y":                         "line 2",
 	} {
 		if _, err := repofile.Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s\n got %v\nwant %s", text, err, says)

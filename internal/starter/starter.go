@@ -1,8 +1,10 @@
-// Package starter writes a first config and a first job for a repository.
+// Package starter writes a first config, a first job, and a repository's own settings.
 package starter
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -15,6 +17,7 @@ import (
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/repofile"
 )
 
 //go:embed *.tmpl
@@ -33,6 +36,7 @@ type Options struct {
 type Report struct {
 	Config      File   `json:"config"`
 	Job         File   `json:"job"`
+	Repository  File   `json:"repository"`   // its .code-runner.yaml
 	Project     string `json:"project"`      // such as "Go"; "" if none was recognised
 	TestCommand string `json:"test_command"` // "" if none was recognised
 }
@@ -43,9 +47,9 @@ type File struct {
 	Created bool   `json:"created"`
 }
 
-// Write creates whichever of the two files is missing. It never overwrites one,
+// Write creates whichever of the three files is missing. It never overwrites one,
 // and never puts the config inside the repository, where a job could edit it.
-func Write(o Options) (*Report, error) {
+func Write(ctx context.Context, o Options) (*Report, error) {
 	dir, configFile, jobFile := hostpath.Real(o.Dir), hostpath.Real(o.ConfigFile), hostpath.Real(o.JobFile)
 	root, found := nearest(dir, "", func(dir string) bool { return hostpath.Exists(dir, ".git") })
 	if !found {
@@ -80,6 +84,15 @@ func Write(o Options) (*Report, error) {
 		return nil, err
 	}
 	report.Job, err = create(o.JobFile, "job.yaml.tmpl", job)
+	if err != nil {
+		return nil, err
+	}
+	projectDir, _ := hostpath.Below(root, cmp.Or(home, root))
+	settingsFile := filepath.Join(root, repofile.Name)
+	if dir == root {
+		settingsFile = filepath.Join(o.Dir, repofile.Name)
+	}
+	report.Repository, err = create(settingsFile, "repository.yaml.tmpl", survey(ctx, root, projectDir, job.Project))
 	if err != nil {
 		return nil, err
 	}

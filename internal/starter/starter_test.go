@@ -61,7 +61,7 @@ func TestDetect(t *testing.T) {
 func write(t *testing.T, dir string) (Options, *Report) {
 	t.Helper()
 	o := Options{Dir: dir, JobFile: filepath.Join(dir, "job.yaml"), ConfigFile: filepath.Join(t.TempDir(), "new", "config.yaml")}
-	report, err := Write(o)
+	report, err := Write(t.Context(), o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -119,7 +119,7 @@ func TestALinkDoesNotLeadTheConfigIntoTheRepository(t *testing.T) {
 	if err := os.Symlink(repo.Dir, link); err != nil {
 		t.Fatal(err)
 	}
-	_, err := Write(Options{Dir: repo.Dir, JobFile: filepath.Join(repo.Dir, "job.yaml"), ConfigFile: filepath.Join(link, "new", "config.yaml")})
+	_, err := Write(t.Context(), Options{Dir: repo.Dir, JobFile: filepath.Join(repo.Dir, "job.yaml"), ConfigFile: filepath.Join(link, "new", "config.yaml")})
 	if err == nil || !strings.Contains(err.Error(), "inside the repository") || repo.Git("status", "--porcelain") != "" {
 		t.Errorf("want a refusal and no file, got %v", err)
 	}

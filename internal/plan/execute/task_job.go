@@ -47,11 +47,11 @@ func (tr *taskRunner) Job(ctx context.Context, name string, job proto.Job) (*pro
 	return result, tr.saveStep(name, s)
 }
 
-// forOlderWorkers drops a recipe's `regression_check: false` where there is sure to be no
-// check to turn off. A plan that uses no newer field then still runs on any worker.
+// forOlderWorkers drops the `regression_check: false` of a step that writes failing tests, where there
+// is sure to be no check to turn off. A plan that uses no newer field then still runs on any worker.
 func (tr *taskRunner) forOlderWorkers(ctx context.Context, job proto.Job) proto.Job {
-	addedByRecipe := job.RegressionCheck != nil && tr.task.Job.RegressionCheck == nil
-	if !addedByRecipe || !job.RegressionCheck.Off || tr.base.repo != "" {
+	written := tr.task.JobFile != nil && tr.task.JobFile.Has("regression_check")
+	if written || job.RegressionCheck == nil || !job.RegressionCheck.Off || tr.base.repo != "" {
 		return job
 	}
 	found, err := git.Repo{Dir: tr.base.cwd}.Run(ctx, "ls-tree", "--full-tree", "--end-of-options", cmp.Or(tr.base.branch, "HEAD"), repofile.Name)

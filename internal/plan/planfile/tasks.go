@@ -67,6 +67,9 @@ func (c compiler) route(t *plan.Task, box markdown.Task, bug *recipe.Bug) {
 	if !changes || box.Kind == markdown.Yellow || box.MayChangeNothing {
 		t.Job.Edits = proto.EditsOptional
 	}
+	if box.Kind == markdown.Red { // its new test is meant to fail
+		t.Job.RegressionCheck = &proto.RegressionCheck{Off: true}
+	}
 	switch {
 	case box.Kind == markdown.Goal && bug != nil && !box.OnHost:
 		if box.Verify.Command == bug.Check.Command { // Do only names the reproduction again
