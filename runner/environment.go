@@ -31,7 +31,7 @@ func (e *execution) sceneOf(job admission, task *worktree.Task) lack.Scene {
 	return lack.Scene{
 		Source: c.Source, Root: e.source.Root(), Objects: e.source.Mirror().Objects, Commit: c.Start.Commit,
 		Isolated: box.Isolated(), Online: c.Job.Network == proto.NetworkAll,
-		Hidden: c.Hidden, Present: task.Present,
+		Hidden: c.Hidden, Present: task.Present, Stranded: job.verifier.Stranded(),
 		Sees: func(hostPath string) bool { return box.Sees(hostPath, true) }, // blind_paths are withheld on purpose
 		HasVariable: func(name string) bool {
 			_, given := c.Job.Env[name]

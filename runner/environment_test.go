@@ -107,6 +107,10 @@ func TestWhatTheBaselineLacksIsNamedBeforeAnyModelCall(t *testing.T) {
 		},
 		"a folder rename": {committed: files{"api/x": "", "test_add.py": "import os\nos.rename('api', 'b')\n" + addsUp}, says: []string{"EXDEV", "mv"}},
 		"the network":     {committed: files{"test_add.py": lookUp + addsUp}, says: []string{"allow_network"}},
+		"a server that setup started": {
+			committed: files{"test_add.py": "import socket\nsocket.create_connection(('127.0.0.1', 8471))\n" + addsUp},
+			job:       fields{"setup": "python3 -m http.server 8471 >/dev/null 2>&1 & sleep 0.2"}, says: []string{"needs a server", "http.server", "sandbox.services"},
+		},
 		"the network, in setup": {
 			committed: files{"fetch.py": lookUp}, job: fields{"setup": "python3 fetch.py"}, says: []string{"setup needs the network"},
 		},
@@ -134,6 +138,13 @@ func TestAJobThatCanPassIsNotRefusedForALack(t *testing.T) {
 		}},
 		"a message beside a silent failure": {surroundings: surroundings{
 			committed: files{".gitignore": "local.cfg\n"}, beside: files{"local.cfg": ""}, job: fields{"definition_of_done": "cat local.cfg; " + visibleCheck},
+		}},
+		"a file that is carried": {surroundings: surroundings{
+			committed: files{".gitignore": "_version.py\n", repositoryFile: "carry: _version.py", "test_add.py": "import _version\n" + addsUp}, beside: files{"_version.py": ""},
+		}},
+		"a program that setup puts on PATH": {surroundings: surroundings{
+			committed: files{".gitignore": "tools/\n"},
+			job:       fields{"setup": "mkdir -p tools && printf '#!/bin/sh\\nsh add.sh 2 3' > tools/sum && chmod +x tools/sum && export PATH=$PWD/tools:$PATH", "definition_of_done": `test "$(sum)" = 5`},
 		}},
 		"no tag in the source either": {surroundings: surroundings{job: fields{"definition_of_done": visibleCheck + " || git describe"}}},
 		"a module that the job is to write": {writes: files{"helper.py": ""}, surroundings: surroundings{

@@ -15,6 +15,7 @@ import (
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/planfile"
+	"github.com/coderunner/code-runner/internal/repofile"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
@@ -58,6 +59,10 @@ func TestTheManualsFilesLoad(t *testing.T) {
 			case language == "yaml" && strings.Contains(text, "task_id:"):
 				if job := jobfile.Read([]byte(text)); job.Errors != nil || job.Warnings != nil {
 					t.Errorf("%v %v:\n%s", job.Errors, job.Warnings, text)
+				}
+			case language == "yaml" && strings.HasPrefix(text, "# "+repofile.Name):
+				if _, err := repofile.Parse([]byte(text)); err != nil {
+					t.Errorf("%v:\n%s", err, text)
 				}
 			case language == "yaml":
 				if _, err := config.Load(file); err != nil {
