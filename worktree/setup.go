@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/coderunner/code-runner/internal/sandbox"
 )
 
@@ -19,12 +17,11 @@ import (
 // It belongs to the change that setup ran on.
 type Installation struct {
 	Output sandbox.Output
-	// Rewrote lists the tracked files that setup changed. No command sees those changes.
-	Rewrote []string
 
 	dir          string
 	on           Snapshot
-	files        stack // this run's own, and those of any that it ran over
+	rewritten    []string // the tracked files that setup changed, which are set aside
+	files        stack    // this run's own, and those of any that it ran over
 	dependencies []dependency
 	session      *sandbox.Session
 }
@@ -100,11 +97,9 @@ func (t *Task) install(ctx context.Context, cmd sandbox.Command, reuse Reuse) (*
 	made.Output = r.output
 	made.on = t.Snapshot()
 	made.files = slices.Concat(stack{files}, made.files)
-	rewrote, err := dropTracked(files, "", stack{t.layer(editsLayer), t.slot.files()}.at(""))
-	if err != nil {
+	if err := t.setAsideTracked(made); err != nil {
 		return nil, fmt.Errorf("undo what setup did to tracked files: %w", err)
 	}
-	made.Rewrote = t.source.Relative(slices.DeleteFunc(rewrote, t.spec.Hidden.Allows))
 	return made, sandbox.RemoveAll(filepath.Join(files, ".git"))
 }
 
@@ -140,47 +135,4 @@ func (t *Task) withdrawUnwanted(made *Installation) bool {
 
 func refusedAsBusy(output, name string) bool {
 	return strings.Contains(output, name) && strings.Contains(strings.ToLower(output), "resource busy")
-}
-
-// dropTracked takes out of a command's layer whatever lies over a tracked file, and lists
-// the files that would have differed. at is the layer's path in the worktree.
-func dropTracked(host, at string, tracked node) ([]string, error) {
-	if err := os.Chmod(host, 0o755); err != nil { // a command can lock its owner out
-		return nil, err
-	}
-	found, err := os.ReadDir(host)
-	if err != nil {
-		return nil, err
-	}
-	var differing []string
-	if isOpaque(host) {
-		for name := range tracked.files("") {
-			if !(stack{host}).at(name).exists() {
-				differing = append(differing, path.Join(at, name))
-			}
-		}
-		if err := unix.Lremovexattr(host, "user.overlay.opaque"); err != nil {
-			return nil, err
-		}
-	}
-	for _, entry := range found {
-		name := entry.Name()
-		old, written := tracked.child(name), filepath.Join(host, name)
-		var below []string
-		switch {
-		case !old.exists():
-		case old.isDir() && entry.IsDir():
-			below, err = dropTracked(written, path.Join(at, name), old)
-		default:
-			if old.isDir() || !same(old, stack{host}.at(name)) {
-				below = slices.Collect(old.files(path.Join(at, name)))
-			}
-			err = sandbox.RemoveAll(written)
-		}
-		if err != nil {
-			return nil, err
-		}
-		differing = append(differing, below...)
-	}
-	return differing, nil
 }

@@ -149,3 +149,9 @@ func TestRootMountsLayersOfOtherUsers(t *testing.T) {
 	must(t, os.Chmod(home, 0o700))
 	expect(t, open(t, config.Sandbox{}), Command{Script: "cat /w/dep; mkdir /w/.cache", Mounts: []Mount{{Target: "/w", Lower: []string{home + "/modules"}}}}, "dep")
 }
+
+func TestLocalhostResolvesHoweverItIsAsked(t *testing.T) {
+	// getent asks with AI_ADDRCONFIG for a named family.
+	const ask = "for name in localhost localhost. $(uname -n); do getent ahostsv4 $name | head -1 | cut -d' ' -f1; done"
+	expect(t, open(t, config.Sandbox{}), Command{Script: ask}, "127.0.0.1\n127.0.0.1\n127.0.0.1")
+}

@@ -23,10 +23,24 @@ func (v *Verifier) Doubts(ctx context.Context, c change.Change) ([]string, error
 	if warning := v.formatted[subjectOf(c)].warning; warning != "" {
 		doubts = append(doubts, warning)
 	}
+	for _, known := range v.last.setups.recent {
+		if known.tree == c.Tree() && known.made != nil {
+			doubts = append(doubts, unjudged(task.Rewritten(known.made))...)
+		}
+	}
 	if v.contract.Job.Setup == "" {
 		doubts = append(doubts, staleDependencies(v.manifestsIn(c), task.Lent())...)
 	}
 	return doubts, nil
+}
+
+// unjudged warns of tracked files that setup has changed.
+func unjudged(rewritten []string) []string {
+	if len(rewritten) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("setup changed %s, which git tracks, and that neither lands nor helps a check to pass; "+
+		"commit what setup writes there, or have git ignore it", text.List(rewritten))}
 }
 
 // staleDependencies warns of the checkout's dependency folders if the change touches a manifest.

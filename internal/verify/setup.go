@@ -87,7 +87,7 @@ func (v *Verifier) setUpBase(ctx context.Context, w *workspace) error {
 		v.progress.Warn(fmt.Sprintf("setup left a process running (%s), which is gone, since each command ends with all that it started; "+
 			"start a server in the check that needs it, or run it on the host and name it in sandbox.services", text.List(stranded)))
 	}
-	v.warnOfRewrites(made)
+	v.progress.Warn(unjudged(w.task.Rewritten(made))...)
 	w.setups = setups{first: made, onBase: map[worktree.Reuse]sandbox.Output{}}
 	return fault.At(ctx, fault.SetUp)
 }
@@ -101,38 +101,33 @@ func (v *Verifier) runSetup(ctx context.Context, w *workspace, online bool, reus
 	return made, nil
 }
 
-func (v *Verifier) warnOfRewrites(made *worktree.Installation) {
-	if len(made.Rewrote) > 0 {
-		v.progress.Warn(fmt.Sprintf("setup changed %s, which git tracks, so the checks ran without that; commit what setup writes there, or have git ignore it",
-			text.List(made.Rewrote)))
-	}
-}
-
 // setUpTree gives the workspace's task, which holds a change, setup's output for that very tree.
 // The error may be a [BuildError], or a problem of the environment.
 func (v *Verifier) setUpTree(ctx context.Context, w *workspace, c change.Change) error {
-	s := &w.setups
-	switch {
-	case s.first == nil:
-		return nil
-	case c.Empty():
-		w.task.Use(s.first)
+	if w.setups.first == nil {
 		return nil
 	}
-	i := slices.IndexFunc(s.recent, func(known treeSetup) bool { return known.tree == c.Tree() })
-	if i < 0 {
-		outcome, err := v.setUpAgain(ctx, w, c)
-		if err != nil {
-			return err
-		}
-		s.remember(w.task, outcome)
-		i = len(s.recent) - 1
+	outcome, err := v.setupOf(ctx, w, c)
+	if err != nil || outcome.err != nil {
+		return cmp.Or(err, outcome.err)
 	}
-	if s.recent[i].err != nil {
-		return s.recent[i].err
-	}
-	w.task.Use(s.recent[i].made)
+	w.task.Use(outcome.made)
 	return nil
+}
+
+// setupOf runs setup on the change that a workspace holds, unless that tree has had it.
+func (v *Verifier) setupOf(ctx context.Context, w *workspace, c change.Change) (treeSetup, error) {
+	if c.Empty() {
+		return treeSetup{tree: c.Tree(), made: w.setups.first}, nil
+	}
+	if i := slices.IndexFunc(w.setups.recent, func(known treeSetup) bool { return known.tree == c.Tree() }); i >= 0 {
+		return w.setups.recent[i], nil
+	}
+	outcome, err := v.setUpAgain(ctx, w, c)
+	if err == nil {
+		w.setups.remember(w.task, outcome)
+	}
+	return outcome, err
 }
 
 // useLatest gives a task the output that is likely to fit its files best.
@@ -208,7 +203,6 @@ func (v *Verifier) trySetup(ctx context.Context, w *workspace, reuse worktree.Re
 		return treeSetup{}, err
 	}
 	if made.Output.ExitCode == 0 {
-		v.warnOfRewrites(made)
 		return treeSetup{made: made}, nil
 	}
 	made.Discard()
@@ -246,8 +240,7 @@ func (v *Verifier) onlineAgain() bool {
 
 // cannotRunAgain words setup's failure to run a second time on the base.
 func (v *Verifier) cannotRunAgain(onBase sandbox.Output) *problem.Problem {
-	const excerptBytes = 200
-	how := fmt.Sprintf("status %d: %s", onBase.ExitCode, text.FitLine(text.Excerpt(onBase.Combined, excerptBytes), excerptBytes))
+	how := failure(onBase)
 	p := &problem.Problem{
 		Code: problem.Code(proto.ReasonEnvironment), Field: "setup",
 		Cause: "setup fails when it runs a second time, even on the base (" + how + ")", Fix: "make it safe to run twice",

@@ -1,0 +1,117 @@
+package worktree
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/coderunner/code-runner/internal/sandbox"
+)
+
+// rewrites is the layer to which setup's changes to tracked files are moved, so
+// that no verdict rests on what the commit would not hold.
+func (i *Installation) rewrites() string { return filepath.Join(i.dir, "rewrites") }
+
+// Rewritten lists the tracked files that a run of setup changed or deleted.
+func (t *Task) Rewritten(i *Installation) []string { return t.source.Relative(i.rewritten) }
+
+// AdoptRewrites adds to the change the writable files that setup rewrote because of it, such as a
+// lock file or generated code. What setup rewrites on the base too is no part of the change.
+func (t *Task) AdoptRewrites(ctx context.Context, onChange, onBase *Installation) error {
+	caused := slices.DeleteFunc(slices.Clone(onChange.rewritten), func(path string) bool { return slices.Contains(onBase.rewritten, path) })
+	refusals, err := t.refusals(ctx, caused)
+	if err != nil {
+		return err
+	}
+	for _, path := range caused {
+		if refusals[path] == nil {
+			t.copyDown(path, stack{onChange.rewrites()}.at(path))
+		}
+	}
+	return nil
+}
+
+// setAsideTracked takes out of setup's own layer whatever lies over a tracked file.
+func (t *Task) setAsideTracked(i *Installation) error {
+	own, tracked := i.files[0], stack{t.layer(editsLayer), t.slot.files()}
+	after := slices.Concat(stack{own}, tracked)
+	covered, err := coveredBy(own, "", tracked.at(""))
+	if err != nil {
+		return err
+	}
+	for _, name := range covered {
+		for file := range tracked.at(name).files(name) {
+			if !t.spec.Hidden.Allows(file) && !same(tracked.at(file), after.at(file)) {
+				i.rewritten = append(i.rewritten, file)
+			}
+		}
+	}
+	for _, file := range i.rewritten {
+		aside := filepath.Join(i.rewrites(), file)
+		if n := after.at(file); n.isFile() {
+			err = move(n.from[0], aside)
+		} else {
+			err = makeWhiteout(aside, t.isolated())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, name := range covered {
+		if err := uncover(filepath.Join(own, name), tracked.at(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// coveredBy lists the tracked files and folders that a folder of a layer replaces whole.
+func coveredBy(host, at string, tracked node) ([]string, error) {
+	if err := os.Chmod(host, 0o755); err != nil { // a command can lock its owner out
+		return nil, err
+	}
+	found, err := os.ReadDir(host)
+	if err != nil {
+		return nil, err
+	}
+	var covered []string
+	for _, entry := range found {
+		name := entry.Name()
+		old, written := tracked.child(name), filepath.Join(host, name)
+		switch {
+		case old.isDir() && entry.IsDir() && !isOpaque(written):
+			below, err := coveredBy(written, path.Join(at, name), old)
+			if err != nil {
+				return nil, err
+			}
+			covered = append(covered, below...)
+		case old.exists():
+			covered = append(covered, path.Join(at, name))
+		}
+	}
+	return covered, nil
+}
+
+// uncover lets what is tracked show through a layer's file or folder. New files in a folder stay.
+func uncover(host string, tracked node) error {
+	if info, err := os.Lstat(host); err != nil || !info.IsDir() || !tracked.isDir() {
+		return sandbox.RemoveAll(host)
+	}
+	if isOpaque(host) {
+		if err := unix.Lremovexattr(host, "user.overlay.opaque"); err != nil {
+			return err
+		}
+	}
+	for _, name := range tracked.names() {
+		if old := tracked.child(name); old.exists() {
+			if err := uncover(filepath.Join(host, name), old); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
