@@ -29,6 +29,7 @@ type Check struct {
 	command    string
 	script     string
 	timeout    time.Duration
+	repeat     int
 	assertions []assertion
 	readsTests bool
 	junitXML   string
@@ -38,7 +39,7 @@ type Check struct {
 // New reads a check. Its error names every bad assertion. A command that cannot
 // be parsed is left for bash to refuse.
 func New(spec proto.Check) (*Check, error) {
-	c := &Check{command: spec.Command, script: spec.Command, timeout: defaultTimeout, readsTests: spec.TestResults != proto.TestResultsOff}
+	c := &Check{command: spec.Command, script: spec.Command, timeout: defaultTimeout, repeat: max(1, spec.Repeat), readsTests: spec.TestResults != proto.TestResultsOff}
 	if spec.TimeoutSeconds > 0 {
 		c.timeout = time.Duration(spec.TimeoutSeconds) * time.Second
 	}
@@ -93,6 +94,13 @@ func (c *Check) Script() string { return c.script }
 
 // Timeout returns how long the script may run.
 func (c *Check) Timeout() time.Duration { return c.timeout }
+
+// Within returns the same check with a time limit of at most limit.
+func (c *Check) Within(limit time.Duration) *Check {
+	short := *c
+	short.timeout = min(c.timeout, limit)
+	return &short
+}
 
 // Descriptions returns the assertions that read as sentences, and so are not looked for in the output.
 func (c *Check) Descriptions() []string {

@@ -15,6 +15,7 @@ type tally struct {
 	passed, failed int
 	wanted         int // how many tests ran at baseline
 	failing, fixed []string
+	lost           []string // what passed at baseline, and is now skipped or gone
 	warnings       []string
 	doubts         []string // warnings that matter only if the run passes
 	why            string   // the first reason that they do not allow a pass
@@ -101,6 +102,9 @@ func wantFailure(now []runners.Report, byTests bool) tally {
 }
 
 func (t *tally) compareCounts(now, before runners.Report) {
+	if fewer := fewerPasses(now, before); fewer != "" {
+		t.lost = append(t.lost, fewer)
+	}
 	if before.Failed == 0 {
 		return
 	}
@@ -113,12 +117,17 @@ func (t *tally) compareCounts(now, before runners.Report) {
 
 func (t *tally) compareNames(now, before runners.Report) {
 	is, was := countTests(now), countTests(before)
-	var gone []string
+	var gone, absent []string
+	for _, i := range onlyIn(before, now) {
+		absent = append(absent, before.Tests[i].Name)
+	}
 	for _, test := range before.Tests {
 		passes := runners.Test{Name: test.Name, Status: runners.Passed}
 		with := func(status runners.Status) bool { return is[runners.Test{Name: test.Name, Status: status}] > 0 }
 		switch {
 		case test.Status != runners.Failed && test.Status != runners.Broken, with(runners.Failed), with(runners.Broken):
+		case test.Status == runners.Failed && now.Failed == 0 && shifted(now.Runner, test.Name, absent):
+			gone = append(gone, test.Name)
 		case test.Status == runners.Failed && (is[passes] > was[passes] || with(runners.Loaded)):
 			t.fixed = append(t.fixed, test.Name)
 		case test.Status == runners.Failed:
@@ -144,17 +153,12 @@ func (t *tally) compareNames(now, before runners.Report) {
 // warnOfSkips names the tests that a pass says nothing about, although the change may be why.
 // They do not fail it: a change may rename a test, and a test may skip itself on this host.
 func (t *tally) warnOfSkips(now, before runners.Report) {
-	is, was := countTests(now), countTests(before)
-	var lost []string
-	for _, test := range before.Tests {
-		with := func(status runners.Status) bool { return is[runners.Test{Name: test.Name, Status: status}] > 0 }
-		if hasPassed(test) && !with(runners.Passed) && !with(runners.Failed) && !with(runners.Loaded) {
-			lost = append(lost, test.Name)
-		}
-	}
+	lost := lostTests(now, before)
+	t.lost = append(t.lost, lost...)
 	if len(lost) > 0 {
-		t.doubts = append(t.doubts, "what passed before the change is now skipped or gone: "+some(text.Unique(lost)))
+		t.doubts = append(t.doubts, "what passed before the change is now skipped or gone: "+some(lost))
 	}
+	was := countTests(before)
 	var unseen []string
 	for _, test := range before.Tests {
 		if test.Status == runners.Broken {
@@ -165,6 +169,35 @@ func (t *tally) warnOfSkips(now, before runners.Report) {
 	if len(unseen) > 0 {
 		t.doubts = append(t.doubts, "what could not load before the change is now skipped, so it was never seen to pass: "+some(text.Unique(unseen)))
 	}
+}
+
+// lostTests returns the tests that passed before, and now neither pass nor fail.
+func lostTests(now, before runners.Report) []string {
+	is, was := countTests(now), countTests(before)
+	// A command that runs its tests again after a failure reports each of them twice.
+	failing := before.Failing()
+	ranAgain := len(before.Retried) > 0 || len(text.Unique(failing)) < len(failing)
+	var lost []string
+	for _, test := range before.Tests {
+		with := func(status runners.Status) int { return is[runners.Test{Name: test.Name, Status: status}] }
+		wanted := was[test]
+		if ranAgain {
+			wanted = 1
+		}
+		if hasPassed(test) && with(runners.Passed)+with(runners.Failed)+with(runners.Loaded) < wanted {
+			lost = append(lost, test.Name)
+		}
+	}
+	return text.Unique(lost)
+}
+
+// fewerPasses stands in for the names of lost tests, where a runner only counts its
+// passes. It returns "" if none is known to be lost.
+func fewerPasses(now, before runners.Report) string {
+	if now.Uncounted || before.Uncounted || now.Passed >= before.Passed {
+		return ""
+	}
+	return fmt.Sprintf("%s that %s did not name", text.Count(before.Passed-now.Passed, "test"), before.Runner)
 }
 
 func hasPassed(test runners.Test) bool { return test.Status == runners.Passed }

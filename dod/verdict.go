@@ -22,9 +22,11 @@ type Run struct {
 	Written fs.FS
 	// Reports holds what the command left in $CODE_RUNNER_REPORTS. It may be nil.
 	Reports fs.FS
+	// Edits is the change that the command ran on. It may be nil.
+	Edits Edits
 }
 
-// Verdict is the judgement of one run.
+// Verdict is the judgement of one run, or of all the runs of a check with repeat.
 type Verdict struct {
 	Passed bool
 	// Why is one sentence, when the run did not pass.
@@ -47,8 +49,24 @@ type Verdict struct {
 	// Skipped counts the tests that did not run.
 	Skipped int
 
-	reports []runners.Report
+	// Lost lists the tests that passed at baseline, and are now skipped or gone.
+	Lost []string
+	// Unread says that the command calls a test launcher, and that no results were read.
+	Unread bool
+	// Unsure says that some ids have gone and others are new. A baseline of two runs
+	// can tell whether they vary by themselves: see [Verdict.And].
+	Unsure bool
+	// Flaky says that some of its runs passed and others did not.
+	Flaky bool
+	// Regression is set once the check has passed and a regression check has run too.
+	Regression *Regression
+
+	// runs holds every run, and first the one that the other fields tell of.
+	runs []observation
 }
+
+// DoDPassed reports whether the check itself passed, whatever a regression check then said.
+func (v Verdict) DoDPassed() bool { return v.Passed || v.Regression != nil && !v.Regression.Passed }
 
 // Excerpt returns at most limit bytes of the output, without colours. Of a longer
 // output it keeps the end, and the earliest failures with the lines around them.
@@ -63,25 +81,30 @@ const (
 
 // Judge decides whether a run passed. The baseline, which may be nil, is this
 // check's verdict from before the change.
-func (c *Check) Judge(run Run, baseline *Verdict) Verdict {
+func (c *Check) Judge(run Run, baseline *Verdict) Verdict { return c.judge(c.observe(run), baseline) }
+
+func (c *Check) judge(o observation, baseline *Verdict) Verdict {
+	run := o.run
 	v := Verdict{
 		ExitCode: run.ExitCode, TimedOut: run.TimedOut, Stdout: run.Stdout, Stderr: run.Stderr, Output: run.Output,
-		Warnings: c.Warnings(), reports: c.readTests(run),
+		Warnings: c.Warnings(), Unread: c.plan.Launches() && !o.hasResults(), runs: []observation{o},
 	}
-	for _, report := range v.reports {
+	for _, report := range o.reports {
 		v.Skipped += report.Skipped
 	}
-	var before []runners.Report
-	if baseline != nil {
-		before = baseline.reports
+	var before pairing
+	if baseline != nil && len(baseline.runs) > 0 {
+		before = follow(baseline.runs[0], o, baseline.twinOf(0))
 	}
 	var tests tally
 	if c.acceptsExit(0) && (run.ExitCode == 0 || !c.acceptsExit(run.ExitCode)) {
-		tests = wantPasses(v.reports, before)
+		tests = wantPasses(o.reports, before.reports)
+		v.Unsure = before.unsure && tests.failed == 0
 	} else {
-		tests = wantFailure(v.reports, c.acceptsExit(1))
+		tests = wantFailure(o.reports, c.acceptsExit(1))
 	}
-	v.Runner = runnerNames(v.reports)
+	v.Lost = tests.lost
+	v.Runner = runnerNames(o.reports)
 	v.Failing = tests.failing
 	v.Fixed = tests.fixed
 	v.Warnings = append(v.Warnings, tests.warnings...)
@@ -99,9 +122,23 @@ func (c *Check) Judge(run Run, baseline *Verdict) Verdict {
 		c.judgeOutput(&v, run, tests.passed)
 	}
 	if v.Passed {
-		v.Warnings = append(v.Warnings, tests.doubts...)
+		v.Warnings = slices.Concat(v.Warnings, tests.doubts, v.doubts(before))
 	}
 	return v
+}
+
+// doubts says what a pass leaves open, besides what the tally has found.
+func (v Verdict) doubts(before pairing) []string {
+	var doubts []string
+	if v.Unread {
+		doubts = append(doubts, "the command calls a test launcher, but no test results were read, so only its exit status and assertions were judged; "+
+			"call the runner itself, or name a report in junit_xml")
+	}
+	guessed := slices.DeleteFunc(slices.Clone(v.Fixed), func(name string) bool { return !slices.Contains(before.guessed, name) })
+	if len(guessed) > 0 {
+		doubts = append(doubts, "what failed before the change is gone, and was taken to pass under a new name in the same group: "+some(guessed))
+	}
+	return doubts
 }
 
 func (c *Check) readTests(run Run) []runners.Report {

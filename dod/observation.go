@@ -1,0 +1,117 @@
+package dod
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/dod/internal/runners"
+	"github.com/coderunner/code-runner/internal/testfile"
+)
+
+// Edits is the change that a command ran on.
+type Edits interface {
+	// Changed lists the files that differ from the base.
+	Changed() []string
+	// Read returns one of them, or an error if the change deletes it.
+	Read(name string) ([]byte, error)
+}
+
+// observation is what is kept of one run, so that it can be compared with others
+// once its files have gone.
+type observation struct {
+	run     Run
+	reports []runners.Report
+	// passed is the run's verdict when no baseline is asked.
+	passed bool
+	// cutShort says that the runner may have stopped before it had run every test.
+	cutShort bool
+	// editedTests holds the new text of each test file that the change touches.
+	editedTests map[string]string
+}
+
+func (c *Check) observe(run Run) observation {
+	o := observation{run: run, reports: c.readTests(run)}
+	o.run.Written, o.run.Reports, o.run.Edits = nil, nil, nil
+	o.cutShort = run.TimedOut || o.hasRedTest() && stoppedEarly(c.command, run.Output)
+	if run.Edits != nil && len(o.reports) > 0 {
+		o.editedTests = editedTests(run.Edits)
+	}
+	o.passed = c.judge(o, nil).Passed
+	return o
+}
+
+func editedTests(edits Edits) map[string]string {
+	files := map[string]string{}
+	for _, name := range edits.Changed() {
+		content, _ := edits.Read(name) // a deleted file has none
+		if testfile.ByPath(name) || testfile.Defines(content) {
+			files[name] = string(content)
+		}
+	}
+	return files
+}
+
+// The signs that a runner stops at a failure: an option that asks for it, or its own words.
+var (
+	failFastOption = regexp.MustCompile(`\s(--(exitfirst|maxfail|bail|fail-?fast|stop-on-\w+)|-failfast)\b|\b(pytest|py\.test)\b[^;&|]*\s-[qvs]*x[qvs]*\b|\bunittest\b[^;&|]*\s-f\b`)
+	failFastOutput = regexp.MustCompile(`(?m)^!+ (stopping after|Interrupted: |xdist\S* )|^(panic|fatal error): |^error: (doc)?test failed, to rerun pass|^\[INFO\] .* SKIPPED$`)
+	keptGoing      = regexp.MustCompile(`(?m)^error: \d+ targets? failed:`)
+)
+
+func stoppedEarly(command, output string) bool {
+	return failFastOption.MatchString(command) || failFastOutput.MatchString(output) && !keptGoing.MatchString(output)
+}
+
+// report returns what a runner said, which is nothing if it was not heard from.
+func (o observation) report(runner string) runners.Report {
+	i := slices.IndexFunc(o.reports, func(r runners.Report) bool { return r.Runner == runner })
+	if i < 0 {
+		return runners.Report{Runner: runner}
+	}
+	return o.reports[i]
+}
+
+func (o observation) hasResults() bool { return slices.ContainsFunc(o.reports, runners.Report.Seen) }
+
+func (o observation) hasRedTest() bool {
+	return slices.ContainsFunc(o.reports, func(r runners.Report) bool { return r.Failed > 0 || len(r.Failing()) > 0 })
+}
+
+// testID names a test among those of all runners.
+type testID struct{ runner, name string }
+
+// outcomes counts the results that one run has under one name.
+type outcomes struct{ passed, failed, unloaded, skipped, loaded int }
+
+func (o outcomes) red() int { return o.failed + o.unloaded }
+
+func (o observation) outcomes() map[testID]outcomes {
+	all := map[testID]outcomes{}
+	for _, report := range o.reports {
+		for _, test := range report.Tests {
+			id := testID{report.Runner, test.Name}
+			counts := all[id]
+			switch test.Status {
+			case runners.Passed:
+				counts.passed++
+			case runners.Failed:
+				counts.failed++
+			case runners.Skipped:
+				counts.skipped++
+			case runners.Loaded:
+				counts.loaded++
+			case runners.Broken, runners.Unbuilt:
+				counts.unloaded++
+			}
+			all[id] = counts
+		}
+	}
+	return all
+}
+
+// cutOff reports whether a test counts as failed only because its run ended before it did.
+func (o observation) cutOff(id testID) bool {
+	_, name, isGo := strings.Cut(id.name, ".Test")
+	return isGo && o.cutShort && !strings.Contains(o.run.Output, "--- FAIL: Test"+name+" ")
+}

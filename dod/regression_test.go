@@ -1,0 +1,152 @@
+package dod_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/coderunner/code-runner/dod"
+)
+
+// goRun is what go test -v prints for a line such as "+A -B ~C": A passes, B fails and C
+// is skipped. "*D" starts and never ends. The other words say how the run ends.
+func goRun(line string) dod.Run {
+	var out strings.Builder
+	var run dod.Run
+	end := "PASS\nok  \tp\t0.1s\n"
+	for _, word := range strings.Fields(line) {
+		status := map[byte]string{'+': "PASS", '-': "FAIL", '~': "SKIP"}[word[0]]
+		if status != "" || word[0] == '*' {
+			fmt.Fprintf(&out, "=== RUN   Test%s\n", word[1:])
+		}
+		if status != "" {
+			fmt.Fprintf(&out, "--- %s: Test%s (0.00s)\n", status, word[1:])
+		}
+		switch {
+		case status == "FAIL":
+			run.ExitCode, end = 1, "FAIL\nFAIL\tp\t0.1s\n"
+		case word == "panic":
+			out.WriteString("panic: boom\n")
+		case word == "unbuilt":
+			run.ExitCode, end = 1, "=== RUN \nFAIL\tp [build failed]\n"
+		case word == "timeout":
+			run.ExitCode, run.TimedOut = 137, true
+		case word == "lint":
+			run.ExitCode = 1
+		}
+	}
+	run.Stdout = out.String() + end
+	run.Output = run.Stdout
+	return run
+}
+
+func TestWhoseFaultARedTestIs(t *testing.T) {
+	check := newCheck(t, "go test -v")
+	for name, c := range map[string]struct {
+		parent, change, again, own string
+		want, says                 string // want is broken, already failing and flaky
+	}{
+		"nothing is red":                {parent: "+A", change: "+A +B", want: "pass [] [] []"},
+		"red twice":                     {parent: "+A +B", change: "+A -B", again: "+A -B", want: "fail [B] [] []", says: "makes these fail"},
+		"red on the parent too":         {parent: "+A -B", change: "+A -B", again: "+A -B", want: "pass [] [B] []"},
+		"green the second time":         {parent: "+A +B", change: "+A -B", again: "+A +B", want: "pass [] [] [B]"},
+		"another each time":             {parent: "+A +B", change: "+A -B", again: "-A +B", want: "pass [] [] [A B]"},
+		"red and then skipped":          {parent: "+A +B", change: "+A -B", again: "+A ~B", want: "fail [B] [] []"},
+		"new and red":                   {parent: "+A -C", change: "+A -B -C", again: "+A -B -C", want: "fail [B] [C] []"},
+		"gone":                          {parent: "+A +B", change: "+A", want: "fail [B] [] []", says: "skipped or gone"},
+		"an old failure that is gone":   {parent: "+A -B", change: "+A", want: "fail [B] [] []"},
+		"newly skipped":                 {parent: "+A +B ~C", change: "+A ~B ~C", want: "fail [B] [] []"},
+		"renamed":                       {parent: "+A +B", change: "+A +B2", want: "fail [B] [] []"},
+		"one of two with one name":      {parent: "+A -A", change: "-A -A", again: "-A -A", want: "fail [A] [] []"},
+		"a varying id that is broken":   {parent: "+A/x1", change: "-A/y2", again: "-A/z3", want: "fail [A/y2] [] []"},
+		"a varying id that was red":     {parent: "+B -A/x1", change: "+B -A/y2", again: "+B -A/z3", want: "pass [] [A/y2] []"},
+		"a varying id that is green":    {parent: "+A/x1", change: "+A/y2", want: "pass [] [] []"},
+		"a build that the change broke": {parent: "+A -B", change: "unbuilt", again: "unbuilt", want: "fail [p A B] [] []"},
+		"a build that was broken":       {parent: "unbuilt", change: "unbuilt", again: "unbuilt", want: "pass [] [p] []", says: "inconclusive"},
+		"a parent that did not build":   {parent: "unbuilt", change: "+A -B", again: "+A -B", want: "fail [B] [] []", says: "did not run without"},
+		"a hang after an old failure":   {parent: "+A -B", change: "+A -B timeout", again: "+A -B timeout", want: "fail [] [B] []", says: "time limit"},
+		"a hang on both sides":          {parent: "+A timeout", change: "+A timeout", again: "+A timeout", want: "pass [] [] []", says: "inconclusive"},
+		"a hang that hides a test":      {parent: "+A +B timeout", change: "+A timeout", again: "+A timeout", want: "fail [B] [] []"},
+		"a stop at an old failure":      {parent: "+A +C -B panic", change: "+A -B panic", again: "+A -B panic", want: "pass [] [B] []", says: "before it reached"},
+		"a stop at a flaky test":        {parent: "+A +B", change: "-A panic", again: "+A -B", want: "fail [B] [] [A]"},
+		"cut off on the parent":         {parent: "*B -A panic", change: "+A -B", again: "+A -B", want: "fail [B] [] []"},
+		"red with no red test":          {parent: "+A", change: "+A lint", again: "+A lint", want: "fail [] [] []", says: "status 1"},
+		"red once with no red test":     {parent: "+A", change: "+A lint", again: "+A", want: "pass [] [] []", says: "flaky"},
+		"the task's own test":           {parent: "+B -A", change: "+B -A", again: "+B -A", own: "+A", want: "fail [A] [] []"},
+		"a test that is meant to fail":  {parent: "+B", change: "+B -A", again: "+B -A", own: "-A", want: "pass [] [] []"},
+	} {
+		judge := func(line string) dod.Verdict { return check.Judge(goRun(line), nil) }
+		runs := dod.RegressionRuns{Parent: judge(c.parent), Change: []dod.Verdict{judge(c.change)}, DoD: judge(c.own)}
+		if c.again != "" {
+			runs.Change = append(runs.Change, judge(c.again))
+		}
+		r := runs.Decide()
+		got := fmt.Sprint(map[bool]string{true: "pass", false: "fail"}[r.Passed], " ", r.Broken, r.AlreadyFailing, r.Flaky)
+		got = strings.ReplaceAll(got, "p.Test", "")
+		said := r.Why + strings.Join(r.Warnings, "")
+		if got != c.want || !strings.Contains(said, c.says) || r.Passed && c.says == "" && said != "" {
+			t.Errorf("%s: got %s and %q, want %s and %q", name, got, said, c.want, c.says)
+		}
+	}
+}
+
+// Each runner's sample has one old failure, which a change fixes, hides or leaves.
+func TestRegressionsOfRealRunners(t *testing.T) {
+	for _, r := range realRuns {
+		t.Run(r.name, func(t *testing.T) {
+			check, runs := r.check(t), replay(t, r.name)
+			for _, c := range []struct {
+				parent, change string
+				passes         bool
+			}{
+				{"red", "red", true}, {"red", "fixed", true}, {"broken", "fixed", true},
+				{"fixed", "red", false}, {"fixed", "skipped", false}, {"fixed", "gone", false}, {"red", "broken", false}, {"fixed", "exits", false},
+			} {
+				if _, captured := runs[c.change]; !captured {
+					continue
+				}
+				change := check.Judge(runs[c.change], nil)
+				got := dod.RegressionRuns{Parent: check.Judge(runs[c.parent], nil), Change: []dod.Verdict{change, change}}.Decide()
+				if got.Passed != c.passes {
+					t.Errorf("from %s to %s: %+v", c.parent, c.change, got)
+				}
+			}
+		})
+	}
+}
+
+func TestScoresOrderChangesThatBreakOtherTests(t *testing.T) {
+	check := newCheck(t, "go test -v", "contains:TestA", "contains:PASS", "contains:absent")
+	nearly := check.Judge(goRun("+A"), nil).BeforeRegression()
+	pass := newCheck(t, "go test -v").Judge(goRun("+A"), nil)
+	breaking := func(tests ...string) float64 { return pass.WithRegression(dod.Regression{Broken: tests}).Score }
+	scores := []float64{nearly.Score, breaking(), breaking("a", "b"), breaking("a"), pass.WithRegression(dod.Regression{Passed: true}).Score}
+	for i := 1; i < len(scores); i++ {
+		if scores[i] <= scores[i-1] {
+			t.Errorf("the scores %v do not rise", scores)
+		}
+	}
+}
+
+func TestOnlyAContradictionIsFlaky(t *testing.T) {
+	check := newCheck(t, "go test -v")
+	for _, c := range []struct {
+		own, other string
+		flaky      bool
+	}{
+		{"+A", "-A +B", true},
+		{"-A", "+A +B", true},
+		{"+A", "+A -B", false},
+		{"+A", "~A +B", false},
+		{"+A", "+A -A", false},       // another test has the same name
+		{"+A", "*A -B panic", false}, // it was cut off
+		{"+A", "*A timeout", false},
+	} {
+		var seen dod.Sightings
+		seen.AddOwn(check.Judge(goRun(c.own), nil))
+		seen.Add(check.Judge(goRun(c.other), nil))
+		if tests, flaky := seen.Flaky(); flaky != c.flaky {
+			t.Errorf("%q and %q: flaky is %t, for %q", c.own, c.other, flaky, tests)
+		}
+	}
+}

@@ -1,0 +1,19 @@
+// Package testfile tells the files that hold tests from the source that they test.
+// It goes by the conventions of each language, so its answer is a guess.
+package testfile
+
+import "regexp"
+
+var (
+	folder = regexp.MustCompile(`(?i)(^|/)(_*tests?_*|specs?|testing|testdata|__mocks__|e2e|cypress|(\w+[-_.])(tests?|specs?)|` +
+		`test[-_]?(utils?|helpers?|support|suite|env|lib|fixtures)|(android|integration|unit|functional)Test)/`)
+	name = regexp.MustCompile(`(^|/)(tests?|spec|conftest|(test|spec)[-_.][^/]*|[^/]*[-_.](tests?|spec|unittest|cy)|[^/]*(Tests?|Spec|IT|TestCase)|Test[A-Z][^/]*)\.\w+$`)
+	// These show a test in a file of any name, as Rust and doctest have them.
+	definition = regexp.MustCompile(`(?m)^\s*(#\[(\w+::)?(test|rstest|test_case)\b|def test|>>> |@(Test|ParameterizedTest)\b|(it|test|describe)(\.\w+)*\(['"` + "`" + `\[])`)
+)
+
+// ByPath reports whether a file's name or folder marks it as part of the tests.
+func ByPath(path string) bool { return folder.MatchString(path) || name.MatchString(path) }
+
+// Defines reports whether text looks as if it defines a test.
+func Defines(text []byte) bool { return definition.Match(text) }
