@@ -9,12 +9,7 @@ package blindtest
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
-	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/worktree"
 )
@@ -25,28 +20,35 @@ type Report struct {
 	Hints   []string           // of the tests that failed, for the model
 }
 
-// Run runs every test on the task's base plus its change. It hands the log of
-// the nth test, counted from 1, to log. An error means that there is no verdict.
+// Run runs every test on the task's base plus its change, with no run on the base to
+// compare with. It hands the log of the nth test, counted from 1, to log. An error
+// means that there is no verdict.
 func Run(ctx context.Context, task *worktree.Task, tests []proto.BlindTest, log func(n int, text string) error) (Report, error) {
-	report := Report{Summary: proto.BlindSummary{Total: len(tests), Checks: []proto.BlindCheck{}}}
-	for i, test := range tests {
-		check, err := dod.New(test.Check)
-		if err != nil { // its text would quote the assertion
-			return report, fmt.Errorf("blind test %s has an assertion that cannot be read", test.Name)
-		}
-		verdict, err := task.JudgeUnmasked(ctx, check, test.Files)
+	report := NewReport(len(tests))
+	for i, spec := range tests {
+		test, err := New(spec)
 		if err != nil {
 			return report, err
 		}
-		if err := log(i+1, describe(test, verdict)); err != nil {
+		verdict, err := test.Judge(ctx, task)
+		if err != nil {
 			return report, err
 		}
-		report.add(test, verdict.Passed)
+		if err := log(i+1, test.Describe(verdict)); err != nil {
+			return report, err
+		}
+		report.Add(spec, verdict.Passed)
 	}
 	return report, nil
 }
 
-func (r *Report) add(test proto.BlindTest, passed bool) {
+// NewReport returns the report on that many tests, before any has run.
+func NewReport(total int) Report {
+	return Report{Summary: proto.BlindSummary{Total: total, Checks: []proto.BlindCheck{}}}
+}
+
+// Add notes the verdict of the next test.
+func (r *Report) Add(test proto.BlindTest, passed bool) {
 	r.Summary.Checks = append(r.Summary.Checks, proto.BlindCheck{Name: test.Name, Passed: passed})
 	if passed {
 		r.Summary.Passed++
@@ -56,24 +58,4 @@ func (r *Report) add(test proto.BlindTest, passed bool) {
 	if test.Hint != "" {
 		r.Hints = append(r.Hints, test.Hint)
 	}
-}
-
-func describe(test proto.BlindTest, verdict dod.Verdict) string {
-	var log strings.Builder
-	fmt.Fprintf(&log, "test:    %s\ncommand: %s\n", test.Name, test.Command)
-	for _, assertion := range test.Assertion {
-		fmt.Fprintf(&log, "expects: %s\n", assertion)
-	}
-	for _, path := range slices.Sorted(maps.Keys(test.Files)) {
-		fmt.Fprintf(&log, "file:    %s\n", path)
-	}
-	for _, warning := range verdict.Warnings {
-		fmt.Fprintf(&log, "warning: %s\n", warning)
-	}
-	outcome := "passed"
-	if !verdict.Passed {
-		outcome = "failed: " + verdict.Why
-	}
-	fmt.Fprintf(&log, "verdict: %s\n\n%s\n", outcome, verdict.Output)
-	return log.String()
 }

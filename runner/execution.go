@@ -15,6 +15,7 @@ import (
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/progress"
+	"github.com/coderunner/code-runner/internal/verify"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/worktree"
 )
@@ -115,11 +116,14 @@ func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 }
 
 // timed runs steps against the job's clock. If the context has ended, its cause is
-// the error, whatever a step made of that.
+// the error, whatever a step made of that. A flaky check ends any step, as a failure.
 func (e *execution) timed(ctx context.Context, steps func(context.Context) (history, error)) (history, error) {
 	ctx, stop := e.clock.start(ctx, e.spec.TimeoutSeconds)
 	defer stop()
 	h, err := steps(ctx)
+	if flaky, ok := errors.AsType[*verify.FlakyError](err); ok {
+		return h.flaked(e.progress.Stage(), flaky), nil
+	}
 	if ctx.Err() == nil || err == nil && !h.refused() {
 		return h, err
 	}

@@ -7,8 +7,11 @@ import (
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/deliver"
 	"github.com/coderunner/code-runner/internal/lineage"
+	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/internal/verify"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -24,6 +27,7 @@ type history struct {
 	backend, answer string
 	best            change.Change
 	bestVerdict     dod.Verdict
+	regression      *dod.Regression // the latest word on best, or on what a merge made of it
 	blind           proto.BlindSummary
 
 	landings []deliver.Landing // those whose commit reached the branch
@@ -56,7 +60,7 @@ func (h history) worked(w work) history {
 	h.backend = cmp.Or(w.backend, h.backend)
 	h.answer = cmp.Or(w.answer, h.answer)
 	if w.change.Exists() {
-		h.best, h.bestVerdict = w.change, w.verdict
+		h.best, h.bestVerdict, h.regression = w.change, w.verdict, w.verdict.Regression
 	}
 	h.outcome, h.failure = deliver.Outcome{}, w.failure
 	return h
@@ -65,7 +69,9 @@ func (h history) worked(w work) history {
 func (h history) delivered(out deliver.Outcome) history {
 	if merged := out.Checked.Change(); !merged.Empty() {
 		h.best, h.bestVerdict = merged, out.Checked.Verdict()
+		h.regression = h.bestVerdict.Regression
 	}
+	h.regression = cmp.Or(out.Regression, h.regression)
 	l := out.Landing
 	if l.Fate.State != lineage.NeverLanded {
 		others := slices.DeleteFunc(slices.Clone(h.landings), func(other deliver.Landing) bool { return other.Candidate.Commit == l.Candidate.Commit })
@@ -85,6 +91,18 @@ func (h history) afterSettling(out deliver.Outcome) history {
 		out.Passed, out.Failure = h.outcome.Passed, h.failure
 	}
 	return h.delivered(out)
+}
+
+// flaked ends a job whose definition of done gave both verdicts on one tree. A commit
+// that could not be reverted is worse news, and stays the job's ending.
+func (h history) flaked(stage proto.Stage, flaky *verify.FlakyError) history {
+	if h.final() {
+		return h
+	}
+	h.failure = correction.Flaky(stage, "definition_of_done", text.Sentence(flaky.Error()))
+	h.failure.Evidence.FailingTests = flaky.Tests
+	h.failure.Evidence.Output = text.Excerpt(flaky.Output, excerptBytes)
+	return h
 }
 
 func (h history) tested(blind proto.BlindSummary) history {

@@ -42,7 +42,7 @@ func (e *execution) entry(h history) journal.Entry {
 	c, l := h.contract, h.outcome.Landing
 	entry := journal.Entry{
 		Version:   journal.Version,
-		Candidate: l.Candidate.Commit, Landed: l.Candidate.Landed, Verdict: l.Verdict, Tested: l.Tested, Attempt: h.attempt,
+		Candidate: l.Candidate.Commit, Landed: l.Candidate.Landed, Verdict: l.Verdict, Tested: l.Tested, Attempt: h.attempt, Flaky: h.outcome.Flaky,
 		Cwd: c.Location.Cwd, Repo: c.Location.Repo, Branch: c.Start.Target, BranchExisted: h.branchExisted(),
 		AssumesCI: c.AssumesCI, Result: brief(e.report(h)),
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/deliver"
 	"github.com/coderunner/code-runner/internal/lineage"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -18,6 +19,16 @@ const (
 )
 
 func few(items []string) []string { return append([]string{}, items[:min(len(items), mostItems)]...) }
+
+// fewTests is few for names that a project's data may make very long.
+func fewTests(names []string) []string {
+	const longest = 300
+	short := few(names)
+	for i, name := range short {
+		short[i] = text.Fit(name, longest)
+	}
+	return short
+}
 
 // finish builds the job's result, writes its patch, and sends its last event.
 func (e *execution) finish(ctx context.Context, h history, end ending) *proto.Result {
@@ -74,8 +85,11 @@ func (e *execution) report(h history) *proto.Result {
 	r.Backend = cmp.Or(h.backend, r.Backend)
 	r.Answer = h.answer
 	if h.best.Exists() {
-		r.DoDPassed, r.BestScore, r.FixedTests = h.bestVerdict.Passed, h.bestVerdict.Score, few(h.bestVerdict.Fixed)
+		r.DoDPassed, r.BestScore, r.FixedTests = h.bestVerdict.DoDPassed(), h.bestVerdict.Score, few(h.bestVerdict.Fixed)
 		r.ChangedPaths = h.contract.Source.Relative(h.best.Paths())
+	}
+	if c := h.regression; c != nil {
+		r.RegressionCheck = &proto.RegressionSummary{Passed: c.Passed, Broken: fewTests(c.Broken), AlreadyFailing: fewTests(c.AlreadyFailing), Flaky: fewTests(c.Flaky)}
 	}
 	if len(h.blind.Checks) > 0 {
 		r.BlindTests = h.blind
@@ -132,7 +146,7 @@ func withEvidence(failure *proto.CourseCorrection, r *proto.Result) *proto.Cours
 	}
 	c := *failure
 	c.JobID, c.TaskID = r.JobID, r.TaskID
-	if c.Reason == proto.ReasonConflict || c.Reason == proto.ReasonBlindTestsFailed {
+	if slices.Contains([]proto.Reason{proto.ReasonConflict, proto.ReasonBlindTestsFailed, proto.ReasonRegression, proto.ReasonFlakyCheck}, c.Reason) {
 		c.Evidence.ChangedPaths = r.ChangedPaths
 	}
 	if c.Reason == proto.ReasonBlindTestsFailed {
@@ -140,6 +154,9 @@ func withEvidence(failure *proto.CourseCorrection, r *proto.Result) *proto.Cours
 	}
 	for _, list := range []*[]string{&c.Evidence.ChangedPaths, &c.Evidence.DirtyPaths, &c.Evidence.ConflictPaths, &c.Evidence.FailingTests} {
 		*list = (*list)[:min(len(*list), mostItems)]
+	}
+	if len(c.Evidence.FailingTests) > 0 {
+		c.Evidence.FailingTests = fewTests(c.Evidence.FailingTests)
 	}
 	return &c
 }

@@ -48,16 +48,31 @@ func (e *execution) rework(job admission, outcome deliver.Outcome, roundsLeft, a
 		next.attempt++
 		next.rounds = spec.MaxRounds
 	}
-	_, _, noModel := e.runner.host.Config.Backend(spec.Backend)
-	if again.Note != "" && (noModel != nil || next.rounds <= 0 || next.attempt >= spec.BlindAttempts) {
+	if again.Note != "" && (!e.hasModel(job) || next.rounds <= 0 || next.attempt >= spec.BlindAttempts) {
 		return nil
 	}
 	return next
 }
 
-// rounds has the model work until the definition of done passes. A change that
-// nothing is known against is tried first, and may need no model.
+func (e *execution) hasModel(job admission) bool {
+	_, _, err := e.runner.host.Config.Backend(job.contract.Job.Backend)
+	return err == nil
+}
+
+// rounds works at a goal, and warns of what no check can tell of the change that it ends with.
 func (e *execution) rounds(ctx context.Context, job admission, h history, g goal) (work, error) {
+	w, err := e.pursue(ctx, job, h, g)
+	if err != nil || !w.change.Exists() || ctx.Err() != nil {
+		return w, err
+	}
+	doubts, err := job.verifier.Doubts(ctx, w.change)
+	e.progress.Warn(doubts...)
+	return w, err
+}
+
+// pursue has the model work until its change passes the checks. A change that
+// nothing is known against is tried first, and may need no model.
+func (e *execution) pursue(ctx context.Context, job admission, h history, g goal) (work, error) {
 	nothing := work{attempt: g.attempt}
 	if g.fallback != nil { // the last commit is settled, and its verdict must bind neither a redelivery nor a cancel
 		if err := e.journal.save(ctx, e.entry(h.worked(nothing))); err != nil {
@@ -67,13 +82,25 @@ func (e *execution) rounds(ctx context.Context, job admission, h history, g goal
 	e.progress.Enter(proto.StageRounds)
 	if g.note == "" && !g.change.Empty() {
 		e.progress.Say(proto.Event{Kind: proto.EventCheck, Message: "trying the job's patch"})
-		verdict, err := job.verifier.Judge(ctx, g.change)
+		formatted, err := job.verifier.Format(ctx, g.change)
 		if err != nil {
 			return nothing, err
 		}
+		g.change = formatted
+		verdict, err := job.verifier.Judge(ctx, g.change)
+		tried := work{change: g.change, verdict: verdict, attempt: g.attempt}
+		if err != nil {
+			tried.verdict = dod.Verdict{}
+			return tried, err
+		}
 		if verdict.Passed {
 			e.progress.Warn(verdict.Warnings...)
-			return work{change: g.change, verdict: verdict, attempt: g.attempt}, nil
+			return tried, nil
+		}
+		if verdict.DoDPassed() && !e.hasModel(job) {
+			e.progress.Warn(verdict.Warnings...)
+			tried.failure = correction.Regression(proto.StageRounds, "with the job's patch", *verdict.Regression)
+			return tried, nil
 		}
 		g.note = "The files already hold a change that came with the job. It does not pass yet: " + verdict.Why
 	}
@@ -119,18 +146,29 @@ func (e *execution) askModel(ctx context.Context, job admission, g goal) (work, 
 		}
 		return job.verifier.Judge(ctx, c)
 	}
+	tidy := func(ctx context.Context) error {
+		c, err := present(ctx)
+		if err != nil {
+			return err
+		}
+		formatted, err := job.verifier.Format(ctx, c)
+		if err != nil || formatted.Tree() == c.Tree() {
+			return err
+		}
+		return task.Load(ctx, formatted.Files())
+	}
+	aim := agent.Goal{Task: task, Baseline: baseline, Judge: judge, Rounds: g.rounds, Note: g.note}
+	if spec := job.contract.Job; spec.Format != "" || spec.Setup != "" {
+		aim.Tidy = tidy
+	}
 
-	outcome, err := job.agent.Solve(unpaused{ctx, e.clock.deadline}, agent.Goal{Task: task, Baseline: baseline, Judge: judge, Rounds: g.rounds, Note: g.note})
+	outcome, err := job.agent.Solve(unpaused{ctx, e.clock.deadline}, aim)
 	e.progress.Spend(job.agent.Usage())
 	w.rounds, w.backend, w.answer = outcome.Rounds, outcome.Backend, outcome.Answer
 	w.verdict = outcome.Best
 	w.verdict.Passed = outcome.Passed
 	e.progress.Warn(w.verdict.Warnings...)
 	w.failure = outcome.Correction
-	if cause := e.sandboxCause(outcome.Best.Output); cause != "" && w.failure != nil {
-		w.failure.Errors = append(w.failure.Errors,
-			proto.FieldError{Field: "definition_of_done.command", Error: "it needs something that the sandbox withholds", Fix: cause})
-	}
 	best, storeErr := present(context.WithoutCancel(ctx))
 	w.change = best
 	return w, cmp.Or(err, storeErr)

@@ -16,7 +16,7 @@ import (
 	"github.com/coderunner/code-runner/internal/sandbox"
 )
 
-// Judge runs a check on the base plus the change, and keeps nothing that it writes.
+// Judge runs a check once on the base plus the change, and keeps nothing that it writes.
 func (t *Task) Judge(ctx context.Context, check *dod.Check, baseline *dod.Verdict) (dod.Verdict, error) {
 	r, err := t.run(ctx, checkCommand(check))
 	defer r.discard()
@@ -54,15 +54,7 @@ func (t *Task) JudgeUnmasked(ctx context.Context, check *dod.Check, files map[st
 	if err != nil {
 		return dod.Verdict{}, err
 	}
-	verdict := t.verdict(check, r, nil)
-	if !verdict.Passed || verdict.Skipped == 0 || len(t.edits) == 0 {
-		return verdict, nil
-	}
-	// Only the base can tell whether it is the change that skips them.
-	defer t.Restore(t.Snapshot())
-	t.Restore(Snapshot{})
-	baseline, err := t.JudgeUnmasked(ctx, check, files)
-	return t.verdict(check, r, &baseline), err
+	return t.verdict(check, r, nil), nil
 }
 
 func checkCommand(check *dod.Check) sandbox.Command {
@@ -73,7 +65,7 @@ func (t *Task) verdict(check *dod.Check, r run, baseline *dod.Verdict) dod.Verdi
 	return check.Judge(dod.Run{
 		ExitCode: r.output.ExitCode, TimedOut: r.output.TimedOut, Truncated: r.output.Truncated,
 		Stdout: r.output.Stdout, Stderr: r.output.Stderr, Output: r.output.Combined,
-		Written: plainFS{stack{r.upper()}.at(t.cwd())}, Reports: plainFS{stack{r.reports()}.at("")},
+		Written: plainFS{stack{r.upper()}.at(t.cwd())}, Reports: plainFS{stack{r.reports()}.at("")}, Edits: t,
 	}, baseline)
 }
 

@@ -36,7 +36,9 @@ type Goal struct {
 	Task     *worktree.Task
 	Baseline dod.Verdict
 	// Judge gives the verdict on the task's files as they are now.
-	Judge  func(context.Context) (dod.Verdict, error)
+	Judge func(context.Context) (dod.Verdict, error)
+	// Tidy may be nil. It can change the task's files once the model has ended its turn.
+	Tidy   func(context.Context) error
 	Rounds int
 	// Note tells the model why the task's present changes will not do.
 	Note string

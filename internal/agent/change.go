@@ -10,6 +10,7 @@ import (
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/agent/tools"
+	"github.com/coderunner/code-runner/internal/lack"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -27,6 +28,13 @@ type change struct {
 
 func newChange(o Options, goal Goal, log *loop.Transcript) change {
 	workspace := tools.Workspace{Task: goal.Task, Allowlist: o.Job.Allowlist, CommandTimeout: max(o.Check.Timeout(), minCommandTimeout)}
+	workspace.Advise = func(output string) []string {
+		advice := lack.Advice(output, o.Job.Network == proto.NetworkAll)
+		if advice == "" {
+			return nil
+		}
+		return []string{advice}
+	}
 	return change{job: o.Job, goal: goal, workspace: workspace, log: log}
 }
 
@@ -34,6 +42,7 @@ func (c change) role() loop.Role {
 	return loop.Role{
 		Task:        c.goal.Task,
 		Tools:       c.workspace.Tools(),
+		Tidy:        c.goal.Tidy,
 		Judge:       c.judge,
 		JudgeReply:  c.judgeReply,
 		System:      systemPrompt,
@@ -82,7 +91,9 @@ func forLoop(v dod.Verdict) loop.Verdict {
 	} else {
 		verdict.Fingerprint = fmt.Sprintf("status %d, output %s", v.ExitCode, loop.Stable(v.Excerpt(evidenceBytes)))
 	}
-	if len(v.Failing) > 0 && v.ExitCode != 0 { // after a status of 0, the tests' names do not say why it failed
+	if len(v.Failing) > 0 && v.DoDPassed() {
+		verdict.Summary = "passed the definition of done, but broke " + text.List(v.Failing)
+	} else if len(v.Failing) > 0 && v.ExitCode != 0 { // after a status of 0, the tests' names do not say why it failed
 		verdict.Summary = "failing: " + text.List(v.Failing)
 	} else {
 		verdict.Summary = strings.TrimSuffix(text.FitLine(v.Why, 200), ".")

@@ -34,6 +34,8 @@ func (c change) correction(result loop.Result) *proto.CourseCorrection {
 		advice = c.atLimit(result, result.Shortfall.Limit, result.Shortfall.Error()+".")
 	case result.Stopped == proto.ReasonTimeout:
 		advice = c.atLimit(result, "timeout_seconds", fmt.Sprintf("The job ran out of time after starting %s.", rounds))
+	case best.DoDPassed() && !best.Passed && result.Stopped == "":
+		advice = correction.Regression(proto.StageRounds, "after "+rounds, *best.Regression)
 	case persistent:
 		advice = c.widerAllowlist(proto.ReasonAllowlistTooNarrow, wanted,
 			fmt.Sprintf("%d of %s tried to change %s, which the allowlist does not cover.", trying, rounds, text.List(wanted)))
@@ -145,7 +147,9 @@ func (c change) atLimit(result loop.Result, field, rationale string) *proto.Cour
 		fault.Fix = "say more in prompt or read_context, or name a stronger backend in escalation_chain"
 	}
 	advice.Errors = append(advice.Errors, fault)
-	if best.ExitCode == 0 && best.Why != "" { // the output looks like a pass
+	if best.DoDPassed() && !best.Passed {
+		advice.Rationale += " " + text.Sentence(text.FitLine(best.Why, 500))
+	} else if best.ExitCode == 0 && best.Why != "" { // the output looks like a pass
 		advice.Rationale += " The command exited 0, but " + text.FitLine(best.Why, 500) + "."
 	} else if len(best.Failing) > 0 {
 		advice.Rationale += " Still failing: " + text.List(best.Failing) + "."

@@ -34,13 +34,14 @@ type failure struct {
 	Passed      bool
 	Why, Output string
 	Failing     []string
+	Regressed   bool // the definition of done passes, and the rest is of the regression check
 }
 
 func failureOf(v dod.Verdict, room int) failure {
 	if v.Passed {
 		return failure{Passed: true}
 	}
-	return failure{Why: v.Why, Failing: shortList(v.Failing), Output: strings.TrimSpace(v.Excerpt(min(room/3, maxFailure)))}
+	return failure{Why: v.Why, Failing: shortList(v.Failing), Output: strings.TrimSpace(v.Excerpt(min(room/3, maxFailure))), Regressed: v.DoDPassed()}
 }
 
 // cue ends each prompt in the text format. Without it, small models lose sight
@@ -84,7 +85,10 @@ func (c change) openingPrompt(s loop.Situation) string {
 	data := map[string]any{
 		"Job": c.job, "Note": c.goal.Note, "Failure": now, "Strategy": s.Strategy, "Cue": c.cue(s.Format),
 		"Changed": shortList(changed), "Interrupted": s.Interrupted != nil, "Tried": tried(s),
-		"Paths": writable, "MorePaths": more,
+		"Paths": writable, "MorePaths": more, "Regression": "",
+	}
+	if check := c.job.RegressionCheck; check != nil && !check.Off {
+		data["Regression"] = check.Command
 	}
 	// Each choice of files takes room from those after it.
 	pick := &picker{workspace: c.workspace, room: s.Room - len(now.Output), seen: map[string]bool{}}

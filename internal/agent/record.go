@@ -20,7 +20,7 @@ func records(rounds []*loop.Round) []proto.Round {
 		verdict := verdictOn(r.State, dod.Verdict{ExitCode: -1})
 		record := proto.Round{
 			Round: r.Number, Status: r.Status, Strategy: r.Strategy, Backend: r.Backend,
-			DoDPassed: verdict.Passed, Score: verdict.Score, ExitCode: verdict.ExitCode,
+			DoDPassed: verdict.DoDPassed(), Score: verdict.Score, ExitCode: verdict.ExitCode,
 			ChangedPaths: shortList(r.State.Changed), DeniedPaths: shortList(r.Denied),
 		}
 		if len(rounds)-i <= detailedRounds {

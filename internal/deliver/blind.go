@@ -10,7 +10,6 @@ import (
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/lineage"
-	"github.com/coderunner/code-runner/proto"
 )
 
 // test gives the commit that the branch has its verdict, and records that. A verdict
@@ -32,10 +31,9 @@ func (b Branch) test(ctx context.Context, turn *landing.Turn, out Outcome) (Outc
 
 func (b Branch) testCommit(ctx context.Context, turn *landing.Turn, out Outcome, commit string) (Outcome, error) {
 	if commit != out.Landing.Candidate.Commit {
-		failure, err := b.judgeRewritten(ctx, out, commit)
-		if err != nil || failure != nil {
-			out.Failure = failure
-			return out, err
+		judged, err := b.judgeRewritten(ctx, out, commit)
+		if err != nil || judged.Failure != nil {
+			return judged, err
 		}
 	}
 	blind, err := b.Verifier.BlindTests(ctx, commit)
@@ -43,7 +41,7 @@ func (b Branch) testCommit(ctx context.Context, turn *landing.Turn, out Outcome,
 		return out, err
 	}
 	next := out
-	next.Blind = blind.Summary()
+	next.Blind, next.Flaky = blind.Summary(), blind.Flaky()
 	next.Landing.Verdict, next.Landing.Tested = journal.Failed, commit
 	if blind.Clears(commit) {
 		next.Landing.Verdict = journal.Passed
@@ -55,8 +53,9 @@ func (b Branch) testCommit(ctx context.Context, turn *landing.Turn, out Outcome,
 	return out, fault.At(ctx, fault.VerdictRecorded)
 }
 
-// judgeRewritten runs the definition of done on the commit that a person has made of the candidate.
-func (b Branch) judgeRewritten(ctx context.Context, out Outcome, commit string) (*proto.CourseCorrection, error) {
+// judgeRewritten runs the definition of done and the regression check on the commit that a
+// person has made of the candidate. The Outcome has a Failure if that does not pass.
+func (b Branch) judgeRewritten(ctx context.Context, out Outcome, commit string) (Outcome, error) {
 	b.Progress.Warn(fmt.Sprintf("someone rewrote commit %s as %s before the job had ended, so the checks ran again on that", out.Landing.Candidate.Commit, commit))
 	rewritten, err := b.Verifier.ChangeIn(ctx, commit)
 	var verdict dod.Verdict
@@ -65,15 +64,17 @@ func (b Branch) judgeRewritten(ctx context.Context, out Outcome, commit string) 
 	}
 	why := whyUnfit(err)
 	if err != nil && why == "" {
-		return nil, fmt.Errorf("judge the rewritten commit %.12s: %w", commit, err)
+		return out, fmt.Errorf("judge the rewritten commit %.12s: %w", commit, err)
 	}
 	if verdict.Passed {
-		return nil, nil
+		b.Progress.Warn(verdict.Warnings...)
+		return out, nil
 	}
 	failure := moved(b.Name, fmt.Sprintf("the job's commit, rewritten as %s, no longer passes (%s)", commit, cmp.Or(why, verdict.Why)))
 	failure.Evidence.FailingTests = verdict.Failing
 	failure.Evidence.Output = verdict.Excerpt(excerptBytes)
-	return failure, nil
+	out.Failure, out.Regression = failure, verdict.Regression
+	return out, nil
 }
 
 // record goes from out to next only if the journal takes it, since that write decides

@@ -59,6 +59,7 @@ func (b Branch) recorded(e journal.Entry) Outcome {
 		Candidate: lineage.Candidate{Commit: e.Candidate, JobID: b.JobID, Landed: e.Landed},
 		Verdict:   e.Verdict, Tested: cmp.Or(e.Tested, e.Candidate),
 	}}
+	out.Flaky = e.Flaky
 	if e.Verdict != "" && e.Result != nil {
 		out.Blind = e.Result.BlindTests
 	}
@@ -75,7 +76,17 @@ func (b Branch) inTurns(ctx context.Context, c *contract.Contract, checked verif
 	if err != nil {
 		return out, err
 	}
-	return b.advise(ctx, c, out), nil
+	return b.retest(ctx, b.advise(ctx, c, out))
+}
+
+// retest runs failed blind tests again once the turn is over, so that the revert and
+// other jobs wait for none of it. If they prove flaky, whoever takes the job over must know.
+func (b Branch) retest(ctx context.Context, out Outcome) (Outcome, error) {
+	next, err := retest(ctx, b.Verifier, out)
+	if err != nil || len(next.Flaky) == len(out.Flaky) || next.Landing.Phase() != journal.Reverting {
+		return next, err
+	}
+	return next, b.Record(ctx, next)
 }
 
 // inTurn is one whole turn: land, run the blind tests, and keep or revert. Losing
@@ -153,7 +164,7 @@ func look(ctx context.Context, turn *landing.Turn, out Outcome) (Outcome, error)
 // advise completes the Outcome of a turn that ran to its end, with what the job can do next.
 func (b Branch) advise(ctx context.Context, c *contract.Contract, out Outcome) Outcome {
 	l := out.Landing
-	if out.Passed || l.Fate.OnBranch() {
+	if out.Passed || l.Fate.OnBranch() || len(out.Flaky) > 0 {
 		return out
 	}
 	made := out.Checked.Change()

@@ -5,6 +5,7 @@ package deliver
 import (
 	"context"
 
+	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/journal"
@@ -28,9 +29,15 @@ type Outcome struct {
 	Failure *proto.CourseCorrection // why not, if that is decided
 	Rework  *Rework                 // how the job could go on
 
-	Checked verify.Checked     // the change as last merged
-	Blind   proto.BlindSummary // without Checks if the blind tests have not run
-	Landing Landing            // zero for a patch
+	Checked    verify.Checked     // the change as last merged
+	Regression *dod.Regression    // of a merge or rewrite that did not pass it
+	Blind      proto.BlindSummary // without Checks if the blind tests have not run
+	Flaky      []string           // the blind tests that have shown a check to give both verdicts
+	Landing    Landing            // zero for a patch
+
+	// These come with a failure of the blind tests.
+	failedCommit string // what they ran on
+	fate         string // a sentence on where that leaves the change
 }
 
 // decided reports whether nothing more is to be landed or tested.
@@ -77,23 +84,57 @@ type Patch struct{ Verifier *verify.Verifier }
 
 // Deliver implements [Deliverer].
 func (p Patch) Deliver(ctx context.Context, c *contract.Contract, checked verify.Checked) (Outcome, error) {
-	summary, err := p.Verifier.BlindTestsOfDraft(ctx, checked.Change())
+	out := Outcome{Checked: checked}
+	blind, err := testDraft(ctx, p.Verifier, checked.Change())
 	if err != nil {
-		return Outcome{Checked: checked}, err
+		return out, err
 	}
-	return Outcome{Checked: checked}.judged(c, summary, notApplied), nil
+	return retest(ctx, p.Verifier, out.judged(c, blind, notApplied))
+}
+
+func testDraft(ctx context.Context, v *verify.Verifier, c change.Change) (verify.BlindVerdict, error) {
+	commit, err := v.Draft(c)
+	if err != nil {
+		return verify.BlindVerdict{}, err
+	}
+	return v.BlindTests(ctx, commit)
 }
 
 // judged decides an Outcome by the blind tests of a change of which no commit is to
 // land. If they failed, fate says where that leaves the change.
-func (o Outcome) judged(c *contract.Contract, summary proto.BlindSummary, fate string) Outcome {
-	o.Blind = summary
-	o.Passed = summary.Failed == 0
-	if !o.Passed {
-		o.Failure = blindFailure(summary, fate)
-		o.Rework = blindRework(c, o.Checked.Change(), summary)
+func (o Outcome) judged(c *contract.Contract, blind verify.BlindVerdict, fate string) Outcome {
+	o.Blind, o.Flaky = blind.Summary(), blind.Flaky()
+	o.Passed = blind.Clears(blind.Commit())
+	if o.Passed {
+		return o
+	}
+	o.Rework = blindRework(c, o.Checked.Change(), o.Blind)
+	return o.failedBlind(blind.Commit(), fate)
+}
+
+// failedBlind gives an Outcome the failure that follows from its blind tests. A flaky
+// test says nothing of the change, so no other is tried.
+func (o Outcome) failedBlind(commit, fate string) Outcome {
+	o.failedCommit, o.fate = commit, fate
+	o.Failure = blindFailure(o.Blind, fate)
+	if len(o.Flaky) > 0 {
+		o.Failure, o.Rework = flakyFailure(o.Flaky, fate), nil
 	}
 	return o
+}
+
+// retest runs the blind tests that failed again on the same tree, once nothing of the
+// change stands. That can change the reason for the failure, but never makes it a pass.
+func retest(ctx context.Context, v *verify.Verifier, out Outcome) (Outcome, error) {
+	if out.Rework == nil || !out.Rework.FailedBlind {
+		return out, nil
+	}
+	flaky, err := v.Retest(ctx, out.failedCommit, out.Blind)
+	if err != nil {
+		return out, err
+	}
+	out.Flaky = flaky
+	return out.failedBlind(out.failedCommit, out.fate), nil
 }
 
 // Resume implements [Deliverer]. A patch is never half delivered, so the job starts afresh.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/deliver/landing"
@@ -59,6 +60,26 @@ func blindFailure(summary proto.BlindSummary, fate string) *proto.CourseCorrecti
 		Fix:   "say in the prompt what was missed, or strengthen the check; or give each blind test a hint and raise blind_attempts",
 	}}
 	c.Evidence.FailedBlindTests = names
+	return c
+}
+
+// flakyFailure names only the blind tests, since what they run is secret.
+func flakyFailure(names []string, fate string) *proto.CourseCorrection {
+	c := correction.Flaky(proto.StageBlindTests, "blind_tests", fmt.Sprintf(
+		"A blind test (%s), or a test that it shares with the definition of done, both passed and failed on one tree, so the change has no verdict. %s",
+		text.List(names), fate))
+	c.Evidence.FailedBlindTests = names
+	return c
+}
+
+// mergeFailure says why a change that had passed does not on the branch's new tip.
+func mergeFailure(branch string, verdict dod.Verdict) *proto.CourseCorrection {
+	if verdict.DoDPassed() {
+		return correction.Regression(proto.StageLanding, "once merged onto "+branch+", which moved during the job", *verdict.Regression)
+	}
+	c := moved(branch, "the merged change no longer passes the definition of done")
+	c.Evidence.FailingTests = verdict.Failing
+	c.Evidence.Output = verdict.Excerpt(excerptBytes)
 	return c
 }
 

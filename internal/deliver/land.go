@@ -59,7 +59,7 @@ func (b Branch) landOnTip(ctx context.Context, c *contract.Contract, turn *landi
 
 	merged, err := b.mergeOnto(ctx, c, tip.Commit, checked)
 	if err != nil || merged.Failure != nil {
-		out.Failure, out.Rework = merged.Failure, merged.Rework
+		out.Failure, out.Rework, out.Regression = merged.Failure, merged.Rework, merged.Regression
 		return out, err
 	}
 	out.Checked = merged.Checked
@@ -90,7 +90,7 @@ func (b Branch) checkWayIsClear(ctx context.Context, c *contract.Contract, turn 
 // alreadyThere delivers a change that the branch gained meanwhile. The goal holds,
 // and an empty commit could not be reverted, so it makes none.
 func (b Branch) alreadyThere(ctx context.Context, c *contract.Contract, turn *landing.Turn, out Outcome) (Outcome, error) {
-	summary, err := b.Verifier.BlindTestsOfDraft(ctx, out.Checked.Change())
+	blind, err := testDraft(ctx, b.Verifier, out.Checked.Change())
 	if err == nil {
 		err = turn.Unmoved(ctx)
 	}
@@ -98,7 +98,7 @@ func (b Branch) alreadyThere(ctx context.Context, c *contract.Contract, turn *la
 		return out, err
 	}
 	b.Progress.Warn("the branch gained this very change meanwhile, so there was nothing to land")
-	return out.judged(c, summary, "The branch has the same change from another commit, and that was left alone."), nil
+	return out.judged(c, blind, "The branch has the same change from another commit, and that was left alone."), nil
 }
 
 // push makes out's checked change a commit, records it, and moves the branch to it.
@@ -115,7 +115,7 @@ func (b Branch) push(ctx context.Context, c *contract.Contract, turn *landing.Tu
 			return out, err
 		}
 		if !blind.Clears(commit.Hash()) {
-			return out.judged(c, blind.Summary(), notApplied), nil
+			return out.judged(c, blind, notApplied), nil
 		}
 		next.Blind = blind.Summary()
 		next.Landing.Verdict, next.Landing.Tested = journal.Passed, commit.Hash()

@@ -53,16 +53,17 @@ func (b Branch) mergeAndJudge(ctx context.Context, c *contract.Contract, tip str
 		return b.conflicted(c, checked.Change(), merged), nil
 	}
 
+	merged.Change, err = b.Verifier.Format(ctx, merged.Change)
+	if err != nil {
+		return Outcome{}, err
+	}
 	verdict, err := b.Verifier.JudgeMerged(ctx, merged.Change, checked)
 	if err != nil {
 		return Outcome{}, err
 	}
 	if !verdict.Passed {
-		failure := moved(b.Name, "the merged change no longer passes the definition of done")
-		failure.Evidence.FailingTests = verdict.Failing
-		failure.Evidence.Output = verdict.Excerpt(excerptBytes)
 		const note = "The branch moved while you worked. Your change was merged onto it, and no longer passes."
-		return Outcome{Failure: failure, Rework: &Rework{Change: merged.Change, Note: note}}, nil
+		return Outcome{Failure: mergeFailure(b.Name, verdict), Regression: verdict.Regression, Rework: &Rework{Change: merged.Change, Note: note}}, nil
 	}
 	b.Progress.Warn(verdict.Warnings...)
 	rechecked, err := b.Verifier.Verify(ctx, merged.Change)

@@ -103,7 +103,7 @@ func (b Branch) revert(ctx context.Context, turn *landing.Turn, out Outcome) (Ou
 	case stuck != nil:
 		out.Passed, out.Failure, out.Rework = false, revertFailed(stuck, out.Landing), nil
 	case out.Landing.Phase() == journal.Reverting:
-		out.Failure = blindFailure(out.Blind, describe(b.Name, out))
+		out = out.failedBlind(out.Landing.Tested, describe(b.Name, out))
 	case out.Failure != nil && out.Landing.Candidate.Landed && out.Rework == nil:
 		failure := *out.Failure
 		failure.Rationale += " " + describe(b.Name, out)
@@ -114,10 +114,12 @@ func (b Branch) revert(ctx context.Context, turn *landing.Turn, out Outcome) (Ou
 
 func whyReverted(out Outcome) string {
 	switch {
+	case len(out.Flaky) > 0:
+		return "One of its checks is flaky."
 	case out.Landing.Phase() == journal.Reverting:
 		return "It failed its blind tests."
 	case out.Failure != nil:
-		return "It was rewritten, and no longer passes its definition of done."
+		return "It was rewritten, and no longer passes its checks."
 	case out.Landing.Phase() == journal.Keeping:
 		return "It was rewritten, and was stopped before its checks had passed again."
 	}

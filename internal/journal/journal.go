@@ -28,7 +28,7 @@ type Journal interface {
 }
 
 // Entry is what another process needs to finish a job. It is saved before each
-// push, and holds nothing of the blind tests.
+// push, and holds nothing of the blind tests but their names.
 type Entry struct {
 	Version   int     `json:"version"`
 	Candidate string  `json:"candidate,omitempty"` // a commit that may be on the branch
@@ -36,6 +36,10 @@ type Entry struct {
 	Tested    string  `json:"tested,omitempty"`    // the commit that they ran on; if empty, the candidate
 	Landed    bool    `json:"landed,omitempty"`    // the candidate has been seen on the branch
 	Attempt   int     `json:"attempt"`             // blind attempts that have failed before
+
+	// Flaky names the blind tests that have shown a check to give both verdicts. The
+	// verdict is then Failed, and no blind attempt follows.
+	Flaky []string `json:"flaky,omitempty"`
 
 	Cwd       string `json:"cwd,omitempty"`
 	Repo      string `json:"repo,omitempty"`

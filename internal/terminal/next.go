@@ -25,6 +25,10 @@ func advice(c *proto.CourseCorrection) string {
 	switch {
 	case c.Reason == proto.ReasonBlindTestsFailed:
 		return "Read the blind tests' logs among the files, and put what the change missed into the prompt or the definition of done."
+	case c.Reason == proto.ReasonRegression:
+		return "Say in the prompt what must keep working, or let the job change the tests that are meant to change."
+	case c.Reason == proto.ReasonFlakyCheck:
+		return "Make that test reliable, or leave it out of the check, then run the job again."
 	case c.Reason == proto.ReasonSourceDirty:
 		return "Commit or stash your changes to those paths, then run the job again."
 	case c.Reason == proto.ReasonSandboxUnavailable, c.Reason == proto.ReasonBackendUnavailable:

@@ -116,6 +116,12 @@ func (p *page) checks(r *proto.Result) {
 	case r.Rounds > 0:
 		parts = append(parts, "definition of done not met after "+text.Count(r.Rounds, "round"))
 	}
+	regression := r.RegressionCheck
+	if regression != nil && regression.Passed {
+		parts = append(parts, "regression check passed")
+	} else if regression != nil {
+		parts = append(parts, "regression check failed")
+	}
 	for _, check := range r.BlindTests.Checks {
 		if !check.Passed {
 			failed = append(failed, check.Name)
@@ -128,6 +134,11 @@ func (p *page) checks(r *proto.Result) {
 	p.row(Dim, "checks", strings.Join(parts, "; "))
 	p.row(Dim, "fixed", some(r.FixedTests))
 	p.row(Red, "failed", some(failed))
+	if regression != nil {
+		p.row(Red, "broken", some(regression.Broken))
+		p.row(Dim, "was red", some(regression.AlreadyFailing))
+		p.row(Yellow, "flaky", some(regression.Flaky))
+	}
 }
 
 func (p *page) commit(r *proto.Result) {
@@ -152,7 +163,9 @@ func (p *page) correction(c *proto.CourseCorrection) {
 		p.row(Red, "problem", strings.TrimPrefix(Line(e.Field)+": "+Clean(e.Error), ": "))
 		p.row(Cyan, "  fix", Clean(e.Fix))
 	}
-	p.row(Dim, "failing", some(c.Evidence.FailingTests))
+	if c.Reason != proto.ReasonRegression { // whose tests are listed with the checks
+		p.row(Dim, "failing", some(c.Evidence.FailingTests))
+	}
 	p.row(Dim, "denied", some(c.Evidence.DeniedPaths))
 	p.row(Dim, "dirty", some(c.Evidence.DirtyPaths))
 	p.row(Dim, "conflict", some(c.Evidence.ConflictPaths))
