@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/sandbox"
@@ -26,13 +28,17 @@ type plainStage struct {
 	links []string // to dependency folders
 }
 
+const plainIndex = "index"
+
 func newPlainStage(ctx context.Context, t *Task) (*plainStage, error) {
-	dir, index := t.layer("checkout"), t.layer("index")
+	dir, index := t.layer("checkout"), t.layer(plainIndex)
 	_, err := t.source.populate(ctx, dir, index, "", t.spec.Base, nil)
 	return &plainStage{task: t, dir: dir, git: t.source.mirror.WorkTree(dir, index)}, err
 }
 
 func (s *plainStage) root() string { return s.dir }
+
+func (s *plainStage) index() string { return s.task.layer(plainIndex) }
 
 func (s *plainStage) run(ctx context.Context, cmd sandbox.Command, layers stack, upper string) (sandbox.Output, error) {
 	t := s.task
@@ -152,16 +158,25 @@ func (s *plainStage) lay(layer string) (files []string, err error) {
 		case hostpath.Within(path, ".git/objects"): // git never rewrites one
 			return os.Link(from, to)
 		case hostpath.Within(path, ".git"):
-			return copyFile(from, to)
+			return copyWithTime(from, to)
 		}
 		files = append(files, path)
-		f, err := load(stack{layer}.at(path))
-		if err != nil {
-			return err
-		}
-		return f.store(to)
+		return copyWithTime(from, to)
 	})
 	return files, err
+}
+
+// copyWithTime copies a file or link. Git and make both go by a file's time, so that stays.
+func copyWithTime(from, to string) error {
+	info, err := os.Lstat(from)
+	if err != nil {
+		return err
+	}
+	if err := copyFileOrLink(from, to); err != nil {
+		return err
+	}
+	modified := unix.NsecToTimeval(info.ModTime().UnixNano())
+	return unix.Lutimes(to, []unix.Timeval{modified, modified})
 }
 
 // collect moves what may differ from layers into upper, and restores the base.

@@ -18,7 +18,8 @@ import (
 
 // stage runs a command on a stack of layers, and leaves what it wrote in upper.
 type stage interface {
-	root() string // where commands see the repository
+	root() string  // where commands see the repository
+	index() string // of the checkout that they see as the base
 	run(ctx context.Context, cmd sandbox.Command, layers stack, upper string) (sandbox.Output, error)
 }
 
@@ -26,6 +27,8 @@ type stage interface {
 type overlayStage struct{ task *Task }
 
 func (s overlayStage) root() string { return s.task.source.Root() }
+
+func (s overlayStage) index() string { return s.task.slot.index() }
 
 func (s overlayStage) run(ctx context.Context, cmd sandbox.Command, layers stack, upper string) (sandbox.Output, error) {
 	t := s.task
