@@ -21,7 +21,8 @@ const (
 	stepTest       = "test"
 	stepRegression = "regression"
 
-	outputLimit = 8000
+	outputLimit  = 8000
+	excerptLimit = 1500
 )
 
 // truth is what a plain clone of one commit says, by exit statuses alone.
@@ -37,6 +38,9 @@ type truth struct {
 }
 
 func (t truth) green() bool { return t.Failed == "" }
+
+// excerpt is as much of the output as a terminal should get.
+func (t truth) excerpt() string { return text.Excerpt(t.Output, excerptLimit) }
 
 func (t truth) String() string {
 	switch {

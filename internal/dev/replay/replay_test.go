@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/proto"
 )
 
 func check(t *testing.T, err error) {
@@ -233,7 +234,7 @@ func TestAListsSettingsReachTheJobAndTheClone(t *testing.T) {
 	}
 	data, err := os.ReadFile(filepath.Join(dir, "trials", "math@"+fix, upstreamFix, "job.json"))
 	check(t, err)
-	var sent job
+	var sent proto.Job
 	check(t, json.Unmarshal(data, &sent))
 	if sent.Setup != "touch deps" || sent.Network != "setup" || !maps.Equal(sent.Env, map[string]string{"A": "1", "B": "3"}) ||
 		sent.DefinitionOfDone.Command != test || sent.RegressionCheck.Command != "bash tests/zero.sh" || !sent.ApplyToSource {

@@ -33,7 +33,7 @@ func (l *lab) checkOut(ctx context.Context, h *history) (git.Repo, error) {
 		return source, err
 	}
 	if !prepared.green() {
-		return source, fmt.Errorf("prepare failed in %s, though it works in a clone; run it again:\n%s", dir, prepared.Output)
+		return source, fmt.Errorf("prepare failed in %s, though it works in a clone; run it again:\n%s", dir, prepared.excerpt())
 	}
 	return source, os.WriteFile(done, nil, 0o644)
 }

@@ -97,7 +97,7 @@ func (l *lab) checkUsable(ctx context.Context, h *history, right patch) error {
 	case stepTest:
 	case stepPrepare, stepSetup:
 		before.forget()
-		return unusable(fmt.Sprintf("the clone is %s before the test can run\n%s", before, before.Output))
+		return unusable(fmt.Sprintf("the clone is %s before the test can run\n%s", before, before.excerpt()))
 	default:
 		before.forget()
 		return unusable("its test passes without the fix")
@@ -109,7 +109,7 @@ func (l *lab) checkUsable(ctx context.Context, h *history, right patch) error {
 	if !after.green() {
 		before.forget()
 		after.forget()
-		return unusable(fmt.Sprintf("the clone is %s with the fix\n%s", after, after.Output))
+		return unusable(fmt.Sprintf("the clone is %s with the fix\n%s", after, after.excerpt()))
 	}
 	return nil
 }
@@ -146,28 +146,22 @@ func (l *lab) try(ctx context.Context, h *history, source git.Repo, p patch) (tr
 	return t, os.WriteFile(filepath.Join(t.dir, "clone.log"), []byte(t.truth.String()+"\n\n"+t.truth.Output+"\n"), 0o644)
 }
 
-// job is proto.Job with the field that a build may not know. Such a build ignores it, with a warning.
-type job struct {
-	proto.Job
-	RegressionCheck *proto.Check `json:"regression_check,omitempty"`
-}
-
 // writeJob fills dir with a job and its patch. The job may write any path, so
 // that the verdict has to refuse a wrong patch, and not the allowlist.
 func writeJob(dir, source string, p patch, c commands) (file string, err error) {
 	if err := sandbox.RemoveAll(dir); err != nil {
 		return "", err
 	}
-	j := job{Job: proto.Job{
+	j := proto.Job{
 		TaskID: "replay", Prompt: "Make the failing test pass.",
 		Cwd: source, Allowlist: []string{"."}, Patch: filepath.Join(dir, "change.patch"),
 		DefinitionOfDone: &proto.Check{Command: c.Test, TimeoutSeconds: c.TimeoutSeconds},
 		Setup:            c.Setup, Network: proto.Network(c.Network), Env: c.Env,
 		ApplyToSource: true, AllowNoBlindTests: true, MaxRounds: 1,
 		OutputDir: filepath.Join(dir, "artifacts"),
-	}}
+	}
 	if c.Regression != "" {
-		j.RegressionCheck = &proto.Check{Command: c.Regression, TimeoutSeconds: c.TimeoutSeconds}
+		j.RegressionCheck = &proto.RegressionCheck{Check: proto.Check{Command: c.Regression, TimeoutSeconds: c.TimeoutSeconds}}
 	}
 	file = filepath.Join(dir, "job.json")
 	if err := writeJSON(file, j); err != nil {
