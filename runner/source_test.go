@@ -101,10 +101,6 @@ func TestSourcesThatCannotBeUsedSayWhy(t *testing.T) {
 		"detached HEAD":             func(f *fixture) { f.Git("checkout", "-q", "--detach") },
 		"rebase is in progress":     func(f *fixture) { f.makeClashingBranch(); f.stops("rebase", "side") },
 		"merge is in progress":      func(f *fixture) { f.makeClashingBranch(); f.stops("merge", "side") },
-		"partial clone": func(f *fixture) {
-			f.Git("config", "uploadpack.allowFilter", "true")
-			f.Repo = f.Clone("--filter=blob:none")
-		},
 	} {
 		t.Run(says, func(t *testing.T) {
 			f := newFixture(t, nil)

@@ -40,6 +40,9 @@ func (s *Source) populate(ctx context.Context, dir, index, from, commit string, 
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
+	if err := s.mirror.Complete(ctx, commit); err != nil {
+		return nil, err
+	}
 	tree := s.mirror.WorkTree(dir, index).Set("checkout.workers=0")
 	args := []string{"read-tree", "--reset", "-u", commit}
 	if from != "" {

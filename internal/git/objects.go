@@ -1,6 +1,7 @@
 package git
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -18,6 +19,9 @@ const EmptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 // Objects reads and writes the objects of a bare SHA-1 repository without
 // starting a process. It is safe for concurrent use.
 type Objects struct {
+	// Missing, if set, fetches a tree or a blob that a partial clone lacks.
+	Missing func(plumbing.Hash) error
+
 	dir     string
 	mu      sync.Mutex
 	storage *filesystem.Storage
@@ -34,9 +38,21 @@ func (o *Objects) reopen() {
 	o.storage = filesystem.NewStorage(osfs.New(o.dir), cache.NewObjectLRU(cache.MiByte))
 }
 
-// read hands an object to decode. go-git misses packs that were written after
-// it opened the repository, so a miss opens it again.
+// read hands an object to decode.
 func (o *Objects) read(kind plumbing.ObjectType, hash plumbing.Hash, decode func(plumbing.EncodedObject) error) error {
+	err := o.readPresent(kind, hash, decode)
+	if o.Missing == nil || kind == plumbing.CommitObject || !errors.Is(err, plumbing.ErrObjectNotFound) {
+		return err
+	}
+	if err := o.Missing(hash); err != nil {
+		return err
+	}
+	return o.readPresent(kind, hash, decode)
+}
+
+// readPresent fetches nothing. go-git misses packs that were written after
+// it opened the repository, so a miss opens it again.
+func (o *Objects) readPresent(kind plumbing.ObjectType, hash plumbing.Hash, decode func(plumbing.EncodedObject) error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	encoded, err := o.storage.EncodedObject(kind, hash)
@@ -75,6 +91,11 @@ func (o *Objects) Blob(hash plumbing.Hash) (content []byte, err error) {
 		return err
 	})
 	return content, err
+}
+
+// Has reports whether the repository holds a blob.
+func (o *Objects) Has(hash plumbing.Hash) bool {
+	return o.readPresent(plumbing.BlobObject, hash, func(plumbing.EncodedObject) error { return nil }) == nil
 }
 
 // WriteBlob stores content as it is.

@@ -85,6 +85,9 @@ func (c content) carrier(ctx context.Context, undo mirror.Merged, since string) 
 		return "", err
 	}
 	tip := undo.Change.Base().Commit
+	if err := c.mirror.CompleteFolders(ctx, tip, since); err != nil {
+		return "", err
+	}
 	suspects, err := c.mirror.Git().With("GIT_LITERAL_PATHSPECS=1").Run(ctx,
 		append([]string{"rev-list", "--reverse", "--topo-order", tip, "^" + since, "--"}, undo.Change.Paths()...)...)
 	if err != nil {

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,6 +45,9 @@ func (m *Mirror) filters() map[string]filter {
 	}
 	return filters
 }
+
+// FilterNames lists the filters in the user's config, but for that of Git LFS.
+func (m *Mirror) FilterNames() []string { return slices.Sorted(maps.Keys(m.filters())) }
 
 // HasFilter reports whether the user's config says how to store a file through a filter.
 func (m *Mirror) HasFilter(name string) bool {

@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -91,9 +90,6 @@ func (m *Mirror) trackedHooks(hash string) []string {
 	}
 	return found
 }
-
-// HasCommitHooks reports whether committing in the source would run a hook.
-func (m *Mirror) HasCommitHooks(context.Context) bool { return len(m.installedHooks()) > 0 }
 
 // withoutHooks switches off by name each hook that the source sets in config. Git
 // 2.54 runs such hooks, and has no switch for a whole event.

@@ -29,6 +29,9 @@ const usageError = 129
 // mergeTrees has git merge with no checkout. It returns a tree, and the paths that
 // have conflicts in it.
 func (m *Mirror) mergeTrees(ctx context.Context, trees sides, drivers drivers) (tree string, conflicts []string, err error) {
+	if err := m.Complete(ctx, trees.base, trees.tip, trees.change); err != nil {
+		return "", nil, err
+	}
 	r, err := m.mergeRepo(trees, drivers)
 	if err != nil {
 		return "", nil, err
@@ -106,7 +109,8 @@ func (m *Mirror) mergeRepo(trees sides, drivers drivers) (git.Repo, error) {
 		_ = os.RemoveAll(dir)
 		return git.Repo{}, fmt.Errorf("lay out the attributes: %w", err)
 	}
-	return git.Repo{Dir: dir}.With("GIT_DIR="+filepath.Join(dir, ".git"), "GIT_WORK_TREE="+dir, "GIT_OBJECT_DIRECTORY="+filepath.Join(m.dir, "objects")), nil
+	return git.Repo{Dir: dir}.With("GIT_DIR="+filepath.Join(dir, ".git"), "GIT_WORK_TREE="+dir, "GIT_OBJECT_DIRECTORY="+filepath.Join(m.dir, "objects")).
+		Set(m.ruleSettings()...).Set(m.filtersOff()...), nil
 }
 
 // layOut writes the files of a mergeRepo.

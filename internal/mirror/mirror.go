@@ -33,8 +33,10 @@ type Mirror struct {
 	Source  Source
 	Objects *git.Objects
 
-	dir      string
-	settings func() []git.Setting // of the user's git config
+	dir           string
+	settings      func() []git.Setting // of the user's git config
+	ownAttributes func() string
+	partial       bool // it may lack the files of some commits
 }
 
 // Open returns the mirror of source that is kept in dir, and creates it if it
@@ -46,6 +48,10 @@ func Open(ctx context.Context, dir string, source Source) (*Mirror, error) {
 	}
 	if err := m.linkRules(); err != nil {
 		return nil, fmt.Errorf("give the mirror the ignore rules and attributes of %s: %w", source.Name, err)
+	}
+	m.partial = source.Common != "" && (isPartial(source.Common) || isPartial(dir))
+	if m.partial {
+		m.Objects.Missing = m.fetchMissing(ctx)
 	}
 	m.readSettings(ctx)
 	return m, nil
@@ -123,7 +129,7 @@ func (m *Mirror) workTree(dir, index string) git.Repo {
 }
 
 // Fetch brings in the commit that a ref of the source was seen to have, unless
-// the mirror has it whole already. It returns the commit that it now has for
+// the mirror has it already. It returns the commit that it now has for
 // that ref, which may be a newer one. A ref may also be a commit's hash.
 func (m *Mirror) Fetch(ctx context.Context, ref, seen string) (string, error) {
 	if m.fetched(ref) == seen {
@@ -137,7 +143,11 @@ func (m *Mirror) Fetch(ctx context.Context, ref, seen string) (string, error) {
 	if m.fetched(ref) == seen {
 		return seen, nil
 	}
-	_, err = m.contact(ctx, m.Git(), fetchTimeout, fetchArgs("--update-shallow", remote, "+"+ref+":"+fetchedRef(ref))...)
+	if m.partial {
+		err = m.fetchCommits(ctx, ref)
+	} else {
+		_, err = m.contact(ctx, m.Git(), fetchTimeout, fetchArgs("--update-shallow", remote, "+"+ref+":"+fetchedRef(ref))...)
+	}
 	return m.fetched(ref), err
 }
 

@@ -26,6 +26,9 @@ func (e *PatchError) Error() string {
 
 // Patch returns what git apply needs to turn one commit or tree into another.
 func (m *Mirror) Patch(ctx context.Context, from, to string) ([]byte, proto.Diffstat, error) {
+	if err := m.Complete(ctx, from, to); err != nil {
+		return nil, proto.Diffstat{}, err
+	}
 	out, err := m.Git().Feed(ctx, nil, "diff-tree", "-r", "--numstat", "--patch", "--binary", "--full-index", from, to)
 	if err != nil {
 		return nil, proto.Diffstat{}, fmt.Errorf("make a patch: %w", err)
@@ -70,6 +73,9 @@ func (m *Mirror) Patched(ctx context.Context, base string, patches [][]byte) (st
 
 // editTree reads a tree into an index of its own, and returns the tree that edit leaves there.
 func (m *Mirror) editTree(ctx context.Context, tree string, edit func(index git.Repo) error) (string, error) {
+	if err := m.Complete(ctx, tree); err != nil {
+		return "", err
+	}
 	dir, err := os.MkdirTemp(m.dir, "patch-")
 	if err != nil {
 		return "", fmt.Errorf("make a folder for an index: %w", err)

@@ -27,6 +27,7 @@ func (m *Mirror) readSettings(ctx context.Context) {
 		settings, _ := r.Settings(context.WithoutCancel(ctx), settingKeys)
 		return settings
 	})
+	m.ownAttributes = sync.OnceValue(m.readOwnAttributes)
 	go m.settings()
 }
 
@@ -93,7 +94,9 @@ func (m *Mirror) linkRules() error {
 
 // OwnAttributes returns the text of the attributes that the user keeps outside the
 // source's commits. A checkout that was made under another text may be out of date.
-func (m *Mirror) OwnAttributes() string {
+func (m *Mirror) OwnAttributes() string { return m.ownAttributes() }
+
+func (m *Mirror) readOwnAttributes() string {
 	global, set := m.pathSetting("core.attributesfile")
 	if xdg := os.Getenv("XDG_CONFIG_HOME"); !set && xdg != "" {
 		global = filepath.Join(xdg, "git", "attributes")

@@ -84,9 +84,6 @@ func locatePath(ctx context.Context, path string) (Source, error) {
 	if format != "sha1" {
 		return Source{}, errSHA256(source.Name)
 	}
-	if promised, _ := filepath.Glob(filepath.Join(common, "objects", "pack", "*.promisor")); len(promised) > 0 {
-		return Source{}, problem.New(Unusable, "use a full or shallow clone, or give its URL in repo", "%s is a partial clone, which is not supported", source.Name)
-	}
 	if root != "" && dir != root {
 		source.Dir, err = filepath.Rel(root, dir)
 		return source, err

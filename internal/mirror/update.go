@@ -50,6 +50,9 @@ func (m *Mirror) Update(ctx context.Context, u Update) (warning string, err erro
 		if err := m.checkAncestry(u); err != nil {
 			return "", err
 		}
+		if err := m.Complete(ctx, u.Commit); err != nil {
+			return "", err
+		}
 		if err := m.sendLargeFiles(ctx, u.Commit); err != nil {
 			return "", fmt.Errorf("send the Git LFS files: %w", err)
 		}
