@@ -3,22 +3,24 @@ package worktree
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
-
-	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
 )
 
-// Changes stores the task's change in the mirror, as git itself would: with the
-// line endings and filters that .gitattributes asks for.
+// Changes stores the task's change in the mirror, as git add would: with the line
+// endings, encodings and filters that the attributes ask for.
 func (t *Task) Changes(ctx context.Context) ([]git.Change, error) {
 	if err := t.sync(); err != nil {
 		return nil, err
 	}
-	var changes []git.Change
+	conversions, err := t.conversions(ctx, t.changedFile, t.editedPaths())
+	if err != nil {
+		return nil, err
+	}
+	var changes, ordinary []git.Change
 	for _, path := range t.editedPaths() {
 		old, err := t.source.mirror.Objects.Lookup(t.baseTree, path)
 		if err != nil {
@@ -27,82 +29,75 @@ func (t *Task) Changes(ctx context.Context) ([]git.Change, error) {
 		if old.IsDir() {
 			old = git.Entry{}
 		}
-		changes = append(changes, git.Change{Path: path, Old: old})
+		change, f, c := git.Change{Path: path, Old: old}, t.edits[path], conversions[path]
+		switch {
+		case f.deleted():
+		case !f.isRegular() || !c.isUsers() && !c.fromBase:
+			ordinary = append(ordinary, change)
+			continue
+		case old.IsRegular() && f.content == t.original(path).content:
+			change.New = git.Entry{Mode: f.mode, Hash: old.Hash}
+		default:
+			hash, err := t.clean(ctx, c, f.content)
+			if err != nil {
+				return nil, fmt.Errorf("store %s: %w", path, err)
+			}
+			change.New = git.Entry{Mode: f.mode, Hash: hash}
+		}
+		changes = append(changes, change)
 	}
-
-	store := t.storeRaw
-	if attributes := t.attributeFiles(t.editedPaths()); len(attributes) > 0 {
-		store = func(changes []git.Change) error { return t.storeFiltered(ctx, changes, attributes) }
-	}
-	if err := store(changes); err != nil {
+	if err := t.store(ctx, ordinary); err != nil {
 		return nil, fmt.Errorf("store the change: %w", err)
 	}
-	return slices.DeleteFunc(changes, func(c git.Change) bool { return c.Old == c.New }), nil
+	changes = slices.DeleteFunc(append(changes, ordinary...), func(c git.Change) bool { return c.Old == c.New })
+	slices.SortFunc(changes, func(a, b git.Change) int { return strings.Compare(a.Path, b.Path) })
+	return changes, nil
 }
 
-// attributeFiles lists the .gitattributes files that bear on paths.
-func (t *Task) attributeFiles(paths []string) []string {
-	return slices.DeleteFunc(git.AttributeFiles(paths), func(file string) bool { return !t.unmasked().at(file).isFile() })
-}
-
-// filterTree makes a work tree that holds only some of the task's files, in which
-// git can apply their attributes. The caller calls remove when done.
-func (t *Task) filterTree(paths []string) (tree git.Repo, remove func(), err error) {
-	dir, err := os.MkdirTemp(t.dir, "filter-")
-	if err != nil {
-		return git.Repo{}, nil, err
+// store sets the New of changes that need none of the user's filters. It starts git
+// only if there are attributes or settings that could alter a file.
+func (t *Task) store(ctx context.Context, changes []git.Change) error {
+	m := t.source.mirror
+	rules := ruleFiles(t.changedFile, attributesFile, git.Paths(changes))
+	hasCRLF := func(change git.Change) bool { return strings.Contains(t.edits[change.Path].content, "\r\n") }
+	if len(changes) > 0 && t.attributesText(rules) != "" || m.NormalizesLineEnds() && slices.ContainsFunc(changes, hasCRLF) {
+		return t.storeByGit(ctx, changes, rules)
 	}
-	remove = func() { _ = os.RemoveAll(dir) }
-	tree = t.source.mirror.WorkTree(filepath.Join(dir, "files"), filepath.Join(dir, "index"))
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		f, err := load(t.unmasked().at(path))
-		if err == nil {
-			err = f.store(filepath.Join(tree.Dir, path))
-		}
-		if err != nil {
-			remove()
-			return git.Repo{}, nil, fmt.Errorf("copy %s: %w", path, err)
-		}
-	}
-	return tree, remove, nil
-}
-
-func (t *Task) storeRaw(changes []git.Change) error {
 	for i, change := range changes {
-		if f := t.edits[change.Path]; !f.deleted() {
-			hash, err := t.source.mirror.Objects.WriteBlob([]byte(f.content))
-			if err != nil {
-				return err
-			}
-			changes[i].New = git.Entry{Mode: f.mode, Hash: hash}
+		f := t.edits[change.Path]
+		hash, err := m.Objects.WriteBlob([]byte(f.content))
+		if err != nil {
+			return err
 		}
+		changes[i].New = git.Entry{Mode: f.mode, Hash: hash}
 	}
 	return nil
 }
 
-// storeFiltered has git add the edits in a work tree that holds only them and
-// their attributes.
-func (t *Task) storeFiltered(ctx context.Context, changes []git.Change, attributes []string) error {
-	var written []string
+// storeByGit has git add the edits in a work tree that holds only them and their attributes.
+func (t *Task) storeByGit(ctx context.Context, changes []git.Change, rules map[string]file) error {
+	files := maps.Clone(rules)
 	var originals []git.Change // text=auto depends on what the index held
 	for _, change := range changes {
-		if !t.edits[change.Path].deleted() {
-			written = append(written, change.Path)
-			originals = append(originals, git.Change{Path: change.Path, New: change.Old})
-		}
+		files[change.Path] = t.edits[change.Path]
+		originals = append(originals, git.Change{Path: change.Path, New: change.Old})
 	}
-	tree, remove, err := t.filterTree(slices.Concat(written, attributes))
+	s, err := t.newSketch(files)
 	if err != nil {
 		return err
 	}
-	defer remove()
-	if _, err := tree.Feed(ctx, git.IndexInfo(originals), "update-index", "-z", "--index-info"); err != nil {
+	defer s.remove()
+	r := t.gitIn(s)
+	if t.source.mirror.NormalizesLineEnds() {
+		r = r.Set("core.autocrlf=input")
+	}
+	if _, err := r.Feed(ctx, git.IndexInfo(originals), "update-index", "-z", "--index-info"); err != nil {
 		return err
 	}
-	if _, err := tree.Feed(ctx, git.JoinZ(written), "update-index", "--add", "-z", "--stdin"); err != nil {
+	if _, err := r.Feed(ctx, git.JoinZ(git.Paths(changes)), "update-index", "--add", "-z", "--stdin"); err != nil {
 		return t.source.explainCheckout(err)
 	}
-	index, err := git.ReadIndex(ctx, tree, nil)
+	index, err := git.ReadIndex(ctx, r, nil)
 	for i, change := range changes {
 		changes[i].New = index[change.Path].Entry
 	}
@@ -133,54 +128,51 @@ func (t *Task) Load(ctx context.Context, changes []git.Change) error {
 }
 
 func (t *Task) add(ctx context.Context, changes []git.Change) error {
-	var regular []git.Change
-	for _, change := range changes {
-		f := file{mode: change.New.Mode}
-		if f.mode == filemode.Deprecated {
-			f.mode = filemode.Regular
-		}
-		if change.New.Exists() {
-			content, err := t.source.mirror.Objects.Blob(change.New.Hash)
-			if err != nil {
-				return fmt.Errorf("load %s: %w", change.Path, err)
-			}
-			f.content = string(content)
-		}
-		if change.New.IsRegular() {
-			regular = append(regular, change)
-		}
-		t.put(change.Path, f)
-	}
-	if err := t.sync(); err != nil {
-		return err
-	}
-	if err := t.loadFiltered(ctx, regular); err != nil {
-		return fmt.Errorf("apply .gitattributes to the change: %w", err)
-	}
-	return nil
-}
-
-// loadFiltered gives files the line endings and filters that their attributes ask for, if they have any.
-func (t *Task) loadFiltered(ctx context.Context, changes []git.Change) error {
-	attributes := t.attributeFiles(git.Paths(changes))
-	if len(attributes) == 0 {
-		return nil
-	}
-	tree, remove, err := t.filterTree(attributes)
+	stored, err := t.storedWrites(changes)
 	if err != nil {
 		return err
 	}
-	defer remove()
-	if _, err := tree.Feed(ctx, git.IndexInfo(changes), "update-index", "-z", "--index-info"); err != nil {
+	for path, w := range stored {
+		t.put(path, w.file)
+	}
+	regular := slices.DeleteFunc(slices.Clone(changes), func(change git.Change) bool { return !change.New.IsRegular() })
+	if err := t.checkOutChanges(ctx, regular); err != nil {
+		return fmt.Errorf("apply .gitattributes to the change: %w", err)
+	}
+	return t.sync()
+}
+
+// checkOutChanges gives files the line endings, encodings and filters that their attributes ask for, if they have any.
+func (t *Task) checkOutChanges(ctx context.Context, changes []git.Change) error {
+	conversions, err := t.conversions(ctx, t.changedFile, git.Paths(changes))
+	if err != nil {
 		return err
 	}
-	if _, err := tree.Run(ctx, "checkout-index", "--all", "--force"); err != nil {
+	rules := ruleFiles(t.changedFile, attributesFile, git.Paths(changes))
+	if len(changes) == 0 || len(conversions) == 0 && t.attributesText(rules) == "" {
+		return nil
+	}
+	s, err := t.newSketch(rules)
+	if err != nil {
+		return err
+	}
+	defer s.remove()
+	if _, err := t.gitIn(s).Feed(ctx, git.IndexInfo(changes), "update-index", "-z", "--index-info"); err != nil {
+		return err
+	}
+	if _, err := t.gitIn(s).Run(ctx, "checkout-index", "--all", "--force"); err != nil {
 		return t.source.explainCheckout(err)
 	}
 	for _, change := range changes {
-		f, err := load(stack{tree.Dir}.at(change.Path))
+		f, err := load(stack{s.files()}.at(change.Path))
+		if c := conversions[change.Path]; err == nil && (c.isUsers() || c.fromBase) {
+			f, err = t.loadFiltered(ctx, c, change, f)
+		}
 		if err != nil {
 			return err
+		}
+		if conversions[change.Path].filter != "" {
+			t.intake.smudged[change] = f.hash() != change.New.Hash
 		}
 		t.put(change.Path, f)
 	}

@@ -1,8 +1,12 @@
 package worktree
 
 import (
+	"context"
 	"encoding/binary"
+	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/git"
 )
 
 // headBytes is how much of a file tells its kind. Git looks as far for a NUL.
@@ -78,4 +82,51 @@ func isCOFF(head string) bool {
 // isPythonBytecode looks for a version that ends in CRLF, and for the flags of PEP 552.
 func isPythonBytecode(head string) bool {
 	return holdsAt(head, 2, "\r\n") && holdsAt(head, 5, "\x00\x00\x00") && head[4] <= 3
+}
+
+// refuseCompiled leaves out what a compiler wrote. A stale program can pass a test that its source would fail.
+func (t *Task) refuseCompiled(ctx context.Context, fresh writes, refusals map[string]*DeniedError) {
+	named := t.spec.Allow.Named()
+	for at, w := range fresh {
+		if refusal := refusals[at]; refusal != nil && !refusal.Widenable || slices.Contains(named, at) {
+			continue
+		}
+		if kind := compiledKind(w.head()); kind != "" && !t.wasThere(at, fresh) && len(t.originals(ctx, w)) == 0 {
+			refusals[at] = t.byProduct(at, "it is "+kind+", and what a compiler writes is kept only if the allowlist names that very path")
+		}
+	}
+}
+
+// wasThere reports whether a write only moves a file of the change's tree, or gives it another mode.
+func (t *Task) wasThere(at string, fresh writes) bool {
+	f, err := fresh[at].load()
+	if err != nil {
+		return false
+	}
+	for from, w := range fresh {
+		if (from == at || w.deletes() && t.tracked().at(from).size == fresh[at].size()) && t.changedFile(from).content == f.content {
+			return true
+		}
+	}
+	return false
+}
+
+// originals lists the base's files of which a write is a copy. It may miss some.
+func (t *Task) originals(ctx context.Context, w write) []string {
+	f, err := w.load()
+	if err != nil {
+		return nil
+	}
+	hash := f.hash()
+	if !t.source.mirror.Objects.Has(hash) { // which spares nearly every write the listing
+		return nil
+	}
+	index, _ := git.ReadIndex(ctx, t.source.git(t.slot), nil)
+	var paths []string
+	for at, entry := range index {
+		if entry.Hash == hash {
+			paths = append(paths, at)
+		}
+	}
+	return paths
 }

@@ -15,24 +15,31 @@ import (
 
 // Doubts returns warnings about stored changes to the task's base, and about what was
 // kept out of them. It reads only those files and the folders on the way to them.
-func (t *Task) Doubts(_ context.Context, files []git.Change) ([]string, error) {
-	binaries, err := t.newBinaries(files)
+func (t *Task) Doubts(ctx context.Context, files []git.Change) ([]string, error) {
+	stored, err := t.storedWrites(files)
 	if err != nil {
-		return nil, fmt.Errorf("look for new binary files: %w", err)
+		return nil, err
 	}
-	var doubts []string
-	if len(binaries) > 0 {
+	conversions, err := t.conversions(ctx, t.treeWith(stored), git.Paths(files))
+	if err != nil {
+		return nil, err
+	}
+	doubts, err := t.filterDoubts(ctx, files, conversions)
+	if err != nil {
+		return nil, fmt.Errorf("look at the filtered files: %w", err)
+	}
+	if binaries := t.newBinaries(files, stored, conversions); len(binaries) > 0 {
 		doubts = append(doubts, "the change adds binary files, which no diff shows: "+text.List(t.source.Relative(binaries)))
 	}
 	if clashes := t.caseClashes(files); len(clashes) > 0 {
 		doubts = append(doubts, "these names differ only in case or in how an accent is encoded, so macOS or Windows cannot check out both: "+text.List(clashes))
 	}
-	return append(doubts, t.intakeDoubts(files)...), nil
+	return doubts, nil
 }
 
 // newBinaries lists the added files that are binary. It leaves out those that were only
-// moved, those that the allowlist names, and text that a filter has encrypted.
-func (t *Task) newBinaries(files []git.Change) ([]string, error) {
+// moved, those that the allowlist names, and those that a filter stores.
+func (t *Task) newBinaries(files []git.Change, stored writes, conversions map[string]conversion) []string {
 	moved := map[git.Entry]bool{}
 	for _, change := range files {
 		moved[change.Old] = true
@@ -43,15 +50,12 @@ func (t *Task) newBinaries(files []git.Change) ([]string, error) {
 		if change.Old.Exists() || !change.New.IsRegular() || moved[change.New] || slices.Contains(named, change.Path) {
 			continue
 		}
-		content, err := t.unfiltered(change)
-		if err != nil {
-			return nil, err
-		}
-		if isBinary(text.ByMark([]byte(content)).Decode([]byte(content[:min(len(content), headBytes)]))) {
+		head := []byte(stored[change.Path].head())
+		if isBinary(text.ByMark(head).Decode(head)) && conversions[change.Path].filter == "" {
 			binaries = append(binaries, change.Path)
 		}
 	}
-	return binaries, nil
+	return binaries
 }
 
 // caseClashes lists, in pairs, each new file or folder and a name beside it that is

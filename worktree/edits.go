@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
@@ -22,6 +23,15 @@ type file struct {
 }
 
 func (f file) deleted() bool { return f.mode == filemode.Empty }
+
+func (f file) isRegular() bool { return f.mode == filemode.Regular || f.mode == filemode.Executable }
+
+// hash is what git would call the content, if it stored it as it is.
+func (f file) hash() plumbing.Hash {
+	return plumbing.ComputeHash(plumbing.BlobObject, []byte(f.content))
+}
+
+func regular(content string) file { return file{mode: filemode.Regular, content: content} }
 
 // load reads a node. A folder, like nothing, is the zero file.
 func load(n node) (file, error) {
@@ -59,16 +69,18 @@ func (f file) store(host string) error {
 // Snapshot is a task's change at one moment. The zero Snapshot is no change.
 type Snapshot struct {
 	edits map[string]file
+	held  map[string]file // never changed in place
 }
 
 // Equal reports whether two snapshots hold the same change.
 func (s Snapshot) Equal(other Snapshot) bool { return maps.Equal(s.edits, other.edits) }
 
 // Snapshot returns the change as it is now.
-func (t *Task) Snapshot() Snapshot { return Snapshot{edits: maps.Clone(t.edits)} }
+func (t *Task) Snapshot() Snapshot { return Snapshot{edits: maps.Clone(t.edits), held: t.held} }
 
 // Restore puts the change back as it was.
 func (t *Task) Restore(s Snapshot) {
+	t.held = s.held
 	if maps.Equal(t.edits, s.edits) {
 		return
 	}
@@ -85,11 +97,19 @@ func (t *Task) editedPaths() []string { return slices.Sorted(maps.Keys(t.edits))
 // put records an edit that has been allowed. One that restores the base is none.
 func (t *Task) put(path string, f file) {
 	t.stale = true
-	if original, err := load(t.base().at(path)); err == nil && original == f {
+	if t.original(path) == f && (!f.deleted() || !t.base().at(path).isFile()) {
 		delete(t.edits, path)
 	} else {
 		t.edits[path] = f
 	}
+}
+
+// original is the base's file as commands see it. One that is too large to read is the zero file.
+func (t *Task) original(path string) file {
+	if plain, revealed := t.intake.revealed[path]; revealed {
+		return plain
+	}
+	return t.baseFile(path)
 }
 
 // room is how many more bytes the change may take, not counting path's own.
@@ -122,7 +142,10 @@ func (t *Task) writeEdits() error {
 	if err := os.Mkdir(layer, 0o755); err != nil {
 		return err
 	}
-	for path, f := range t.edits {
+	files := map[string]file{}
+	maps.Copy(files, t.intake.revealed)
+	maps.Copy(files, t.edits)
+	for path, f := range files {
 		if !f.deleted() {
 			if err := f.store(filepath.Join(layer, path)); err != nil {
 				return err

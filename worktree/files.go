@@ -21,8 +21,10 @@ import (
 )
 
 var (
-	errOutside = errors.New("it leads outside the worktree")
-	errFolder  = errors.New("it is a folder")
+	errOutside       = errors.New("it leads outside the worktree")
+	errFolder        = errors.New("it is a folder")
+	errUnreadable    = errors.New("it cannot be read")
+	errLinkedModules = errors.New("git refuses to check out a link of that name")
 )
 
 // Read returns a file as commands see it. A hidden file does not exist.
@@ -54,18 +56,22 @@ func (t *Task) Write(ctx context.Context, name string, content []byte) error {
 	if n.isDir() {
 		return &fs.PathError{Op: "write", Path: name, Err: errFolder}
 	}
-	if err := t.permit(ctx, path); err != nil {
-		return err
-	}
-	if why := t.misfit(path, int64(len(content))); why != nil {
+	if why := t.misfit(path, int64(len(content))); why != nil && t.writable(path) {
 		return &fs.PathError{Op: "write", Path: name, Err: why}
 	}
-	f := file{mode: filemode.Regular, content: string(content)}
+	f := regular(string(content))
 	if n.mode&0o100 != 0 {
 		f.mode = filemode.Executable
 	}
-	t.put(path, f)
-	return nil
+	return t.takeOne(ctx, path, f)
+}
+
+func (t *Task) takeOne(ctx context.Context, path string, f file) error {
+	refusals, err := t.take(ctx, writes{path: {file: f}}, byFileTool)
+	if refusal := refusals[path]; refusal != nil {
+		return refusal
+	}
+	return err
 }
 
 // Delete removes a file or link. It returns a [DeniedError] unless the path may
@@ -75,16 +81,12 @@ func (t *Task) Delete(ctx context.Context, name string) error {
 	switch {
 	case err != nil:
 		return t.denyUnresolved(name, err)
-	case !n.exists():
+	case !n.exists() && t.held[path].deleted():
 		return &fs.PathError{Op: "delete", Path: name, Err: fs.ErrNotExist}
 	case n.isDir():
 		return &fs.PathError{Op: "delete", Path: name, Err: errFolder}
 	}
-	if err := t.permit(ctx, path); err != nil {
-		return err
-	}
-	t.put(path, file{})
-	return nil
+	return t.takeOne(ctx, path, file{})
 }
 
 func (t *Task) denyUnresolved(name string, err error) error {

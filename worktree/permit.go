@@ -3,7 +3,6 @@ package worktree
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -11,40 +10,84 @@ import (
 	"github.com/coderunner/code-runner/internal/git"
 )
 
-// DeniedError is a write that the task's contract forbids.
+// DeniedError is a write that cannot be part of the task's change.
 type DeniedError struct {
 	Path, Why string
 
 	// Widenable means that a wider allowlist would let the write through.
 	Widenable bool
+
+	// ByProduct means that the file is one that commits leave out, such as an ignored
+	// one. To write it is no breach of the contract.
+	ByProduct bool
 }
 
 func (e *DeniedError) Error() string { return fmt.Sprintf("cannot write %s: %s", e.Path, e.Why) }
 
-// permit returns a DeniedError unless a path from the root may be written.
-func (t *Task) permit(ctx context.Context, path string) error {
-	refusals, err := t.refusals(ctx, []string{path})
-	if denied := refusals[path]; denied != nil {
-		return denied
-	}
-	return err
+func (t *Task) deny(path, why string) *DeniedError {
+	return &DeniedError{Path: t.relative(path), Why: why}
 }
 
-// Refusals says which of a change's files the task could not have written, in their order.
+func (t *Task) byProduct(path, why string) *DeniedError {
+	return &DeniedError{Path: t.relative(path), Why: why, ByProduct: true}
+}
+
+// Refusals says which of a stored change's files the task could not have written, in their order.
 func (t *Task) Refusals(ctx context.Context, changes []git.Change) ([]*DeniedError, error) {
-	refusals, err := t.refusals(ctx, git.Paths(changes))
+	writes, err := t.storedWrites(changes)
+	if err != nil {
+		return nil, err
+	}
+	// The change is judged by itself, whatever a model has in hand.
+	defer t.Restore(t.Snapshot())
+	t.Restore(Snapshot{})
+	refusals, err := t.refusePaths(ctx, writes)
+	if err != nil {
+		return nil, err
+	}
+	conversions, err := t.conversions(ctx, t.treeWith(writes), git.Paths(changes))
 	if err != nil {
 		return nil, err
 	}
 	var denied []*DeniedError
 	for _, change := range changes {
+		refusal := refusals[change.Path]
 		if isSubmodule(change) {
-			denied = append(denied, t.deniedSubmodule(change))
-		} else if refusal := refusals[change.Path]; refusal != nil {
+			refusal = t.deniedSubmodule(change)
+		} else if refusal == nil || refusal.Widenable {
+			why, err := t.whyNotStored(ctx, conversions[change.Path], change)
+			if err != nil {
+				return nil, err
+			}
+			if why != "" {
+				refusal = t.deny(change.Path, why)
+			}
+		}
+		if refusal != nil {
 			denied = append(denied, refusal)
 		}
 	}
 	return denied, nil
+}
+
+// storedWrites reads changes from the mirror, as they are stored.
+func (t *Task) storedWrites(changes []git.Change) (writes, error) {
+	all := writes{}
+	for _, change := range changes {
+		f := file{mode: change.New.Mode}
+		if f.mode == filemode.Deprecated {
+			f.mode = filemode.Regular
+		}
+		if change.New.Exists() && !isSubmodule(change) {
+			content, err := t.source.mirror.Objects.Blob(change.New.Hash)
+			if err != nil {
+				return nil, fmt.Errorf("load %s: %w", change.Path, err)
+			}
+			f.content = string(content)
+		}
+		all[change.Path] = write{file: f}
+	}
+	return all, nil
 }
 
 func isSubmodule(change git.Change) bool {
@@ -52,60 +95,91 @@ func isSubmodule(change git.Change) bool {
 }
 
 func (t *Task) deniedSubmodule(change git.Change) *DeniedError {
-	return &DeniedError{Path: t.relative(change.Path), Why: "it is a submodule"}
+	return t.deny(change.Path, "it is a submodule")
 }
 
-// refusals says which of paths may not be written, and why. It is the one
-// place that decides, for file tools, commands and patches alike.
+// refusals is refusePaths for writes whose content is not at hand.
 func (t *Task) refusals(ctx context.Context, paths []string) (map[string]*DeniedError, error) {
-	refusals := map[string]*DeniedError{}
-	refuse := func(path, why string) { refusals[path] = &DeniedError{Path: t.relative(path), Why: why} }
-	var untracked []string
+	all := writes{}
 	for _, path := range paths {
-		dependency, _ := t.dependencyAt(path)
-		switch {
-		case !storable(path):
-			refuse(path, "git cannot store a file of that name")
-		case t.spec.Hidden.Allows(path):
-			refuse(path, "the job reserves that path")
-		case t.inSubmodule(path):
-			refuse(path, "it belongs to a submodule")
-		case dependency != nil:
-			refuse(path, whyIgnored)
-		case !t.base().at(path).isFile():
+		all[path] = write{file: regular("")}
+	}
+	return t.refusePaths(ctx, all)
+}
+
+// refusePaths says which of some writes may not be made because of their paths, and why.
+// It is the one place that decides, for file tools, commands and patches alike.
+func (t *Task) refusePaths(ctx context.Context, all writes) (map[string]*DeniedError, error) {
+	refusals := map[string]*DeniedError{}
+	var untracked, links []string
+	for path, w := range all {
+		_, edited := t.edits[path]
+		if refusal := t.unreachable(path); refusal != nil {
+			refusals[path] = refusal
+		} else if !t.base().at(path).isFile() && (!w.deletes() || !edited) {
 			untracked = append(untracked, path)
+			if w.isLink() {
+				links = append(links, path)
+			}
 		}
 	}
-	ignored, err := t.ignored(ctx, untracked)
+	// A link stands for a folder as often as not, and a rule for folders misses it.
+	ignored, err := t.ignored(ctx, all, untracked, links)
 	if err != nil {
 		return nil, fmt.Errorf("ask git which paths it ignores: %w", err)
 	}
 	for _, path := range ignored {
-		refuse(path, whyIgnored)
+		refusals[path] = t.byProduct(path, whyIgnored)
 	}
-	for _, path := range paths {
-		if refusals[path] == nil && !t.spec.Allow.Allows(path) {
-			refuse(path, "it is outside the allowlist ("+t.spec.Allow.String()+")")
-			refusals[path].Widenable = true
+	for path := range all {
+		if refusals[path] != nil {
+			continue
+		}
+		if refusal := t.forbidden(path); refusal != nil {
+			refusals[path] = refusal
 		}
 	}
 	return refusals, nil
 }
 
-const whyIgnored = "git ignores it, so it could not be part of the change"
+const whyIgnored = "git ignores it"
 
-// ignored returns those of paths that the base commit's rules ignore.
-func (t *Task) ignored(ctx context.Context, paths []string) ([]string, error) {
-	// Git will not judge a path whose folder is a link in the base.
-	paths = slices.DeleteFunc(paths, func(path string) bool {
-		for dir := parent(path); dir != ""; dir = parent(dir) {
-			if t.base().at(dir).isLink() {
-				return true
-			}
-		}
-		return false
-	})
-	return git.Ignored(ctx, t.source.git(t.slot), paths)
+// unreachable refuses a path that no change of this task could have, ignored or not.
+func (t *Task) unreachable(path string) *DeniedError {
+	dependency, _ := t.dependencyAt(path)
+	switch {
+	case !storable(path):
+		return t.deny(path, "git cannot store a file of that name")
+	case t.spec.Hidden.Allows(path):
+		return t.deny(path, "the job reserves that path")
+	case t.inSubmodule(path):
+		return t.deny(path, "it belongs to a submodule, which only a job in that submodule's own repository can change")
+	case dependency != nil:
+		return t.byProduct(path, "it is in a folder of dependencies, which git ignores")
+	}
+	return nil
+}
+
+// forbidden refuses a path that the repository or the job does not let this task write.
+func (t *Task) forbidden(path string) *DeniedError {
+	if t.spec.Protected.Allows(path) {
+		return t.deny(path, "no job may write .code-runner.yaml, or what protect names there")
+	}
+	// A checkout runs its filters as it follows a commit, so the change's own code would run on the host.
+	if filter := t.source.mirror.FilterThatRuns(path); filter != "" {
+		return t.deny(path, fmt.Sprintf("the git filter %q runs it outside the sandbox", filter))
+	}
+	if !t.spec.Allow.Allows(path) {
+		refusal := t.deny(path, "it is outside the allowlist ("+t.spec.Allow.String()+")")
+		refusal.Widenable = true
+		return refusal
+	}
+	return nil
+}
+
+// writable reports whether the contract lets the task write a path.
+func (t *Task) writable(path string) bool {
+	return t.unreachable(path) == nil && t.forbidden(path) == nil
 }
 
 // storable reports whether git would check out path on every system. A commit

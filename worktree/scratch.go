@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,10 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/sandbox"
 )
 
@@ -33,7 +36,10 @@ func (s *Series) CheckOut(ctx context.Context, root string) (*Scratch, error) {
 	scratch := &Scratch{Dir: filepath.Join(root, m.Source.Dir), root: root, original: m.Source.Root, commit: s.commit}
 	// Files are stored as the mirror checks them out. A command may write one within
 	// a second of that, so times must be compared exactly.
-	scratch.git = git.Repo{Dir: root, Config: append(m.WorkTree(root, scratch.gitFile("index")).Config, "core.checkStat=default", "core.trustCtime=true")}
+	scratch.git = git.Repo{Dir: root, Config: append(m.Filtering(root, scratch.gitFile("index")).Config, "core.checkStat=default", "core.trustCtime=true")}
+	if m.NormalizesLineEnds() {
+		scratch.git = scratch.git.Set("core.autocrlf=input")
+	}
 	if err := scratch.fill(ctx, s.source); err != nil {
 		return nil, errors.Join(err, scratch.Remove())
 	}
@@ -51,6 +57,9 @@ func (s *Scratch) fill(ctx context.Context, source *Source) error {
 	}
 	if _, err := source.populate(ctx, s.root, s.gitFile("index"), "", s.commit, nil); err != nil {
 		return err
+	}
+	if err := s.smudge(ctx, source.mirror); err != nil {
+		return fmt.Errorf("run the source's git filters: %w", err)
 	}
 	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
 		return err
@@ -72,10 +81,37 @@ func (s *Scratch) borrowHistory(ctx context.Context, mirrorDir string) error {
 	if err := os.WriteFile(s.gitFile("objects/info/alternates"), []byte(filepath.Join(mirrorDir, "objects")+"\n"), 0o600); err != nil {
 		return err
 	}
-	if err := copyFile(filepath.Join(mirrorDir, "shallow"), s.gitFile("shallow")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	for _, name := range []string{"shallow", "info/exclude", "info/attributes"} {
+		if err := copyFile(filepath.Join(mirrorDir, name), s.gitFile(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	_, err := s.git.Run(ctx, "update-ref", "--no-deref", "HEAD", s.commit)
+	return err
+}
+
+// smudge checks the files that have one of the user's filters out again, through that
+// filter. Git would otherwise filter their stored form a second time when it adds them.
+func (s *Scratch) smudge(ctx context.Context, m *mirror.Mirror) error {
+	names := m.FilterNames()
+	if len(names) == 0 {
+		return nil
+	}
+	all, err := s.git.Feed(ctx, nil, "ls-files", "-z")
+	if err != nil {
+		return err
+	}
+	filters, err := git.Attributes(ctx, s.git, git.SplitZ(all), "filter")
+	if err != nil {
+		return err
+	}
+	var paths []string
+	for path, filter := range filters {
+		if slices.Contains(names, filter[0]) && os.Remove(filepath.Join(s.root, path)) == nil {
+			paths = append(paths, path)
+		}
+	}
+	_, err = s.git.Feed(ctx, git.JoinZ(paths), "checkout-index", "--index", "-z", "--stdin")
 	return err
 }
 
@@ -88,7 +124,8 @@ func (s *Scratch) linkUntracked(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list the untracked files: %w", err)
 	}
-	var excluded strings.Builder
+	own, _ := os.ReadFile(s.gitFile("info/exclude")) // the source may have none
+	excluded := bytes.NewBuffer(append(own, '\n'))
 	for _, name := range git.SplitZ(out) {
 		name = strings.TrimSuffix(name, "/")
 		target := filepath.Join(s.original, name)
@@ -100,7 +137,7 @@ func (s *Scratch) linkUntracked(ctx context.Context) error {
 		}
 		excluded.WriteString("/" + ignoreSpecial.ReplaceAllString(name, `\$0`) + "\n")
 	}
-	return os.WriteFile(s.gitFile("info/exclude"), []byte(excluded.String()), 0o600)
+	return os.WriteFile(s.gitFile("info/exclude"), excluded.Bytes(), 0o600)
 }
 
 // Relocate points a text's mentions of the user's checkout at this one.

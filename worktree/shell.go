@@ -2,27 +2,36 @@ package worktree
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
-// mostProposals bounds the paths that are looked at after one command.
-const mostProposals = 200_000
+const (
+	mostProposals = 200_000 // paths that are looked at after one command
+	mostReasons   = 8       // for dropping them that are told
+)
 
 // Effect is a command's output, and what became of the files that it changed.
 type Effect struct {
 	sandbox.Output
 	Changed []string // kept
 	Denied  []string // dropped, but a wider allowlist would have kept them
-	Ignored []string // dropped, as they could never be part of the change
+	Ignored []string // dropped for any other reason
+
+	// Notes are sentences for whoever gave the command: why each of Ignored was
+	// dropped, and what else of the command's work did not last.
+	Notes []string
 }
 
-// Edit runs a command, adds what it wrote within the allowlist to the change,
-// and drops the rest.
+// Edit runs a command, adds to the change what it wrote within the allowlist and
+// git add would take, and drops the rest.
 func (t *Task) Edit(ctx context.Context, cmd sandbox.Command) (Effect, error) {
 	r, err := t.run(ctx, cmd)
 	defer r.discard()
@@ -30,46 +39,65 @@ func (t *Task) Edit(ctx context.Context, cmd sandbox.Command) (Effect, error) {
 	if err != nil {
 		return effect, err
 	}
-	before, after := t.view(), slices.Concat(stack{r.upper()}, t.view())
-	paths := slices.DeleteFunc(t.proposals(r.upper()), func(path string) bool { return same(before.at(path), after.at(path)) })
-	refusals, err := t.refusals(ctx, paths)
-	if err != nil {
-		return effect, err
+	t.Notes() // those of earlier writes are stale by now
+	o := outcome{before: t.view(), uppers: stack{r.upper()}}
+	paths := t.proposals(r.upper())
+	t.noteGit(o, r.output.Combined)
+	if o.wrote(".git/refs/stash") {
+		popped, err := t.popStash(ctx, o)
+		defer popped.discard()
+		if err != nil {
+			return effect, fmt.Errorf("pop the command's stash: %w", err)
+		}
+		if popped.output.ExitCode != 0 {
+			t.note("A stash ends with the command, and this one could not be popped. So none of the command's changes were kept, and the files are as they were before it.")
+			effect.Notes = t.Notes()
+			return effect, nil
+		}
+		t.note("A stash ends with the command, so it was popped. To see a file as it was, run git show HEAD:path.")
+		o.uppers = stack{popped.upper(), r.upper()}
+		paths = append(paths, t.proposals(popped.upper())...)
 	}
-	// Deletions go first, so that a file can take a folder's place and the reverse.
-	for _, deletions := range []bool{true, false} {
-		for _, path := range paths {
-			n := after.at(path)
-			if n.isFile() == deletions {
-				continue
-			}
-			refusal := refusals[path]
-			kept := refusal == nil && t.copyDown(path, n)
-			switch {
-			case kept:
-				effect.Changed = append(effect.Changed, t.relative(path))
-			case refusal != nil && refusal.Widenable:
-				effect.Denied = append(effect.Denied, t.relative(path))
-			default:
-				effect.Ignored = append(effect.Ignored, t.relative(path))
-			}
+	err = t.keep(ctx, o, paths, &effect)
+	return effect, err
+}
+
+// keep takes into the change what it can of the paths that a command may have written, and fills in effect.
+func (t *Task) keep(ctx context.Context, o outcome, paths []string, effect *Effect) error {
+	after := o.after()
+	all := writesAt(after, slices.DeleteFunc(paths, func(path string) bool { return same(o.before.at(path), after.at(path)) }))
+	if err := t.followIndex(ctx, o, all); err != nil {
+		return err
+	}
+	if err := t.noteEmptyFolders(ctx, o, all); err != nil {
+		return err
+	}
+	refusals, err := t.take(ctx, all, byCommand)
+	if err != nil {
+		return err
+	}
+	dropped := map[string][]string{} // by the reason
+	for _, path := range slices.Sorted(maps.Keys(all)) {
+		switch refusal := refusals[path]; {
+		case refusal == nil:
+			effect.Changed = append(effect.Changed, t.relative(path))
+		case refusal.Widenable:
+			effect.Denied = append(effect.Denied, refusal.Path)
+		default:
+			effect.Ignored = append(effect.Ignored, refusal.Path)
+			dropped[refusal.Why] = append(dropped[refusal.Why], refusal.Path)
 		}
 	}
-	return effect, nil
+	reasons := slices.Sorted(maps.Keys(dropped))
+	for _, why := range reasons[:min(len(reasons), mostReasons)] {
+		effect.Notes = append(effect.Notes, fmt.Sprintf("Dropped its changes to %s: %s.", text.List(dropped[why]), why))
+	}
+	effect.Notes = append(effect.Notes, t.Notes()...)
+	return nil
 }
 
 // copyDown makes n the task's file at path, if it can be.
-func (t *Task) copyDown(at string, n node) bool {
-	gitmodulesLink := n.isLink() && path.Base(at) == ".gitmodules" // git refuses to check it out
-	if gitmodulesLink || n.isFile() && t.misfit(at, n.size) != nil {
-		return false
-	}
-	f, err := load(n)
-	if err == nil {
-		t.put(at, f)
-	}
-	return err == nil
-}
+func (t *Task) copyDown(at string, n node) bool { return t.putIfFit(at, write{from: n}) == nil }
 
 // same reports whether git would see no difference. Files that were only touched
 // appear in an upper layer too.

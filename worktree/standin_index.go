@@ -34,6 +34,11 @@ func (t *Task) writeIndex(host string, blind bool, covered []string) error {
 			delete(listed, path)
 		}
 	}
+	for path := range t.intake.revealed { // git has no filter here, and would take the plain text for a change
+		if _, edited := t.edits[path]; !edited {
+			covered = append(covered, path)
+		}
+	}
 	for _, path := range covered {
 		if entry := listed[path]; entry != nil {
 			entry.SkipWorktree = true
@@ -95,6 +100,7 @@ func (t *Task) listCommitted(listed entries) error {
 		}
 		listed[change.Path] = &index.Entry{
 			Name: change.Path, Mode: change.New.Mode, Hash: change.New.Hash, ModifiedAt: info.ModTime(), Size: uint32(info.Size()),
+			SkipWorktree: t.intake.smudged[change], // git has no filter here to tell that it is unchanged
 		}
 	}
 	return nil

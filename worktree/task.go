@@ -64,6 +64,7 @@ type Task struct {
 	edits     map[string]file
 	stale     bool // the edits layer lags behind edits
 	intake    intake
+	held      map[string]file // ignored writes, which a later rule may let in
 }
 
 // NewTask makes a task with no change yet. It must be closed.
@@ -80,6 +81,7 @@ func (s *Source) NewTask(ctx context.Context, spec TaskSpec) (*Task, error) {
 		{"carry the ignored files", t.carry},
 		{"make the stand-in for .git", t.beginStandIn},
 		{"open the sandbox", t.openSession},
+		{"decrypt the files that the allowlist names", t.beginIntake},
 	} {
 		if err := step.do(ctx); err != nil {
 			t.Close()

@@ -29,13 +29,21 @@ func must[T any](value T, err error) T {
 // newTask returns a task that may write src and .gitattributes, and cannot see src/hidden.
 func newTask(t *testing.T, files map[string]string) *worktree.Task {
 	t.Helper()
-	repo, state := testenv.NewRepo(t, files), t.TempDir()
-	store := worktree.NewStore(state, must(sandbox.New(config.Default().Sandbox, []string{state})))
+	return taskOn(t, testenv.NewRepo(t, files), config.ModeNamespaces, "src", ".gitattributes")
+}
+
+// taskOn returns a task that cannot see src/hidden, and for which src/guarded is protected.
+func taskOn(t *testing.T, repo *testenv.Repo, mode string, allow ...string) *worktree.Task {
+	t.Helper()
+	state, settings := t.TempDir(), config.Default().Sandbox
+	settings.Mode = mode
+	store := worktree.NewStore(state, must(sandbox.New(settings, []string{state})))
 	source := must(store.Open(t.Context(), worktree.Location{Cwd: repo.Dir}))
 	t.Cleanup(source.Close)
 	task := must(source.NewTask(t.Context(), worktree.TaskSpec{
 		Base:  must(source.Tip(t.Context(), "")).Commit,
-		Allow: must(allowlist.New("", []string{"src", ".gitattributes"})), Hidden: must(allowlist.New("", []string{"src/hidden"})),
+		Allow: must(allowlist.New("", allow)), Hidden: must(allowlist.New("", []string{"src/hidden"})),
+		Protected: must(allowlist.New("", []string{"src/guarded"})),
 	}))
 	t.Cleanup(task.Close)
 	return task
@@ -46,7 +54,7 @@ func TestWhatMayBeWritten(t *testing.T) {
 	for path, want := range map[string]string{
 		"src/a": "", "src/new/file": "", "src/kept.log": "",
 		"other": "outside the allowlist", "src/../other": "outside the allowlist", "../up": "outside the worktree",
-		"src/hidden": "reserves", "src/new.log": "ignores", "src/.GIT/config": "cannot store",
+		"src/guarded/a": "protect", "src/hidden": "reserves", "src/new.log": "ignores", "src/.GIT/config": "cannot store",
 	} {
 		err := task.Write(t.Context(), path, []byte("new"))
 		denied, _ := errors.AsType[*worktree.DeniedError](err)

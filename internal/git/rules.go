@@ -30,26 +30,40 @@ func Ignored(ctx context.Context, r Repo, paths []string) ([]string, error) {
 	return ignored, nil
 }
 
-// WithAttribute returns those of paths to which the work tree's rules give an attribute that value.
-func WithAttribute(ctx context.Context, r Repo, paths []string, name, value string) ([]string, error) {
+// Attributes returns, for each path, the values that the work tree's rules give to the named
+// attributes. One that is only set or unset has no value.
+func Attributes(ctx context.Context, r Repo, paths []string, names ...string) (map[string][]string, error) {
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	out, err := r.Feed(ctx, JoinZ(paths), "check-attr", "-z", "--stdin", name)
+	out, err := r.Feed(ctx, JoinZ(paths), append([]string{"check-attr", "-z", "--stdin"}, names...)...)
 	if err != nil {
 		return nil, err
 	}
-	var found []string
-	for answer := range slices.Chunk(SplitZ(out), 3) { // the path, the name and the value
-		if len(answer) == 3 && answer[2] == value {
-			found = append(found, answer[0])
+	values := map[string][]string{}
+	for answer := range slices.Chunk(strings.Split(string(out), "\x00"), 3) { // the path, the name and the value
+		if len(answer) < 3 {
+			break
 		}
+		if slices.Contains([]string{"unspecified", "set", "unset"}, answer[2]) {
+			answer[2] = ""
+		}
+		values[answer[0]] = append(values[answer[0]], answer[2])
 	}
-	return found, nil
+	return values, nil
+}
+
+// WithAttribute returns those of paths to which the work tree's rules give an attribute that value.
+func WithAttribute(ctx context.Context, r Repo, paths []string, name, value string) ([]string, error) {
+	values, err := Attributes(ctx, r, paths, name)
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !slices.Contains(values[path], value) }), err
 }
 
 // AttributeFiles lists the places at which a .gitattributes would bear on paths.
-func AttributeFiles(paths []string) []string {
+func AttributeFiles(paths []string) []string { return RuleFiles(".gitattributes", paths) }
+
+// RuleFiles lists the places at which a file of rules with that name would bear on paths.
+func RuleFiles(name string, paths []string) []string {
 	dirs := map[string]bool{}
 	for _, file := range paths {
 		for dir := path.Dir(file); !dirs[dir]; dir = path.Dir(dir) {
@@ -58,7 +72,7 @@ func AttributeFiles(paths []string) []string {
 	}
 	var files []string
 	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
-		files = append(files, path.Join(dir, ".gitattributes"))
+		files = append(files, path.Join(dir, name))
 	}
 	return files
 }

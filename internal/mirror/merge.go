@@ -19,11 +19,15 @@ type Merged struct {
 
 // Merge carries a change from its own base to another, as git merge would on that
 // other base: it follows renames, and obeys the merge attributes and the source's settings.
-// Unlike git, it finds a conflict where merge=union would bring back a removed line.
+// Unlike git, it finds a conflict where merge=union would bring back a removed line,
+// and where the other base has given a file another filter.
 func (m *Mirror) Merge(ctx context.Context, c change.Change, onto change.Base) (Merged, error) {
 	merged, err := m.merge(ctx, c, onto, withDrivers)
 	if err == nil {
 		merged, err = m.refuseRevivals(ctx, c, merged)
+	}
+	if err == nil {
+		merged, err = m.refuseRefiltered(ctx, c, merged)
 	}
 	if err != nil {
 		return Merged{}, fmt.Errorf("merge onto %.12s: %w", onto.Commit, err)

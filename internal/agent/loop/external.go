@@ -34,6 +34,7 @@ type external struct {
 	log     *Transcript
 	program config.Agent
 	client  *model.Client
+	notes   []string // what did not last of the program's previous run
 }
 
 func newExternal(role Role, b Backend, budget *Budget, log *Transcript) (worker, error) {
@@ -52,6 +53,9 @@ func newExternal(role Role, b Backend, budget *Budget, log *Transcript) (worker,
 
 func (e *external) work(ctx context.Context, s Situation, r *Round) error {
 	prompt := e.role.Opening(s)
+	if len(e.notes) > 0 {
+		prompt += "\n\nAfter your previous turn:\n" + strings.Join(e.notes, "\n") + "\n"
+	}
 	e.log.write(entry{Kind: "prompt", Text: prompt})
 
 	files := e.role.LikelyFiles()
@@ -69,6 +73,7 @@ func (e *external) work(ctx context.Context, s Situation, r *Round) error {
 	if err := e.dropUnused(ctx, unmade, watch.said.String()); err != nil {
 		return err
 	}
+	e.notes = effect.Notes
 	r.DenyDropped(e.role.Task, effect.Denied, func(name string) bool { return !isToolState(name) })
 	e.log.write(entry{Kind: "result", Tool: e.program.Program, Text: text.Excerpt(effect.Combined, maxResultBytes), Failed: effect.ExitCode != 0})
 

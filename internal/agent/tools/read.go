@@ -22,11 +22,11 @@ const (
 	maxMatchedLine = 240
 )
 
-func (w Workspace) readFile(_ context.Context, use loop.Use, args arguments) (string, error) {
+func (w Workspace) readFile(ctx context.Context, use loop.Use, args arguments) (string, error) {
 	if args.EndLine > 0 && args.EndLine < args.StartLine {
 		return "", errors.New("end_line is before start_line")
 	}
-	content, err := w.Read(args.Path)
+	content, err := w.read(ctx, args.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("%s does not exist. list_files shows what does", args.Path)
 	}
@@ -72,7 +72,7 @@ func (w Workspace) search(ctx context.Context, use loop.Use, args arguments) (st
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
-		content, err := w.Read(name)
+		content, err := w.decoded(ctx, name)
 		if err != nil || IsBinary(content) {
 			continue
 		}

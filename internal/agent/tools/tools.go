@@ -7,6 +7,9 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/agent/loop"
@@ -64,7 +67,12 @@ func (w Workspace) Tools() []loop.Tool {
 			if err := ReadArguments(spec, use.Arguments, &args); err != nil {
 				return "", err
 			}
-			return h.run(w, ctx, use, args)
+			reply, err := h.run(w, ctx, use, args)
+			notes := w.Task.Notes()
+			if err != nil && len(notes) > 0 {
+				return "", fmt.Errorf("%w\n%s", err, strings.Join(notes, "\n"))
+			}
+			return strings.Join(append([]string{reply}, notes...), "\n"), err
 		}
 		tools = append(tools, loop.Tool{Spec: spec, Writes: h.writes, Run: run, Subject: subject})
 	}
@@ -76,9 +84,22 @@ func (Workspace) giveUp(_ context.Context, use loop.Use, args arguments) (string
 	return "The task has ended.", nil
 }
 
-// Read returns a file as the model sees it, which is as UTF-8.
-func (w Workspace) Read(name string) ([]byte, error) {
+// Read returns a file as the model sees it, which is as UTF-8. One that a git filter has encrypted is an error.
+func (w Workspace) Read(name string) ([]byte, error) { return w.read(context.Background(), name) }
+
+func (w Workspace) read(ctx context.Context, name string) ([]byte, error) {
+	if err := w.Task.Sealed(ctx, name); err != nil {
+		if sealed, ok := errors.AsType[*worktree.DeniedError](err); ok {
+			return nil, fmt.Errorf("%s cannot be read or edited: %s", name, sealed.Why)
+		}
+		return nil, err
+	}
+	return w.decoded(ctx, name)
+}
+
+func (w Workspace) decoded(ctx context.Context, name string) ([]byte, error) {
 	content, err := w.Task.Read(name)
+	content = w.Task.Decode(ctx, name, content)
 	return []byte(encodingOf(content).Decode(content)), err
 }
 

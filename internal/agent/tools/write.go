@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -16,7 +18,7 @@ import (
 )
 
 func (w Workspace) writeFile(ctx context.Context, use loop.Use, args arguments) (string, error) {
-	old, err := w.Read(args.Path)
+	old, err := w.read(ctx, args.Path)
 	if !utf8.Valid(old) && strings.ContainsRune(args.Content, utf8.RuneError) {
 		return "", fmt.Errorf("%s is not UTF-8, and writing it whole would damage it. Use edit_file", args.Path)
 	}
@@ -24,10 +26,10 @@ func (w Workspace) writeFile(ctx context.Context, use loop.Use, args arguments) 
 }
 
 func (w Workspace) editFile(ctx context.Context, use loop.Use, args arguments) (string, error) {
-	content, err := w.Read(args.Path)
+	content, err := w.read(ctx, args.Path)
 	old := string(content)
 	switch {
-	case args.OldText == "" && old == "":
+	case args.OldText == "" && old == "" && (err == nil || errors.Is(err, fs.ErrNotExist)):
 		return w.save(ctx, use.Round, args.Path, "", args.NewText, err == nil)
 	case errors.Is(err, fs.ErrNotExist):
 		return "", fmt.Errorf("%s does not exist. To create it, write it whole", args.Path)
@@ -63,10 +65,17 @@ func (w Workspace) save(ctx context.Context, r *loop.Round, name, old, content s
 	return fmt.Sprintf("Wrote %s.", name), nil
 }
 
-// write keeps the encoding of the file that it replaces.
+// write uses the encoding that git has for the path, or else that of the file that it replaces.
 func (w Workspace) write(ctx context.Context, name, content string) error {
-	old, _ := w.Task.Read(name) // a new file is UTF-8
-	return w.Task.Write(ctx, name, encodingOf(old).Encode(content))
+	encoded, err := w.Task.Encode(ctx, name, content)
+	if err != nil {
+		return err
+	}
+	if encoded == nil {
+		old, _ := w.Task.Read(name) // a new file is UTF-8
+		encoded = encodingOf(old).Encode(content)
+	}
+	return w.Task.Write(ctx, name, encoded)
 }
 
 func (w Workspace) deleteFile(ctx context.Context, use loop.Use, args arguments) (string, error) {
@@ -81,6 +90,9 @@ func (w Workspace) refused(r *loop.Round, err error) error {
 	var denied *worktree.DeniedError
 	if !errors.As(err, &denied) {
 		return err
+	}
+	if denied.ByProduct {
+		return fmt.Errorf("%s is no part of the change, and commands do not see it: %s", denied.Path, denied.Why)
 	}
 	r.Deny(denied.Path, denied.Widenable)
 	return fmt.Errorf("%s cannot be changed: %s. The allowlist is: %s", denied.Path, denied.Why, w.allowlistInWords())
@@ -112,12 +124,25 @@ func (w Workspace) runCommand(ctx context.Context, use loop.Use, args arguments)
 	if len(effect.Denied) > 0 {
 		report = append(report, "Dropped its changes to "+text.List(effect.Denied)+". The allowlist is: "+w.allowlistInWords())
 	}
-	if len(effect.Ignored) > 0 {
-		report = append(report, "Dropped its changes to "+text.List(effect.Ignored)+", which can never be part of the change.")
-	}
-	if w.Advise != nil && effect.ExitCode != 0 {
-		report = append(report, w.Advise(effect.Combined)...)
-	}
+	report = append(report, effect.Notes...)
+	report = append(report, w.advice(effect)...)
 	report = append(report, text.Excerpt(effect.Combined, use.Limit*2/3))
 	return strings.Join(report, "\n"), nil
+}
+
+// crossDevice is how programs report EXDEV, with which an overlay refuses to rename a folder of a lower layer.
+var crossDevice = regexp.MustCompile(`(?i)\bEXDEV\b|cross-device link|CrossesDevices`)
+
+// advice says what works instead, if a command has met a limit of the sandbox.
+func (w Workspace) advice(effect worktree.Effect) (lines []string) {
+	if w.Advise != nil && effect.ExitCode != 0 {
+		lines = w.Advise(effect.Combined)
+	}
+	namesMove := func(line string) bool {
+		return slices.Contains(strings.Fields(strings.ReplaceAll(line, "`", "")), "mv")
+	}
+	if crossDevice.MatchString(effect.Combined) && !slices.ContainsFunc(lines, namesMove) {
+		lines = append(lines, "A folder that was here before the command cannot be renamed in one step (EXDEV), not even by git mv. Plain mv works, as it copies.")
+	}
+	return lines
 }

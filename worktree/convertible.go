@@ -1,0 +1,124 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/mirror"
+)
+
+// refuseUnconvertible refuses the writes that a filter or an encoding would not store
+// right. It also takes out of the change what new attributes have made so.
+func (t *Task) refuseUnconvertible(ctx context.Context, accepted writes, by author, refusals map[string]*DeniedError) error {
+	paths := slices.Collect(maps.Keys(accepted))
+	var before map[string]conversion
+	if t.changesRules(accepted, attributesFile) {
+		paths = append(paths, t.editedPaths()...)
+		var err error
+		before, err = t.conversions(ctx, t.changedFile, t.editedPaths())
+		if err != nil {
+			return err
+		}
+	}
+	found, err := t.conversions(ctx, t.treeWith(accepted), paths)
+	if err != nil {
+		return err
+	}
+	for _, at := range slices.Sorted(maps.Keys(found)) {
+		c, how := found[at], by
+		w, isFresh := accepted[at]
+		if !isFresh && c.filter == before[at].filter && c.encoding == before[at].encoding {
+			continue
+		}
+		if !isFresh {
+			w, how = write{file: t.edits[at]}, byCommand
+		}
+		f, err := w.load()
+		if err != nil || !f.isRegular() {
+			continue
+		}
+		if plain, revealed := t.intake.revealed[at]; revealed && f.content == t.baseFile(at).content {
+			accepted[at] = write{file: file{mode: f.mode, content: plain.content}} // git in the sandbox has put the base back
+			continue
+		}
+		why, err := whyOf(t.convertible(ctx, c, f, how))
+		if err != nil {
+			return err
+		}
+		if why == "" {
+			delete(t.intake.keptOut, at)
+			continue
+		}
+		t.intake.keptOut[at] = why
+		refusals[at] = t.deny(at, why)
+		if !isFresh {
+			t.put(at, t.original(at))
+			t.note("With the new attributes, the change to %s is dropped: %s.", t.relative(at), why)
+		}
+		for _, from := range t.originals(ctx, w) {
+			if moved, written := accepted[from]; written && moved.deletes() {
+				refusals[from] = t.deny(from, "it was moved to a path that cannot be kept")
+			}
+		}
+	}
+	return nil
+}
+
+// convertible returns an unconvertible unless git would store a file so that a checkout gives it back.
+func (t *Task) convertible(ctx context.Context, c conversion, f file, by author) error {
+	if original := t.original(c.path); original.isRegular() && f.content == original.content {
+		return nil
+	}
+	if err := t.runnable(c); err != nil || c.filter == mirror.LargeFiles && !c.fromBase {
+		return err
+	}
+	if c.encoding != "" && by == byCommand && mixesInUTF8(c.encoding, t.original(c.path).content, f.content) {
+		return unconvertible(fmt.Sprintf("its working-tree-encoding is %s, but text in UTF-8 was written to it; write_file and edit_file encode their text", c.encoding))
+	}
+	if c.filter != "" {
+		if err := t.isPlainText(ctx, c, f, by); err != nil {
+			return err
+		}
+	}
+	hash, err := t.clean(ctx, c, f.content)
+	if err == nil && c.isUsers() {
+		_, err = t.read(ctx, c, hash)
+	}
+	return err
+}
+
+// isPlainText returns an unconvertible if a file has in it what a filter has encrypted already.
+func (t *Task) isPlainText(ctx context.Context, c conversion, f file, by author) error {
+	sealed, err := t.showsSealed(ctx, c)
+	if err != nil {
+		return err
+	}
+	if sealed && by == byCommand {
+		return unconvertible(whySealed(c))
+	}
+	for _, at := range append(t.originals(ctx, write{file: f}), c.path) {
+		r, err := t.readBase(ctx, at)
+		if err != nil {
+			return err
+		}
+		if r.sealed() && r.isQuotedIn(f.content) {
+			return unconvertible(fmt.Sprintf("it has text of %s as the git filter %q stores it, which would be filtered twice", t.relative(at), c.filter))
+		}
+	}
+	return nil
+}
+
+// isQuotedIn reports whether content has a line that only the stored form of the file has.
+func (r reading) isQuotedIn(content string) bool {
+	const shortest = 6
+	for line := range strings.Lines(r.stored) {
+		line = strings.TrimSpace(line)
+		if len(line) >= shortest && strings.Contains(content, line) && (r.form == opaque || !strings.Contains(r.plain, line)) {
+			return true
+		}
+	}
+	return content == r.stored
+}
