@@ -4,7 +4,9 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -16,12 +18,38 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
 
-var (
-	capture     = flag.Bool("capture", false, "run every real test runner, and rewrite testdata/captured")
-	nodeModules = flag.String("node-modules", "", "for -capture: a node_modules folder with jest and vitest")
-)
+var capture = flag.Bool("capture", false, "run every real test runner, and rewrite testdata/captured")
+
+// CODE_RUNNER_TEST_RUNNERS lists more folders of programs, such as a node_modules/.bin, for these tests alone.
+func init() {
+	if folders := os.Getenv("CODE_RUNNER_TEST_RUNNERS"); folders != "" {
+		os.Setenv("PATH", folders+string(os.PathListSeparator)+os.Getenv("PATH"))
+	}
+}
+
+// nodeModules returns the node_modules folder that holds a program, or "".
+func nodeModules(program string) string {
+	found, _ := exec.LookPath(program)
+	if modules, ok := strings.CutSuffix(filepath.Dir(found), "/.bin"); ok {
+		return modules
+	}
+	return ""
+}
+
+// need checks for tools. One that ends in "?" may be missing even where the others are required.
+func need(t *testing.T, tools ...string) {
+	t.Helper()
+	for _, tool := range tools {
+		tool, optional := strings.CutSuffix(tool, "?")
+		if _, err := exec.LookPath(tool); err != nil && optional {
+			t.Skipf("%s is not installed", tool)
+		}
+		testenv.NeedTool(t, tool)
+	}
+}
 
 func readArchive(t testing.TB, name string) map[string]string {
 	t.Helper()
@@ -37,16 +65,17 @@ func readArchive(t testing.TB, name string) map[string]string {
 }
 
 // checkOut makes a sample project in one of its states.
-func checkOut(t *testing.T, name, state string) string {
+func checkOut(t *testing.T, name, state string, more map[string]string) string {
 	t.Helper()
 	files := readArchive(t, "testdata/projects/"+name+".txtar")
 	edit := strings.NewReplacer(projects[name][state]...)
 	for name, text := range files {
 		files[name] = edit.Replace(text)
 	}
+	maps.Copy(files, more)
 	dir := folder(t, files)
-	if *nodeModules != "" && strings.HasSuffix(name, "est") {
-		if err := os.Symlink(*nodeModules, filepath.Join(dir, "node_modules")); err != nil {
+	if modules := nodeModules(strings.TrimPrefix(name, "node-")); modules != "" {
+		if err := os.Symlink(modules, filepath.Join(dir, "node_modules")); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -58,8 +87,8 @@ var hostDetails = regexp.MustCompile(`(?s)<properties>.*?</properties>| hostname
 
 // pack returns a run as archive files, without the paths of this machine.
 func pack(t *testing.T, state, dir string, run dod.Run) []txtar.File {
-	neutral := strings.NewReplacer(dir, "/src/calc", filepath.Dir(*nodeModules)+"/node_modules", "/src/calc/node_modules", os.Getenv("HOME")+"/", "/home/dev/")
-	above := regexp.MustCompile(`(\.\./)+\S*node_modules`)
+	neutral := strings.NewReplacer(dir, "/src/calc", os.Getenv("HOME")+"/", "/home/dev/")
+	above := regexp.MustCompile(`(\.\./|/)[\w./-]*?/node_modules`)
 	var files []txtar.File
 	add := func(name, text string) {
 		text = above.ReplaceAllString(hostDetails.ReplaceAllString(neutral.Replace(text), ""), "node_modules")
@@ -72,8 +101,10 @@ func pack(t *testing.T, state, dir string, run dod.Run) []txtar.File {
 		files fs.FS
 		globs []string
 	}{
-		{"reports", run.Reports, []string{"*.*/stdout", "*.*/stderr", "*.*/*.log", "*.*/*.events"}},
-		{"written", run.Written, []string{"report.xml", "target/surefire-reports/*.xml"}},
+		{"reports", run.Reports, []string{
+			"*.*/stdout", "*.*/stderr", "*.*/*succeeded", "*.*/unfinished.*", "*.*/expected.bun", "*.*/*.log", "*.*/*.events", "*.*/*.xml", "*.*/*.tap", "*.*/spool/_/_/_/t/*",
+		}},
+		{"written", run.Written, []string{"report.xml", "target/surefire-reports/*.xml", "build/test-results/test/*.xml"}},
 	} {
 		for _, glob := range kind.globs {
 			names, _ := fs.Glob(kind.files, glob)

@@ -18,7 +18,7 @@ import (
 type states map[string][]string
 
 func sample(skipped, gone, broken, exits []string) states {
-	s := states{"red": nil, "fixed": {"a - b", "a + b"}, "skipped": skipped, "gone": gone, "broken": broken, "exits": exits}
+	s := states{"red": nil, "fixed": {"a - b", "a + b", "a - $b", "a + $b"}, "skipped": skipped, "gone": gone, "broken": broken, "exits": exits}
 	maps.DeleteFunc(s, func(state string, edit []string) bool { return edit == nil && state != "red" })
 	return s
 }
@@ -34,6 +34,20 @@ var projects = map[string]states{
 	"vitest":   sample(edit("it('adds'", "it.skip('adds'"), edit("it('adds'", "//"), edit("//HERE", "absent()"), nil),
 	"cargo":    sample(edit("fn adds", "#[ignore] fn adds"), edit("#[test]\n    fn adds", "fn _adds"), edit("//HERE", "absent();"), edit("//HERE", "if a > 0 { std::process::exit(0) }")),
 	"maven":    sample(edit("@Test public void adds", "@Test @Ignore public void adds"), edit("@Test public void adds", "void adds"), edit("//HERE", "int x = y;"), nil),
+	"gradle":   sample(edit("@Test public void adds", "@Test @Ignore public void adds"), edit("@Test public void adds", "void adds"), edit("//HERE", "int x = y;"), nil),
+	"nextest":  sample(edit("fn adds", "#[ignore] fn adds"), edit("#[test]\n    fn adds", "fn _adds"), edit("//HERE", "absent();"), edit("//HERE", "if a > 0 { std::process::exit(0) }")),
+	"mocha":    sample(edit("it('adds'", "it.skip('adds'"), edit("it('adds'", "//"), edit("//HERE", "absent()"), edit("//HERE", "process.exit(0)")),
+	"bun":      sample(edit("it('adds'", "it.failing('adds'"), edit("it('adds'", "//"), edit("//HERE", "absent()"), edit("//HERE", "process.exit(0)")),
+	"ava":      sample(edit("test('adds'", "test.failing('adds'"), edit("test('adds'", "//"), edit("//HERE", "absent()"), nil),
+	"tape":     sample(edit("test('adds'", "test.skip('adds'"), edit("test('adds'", "//"), edit("//HERE", "absent()"), edit("//HERE", "process.exit(0)")),
+	"node-tap": sample(edit("test('adds'", "skip('adds'"), edit("test('adds'", "//"), edit("//HERE", "absent()"), edit("//HERE", "process.exit(0)")),
+	"deno":     sample(edit("test('adds'", "test.ignore('adds'"), edit("Deno.test('adds'", "//"), edit("//HERE", "absent()"), edit("//HERE", "Deno.exit(0)")),
+	"tap":      sample(edit(`adds "$(add 2 3)"`, "'adds # skip' 5"), []string{"is adds", "#", "1..3", "1..2"}, edit("#HERE", "false; return"), edit("#HERE", "exit 0")),
+	"bats":     sample(edit(`"adds" {`, `"adds" { skip;`), edit(`@test "adds"`, "#"), edit("#HERE", "absent"), nil),
+	"prove":    sample(edit("is(Calc::add(2", "local $TODO = 'no'; is(Calc::add(2"), edit("is(Calc::add(2", "#"), edit("#HERE", "use Absent;"), nil),
+	"ctest":    sample(edit("#MORE", "set_tests_properties(adds PROPERTIES DISABLED TRUE)"), edit("add_test(NAME adds", "#"), nil, nil),
+	"rspec":    sample(edit("it('adds') {", "it('adds') { pending;"), edit("it('adds')", "#"), edit("#HERE", "absent"), edit("def add(a, b) =", "def add(a, b) = a > 0 ? exit(0) :")),
+	"phpunit":  sample(edit("/*SKIP*/", "$this->markTestSkipped();"), edit("testAdds", "adds"), edit("//HERE", "absent();"), edit("{ return $a", "{ if ($a) exit(0); return $a")),
 }
 
 // realRun is a real runner on a sample project.
@@ -42,6 +56,7 @@ type realRun struct {
 	runner, test           string // test is the one that fails
 	junitXML               string
 	live                   []string // the tools with which it also runs in every test
+	hookOnly               bool     // its output says too little
 	nameless               bool     // it names only failures
 	printsNames            bool     // its output is enough, with no record
 }
@@ -63,6 +78,27 @@ var realRuns = []realRun{
 	{name: "cargo", project: "cargo", command: "cargo test --no-fail-fast", runner: "cargo test", test: "tests::adds", printsNames: true},
 	{name: "cargo-quiet", project: "cargo", command: "cargo test -q --no-fail-fast", runner: "cargo test", test: "tests::adds", nameless: true},
 	{name: "maven", project: "maven", command: "mvn -B test", runner: "Maven Surefire", test: "CalcTest.adds"},
+	{name: "gradle", project: "gradle", command: "./gradlew --offline test", runner: "Gradle", test: "CalcTest.adds", hookOnly: true},
+	{name: "gradle-make", project: "gradle", command: "make test", runner: "Gradle", test: "CalcTest.adds", hookOnly: true},
+	{name: "nextest", project: "nextest", command: "cargo nextest run --no-fail-fast", runner: "cargo nextest", test: "calc tests::adds", hookOnly: true, live: []string{"cargo-nextest?"}},
+	{name: "nextest-make", project: "nextest", command: "make test", runner: "cargo nextest", test: "calc tests::adds", hookOnly: true},
+	{name: "ctest", project: "ctest", command: "cmake -B build && ctest --test-dir build", runner: "ctest", test: "adds", printsNames: true, live: []string{"ctest"}},
+	{name: "ctest-make", project: "ctest", command: "cmake -B build && make -C build test", runner: "ctest", test: "adds", printsNames: true},
+	{name: "mocha", project: "mocha", command: "npm test", runner: "mocha", test: "test/calc.js > sums > adds", hookOnly: true, live: []string{"mocha"}},
+	{name: "mocha-npx", project: "mocha", command: "npx mocha --no-warnings", runner: "mocha", test: "test/calc.js > sums > adds", hookOnly: true},
+	{name: "ava", project: "ava", command: "npm test", runner: "ava", test: "test.js > adds", hookOnly: true, live: []string{"ava"}},
+	{name: "tape", project: "tape", command: "npm test", runner: "tape", test: "adds", hookOnly: true, live: []string{"tape"}},
+	{name: "node-tap-terse", project: "node-tap", command: "npm test", runner: "node-tap", test: "test.js > adds > should be equal", hookOnly: true},
+	{name: "tap", project: "tap", command: "./run_tests.sh", runner: "TAP", test: "adds", printsNames: true, live: []string{"sh"}},
+	{name: "bats", project: "bats", command: "bats calc.bats", runner: "bats", test: "adds", printsNames: true},
+	{name: "bats-make", project: "bats", command: "make test", runner: "bats", test: "adds", hookOnly: true, live: []string{"bats"}},
+	{name: "prove", project: "prove", command: "prove -l", runner: "prove", test: "t/calc.t > adds", hookOnly: true, live: []string{"prove"}},
+	{name: "bun", project: "bun", command: "bun test", runner: "bun test", test: "calc.test.js > sums > adds", hookOnly: true, live: []string{"bun?"}},
+	{name: "bun-run", project: "bun", command: "bun run test", runner: "bun test", test: "calc.test.js > sums > adds", hookOnly: true},
+	{name: "deno", project: "deno", command: "deno test --reporter=dot", runner: "deno test", test: "calc.test.js > adds", hookOnly: true, live: []string{"deno?"}},
+	{name: "deno-task", project: "deno", command: "deno task test", runner: "deno test", test: "calc.test.js > adds", printsNames: true},
+	{name: "rspec", project: "rspec", command: "bundle exec rspec --format json", runner: "RSpec", test: "spec/calc_spec.rb > sums > adds", hookOnly: true, live: []string{"rspec?", "bundle?"}},
+	{name: "phpunit", project: "phpunit", command: "COMPOSER_ALLOW_SUPERUSER=1 composer test", runner: "PHPUnit", test: "CalcTest.testAdds", hookOnly: true, live: []string{"phpunit?", "composer?"}},
 }
 
 func (r realRun) check(t testing.TB, assertions ...string) *dod.Check {
@@ -73,7 +109,7 @@ func (r realRun) execute(t *testing.T) map[string]dod.Run {
 	runs := map[string]dod.Run{}
 	var files []txtar.File
 	for _, state := range slices.Sorted(maps.Keys(projects[r.project])) {
-		dir := checkOut(t, r.project, state)
+		dir := checkOut(t, r.project, state, nil)
 		runs[state] = execute(t, r.check(t).Script(), dir)
 		files = append(files, pack(t, state, dir, runs[state])...)
 	}
@@ -89,7 +125,7 @@ func TestLiveRunners(t *testing.T) {
 		if r.live != nil || *capture {
 			t.Run(r.name, func(t *testing.T) {
 				t.Parallel()
-				testenv.NeedTool(t, r.live...)
+				need(t, r.live...)
 				r.judge(t, r.execute(t))
 			})
 		}
@@ -105,7 +141,7 @@ func TestCapturedRunners(t *testing.T) {
 // TestRunnersWithoutRecords judges by the printed output alone.
 func TestRunnersWithoutRecords(t *testing.T) {
 	for _, r := range realRuns {
-		if r.junitXML != "" || r.runner == "go test" && !r.printsNames {
+		if r.junitXML != "" || r.hookOnly || r.runner == "go test" && !r.printsNames {
 			continue
 		}
 		t.Run(r.name, func(t *testing.T) {
@@ -152,6 +188,9 @@ func (r realRun) judge(t *testing.T, runs map[string]dod.Run) {
 		}
 	}
 
+	if _, ok := runs["broken"]; !ok {
+		return
+	}
 	broken := check.Judge(runs["broken"], nil)
 	expect(t, "broken", broken, "reports")
 	expect(t, "fixed, from broken", check.Judge(runs["fixed"], &broken), "")

@@ -2,44 +2,17 @@ package runners
 
 import (
 	"encoding/json"
-	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 )
 
-// maxFile bounds how much of one record or report is read.
-const maxFile = 64 << 20
-
-// readers lists each runner, its name for people, and the reader of what it prints.
-var readers = []struct {
-	runner, title string
-	read          func(lines []string) Report
-}{
-	{goTest, "go test", readGo},
-	{pytest, "pytest", readPytest},
-	{unittest, "unittest", readUnittest},
-	{nodeTest, "node --test", readNode},
-	{jest, "jest", readJest},
-	{vitest, "vitest", readVitest},
-	{cargo, "cargo test", readCargo},
-	{maven, "Maven Surefire", readMaven},
-}
-
 // Evidence is what a command left. Either file system may be nil.
 type Evidence struct {
 	Output           string
 	Truncated        bool
 	Reports, Written fs.FS
-}
-
-// record is one call of a runner or launcher. Without a folder, it is the whole command.
-type record struct {
-	runner, folder string
-	lines          []string
-	truncated      bool
-	succeeded      bool
 }
 
 // Read returns the report of each runner that was heard from or is required.
@@ -50,87 +23,158 @@ func (p Plan) Read(e Evidence, guess bool) []Report {
 		return slices.ContainsFunc(records, func(r record) bool { return r.runner == runner })
 	})
 	guess = len(records) == 0 && (guess || slices.Contains(unrecorded, anyRunner))
-	var output []string
 	if guess || len(unrecorded) > 0 {
-		output = lines(e.Output)
+		output := lines(e.Output)
+		records = append(records, record{lines: output, quoters: quoters(output), truncated: e.Truncated})
 	}
+	g := gatherer{plan: p, records: records, written: e.Written, guess: guess, claimedTAP: map[int]bool{}}
 	var reports []Report
-	for _, reader := range readers {
-		report := Report{Runner: reader.title, Required: slices.Contains(p.certain, reader.runner)}
-		mine := slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.runner != reader.runner && r.runner != anyRunner })
-		if len(mine) == 0 && (guess || report.Required) {
-			mine = []record{{lines: output, truncated: e.Truncated}}
-		}
-		calls, callsWithPass := 0, 0
-		for _, r := range mine {
-			part := e.read(r, reader.runner, reader.read)
-			if r.runner == reader.runner && reader.runner != maven { // a quiet Maven leaves only files, which no one call owns
-				part.Unfinished = part.Unfinished || r.succeeded && !part.seen
-				calls++
-				callsWithPass += min(1, part.Passed)
-			}
-			report.Required = report.Required || r.runner == reader.runner
-			report.merge(part)
-		}
-		report.Idle = callsWithPass < min(calls, p.calls(reader.runner))
-		if reader.runner == maven && len(mine) > 0 {
-			report = withSurefireFiles(report, e.Written)
-		}
-		if report.seen || report.Required || report.Unfinished {
+	for _, runner := range table {
+		if report := g.report(runner); report.seen || report.Required || report.Unfinished {
 			reports = append(reports, report)
 		}
 	}
 	return reports
 }
 
-func (e Evidence) records() []record {
-	var records []record
-	for _, folder := range names(e.Reports, ".") {
-		runner, _, ok := strings.Cut(folder, ".")
-		files := names(e.Reports, folder)
-		if !ok || !slices.Contains(files, "stdout") || slices.Contains(files, "absent") {
-			continue
-		}
-		stdout, cutOut := readFile(e.Reports, folder+"/stdout")
-		stderr, cutErr := readFile(e.Reports, folder+"/stderr")
-		records = append(records, record{runner, folder, lines(stdout + "\n" + stderr), cutOut || cutErr, slices.Contains(files, "succeeded")})
-	}
-	return records
+// gatherer makes each runner's report from the records of one command.
+type gatherer struct {
+	plan    Plan
+	records []record
+	written fs.FS
+	guess   bool
+	// claimedTAP holds the places of the records whose TAP a runner has accounted for.
+	claimedTAP map[int]bool
 }
 
-// read prefers what a hook recorded to what the runner printed.
-func (e Evidence) read(r record, runner string, readLines func([]string) Report) Report {
-	var report Report
-	hooked, unfinished := false, false
-	for _, name := range names(e.Reports, r.folder) {
-		unfinished = unfinished || r.succeeded && strings.HasPrefix(name, "unfinished."+runner+".")
-		if !strings.HasPrefix(name, runner+".") {
-			continue
-		}
-		text, truncated := readFile(e.Reports, path.Join(r.folder, name))
-		hooked = true
-		if runner == goTest {
-			report.merge(readVerboseGo(lines(text), r.lines))
-		} else {
-			report.merge(readEvents(text))
-		}
-		if truncated {
-			report.Fault = "it reported more than can be read: make the tests print less"
+// sources returns the places of the records that may hold a runner's results.
+func (g gatherer) sources(id string) []int {
+	var places []int
+	for i, r := range g.records {
+		isWhole := r.runner == "" && len(places) == 0 && (g.guess || g.plan.calls(id) > 0)
+		if (r.runner == id || r.runner == anyRunner || isWhole) && (id != plainTAP || !g.claimedTAP[i]) {
+			places = append(places, i)
 		}
 	}
-	if !hooked {
-		report = readLines(r.lines)
-		if r.truncated && report.seen {
-			report.Partial, report.Uncounted = true, true
+	return places
+}
+
+func (g gatherer) report(runner runner) Report {
+	var attempts []attempt
+	calls, callsWithPass, hooked := 0, 0, false
+	sources := g.sources(runner.id)
+	for _, i := range sources {
+		r := g.records[i].readBy(runner.id)
+		direct := r.runner == runner.id
+		part, recorded := runner.read(r, direct || r.runner == "" && g.plan.calls(runner.id) > 0)
+		hooked = hooked || recorded
+		if runner.printsTAP && (part.seen || part.Unfinished) {
+			g.claimedTAP[i] = true
 		}
+		if direct {
+			calls++
+			callsWithPass += min(1, part.Passed)
+			part.Unfinished = part.Unfinished || r.has("succeeded") && !part.seen && runner.files == ""
+		}
+		attempts = append(attempts, newAttempt(part, r.text("call"), r.has("fallback")))
 	}
-	report.Unfinished = unfinished
+	report := runner.combine(attempts)
+	if runner.files != "" && !hooked && len(sources) > 0 { // no one call owns these files
+		report = withFiles(report, readJUnitFiles(g.written, runner.files, g.records[sources[0]].begun()))
+	} else {
+		report.Idle = callsWithPass < min(calls, g.plan.calls(runner.id))
+	}
+	report.Runner = runner.title
+	report.Required = calls > 0 || g.plan.calls(runner.id) > 0
+	report.noteRetries()
 	return report
 }
 
-var eventStatus = map[string]Status{"pass": Passed, "fail": Failed, "skip": Skipped, "broken": Broken}
+// read prefers what a hook recorded to what the runner printed. With alone, no other runner can have printed.
+func (runner runner) read(r record, alone bool) (report Report, recorded bool) {
+	var attempts []attempt
+	unfinished := false
+	for _, name := range r.names {
+		unfinished = unfinished || strings.HasPrefix(name, "unfinished."+runner.id+".")
+		if !strings.HasPrefix(name, runner.id+".") {
+			continue
+		}
+		if part, ok := runner.readFile(r, name); ok {
+			// A launcher's script cannot be seen. That it succeeded is the sign that it accepts a later run.
+			attempts = append(attempts, newAttempt(part, r.text(stem(name)+".call"), r.has("succeeded")))
+		}
+	}
+	recorded = len(attempts) > 0
+	if recorded {
+		report = runner.combine(attempts)
+	} else {
+		report = runner.readPrinted(r, alone)
+	}
+	if recorded && runner.printsLoadErrors {
+		for _, test := range runner.printed(r).Tests {
+			if test.Status == Broken || test.Status == Unbuilt {
+				report.name(test.Name, test.Status)
+			}
+		}
+	}
+	report.Unfinished = report.Unfinished || unfinished && r.has("succeeded")
+	if unfinished && !r.has("succeeded") && report.Failed+len(report.Failing()) == 0 {
+		report.name(cutShort, Unbuilt)
+	}
+	return report, recorded
+}
 
-// readEvents reads what the Python and Node hooks write: a JSON array of status and name on each line.
+// cutShort stands for the tests of a run that failed before it could report them.
+const cutShort = "a run that ended before its tests did"
+
+func (runner runner) readPrinted(r record, alone bool) Report {
+	var report Report
+	if runner.printed != nil {
+		report = runner.printed(r)
+	}
+	if !report.seen && runner.printsTAP && alone && runner.id != nodeTest {
+		report = readTAP(r.lines)
+	}
+	if r.truncated && report.seen {
+		report.Partial, report.Uncounted = true, true
+	}
+	return report
+}
+
+// readFile reads one of the files that a hook left, if that holds results.
+func (runner runner) readFile(r record, name string) (report Report, ok bool) {
+	content, truncated := readFile(r.files, name)
+	switch path.Ext(name) {
+	case ".events":
+		report = readEvents(content)
+	case ".log":
+		report = readVerboseGo(lines(content), r.lines)
+	case ".tap":
+		report = readTAP(lines(content))
+		if !report.seen {
+			return report, false
+		}
+	case ".xml":
+		cases, err := parseJUnit([]byte(content))
+		if err != nil {
+			return report, false
+		}
+		report = runner.judgeCases(cases, r, r.has(stem(name)+".succeeded"))
+	default:
+		return report, false
+	}
+	if truncated {
+		report.Fault = "it reported more than can be read: make the tests print less"
+	}
+	return report, true
+}
+
+var eventStatus = map[string]Status{
+	"pass": Passed, "retried": Passed, "fail": Failed, "unended": Failed,
+	"skip": Skipped, "broken": Broken, "unbuilt": Unbuilt, "loaded": Loaded,
+}
+
+// readEvents reads what most hooks write: a JSON array of status and name on each line.
 func readEvents(text string) Report {
 	report := Report{seen: true}
 	for line := range strings.Lines(text) {
@@ -141,30 +185,17 @@ func readEvents(text string) Report {
 		} else {
 			report.Fault = "its record of the tests is damaged"
 		}
+		switch event[0] {
+		case "retried":
+			report.Retried = append(report.Retried, event[1])
+		case "unended":
+			report.Unended = append(report.Unended, event[1])
+		}
 	}
 	return report
 }
 
-func names(files fs.FS, folder string) []string {
-	if files == nil || folder == "" {
-		return nil
-	}
-	entries, _ := fs.ReadDir(files, folder)
-	var all []string
-	for _, entry := range entries {
-		all = append(all, entry.Name())
-	}
-	return all
-}
-
-// readFile returns nothing for a file that cannot be read: no test is then seen to pass.
-func readFile(files fs.FS, name string) (text string, truncated bool) {
-	file, err := files.Open(name)
-	if err != nil {
-		return "", false
-	}
-	defer file.Close()
-	var b strings.Builder
-	n, _ := io.Copy(&b, io.LimitReader(file, maxFile))
-	return b.String(), n == maxFile
+// byLines adapts a reader that needs only what was printed.
+func byLines(read func([]string) Report) func(record) Report {
+	return func(r record) Report { return read(r.lines) }
 }

@@ -19,7 +19,8 @@ var (
 func readCargo(output []string) Report {
 	var report, run Report
 	open := false
-	cutShort := func() {
+	builtForNextest := slices.ContainsFunc(output, nextestBuild.MatchString)
+	endRun := func() {
 		if open {
 			run.name("a test program that ended before its tests did", Unbuilt)
 			report.merge(run)
@@ -28,7 +29,7 @@ func readCargo(output []string) Report {
 	}
 	for _, line := range output {
 		if m := cargoStart.FindStringSubmatch(line); m != nil {
-			cutShort()
+			endRun()
 			open = true
 		} else if m := cargoTest.FindStringSubmatch(line); m != nil && open {
 			run.add(m[1], cargoStatus[m[2]])
@@ -47,10 +48,58 @@ func readCargo(output []string) Report {
 			report.merge(run)
 			run = Report{}
 			open = false
-		} else if m := cargoBuild.FindStringSubmatch(line); m != nil {
+		} else if m := cargoBuild.FindStringSubmatch(line); m != nil && !builtForNextest {
 			report.name(strings.TrimSpace(m[1]), Unbuilt)
 		}
 	}
-	cutShort()
+	endRun()
 	return report
+}
+
+var (
+	nextestBuild   = regexp.MustCompile("^error: command `.* test --no-run --message-format ")
+	nextestResult  = regexp.MustCompile(`^ *(?:TRY (\d+) )?([A-Z][A-Z+ -]*?) \[ *[\d.]+s\] (?:\([^)]*\) )?(\S+) +(\S.*)$`)
+	nextestSummary = regexp.MustCompile(`^ +Summary \[ *[\d.]+s\] (\d+)(?:/\d+)? tests? run: (.*)$`)
+)
+
+// readNextest reads nextest's status lines, which a project may limit to the failures.
+func readNextest(output []string) Report {
+	var report, run Report
+	places := map[string]int{}
+	recap := false
+	for _, line := range output {
+		if nextestBuild.MatchString(line) {
+			report.name("the build of the tests", Unbuilt)
+		} else if strings.Contains(line, " Starting ") {
+			recap = false
+		} else if m := nextestSummary.FindStringSubmatch(line); m != nil {
+			passed := figures(m[2], "passed")
+			run.count(passed, max(0, number(m[1])-passed), figures(m[2], "skipped"))
+			run.Partial = len(run.Tests) != number(m[1])
+			report.merge(run)
+			run, places, recap = Report{}, map[string]int{}, true
+		} else if m := nextestResult.FindStringSubmatch(line); m != nil && !recap && m[2] != "SLOW" {
+			name, status := m[3]+" "+m[4], Failed
+			if m[2] == "PASS" || m[2] == "LEAK" {
+				status = Passed
+			}
+			if i, ok := places[name]; ok {
+				run.Tests[i].Status = status
+				run.Retried = append(run.Retried, name)
+			} else {
+				places[name] = len(run.Tests)
+				run.name(name, status)
+			}
+		}
+	}
+	return report
+}
+
+// nextestCase fails a test that ended its process, which nextest passes if the status is 0.
+func nextestCase(c junitCase, _ record) (string, Status) {
+	_, status := c.result()
+	if status == Passed && strings.HasPrefix(c.Output, "\nrunning 1 test\n") && !strings.Contains(c.Output, "test result: ") {
+		status = Failed
+	}
+	return c.Class + " " + c.Name, status
 }

@@ -116,6 +116,7 @@ func (g *goReader) flush(prefix string) {
 	for _, name := range slices.Sorted(maps.Keys(g.running)) {
 		if g.running[name] > 0 {
 			g.report.add(prefix+name, Failed)
+			g.report.Unended = append(g.report.Unended, prefix+name)
 		}
 	}
 	g.tests = nil

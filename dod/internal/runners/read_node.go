@@ -7,7 +7,7 @@ import (
 
 var (
 	tapStart    = regexp.MustCompile(`^( *)# Subtest: (.*)$`)
-	tapResult   = regexp.MustCompile(`^( *)(ok|not ok) \d+ - (.*?)( # (?:SKIP|TODO).*)?$`)
+	tapResult   = regexp.MustCompile(`^( *)(ok|not ok) \d+ - (.*?)( # (?:SKIP|TODO|EXPECTED FAILURE).*)?$`)
 	specStart   = regexp.MustCompile(`^( *)▶ (.*?)( \([\d.]+ms\))?$`)
 	specResult  = regexp.MustCompile(`^( *)(✔|✖|﹣|⚠) (.*?)(?: \([\d.]+ms\))?( # .*)?$`)
 	nodeSummary = regexp.MustCompile(`^(?:#|ℹ) (tests|pass|fail|cancelled|skipped|todo|duration_ms) ([\d.]+)$`)

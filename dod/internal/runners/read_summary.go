@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,7 +24,8 @@ func readPytest(output []string) Report {
 			if figures(m[1], "error", "errors") > 0 && len(run.Tests) == 0 {
 				run.name("pytest's collection or fixtures", Unbuilt)
 			}
-			run.count(figures(m[1], "passed", "xpassed"), figures(m[1], "failed"), figures(m[1], "skipped", "xfailed"))
+			failed := figures(strings.ReplaceAll(m[1], "subtests failed", "failed"), "failed")
+			run.count(figures(m[1], "passed", "xpassed"), failed, figures(m[1], "skipped", "xfailed"))
 			run.Partial = true
 			report.merge(run)
 			run = Report{}
@@ -98,7 +100,7 @@ func readScriptRunner(output []string, summary, failedFiles, failure *regexp.Reg
 			} else if len(run.Tests) == 0 && figures(m[1], "failed") == 0 {
 				run.name("a test file", Unbuilt)
 			}
-			run.count(figures(m[1], "passed"), figures(m[1], "failed"), figures(m[1], "skipped", "todo"))
+			run.count(figures(m[1], "passed"), figures(m[1], "failed"), figures(m[1], "skipped", "todo", "expected"))
 			run.Partial = true
 			report.merge(run)
 			run = Report{}
@@ -123,3 +125,46 @@ func readMaven(output []string) Report {
 	}
 	return report
 }
+
+var gradleTask = regexp.MustCompile(`^> Task (\S*:(?:test|test\w+UnitTest|(?:integration|functional|unit|jvm)Test)) (UP-TO-DATE|FROM-CACHE)$`)
+var gradleFailure = regexp.MustCompile(`^Execution failed for task '(\S*:compile\w+)'`)
+
+// readGradle reads why Gradle ran no test. The results of those that it ran are in its files.
+func readGradle(output []string) Report {
+	var report Report
+	for _, line := range output {
+		if m := gradleFailure.FindStringSubmatch(line); m != nil {
+			report.name(m[1], Unbuilt)
+		}
+		if m := gradleTask.FindStringSubmatch(line); m != nil {
+			report.seen = true
+			report.Fault = fmt.Sprintf("its task %s was %s, so those tests did not run: add --rerun-tasks to the call of Gradle", m[1], m[2])
+		}
+	}
+	return report
+}
+
+// counted returns a reader of summary lines. The groups of the pattern hold figures, such as "2 failing",
+// and each list has the words for one outcome. With no word for a pass, the first figure is the total.
+func counted(summary *regexp.Regexp, passed, failed, skipped string) func(record) Report {
+	return func(r record) Report {
+		var report Report
+		for _, line := range r.lines {
+			m := summary.FindStringSubmatch(line)
+			if m == nil {
+				continue
+			}
+			text := strings.Join(strings.Fields(strings.Join(m[1:], " ")), " ")
+			sum := func(words string) int { return figures(text, strings.Fields(words)...) }
+			passes := sum(passed)
+			if passed == "" {
+				passes = max(0, number(digits.FindString(text))-sum(failed)-sum(skipped))
+			}
+			report.count(passes, sum(failed), sum(skipped))
+			report.Partial = true
+		}
+		return report
+	}
+}
+
+var digits = regexp.MustCompile(`\d+`)

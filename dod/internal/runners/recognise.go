@@ -9,28 +9,46 @@ import (
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
-// The runners, as the hooks name them.
-const (
-	goTest   = "go"
-	pytest   = "pytest"
-	unittest = "unittest"
-	nodeTest = "node"
-	jest     = "jest"
-	vitest   = "vitest"
-	cargo    = "cargo"
-	maven    = "maven"
-	// anyRunner is a launcher, such as `make test`: its output shows which runners it started.
-	anyRunner = "any"
-)
+// form describes the calls of some programs. Each list is of words with spaces between them,
+// and an empty field allows anything.
+type form struct {
+	programs string
+	// commands lists the subcommands, and valued the options that may come before one with a value.
+	commands, valued string
+	// The call has one of the arguments in with, and none of those in without.
+	with, without string
+	// These are tried on the arguments, with a space before and after each.
+	matching, unless *regexp.Regexp
+	// passesOn says that the arguments are a command, which is recognised in its turn.
+	passesOn bool
+}
+
+func (f form) fits(program string, args []string) bool {
+	has := func(words string) bool {
+		return slices.ContainsFunc(args, func(arg string) bool {
+			flag, _, _ := strings.Cut(arg, "=")
+			return among(words, flag)
+		})
+	}
+	line := " " + strings.Join(args, " ") + " "
+	return among(f.programs, program) &&
+		(f.commands == "" || among(f.commands, subcommand(args, f.valued))) &&
+		(f.with == "" || has(f.with)) && !has(f.without) && !has(queries) &&
+		(f.matching == nil || f.matching.MatchString(line)) &&
+		(f.unless == nil || !f.unless.MatchString(line))
+}
+
+// queries lists the options with which no program runs a test.
+const queries = "-h --help --version"
+
+func among(words, word string) bool { return slices.Contains(strings.Fields(words), word) }
 
 var (
 	python     = regexp.MustCompile(`^(python|pypy)[\d.]*$|^coverage$`)
-	testTarget = regexp.MustCompile(`(?i)(^|[^a-z])(tests?|check|spec|verify|cover|coverage|unit|e2e)([^a-z]|$)`)
 	testScript = regexp.MustCompile(`^(run[-_]?)?tests?(\.(sh|bash|py))?$`)
 	testModule = regexp.MustCompile(`^(test_.*|.*_tests?)\.py$`)
-	// noGoTest matches the patterns by which `go test` is told only to compile.
-	noGoTest = regexp.MustCompile(` --?run[ =](\^\$|\$\^|NONE|(?i:xxx+)) `)
-	noMaven  = regexp.MustCompile(` -D ?(skipTests|maven\.test\.skip)(=true)? `)
+	// testProgram matches a script that is a test by its name, as those written with tape are.
+	testProgram = regexp.MustCompile(`(^|[/._-])(tests?|spec)(/.*)?\.[cm]?[jt]s$|\.t$|\.bats$`)
 )
 
 // recognise returns the runner whose results a call is judged by, or "".
@@ -47,74 +65,40 @@ func recognise(call shell.Call) string {
 }
 
 func runnerOf(name string, args []string) string {
-	has := func(words ...string) bool {
-		return slices.ContainsFunc(args, func(arg string) bool {
-			flag, _, _ := strings.Cut(arg, "=")
-			return slices.Contains(words, flag)
-		})
-	}
-	when := func(yes bool, runner string) string {
-		if yes && !has("-h", "--help", "--version") {
-			return runner
+	program, _, _ := strings.Cut(path.Base(name), "@")
+	for _, runner := range table {
+		if slices.ContainsFunc(runner.calls, func(f form) bool { return f.fits(program, args) }) {
+			return runner.id
 		}
-		return ""
 	}
-	line := " " + strings.Join(args, " ") + " "
-	name, _, _ = strings.Cut(path.Base(name), "@")
-	switch name {
-	case "go":
-		if has("gotestsum") {
+	for _, launcher := range launchers {
+		if !launcher.fits(program, args) {
+			continue
+		}
+		if !launcher.passesOn {
 			return anyRunner
 		}
-		return when(subcommand(args, "-C") == "test" && !has("-c", "-n", "-list", "-bench", "-fuzz") && !noGoTest.MatchString(line), goTest)
-	case "pytest", "py.test", "pytest-3":
-		return when(!has("--collect-only", "--co", "--fixtures", "--markers", "--setup-plan", "--setup-only", "-V"), pytest)
-	case "unittest":
-		return when(true, unittest)
-	case "jest", "jest.js":
-		return when(!has("--listTests", "--showConfig", "--clearCache"), jest)
-	case "vitest", "vitest.mjs":
-		return when(!slices.Contains([]string{"list", "bench", "init"}, subcommand(args)), vitest)
-	case "node", "tsx":
-		if has("--test") {
-			return when(true, nodeTest)
-		}
-		return behind(args)
-	case "cargo":
-		command := subcommand(args, "-C", "--config", "--color", "-Z")
-		return when((command == "test" || command == "t") && !has("--no-run", "--list"), cargo)
-	case "mvn", "mvnw":
-		if noMaven.MatchString(line) {
-			return ""
-		}
-		return max(when(has("test", "surefire:test"), maven), when(has("package", "verify", "install"), anyRunner))
-	case "npx", "bunx", "uvx", "uv", "poetry", "pipenv", "pdm", "hatch", "rye", "pixi", "conda", "cross-env", "c8", "nyc":
-		return when(!has("install", "add", "remove", "show", "sync"), behind(args))
-	case "npm", "yarn", "pnpm", "bun":
-		if has("install", "i", "add", "remove", "ls", "list", "why", "view") {
-			return ""
-		}
-		if runner := behind(args); runner != "" && subcommand(args, launcherValued...) != "run" {
+		if runner := behind(args); runner != "" {
 			return runner
 		}
-		return when(has("t") || slices.ContainsFunc(args, testTarget.MatchString), anyRunner)
-	case "make", "gmake", "just", "task":
-		return when(!has("-n", "--dry-run") && slices.ContainsFunc(args, testTarget.MatchString), anyRunner)
-	case "tox", "nox", "gotestsum":
-		return when(true, anyRunner)
-	case "bash", "sh":
-		return when(!has("-n") && testScript.MatchString(path.Base(subcommand(args))), anyRunner)
 	}
-	if python.MatchString(name) {
+	if python.MatchString(program) {
 		return pythonRunner(args)
 	}
-	return when(testScript.MatchString(name), anyRunner)
+	switch {
+	case slices.ContainsFunc(args, func(arg string) bool { return among(queries, arg) }):
+	case testScript.MatchString(program):
+		return anyRunner
+	case testProgram.MatchString(name):
+		return anyScript
+	}
+	return ""
 }
 
 // subcommand returns the first argument that is neither an option nor the value of one.
-func subcommand(args []string, valued ...string) string {
+func subcommand(args []string, valued string) string {
 	for i := 0; i < len(args); i++ {
-		if slices.Contains(valued, args[i]) {
+		if among(valued, args[i]) {
 			i++
 		} else if !strings.HasPrefix(args[i], "-") && !strings.HasPrefix(args[i], "+") {
 			return args[i]
@@ -128,9 +112,9 @@ func behind(args []string) string {
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		switch {
-		case slices.Contains(launcherValued, arg):
+		case among(launcherValued, arg):
 			i++
-		case strings.HasPrefix(arg, "-"), strings.Contains(arg, "="), arg == "run", arg == "exec", arg == "dlx", arg == "tool":
+		case strings.HasPrefix(arg, "-"), strings.Contains(arg, "="), among("run exec dlx tool x", arg):
 		case arg == "test":
 			return anyRunner
 		default:
@@ -140,8 +124,8 @@ func behind(args []string) string {
 	return ""
 }
 
-var launcherValued = strings.Fields(`--with --with-requirements --from --python -p --package --project --directory --extra --group
-	--env-file -n --name -e --prefix -w --workspace --filter -F -C --dir --cwd --require --import`)
+const launcherValued = `--with --with-requirements --from --python -p --package --project --directory --extra --group
+	--env-file -n --name -e --prefix -w --workspace --filter -F -C --dir --cwd --require -r --import`
 
 func pythonRunner(args []string) string {
 	for i := 0; i < len(args); i++ {

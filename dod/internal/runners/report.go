@@ -40,6 +40,8 @@ type Report struct {
 	Passed, Failed, Skipped int
 	// Retried names the tests that failed, and passed when the command ran them again. They count as passed.
 	Retried []string
+	// Unended names the tests that count as failed only because the run ended before they did.
+	Unended []string
 	// Partial says that Tests lacks some of the tests.
 	Partial bool
 	// Uncounted says that the counts are only lower bounds.
@@ -96,8 +98,17 @@ func (r *Report) count(passed, failed, skipped int) {
 	r.seen = true
 }
 
+// settle replaces the counts of the tests that were named by a summary's figures.
+func (r *Report) settle(passed, failed, skipped int) {
+	r.Partial = passed != r.Passed || max(0, failed) != r.Failed
+	r.Passed, r.Failed, r.Skipped = passed, max(0, failed), skipped
+	r.seen = true
+}
+
 func (r *Report) merge(other Report) {
 	r.Tests = append(r.Tests, other.Tests...)
+	r.Retried = append(r.Retried, other.Retried...)
+	r.Unended = append(r.Unended, other.Unended...)
 	r.Passed += other.Passed
 	r.Failed += other.Failed
 	r.Skipped += other.Skipped

@@ -3,8 +3,10 @@ package runners
 import (
 	"embed"
 	"fmt"
+	"io/fs"
+	"path"
+	"slices"
 	"strings"
-	"sync"
 
 	"github.com/coderunner/code-runner/internal/shell"
 )
@@ -39,37 +41,99 @@ func Watch(script *shell.Script) (string, Plan) {
 	for _, call := range script.Calls() {
 		runner := recognise(call)
 		plan.launches = plan.launches || runner == anyRunner
-		if runner != "" && !call.Optional {
+		if runner != "" && runner != anyScript && !call.Optional {
 			plan.certain = append(plan.certain, runner)
 		}
 	}
-	watched := false
+	var needed []string
 	text := script.Rewrite(func(call shell.Call) shell.Edit {
-		runner := recognise(call)
-		if runner == "" {
+		label := recognise(call)
+		if label == "" {
 			return shell.Edit{}
 		}
-		watched = true
-		return shell.Edit{Finite: true, Before: `${CODE_RUNNER_REPORTS:+"$CODE_RUNNER_REPORTS/hooks/watch"} ${CODE_RUNNER_REPORTS:+` + runner + `} `}
+		if label == anyScript {
+			label = anyRunner
+		}
+		hook := hookOf(label)
+		needed = append(needed, hook)
+		if call.Fallback {
+			label += ".fallback"
+		}
+		return shell.Edit{Finite: true, Before: `${CODE_RUNNER_REPORTS:+"$CODE_RUNNER_REPORTS/hooks/watch"} ${CODE_RUNNER_REPORTS:+` + label + ":" + hook + `} `}
 	})
-	if watched {
-		text = installHooks() + text
+	if len(needed) > 0 {
+		text = installHooks(needed) + text
 	}
 	return text, plan
 }
 
-// installHooks is one line of bash, so that the command's lines keep their numbers.
-var installHooks = sync.OnceValue(func() string {
-	escape := strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`)
-	var b strings.Builder
-	b.WriteString(`[ -n "${CODE_RUNNER_REPORTS-}" ] && ( cd "$CODE_RUNNER_REPORTS" && mkdir -p hooks/bin hooks/python && cd hooks`)
-	for _, hook := range []struct{ name, folder, start string }{
-		{"watch", "", `"#!$BASH"`}, {"go", "bin/", `"#!$BASH"`},
-		{"sitecustomize.py", "python/", ""}, {"node.cjs", "", ""}, {"vitest.mjs", "", ""},
-	} {
-		text, _ := hooks.ReadFile("hooks/" + hook.name)
-		fmt.Fprintf(&b, ` && printf '%%s\n' %s $'%s' >%s`, hook.start, escape.Replace(string(text)), hook.folder+hook.name)
+// allHooks is the hook of a launcher, which may start any runner.
+const allHooks = "all"
+
+func hookOf(id string) string {
+	if i := slices.IndexFunc(table, func(r runner) bool { return r.id == id }); i >= 0 {
+		return table[i].hook
 	}
-	b.WriteString(` && chmod +x watch bin/go ) || unset CODE_RUNNER_REPORTS; `)
-	return b.String()
-})
+	return allHooks
+}
+
+// hookFiles lists what each hook consists of. One with no name is always needed.
+var hookFiles = []struct {
+	hook, glob string
+	program    bool
+	// standsInFor lists the programs under whose names the file goes on PATH.
+	standsInFor string
+}{
+	{glob: "watch", program: true},
+	{glob: "calls.sh"},
+	{hook: "go", glob: "go", program: true, standsInFor: "go"},
+	{hook: "options", glob: "options", program: true},
+	{hook: "options", glob: "shim", program: true, standsInFor: "bats bun cargo cargo-nextest deno gradle"},
+	{hook: "options", glob: "listener.gradle"},
+	{hook: "python", glob: "python/*.py"},
+	{hook: "node", glob: "node/*"},
+	{hook: "ruby", glob: "ruby/*"},
+	{hook: "php", glob: "php/*"},
+}
+
+var bashEscape = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`)
+
+// installHooks is one line of bash, so that the command's lines keep their numbers.
+// If the hooks cannot be written, the command runs without them.
+func installHooks(needed []string) string {
+	var folders, programs []string
+	var writes strings.Builder
+	for _, files := range hookFiles {
+		if files.hook != "" && !slices.Contains(needed, files.hook) && !slices.Contains(needed, allHooks) {
+			continue
+		}
+		sources, _ := fs.Glob(hooks, "hooks/"+files.glob)
+		for _, source := range sources {
+			content, _ := hooks.ReadFile(source)
+			for _, target := range targets(source, files.standsInFor) {
+				folders = append(folders, path.Dir(target))
+				start := ""
+				if files.program {
+					start = `"#!$BASH"`
+					programs = append(programs, target)
+				}
+				fmt.Fprintf(&writes, ` && printf '%%s\n' %s $'%s' >%s`, start, bashEscape.Replace(strings.TrimSpace(string(content))), target)
+			}
+		}
+	}
+	return fmt.Sprintf(`[ -n "${CODE_RUNNER_REPORTS-}" ] && ( cd "$CODE_RUNNER_REPORTS" && mkdir -p %s%s && chmod +x %s ) 2>/dev/null || unset CODE_RUNNER_REPORTS; `,
+		strings.Join(slices.Compact(folders), " "), &writes, strings.Join(programs, " "))
+}
+
+// targets returns where a file goes. Each stand-in has a folder of its own, so that
+// only those of installed programs need be on PATH.
+func targets(source, standsInFor string) []string {
+	if standsInFor == "" {
+		return []string{source}
+	}
+	var all []string
+	for program := range strings.FieldsSeq(standsInFor) {
+		all = append(all, path.Join("hooks/bin", program, program))
+	}
+	return all
+}
