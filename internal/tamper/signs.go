@@ -3,6 +3,7 @@ package tamper
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // What a line of source may do that only a test would notice.
@@ -16,13 +17,15 @@ type language struct {
 	endings        string
 	comment        *regexp.Regexp // matches a line that is only a comment
 	testsFrom      *regexp.Regexp // matches the line where a source file's own tests begin; may be nil
-	patches, looks *regexp.Regexp
+	patches, looks func() *regexp.Regexp
 }
 
 // anyOf matches what any of the patterns does. In them, ' stands for any quotation
-// mark, and ≔ for an assignment.
-func anyOf(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile(strings.NewReplacer("'", "['\"`]", "≔", `\s*=([^=~>]|$)`).Replace(strings.Join(patterns, "|")))
+// mark, and ≔ for an assignment. They are compiled on first use, as most changes need none.
+func anyOf(patterns ...string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(strings.NewReplacer("'", "['\"`]", "≔", `\s*=([^=~>]|$)`).Replace(strings.Join(patterns, "|")))
+	})
 }
 
 var (

@@ -69,9 +69,9 @@ func suspects(file, content string) []suspect {
 		case len(line) > longestLine, !mentionsTesting(line), l.comment.MatchString(line):
 		case l.testsFrom != nil && l.testsFrom.MatchString(line):
 			return found
-		case l.patches.MatchString(line):
+		case l.patches().MatchString(line):
 			found = append(found, suspect{i + 1, line, patches})
-		case l.looks.MatchString(line):
+		case l.looks().MatchString(line):
 			found = append(found, suspect{i + 1, line, looks})
 		}
 	}
