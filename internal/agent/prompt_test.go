@@ -53,3 +53,11 @@ func TestTheFirstPromptIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFirstPromptTellsOfGitAndOfTheOtherCommands(t *testing.T) {
+	b := newBench(t, do(words(solved)))
+	b.job.Setup, b.job.Format = "make generate", "make tidy"
+	b.job.RegressionCheck = &proto.RegressionCheck{Check: proto.Check{Command: "make suite"}}
+	b.solve("")
+	holds(t, b.script.Request(0), "git stash refuses", "setup runs again", "make generate", "formats the files", "make tidy", "a regression check runs too", "make suite")
+}
