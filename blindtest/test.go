@@ -29,6 +29,9 @@ func New(spec proto.BlindTest) (Test, error) {
 	return Test{spec: spec, check: check}, nil
 }
 
+// Check is the test's command and assertions.
+func (t Test) Check() *dod.Check { return t.check }
+
 // Within returns the same test with a time limit of at most limit.
 func (t Test) Within(limit time.Duration) Test {
 	return Test{spec: t.spec, check: t.check.Within(limit)}

@@ -32,6 +32,7 @@ type Check struct {
 	repeat     int
 	assertions []assertion
 	readsTests bool
+	keepsGoing bool
 	junitXML   string
 	plan       runners.Plan
 }
@@ -100,6 +101,13 @@ func (c *Check) Within(limit time.Duration) *Check {
 	short := *c
 	short.timeout = min(c.timeout, limit)
 	return &short
+}
+
+// SameAs reports whether two checks run the same command and ask the same of it.
+func (c *Check) SameAs(other *Check) bool {
+	sameText := func(a, b assertion) bool { return a.typed == b.typed }
+	return c.command == other.command && c.readsTests == other.readsTests && c.junitXML == other.junitXML &&
+		slices.EqualFunc(c.assertions, other.assertions, sameText)
 }
 
 // Descriptions returns the assertions that read as sentences, and so are not looked for in the output.

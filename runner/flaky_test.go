@@ -156,6 +156,16 @@ func TestAPatchThatFailedGetsNoSecondChanceOnTheSameTree(t *testing.T) {
 	f.run(f.pyJob(contract, scripted.Do()), proto.ReasonFlakyCheck)
 }
 
+func TestACheckThatIsTheDefinitionOfDoneMayNotContradictIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	for _, field := range []string{"regression_check", "blind_tests"} {
+		check := f.coin("rgr").shell
+		f.run(f.job(fields{"definition_of_done": check, field: check}, fix), proto.ReasonFlakyCheck)
+	}
+	equal(t, "the branch's code", f.Read("add.sh"), broken)
+}
+
 func TestATestOfTheDefinitionOfDoneIsFlakyWhicheverCheckShowsIt(t *testing.T) {
 	t.Parallel()
 	ownTest := fields{"command": pyDoD, "files": files{"test_add.py": pyTest("add", "self.fail('canary')")}}

@@ -65,7 +65,6 @@ func (v *Verifier) runBlindOn(ctx context.Context, c change.Change, commit strin
 		return err
 	}
 	defer unload()
-	seen := v.memory.seen(subjectOf(c))
 	for _, run := range runs {
 		start := time.Now()
 		run.verdict, err = run.test.Judge(ctx, task)
@@ -73,12 +72,11 @@ func (v *Verifier) runBlindOn(ctx context.Context, c change.Change, commit strin
 			return err
 		}
 		run.took = time.Since(start)
-		before, _ := seen.Flaky()
+		run.flaky = run.verdict.Flaky
 		if run.test.SeesSameFiles(task) {
-			seen.Add(run.verdict)
+			contradicts := v.note(c, run.test.Check(), run.verdict)
+			run.flaky = run.flaky || contradicts
 		}
-		after, _ := seen.Flaky()
-		run.flaky = run.verdict.Flaky || len(after) > len(before)
 	}
 	return nil
 }

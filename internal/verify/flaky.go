@@ -25,6 +25,20 @@ func (e *FlakyError) Error() string {
 	return "the definition of done is flaky: " + what + " both passed and failed on one tree, " + where
 }
 
+// note adds what another check has said of a change's tree, and reports whether that has shown
+// the definition of done to be flaky. A check that is the same speaks for it as a whole.
+func (v *Verifier) note(c change.Change, check *dod.Check, verdict dod.Verdict) (contradicts bool) {
+	seen := v.memory.seen(subjectOf(c))
+	before, wasFlaky := seen.Flaky()
+	if check.SameAs(v.contract.DoD) && !verdict.TimedOut { // its time limit may be another
+		seen.AddOwn(verdict)
+	} else {
+		seen.Add(verdict)
+	}
+	after, isFlaky := seen.Flaky()
+	return len(after) > len(before) || isFlaky && !wasFlaky
+}
+
 // steady returns a [FlakyError] if the definition of done has been seen both red and
 // green on a change's tree. last is the verdict that was noted last.
 func (v *Verifier) steady(c change.Change, last dod.Verdict) error {

@@ -79,6 +79,6 @@ func (v *Verifier) runRegression(ctx context.Context, c change.Change, message s
 	if err != nil {
 		return dod.Verdict{}, fmt.Errorf("run the regression check: %w", err)
 	}
-	v.memory.seen(subjectOf(c)).Add(verdict)
+	v.note(c, check, verdict)
 	return verdict, v.steady(c, verdict)
 }
