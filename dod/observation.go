@@ -3,7 +3,6 @@ package dod
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/coderunner/code-runner/dod/internal/runners"
 	"github.com/coderunner/code-runner/internal/testfile"
@@ -33,7 +32,7 @@ type observation struct {
 func (c *Check) observe(run Run) observation {
 	o := observation{run: run, reports: c.readTests(run)}
 	o.run.Written, o.run.Reports, o.run.Edits = nil, nil, nil
-	o.cutShort = run.TimedOut || o.hasRedTest() && stoppedEarly(c.command, run.Output)
+	o.cutShort = run.TimedOut || o.hasRedTest() && c.stoppedEarly(run.Output)
 	if run.Edits != nil && len(o.reports) > 0 {
 		o.editedTests = editedTests(run.Edits)
 	}
@@ -53,14 +52,18 @@ func editedTests(edits Edits) map[string]string {
 }
 
 // The signs that a runner stops at a failure: an option that asks for it, or its own words.
+// The hooks switch some options off for a check that is to keep going.
 var (
-	failFastOption = regexp.MustCompile(`\s(--(exitfirst|maxfail|bail|fail-?fast|stop-on-\w+)|-failfast)\b|\b(pytest|py\.test)\b[^;&|]*\s-[qvs]*x[qvs]*\b|\bunittest\b[^;&|]*\s-f\b`)
+	failFastOption = regexp.MustCompile(`\s--(bail|fail-fast|stop-on-\w+)\b`)
+	liftedOption   = regexp.MustCompile(`\s(--exitfirst|--maxfail|--?failfast)\b|\b(pytest|py\.test)\b[^;&|]*\s-[qvs]*x[qvs]*\b|\bunittest\b[^;&|]*\s-f\b`)
 	failFastOutput = regexp.MustCompile(`(?m)^!+ (stopping after|Interrupted: |xdist\S* )|^(panic|fatal error): |^error: (doc)?test failed, to rerun pass|^\[INFO\] .* SKIPPED$`)
 	keptGoing      = regexp.MustCompile(`(?m)^error: \d+ targets? failed:`)
 )
 
-func stoppedEarly(command, output string) bool {
-	return failFastOption.MatchString(command) || failFastOutput.MatchString(output) && !keptGoing.MatchString(output)
+func (c *Check) stoppedEarly(output string) bool {
+	lifted := c.keepsGoing && c.junitXML == "" // with a report of its own, a command gets no hooks
+	return failFastOption.MatchString(c.command) || liftedOption.MatchString(c.command) && !lifted ||
+		failFastOutput.MatchString(output) && !keptGoing.MatchString(output)
 }
 
 // report returns what a runner said, which is nothing if it was not heard from.
@@ -112,6 +115,5 @@ func (o observation) outcomes() map[testID]outcomes {
 
 // cutOff reports whether a test counts as failed only because its run ended before it did.
 func (o observation) cutOff(id testID) bool {
-	_, name, isGo := strings.Cut(id.name, ".Test")
-	return isGo && o.cutShort && !strings.Contains(o.run.Output, "--- FAIL: Test"+name+" ")
+	return slices.Contains(o.report(id.runner).Unended, id.name)
 }

@@ -43,10 +43,11 @@ func (r RegressionRuns) NeedParent() bool {
 
 func hasPassedWhole(v Verdict) bool { return v.Passed }
 
-// KeepGoing returns the check as a regression check runs it. Where a runner takes that from
-// its environment, a failure or a file that does not load then keeps no other test from running.
+// KeepGoing returns the check as a regression check runs it. Where a runner can be told
+// so, a failure or a file that does not load then keeps no other test from running.
 func (c *Check) KeepGoing() *Check {
 	all := *c
+	all.keepsGoing = true
 	all.script = `export CODE_RUNNER_KEEP_GOING=1 PYTEST_ADDOPTS="${PYTEST_ADDOPTS-} --continue-on-collection-errors"; ` + c.script
 	return &all
 }

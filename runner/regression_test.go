@@ -134,6 +134,14 @@ func TestARegressionCheckThatNamesNoTests(t *testing.T) {
 	contains(t, "warnings", asJSON(f.run(contract("exit 1"), "").Warnings), "inconclusive")
 }
 
+func TestAStopAtTheFirstFailureHidesNoOtherTest(t *testing.T) {
+	t.Parallel()
+	f := newPython(t, files{"test_old.py": pyTest("old", "self.fail()")})
+	r := f.run(f.pyJob(fields{"regression_check": pySuite + " --failfast"}, calc(pyAdd+pyMul)), "")
+	equal(t, "the summary", regressionOf(r), `{"passed":true,"broken":[],"already_failing":["test_old.T.test_old"],"flaky":[]}`)
+	lacks(t, "warnings", asJSON(r.Warnings), "inconclusive")
+}
+
 func TestAFileThatDoesNotLoadOnTheParentHidesNoOtherTest(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
