@@ -9,6 +9,7 @@ import (
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/runner"
 )
 
 func replace(path, old, new string) scripted.Call {
@@ -124,6 +125,7 @@ func (f *fixture) partialClone(options ...string) (origin *testenv.Repo, old str
 }
 
 func TestAPartialCloneLandsMergesAndReverts(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, options := range []string{"--filter=blob:none --sparse", "--filter=tree:0 --sparse", "--filter=blob:none --sparse --depth=1"} {
 		t.Run(options, func(t *testing.T) {
@@ -146,6 +148,29 @@ func TestAPartialCloneLandsMergesAndReverts(t *testing.T) {
 			lacks(t, "the source's objects", f.Git("cat-file", "--batch-all-objects", "--batch-check"), old)
 		})
 	}
+}
+
+func TestABarePartialCloneIsPushedTo(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	_, old := f.partialClone("--filter=tree:0", "--bare")
+	f.run(f.job(fields{"cwd": nil, "repo": f.Dir}, fake), proto.ReasonBlindTestsFailed)
+	other := f.anotherHost()
+	equal(t, "head", other.run(other.job(fields{"cwd": nil, "repo": f.Dir}, fix), "").SourceCommit, f.Git("rev-parse", "main"))
+	lacks(t, "the source's objects", f.Git("cat-file", "--batch-all-objects", "--batch-check"), old)
+}
+
+func TestAPartialCloneRevertsACommitThatWasReworded(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	f.partialClone("--filter=tree:0", "--sparse")
+	reword := func() {
+		f.Git("commit", "-q", "--amend", "-m", "Mine now")
+		f.Commit(files{"notes.txt": "a\n"})
+		f.Commit(files{"notes.txt": "b\n"})
+	}
+	f.deliver(t.Context(), runner.Request{Job: f.job(nil, fake).text, Events: at(proto.StageBlindTests, reword)}, proto.ReasonBlindTestsFailed)
+	equal(t, "the file", f.Read("add.sh"), broken)
 }
 
 func TestAPartialCloneWhoseRemoteHasGone(t *testing.T) {

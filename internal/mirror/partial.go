@@ -43,26 +43,34 @@ func (m *Mirror) fetchCommits(ctx context.Context, ref string) error {
 	if err != nil {
 		return err
 	}
-	answers, err := m.Git().Feed(ctx, []byte(tip+"\n"+commits), "cat-file", "--batch-check")
-	if err != nil {
+	if err := m.copyLacking(ctx, append(strings.Fields(commits), tip)); err != nil {
 		return err
-	}
-	var missing []string
-	for answer := range strings.Lines(string(answers)) {
-		if hash, lacks := strings.CutSuffix(answer, " missing\n"); lacks && hash != "" {
-			missing = append(missing, hash)
-		}
-	}
-	if len(missing) > 0 {
-		if err := m.copyObjects(ctx, missing); err != nil {
-			return err
-		}
 	}
 	if err := m.copyShallow(); err != nil {
 		return err
 	}
 	return statedir.WriteFile(filepath.Join(m.dir, fetchedRef(ref)), []byte(tip+"\n"))
 }
+
+// copyLacking copies those of some objects that the mirror does not have.
+func (m *Mirror) copyLacking(ctx context.Context, hashes []string) error {
+	answers, err := m.Git().Feed(ctx, lines(hashes), "cat-file", "--batch-check")
+	if err != nil {
+		return err
+	}
+	var missing []string
+	for answer := range strings.Lines(string(answers)) {
+		if hash, lacks := strings.CutSuffix(answer, " missing\n"); lacks {
+			missing = append(missing, hash)
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	return m.copyObjects(ctx, missing)
+}
+
+func lines(hashes []string) []byte { return []byte(strings.Join(hashes, "\n") + "\n") }
 
 // copyShallow ends the mirror's history wherever the source's ends.
 func (m *Mirror) copyShallow() error {
@@ -72,7 +80,7 @@ func (m *Mirror) copyShallow() error {
 	}
 	ours, _ := os.ReadFile(filepath.Join(m.dir, "shallow"))
 	ends := text.Unique(strings.Fields(string(ours) + string(theirs)))
-	return statedir.WriteFile(filepath.Join(m.dir, "shallow"), []byte(strings.Join(ends, "\n")+"\n"))
+	return statedir.WriteFile(filepath.Join(m.dir, "shallow"), lines(ends))
 }
 
 // Complete makes sure that the mirror has every file of some commits or trees, but not
@@ -98,10 +106,13 @@ func (m *Mirror) complete(ctx context.Context, revisions []string, options ...st
 	if !m.partial {
 		return nil
 	}
+	if err := m.copyLacking(ctx, revisions); err != nil { // git cannot start from a tree that it lacks
+		return err
+	}
 	args := append([]string{"rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", "--stdin"}, options...)
 	var before []string
 	for { // each turn finds what the folders of the last one hold
-		out, err := m.Git().Feed(ctx, []byte(strings.Join(revisions, "\n")+"\n"), args...)
+		out, err := m.Git().Feed(ctx, lines(revisions), args...)
 		if err != nil {
 			return fmt.Errorf("list what the mirror lacks: %w", err)
 		}
@@ -127,7 +138,7 @@ func (m *Mirror) copyObjects(ctx context.Context, hashes []string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, fetchTimeout,
 		problem.New(Unavailable, fix, "%s is a partial clone, and its remote did not send the missing files within %s", m.Source.Name, fetchTimeout))
 	defer cancel()
-	err := m.withoutHooks(m.Source.git()).Script(ctx, []byte(strings.Join(hashes, "\n")+"\n"), "pack-objects", script, m.dir)
+	err := m.withoutHooks(m.Source.git()).Script(ctx, lines(hashes), "pack-objects", script, m.dir)
 	if failed, ok := errors.AsType[*git.Error](err); ok {
 		return problem.New(Unavailable, fix, "%s is a partial clone, and git cannot fetch the files that it lacks from its remote (%s)", m.Source.Name, failed.Output)
 	}
