@@ -131,3 +131,10 @@ func checkBounds(t interface{ Errorf(string, ...any) }, list *allowlist.List, na
 	}
 	return true
 }
+
+func TestNamedListsThePathsThatAreSpelledOut(t *testing.T) {
+	list, err := allowlist.New("web", []string{"bin/tool", "pages/[id].tsx", "*.o", "old", "!old"})
+	if got := list.Named(); err != nil || !slices.Equal(got, []string{"web/bin/tool", "web/pages/[id].tsx"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

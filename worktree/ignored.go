@@ -59,8 +59,22 @@ func (t *Task) ignored(ctx context.Context, all writes, files, folders []string)
 			return nil, err
 		}
 	}
-	asFolders, err := t.askIgnored(ctx, rules, folders, folders)
-	return slices.DeleteFunc(paths, func(path string) bool { return !ignored[path] && !asFolders[path] }), err
+	asFolders, err := t.ignoredFolders(ctx, rules, folders)
+	return slices.DeleteFunc(paths, func(path string) bool { return !ignored[path] && !slices.Contains(asFolders, path) }), err
+}
+
+// ignoredFolders returns those of folders that git ignores, or whose contents it does, as by dist/*.
+func (t *Task) ignoredFolders(ctx context.Context, rules map[string]file, folders []string) ([]string, error) {
+	const anyFile = "code-runner-probe"
+	asked := slices.Clone(folders)
+	for _, folder := range folders {
+		asked = append(asked, path.Join(folder, anyFile), path.Join(parent(folder), anyFile))
+	}
+	ignored, err := t.askIgnored(ctx, rules, asked, folders)
+	return slices.DeleteFunc(slices.Clone(folders), func(folder string) bool {
+		// A rule that ignores such a file beside the folder too says nothing of the folder.
+		return !ignored[folder] && (!ignored[path.Join(folder, anyFile)] || ignored[path.Join(parent(folder), anyFile)])
+	}), err
 }
 
 // looseRules returns a .gitignore that is no part of the change, if it may mark a cache.

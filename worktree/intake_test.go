@@ -76,6 +76,9 @@ func (s story) play(t *testing.T, mode string) {
 
 func playAll(t *testing.T, stories map[string]story, modes ...string) {
 	t.Helper()
+	if len(modes) > 1 {
+		testenv.Slow(t)
+	}
 	for name, s := range stories {
 		for _, mode := range modes {
 			t.Run(name+"/"+mode, func(t *testing.T) {
@@ -102,13 +105,15 @@ func TestEverySourceOfIgnoreRulesCounts(t *testing.T) {
 		"a rule mended after": {
 			files: lib, commands: []string{"mkdir -p a/lib lib; touch a/lib/x lib/y", "echo /lib/ > .gitignore"}, changed: ".gitignore a/lib/x", told: "no longer ignores a/lib/x",
 		},
-		"a cache":                       {commands: []string{cache, "echo x > .gitignore"}, changed: ".gitignore", told: "README.md"},
-		"a cache outside the allowlist": {allow: []string{"src"}, commands: []string{cache}, told: "git ignores it"},
-		"a cache partly inside it":      {allow: []string{"**/*.md", ".gitignore"}, commands: []string{cache, "echo x > .gitignore"}, changed: ".gitignore", told: "README.md"},
-		"a link for a folder":           {files: lib, commands: []string{"ln -s /tmp lib; ln -s /tmp other"}, changed: "other", told: "lib: git ignores it"},
-		"a rule that is not kept":       {allow: []string{"*.log"}, commands: []string{"echo '*' > .gitignore; touch a.log"}, changed: "a.log", told: "denied .gitignore"},
-		"a mend that is not kept":       {files: lib, allow: []string{"lib"}, commands: []string{"rm .gitignore; mkdir lib; touch lib/x"}, told: "denied .gitignore"},
-		"a tracked file":                {files: files{".gitignore": "*.log\n", "a.log": "old"}, commands: []string{"echo new > a.log"}, changed: "a.log"},
+		"a cache":                        {commands: []string{cache, "echo x > .gitignore"}, changed: ".gitignore", told: "README.md"},
+		"a cache outside the allowlist":  {allow: []string{"src"}, commands: []string{cache}, told: "git ignores it"},
+		"a cache partly inside it":       {allow: []string{"**/*.md", ".gitignore"}, commands: []string{cache, "echo x > .gitignore"}, changed: ".gitignore", told: "README.md"},
+		"a link for a folder":            {files: lib, commands: []string{"ln -s /tmp lib; ln -s /tmp other"}, changed: "other", told: "lib: git ignores it"},
+		"a link for a folder's contents": {files: files{".gitignore": "dist/*\n"}, commands: []string{"ln -s /tmp dist"}, told: "dist: git ignores it"},
+		"a link that a rule lets in":     {files: files{".gitignore": "*\n!*/\n!*.py\n"}, commands: []string{"ln -s b.py a.py"}, changed: "a.py"},
+		"a rule that is not kept":        {allow: []string{"*.log"}, commands: []string{"echo '*' > .gitignore; touch a.log"}, changed: "a.log", told: "denied .gitignore"},
+		"a mend that is not kept":        {files: lib, allow: []string{"lib"}, commands: []string{"rm .gitignore; mkdir lib; touch lib/x"}, told: "denied .gitignore"},
+		"a tracked file":                 {files: files{".gitignore": "*.log\n", "a.log": "old"}, commands: []string{"echo new > a.log"}, changed: "a.log"},
 	}, config.ModeNamespaces, config.ModeNone)
 }
 
@@ -261,5 +266,33 @@ func TestAFileIsStoredAsGitAddWouldAndComesBackTheSame(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestWhatCommandsSeeEncryptedIsNamed(t *testing.T) {
+	for allow, want := range map[string]bool{"vault": true, "vault/db": false} {
+		task := story{files: vault, config: turned, allow: []string{allow}}.open(t, config.ModeNamespaces)
+		if warning := must(task.SealedWarning(t.Context())); strings.Contains(warning, "vault/db") != want {
+			t.Errorf("with %s allowed, the warning is %q", allow, warning)
+		}
+	}
+}
+
+func TestAScratchCheckoutFollowsTheSourcesFiltersAndIgnoreRules(t *testing.T) {
+	repo, state := testenv.NewRepo(t, vault), t.TempDir()
+	repo.Write(".git/info/exclude", "*.log")
+	for key, value := range turned {
+		repo.Git("config", key, value)
+	}
+	store := worktree.NewStore(state, must(sandbox.New(config.Default().Sandbox, []string{state})))
+	series := must(store.OpenSeries(t.Context(), worktree.Location{Cwd: repo.Dir}, "", nil))
+	defer series.Close()
+	scratch := must(series.CheckOut(t.Context(), filepath.Join(t.TempDir(), "scratch")))
+	there := testenv.At(t, scratch.Dir)
+	there.Write("vault/db", there.Read("vault/db")+"secret\n")
+	there.Write("run.log", "x")
+	patch, paths, err := scratch.Changes(t.Context())
+	if err != nil || !slices.Equal(paths, []string{"vault/db"}) || !strings.HasSuffix(string(patch), "\n uhagre2\n+frperg\n") {
+		t.Errorf("got %v, %v and the patch\n%s", paths, err, patch)
 	}
 }

@@ -72,6 +72,45 @@ func (t *Task) Sealed(ctx context.Context, name string) error {
 	return t.deny(at, whySealed(found[at]))
 }
 
+// SealedWarning names the base's files that commands see encrypted though the user's own
+// checkout has their plain text, or returns "". It reads the whole index, so it is for a job that has failed.
+func (t *Task) SealedWarning(ctx context.Context) (string, error) {
+	if len(t.source.mirror.FilterNames()) == 0 {
+		return "", nil
+	}
+	index, err := git.ReadIndex(ctx, t.source.git(t.slot), nil)
+	if err != nil {
+		return "", err
+	}
+	found, err := t.conversions(ctx, t.baseFile, slices.Collect(maps.Keys(index)))
+	if err != nil {
+		return "", err
+	}
+	var sealed []string
+	encrypts := map[string]bool{} // one file speaks for all that have its filter
+	for _, at := range slices.Sorted(maps.Keys(found)) {
+		c := found[at]
+		if _, revealed := t.intake.revealed[at]; revealed || !c.isUsers() || !index[at].IsRegular() || t.spec.Hidden.Allows(at) {
+			continue
+		}
+		if _, tried := encrypts[c.filter]; !tried {
+			r, err := t.read(ctx, c, index[at].Hash)
+			if _, err := whyOf(err); err != nil {
+				return "", err
+			}
+			encrypts[c.filter] = r.form == encrypted
+		}
+		if encrypts[c.filter] {
+			sealed = append(sealed, at)
+		}
+	}
+	if len(sealed) == 0 {
+		return "", nil
+	}
+	return fmt.Sprintf("commands see %s as a git filter has encrypted or encoded it; if a check needs the plain text, "+
+		"name that very path in allowlist, which also shows it to the model", t.inWords(sealed)), nil
+}
+
 func whySealed(c conversion) string {
 	return fmt.Sprintf("the git filter %q stores it encrypted or encoded, and its plain text is shown only if the allowlist names that very path; "+
 		"write_file can replace all of it, which loses what it holds", c.filter)

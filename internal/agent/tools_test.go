@@ -62,6 +62,11 @@ func TestTools(t *testing.T) {
 		{"delete_file", `{"path":"src/b.yml"}`, "Deleted"},
 		{"delete_file", `{"path":"notes.txt"}`, "The allowlist is: src"},
 		{"run_command", `{"command":"seq 100000; touch src/c notes.new"}`, "Kept its changes to src/c.\nDropped its changes to notes.new."},
+		{"run_command", `{"command":"echo OSError: Invalid cross-device link"}`, "Plain mv works"},
+		{"run_command", `{"command":"mkdir src/empty"}`, "src/empty/.gitkeep"},
+		{"write_file", `{"path":"src/odd[1","content":"x"}`, "Wrote"},
+		{"list_files", `{"glob":"odd[1"}`, "src/odd[1\n"},
+		{"write_file", `{"path":"src/.gitignore","content":"odd*"}`, "Wrote src/.gitignore.\nGit now ignores src/odd[1"},
 
 		{"write_file", `{"path":"src/new.txt"}`, "Error: content is missing"},
 		{"write_file", `{"path":"src/new.txt","content":null}`, "Error: content is missing"},

@@ -94,3 +94,17 @@ func FuzzPlainText(f *testing.F) {
 		}
 	})
 }
+
+func TestAPlainTextReplyMayNameARoute(t *testing.T) {
+	for _, name := range []string{"pages/[id].tsx", "app/(shop)/[[...slug]]/page.tsx", "{{name}}/setup.py", "routes/$id.tsx"} {
+		reader := sampleReader
+		reader.closed = false
+		if calls := reader.calls("**" + name + "**\n```\nnew\n```\n"); len(calls) != 1 || !strings.Contains(calls[0].Arguments, `"`+name+`"`) {
+			t.Errorf("%s gave %v", name, calls)
+		}
+	}
+	const output = "at run (app/(shop)/[id].tsx:3:1) in [main] (see calc.py) list[0].name"
+	if got := PathLike.FindAllString(output, 2); !slices.Equal(got, []string{"app/(shop)/[id].tsx", "calc.py"}) {
+		t.Errorf("found %q", got)
+	}
+}
