@@ -16,17 +16,10 @@ func (t *Task) Format(ctx context.Context, cmd sandbox.Command) (sandbox.Output,
 	if err != nil || r.output.TimedOut || r.output.Limit != "" {
 		return r.output, err
 	}
-	written := slices.DeleteFunc(t.proposals(r.upper()), func(path string) bool { return t.edits[path].deleted() })
-	for _, path := range written {
-		n := stack{r.upper()}.at(path)
-		if !n.isFile() || n.isLink() || t.misfit(path, n.size) != nil {
-			continue
-		}
-		f, err := load(n)
-		if err != nil {
-			return r.output, err
-		}
-		t.put(path, f)
-	}
-	return r.output, nil
+	after := stack{r.upper()}
+	written := slices.DeleteFunc(t.proposals(r.upper()), func(path string) bool {
+		return t.edits[path].deleted() || !after.at(path).isFile() || after.at(path).isLink()
+	})
+	_, err = t.take(ctx, writesAt(after, written), byCommand)
+	return r.output, err
 }

@@ -98,15 +98,6 @@ func (t *Task) deniedSubmodule(change git.Change) *DeniedError {
 	return t.deny(change.Path, "it is a submodule")
 }
 
-// refusals is refusePaths for writes whose content is not at hand.
-func (t *Task) refusals(ctx context.Context, paths []string) (map[string]*DeniedError, error) {
-	all := writes{}
-	for _, path := range paths {
-		all[path] = write{file: regular("")}
-	}
-	return t.refusePaths(ctx, all)
-}
-
 // refusePaths says which of some writes may not be made because of their paths, and why.
 // It is the one place that decides, for file tools, commands and patches alike.
 func (t *Task) refusePaths(ctx context.Context, all writes) (map[string]*DeniedError, error) {

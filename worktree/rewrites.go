@@ -23,16 +23,8 @@ func (t *Task) Rewritten(i *Installation) []string { return t.source.Relative(i.
 // lock file or generated code. What setup rewrites on the base too is no part of the change.
 func (t *Task) AdoptRewrites(ctx context.Context, onChange, onBase *Installation) error {
 	caused := slices.DeleteFunc(slices.Clone(onChange.rewritten), func(path string) bool { return slices.Contains(onBase.rewritten, path) })
-	refusals, err := t.refusals(ctx, caused)
-	if err != nil {
-		return err
-	}
-	for _, path := range caused {
-		if refusals[path] == nil {
-			t.copyDown(path, stack{onChange.rewrites()}.at(path))
-		}
-	}
-	return nil
+	_, err := t.take(ctx, writesAt(stack{onChange.rewrites()}, caused), byCommand)
+	return err
 }
 
 // setAsideTracked takes out of setup's own layer whatever lies over a tracked file.

@@ -96,9 +96,6 @@ func (t *Task) keep(ctx context.Context, o outcome, paths []string, effect *Effe
 	return nil
 }
 
-// copyDown makes n the task's file at path, if it can be.
-func (t *Task) copyDown(at string, n node) bool { return t.putIfFit(at, write{from: n}) == nil }
-
 // same reports whether git would see no difference. Files that were only touched
 // appear in an upper layer too.
 func same(a, b node) bool {
