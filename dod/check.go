@@ -33,6 +33,7 @@ type Check struct {
 	assertions []assertion
 	readsTests bool
 	keepsGoing bool
+	watched    bool // the script has a call that may turn out to run tests
 	junitXML   string
 	plan       runners.Plan
 }
@@ -68,15 +69,20 @@ func New(spec proto.Check) (*Check, error) {
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	script, err := shell.Parse(spec.Command)
-	switch {
-	case err != nil: // bash will say why
-	case c.readsTests && c.junitXML == "":
-		c.script, c.plan = runners.Watch(script)
-	default:
-		c.script = script.Rewrite(func(shell.Call) shell.Edit { return shell.Edit{} })
+	if script, err := shell.Parse(spec.Command); err == nil { // else bash will say why
+		c.watch(script)
 	}
 	return c, nil
+}
+
+// watch gives the script honest pipes, and has its test runners record their results.
+func (c *Check) watch(script *shell.Script) {
+	unwatched := script.Rewrite(func(shell.Call) shell.Edit { return shell.Edit{} })
+	c.script = unwatched
+	if c.readsTests && c.junitXML == "" {
+		c.script, c.plan = runners.Watch(script)
+	}
+	c.watched = c.script != unwatched
 }
 
 func badCheck(fix, format string, args ...any) *problem.Problem {

@@ -164,6 +164,7 @@ const (
 
 var (
 	parametrised = regexp.MustCompile(`^(\S*?::[^\s\[]+|[\w.$]+(?:\([^)]*\))?)\[.*\]`)
+	withData     = regexp.MustCompile(`^([\w.:\\]+)(?: with data set |\(.+\)$)`) // PHPUnit and .NET
 	goSubtest    = regexp.MustCompile(`^(.*?\.(?:Test|Fuzz|Example)[^/.]*)/`)
 	qualified    = regexp.MustCompile(`^(\S*(?:::|\.))\w+$`)
 	lastWord     = regexp.MustCompile(`(\w+)\W*(\(.*\))?$`)
@@ -176,8 +177,10 @@ func familyOf(runner, name string) family {
 	if runner == "go test" { // its other tests are functions, whose names hold no data
 		return family{}
 	}
-	if m := parametrised.FindStringSubmatch(name); m != nil {
-		return family{m[1], function}
+	for _, form := range []*regexp.Regexp{parametrised, withData} {
+		if m := form.FindStringSubmatch(name); m != nil {
+			return family{m[1], function}
+		}
 	}
 	if i := strings.LastIndex(name, " > "); i >= 0 {
 		return family{name[:i], group}

@@ -41,6 +41,8 @@ func TestAFailingTestMayPassUnderAnotherID(t *testing.T) {
 		passes, warns              bool
 	}{
 		"corrected data":                {before: "+t::low[kb], -t::low[Mb]", now: "+t::low[kb], +t::low[mb]", passes: true},
+		"PHPUnit's data set":            {before: `-T::low with data set "Mb"`, now: `+T::low with data set "mb"`, passes: true},
+		"a theory's arguments":          {before: `-T.Low(unit: "Mb")`, now: `+T.Low(unit: "mb")`, passes: true},
 		"beside another edited test":    {before: "-t::up[Mb]", now: "+t::up[MB]", changed: testFile, passes: true},
 		"a case swapped in its file":    {before: "-t::low[Mb]", now: "+t::low[gb]", changed: testFile},
 		"a dropped case":                {before: "+t::low[kb], -t::low[Mb]", now: "+t::low[kb]"},

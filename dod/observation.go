@@ -23,6 +23,8 @@ type observation struct {
 	reports []runners.Report
 	// passed is the run's verdict when no baseline is asked.
 	passed bool
+	// mayRunTests says that the command could report tests on another tree, even if it did not here.
+	mayRunTests bool
 	// cutShort says that the runner may have stopped before it had run every test.
 	cutShort bool
 	// editedTests holds the new text of each test file that the change touches.
@@ -32,6 +34,7 @@ type observation struct {
 func (c *Check) observe(run Run) observation {
 	o := observation{run: run, reports: c.readTests(run)}
 	o.run.Written, o.run.Reports, o.run.Edits = nil, nil, nil
+	o.mayRunTests = c.watched || len(o.reports) > 0
 	o.cutShort = run.TimedOut || o.hasRedTest() && c.stoppedEarly(run.Output)
 	if run.Edits != nil && len(o.reports) > 0 {
 		o.editedTests = editedTests(run.Edits)

@@ -37,7 +37,7 @@ type RegressionRuns struct {
 // NeedParent reports whether the runs on the change leave the outcome open. They settle
 // it only if one is green, and the parent can have no test to lose.
 func (r RegressionRuns) NeedParent() bool {
-	mayHaveTests := func(v Verdict) bool { return v.Unread || v.HasResults() }
+	mayHaveTests := func(v Verdict) bool { return len(v.runs) > 0 && v.runs[0].mayRunTests }
 	return !slices.ContainsFunc(r.Change, hasPassedWhole) || slices.ContainsFunc(r.Change, mayHaveTests)
 }
 

@@ -115,6 +115,15 @@ func TestRegressionsOfRealRunners(t *testing.T) {
 	}
 }
 
+func TestTheParentRunsOnlyIfItCouldHaveTests(t *testing.T) {
+	for command, want := range map[string]bool{"./lint": false, "npm test": true, "node test.js": true} {
+		green := newCheck(t, command).Judge(printed(0, ""), nil)
+		if got := (dod.RegressionRuns{Change: []dod.Verdict{green}}).NeedParent(); got != want {
+			t.Errorf("%s: the parent is needed: %t", command, got)
+		}
+	}
+}
+
 func TestScoresOrderChangesThatBreakOtherTests(t *testing.T) {
 	check := newCheck(t, "go test -v", "contains:TestA", "contains:PASS", "contains:absent")
 	nearly := check.Judge(goRun("+A"), nil).BeforeRegression()
