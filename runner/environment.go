@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -97,6 +98,9 @@ func (e *execution) judgeRedBase(ctx context.Context, job admission, task *workt
 	blocking := slices.DeleteFunc(slices.Clone(lacks), func(l lack.Lack) bool { return !l.Conclusive() })
 	if len(blocking) > 0 && !first.Empty() { // trying the job's own patch costs no model
 		verdict, err := job.verifier.Judge(ctx, first)
+		if broken, ok := errors.AsType[*verify.BuildError](err); ok {
+			verdict, err = broken.Verdict, nil
+		}
 		if err != nil || verdict.Passed {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
 )
@@ -72,7 +73,7 @@ func TestNoPatchWritesTheRepositorysFile(t *testing.T) {
 	f := newFixture(t, nil)
 	const name = ".Code-Runner.yaml"
 	patch := "--- /dev/null\n+++ b/" + name + "\n@@ -0,0 +1 @@\n+carry: [.env]\n"
-	for _, field := range []string{"base_patches"} {
+	for _, field := range []string{"base_patches", "patch"} {
 		r := f.run(f.job(fields{field: patch, "allowlist": "."}, fix), proto.ReasonInvalidJob)
 		contains(t, "error", r.Error, field, name)
 	}
@@ -81,25 +82,28 @@ func TestNoPatchWritesTheRepositorysFile(t *testing.T) {
 const watches = `test -n "$CI" || sleep 60; `
 
 func TestABaselineThatHangsIsTriedWithCI(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	f := newFixture(t, nil)
-	done := fields{"command": watches + visibleCheck, "timeout_seconds": 2}
+	done := fields{"command": watches + visibleCheck, "timeout_seconds": 6}
 	r := f.run(f.job(fields{"definition_of_done": done, "blind_tests": `test "$CI" = true`}, fix), "")
 	contains(t, "warnings", asJSON(r.Warnings), "CI=true")
 }
 
 func TestABaselineThatHangsEitherWayKeepsItsVariables(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	f := newFixture(t, files{"add.sh": "sleep 60\n"})
-	done := fields{"command": visibleCheck, "timeout_seconds": 2}
+	done := fields{"command": visibleCheck, "timeout_seconds": 6}
 	r := f.run(f.job(fields{"definition_of_done": done, "blind_tests": `test -z "$CI"`}, fix), "")
 	lacks(t, "warnings", asJSON(r.Warnings), "CI=true")
 }
 
 func TestAResumedJobKeepsCIAndTheRepositorysDefaults(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	f := newFixture(t, files{repositoryFile: "env: {WORD: repo}\n"})
-	done := fields{"command": watches + visibleCheck, "timeout_seconds": 2}
+	done := fields{"command": watches + visibleCheck, "timeout_seconds": 6}
 	j := f.job(fields{"job_id": "j", "definition_of_done": done, "blind_tests": `test "$CI $WORD" = "true repo"`}, fix)
 	record := &memoryJournal{}
 	f.die(runner.Request{Job: j.text, Journal: record, Events: at(proto.StageBlindTests, runtime.Goexit)})

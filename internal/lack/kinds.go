@@ -76,7 +76,7 @@ var remedies = map[Kind]remedy{
 	},
 	Network: {
 		field: "network", cause: "the network, which is off unless the job asks for it", single: true,
-		fix:    "fetch what it needs in setup with network: setup, or set network: all; both need sandbox.allow_network in the host's config",
+		fix:    "fetch what it needs in setup with network: setup (dependencies, if the change alters what is fetched), or set network: all; each needs sandbox.allow_network in the host's config",
 		advice: "There is no network here, so nothing can be fetched or installed. Work with what is installed.",
 		topics: []string{"network", "offline", "internet", "mock", "stub", "vendor"},
 	},
