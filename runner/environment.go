@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -98,9 +97,6 @@ func (e *execution) judgeRedBase(ctx context.Context, job admission, task *workt
 	blocking := slices.DeleteFunc(slices.Clone(lacks), func(l lack.Lack) bool { return !l.Conclusive() })
 	if len(blocking) > 0 && !first.Empty() { // trying the job's own patch costs no model
 		verdict, err := job.verifier.Judge(ctx, first)
-		if broken, ok := errors.AsType[*verify.BuildError](err); ok {
-			verdict, err = broken.Verdict, nil
-		}
 		if err != nil || verdict.Passed {
 			return nil, err
 		}
@@ -159,6 +155,9 @@ var outOfRounds = []proto.Reason{proto.ReasonRoundsExhausted, proto.ReasonGaveUp
 // diagnose returns work that failed, with the reason environment if the sandbox and not the
 // change is at fault. A lack that proves less is listed as an error. suspected is what the baseline lacked.
 func (e *execution) diagnose(ctx context.Context, job admission, w work, suspected []lack.Lack) work {
+	if job.contract.Regression != nil && w.change.Exists() {
+		e.warnOfRegressionLacks(ctx, job, w.change.Base())
+	}
 	if w.failure == nil || w.failure.Stage != proto.StageRounds || !w.change.Exists() {
 		return w
 	}
@@ -189,6 +188,22 @@ func (e *execution) diagnose(ctx context.Context, job admission, w work, suspect
 	failure.Errors = slices.Concat(failure.Errors, doubts)
 	w.failure = &failure
 	return w
+}
+
+// warnOfRegressionLacks names what keeps the regression check red without the change, since
+// the tests that need it cannot show what the change breaks.
+func (e *execution) warnOfRegressionLacks(ctx context.Context, job admission, base change.Base) {
+	verdict, ran := job.verifier.RegressionOnBase(base)
+	if !ran || verdict.Passed {
+		return
+	}
+	task, err := job.verifier.Task(ctx, base)
+	if err != nil {
+		return // a warning is not worth a job
+	}
+	for _, l := range lack.Find(ctx, runOf(verdict), e.sceneOf(job, task)) {
+		e.progress.Warn(l.Problem("regression_check fails without the change too, and so checks less than it could; it seems that it").Warning())
+	}
 }
 
 // bringsIn reports whether a change is what asks for the thing that is lacking.

@@ -235,3 +235,11 @@ func TestASubmodulesLimitsAreNamed(t *testing.T) {
 	r = f.run(f.job(fields{"definition_of_done": "python3 -c 'import libs.calc.calc'"}, fix), proto.ReasonEnvironment)
 	contains(t, "errors", asJSON(r.CourseCorrection.Errors), "libs/calc", "git submodule update")
 }
+
+func TestALackThatBlindsTheRegressionCheckIsNamed(t *testing.T) {
+	s := surroundings{
+		committed: files{".gitignore": "_version.py\n"}, beside: files{"_version.py": ""}, says: []string{"regression_check fails without the change too", "_version.py under carry"},
+		job: fields{"definition_of_done": visibleCheck, "regression_check": "python3 -c 'import _version'"},
+	}
+	s.run(t, fix, "")
+}

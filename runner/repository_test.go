@@ -111,3 +111,11 @@ func TestAResumedJobKeepsCIAndTheRepositorysDefaults(t *testing.T) {
 	contains(t, "warnings", asJSON(r.Warnings), "CI=true")
 	equal(t, "history", f.subjects("main"), "Fix add")
 }
+
+func TestTheRepositorysRegressionCheckSeesBeyondTheJobsFolder(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{"pkg/add.sh": broken, "all.sh": `test "$(sh pkg/add.sh 4 0)" = 4`, repositoryFile: "regression_check: sh all.sh\n"})
+	inPkg := fields{"cwd": filepath.Join(f.Dir, "pkg"), "max_rounds": 1}
+	f.run(f.job(inPkg, fake), proto.ReasonRegression)
+	f.run(f.job(inPkg, fix), "")
+}

@@ -307,3 +307,17 @@ func TestExpand(t *testing.T) {
 		}
 	}
 }
+
+func TestAHostCheckIsRepeated(t *testing.T) {
+	f := newFixture(t)
+	f.wantEnd(f.run("", "id: a, definition_of_done: {command: RAN, repeat: 3}"), "goal_achieved: passed")
+	f.equal("runs", f.ran(), "a a a")
+}
+
+func TestAPlansJobsHaveTheRepositorysSettings(t *testing.T) {
+	f := newFixture(t)
+	f.repo.Commit(map[string]string{".code-runner.yaml": "regression_check: test ! -e b\nprotect: [c]\n"})
+	closure := f.run("", "id: a, "+creates("a"), "id: b, "+creates("b"), "id: c, "+creates("c"))
+	f.wantEnd(closure, "partially_achieved: passed failed(regression) failed(invalid_job)")
+	f.wantEnd(f.run("", "id: d, regression_check: false, "+creates("b")), "goal_achieved: passed")
+}

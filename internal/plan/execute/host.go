@@ -95,18 +95,20 @@ func (h *host) commands() (command, done proto.Check, args []string, err error) 
 
 // judge runs a check, and names its logs after name. One that cannot start fails, and says why.
 func (h *host) judge(ctx context.Context, name string, spec proto.Check, args ...string) dod.Verdict {
-	verdict, err := h.run(ctx, filepath.Join(h.logDir, name), spec, args)
+	check, err := dod.New(spec)
+	var verdict dod.Verdict
+	if err == nil {
+		verdict, err = check.Repeated(func() (dod.Verdict, error) {
+			return h.run(ctx, filepath.Join(h.logDir, name), check, spec.JUnitXML != "", args)
+		})
+	}
 	if err != nil {
 		return dod.Verdict{ExitCode: -1, Why: fmt.Sprintf("the command could not start: %v", err)}
 	}
 	return verdict
 }
 
-func (h *host) run(ctx context.Context, logs string, spec proto.Check, args []string) (dod.Verdict, error) {
-	check, err := dod.New(spec)
-	if err != nil {
-		return dod.Verdict{}, err
-	}
+func (h *host) run(ctx context.Context, logs string, check *dod.Check, writesJUnit bool, args []string) (dod.Verdict, error) {
 	w, err := h.workspace(ctx)
 	if err != nil {
 		return dod.Verdict{}, err
@@ -128,7 +130,7 @@ func (h *host) run(ctx context.Context, logs string, spec proto.Check, args []st
 		ExitCode: out.ExitCode, TimedOut: out.TimedOut, Truncated: out.Truncated,
 		Stdout: out.Stdout, Stderr: out.Stderr, Output: out.Combined, Reports: os.DirFS(reports),
 	}
-	if spec.JUnitXML != "" {
+	if writesJUnit {
 		ran.Written = os.DirFS(w.dir)
 	}
 	return check.Judge(ran, nil), nil
