@@ -37,8 +37,16 @@ func (e *execution) sceneOf(job admission, task *worktree.Task) lack.Scene {
 			_, given := c.Job.Env[name]
 			return given || slices.Contains(e.runner.host.Config.Sandbox.PassEnv, name)
 		},
-		Prompt: c.Job.Prompt, Allow: c.Allow, Writable: writableTexts(task, c.Source.Dir),
+		Settings: settingsOf(c.Job), Prompt: c.Job.Prompt, Allow: c.Allow, Writable: writableTexts(task, c.Source.Dir),
 	}
+}
+
+func settingsOf(job proto.Job) string {
+	texts := append(slices.Sorted(maps.Values(job.Env)), job.Setup)
+	if done := job.DefinitionOfDone; done != nil {
+		texts = append(texts, done.Command)
+	}
+	return strings.Join(texts, "\n")
 }
 
 // writableTexts yields the first of the files that a task may write. dir is its folder.

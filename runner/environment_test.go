@@ -101,6 +101,10 @@ func TestWhatTheBaselineLacksIsNamedBeforeAnyModelCall(t *testing.T) {
 		"a sibling file": {
 			committed: files{"test_add.py": "open('../data/n.txt')\n" + addsUp}, beside: files{"../data/n.txt": ""}, says: []string{"/data/n.txt", "read_paths"},
 		},
+		"a sibling on the module path": {
+			committed: files{"test_add.py": "import sys\nsys.path.append('../six')\nimport five\n" + addsUp}, beside: files{"../six/five.py": ""},
+			says: []string{"/six to sandbox.read_paths"},
+		},
 		"a tag": {git: []string{"tag", "v1"}, job: fields{"definition_of_done": "git describe --tags && " + visibleCheck}, says: []string{"tags", "env"}},
 		"history": {
 			git: []string{"commit", "--allow-empty", "-m", "two"}, job: fields{"definition_of_done": "git log HEAD~1 && " + visibleCheck}, says: []string{"HEAD~1", "no history"},

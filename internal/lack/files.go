@@ -31,6 +31,8 @@ func candidates(c clue) []string {
 	case asPythonMember:
 		member, module, _ := strings.Cut(name, " ")
 		name = strings.ReplaceAll(module, ".", "/") + "/" + member
+	case asNodePackage:
+		name = "node_modules/" + name
 	case asGoPackage: // some first part of it is the module's name
 		var tails []string
 		for _, rest, ok := strings.Cut(name, "/"); ok; _, rest, ok = strings.Cut(rest, "/") {
@@ -77,6 +79,9 @@ func (s *search) missingFiles(ctx context.Context, c clue) []Lack {
 	}
 	// An include path or a module path can lead anywhere, but what the job may write is simply its work.
 	if (c.sign.names == asHeader || c.sign.names == asPythonModule) && !writable && !s.allowsNamesake(names) {
+		if lacks := s.outside(c, names); lacks != nil {
+			return lacks
+		}
 		return s.anywhere(ctx, c, names)
 	}
 	return nil
@@ -121,10 +126,10 @@ func (s *search) at(ctx context.Context, place string) (Lack, bool) {
 	if s.Source.Root == "" || hostpath.Within(file, ".git") || s.Hidden.Allows(file) {
 		return Lack{}, false
 	}
-	if target := hostpath.Real(place); !hostpath.Within(target, s.Root) && s.Present(firstLink(s.Root, file)) {
-		return s.onHost(target)
+	if target := hostpath.Real(place); target != place && s.Present(firstLink(s.Root, file)) {
+		return s.at(ctx, target)
 	}
-	if s.Present(file) || s.Present(strings.TrimPrefix(hostpath.Real(place), s.Root+"/")) {
+	if s.Present(file) {
 		return Lack{}, false
 	}
 	if module := s.submoduleOver(file); module != "" && s.isEmpty(module) {

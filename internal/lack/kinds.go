@@ -43,7 +43,7 @@ type remedy struct {
 var remedies = map[Kind]remedy{
 	Ignored: {
 		field: "carry", cause: "{}, which git ignores, so it is in the checkout but not in the sandbox", unnamed: "a file",
-		fix: "make it in setup, or list {} under carry in .code-runner.yaml and commit that",
+		fix: "make it in setup, or list {} under carry in .code-runner.yaml and commit that; the model can read what is carried, so pass a secret by sandbox.pass_env",
 	},
 	Uncommitted: {
 		field: "cwd", cause: "{} as it is in the checkout, but a job sees only what is committed", unnamed: "a file",

@@ -2,7 +2,7 @@
 // owner's checkout, and which setting gives it that.
 //
 // It decides from the run's output and from what git and the host say, never from the
-// command's words. A red baseline is normal, so each finding says how far it can be trusted.
+// command's words alone. A red baseline is normal, so each finding says how far it can be trusted.
 package lack
 
 import (
@@ -37,6 +37,7 @@ type Scene struct {
 	Present          func(pathFromRoot string) bool // in the sandbox, or hidden from it on purpose
 	Sees             func(hostPath string) bool     // likewise
 	HasVariable      func(name string) bool
+	Settings         string   // the job's command and variables, which may name a folder to look in
 	Stranded         []string // the processes that setup left running
 
 	// These tell what the job may be meant to mend. They are empty for a command that no change comes before.

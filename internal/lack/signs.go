@@ -26,6 +26,7 @@ const (
 	asPythonModule
 	asPythonMember // the subject is a package and a name in it, with a space between
 	asNodeModule
+	asNodePackage
 	asGoPackage
 	asGoSymbol // the subject is the file that uses it and the name, with a space between
 	asRustModule
@@ -88,6 +89,7 @@ var signs = []sign{
 	{hint: "could not open requirements", fatal: true, pattern: `Could not open requirements file: .*: '([^']+)'`},
 
 	{names: asNodeModule, hint: "cannot find module", pattern: `Cannot find module ['"]([./][^'"]*)['"]`, fatal: true},
+	{names: asNodePackage, hint: "cannot find ", pattern: `Cannot find (?:module|package) ['"]([@\w][^'"]*)['"]`, fatal: true},
 	{names: asNodeModule, hint: "resolve", pattern: `(?:Failed to resolve import|Could not resolve|Can't resolve) ['"](\.[^'"]*)['"]`, fatal: true},
 	{names: asNodeModule, hint: "failed to load url", pattern: `Failed to load url (\S+)`, fatal: true},
 	{hint: "could not find '", fatal: true, pattern: `^Could not find '([^']+)'`},
