@@ -51,7 +51,7 @@ type Job struct {
 	Metadata  json.RawMessage `json:"metadata,omitempty" jsonschema:"Any object. It is returned in the result."`
 }
 
-// NoCommand, as a job's Setup or Format, turns off the repository's default. In a job's
+// NoCommand is the Setup or Format that turns off the repository's default. In a job's
 // text an empty string does that, but here that means "absent".
 const NoCommand = " "
 

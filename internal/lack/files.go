@@ -120,14 +120,15 @@ func At(ctx context.Context, place string, scene Scene) (Lack, bool) {
 
 func (s *search) at(ctx context.Context, place string) (Lack, bool) {
 	file, inside := hostpath.Below(s.Root, place)
+	if inside && s.Source.Root != "" && s.Present(firstLink(s.Root, file)) { // a link that the sandbox has too leads where it does here
+		place = hostpath.Real(place)
+		file, inside = hostpath.Below(s.Root, place)
+	}
 	if !inside {
 		return s.onHost(place)
 	}
 	if s.Source.Root == "" || hostpath.Within(file, ".git") || s.Hidden.Allows(file) {
 		return Lack{}, false
-	}
-	if target := hostpath.Real(place); target != place && s.Present(firstLink(s.Root, file)) {
-		return s.at(ctx, target)
 	}
 	if s.Present(file) {
 		return Lack{}, false

@@ -1,0 +1,117 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/correction"
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lack"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// outOfRounds holds the reasons that say only that the model did not get there.
+var outOfRounds = []proto.Reason{proto.ReasonRoundsExhausted, proto.ReasonGaveUp, proto.ReasonBudgetExhausted, proto.ReasonTimeout}
+
+// diagnose returns work that failed, with the reason environment if the sandbox and not the
+// change is at fault. A lack that proves less is listed as an error. suspected is what the baseline lacked.
+func (e *execution) diagnose(ctx context.Context, job admission, w work, suspected []lack.Lack) work {
+	if job.contract.Regression != nil && w.change.Exists() {
+		e.warnOfRegressionLacks(ctx, job, w.change.Base())
+	}
+	if w.failure == nil || w.failure.Stage != proto.StageRounds || !w.change.Exists() {
+		return w
+	}
+	task, err := job.verifier.Task(ctx, w.change.Base())
+	if err != nil {
+		return w // the failure stands as it is
+	}
+	who, run := theDoD, runOf(w.verdict)
+	if w.failure.Reason == proto.ReasonRegression {
+		who, run = "regression_check", lack.Run{Output: w.failure.Evidence.Output}
+	}
+	var causes, doubts []proto.FieldError
+	for _, l := range lack.Find(ctx, run, e.sceneOf(job, task)) {
+		found := l.Problem(who).FieldError()
+		notTheChanges := slices.ContainsFunc(suspected, l.Same) || !l.Mendable && !e.bringsIn(w.change, l)
+		if l.Weight > lack.Incidental && notTheChanges && slices.Contains(outOfRounds, w.failure.Reason) {
+			causes = append(causes, found)
+		} else {
+			found.Error = "it may be that " + found.Error
+			doubts = append(doubts, found)
+		}
+	}
+	failure := *w.failure
+	if len(causes) > 0 {
+		failure = *correction.Environment(proto.StageRounds, causes...)
+		failure.Evidence = w.failure.Evidence
+	}
+	failure.Errors = slices.Concat(failure.Errors, doubts)
+	w.failure = &failure
+	return w
+}
+
+// warnOfRegressionLacks names what keeps the regression check red without the change, since
+// the tests that need it cannot show what the change breaks.
+func (e *execution) warnOfRegressionLacks(ctx context.Context, job admission, base change.Base) {
+	verdict, ran := job.verifier.RegressionOnBase(base)
+	if !ran || verdict.Passed {
+		return
+	}
+	task, err := job.verifier.Task(ctx, base)
+	if err != nil {
+		return // a warning is not worth a job
+	}
+	for _, l := range lack.Find(ctx, runOf(verdict), e.sceneOf(job, task)) {
+		e.progress.Warn(l.Problem("regression_check fails without the change too, and so checks less than it could; it seems that it").Warning())
+	}
+}
+
+// bringsIn reports whether a change is what asks for the thing that is lacking.
+func (e *execution) bringsIn(c change.Change, l lack.Lack) bool {
+	asks := func(entry git.Entry) bool {
+		if !entry.Exists() {
+			return false
+		}
+		content, err := e.source.Mirror().Objects.Blob(entry.Hash)
+		return err == nil && l.AskedForIn(string(content))
+	}
+	return slices.ContainsFunc(c.Files(), func(file git.Change) bool { return asks(file.New) && !asks(file.Old) })
+}
+
+// diagnoseBlind returns a correction to take the place of failed blind tests, if each failed
+// only for what the sandbox lacks, and else nil. It tells the kind of thing, and never which.
+func (e *execution) diagnoseBlind(ctx context.Context, job admission, h history) *proto.CourseCorrection {
+	if h.failure == nil || h.failure.Reason != proto.ReasonBlindTestsFailed || !h.best.Exists() {
+		return nil
+	}
+	var causes []proto.FieldError
+	for i, check := range h.blind.Checks {
+		if check.Passed {
+			continue
+		}
+		task, err := job.verifier.Task(ctx, h.best.Base())
+		if err != nil {
+			return nil
+		}
+		// A log gives the test's command, then its verdict, and only then its output.
+		_, output, _ := strings.Cut(job.blindLogs[i+1], "\nverdict: ")
+		_, output, _ = strings.Cut(output, "\n\n")
+		lacks := lack.Find(ctx, lack.Run{Output: output}, e.sceneOf(job, task))
+		if len(lacks) == 0 || !lacks[0].Conclusive() || e.bringsIn(h.best, lacks[0]) {
+			return nil
+		}
+		cause := lacks[0].Unnamed().Problem(fmt.Sprintf("blind_tests[%d]", i)).FieldError()
+		cause.Fix += "; the test's log has the details"
+		causes = append(causes, cause)
+	}
+	if len(causes) == 0 {
+		return nil
+	}
+	failure := correction.Environment(h.failure.Stage, causes...)
+	failure.Evidence.FailedBlindTests = h.failure.Evidence.FailedBlindTests
+	return failure
+}
