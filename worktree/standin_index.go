@@ -20,9 +20,9 @@ type entries map[string]*index.Entry
 // writeIndex writes the index that goes with the stand-in's HEAD. Git is told not to
 // look at the files in covered, which a blind test has brought in their place.
 func (t *Task) writeIndex(host string, blind bool, covered []string) error {
-	listed, err := readIndex(t.slot.index())
+	listed, err := readIndex(t.stage.index())
 	if err != nil {
-		return fmt.Errorf("read the pooled checkout's index: %w", err)
+		return fmt.Errorf("read the checkout's index: %w", err)
 	}
 	if t.standIn.commit == "" {
 		t.listUncommitted(listed)
