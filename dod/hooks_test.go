@@ -97,6 +97,9 @@ func TestGradleRunsItsTestsOrIsRefused(t *testing.T) {
 	}
 	expect(t, "up to date, behind make", launched.Judge(stale, &red), "UP-TO-DATE")
 	expect(t, "up to date, called directly", direct.Judge(execute(t, direct.Script(), dir), &red), "")
+
+	execute(t, "sed -i.old 's/return/if (a == 0) System.exit(0); return/' src/main/java/Calc.java", dir)
+	expect(t, "an exit", direct.Judge(execute(t, direct.Script(), dir), nil), "ended before its tests did")
 }
 
 func stopGradle(home string) { _ = exec.Command("bash", "-c", home+"gradle --stop").Run() }

@@ -19,6 +19,7 @@ type nodeReader struct {
 	report, run Report
 	groups      []nodeGroup
 	files       int  // that passed as a whole
+	expected    int  // failures, which the summary counts as passes
 	tap         bool // else a line like tap's is a test's own text
 }
 
@@ -55,6 +56,9 @@ func readNode(output []string) Report {
 }
 
 func (n *nodeReader) line(line string, recap bool) {
+	if !recap && strings.HasSuffix(line, " # EXPECTED FAILURE") && !strings.Contains(line, "not ok ") && !strings.Contains(line, "✖") {
+		n.expected++
+	}
 	if m := nodeSummary.FindStringSubmatch(line); m != nil {
 		n.summary(m[1], number(m[2]))
 	} else if m := tapStart.FindStringSubmatch(line); m != nil {
@@ -119,7 +123,9 @@ func (n *nodeReader) result(indent int, name string, ok, skipped bool) {
 func (n *nodeReader) summary(word string, count int) {
 	switch word {
 	case "pass":
-		n.run.count(count, 0, 0)
+		expected := min(count, n.expected)
+		n.run.count(count-expected, 0, expected)
+		n.expected = 0
 	case "fail", "cancelled":
 		n.run.count(0, count, 0)
 	case "skipped":

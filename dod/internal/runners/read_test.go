@@ -39,6 +39,13 @@ func TestReadTAP(t *testing.T) {
 	}
 }
 
+func TestNodesExpectedFailureIsNoPass(t *testing.T) {
+	report := readNode(lines("✔ xf (1.216041ms) # EXPECTED FAILURE\nℹ pass 1\nℹ duration_ms 1\n"))
+	if summarise(report) != "~xf" || report.Passed != 0 || report.Skipped != 1 {
+		t.Errorf("got %+v", report)
+	}
+}
+
 // A runner that is heard only while a test fails would seem to have gone once the test is fixed.
 func TestOutputThatARunnerQuotesIsNoOtherRunners(t *testing.T) {
 	const output = "Test project /a\n1/1 Test #1: a ....***Failed    0.01 sec\n1..1\nnot ok 1 inner\nTotal Test time (real) = 0.01 sec\n"

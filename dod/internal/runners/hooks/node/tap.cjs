@@ -4,4 +4,5 @@ const record = new Record('tap')
 record.claim()
 
 const configured = ['.taprc', 'package.json'].some(name => existsSync(name) && readFileSync(name, 'utf8').includes('output-file'))
-if (!configured && !process.env.TAP_OUTPUT_FILE) process.env.TAP_OUTPUT_FILE = record.stem() + '.tap'
+const given = process.env.TAP_OUTPUT_FILE || process.argv.some(word => /^(--output-file|-o)/.test(word))
+if (!configured && !given) process.argv.splice(2, 0, `--output-file=${record.stem()}.tap`)
