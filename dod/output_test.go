@@ -58,6 +58,7 @@ func TestAnExcerptKeepsTheFirstFailureAndTheEnd(t *testing.T) {
 func TestAPassNeedsEveryFailureMended(t *testing.T) {
 	testenv.SeedProperties(t)
 	const pass, fail, skip, gone = 0, 1, 2, 3
+	names := []string{"TestAdds", "Zero", "ExampleOverflow"} // unlike, so that none is taken for another's new id
 	formats := []struct {
 		command string
 		lines   [3]string // by status
@@ -77,7 +78,7 @@ func TestAPassNeedsEveryFailureMended(t *testing.T) {
 			text := "running 3 tests\n"
 			for i, status := range statuses {
 				if counts[status]++; status != gone {
-					text += fmt.Sprintf(format.lines[status], fmt.Sprint("Test", i)) + "\n"
+					text += fmt.Sprintf(format.lines[status], names[i]) + "\n"
 				}
 			}
 			if text += fmt.Sprintf(format.end, counts[pass], counts[fail], counts[skip]); counts[gone] == len(statuses) {
