@@ -82,8 +82,7 @@ func TestGradleRunsItsTestsOrIsRefused(t *testing.T) {
 		t.Skip("the junit4 package is not installed")
 	}
 	dir := checkOut(t, "gradle", "red", nil)
-	home := "export GRADLE_USER_HOME='" + t.TempDir() + "'; "
-	t.Cleanup(func() { stopGradle(home) })
+	home := gradleHome(t)
 	direct, launched := newCheck(t, home+"./gradlew --offline test || true"), newCheck(t, home+"make test")
 
 	red := direct.Judge(execute(t, direct.Script(), dir), nil)
@@ -102,4 +101,17 @@ func TestGradleRunsItsTestsOrIsRefused(t *testing.T) {
 	expect(t, "an exit", direct.Judge(execute(t, direct.Script(), dir), nil), "ended before its tests did")
 }
 
-func stopGradle(home string) { _ = exec.Command("bash", "-c", home+"gradle --stop").Run() }
+// gradleHome returns the start of a command that gives Gradle a folder, and so a daemon, of its own.
+// The daemon still writes there while it stops, so the folder is not one that must be removed.
+func gradleHome(t *testing.T) string {
+	dir, err := os.MkdirTemp("", "gradle-home")
+	if err != nil {
+		t.Fatal(err)
+	}
+	export := "export GRADLE_USER_HOME='" + dir + "'; "
+	t.Cleanup(func() {
+		_ = exec.Command("bash", "-c", export+"gradle --stop").Run()
+		_ = os.RemoveAll(dir)
+	})
+	return export
+}
