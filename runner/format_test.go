@@ -69,3 +69,18 @@ func TestWhatSetupRegeneratesForTheChangeLands(t *testing.T) {
 		lacks(t, "the warnings", warnings(r), "made.sh")
 	})
 }
+
+func TestAStaleTrackedBuildDoesNotVouchForItsSource(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, files{"add.sh": fixed, "made.sh": fixed}, func(t *testing.T, f *fixture) {
+		const built = `test "$(sh made.sh 2 3)" = 5`
+		job := fields{"setup": "cp add.sh made.sh", "definition_of_done": built, "baseline": "any", "max_rounds": 1, "blind_tests": []string{"true"}}
+		r := f.run(f.job(job, scripted.Do(scripted.Write("add.sh", broken))), proto.ReasonRoundsExhausted)
+		contains(t, "the evidence", asJSON(r.CourseCorrection), "once setup has rewritten made.sh")
+
+		job["definition_of_done"], job["blind_tests"] = "sh -n add.sh", []string{built}
+		f.run(f.job(job, scripted.Do(scripted.Write("add.sh", broken))), proto.ReasonBlindTestsFailed)
+		r = f.run(f.job(job, scripted.Do(scripted.Write("add.sh", fixed+"# tidied\n"))), "")
+		contains(t, "the warnings", warnings(r), "setup changed made.sh")
+	})
+}

@@ -118,7 +118,12 @@ func TestWhatSetupDoesToTrackedFilesIsNotJudged(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			inBothModes(t, files{"conf/version": "1\n"}, func(t *testing.T, f *fixture) {
-				r := f.run(f.job(fields{"setup": "touch notes.txt; " + setup, "definition_of_done": "grep 1 conf/version && " + visibleCheck}, fix), "")
+				job := fields{"setup": "touch notes.txt; " + setup, "allowlist": ".", "max_rounds": 1}
+				job["definition_of_done"] = "! grep -s 1 conf/version && " + visibleCheck
+				f.run(f.job(job, fix), proto.ReasonRoundsExhausted)
+				job["definition_of_done"] = visibleCheck
+				r := f.run(f.job(job, fix), "")
+				equal(t, "changed", strings.Join(r.ChangedPaths, " "), "add.sh")
 				contains(t, "the warnings", warnings(r), "setup changed conf/version, which")
 			})
 		})

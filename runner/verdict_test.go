@@ -55,7 +55,7 @@ func TestSetupsOutputIsSeenButNotCommitted(t *testing.T) {
 			"setup":     `mkdir -p node_modules gen; rm -f node_modules/old; echo "$WHAT" | tee node_modules/new gen/made ~/made >> notes.txt`,
 			"env":       files{"WHAT": "$(made)"},
 			"allowlist": "**", "hidden": "hidden.sh", "blind_tests": "cat gen/made && sh hidden.sh",
-			"definition_of_done": `test ! -e node_modules/old && test "$(cat node_modules/new gen/made ~/made notes.txt | grep -cF '$(made)')" = 3 && ` + visibleCheck,
+			"definition_of_done": `test ! -e node_modules/old && test "$(cat node_modules/new gen/made ~/made | grep -cF '$(made)')" = 3 && ` + visibleCheck,
 		}, scripted.Do(scripted.Shell("true"), scripted.Write("add.sh", fixed))), "")
 		equal(t, "changed", strings.Join(r.ChangedPaths, ","), "add.sh")
 		equal(t, "the source's dependency", f.Read("node_modules/old"), "old\n")

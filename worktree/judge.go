@@ -8,22 +8,43 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
-// Judge runs a check once on the base plus the change, and keeps nothing that it writes.
+// Judge runs a check on the base plus the change, and keeps nothing that it writes.
 func (t *Task) Judge(ctx context.Context, check *dod.Check, baseline *dod.Verdict) (dod.Verdict, error) {
-	r, err := t.run(ctx, checkCommand(check))
-	defer r.discard()
-	if err != nil {
-		return dod.Verdict{}, err
+	return t.judge(ctx, check, checkCommand(check), baseline, nil)
+}
+
+// judge runs a check on the tracked files as the commit has them. If setup rewrites any,
+// a clone would run it on setup's version, so it must pass on that too.
+func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command, baseline *dod.Verdict, top stack) (dod.Verdict, error) {
+	once := func(top stack) (dod.Verdict, error) {
+		r, err := t.run(ctx, cmd, top...)
+		defer r.discard()
+		if err != nil {
+			return dod.Verdict{}, err
+		}
+		return t.verdict(check, r, baseline), nil
 	}
-	return t.verdict(check, r, baseline), nil
+	verdict, err := once(top)
+	rewritten := t.Rewritten(t.installed)
+	if err != nil || !verdict.Passed || len(rewritten) == 0 {
+		return verdict, err
+	}
+	afterSetup, err := once(slices.Concat(top, stack{t.installed.rewrites()}))
+	if err != nil || afterSetup.Passed {
+		return verdict, err
+	}
+	afterSetup.Why = fmt.Sprintf("once setup has rewritten %s, %s", text.List(rewritten), afterSetup.Why)
+	return afterSetup, nil
 }
 
 // JudgeUnmasked is Judge with the hidden files in place, and with files, a map
@@ -34,13 +55,13 @@ func (t *Task) JudgeUnmasked(ctx context.Context, check *dod.Check, files map[st
 		return dod.Verdict{}, fmt.Errorf("make a blind test's layer: %w", err)
 	}
 	defer func() { _ = sandbox.RemoveAll(layer) }()
-	for name, text := range files {
+	for name, content := range files {
 		at := path.Join(t.cwd(), name)
-		f := file{mode: filemode.Regular, content: text}
+		f := file{mode: filemode.Regular, content: content}
 		if !filepath.IsLocal(at) || path.IsAbs(name) {
 			return dod.Verdict{}, errors.New("a blind test's file lies outside the repository")
 		}
-		if strings.HasPrefix(text, "#!") {
+		if strings.HasPrefix(content, "#!") {
 			f.mode = filemode.Executable
 		}
 		if f.store(filepath.Join(layer, at)) != nil {
@@ -49,12 +70,7 @@ func (t *Task) JudgeUnmasked(ctx context.Context, check *dod.Check, files map[st
 	}
 	cmd := checkCommand(check)
 	cmd.Blind = true
-	r, err := t.run(ctx, cmd, layer)
-	defer r.discard()
-	if err != nil {
-		return dod.Verdict{}, err
-	}
-	return t.verdict(check, r, nil), nil
+	return t.judge(ctx, check, cmd, nil, stack{layer})
 }
 
 func checkCommand(check *dod.Check) sandbox.Command {

@@ -16,6 +16,11 @@ import (
 // that no verdict rests on what the commit would not hold.
 func (i *Installation) rewrites() string { return filepath.Join(i.dir, "rewrites") }
 
+// withoutRewrites leaves out of layers the one that git is to show as modified files, as in a clone.
+func (t *Task) withoutRewrites(layers stack) stack {
+	return slices.DeleteFunc(slices.Clone(layers), func(layer string) bool { return layer == t.installed.rewrites() })
+}
+
 // Rewritten lists the tracked files that a run of setup changed or deleted.
 func (t *Task) Rewritten(i *Installation) []string { return t.source.Relative(i.rewritten) }
 

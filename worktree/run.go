@@ -80,7 +80,7 @@ func (t *Task) run(ctx context.Context, cmd sandbox.Command, top ...string) (run
 		r.discard()
 	}
 	t.standIn.whole = true
-	if err := t.fillStandIn(ctx, cmd.Blind, top); err != nil {
+	if err := t.fillStandIn(ctx, cmd.Blind, t.withoutRewrites(top)); err != nil {
 		return run{}, fmt.Errorf("make the stand-in for .git: %w", err)
 	}
 	return t.runOnce(ctx, cmd, t.layersFor(cmd, top))
@@ -94,8 +94,9 @@ func (t *Task) layersFor(cmd sandbox.Command, top stack) stack {
 		own := i.files[0]
 		layers = slices.Concat(stack{own}, slices.DeleteFunc(layers, func(layer string) bool { return layer == own }))
 	}
+	layers = slices.Concat(top, layers)
 	if cmd.Blind {
-		return slices.Concat(top, layers)
+		return layers
 	}
 	return t.masked(layers)
 }
