@@ -1,6 +1,7 @@
 package dod
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/text"
@@ -38,6 +39,15 @@ func (s *Sightings) Add(v Verdict) {
 	for _, o := range v.runs {
 		s.addTests(o, false)
 	}
+}
+
+// Disputes reports whether another check's verdict would be the first to show a test both red and green.
+func (s *Sightings) Disputes(v Verdict) bool {
+	with := Sightings{tests: maps.Clone(s.tests)}
+	with.Add(v)
+	_, was := s.Flaky()
+	_, is := with.Flaky()
+	return is && !was
 }
 
 func (s *Sightings) addTests(o observation, own bool) {

@@ -29,6 +29,9 @@ func (e *execution) diagnose(ctx context.Context, job admission, w work, suspect
 	if err != nil {
 		return w // the failure stands as it is
 	}
+	if sealed, _ := task.SealedWarning(ctx); sealed != "" {
+		e.progress.Warn(sealed)
+	}
 	who, run := theDoD, runOf(w.verdict)
 	if w.failure.Reason == proto.ReasonRegression {
 		who, run = "regression_check", lack.Run{Output: w.failure.Evidence.Output}

@@ -192,6 +192,13 @@ func TestATestOfTheDefinitionOfDoneIsFlakyWhicheverCheckShowsIt(t *testing.T) {
 	}
 }
 
+func TestATestThatFailsOnlyUnderTheDefinitionOfDonesOptionsIsNotFlaky(t *testing.T) {
+	t.Parallel()
+	f := newPython(t, files{"calc.py": "import warnings\n" + strings.Replace(pyAdd, "    return", "    warnings.warn('old'); return", 1) + pyMul})
+	strict := "python3 -W error -m unittest test_add"
+	f.run(f.pyJob(fields{"definition_of_done": strict, "regression_check": pySuite, "blind_tests": pySuite}, calc(pyAdd+pyMul)), "")
+}
+
 func TestAnotherFlakyTestIsListedAndNoBar(t *testing.T) {
 	t.Parallel()
 	f := newPython(t, nil)

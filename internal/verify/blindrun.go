@@ -74,7 +74,10 @@ func (v *Verifier) runBlindOn(ctx context.Context, c change.Change, commit strin
 		run.took = time.Since(start)
 		run.flaky = run.verdict.Flaky
 		if run.test.SeesSameFiles(task) {
-			contradicts := v.note(c, run.test.Check(), run.verdict)
+			contradicts, err := v.note(ctx, task, c, run.test.Check(), run.verdict)
+			if err != nil {
+				return err
+			}
 			run.flaky = run.flaky || contradicts
 		}
 	}

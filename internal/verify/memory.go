@@ -7,6 +7,7 @@ type memory struct {
 	sightings  table[subject, *dod.Sightings]
 	regressed  table[subject, dod.Verdict] // trees that pass the definition of done, and break other tests
 	parents    table[string, dod.Verdict]  // the regression check's verdict on the tree of each base
+	confirmed  table[subject, bool]        // bases on which the definition of done has been run again
 	blindBases table[blindBase, dod.Verdict]
 }
 

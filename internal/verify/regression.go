@@ -79,6 +79,8 @@ func (v *Verifier) runRegression(ctx context.Context, c change.Change, message s
 	if err != nil {
 		return dod.Verdict{}, fmt.Errorf("run the regression check: %w", err)
 	}
-	v.note(c, check, verdict)
+	if _, err := v.note(ctx, task, c, check, verdict); err != nil {
+		return dod.Verdict{}, err
+	}
 	return verdict, v.steady(c, verdict)
 }
