@@ -70,13 +70,27 @@ func TestWhatSetupRegeneratesForTheChangeLands(t *testing.T) {
 	})
 }
 
+func TestAGeneratorThatAlsoRewritesTheBaseStillLandsItsOutput(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{"made.sh": broken})
+	r := f.run(f.job(fields{"setup": "{ echo '# generated'; cat add.sh; } > made.sh", "allowlist": ".", "definition_of_done": `test "$(sh made.sh 2 3)" = 5`}, fix), "")
+	equal(t, "changed", strings.Join(r.ChangedPaths, " "), "add.sh made.sh")
+}
+
+func TestWhatSetupAlwaysDoesToAFileDoesNotLandWithAnEditOfIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	f.run(f.job(fields{"setup": "echo '# this host only' >> add.sh"}, fix), "")
+	equal(t, "add.sh", f.Read("add.sh"), fixed)
+}
+
 func TestAStaleTrackedBuildDoesNotVouchForItsSource(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, files{"add.sh": fixed, "made.sh": fixed}, func(t *testing.T, f *fixture) {
 		const built = `test "$(sh made.sh 2 3)" = 5`
 		job := fields{"setup": "cp add.sh made.sh", "definition_of_done": built, "baseline": "any", "max_rounds": 1, "blind_tests": []string{"true"}}
 		r := f.run(f.job(job, scripted.Do(scripted.Write("add.sh", broken))), proto.ReasonRoundsExhausted)
-		contains(t, "the evidence", asJSON(r.CourseCorrection), "once setup has rewritten made.sh")
+		contains(t, "the warnings", warnings(r), "setup changed made.sh")
 
 		job["definition_of_done"], job["blind_tests"] = "sh -n add.sh", []string{built}
 		f.run(f.job(job, scripted.Do(scripted.Write("add.sh", broken))), proto.ReasonBlindTestsFailed)

@@ -73,7 +73,14 @@ func TestSetupThatNeedsTheNetwork(t *testing.T) {
 		downloads             int64
 	}{
 		"its downloads in HOME serve again": {
+			setup: "{ test -e ~/got || { sh download.sh && touch ~/got; }; } && " + build, network: "setup", check: builtCheck, round: fix, downloads: 1,
+		},
+		"and are doubted if a manifest changes": {
 			setup: "{ test -e ~/got || { sh download.sh && touch ~/got; }; } && " + build, network: "setup", check: builtCheck, round: bump, downloads: 1,
+			says: "over what its first run had left in HOME",
+		},
+		"it cannot run twice in one HOME": {
+			setup: "mkdir ~/tools && sh download.sh && " + build, network: "dependencies", check: builtCheck, round: bump, downloads: 2,
 		},
 		"it runs over its first output": {
 			setup: "{ test -d deps || { sh download.sh && mkdir deps; }; } && " + build, network: "setup", check: builtCheck, round: fix, downloads: 1,
@@ -121,6 +128,8 @@ func TestWhatSetupDoesToTrackedFilesIsNotJudged(t *testing.T) {
 				job := fields{"setup": "touch notes.txt; " + setup, "allowlist": ".", "max_rounds": 1}
 				job["definition_of_done"] = "! grep -s 1 conf/version && " + visibleCheck
 				f.run(f.job(job, fix), proto.ReasonRoundsExhausted)
+				job["allowlist"] = "add.sh"
+				contains(t, "the error", f.run(f.job(job, fix), proto.ReasonEnvironment).Error, "conf/version")
 				job["definition_of_done"] = visibleCheck
 				r := f.run(f.job(job, fix), "")
 				equal(t, "changed", strings.Join(r.ChangedPaths, " "), "add.sh")
@@ -128,6 +137,39 @@ func TestWhatSetupDoesToTrackedFilesIsNotJudged(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnOldInstallDoesNotVouchForAFileThatTheChangeDeletes(t *testing.T) {
+	t.Parallel()
+	for _, place := range []string{"node_modules/own", "~/own"} {
+		f := newFixture(t, files{".gitignore": "node_modules/\n", "lib/one.sh": "true\n", "lib/two.sh": "true\n"})
+		f.config.Sandbox.AllowNetwork = true
+		f.Write("node_modules/own/two.sh", "true\n")
+		f.run(f.job(fields{
+			"setup": "mkdir -p " + place + " && cp lib/* " + place, "network": "setup", "allowlist": ".", "max_rounds": 1,
+			"definition_of_done": "sh " + place + "/two.sh && " + visibleCheck,
+		}, scripted.Do(scripted.Write("add.sh", fixed), scripted.Shell("rm lib/two.sh"))), proto.ReasonRoundsExhausted)
+	}
+}
+
+func TestChecksKeepTheDependenciesThatSetupDoesNotMake(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, ignoresOutput)
+	f.Write(".venv/old", "old\n")
+	for _, setup := range []string{build, "test -e .venv/old && " + build} {
+		r := f.run(f.job(fields{"setup": setup, "allowlist": ".", "apply_to_source": false, "definition_of_done": "test -e .venv/old && " + builtCheck},
+			scripted.Do(scripted.Write("add.sh", fixed), scripted.Write("requirements.txt", "two\n"))), "")
+		contains(t, "the warnings", warnings(r), "the checks used the checkout's .venv")
+	}
+}
+
+func TestSetupMayMakeATrackedScriptExecutable(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, files{"check.sh": "#!/bin/sh\n" + visibleCheck + "\n"}, func(t *testing.T, f *fixture) {
+		r := f.run(f.job(fields{"setup": "chmod +x check.sh", "allowlist": ".", "definition_of_done": "./check.sh"},
+			scripted.Do(scripted.Write("add.sh", fixed), scripted.Shell("./check.sh"))), "")
+		equal(t, "changed", strings.Join(r.ChangedPaths, " "), "add.sh")
+	})
 }
 
 func TestSetupMayRemakeADependencyFolder(t *testing.T) {
@@ -181,6 +223,7 @@ func TestWhatSetupExportsReachesLaterCommands(t *testing.T) {
 	const export = "export MODE=\"it's\nthis\"; PLAIN=1; cd /; "
 	for name, setup := range map[string]string{
 		"to its end": export + "true # done", "an early exit": "set -eu; " + export + "exit 0", "its own trap": export + "trap true EXIT",
+		"its own trap, and an exit": export + "trap true EXIT; (exit 1); true; exit",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -62,6 +62,16 @@ func TestBlindTestsSeeTheCommit(t *testing.T) {
 	})
 }
 
+func TestOnAFeatureBranchTheTrunkNamesTheBaseToo(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	f.Git("checkout", "-qb", "feature")
+	f.Commit(files{"notes.txt": "newer\n"})
+	check := all(visibleCheck, prints("git diff --name-only origin/main", "add.sh"), prints("git branch --show-current", "feature"), "! git rev-parse master")
+	f.run(f.job(fields{"definition_of_done": check, "apply_to_source": false}, fix), "")
+	f.run(f.job(fields{"definition_of_done": check, "cwd": nil, "repo": "file://" + f.Clone("--bare").Dir, "branch": "feature"}, fix), "")
+}
+
 func TestACheckThatSilencesGitStillGetsItsAnswer(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)

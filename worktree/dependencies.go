@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path"
@@ -44,8 +45,17 @@ func (t *Task) lentPaths() []string {
 	return paths
 }
 
-// Lent lists the source's dependency folders that commands see.
-func (t *Task) Lent() []string { return t.source.Relative(t.lentPaths()) }
+// Lent lists the source's dependency folders that commands see with an installation, or with
+// none if it is nil, and those of them that its setup wrote to.
+func (t *Task) Lent(i *Installation) (all, written []string) {
+	for _, d := range cmp.Or(i, t.bare).dependencies {
+		all = append(all, t.relative(d.path))
+		if len(d.layers[:len(d.layers)-1].at("").names()) > 0 {
+			written = append(written, t.relative(d.path))
+		}
+	}
+	return all, written
+}
 
 func isManifest(name string) bool { return slices.Contains(manifests, name) }
 

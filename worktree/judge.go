@@ -14,8 +14,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/sandbox"
-	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/proto"
 )
 
 // Judge runs a check on the base plus the change, and keeps nothing that it writes.
@@ -23,8 +24,8 @@ func (t *Task) Judge(ctx context.Context, check *dod.Check, baseline *dod.Verdic
 	return t.judge(ctx, check, checkCommand(check), baseline, nil)
 }
 
-// judge runs a check on the tracked files as the commit has them. If setup rewrites any,
-// a clone would run it on setup's version, so it must pass on that too.
+// judge runs a check as a clone would after setup. If setup rewrites tracked files, a change
+// must also pass on those as the commit has them. The error may be a problem of the environment.
 func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command, baseline *dod.Verdict, top stack) (dod.Verdict, error) {
 	once := func(top stack) (dod.Verdict, error) {
 		r, err := t.run(ctx, cmd, top...)
@@ -34,17 +35,24 @@ func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command,
 		}
 		return t.verdict(check, r, baseline), nil
 	}
+	rewritten := t.installed.rewritten
+	afterSetup, err := once(slices.Concat(top, t.installed.rewriteLayers()))
+	if err != nil || !afterSetup.Passed || len(rewritten) == 0 || len(t.edits) == 0 {
+		return afterSetup, err
+	}
 	verdict, err := once(top)
-	rewritten := t.Rewritten(t.installed)
-	if err != nil || !verdict.Passed || len(rewritten) == 0 {
+	if err != nil || verdict.Passed {
 		return verdict, err
 	}
-	afterSetup, err := once(slices.Concat(top, stack{t.installed.rewrites()}))
-	if err != nil || afterSetup.Passed {
-		return verdict, err
+	cause := fmt.Sprintf("it passes only with what setup does to %s, which git tracks", t.inWords(rewritten))
+	if slices.ContainsFunc(rewritten, t.writable) {
+		verdict.Why = cause + "; make that part of the change"
+		return verdict, nil
 	}
-	afterSetup.Why = fmt.Sprintf("once setup has rewritten %s, %s", text.List(rewritten), afterSetup.Why)
-	return afterSetup, nil
+	return dod.Verdict{}, &problem.Problem{
+		Code: problem.Code(proto.ReasonEnvironment), Field: "allowlist", Cause: "a check cannot be trusted: " + cause,
+		Fix: "add that to the allowlist, so that it can land; or commit what setup writes there, or have git ignore it",
+	}
 }
 
 // JudgeUnmasked is Judge with the hidden files in place, and with files, a map

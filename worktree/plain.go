@@ -114,6 +114,8 @@ func moveIn(layer, dir string) ([]loan, error) {
 		switch {
 		case there.isDir() && entry.IsDir():
 			more, err = moveIn(l.home, l.at)
+		case differInModeAlone(there, stack{layer}.at(entry.Name())):
+			err = os.Chmod(l.at, stack{layer}.at(entry.Name()).mode)
 		case !there.exists() && !isWhiteout(entry.Type()):
 			more, err = []loan{l}, os.Rename(l.home, l.at)
 		}

@@ -16,6 +16,14 @@ import (
 // that no verdict rests on what the commit would not hold.
 func (i *Installation) rewrites() string { return filepath.Join(i.dir, "rewrites") }
 
+// rewriteLayers is that layer, if there is one.
+func (i *Installation) rewriteLayers() stack {
+	if len(i.rewritten) == 0 {
+		return nil
+	}
+	return stack{i.rewrites()}
+}
+
 // withoutRewrites leaves out of layers the one that git is to show as modified files, as in a clone.
 func (t *Task) withoutRewrites(layers stack) stack {
 	return slices.DeleteFunc(slices.Clone(layers), func(layer string) bool { return layer == t.installed.rewrites() })
@@ -24,10 +32,16 @@ func (t *Task) withoutRewrites(layers stack) stack {
 // Rewritten lists the tracked files that a run of setup changed or deleted.
 func (t *Task) Rewritten(i *Installation) []string { return t.source.Relative(i.rewritten) }
 
-// AdoptRewrites adds to the change the writable files that setup rewrote because of it, such as a
-// lock file or generated code. What setup rewrites on the base too is no part of the change.
+// AdoptRewrites adds to the change the writable files that setup rewrote because of it, such as
+// a lock file or generated code.
 func (t *Task) AdoptRewrites(ctx context.Context, onChange, onBase *Installation) error {
-	caused := slices.DeleteFunc(slices.Clone(onChange.rewritten), func(path string) bool { return slices.Contains(onBase.rewritten, path) })
+	caused := slices.DeleteFunc(slices.Clone(onChange.rewritten), func(path string) bool {
+		// What setup does on the base too may be meant for this host alone. Of an edited
+		// file, that cannot be told from what it does for the change.
+		_, edited := t.edits[path]
+		alike := same(stack{onChange.rewrites()}.at(path), stack{onBase.rewrites()}.at(path))
+		return slices.Contains(onBase.rewritten, path) && (edited || alike)
+	})
 	_, err := t.take(ctx, writesAt(stack{onChange.rewrites()}, caused), byCommand)
 	return err
 }
@@ -40,6 +54,10 @@ func (t *Task) setAsideTracked(i *Installation) error {
 	if err != nil {
 		return err
 	}
+	covered = slices.DeleteFunc(covered, func(name string) bool { // as chmod +x gradlew does
+		_, edited := t.edits[name]
+		return !edited && differInModeAlone(tracked.at(name), after.at(name))
+	})
 	for _, name := range covered {
 		for file := range tracked.at(name).files(name) {
 			if !t.spec.Hidden.Allows(file) && !same(tracked.at(file), after.at(file)) {
@@ -64,6 +82,15 @@ func (t *Task) setAsideTracked(i *Installation) error {
 		}
 	}
 	return nil
+}
+
+func differInModeAlone(a, b node) bool {
+	if !a.isFile() || !b.isFile() || a.isLink() || b.isLink() || a.size != b.size {
+		return false
+	}
+	first, firstErr := load(a)
+	second, secondErr := load(b)
+	return firstErr == nil && secondErr == nil && first.content == second.content && first.mode != second.mode
 }
 
 // coveredBy lists the tracked files and folders that a folder of a layer replaces whole.

@@ -127,7 +127,7 @@ func (t *Task) Baseline(ctx context.Context, check *dod.Check) (dod.Verdict, err
 	if !t.spec.Unverified {
 		cmd.Keep = sandbox.KeepCaches
 	}
-	r, err := t.run(ctx, cmd)
+	r, err := t.run(ctx, cmd, t.installed.rewriteLayers()...)
 	defer r.discard()
 	if err != nil {
 		return dod.Verdict{}, err

@@ -41,8 +41,9 @@ func (i *Installation) mountPoints() string { return filepath.Join(i.dir, "mount
 
 // Reuse names what a run of setup starts with. The zero Reuse is a fresh clone.
 type Reuse struct {
+	Lent  bool          // the source's dependency folders
 	Home  *Installation // for what it downloaded
-	Files *Installation // it needs [Task.Isolated]
+	Files *Installation // with its dependency folders; it needs [Task.Isolated]
 }
 
 // Use makes later commands see an installation.
@@ -66,6 +67,9 @@ func (t *Task) SetUp(ctx context.Context, cmd sandbox.Command, reuse Reuse) (*In
 		if err != nil {
 			return nil, err
 		}
+		if !reuse.Lent {
+			return made, t.lendWhatIsMissing(made)
+		}
 		if reuse.Files != nil || !t.withdrawUnwanted(made) {
 			return made, nil
 		}
@@ -74,7 +78,10 @@ func (t *Task) SetUp(ctx context.Context, cmd sandbox.Command, reuse Reuse) (*In
 }
 
 func (t *Task) install(ctx context.Context, cmd sandbox.Command, reuse Reuse) (*Installation, error) {
-	from := cmp.Or(reuse.Files, &Installation{dependencies: t.lendable})
+	from := cmp.Or(reuse.Files, &Installation{})
+	if reuse.Files == nil && reuse.Lent {
+		from.dependencies = t.lendable
+	}
 	made, err := t.newInstallation(from.dependencies, cmp.Or(reuse.Home, t.bare).session.Fork())
 	if err != nil {
 		return nil, err
@@ -109,13 +116,26 @@ func (t *Task) newInstallation(dependencies []dependency, session *sandbox.Sessi
 	if err != nil {
 		return nil, err
 	}
-	i := &Installation{dir: dir, dependencies: slices.Clone(dependencies), session: session}
+	i := &Installation{dir: dir, session: session}
+	return i, i.borrow(dependencies...)
+}
+
+func (i *Installation) borrow(dependencies ...dependency) error {
 	for _, d := range dependencies {
 		if err := os.MkdirAll(filepath.Join(i.mountPoints(), d.path), 0o755); err != nil {
-			return nil, err
+			return err
 		}
+		i.dependencies = append(i.dependencies, d)
 	}
-	return i, nil
+	return nil
+}
+
+// lendWhatIsMissing gives later commands the source's dependency folders that setup has not made itself.
+func (t *Task) lendWhatIsMissing(made *Installation) error {
+	if !t.isolated() {
+		return nil
+	}
+	return made.borrow(slices.DeleteFunc(slices.Clone(t.lendable), func(d dependency) bool { return made.files.at(d.path).exists() })...)
 }
 
 // withdrawUnwanted stops lending setup the dependency folders that it has tried to be rid

@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // standIn is what commands have in place of .git: a shallow clone of the base, with
@@ -24,7 +26,8 @@ type standIn struct {
 	layers stack
 	commit string // what HEAD is to be; empty for the base, with the change uncommitted
 
-	visible snapshotCommit // the base without its hidden files; zero until first needed
+	branches []string       // the names of the base; nil until first needed
+	visible  snapshotCommit // the base without its hidden files; zero until first needed
 }
 
 // ShowCommitted makes git show the task's change as a commit of the mirror, whose
@@ -43,6 +46,7 @@ func (t *Task) fillStandIn(ctx context.Context, blind bool, extra stack) error {
 	if err != nil {
 		return err
 	}
+	t.nameBranches(ctx)
 	layer := t.layer(gitLayer)
 	if err := os.RemoveAll(layer); err != nil {
 		return err
@@ -58,11 +62,27 @@ func (t *Task) fillStandIn(ctx context.Context, blind bool, extra stack) error {
 	return t.writeIndex(filepath.Join(layer, ".git", "index"), blind, extraFiles)
 }
 
+// nameBranches adds the source's main line to the names of the base, so that a check of what
+// has changed since origin/main sees the task's change on a feature branch too.
+func (t *Task) nameBranches(ctx context.Context) {
+	if t.standIn.branches != nil {
+		return
+	}
+	trunks, _ := t.source.mirror.Trunks(ctx) // a source that does not answer must not stop a command
+	t.standIn.branches = []string{}
+	for _, name := range slices.Concat(t.spec.Branches, trunks) {
+		clashes := slices.ContainsFunc(t.standIn.branches, func(other string) bool { return hostpath.Within(name, other) || hostpath.Within(other, name) })
+		if !clashes {
+			t.standIn.branches = append(t.standIn.branches, name)
+		}
+	}
+}
+
 // refFiles returns HEAD and the refs. replaced maps each commit to its twin without hidden files.
 func (t *Task) refFiles(replaced map[string]string) map[string]string {
 	base := t.spec.Base + "\n"
 	files := map[string]string{"HEAD": base, "shallow": base}
-	for _, branch := range t.spec.Branches {
+	for _, branch := range t.standIn.branches {
 		files["refs/heads/"+branch] = base
 		files["refs/remotes/origin/"+branch] = base
 	}
@@ -88,7 +108,7 @@ func (t *Task) gitConfig(lacksObjects bool) string {
 	config.Section("core").SetOption("repositoryformatversion", "0").SetOption("checkStat", "minimal").SetOption("trustCtime", "false")
 	config.Section("gc").SetOption("auto", "0")
 	config.Section("remote").Subsection("origin").SetOption("url", t.stage.root()).SetOption("fetch", "+refs/heads/*:refs/remotes/origin/*")
-	for _, branch := range t.spec.Branches {
+	for _, branch := range t.standIn.branches {
 		config.Section("branch").Subsection(branch).SetOption("remote", "origin").SetOption("merge", plumbing.NewBranchReferenceName(branch).String())
 	}
 	if lacksObjects { // git then takes their absence for a partial clone's, and not for damage

@@ -56,6 +56,13 @@ func TestFilesThatAProgramMerelyTouchedAreNotPartOfTheChange(t *testing.T) {
 	equal(t, b.solve("").Rounds[0].ChangedPaths, []string{"__init__.py", "words.txt"})
 }
 
+func TestAProjectsProgramDoesNotStandInForTheAgent(t *testing.T) {
+	b := newBench(t, scripted.Round{Text: "Done."})
+	b.useExternal(bashAgent(`ask $URL; echo one two three >words.txt`))
+	b.files["node_modules/.bin/bash"] = "#!/bin/sh\nexit 3\n"
+	equal(t, story(b.solve("")), "direct:pass")
+}
+
 func TestAnOutsideAgentReachesOnlyTheGateway(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only namespaces cut off the network")

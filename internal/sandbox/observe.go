@@ -21,7 +21,7 @@ const (
 
 // observed returns a script that does what another does, and notes in $CODE_RUNNER_REPORTS
 // what its shell is left with. The script's lines keep their numbers.
-// A trap sees an early exit, and the last call makes up for a script that sets its own trap.
+// The script may set its own trap, or call the built-in exit, so both take the note.
 func observed(script string, isolated bool) string {
 	list := listJobs
 	if isolated {
@@ -29,8 +29,9 @@ func observed(script string, isolated bool) string {
 	}
 	return `_notes=$CODE_RUNNER_REPORTS; /usr/bin/env -0 >"$_notes/before"; ` +
 		`_note() { set +efux; /usr/bin/env -0 >|"$_notes/after"; ` + list + ` >|"$_notes/running"; }; ` +
+		`exit() { { _status=$?; [ $BASH_SUBSHELL != 0 ] || _note; } 2>/dev/null; builtin exit "${1-$_status}"; }; ` +
 		`trap '{ _note; } 2>/dev/null' EXIT; eval ` + shell.Quote(script) + `; ` +
-		`{ _status=$?; _note; } 2>/dev/null; exit $_status`
+		`exit`
 }
 
 // shellOwn are the variables that a shell changes by itself.

@@ -23,15 +23,15 @@ func (v *Verifier) Doubts(ctx context.Context, c change.Change) ([]string, error
 	if warning := v.formatted[subjectOf(c)].warning; warning != "" {
 		doubts = append(doubts, warning)
 	}
+	installed := v.last.setups.first
 	for _, known := range v.last.setups.recent {
 		if known.tree == c.Tree() && known.made != nil {
-			doubts = append(doubts, unjudged(task.Rewritten(known.made))...)
+			installed = known.made
+			doubts = slices.Concat(doubts, known.doubts, unjudged(task.Rewritten(installed)))
 		}
 	}
-	if v.contract.Job.Setup == "" {
-		doubts = append(doubts, staleDependencies(v.manifestsIn(c), task.Lent())...)
-	}
-	return doubts, nil
+	lent, _ := task.Lent(installed)
+	return append(doubts, staleDependencies(v.manifestsIn(c), lent)...), nil
 }
 
 // unjudged warns of tracked files that setup has changed.
@@ -53,6 +53,6 @@ func staleDependencies(touched, lent []string) []string {
 	if len(stale) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("the change touches %s, but the checks used the checkout's %s as it was; give the job a setup that installs the dependencies",
+	return []string{fmt.Sprintf("the change touches %s, but the checks used the checkout's %s, which may not match; give the job a setup that installs the dependencies afresh",
 		text.List(touched), text.List(stale))}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/fault"
-	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -50,9 +49,10 @@ type setups struct {
 
 // treeSetup is what came of setup on one changed tree.
 type treeSetup struct {
-	tree string
-	made *worktree.Installation // nil with an error
-	err  error
+	tree   string
+	made   *worktree.Installation // nil with an error
+	err    error
+	doubts []string // warnings, should the job end with this tree
 }
 
 // SetUp runs the job's setup command on base, unless it has run there. The error
@@ -75,7 +75,7 @@ func (v *Verifier) setUpBase(ctx context.Context, w *workspace) error {
 	leave := v.progress.Visit(proto.StageSetup)
 	v.progress.Say(proto.Event{Kind: proto.EventSetup, Message: "running setup"})
 	w.task.Restore(worktree.Snapshot{})
-	made, err := v.runSetup(ctx, w, v.contract.Job.Network != proto.NetworkNone, worktree.Reuse{})
+	made, err := v.runSetup(ctx, w, v.contract.Job.Network != proto.NetworkNone, worktree.Reuse{Lent: true})
 	if err != nil {
 		return err
 	}
@@ -124,6 +124,7 @@ func (v *Verifier) setupOf(ctx context.Context, w *workspace, c change.Change) (
 		return w.setups.recent[i], nil
 	}
 	outcome, err := v.setUpAgain(ctx, w, c)
+	outcome.tree = c.Tree()
 	if err == nil {
 		w.setups.remember(w.task, outcome)
 	}
@@ -151,104 +152,4 @@ func (s *setups) remember(task *worktree.Task, outcome treeSetup) {
 		oldest.Discard()
 	}
 	s.recent = s.recent[1:]
-}
-
-// setUpAgain runs setup on a change as in a fresh clone, which has only what the first
-// run downloaded. If not even the base can do that, it falls back on the first run's files.
-func (v *Verifier) setUpAgain(ctx context.Context, w *workspace, c change.Change) (treeSetup, error) {
-	leave := v.progress.Visit(proto.StageSetup)
-	defer leave()
-	v.progress.Say(proto.Event{Kind: proto.EventSetup, Message: "running setup on the change"})
-	first := w.setups.first
-	var afresh worktree.Reuse
-	if v.contract.Job.Network != proto.NetworkNone {
-		afresh.Home = first
-	}
-	outcome, err := v.trySetup(ctx, w, afresh)
-	outcome.tree = c.Tree()
-	if err != nil || outcome.made != nil || outcome.err != nil {
-		return outcome, err
-	}
-
-	cannot := v.cannotRunAgain(w.setups.onBase[afresh])
-	if touched := v.manifestsIn(c); len(touched) > 0 {
-		cannot.Cause = fmt.Sprintf("the change touches %s, so it cannot be judged on what setup installed before, and %s", text.List(touched), cannot.Cause)
-		outcome.err = cannot
-		return outcome, nil
-	}
-	if w.task.Isolated() {
-		outcome, err = v.trySetup(ctx, w, worktree.Reuse{Home: first, Files: first})
-		outcome.tree = c.Tree()
-	}
-	if outcome.made != nil {
-		cannot.Cause = "setup ran on the change over what it had made from the base, some of which may be out of date, as " + cannot.Cause
-	} else if outcome.err == nil {
-		cannot.Cause = "the checks used what setup had made from the base, which may be out of date, as " + cannot.Cause
-		outcome.made = first
-	}
-	if err == nil && outcome.made != nil {
-		v.progress.Warn(cannot.Warning())
-	}
-	return outcome, err
-}
-
-// trySetup runs setup on the task's change in one way. The outcome is empty if that
-// fails on the base too, and so says nothing of the change.
-func (v *Verifier) trySetup(ctx context.Context, w *workspace, reuse worktree.Reuse) (treeSetup, error) {
-	if onBase, tried := w.setups.onBase[reuse]; tried && onBase.ExitCode != 0 {
-		return treeSetup{}, nil
-	}
-	made, err := v.runSetup(ctx, w, v.onlineAgain(), reuse)
-	if err != nil {
-		return treeSetup{}, err
-	}
-	if made.Output.ExitCode == 0 {
-		return treeSetup{made: made}, nil
-	}
-	made.Discard()
-	onBase, err := v.tryOnBase(ctx, w, reuse)
-	if err != nil || onBase.ExitCode != 0 {
-		return treeSetup{}, err
-	}
-	out := made.Output
-	return treeSetup{err: &BuildError{Verdict: dod.Verdict{
-		Why:      fmt.Sprintf("setup works without the change, but with it exits with status %d", out.ExitCode),
-		ExitCode: out.ExitCode, Stdout: out.Stdout, Stderr: out.Stderr, Output: out.Combined,
-	}}}, nil
-}
-
-func (v *Verifier) tryOnBase(ctx context.Context, w *workspace, reuse worktree.Reuse) (sandbox.Output, error) {
-	if out, tried := w.setups.onBase[reuse]; tried {
-		return out, nil
-	}
-	defer w.task.Restore(w.task.Snapshot())
-	w.task.Restore(worktree.Snapshot{})
-	made, err := v.runSetup(ctx, w, v.onlineAgain(), reuse)
-	if err != nil {
-		return sandbox.Output{}, err
-	}
-	made.Discard()
-	w.setups.onBase[reuse] = made.Output
-	return made.Output, nil
-}
-
-// onlineAgain reports whether setup has the network on a changed tree.
-func (v *Verifier) onlineAgain() bool {
-	network := v.contract.Job.Network
-	return network == proto.NetworkDependencies || network == proto.NetworkAll
-}
-
-// cannotRunAgain words setup's failure to run a second time on the base.
-func (v *Verifier) cannotRunAgain(onBase sandbox.Output) *problem.Problem {
-	how := failure(onBase)
-	p := &problem.Problem{
-		Code: problem.Code(proto.ReasonEnvironment), Field: "setup",
-		Cause: "setup fails when it runs a second time, even on the base (" + how + ")", Fix: "make it safe to run twice",
-	}
-	if v.contract.Job.Network == proto.NetworkSetup {
-		p.Field = "network"
-		p.Cause = "setup does not work without the network, even on the base (" + how + ")"
-		p.Fix = "set network: dependencies, which also gives the network to the change's own code while setup runs"
-	}
-	return p
 }

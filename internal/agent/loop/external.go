@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"maps"
 	"math/rand/v2"
+	"os/exec"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -125,6 +127,11 @@ func (e *external) command(prompt string, files []string, gateway *model.Gateway
 		default:
 			words = append(words, shell.Quote(fill(word)))
 		}
+	}
+	// The project's own programs come first on PATH, and none of them may stand in for the agent.
+	_, ownPath := e.program.Env["PATH"]
+	if onHost, err := exec.LookPath(e.program.Command[0]); err == nil && filepath.IsAbs(onHost) && !ownPath {
+		words[0] = shell.Quote(onHost)
 	}
 	env := maps.Clone(e.program.Env)
 	for name, value := range env {
