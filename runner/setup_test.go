@@ -152,6 +152,12 @@ func TestAnOldInstallDoesNotVouchForAFileThatTheChangeDeletes(t *testing.T) {
 	}
 }
 
+func TestSetupBuildsFromACommitOfTheChange(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, ignoresOutput)
+	f.run(f.job(fields{"setup": "mkdir dist && git archive HEAD | tar x -C dist", "definition_of_done": builtCheck + " && ! git diff --quiet"}, fix), "")
+}
+
 func TestChecksKeepTheDependenciesThatSetupDoesNotMake(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, ignoresOutput)

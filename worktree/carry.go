@@ -42,6 +42,22 @@ func (t *Task) carry(ctx context.Context) error {
 	return nil
 }
 
+// stopCarrying drops the carried files that a run of setup on the base has written. They are its
+// output, of which the checkout's copy must not outlive the source that it is made from.
+func (t *Task) stopCarrying(written string) error {
+	if len(t.edits) > 0 {
+		return nil
+	}
+	for _, name := range t.carried {
+		if (stack{written}).at(name).isFile() {
+			if err := os.RemoveAll(filepath.Join(t.layer(carryLayer), name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (t *Task) mayCarry(name string) bool {
 	if !t.spec.Carry.Allows(name) || t.spec.Hidden.Allows(name) || hostpath.WithinAny(name, t.lentPaths()) {
 		return false

@@ -3,6 +3,7 @@ package worktree
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -55,6 +56,37 @@ func (t *Task) Lent(i *Installation) (all, written []string) {
 		}
 	}
 	return all, written
+}
+
+// InstalledCopies lists, by the checkout's virtual environment, those of paths of which it holds a
+// copy that setup has not replaced. A check may import that copy, and not the change.
+func (t *Task) InstalledCopies(i *Installation, paths []string) map[string][]string {
+	copies := map[string][]string{}
+	for _, d := range cmp.Or(i, t.bare).dependencies {
+		host := d.layers[len(d.layers)-1]
+		sites, _ := fs.Glob(os.DirFS(host), "lib/*/site-packages")
+		for _, site := range sites {
+			for _, file := range paths {
+				if d.lendsCopy(site, file, t.base().at(file)) {
+					copies[t.relative(d.path)] = append(copies[t.relative(d.path)], t.relative(file))
+				}
+			}
+		}
+	}
+	return copies
+}
+
+// lendsCopy looks in a folder of packages for each ending of a file's path. A bare name
+// is too common to count, unless the content is the base's too.
+func (d dependency) lendsCopy(site, file string, original node) bool {
+	host := d.layers[len(d.layers)-1]
+	for ending, more := file, true; more; _, ending, more = strings.Cut(ending, "/") {
+		n := d.layers.at(path.Join(site, ending))
+		if n.isFile() && hostpath.Within(n.from[0], host) && (strings.Contains(ending, "/") || n.size > 0 && same(n, original)) {
+			return true
+		}
+	}
+	return false
 }
 
 func isManifest(name string) bool { return slices.Contains(manifests, name) }

@@ -107,6 +107,9 @@ func (t *Task) install(ctx context.Context, cmd sandbox.Command, reuse Reuse) (*
 	if err := t.setAsideTracked(made); err != nil {
 		return nil, fmt.Errorf("undo what setup did to tracked files: %w", err)
 	}
+	if err := t.stopCarrying(files); err != nil {
+		return nil, err
+	}
 	return made, sandbox.RemoveAll(filepath.Join(files, ".git"))
 }
 

@@ -30,9 +30,12 @@ type standIn struct {
 	visible  snapshotCommit // the base without its hidden files; zero until first needed
 }
 
-// ShowCommitted makes git show the task's change as a commit of the mirror, whose
-// parent is the base. With no commit, git shows the change as uncommitted again.
-func (t *Task) ShowCommitted(commit string) { t.standIn.commit = commit }
+// ShowCommitted makes git show the task's change as a commit of the mirror, whose parent
+// is the base. With no commit, the change is uncommitted. It returns the commit shown before.
+func (t *Task) ShowCommitted(commit string) (before string) {
+	before, t.standIn.commit = t.standIn.commit, commit
+	return before
+}
 
 // beginStandIn makes the lone HEAD.
 func (t *Task) beginStandIn(context.Context) error {

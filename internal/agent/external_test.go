@@ -60,6 +60,7 @@ func TestAProjectsProgramDoesNotStandInForTheAgent(t *testing.T) {
 	b := newBench(t, scripted.Round{Text: "Done."})
 	b.useExternal(bashAgent(`ask $URL; echo one two three >words.txt`))
 	b.files["node_modules/.bin/bash"] = "#!/bin/sh\nexit 3\n"
+	b.job.DefinitionOfDone.Command = "grep three words.txt"
 	equal(t, story(b.solve("")), "direct:pass")
 }
 

@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 
@@ -29,6 +30,11 @@ func (v *Verifier) Doubts(ctx context.Context, c change.Change) ([]string, error
 			installed = known.made
 			doubts = slices.Concat(doubts, known.doubts, unjudged(task.Rewritten(installed)))
 		}
+	}
+	copies := task.InstalledCopies(installed, c.Paths())
+	for _, folder := range slices.Sorted(maps.Keys(copies)) {
+		doubts = append(doubts, fmt.Sprintf("the checkout's %s has its own copy of %s, which the checks may have used in place of the change; "+
+			"install the project there with pip install -e, or in setup", folder, text.List(copies[folder])))
 	}
 	lent, _ := task.Lent(installed)
 	return append(doubts, staleDependencies(v.manifestsIn(c), lent)...), nil

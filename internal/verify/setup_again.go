@@ -21,6 +21,13 @@ func (v *Verifier) setUpAgain(ctx context.Context, w *workspace, c change.Change
 	leave := v.progress.Visit(proto.StageSetup)
 	defer leave()
 	v.progress.Say(proto.Event{Kind: proto.EventSetup, Message: "running setup on the change"})
+	head, err := v.onItsBase(c, "")
+	if err != nil {
+		return treeSetup{}, err
+	}
+	w.task.ShowCommitted(head) // setup may build from HEAD
+	defer w.task.ShowCommitted("")
+
 	var onBase sandbox.Output
 	for _, reuse := range v.freshWays(w, c) {
 		outcome, err := v.trySetup(ctx, w, reuse)
@@ -129,6 +136,8 @@ func (v *Verifier) tryOnBase(ctx context.Context, w *workspace, reuse worktree.R
 	}
 	defer w.task.Restore(w.task.Snapshot())
 	w.task.Restore(worktree.Snapshot{})
+	shown := w.task.ShowCommitted("")
+	defer w.task.ShowCommitted(shown)
 	made, err := v.runSetup(ctx, w, v.onlineAgain(), reuse)
 	if err != nil {
 		return sandbox.Output{}, err
