@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/git"
 )
@@ -88,12 +92,34 @@ func (h *history) commitTests() error {
 	if len(h.code) == 0 {
 		return unusable("it changes nothing but tests; if it does, set test_paths")
 	}
-	h.baseTree, err = h.objects.Rewrite(parent.Tree, h.tests)
+	settings, err := h.repositoryFile(parent.Tree)
+	if err != nil {
+		return err
+	}
+	h.baseTree, err = h.objects.Rewrite(parent.Tree, slices.Concat(h.tests, settings))
 	if err != nil {
 		return err
 	}
 	h.base, err = h.commit(h.baseTree, upstream.Parent, "Add the tests")
 	return err
+}
+
+// repositoryFile returns the change that gives a tree the fix's carry, if it has one.
+func (h *history) repositoryFile(tree string) ([]git.Change, error) {
+	const name = ".code-runner.yaml"
+	if len(h.fix.Carry) == 0 {
+		return nil, nil
+	}
+	old, err := h.objects.Lookup(tree, name)
+	if err != nil {
+		return nil, err
+	}
+	text, err := yaml.Marshal(map[string][]string{"carry": h.fix.Carry})
+	if err != nil {
+		return nil, err
+	}
+	blob, err := h.objects.WriteBlob(text)
+	return []git.Change{{Path: name, Old: old, New: git.Entry{Mode: filemode.Regular, Hash: blob}}}, err
 }
 
 func (h *history) commit(tree, parent, message string) (string, error) {

@@ -35,6 +35,7 @@ type commands struct {
 	Regression     string            `yaml:"regression"`
 	Network        string            `yaml:"network"`
 	Env            map[string]string `yaml:"env"`
+	Carry          []string          `yaml:"carry"`
 	TestPaths      []string          `yaml:"test_paths"`
 	TimeoutSeconds int               `yaml:"timeout_seconds"`
 }
@@ -49,6 +50,9 @@ func (c commands) over(defaults commands) commands {
 	c.Regression = cmp.Or(c.Regression, defaults.Regression)
 	c.Network = cmp.Or(c.Network, defaults.Network)
 	c.TimeoutSeconds = cmp.Or(c.TimeoutSeconds, defaults.TimeoutSeconds)
+	if len(c.Carry) == 0 {
+		c.Carry = defaults.Carry
+	}
 	if len(c.TestPaths) == 0 {
 		c.TestPaths = defaults.TestPaths
 	}

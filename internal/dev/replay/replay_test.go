@@ -268,3 +268,13 @@ func TestBadInputIsNamed(t *testing.T) {
 		contains(t, printed, want)
 	}
 }
+
+func TestCarryIsCommittedOnTheBase(t *testing.T) {
+	t.Parallel()
+	repo, fix := project(t)
+	list := writeFile(t, "list.yaml", "repositories: [{path: "+repo.Dir+", carry: [deps], fixes: [{commit: '"+fix+"', "+
+		"test: 'grep deps .code-runner.yaml && bash tests/math.sh'}]}]")
+	if printed, ok := replay(t, "--list", list, "--clones-only", "--wrong", "0"); !ok {
+		t.Error(printed)
+	}
+}
