@@ -62,6 +62,25 @@ func TestBlindTestsSeeTheCommit(t *testing.T) {
 	})
 }
 
+func TestBasePatchesThatLandArePartOfTheCommit(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{"hidden/old": secret + "\n"})
+	tip := f.Git("rev-parse", "HEAD")
+	f.Write("notes.txt", "patched\n")
+	f.Git("rm", "-q", "hidden/old")
+	patch := f.Git("diff", "HEAD") + "\n"
+	f.Git("reset", "-q", "--hard")
+	sees := func(changed string) string {
+		return all(prints("git rev-parse HEAD^ origin/main", tip+","+tip), prints("git diff --name-only origin/main", changed),
+			prints("git status --porcelain", ""), prints("git fsck --no-dangling 2>&1", ""))
+	}
+	r := f.run(f.job(fields{
+		"base_patches": []string{patch}, "hidden": "hidden/", "blind_tests": []string{sees("add.sh,hidden/old,notes.txt")},
+		"regression_check": sees("add.sh,notes.txt") + "\n! git --no-replace-objects show HEAD^:hidden/old",
+	}, fix), "")
+	lacks(t, "the warnings", warnings(r), "inconclusive")
+}
+
 func TestOnAFeatureBranchTheTrunkNamesTheBaseToo(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)

@@ -31,7 +31,7 @@ type standIn struct {
 }
 
 // ShowCommitted makes git show the task's change as a commit of the mirror, whose parent
-// is the base. With no commit, the change is uncommitted. It returns the commit shown before.
+// is the base, or the commit that base patches made it of. With no commit, the change is uncommitted. It returns the commit shown before.
 func (t *Task) ShowCommitted(commit string) (before string) {
 	before, t.standIn.commit = t.standIn.commit, commit
 	return before
@@ -55,7 +55,7 @@ func (t *Task) fillStandIn(ctx context.Context, blind bool, extra stack) error {
 		return err
 	}
 	extraFiles := slices.Collect(extra.at("").files(""))
-	files := t.refFiles(objects.replaced)
+	files := t.refFiles(objects)
 	files["config"] = t.gitConfig(len(objects.replaced) > 0)
 	files["info/exclude"] = excludeRules(slices.Concat(t.lentPaths(), t.carried, extraFiles))
 	if err := writeGitFiles(layer, files); err != nil {
@@ -81,9 +81,9 @@ func (t *Task) nameBranches(ctx context.Context) {
 	}
 }
 
-// refFiles returns HEAD and the refs. replaced maps each commit to its twin without hidden files.
-func (t *Task) refFiles(replaced map[string]string) map[string]string {
-	base := t.spec.Base + "\n"
+// refFiles returns HEAD and the refs.
+func (t *Task) refFiles(objects standInObjects) map[string]string {
+	base := objects.root + "\n"
 	files := map[string]string{"HEAD": base, "shallow": base}
 	for _, branch := range t.standIn.branches {
 		files["refs/heads/"+branch] = base
@@ -96,10 +96,10 @@ func (t *Task) refFiles(replaced map[string]string) map[string]string {
 	if t.standIn.commit != "" {
 		files["HEAD"] = t.standIn.commit + "\n"
 	}
-	for commit, twin := range replaced {
+	for commit, twin := range objects.replaced {
 		files["refs/replace/"+commit] = twin + "\n"
 	}
-	if twin, ok := replaced[t.spec.Base]; ok {
+	if twin, ok := objects.replaced[objects.root]; ok {
 		files["shallow"] += twin + "\n"
 	}
 	return files

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // snapshotCommit is a commit and its tree.
@@ -18,6 +20,7 @@ type snapshotCommit struct{ hash, tree string }
 // standInObjects is the object store of a stand-in.
 type standInObjects struct {
 	layers   stack
+	root     string            // the commit with which history begins, and that the branches name
 	replaced map[string]string // the commits that git is to read as others
 }
 
@@ -28,7 +31,7 @@ func (t *Task) gatherObjects(ctx context.Context, blind bool) (standInObjects, e
 	if err != nil {
 		return standInObjects{}, err
 	}
-	objects := standInObjects{layers: stack{shared}, replaced: map[string]string{}}
+	objects := standInObjects{layers: stack{shared}, root: t.spec.Base, replaced: map[string]string{}}
 	visible := t.standIn.visible
 	var commits, trees []string
 	if visible.hash != t.spec.Base {
@@ -39,15 +42,24 @@ func (t *Task) gatherObjects(ctx context.Context, blind bool) (standInObjects, e
 			commits = append(commits, visible.hash)
 		}
 	}
+	var history []string
 	if head := t.standIn.commit; head != "" {
-		shown, err := t.shownAs(ctx, head, blind)
+		commit, err := t.source.mirror.Objects.Commit(head)
 		if err != nil {
 			return standInObjects{}, err
 		}
-		if shown.hash != head {
-			objects.replaced[head] = shown.hash
+		objects.root = commit.Parent
+		history = slices.DeleteFunc([]string{head, commit.Parent}, func(hash string) bool { return hash == t.spec.Base })
+	}
+	for _, hash := range history {
+		shown, err := t.shownAs(ctx, hash, blind)
+		if err != nil {
+			return standInObjects{}, err
 		}
-		commits = append(commits, head, shown.hash)
+		if shown.hash != hash {
+			objects.replaced[hash] = shown.hash
+		}
+		commits = append(commits, hash, shown.hash)
 		trees = append(trees, shown.tree)
 	}
 	if len(commits)+len(trees) == 0 {
@@ -109,13 +121,20 @@ func (t *Task) shownAs(ctx context.Context, hash string, blind bool) (snapshotCo
 	if err != nil || blind {
 		return snapshotCommit{hash: hash, tree: commit.Tree}, err
 	}
+	differing, err := objects.Diff(t.baseTree, commit.Tree)
+	if err != nil {
+		return snapshotCommit{}, err
+	}
 	var deletions []git.Change
-	for _, path := range t.hidden {
+	for _, path := range text.Unique(slices.Concat(t.hidden, git.Paths(differing))) {
+		if !t.spec.Hidden.Allows(path) {
+			continue
+		}
 		entry, err := objects.Lookup(commit.Tree, path)
 		if err != nil {
 			return snapshotCommit{}, err
 		}
-		if entry.Exists() { // unless it is a submodule's
+		if entry.Exists() && !entry.IsDir() { // unless it is a submodule's
 			deletions = append(deletions, git.Change{Path: path, Old: entry})
 		}
 	}
@@ -127,11 +146,11 @@ func (t *Task) shownAs(ctx context.Context, hash string, blind bool) (snapshotCo
 		return snapshotCommit{}, err
 	}
 	mirror := t.source.mirror.Git()
-	text, err := mirror.Feed(ctx, nil, "cat-file", "commit", hash)
+	original, err := mirror.Feed(ctx, nil, "cat-file", "commit", hash)
 	if err != nil {
 		return snapshotCommit{}, err
 	}
-	twin, err := mirror.Feed(ctx, []byte(strings.Replace(string(text), commit.Tree, tree, 1)), "hash-object", "-w", "--literally", "-t", "commit", "--stdin")
+	twin, err := mirror.Feed(ctx, []byte(strings.Replace(string(original), commit.Tree, tree, 1)), "hash-object", "-w", "--literally", "-t", "commit", "--stdin")
 	return snapshotCommit{hash: strings.TrimSpace(string(twin)), tree: tree}, err
 }
 

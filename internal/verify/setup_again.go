@@ -21,7 +21,7 @@ func (v *Verifier) setUpAgain(ctx context.Context, w *workspace, c change.Change
 	leave := v.progress.Visit(proto.StageSetup)
 	defer leave()
 	v.progress.Say(proto.Event{Kind: proto.EventSetup, Message: "running setup on the change"})
-	head, err := v.onItsBase(c, "")
+	head, err := v.headFor(c, "")
 	if err != nil {
 		return treeSetup{}, err
 	}

@@ -159,7 +159,7 @@ func (v *Verifier) load(ctx context.Context, c change.Change) (task *worktree.Ta
 // loadCommit is load for a change that git in the sandbox is to show as a commit, with
 // a clean status. Without a hash, that is a draft of the commit that would land.
 func (v *Verifier) loadCommit(ctx context.Context, c change.Change, hash string) (*worktree.Task, func(), error) {
-	head, err := v.onItsBase(c, hash)
+	head, err := v.headFor(c, hash)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -171,15 +171,19 @@ func (v *Verifier) loadCommit(ctx context.Context, c change.Change, hash string)
 	return task, func() { task.ShowCommitted(""); unload() }, nil
 }
 
-// onItsBase returns a commit of a change whose parent is the change's base, patches included:
-// the given one if it is such, or else a draft. An empty change has none.
-func (v *Verifier) onItsBase(c change.Change, hash string) (string, error) {
+// headFor returns the commit that shows a change as it would land: the given one, or else a draft.
+// Base patches are part of it if they land too, and else of its parent. An empty change has none.
+func (v *Verifier) headFor(c change.Change, hash string) (string, error) {
+	job, base := v.contract.Job, c.Base()
+	parent := base.Commit
+	if job.ApplyToSource {
+		parent = base.Parent
+	}
 	if c.Empty() {
 		return "", nil
 	}
-	if hash != "" && c.Base().Commit == c.Base().Parent {
+	if hash != "" && parent == base.Parent {
 		return hash, nil
 	}
-	job := v.contract.Job
-	return v.mirror.Draft(git.Commit{Tree: c.Tree(), Parent: c.Base().Commit, Message: lineage.Message(job.CommitMessage, job.JobID, job.TaskID)})
+	return v.mirror.Draft(git.Commit{Tree: c.Tree(), Parent: parent, Message: lineage.Message(job.CommitMessage, job.JobID, job.TaskID)})
 }
