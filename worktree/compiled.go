@@ -12,7 +12,8 @@ import (
 // headBytes is how much of a file tells its kind. Git looks as far for a NUL.
 const headBytes = 8000
 
-// compiledKinds tells what compilers and linkers write by how a file starts.
+// compiledKinds tells what compilers and linkers write by how a file starts. Only a file with
+// a NUL in its head is looked up, so no ordinary text can match.
 var compiledKinds = []struct {
 	name string
 	is   func(head string) bool
@@ -23,16 +24,16 @@ var compiledKinds = []struct {
 	{"a Windows program", isPortableExecutable},
 	{"a Windows object file", isCOFF},
 	{"a library of object files", startsWith("!<arch>\n", "!<thin>\n")},
-	{"a WebAssembly module", startsWith("\x00asm")},
+	{"a WebAssembly module", startsWith("\x00asm\x01\x00\x00\x00")},
 	{"Python bytecode", isPythonBytecode},
 	{"a Java archive", func(head string) bool { return holdsAt(head, 0, "PK\x03\x04") && holdsAt(head, 30, "META-INF/") }},
 	{"Android bytecode", startsWith("dex\n03", "dex\n04")},
 	{"Erlang bytecode", func(head string) bool { return holdsAt(head, 0, "FOR1") && holdsAt(head, 8, "BEAM") }},
-	{"Lua bytecode", startsWith("\x1bLua", "\x1bLJ")},
+	{"Lua bytecode", startsWith("\x1bLua")},
 	{"LLVM bitcode", startsWith("BC\xc0\xde", "\xde\xc0\x17\x0b")},
-	{"a precompiled header", startsWith("gpch", "CPCH")},
+	{"a precompiled header", startsWith("gpch")},
 	{"a compiler's coverage data", startsWith("oncg", "adcg")},
-	{"an object file of Go, Rust or OCaml", startsWith("go object ", "rust\x00\x00\x00", "Caml1999")},
+	{"an object file of Rust or OCaml", startsWith("rust\x00\x00\x00", "Caml1999")},
 }
 
 // compiledKind says what a compiler made a file as, or returns "".
