@@ -2,12 +2,10 @@ package mirror
 
 import (
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
-	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
@@ -86,22 +84,4 @@ func (m *Mirror) Filtering(dir, index string) git.Repo {
 		}
 	}
 	return r
-}
-
-// FilterThatRuns returns the filter whose command names a file of the checkout, or "".
-func (m *Mirror) FilterThatRuns(file string) string {
-	if m.Source.Root == "" {
-		return ""
-	}
-	isFile := func(word string) bool {
-		return hostpath.From(m.Source.Root, word) == filepath.Join(m.Source.Root, file) ||
-			strings.HasSuffix(word, "/"+file) && !filepath.IsAbs(word) && strings.ContainsAny(word, "$)") // below a folder that the shell works out
-	}
-	for name, f := range m.filters() {
-		commands := strings.NewReplacer(`"`, "", "'", "").Replace(f.clean + " " + f.smudge + " " + f.process)
-		if slices.ContainsFunc(strings.FieldsFunc(commands, func(r rune) bool { return strings.ContainsRune(" \t\n;|&<>=", r) }), isFile) {
-			return name
-		}
-	}
-	return ""
 }

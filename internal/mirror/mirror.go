@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/git"
@@ -36,7 +37,8 @@ type Mirror struct {
 	dir           string
 	settings      func() []git.Setting // of the user's git config
 	ownAttributes func() string
-	partial       bool // it may lack the files of some commits
+	pythonModules sync.Map // by the interpreter
+	partial       bool     // it may lack the files of some commits
 }
 
 // Open returns the mirror of source that is kept in dir, and creates it if it
