@@ -39,6 +39,9 @@ func (t *Task) Changes(ctx context.Context) ([]git.Change, error) {
 			change.New = git.Entry{Mode: f.mode, Hash: old.Hash}
 		default:
 			hash, err := t.clean(ctx, c, f.content)
+			if err == nil && !c.fromBase { // loading it may decrypt it
+				err = t.comesBack(ctx, c, f.content, hash)
+			}
 			if err != nil {
 				return nil, fmt.Errorf("store %s: %w", path, err)
 			}
@@ -102,81 +105,6 @@ func (t *Task) storeByGit(ctx context.Context, changes []git.Change, rules map[s
 		changes[i].New = index[change.Path].Entry
 	}
 	return err
-}
-
-// Apply adds changes to the base, whose objects are in the mirror, to the task's
-// change. It returns a [DeniedError], and adds none, unless all may be written.
-func (t *Task) Apply(ctx context.Context, changes []git.Change) error {
-	denied, err := t.Refusals(ctx, changes)
-	if err != nil {
-		return err
-	}
-	if len(denied) > 0 {
-		return denied[0]
-	}
-	return t.add(ctx, changes)
-}
-
-// Load replaces the task's change by stored changes to its base, as a checkout
-// would have them. It does not ask the allowlist, which judged them when they were made.
-func (t *Task) Load(ctx context.Context, changes []git.Change) error {
-	if i := slices.IndexFunc(changes, isSubmodule); i >= 0 {
-		return t.deniedSubmodule(changes[i])
-	}
-	t.Restore(Snapshot{})
-	return t.add(ctx, changes)
-}
-
-func (t *Task) add(ctx context.Context, changes []git.Change) error {
-	stored, err := t.storedWrites(changes)
-	if err != nil {
-		return err
-	}
-	for path, w := range stored {
-		t.put(path, w.file)
-	}
-	regular := slices.DeleteFunc(slices.Clone(changes), func(change git.Change) bool { return !change.New.IsRegular() })
-	if err := t.checkOutChanges(ctx, regular); err != nil {
-		return fmt.Errorf("apply .gitattributes to the change: %w", err)
-	}
-	return t.sync()
-}
-
-// checkOutChanges gives files the line endings, encodings and filters that their attributes ask for, if they have any.
-func (t *Task) checkOutChanges(ctx context.Context, changes []git.Change) error {
-	conversions, err := t.conversions(ctx, t.changedFile, git.Paths(changes))
-	if err != nil {
-		return err
-	}
-	rules := ruleFiles(t.changedFile, attributesFile, git.Paths(changes))
-	if len(changes) == 0 || len(conversions) == 0 && t.attributesText(rules) == "" {
-		return nil
-	}
-	s, err := t.newSketch(rules)
-	if err != nil {
-		return err
-	}
-	defer s.remove()
-	if _, err := t.gitIn(s).Feed(ctx, git.IndexInfo(changes), "update-index", "-z", "--index-info"); err != nil {
-		return err
-	}
-	if _, err := t.gitIn(s).Run(ctx, "checkout-index", "--all", "--force"); err != nil {
-		return t.source.explainCheckout(err)
-	}
-	for _, change := range changes {
-		f, err := load(stack{s.files()}.at(change.Path))
-		if c := conversions[change.Path]; err == nil && (c.isUsers() || c.fromBase) {
-			f, err = t.loadFiltered(ctx, c, change, f)
-		}
-		if err != nil {
-			return err
-		}
-		if conversions[change.Path].filter != "" {
-			t.intake.smudged[change] = f.hash() != change.New.Hash
-		}
-		t.put(change.Path, f)
-	}
-	return nil
 }
 
 // Relative turns paths from the repository's root into paths from the job's folder.

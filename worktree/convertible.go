@@ -4,9 +4,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/mirror"
 )
 
@@ -84,10 +88,24 @@ func (t *Task) convertible(ctx context.Context, c conversion, f file, by author)
 		}
 	}
 	hash, err := t.clean(ctx, c, f.content)
-	if err == nil && c.isUsers() {
-		_, err = t.read(ctx, c, hash)
+	if err != nil {
+		return err
 	}
-	return err
+	return t.comesBack(ctx, c, f.content, hash)
+}
+
+// comesBack returns an unconvertible if a check would be shown other words than were stored.
+// Some filters leave alone what they have encrypted already. They would decrypt for the
+// model any such text that it has copied, however it was altered on the way.
+func (t *Task) comesBack(ctx context.Context, c conversion, content string, stored plumbing.Hash) error {
+	if !c.isUsers() {
+		return nil
+	}
+	r, err := t.read(ctx, c, stored)
+	if err != nil || r.form != encrypted || slices.Equal(word.FindAllString(r.plain, -1), word.FindAllString(content, -1)) {
+		return err
+	}
+	return unconvertible(fmt.Sprintf("its git filter %q would give back other text than was written, as it does for text that is encrypted already; write plain text", c.filter))
 }
 
 // isPlainText returns an unconvertible if a file has in it what a filter has encrypted already.
@@ -121,4 +139,72 @@ func (r reading) isQuotedIn(content string) bool {
 		}
 	}
 	return content == r.stored
+}
+
+// Unfiltered returns a refusal for each file that is not what its filter would store, of
+// the patches that made the task's base. changes leads from the commit below them to the base.
+func (t *Task) Unfiltered(ctx context.Context, changes []git.Change) ([]*DeniedError, error) {
+	before, err := t.storedWrites(undoingAttributes(changes))
+	if err != nil {
+		return nil, err
+	}
+	unpatched := func(at string) file {
+		if w, patched := before[at]; patched {
+			return w.file
+		}
+		return t.baseFile(at)
+	}
+	found, err := t.conversions(ctx, unpatched, git.Paths(changes)) // a filter of either tree counts
+	if err != nil {
+		return nil, err
+	}
+	var denied []*DeniedError
+	for _, change := range changes {
+		why, err := t.whyNotStored(ctx, found[change.Path], change)
+		if err != nil {
+			return nil, err
+		}
+		if why != "" {
+			denied = append(denied, t.deny(change.Path, why))
+		}
+	}
+	return denied, nil
+}
+
+// undoingAttributes returns the changes that put the files of attributes back as they were.
+func undoingAttributes(changes []git.Change) []git.Change {
+	var undoing []git.Change
+	for _, change := range changes {
+		if path.Base(change.Path) == attributesFile {
+			undoing = append(undoing, git.Change{Path: change.Path, Old: change.New, New: change.Old})
+		}
+	}
+	return undoing
+}
+
+// whyNotStored says why a file of a stored change, such as a patch, is not what its filter would store.
+func (t *Task) whyNotStored(ctx context.Context, c conversion, change git.Change) (string, error) {
+	if !c.isUsers() || !change.New.IsRegular() || change.New.Hash == change.Old.Hash {
+		return "", nil
+	}
+	r, err := t.read(ctx, c, change.New.Hash)
+	raw := r.form == unfiltered
+	if err == nil && r.form == encrypted {
+		raw, err = t.neverStores(ctx, c, r.plain, change.New.Hash)
+	}
+	if err == nil && raw {
+		return fmt.Sprintf("it has not been through its git filter %q", c.filter), nil
+	}
+	return whyOf(err)
+}
+
+// neverStores reports whether a filter always stores content as something other than a given file.
+func (t *Task) neverStores(ctx context.Context, c conversion, content string, hash plumbing.Hash) (bool, error) {
+	once, err := t.clean(ctx, c, content)
+	if err != nil || once == hash {
+		return false, err
+	}
+	delete(t.intake.cleaned, c.of(content))
+	again, err := t.clean(ctx, c, content)
+	return again == once, err
 }

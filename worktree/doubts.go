@@ -3,6 +3,7 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -34,7 +35,12 @@ func (t *Task) Doubts(ctx context.Context, files []git.Change) ([]string, error)
 	if clashes := t.caseClashes(files); len(clashes) > 0 {
 		doubts = append(doubts, "these names differ only in case or in how an accent is encoded, so macOS or Windows cannot check out both: "+text.List(clashes))
 	}
-	return doubts, nil
+	untracked := slices.DeleteFunc(slices.Clone(files), func(change git.Change) bool { return change.New.Exists() || !t.intake.untracked[change.Path] })
+	if len(untracked) > 0 {
+		doubts = append(doubts, fmt.Sprintf("after git rm --cached, the change deletes %s, also from each checkout that follows it; "+
+			"to have your copy back, run git restore --source=%.12s on it", t.inWords(git.Paths(untracked)), t.spec.Base))
+	}
+	return append(doubts, t.linkDoubts(files, stored)...), nil
 }
 
 // newBinaries lists the added files that are binary. It leaves out those that were only
@@ -97,4 +103,36 @@ func (t *Task) caseClashes(files []git.Change) []string {
 	}
 	slices.Sort(clashes)
 	return clashes
+}
+
+// filterDoubts warns of what filters have done to a stored change, or kept out of it.
+func (t *Task) filterDoubts(ctx context.Context, files []git.Change, found map[string]conversion) ([]string, error) {
+	var doubts, unmarked, replaced []string
+	for _, at := range slices.Sorted(maps.Keys(t.intake.keptOut)) {
+		doubts = append(doubts, fmt.Sprintf("a write to %s was refused: %s", t.relative(at), t.intake.keptOut[at]))
+	}
+	doubts = doubts[:min(len(doubts), 5)]
+	for _, change := range files {
+		c := found[change.Path]
+		if c.filter == "" || !change.New.IsRegular() || change.New.Hash == change.Old.Hash {
+			continue
+		}
+		if c.fromBase {
+			unmarked = append(unmarked, c.path)
+		}
+		r, err := t.readBase(ctx, c.path)
+		if _, err := whyOf(err); err != nil {
+			return nil, err
+		}
+		if _, revealed := t.intake.revealed[c.path]; r.sealed() && !revealed {
+			replaced = append(replaced, c.path)
+		}
+	}
+	if len(unmarked) > 0 {
+		doubts = append(doubts, fmt.Sprintf("the change takes the git filter off %s; it was applied all the same, and a checkout will not undo it", t.inWords(unmarked)))
+	}
+	if len(replaced) > 0 {
+		doubts = append(doubts, fmt.Sprintf("the change replaces %s, whose plain text a git filter kept from the job; to have a file edited, name its very path in allowlist", t.inWords(replaced)))
+	}
+	return doubts, nil
 }

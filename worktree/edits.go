@@ -68,19 +68,23 @@ func (f file) store(host string) error {
 
 // Snapshot is a task's change at one moment. The zero Snapshot is no change.
 type Snapshot struct {
-	edits map[string]file
-	held  map[string]file // never changed in place
+	edits  map[string]file
+	held   map[string]file // never changed in place
+	recast recast
 }
 
 // Equal reports whether two snapshots hold the same change.
 func (s Snapshot) Equal(other Snapshot) bool { return maps.Equal(s.edits, other.edits) }
 
 // Snapshot returns the change as it is now.
-func (t *Task) Snapshot() Snapshot { return Snapshot{edits: maps.Clone(t.edits), held: t.held} }
+func (t *Task) Snapshot() Snapshot {
+	return Snapshot{edits: maps.Clone(t.edits), held: t.held, recast: t.intake.recast}
+}
 
 // Restore puts the change back as it was.
 func (t *Task) Restore(s Snapshot) {
 	t.held = s.held
+	t.useRecast(s.recast)
 	if maps.Equal(t.edits, s.edits) {
 		return
 	}
@@ -106,6 +110,10 @@ func (t *Task) put(path string, f file) {
 
 // original is the base's file as commands see it. One that is too large to read is the zero file.
 func (t *Task) original(path string) file {
+	if r := t.intake.recast; r.paths[path] {
+		f, _ := load(stack{r.dir}.at(path))
+		return f
+	}
 	if plain, revealed := t.intake.revealed[path]; revealed {
 		return plain
 	}
@@ -142,8 +150,12 @@ func (t *Task) writeEdits() error {
 	if err := os.Mkdir(layer, 0o755); err != nil {
 		return err
 	}
+	if err := t.intake.recast.linkInto(layer, t.edits); err != nil {
+		return err
+	}
 	files := map[string]file{}
 	maps.Copy(files, t.intake.revealed)
+	maps.DeleteFunc(files, func(path string, _ file) bool { return t.intake.recast.paths[path] })
 	maps.Copy(files, t.edits)
 	for path, f := range files {
 		if !f.deleted() {

@@ -20,6 +20,9 @@ import (
 	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
+// mostLinks is how many links the kernel follows in one path.
+const mostLinks = 40
+
 var (
 	errOutside       = errors.New("it leads outside the worktree")
 	errFolder        = errors.New("it is a folder")
@@ -99,7 +102,6 @@ func (t *Task) denyUnresolved(name string, err error) error {
 // resolve follows name through the task's view as the kernel would in the
 // sandbox, but never out of the worktree. It returns the path from the root.
 func (t *Task) resolve(name string, followLast bool) (string, node, error) {
-	const mostLinks = 40
 	if err := t.sync(); err != nil {
 		return "", node{}, err
 	}

@@ -98,6 +98,7 @@ func (t *Task) untrack(ctx context.Context, all writes, paths []string) error {
 	}
 	for _, at := range ignored {
 		all[at] = write{}
+		t.intake.untracked[at] = true
 	}
 	if gone := slices.DeleteFunc(slices.Clone(ignored), func(at string) bool { return !t.writable(at) }); len(gone) > 0 {
 		t.note("After git rm --cached, the change deletes %s, so later commands will not see it.", t.inWords(gone))

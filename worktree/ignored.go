@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/git"
@@ -16,6 +17,9 @@ const (
 	mostHeldAtOnce = 200
 	maxHeld        = 16 << 20
 )
+
+// ignoreSpecial matches what must be escaped in an ignore rule.
+var ignoreSpecial = regexp.MustCompile(`[\\*?\[ ]`)
 
 // ignored returns those of files and folders that git would ignore once the writes are made.
 //

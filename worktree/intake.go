@@ -69,6 +69,9 @@ type intake struct {
 	cleaned    map[filtered]plumbing.Hash     // a filter need not give the same result twice
 	smudged    map[git.Change]bool            // files of a loaded change that a filter shows in another form
 	unread     map[filtered]bool              // files of a loaded change that are shown encrypted
+	untracked  map[string]bool                // files that git rm --cached has taken out of the tree
+	recast     recast                         // by the change's attributes as they are now
+	recasts    map[string]recast              // by the change's files of attributes
 }
 
 // beginIntake is a step of NewTask.
@@ -76,7 +79,7 @@ func (t *Task) beginIntake(ctx context.Context) error {
 	t.intake = intake{
 		keptOut: map[string]string{}, attributes: map[string]map[string][]string{}, revealed: map[string]file{},
 		readings: map[filtered]reading{}, cleaned: map[filtered]plumbing.Hash{}, unread: map[filtered]bool{},
-		smudged: map[git.Change]bool{},
+		smudged: map[git.Change]bool{}, untracked: map[string]bool{}, recasts: map[string]recast{},
 	}
 	return t.reveal(ctx)
 }
@@ -118,10 +121,16 @@ func (t *Task) take(ctx context.Context, fresh writes, by author) (map[string]*D
 			joined = append(joined, at)
 		}
 	}
+	if err := t.refuseBrokenAttributes(ctx, accepted, refusals); err != nil {
+		return nil, err
+	}
 	if err := t.refuseUnconvertible(ctx, accepted, by, refusals); err != nil {
 		return nil, err
 	}
 	t.putAll(accepted, refusals)
+	if err := t.followAttributes(ctx); err != nil {
+		return nil, err
+	}
 
 	joined = slices.DeleteFunc(joined, func(at string) bool { return refusals[at] != nil })
 	if len(joined) > 0 {

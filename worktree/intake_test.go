@@ -108,7 +108,7 @@ func TestEverySourceOfIgnoreRulesCounts(t *testing.T) {
 		"a cache":                        {commands: []string{cache, "echo x > .gitignore"}, changed: ".gitignore", told: "README.md"},
 		"a cache outside the allowlist":  {allow: []string{"src"}, commands: []string{cache}, told: "git ignores it"},
 		"a cache partly inside it":       {allow: []string{"**/*.md", ".gitignore"}, commands: []string{cache, "echo x > .gitignore"}, changed: ".gitignore", told: "README.md"},
-		"a link for a folder":            {files: lib, commands: []string{"ln -s /tmp lib; ln -s /tmp other"}, changed: "other", told: "lib: git ignores it"},
+		"a link for a folder":            {files: lib, commands: []string{"ln -s /tmp lib; ln -s /tmp other"}, changed: "other", told: "lib: git ignores it", doubt: "other"},
 		"a link for a folder's contents": {files: files{".gitignore": "dist/*\n"}, commands: []string{"ln -s /tmp dist"}, told: "dist: git ignores it"},
 		"a link that a rule lets in":     {files: files{".gitignore": "*\n!*/\n!*.py\n"}, commands: []string{"ln -s b.py a.py"}, changed: "a.py"},
 		"a rule that is not kept":        {allow: []string{"*.log"}, commands: []string{"echo '*' > .gitignore; touch a.log"}, changed: "a.log", told: "denied .gitignore"},
@@ -165,7 +165,7 @@ func TestWhatIsNoFileLastsOrIsTold(t *testing.T) {
 	start := files{"a": "old\n", "b": "old\n", ".gitignore": "out/\n"}
 	playAll(t, map[string]story{
 		"an empty folder":       {files: start, commands: []string{"mkdir -p data/inbox out/tmp"}, told: "so data/inbox is gone"},
-		"untracked and ignored": {files: start, commands: []string{"git rm -q --cached a; echo a >> .gitignore"}, changed: ".gitignore -a", told: "deletes a"},
+		"untracked and ignored": {files: start, commands: []string{"git rm -q --cached a; echo a >> .gitignore"}, changed: ".gitignore -a", told: "deletes a", doubt: "git rm --cached"},
 		"only untracked":        {files: start, commands: []string{"git rm -q --cached a"}, told: "still tracks a"},
 		"a mode in the index":   {files: start, commands: []string{"git update-index --chmod=+x a"}, changed: "+a"},
 		"a mode that stays":     {files: start, commands: []string{"chmod +x a; echo new > b", "git add -A", "git reset -q; git status"}, changed: "+a b"},
@@ -206,6 +206,56 @@ func TestAFilterThatCannotDoItsWorkRefusesThePath(t *testing.T) {
 		},
 		"no byte order mark": {
 			files: files{".gitattributes": "a working-tree-encoding=UTF-16\n"}, commands: []string{`printf 'a\0' > a`}, told: "BOM is required", doubt: "UTF-16",
+		},
+	}, config.ModeNamespaces)
+}
+
+// A marked filter encrypts what follows "plain:", and so leaves alone what it has encrypted already.
+var marked = files{
+	"filter.seal.clean":  `sed '/^plain:/{s///; y/abcdefghijklmnopqrstuvwxyz/nopqrstuvwxyzabcdefghijklm/; s/^/@/}'`,
+	"filter.seal.smudge": `sed '/^@/{s///; y/abcdefghijklmnopqrstuvwxyz/nopqrstuvwxyzabcdefghijklm/; s/^/plain:/}'`,
+}
+
+func TestAFilterDecryptsNothingThatACommandWrote(t *testing.T) {
+	const told = "would give back other text"
+	start := files{".gitattributes": "vault/** filter=seal\n", "vault/db": "@uhagre2 naq zber\n"}
+	playAll(t, map[string]story{
+		"an altered copy": {files: start, config: marked, commands: []string{"cp vault/db vault/copy; echo >> vault/copy"}, told: told, doubt: "vault/copy"},
+		"a copy with guesses": {
+			files: start, config: marked, commands: []string{"cp vault/db vault/copy; echo and more >> vault/copy"}, told: told, doubt: "vault/copy",
+		},
+		"a copy that gets the filter later": {
+			files: start, config: marked, commands: []string{"cp vault/db copy; echo >> copy", "echo 'copy filter=seal' >> .gitattributes"},
+			changed: ".gitattributes", told: told, doubt: "copy",
+		},
+		"plain text": {files: start, config: marked, commands: []string{"echo plain:secret > vault/new"}, changed: "vault/new"},
+	}, config.ModeNamespaces)
+}
+
+func TestWhatAFilterWouldRunIsNotWritable(t *testing.T) {
+	testenv.NeedTool(t, "python3")
+	const told = "outside the sandbox"
+	module := files{"filter.tidy.clean": "python3 -m json.tool"}
+	playAll(t, map[string]story{
+		"its module":               {config: module, commands: []string{"mkdir json; touch json/__init__.py json/tool.py"}, told: told},
+		"a module that it imports": {config: module, commands: []string{"touch argparse.py"}, told: told},
+		"its module, in the checkout": {
+			files: files{"tools/tidy.py": ""}, config: files{"filter.tidy.clean": "python3 -Bm tools.tidy"}, commands: []string{"touch tools/__init__.py"}, told: told,
+		},
+		"a module beside its script": {
+			files: files{"tools/tidy.py": ""}, config: files{"filter.tidy.clean": "python3 tools/tidy.py"}, commands: []string{"touch tools/re.py re.py"}, changed: "re.py", told: told,
+		},
+		"its folder": {
+			files: files{"tools/tidy/main.go": ""}, config: files{"filter.tidy.clean": "go run ./tools/tidy"}, commands: []string{"touch tools/tidy/more.go"}, told: told,
+		},
+		"its script, by its stem": {
+			files: files{"tools/tidy.js": ""}, config: files{"filter.tidy.clean": "node tools/tidy"}, commands: []string{"echo x > tools/tidy.js"}, told: told,
+		},
+		"its makefile":                  {config: files{"filter.tidy.clean": "make -s tidy"}, commands: []string{"touch Makefile tidy.c"}, changed: "tidy.c", told: told},
+		"a Python that looks elsewhere": {config: files{"filter.tidy.clean": "python3 -I -m json.tool"}, commands: []string{"touch argparse.py"}, changed: "argparse.py"},
+		"other modules": {
+			files: files{"email.py": ""}, config: module, changed: "calc.py email.py html/a.py pkg/re.py test/__init__.py",
+			commands: []string{"mkdir html pkg test; echo x > email.py; touch calc.py html/a.py pkg/re.py test/__init__.py"},
 		},
 	}, config.ModeNamespaces)
 }
@@ -265,6 +315,24 @@ func TestAFileIsStoredAsGitAddWouldAndComesBackTheSame(t *testing.T) {
 					t.Errorf("stored again, it is %v, not %v", again, changes)
 				}
 			})
+		}
+	}
+}
+
+func TestABaseThatWasPatchedWithPlainTextIsNamed(t *testing.T) {
+	for name, patch := range map[string]files{
+		"under the filter":          {"vault/new": "plain:secret\n", "vault/stored": "@frperg\n", "other": "plain:x\n"},
+		"with the filter taken off": {"vault/new": "plain:secret\n", ".gitattributes": "\n"},
+	} {
+		repo := testenv.NewRepo(t, vault)
+		repo.Commit(patch)
+		for key, value := range marked {
+			repo.Git("config", key, value)
+		}
+		changes := must(git.OpenObjects(filepath.Join(repo.Dir, ".git")).Between(repo.Git("rev-parse", "HEAD~"), repo.Git("rev-parse", "HEAD")))
+		denied := must(taskOn(t, repo, config.ModeNamespaces, ".").Unfiltered(t.Context(), changes))
+		if len(denied) != 1 || denied[0].Path != "vault/new" || !strings.Contains(denied[0].Why, "has not been through") {
+			t.Errorf("%s: got %v", name, denied)
 		}
 	}
 }

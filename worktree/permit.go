@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -98,7 +99,7 @@ func (t *Task) deniedSubmodule(change git.Change) *DeniedError {
 	return t.deny(change.Path, "it is a submodule")
 }
 
-// refusePaths says which of some writes may not be made because of their paths, and why.
+// refusePaths says which of some writes may not be made because of their paths or a link's target, and why.
 // It is the one place that decides, for file tools, commands and patches alike.
 func (t *Task) refusePaths(ctx context.Context, all writes) (map[string]*DeniedError, error) {
 	refusals := map[string]*DeniedError{}
@@ -122,11 +123,11 @@ func (t *Task) refusePaths(ctx context.Context, all writes) (map[string]*DeniedE
 	for _, path := range ignored {
 		refusals[path] = t.byProduct(path, whyIgnored)
 	}
-	for path := range all {
+	for path, w := range all {
 		if refusals[path] != nil {
 			continue
 		}
-		if refusal := t.forbidden(path); refusal != nil {
+		if refusal := cmp.Or(t.forbidden(path), t.refuseAnchoredLink(path, w)); refusal != nil {
 			refusals[path] = refusal
 		}
 	}
@@ -158,7 +159,7 @@ func (t *Task) forbidden(path string) *DeniedError {
 	}
 	// A checkout runs its filters as it follows a commit, so the change's own code would run on the host.
 	if filter := t.source.mirror.FilterThatRuns(path); filter != "" {
-		return t.deny(path, fmt.Sprintf("the git filter %q runs it outside the sandbox", filter))
+		return t.deny(path, fmt.Sprintf("the git filter %q would run it outside the sandbox", filter))
 	}
 	if !t.spec.Allow.Allows(path) {
 		refusal := t.deny(path, "it is outside the allowlist ("+t.spec.Allow.String()+")")

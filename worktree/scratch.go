@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -115,8 +114,6 @@ func (s *Scratch) smudge(ctx context.Context, m *mirror.Mirror) error {
 	return err
 }
 
-var ignoreSpecial = regexp.MustCompile(`[\\*?\[ ]`)
-
 // linkUntracked lets commands reach what git does not hold: dependencies, .env
 // files, and whatever earlier commands made. Git is told to ignore the links.
 func (s *Scratch) linkUntracked(ctx context.Context) error {
@@ -124,8 +121,7 @@ func (s *Scratch) linkUntracked(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list the untracked files: %w", err)
 	}
-	own, _ := os.ReadFile(s.gitFile("info/exclude")) // the source may have none
-	excluded := bytes.NewBuffer(append(own, '\n'))
+	var linked []string
 	for _, name := range git.SplitZ(out) {
 		name = strings.TrimSuffix(name, "/")
 		target := filepath.Join(s.original, name)
@@ -135,9 +131,10 @@ func (s *Scratch) linkUntracked(ctx context.Context) error {
 		if err := os.Symlink(target, filepath.Join(s.root, name)); err != nil {
 			continue // the commit has a file of that name, or lacks the folder
 		}
-		excluded.WriteString("/" + ignoreSpecial.ReplaceAllString(name, `\$0`) + "\n")
+		linked = append(linked, name)
 	}
-	return os.WriteFile(s.gitFile("info/exclude"), excluded.Bytes(), 0o600)
+	own, _ := os.ReadFile(s.gitFile("info/exclude")) // the source may have none
+	return os.WriteFile(s.gitFile("info/exclude"), []byte(string(own)+"\n"+excludeRules(linked)), 0o600)
 }
 
 // Relocate points a text's mentions of the user's checkout at this one.

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/mirror"
 )
@@ -114,85 +112,4 @@ func (t *Task) SealedWarning(ctx context.Context) (string, error) {
 func whySealed(c conversion) string {
 	return fmt.Sprintf("the git filter %q stores it encrypted or encoded, and its plain text is shown only if the allowlist names that very path; "+
 		"write_file can replace all of it, which loses what it holds", c.filter)
-}
-
-// whyNotStored says why a file of a stored change, such as a patch, is not what its filter would store.
-func (t *Task) whyNotStored(ctx context.Context, c conversion, change git.Change) (string, error) {
-	if !c.isUsers() || !change.New.IsRegular() || change.New.Hash == change.Old.Hash {
-		return "", nil
-	}
-	r, err := t.read(ctx, c, change.New.Hash)
-	raw := r.form == unfiltered
-	if err == nil && r.form == encrypted {
-		raw, err = t.neverStores(ctx, c, r.plain, change.New.Hash)
-	}
-	if err == nil && raw {
-		return fmt.Sprintf("it has not been through its git filter %q", c.filter), nil
-	}
-	return whyOf(err)
-}
-
-// neverStores reports whether a filter always stores content as something other than a given file.
-func (t *Task) neverStores(ctx context.Context, c conversion, content string, hash plumbing.Hash) (bool, error) {
-	once, err := t.clean(ctx, c, content)
-	if err != nil || once == hash {
-		return false, err
-	}
-	delete(t.intake.cleaned, c.of(content))
-	again, err := t.clean(ctx, c, content)
-	return again == once, err
-}
-
-// loadFiltered turns a file of a stored change, as a checkout of the mirror has it, into
-// what a person would see who has the filter. Storing that gives the same file again.
-func (t *Task) loadFiltered(ctx context.Context, c conversion, change git.Change, f file) (file, error) {
-	if change.New.Hash == change.Old.Hash {
-		return file{mode: f.mode, content: t.original(c.path).content}, nil
-	}
-	sealed := c.fromBase
-	if c.isUsers() {
-		r, err := t.read(ctx, c, change.New.Hash)
-		if why, err := whyOf(err); why != "" || err != nil {
-			return f, err
-		}
-		if r.form == encrypted && !c.fromBase { // with no attribute, no clone would decrypt it
-			f.content = r.plain
-		}
-		sealed = r.sealed() && f.content != r.plain || r.form == opaque
-	}
-	t.intake.cleaned[c.of(f.content)] = change.New.Hash
-	t.intake.unread[c.of(f.content)] = sealed
-	return f, nil
-}
-
-// filterDoubts warns of what filters have done to a stored change, or kept out of it.
-func (t *Task) filterDoubts(ctx context.Context, files []git.Change, found map[string]conversion) ([]string, error) {
-	var doubts, unmarked, replaced []string
-	for _, at := range slices.Sorted(maps.Keys(t.intake.keptOut)) {
-		doubts = append(doubts, fmt.Sprintf("a write to %s was refused: %s", t.relative(at), t.intake.keptOut[at]))
-	}
-	doubts = doubts[:min(len(doubts), 5)]
-	for _, change := range files {
-		c := found[change.Path]
-		if c.filter == "" || !change.New.IsRegular() || change.New.Hash == change.Old.Hash {
-			continue
-		}
-		if c.fromBase {
-			unmarked = append(unmarked, c.path)
-		}
-		r, err := t.readBase(ctx, c.path)
-		if _, err := whyOf(err); err != nil {
-			return nil, err
-		}
-		if _, revealed := t.intake.revealed[c.path]; r.sealed() && !revealed {
-			replaced = append(replaced, c.path)
-		}
-	}
-	if len(unmarked) > 0 {
-		doubts = append(doubts, fmt.Sprintf("the change takes the git filter off %s; it was applied all the same, and a checkout will not undo it", t.inWords(unmarked)))
-	}
-	if len(replaced) > 0 {
-		doubts = append(doubts, fmt.Sprintf("the change replaces %s, whose plain text a git filter kept from the job; to have a file edited, name its very path in allowlist", t.inWords(replaced)))
-	}
-	return doubts, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -23,6 +24,9 @@ func (t *Task) writeIndex(host string, blind bool, covered []string) error {
 	listed, err := readIndex(t.stage.index())
 	if err != nil {
 		return fmt.Errorf("read the checkout's index: %w", err)
+	}
+	if err := t.listRecast(listed); err != nil {
+		return err
 	}
 	if t.standIn.commit == "" {
 		t.listUncommitted(listed)
@@ -65,6 +69,20 @@ func readIndex(host string) (entries, error) {
 		listed[entry.Name] = entry
 	}
 	return listed, nil
+}
+
+// listRecast gives the recast files their sizes and times, as the checkout that wrote them would.
+func (t *Task) listRecast(listed entries) error {
+	for path := range t.intake.recast.paths {
+		info, err := os.Lstat(filepath.Join(t.intake.recast.dir, path))
+		if err != nil {
+			return err
+		}
+		if old := listed[path]; old != nil {
+			listed[path] = &index.Entry{Name: path, Mode: old.Mode, Hash: old.Hash, ModifiedAt: info.ModTime(), Size: uint32(info.Size())}
+		}
+	}
+	return nil
 }
 
 // listUncommitted does to the base's index what git add -N and git rm would.

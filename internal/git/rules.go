@@ -33,6 +33,19 @@ func Ignored(ctx context.Context, r Repo, paths []string) ([]string, error) {
 // Attributes returns, for each path, the values that the work tree's rules give to the named
 // attributes. One that is only set or unset has no value.
 func Attributes(ctx context.Context, r Repo, paths []string, names ...string) (map[string][]string, error) {
+	values, err := AttributeStates(ctx, r, paths, names...)
+	for _, states := range values {
+		for i, state := range states {
+			if slices.Contains([]string{"unspecified", "set", "unset"}, state) {
+				states[i] = ""
+			}
+		}
+	}
+	return values, err
+}
+
+// AttributeStates is [Attributes] with git's words "set", "unset" and "unspecified" where there is no value.
+func AttributeStates(ctx context.Context, r Repo, paths []string, names ...string) (map[string][]string, error) {
 	if len(paths) == 0 {
 		return nil, nil
 	}
@@ -44,9 +57,6 @@ func Attributes(ctx context.Context, r Repo, paths []string, names ...string) (m
 	for answer := range slices.Chunk(strings.Split(string(out), "\x00"), 3) { // the path, the name and the value
 		if len(answer) < 3 {
 			break
-		}
-		if slices.Contains([]string{"unspecified", "set", "unset"}, answer[2]) {
-			answer[2] = ""
 		}
 		values[answer[0]] = append(values[answer[0]], answer[2])
 	}
