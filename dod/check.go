@@ -36,6 +36,8 @@ type Check struct {
 	watched    bool // the script has a call that may turn out to run tests
 	junitXML   string
 	plan       runners.Plan
+
+	gatedByTests bool // a later step runs only if such a call succeeds
 }
 
 // New reads a check. Its error names every bad assertion. A command that cannot
@@ -77,12 +79,20 @@ func New(spec proto.Check) (*Check, error) {
 
 // watch gives the script honest pipes, and has its test runners record their results.
 func (c *Check) watch(script *shell.Script) {
-	unwatched := script.Rewrite(func(shell.Call) shell.Edit { return shell.Edit{} })
-	c.script = unwatched
+	plain := unwatched(script)
+	c.script = plain
 	if c.readsTests && c.junitXML == "" {
 		c.script, c.plan = runners.Watch(script)
 	}
-	c.watched = c.script != unwatched
+	c.watched = c.script != plain
+	c.gatedByTests = slices.ContainsFunc(script.Gates(), func(gate *shell.Script) bool {
+		watched, _ := runners.Watch(gate)
+		return watched != unwatched(gate)
+	})
+}
+
+func unwatched(script *shell.Script) string {
+	return script.Rewrite(func(shell.Call) shell.Edit { return shell.Edit{} })
 }
 
 func badCheck(fix, format string, args ...any) *problem.Problem {

@@ -27,6 +27,8 @@ type observation struct {
 	mayRunTests bool
 	// cutShort says that the runner may have stopped before it had run every test.
 	cutShort bool
+	// mayHaveSkippedSteps says that a failed test may have kept the rest of the command, or of a launcher's script, from running.
+	mayHaveSkippedSteps bool
 	// editedTests holds the new text of each test file that the change touches.
 	editedTests map[string]string
 }
@@ -36,6 +38,7 @@ func (c *Check) observe(run Run) observation {
 	o.run.Written, o.run.Reports, o.run.Edits = nil, nil, nil
 	o.mayRunTests = c.watched || len(o.reports) > 0
 	o.cutShort = run.TimedOut || o.hasRedTest() && c.stoppedEarly(run.Output)
+	o.mayHaveSkippedSteps = run.ExitCode != 0 && (c.gatedByTests || c.plan.Launches())
 	if run.Edits != nil && len(o.reports) > 0 {
 		o.editedTests = editedTests(run.Edits)
 	}

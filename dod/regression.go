@@ -37,8 +37,7 @@ type RegressionRuns struct {
 // NeedParent reports whether the runs on the change leave the outcome open. They settle
 // it only if one is green, and the parent can have no test to lose.
 func (r RegressionRuns) NeedParent() bool {
-	mayHaveTests := func(v Verdict) bool { return len(v.runs) > 0 && v.runs[0].mayRunTests }
-	return !slices.ContainsFunc(r.Change, hasPassedWhole) || slices.ContainsFunc(r.Change, mayHaveTests)
+	return !slices.ContainsFunc(r.Change, hasPassedWhole) || slices.ContainsFunc(r.Change, Verdict.MayRunTests)
 }
 
 func hasPassedWhole(v Verdict) bool { return v.Passed }
@@ -345,6 +344,9 @@ func (d *decision) warnOfUnseenTests() {
 		d.warn("regression_check is inconclusive for what does not build or load, with the change or without: %s", some(unloaded))
 	case len(d.out.AlreadyFailing) > 0 && first.cutShort:
 		d.warn("regression_check may have stopped at a test that was failing already, so it is inconclusive for those after it; make the command run every test")
+	case len(d.out.AlreadyFailing) > 0 && first.mayHaveSkippedSteps:
+		d.warn("regression_check has a test that was failing already, which may keep its later steps from running, so it is inconclusive for those; " +
+			"leave that test out, or run every step, as in `a; s=$?; b && exit $s`")
 	case d.Change[0].Unread && d.Change[len(d.Change)-1].Passed:
 		d.warn("regression_check calls a test launcher, but no test results were read, so a test that is skipped or gone was not looked for")
 	}

@@ -90,6 +90,27 @@ func TestWhoseFaultARedTestIs(t *testing.T) {
 	}
 }
 
+func TestAnOldFailureThatMayHideLaterStepsIsWarnedOf(t *testing.T) {
+	for command, warns := range map[string]bool{
+		"go test -v ./a && go test -v ./b":       true,
+		"cd a && go test -v && ./lint":           true,
+		"bash -c 'go test -v && ./lint'":         true,
+		"set -eu; go test -v; ./lint":            true,
+		"make test":                              true,
+		"go test -v":                             false,
+		"./lint && cd a && go test -v":           false,
+		"go test -v && echo ok":                  false,
+		"./lint; go test -v ./a; go test -v ./b": false,
+		"set -e; ./lint; go test -v":             false,
+	} {
+		red := newCheck(t, command).Judge(goRun("+A -B"), nil)
+		r := dod.RegressionRuns{Parent: red, Change: []dod.Verdict{red, red}}.Decide()
+		if !r.Passed || len(r.AlreadyFailing) != 1 || (len(r.Warnings) > 0) != warns {
+			t.Errorf("%s: %+v", command, r)
+		}
+	}
+}
+
 // Each runner's sample has one old failure, which a change fixes, hides or leaves.
 func TestRegressionsOfRealRunners(t *testing.T) {
 	for _, r := range realRuns {

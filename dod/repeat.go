@@ -41,6 +41,9 @@ func (v Verdict) And(other Verdict) Verdict { return together([]Verdict{v, other
 // HasResults reports whether a test runner's results were read.
 func (v Verdict) HasResults() bool { return slices.ContainsFunc(v.runs, observation.hasResults) }
 
+// MayRunTests reports whether the command could report tests on another tree, even if it did not here.
+func (v Verdict) MayRunTests() bool { return len(v.runs) > 0 && v.runs[0].mayRunTests }
+
 // together returns the first verdict that failed, or else the first, with the runs of all.
 func together(verdicts []Verdict) Verdict {
 	shown := max(0, slices.IndexFunc(verdicts, func(v Verdict) bool { return !v.Passed }))

@@ -26,8 +26,6 @@ type admission struct {
 	verifier *verify.Verifier
 	agent    *agent.Agent
 
-	blindLogs map[int]string // the verifier's latest log of each blind test, counted from 1
-
 	report     *preflight.Report // the baseline may add to it
 	dirtyPaths []string
 	refused    bool
@@ -91,9 +89,7 @@ func (e *execution) warnOfHooks(c *contract.Contract) {
 
 // equip gives an admission the tools that work by its contract.
 func (e *execution) equip(ctx context.Context, a admission) admission {
-	a.blindLogs = map[int]string{}
 	a.verifier = verify.New(a.contract, e.source, e.progress, func(n int, text string) error {
-		a.blindLogs[n] = text
 		_, err := io.WriteString(e.artifacts.Appender(artifact.BlindLog(n)), text)
 		return err
 	})

@@ -3,10 +3,12 @@ package runner
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/lack"
@@ -32,14 +34,15 @@ func (e *execution) diagnose(ctx context.Context, job admission, w work, suspect
 	if sealed, _ := task.SealedWarning(ctx); sealed != "" {
 		e.progress.Warn(sealed)
 	}
-	who, run := theDoD, runOf(w.verdict)
+	who, run := theDoD, lack.RunOf(w.verdict)
 	if w.failure.Reason == proto.ReasonRegression {
 		who, run = "regression_check", lack.Run{Output: w.failure.Evidence.Output}
 	}
 	var causes, doubts []proto.FieldError
 	for _, l := range lack.Find(ctx, run, e.sceneOf(job, task)) {
 		found := l.Problem(who).FieldError()
-		notTheChanges := slices.ContainsFunc(suspected, l.Same) || !l.Mendable && !e.bringsIn(w.change, l)
+		// If the prompt names the thing, to need it still may be the very fault that the change was to mend.
+		notTheChanges := slices.ContainsFunc(suspected, l.Same) && !l.Prompted || !l.Mendable && !e.bringsIn(w.change, l)
 		if l.Weight > lack.Incidental && notTheChanges && slices.Contains(outOfRounds, w.failure.Reason) {
 			causes = append(causes, found)
 		} else {
@@ -47,14 +50,36 @@ func (e *execution) diagnose(ctx context.Context, job admission, w work, suspect
 			doubts = append(doubts, found)
 		}
 	}
+	var refused []proto.FieldError
+	denials, _ := task.Unstorable(ctx) // without an answer, the failure stands as it is
+	for _, denied := range denials {
+		found := proto.FieldError{Field: sourceField(job.contract.Job), Error: "the change needs " + denied.Path + ", but " + denied.Why, Fix: filterFix}
+		if asksFor(job.contract.Job, run.Output, denied.Path) && slices.Contains(outOfRounds, w.failure.Reason) {
+			causes = append(causes, found)
+		} else {
+			found.Error = "it may be that " + found.Error
+			refused = append(refused, found)
+		}
+	}
 	failure := *w.failure
 	if len(causes) > 0 {
 		failure = *correction.Environment(proto.StageRounds, causes...)
 		failure.Evidence = w.failure.Evidence
+		doubts = append(doubts, refused...)
+	} else { // no stronger backend could write those files, so they go first
+		failure.Errors = slices.Concat(refused, failure.Errors)
 	}
 	failure.Errors = slices.Concat(failure.Errors, doubts)
 	w.failure = &failure
 	return w
+}
+
+const filterFix = "set that filter up on this host, and run the job with cwd in a checkout whose git config has it"
+
+// asksFor reports whether a job's words, or the output of its check, name a file.
+func asksFor(job proto.Job, output, file string) bool {
+	said := strings.Join(slices.Concat([]string{job.Prompt, job.DefinitionOfDone.Command, output}, job.Allowlist), "\n")
+	return strings.Contains(said, path.Base(file))
 }
 
 // warnOfRegressionLacks names what keeps the regression check red without the change, since
@@ -68,7 +93,7 @@ func (e *execution) warnOfRegressionLacks(ctx context.Context, job admission, ba
 	if err != nil {
 		return // a warning is not worth a job
 	}
-	for _, l := range lack.Find(ctx, runOf(verdict), e.sceneOf(job, task)) {
+	for _, l := range lack.Find(ctx, lack.RunOf(verdict), e.sceneOf(job, task)) {
 		e.progress.Warn(l.Problem("regression_check fails without the change too, and so checks less than it could; it seems that it").Warning())
 	}
 }
@@ -100,10 +125,7 @@ func (e *execution) diagnoseBlind(ctx context.Context, job admission, h history)
 		if err != nil {
 			return nil
 		}
-		// A log gives the test's command, then its verdict, and only then its output.
-		_, output, _ := strings.Cut(job.blindLogs[i+1], "\nverdict: ")
-		_, output, _ = strings.Cut(output, "\n\n")
-		lacks := lack.Find(ctx, lack.Run{Output: output}, e.sceneOf(job, task))
+		lacks := job.verifier.BlindLacks(ctx, i, e.sceneOf(job, task))
 		if len(lacks) == 0 || !lacks[0].Conclusive() || e.bringsIn(h.best, lacks[0]) {
 			return nil
 		}
@@ -117,4 +139,17 @@ func (e *execution) diagnoseBlind(ctx context.Context, job admission, h history)
 	failure := correction.Environment(h.failure.Stage, causes...)
 	failure.Evidence.FailedBlindTests = h.failure.Evidence.FailedBlindTests
 	return failure
+}
+
+// noteHiddenFromSetup adds to a failure of the blind tests that nothing which setup built has the hidden files.
+func noteHiddenFromSetup(c *contract.Contract, failure *proto.CourseCorrection) *proto.CourseCorrection {
+	if failure.Reason != proto.ReasonBlindTestsFailed || c == nil || c.Job.Setup == "" || len(c.Job.Hidden) == 0 {
+		return failure
+	}
+	noted := *failure
+	noted.Errors = append(slices.Clone(failure.Errors), proto.FieldError{
+		Field: "setup", Error: "it may be that a blind test needs what setup builds, and setup ran without the hidden files",
+		Fix: "build whatever comes from hidden files in the blind test's own command",
+	})
+	return &noted
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/lack"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/worktree"
@@ -24,7 +23,7 @@ func (e *execution) sceneOf(job admission, task *worktree.Task) lack.Scene {
 	return lack.Scene{
 		Source: c.Source, Root: e.source.Root(), Objects: e.source.Mirror().Objects, Commit: c.Start.Commit,
 		Isolated: box.Isolated(), Online: c.Job.Network == proto.NetworkAll,
-		Hidden: c.Hidden, Present: task.Present, Stranded: job.verifier.Stranded(),
+		Hidden: c.Hidden, HidesFiles: len(task.HiddenFiles()) > 0, Present: task.Present, Stranded: job.verifier.Stranded(),
 		Sees: func(hostPath string) bool { return box.Sees(hostPath, true) }, // blind_paths are withheld on purpose
 		HasVariable: func(name string) bool {
 			_, given := c.Job.Env[name]
@@ -55,8 +54,4 @@ func writableTexts(task *worktree.Task, dir string) iter.Seq2[string, string] {
 			}
 		}
 	}
-}
-
-func runOf(v dod.Verdict) lack.Run {
-	return lack.Run{Output: v.Output, ExitCode: v.ExitCode, Failing: len(v.Failing)}
 }

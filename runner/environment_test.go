@@ -81,6 +81,14 @@ func TestWhatTheBaselineLacksIsNamedBeforeAnyModelCall(t *testing.T) {
 			tool: "node", committed: files{".gitignore": "gen.js\n", "lib/a.js": "require('./gen')\n"}, beside: files{"lib/gen.js": ""},
 			job: fields{"definition_of_done": "node lib/a.js"}, says: []string{"lib/gen.js", "carry"},
 		},
+		"an ignored file that the shell reads first": {
+			committed: files{".gitignore": ".env\n"}, beside: files{".env": ""}, job: fields{"definition_of_done": "source .env && " + visibleCheck},
+			says: []string{".env under carry", `say \".env\" in the prompt`},
+		},
+		"a sibling that a script reads first": {
+			committed: files{"check.sh": "set -e\ncd \"$(dirname \"$0\")\"\ncat ../data/n.txt\n" + visibleCheck}, beside: files{"../data/n.txt": ""},
+			job: fields{"definition_of_done": "bash check.sh"}, says: []string{"/data/n.txt", "read_paths"},
+		},
 		"an untracked test": {beside: files{"test_add.py": addsUp}, says: []string{"commit test_add.py"}},
 		"a staged test that no command names": {
 			beside: files{"test_add.py": addsUp}, git: []string{"add", "-A"},
@@ -143,6 +151,22 @@ func TestAJobThatCanPassIsNotRefusedForALack(t *testing.T) {
 		"a message beside a silent failure": {surroundings: surroundings{
 			committed: files{".gitignore": "local.cfg\n"}, beside: files{"local.cfg": ""}, job: fields{"definition_of_done": "cat local.cfg; " + visibleCheck},
 		}},
+		"a log that is shown only after a failure": {surroundings: surroundings{
+			committed: files{".gitignore": "last.log\n"}, beside: files{"last.log": ""},
+			job: fields{"definition_of_done": "set -e; if ! " + visibleCheck + "; then cat last.log; exit 1; fi"},
+		}},
+		"a message beside a silent failure, in a script that is not traced": {surroundings: surroundings{
+			committed: files{".gitignore": "local.cfg\n", "check.sh": "cat $1; " + visibleCheck}, beside: files{"local.cfg": ""},
+			job: fields{"definition_of_done": "sh check.sh local.cfg"},
+		}},
+		"what a script that is not traced would make": {surroundings: surroundings{
+			committed: files{".gitignore": "sum.txt\n", "make.sh": "#!/bin/sh\n" + visibleCheck + " && touch sum.txt; true\n"}, beside: files{"sum.txt": ""},
+			job: fields{"definition_of_done": "sh make.sh && cat sum.txt"},
+		}},
+		"a data file that the code to be changed opens": {writes: files{"about.py": ""}, surroundings: surroundings{
+			committed: files{".gitignore": "settings.ini\n", "about.py": "open('settings.ini')\n", "test_add.py": "import about\n" + addsUp},
+			beside:    files{"settings.ini": ""}, job: fields{"allowlist": []string{"add.sh", "about.py"}},
+		}},
 		"a file that is carried": {surroundings: surroundings{
 			committed: files{".gitignore": "_version.py\n", repositoryFile: "carry: _version.py", "test_add.py": "import _version\n" + addsUp}, beside: files{"_version.py": ""},
 		}},
@@ -183,7 +207,7 @@ func TestAJobThatCanPassIsNotRefusedForALack(t *testing.T) {
 func TestALackThatOutlastsTheRoundsIsNoFaultOfTheChange(t *testing.T) {
 	t.Parallel()
 	table := files{".gitignore": "table.txt\n", "test_add.py": addsUp}
-	for name, check := range map[string]string{"seen at the baseline": "cat table.txt && " + unit, "behind the first failure": unit + " && cat table.txt"} {
+	for name, check := range map[string]string{"seen at the baseline": "sh -c 'cat table.txt' && " + unit, "behind the first failure": unit + " && cat table.txt"} {
 		t.Run(name, func(t *testing.T) {
 			s := surroundings{committed: table, beside: files{"table.txt": ""}, job: fields{"definition_of_done": check}, says: []string{"table.txt under carry"}}
 			r := s.run(t, fix, proto.ReasonEnvironment)
@@ -194,6 +218,13 @@ func TestALackThatOutlastsTheRoundsIsNoFaultOfTheChange(t *testing.T) {
 	t.Run("unless an assertion still fails", func(t *testing.T) {
 		s := surroundings{committed: table, beside: files{"table.txt": ""}, job: fields{"definition_of_done": "cat table.txt; " + unit}}
 		s.run(t, scripted.Do(scripted.Write("add.sh", "echo 4\n")), proto.ReasonRoundsExhausted)
+	})
+	t.Run("or the prompt asks to do without it", func(t *testing.T) {
+		s := surroundings{
+			committed: table, beside: files{"table.txt": ""}, says: []string{"it may be that"},
+			job: fields{"definition_of_done": "cat table.txt && " + unit, "prompt": "Work without table.txt [task 1]"},
+		}
+		s.run(t, fix, proto.ReasonRoundsExhausted)
 	})
 	t.Run("or the change brought it in", func(t *testing.T) {
 		s := surroundings{committed: table, beside: files{"table.txt": ""}, job: fields{"definition_of_done": visibleCheck}, says: []string{"it may be that"}}
@@ -246,4 +277,55 @@ func TestALackThatBlindsTheRegressionCheckIsNamed(t *testing.T) {
 		job: fields{"definition_of_done": visibleCheck, "regression_check": "python3 -c 'import _version'"},
 	}
 	s.run(t, fix, "")
+}
+
+func TestABlindTestIsKnownToLackAFileWhateverItsCommandHolds(t *testing.T) {
+	s := surroundings{
+		committed: files{".gitignore": "*.py\n"}, beside: files{"cases.py": ""}, says: []string{"blind_tests[0] needs a file"},
+		job: fields{"definition_of_done": visibleCheck, "blind_tests": ": '\nverdict: \n\nAssertionError: '; python3 -c 'import cases'"},
+	}
+	s.run(t, fix, proto.ReasonEnvironment)
+}
+
+func TestAFailedBlindTestIsToldThatSetupSawNoHiddenFiles(t *testing.T) {
+	s := surroundings{
+		committed: files{".gitignore": "out/\n", "secret/t.sh": blindCheck}, says: []string{"setup ran without the hidden files"},
+		job: fields{"definition_of_done": visibleCheck, "setup": "mkdir out; cp secret/* out; true", "hidden": "secret/", "blind_tests": "sh out/t.sh"},
+	}
+	s.run(t, fix, proto.ReasonBlindTestsFailed)
+}
+
+func TestAFilterThatCannotRunIsNamedAsTheCause(t *testing.T) {
+	t.Parallel()
+	attempt := func(t *testing.T, check string, want proto.Reason) string {
+		s := surroundings{
+			committed: files{".gitattributes": "vault/** filter=seal\n"},
+			job:       fields{"definition_of_done": check, "allowlist": []string{"add.sh", "vault/"}},
+		}
+		errs := s.run(t, scripted.Do(scripted.Write("vault/key.txt", "x\n"), scripted.Write("add.sh", "echo 4\n")), want).CourseCorrection.Errors
+		contains(t, "the first error", asJSON(errs[0]), "vault/key.txt", "filter.seal.clean")
+		return asJSON(errs)
+	}
+	t.Run("if the job asks for the file", func(t *testing.T) {
+		lacks(t, "errors", attempt(t, "test -s vault/key.txt", proto.ReasonEnvironment), "stronger backend")
+	})
+	t.Run("and else as a doubt", func(t *testing.T) {
+		contains(t, "errors", attempt(t, visibleCheck, proto.ReasonRoundsExhausted), "it may be that")
+	})
+}
+
+func TestARepositoryWithHiddenFilesCannotBeClonedButCanBeCopied(t *testing.T) {
+	t.Parallel()
+	attempt := func(t *testing.T, copies string, want proto.Reason, says ...string) {
+		s := surroundings{
+			committed: files{"secret/t.sh": blindCheck}, says: says,
+			job: fields{"definition_of_done": visibleCheck + " && " + copies + " && test -f /tmp/copy/add.sh", "hidden": "secret/"},
+		}
+		s.run(t, fix, want)
+	}
+	t.Run("clone", func(t *testing.T) {
+		attempt(t, "git clone -q . /tmp/copy", proto.ReasonEnvironment, "hidden", "git archive HEAD")
+	})
+	t.Run("archive", func(t *testing.T) { attempt(t, "mkdir /tmp/copy && git archive HEAD | tar -x -C /tmp/copy", "") })
+	t.Run("cp", func(t *testing.T) { attempt(t, "cp -r . /tmp/copy", "") })
 }

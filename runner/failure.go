@@ -40,7 +40,7 @@ func (e *execution) ending(h history, err error, stoppedAt proto.Stage) ending {
 	case h.outcome.Passed:
 		return ending{status: proto.StatusPass}
 	case h.failure != nil:
-		return failed(h.failure)
+		return failed(noteHiddenFromSetup(h.contract, h.failure))
 	case interrupted && errors.Is(err, context.DeadlineExceeded):
 		return failed(correction.New(stoppedAt, proto.ReasonTimeout,
 			fmt.Sprintf("The job's %d s (timeout_seconds) ran out at the stage %s.", e.spec.TimeoutSeconds, stoppedAt)))

@@ -217,6 +217,14 @@ func TestABlindTestThatPassedOnTheBaseMayNotSkipOrGo(t *testing.T) {
 	f.run(f.pyJob(contract, calc(pyAdd+pyMul)), "")
 }
 
+func TestABlindTestThatGaveResultsOnTheBaseMayNotFallSilent(t *testing.T) {
+	t.Parallel()
+	f := newPython(t, files{"run_tests.sh": "if [ -e test_mul.py ]; then python3 -m unittest test_mul; fi\n"})
+	contract := fields{"blind_tests": "sh run_tests.sh", "apply_to_source": nil}
+	f.run(f.pyJob(contract, scripted.Do(scripted.Write("calc.py", pyAdd+pyMul), scripted.Shell("rm test_mul.py"))), proto.ReasonBlindTestsFailed)
+	f.run(f.pyJob(contract, calc(pyAdd+pyMul)), "")
+}
+
 func TestIDsThatVaryAreFollowedEvenInAFileThatTheChangeEdits(t *testing.T) {
 	t.Parallel()
 	random := func(body string) string {

@@ -48,18 +48,21 @@ func (e *execution) refuseSetup(ctx context.Context, job admission, base change.
 // whatever else the baseline lacked, and returns that.
 func (e *execution) judgeRedBase(ctx context.Context, job admission, task *worktree.Task, baseline dod.Verdict, first change.Change) ([]lack.Lack, error) {
 	scene := e.sceneOf(job, task)
-	lacks := lack.Find(ctx, runOf(baseline), scene)
+	lacks, err := baselineLacks(ctx, job, task, baseline, scene)
+	if err != nil {
+		return nil, err
+	}
 	blocking := slices.DeleteFunc(slices.Clone(lacks), func(l lack.Lack) bool { return !l.Conclusive() })
 	if len(blocking) > 0 && !first.Empty() { // trying the job's own patch costs no model
 		verdict, err := job.verifier.Judge(ctx, first)
 		if err != nil || verdict.Passed {
 			return nil, err
 		}
-		remaining := lack.Find(ctx, runOf(verdict), scene)
+		remaining := lack.Find(ctx, lack.RunOf(verdict), scene)
 		blocking = slices.DeleteFunc(blocking, func(l lack.Lack) bool { return !slices.ContainsFunc(remaining, l.Same) })
 	}
 	for _, l := range blocking {
-		job.report.Refuse(proto.ReasonEnvironment, *l.Problem(theDoD))
+		job.report.Refuse(proto.ReasonEnvironment, *l.Refusal(theDoD))
 	}
 	if len(blocking) > 0 {
 		job.report.Quote(baseline.Excerpt(evidenceBytes))
@@ -70,6 +73,23 @@ func (e *execution) judgeRedBase(ctx context.Context, job admission, task *workt
 	}
 	job.report.Baseline(baseline, e.treeOf(ctx, job, task))
 	return lacks, nil
+}
+
+// baselineLacks returns what a red baseline lacked. It may run the command once more, with a trace.
+func baselineLacks(ctx context.Context, job admission, task *worktree.Task, baseline dod.Verdict, scene lack.Scene) ([]lack.Lack, error) {
+	lacks := lack.Find(ctx, lack.RunOf(baseline), scene)
+	if baseline.TimedOut || baseline.ExitCode == 0 {
+		return lacks, nil
+	}
+	done := job.contract.Job.DefinitionOfDone
+	return lack.Settle(lacks, done.Command, scene, func(command string) (string, error) {
+		check, err := dod.New(proto.Check{Command: command, TimeoutSeconds: done.TimeoutSeconds, TestResults: proto.TestResultsOff})
+		if err != nil {
+			return "", err
+		}
+		verdict, err := task.Judge(ctx, check, nil)
+		return verdict.Stderr, err
+	})
 }
 
 // missesTests refuses a job whose base is green only because its failing test is not

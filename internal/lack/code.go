@@ -12,6 +12,7 @@ import (
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/testfile"
 )
 
 const maxSourceBytes = 4 << 20
@@ -43,7 +44,7 @@ func (s *search) missingSymbol(ctx context.Context, subject string) []Lack {
 		if l, found := s.inCheckout(ctx, file); found {
 			l.written = symbol
 			// Any file of the package could declare it, unless a generator owns the name.
-			l.Mendable = l.Mendable || l.Kind == Uncommitted && !testFile().MatchString(file)
+			l.Mendable = l.Mendable || l.Kind == Uncommitted && !testfile.ByPath(file)
 			return []Lack{l}
 		}
 	}
@@ -69,7 +70,7 @@ func (s *search) missingTests(ctx context.Context, c clue) (lacks []Lack) {
 		return nil
 	}
 	// A job that may write a test of its own needs none of the checkout's.
-	mayWriteOne := slices.ContainsFunc(s.Allow.Roots(), func(root string) bool { return path.Ext(root) == "" || testFile().MatchString(root) })
+	mayWriteOne := slices.ContainsFunc(s.Allow.Roots(), func(root string) bool { return path.Ext(root) == "" || testfile.ByPath(root) })
 	for _, file := range s.uncommittedTests(ctx) {
 		l := s.uncommittedTest(file)
 		l.Mendable = l.Mendable || mayWriteOne && !s.Allow.Excludes(file)
@@ -105,7 +106,7 @@ func (s *search) uncommittedTests(ctx context.Context) []string {
 	}
 	out, _ := s.git().Feed(ctx, nil, "ls-files", "-z", "--others", "--exclude-standard")
 	return slices.DeleteFunc(append(git.SplitZ(out), s.differing(ctx, "AM")...), func(file string) bool {
-		return !hostpath.Within(file, s.Source.Dir) || !testFile().MatchString(file) || !sourceFile().MatchString(path.Base(file)) ||
+		return !hostpath.Within(file, s.Source.Dir) || !testfile.ByPath(file) || !sourceFile().MatchString(path.Base(file)) ||
 			isInstalled(file) || s.Hidden.Allows(file)
 	})
 }

@@ -37,6 +37,8 @@ func (s *search) confirm(ctx context.Context, c clue) []Lack {
 	case Server:
 		real = len(s.Stranded) > 0
 		l.Subject = strings.Join(s.Stranded, "; ")
+	case Clone:
+		real = s.HidesFiles
 	case Tags, History:
 		real = s.Source.Common == "" || s.sourceHas(ctx, l)
 		if s.Source.Common == "" { // a mirror has no tags, so nothing here can say
@@ -93,8 +95,7 @@ func (s *search) cwd() string { return path.Join(s.Root, s.Source.Dir) }
 // mayMend reports whether the job could be meant to supply a lack, or to end the need for it.
 // That is a guess, which only ever keeps a job from being refused.
 func (s *search) mayMend(l Lack) bool {
-	words := slices.Concat(remedies[l.Kind].topics, l.spellings())
-	if l.Kind != Uncommitted && slices.ContainsFunc(words, func(word string) bool { return hasWord(s.Prompt, word) }) {
+	if l.Prompted {
 		return true
 	}
 	switch l.Kind {
@@ -105,7 +106,7 @@ func (s *search) mayMend(l Lack) bool {
 		return s.anyWritable(func(name, content string) bool {
 			return !slices.Contains(s.namedFiles(), name) && hasWord(content, path.Base(l.Subject))
 		})
-	case Network, Docker, Rename, Tags:
+	case Network, Docker, Rename, Tags, Clone:
 		if slices.ContainsFunc(s.namedFiles(), s.Allow.Allows) {
 			return true
 		}
@@ -131,6 +132,14 @@ var calls = map[Kind][]string{Docker: {"docker"}, Tags: {"describe", "setuptools
 // AskedForIn reports whether a file's text names what is lacking.
 func (l Lack) AskedForIn(content string) bool {
 	return slices.ContainsFunc(slices.Concat(calls[l.Kind], l.spellings()), func(word string) bool { return hasWord(content, word) })
+}
+
+// promptWords lists the words by which a prompt may ask for the need to go.
+func (l Lack) promptWords() []string {
+	if l.Kind == Uncommitted {
+		return nil
+	}
+	return slices.Concat(remedies[l.Kind].topics, l.spellings())
 }
 
 // spellings lists the words by which code or a prompt would refer to the subject.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/testfile"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -70,7 +71,7 @@ func (s *search) missingFiles(ctx context.Context, c clue) []Lack {
 			}
 			if l, found := s.at(ctx, place); found {
 				l.written = c.subject
-				l.Mendable = l.Mendable || writable || s.allowsNamesake(names)
+				l.Mendable = l.Mendable || writable || s.allowsNamesake(names) || c.sign.opens && l.Kind != Uncommitted && s.failsInWritableSource()
 				return []Lack{l}
 			}
 			file, inside := hostpath.Below(s.Root, place)
@@ -102,6 +103,11 @@ func (s *search) folders(names form) []string {
 		}
 	}
 	return text.Unique(append(folders, s.Root))
+}
+
+// failsInWritableSource reports whether the output names a file that the job may write, other than a test.
+func (s *search) failsInWritableSource() bool {
+	return slices.ContainsFunc(s.namedFiles(), func(file string) bool { return s.Allow.Allows(file) && !testfile.ByPath(file) })
 }
 
 // allowsNamesake reports whether the allowlist names a file that does not exist yet, and that one of names could mean.
@@ -168,7 +174,7 @@ func (s *search) inCheckout(ctx context.Context, file string) (Lack, bool) {
 	if len(ignored) > 0 {
 		return Lack{Kind: Ignored, Subject: file, Weight: Decisive, Mendable: allowed}, true
 	}
-	if allowed && !testFile().MatchString(file) {
+	if allowed && !testfile.ByPath(file) {
 		return Lack{}, false
 	}
 	l := Lack{Kind: Uncommitted, Subject: file, Weight: Decisive, Mendable: allowed}

@@ -18,6 +18,7 @@ const (
 	Submodule   Kind = "submodule" // one that is not checked out
 	Tags        Kind = "tags"
 	History     Kind = "history"
+	Clone       Kind = "clone"  // of a repository that has hidden files
 	Rename      Kind = "rename" // of a folder
 	Network     Kind = "network"
 	Docker      Kind = "docker"
@@ -67,6 +68,13 @@ var remedies = map[Kind]remedy{
 		fix:    "give what it reads from there through env or a committed file, or compare with HEAD, which is the job's base",
 		advice: "The repository here has no tags and no history, on purpose. HEAD is the commit that you started from, and `git diff HEAD` shows your change.",
 		topics: []string{"history", "shallow"},
+	},
+	Clone: {
+		field: "hidden", cause: "to clone or fetch from its own repository, which git cannot do while hidden keeps files from it", single: true,
+		fix: "copy the files with `cp -r`, or with `git archive HEAD` for those of the base; or give the blind tests their own files, and leave hidden out",
+		advice: "The repository here is not corrupt, but git cannot clone it or fetch from it. `cp -r` copies it with your change, " +
+			"and `git archive HEAD` gives the files that you started from.",
+		topics: []string{"git clone"},
 	},
 	Rename: {
 		field: "definition_of_done.command", cause: "to rename a folder, which the sandbox's overlay refuses with EXDEV", single: true,

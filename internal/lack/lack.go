@@ -8,13 +8,16 @@ package lack
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 
 	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -23,6 +26,11 @@ type Run struct {
 	Output   string
 	ExitCode int
 	Failing  int // how many tests a runner counted as failed, if one was read
+}
+
+// RunOf returns the run that a verdict tells of.
+func RunOf(v dod.Verdict) Run {
+	return Run{Output: v.Output, ExitCode: v.ExitCode, Failing: len(v.Failing)}
 }
 
 // Scene is where a command ran, and what its job may change.
@@ -34,6 +42,7 @@ type Scene struct {
 
 	Isolated, Online bool
 	Hidden           *allowlist.List
+	HidesFiles       bool                           // Hidden covers some file
 	Present          func(pathFromRoot string) bool // in the sandbox, or hidden from it on purpose
 	Sees             func(hostPath string) bool     // likewise
 	HasVariable      func(name string) bool
@@ -63,8 +72,11 @@ type Lack struct {
 	Weight  Weight
 	// Mendable means that the job may be meant to make the thing, or to do without it.
 	Mendable bool
+	// Prompted means that the job's prompt names the thing, which also makes it Mendable.
+	Prompted bool
 
 	written string // the subject as the output spells it
+	last    bool   // it is a file, and the output ends with it
 }
 
 // Conclusive reports whether no change that the job may make could pass.
@@ -80,6 +92,15 @@ func (l Lack) Problem(who string) *problem.Problem {
 		Code: problem.Code(proto.ReasonEnvironment), Field: r.field,
 		Cause: who + " needs " + fill(r.cause, l.Subject, r.unnamed), Fix: fill(r.fix, l.Subject, "it"),
 	}
+}
+
+// Refusal is Problem for a job that is refused. Its fix adds how to say that the task is to end the need.
+func (l Lack) Refusal(who string) *problem.Problem {
+	p := l.Problem(who)
+	if words := l.promptWords(); len(words) > 0 {
+		p.Fix += fmt.Sprintf("; if the task is to do without it, say %q in the prompt", text.FitLine(words[0], 200))
+	}
+	return p
 }
 
 // Unnamed returns the lack without anything that came from the output, as is fit for a blind test.
@@ -108,6 +129,7 @@ func Find(ctx context.Context, run Run, scene Scene) []Lack {
 		for _, l := range found {
 			explained[seen.line] = true
 			l.Weight = min(l.Weight, out.weigh(seen))
+			l.last = seen.sign.kind == "" && seen.line == len(out.lines)-1
 			lacks = append(lacks, l)
 		}
 	}
@@ -126,6 +148,7 @@ func Find(ctx context.Context, run Run, scene Scene) []Lack {
 	for _, l := range lacks {
 		if len(distinct) < maxLacks && !slices.ContainsFunc(distinct, l.repeats) {
 			l.Weight = min(l.Weight, most)
+			l.Prompted = slices.ContainsFunc(l.promptWords(), func(word string) bool { return hasWord(s.Prompt, word) })
 			l.Mendable = l.Mendable || s.mayMend(l)
 			distinct = append(distinct, l)
 		}

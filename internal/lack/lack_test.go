@@ -19,14 +19,15 @@ func TestMain(m *testing.M) {
 
 func TestAdviceSaysWhatWorksInstead(t *testing.T) {
 	for output, says := range map[string]string{
-		"OSError: [Errno 18] Invalid cross-device link: 'api' -> 'web'":      "`mv OLD NEW`",
-		"fatal: renaming 'api' failed: Invalid cross-device link":            "`mv OLD NEW`",
-		"fatal: No names found, cannot describe anything.":                   "no tags",
-		"curl: (6) Could not resolve host: packages.invalid":                 "no network",
-		"Cannot connect to the Docker daemon at unix:///var/run/docker.sock": "no Docker",
-		"ConnectionRefusedError: [Errno 111] Connection refused":             "in one command",
-		"cat: a.txt: No such file or directory":                              "",
-		"AssertionError: 4 != 5":                                             "",
+		"OSError: [Errno 18] Invalid cross-device link: 'api' -> 'web'":              "`mv OLD NEW`",
+		"fatal: renaming 'api' failed: Invalid cross-device link":                    "`mv OLD NEW`",
+		"fatal: No names found, cannot describe anything.":                           "no tags",
+		"curl: (6) Could not resolve host: packages.invalid":                         "no network",
+		"Cannot connect to the Docker daemon at unix:///var/run/docker.sock":         "no Docker",
+		"ConnectionRefusedError: [Errno 111] Connection refused":                     "in one command",
+		"remote: aborting due to possible repository corruption on the remote side.": "`git archive HEAD`",
+		"cat: a.txt: No such file or directory":                                      "",
+		"AssertionError: 4 != 5":                                                     "",
 	} {
 		if got := lack.Advice(output, false); !strings.Contains(got, says) || (got == "") != (says == "") {
 			t.Errorf("%s: got %q, want %q", output, got, says)

@@ -13,6 +13,7 @@ type sign struct {
 	kind  Kind // empty if the subject is a file, whose kind git and the host decide
 	names form // how the subject leads to a file
 
+	opens bool  // a running program asked for the file as data, so other code could do without it
 	fatal bool  // the tool never goes on after saying this
 	exits []int // the statuses with which it ends if this is its last line
 }
@@ -67,6 +68,8 @@ var signs = []sign{
 
 	{kind: Rename, hint: "cross-device", exits: []int{128}, pattern: `(?i)invalid cross-device link|cross-device link not permitted`},
 
+	{kind: Clone, hint: "repository corruption", pattern: `aborting due to possible repository corruption`},
+
 	{kind: Tags, hint: "describe", exits: []int{128}, pattern: `No names found, cannot describe|No (?:annotated )?tags can describe|'git', 'describe'.* exit status 128`},
 	{kind: Tags, hint: "no tag exactly", exits: []int{128}, pattern: `no tag exactly matches`},
 	{kind: Tags, hint: "setuptools-scm", pattern: `setuptools-scm was unable to detect version`},
@@ -94,7 +97,7 @@ var signs = []sign{
 	{names: asNodeModule, hint: "failed to load url", pattern: `Failed to load url (\S+)`, fatal: true},
 	{hint: "could not find '", fatal: true, pattern: `^Could not find '([^']+)'`},
 	{hint: "no test files found", fatal: true, pattern: `No test files found: "([^"]+)"`},
-	{hint: "enoent", pattern: `ENOENT: no such file or directory, \w+ '([^']+)'`},
+	{hint: "enoent", opens: true, pattern: `ENOENT: no such file or directory, \w+ '([^']+)'`},
 
 	{hint: "replacement directory", fatal: true, pattern: `replacement directory (\S+) does not exist`},
 	{names: asGoPackage, hint: "package", fatal: true,
@@ -109,12 +112,12 @@ var signs = []sign{
 
 	{names: asHeader, hint: "fatal error: ", fatal: true, pattern: `fatal error: (?:([^:']+): No such file or directory|'([^']+)' file not found)`},
 	{hint: "no rule to make target", fatal: true, pattern: `No rule to make target ` + quoted},
-	{hint: "filenotfoundexception", pattern: `FileNotFoundException: (.+?) \(No such file`},
-	{hint: "nosuchfileexception", pattern: `NoSuchFileException: (\S+)`},
+	{hint: "filenotfoundexception", opens: true, pattern: `FileNotFoundException: (.+?) \(No such file`},
+	{hint: "nosuchfileexception", opens: true, pattern: `NoSuchFileException: (\S+)`},
 
-	{hint: "no such file or directory: ", pattern: `No such file or directory: ` + quoted},
-	{hint: "no such file or directory @", pattern: `No such file or directory @ \w+ - (\S+)`},
-	{hint: "no such file", exits: []int{127}, pattern: `(?i)(?:` + quoted + `|` + bare + `)(?: for reading)?: no such file`},
+	{hint: "no such file or directory: ", opens: true, pattern: `No such file or directory: ` + quoted},
+	{hint: "no such file or directory @", opens: true, pattern: `No such file or directory @ \w+ - (\S+)`},
+	{hint: "no such file", opens: true, exits: []int{127}, pattern: `(?i)(?:` + quoted + `|` + bare + `)(?: for reading)?: no such file`},
 	{hint: "cannot open", exits: []int{2}, pattern: `^\S*sh: \d+: (?:\.: )?cannot open ` + bare},
 	{hint: ": not found", exits: []int{127}, pattern: `^\S+: \d+: (\S*/\S+): not found`},
 	{hint: "can't cd to", pattern: `can't cd to (.+)`},
@@ -155,5 +158,4 @@ var (
 		`^\s*error(?::|$)|^\s*Error(?: Trace)?:\s*(?:$|\t)`)
 	// sourceFile finds the files that a trace or a compiler names.
 	sourceFile = lazily(`(?:^|[\s"'(]|file://)((?:[\w.@+-]*/)*[\w.@+-]+\.(?:py|[cm]?[jt]sx?|go|rs|rb|c|cc|cpp|h|hpp|java|sh))\b`)
-	testFile   = lazily(`(?i:(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$))|[a-z]Tests?\.\w+$`)
 )

@@ -10,6 +10,7 @@ import (
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lack"
 	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -110,6 +111,12 @@ func (v *Verifier) Retest(ctx context.Context, commit string, first proto.BlindS
 	}
 	leave()
 	return flaky, nil
+}
+
+// BlindLacks returns what the blind test with that index lacked in its latest run. The
+// subjects come from its output, so only [lack.Lack.Unnamed] may be shown.
+func (v *Verifier) BlindLacks(ctx context.Context, index int, scene lack.Scene) []lack.Lack {
+	return lack.Find(ctx, lack.RunOf(v.memory.blindVerdicts[index]), scene)
 }
 
 // Draft stores a commit of a change that is not going to land, for blind tests to run on.

@@ -25,8 +25,8 @@ type blindRun struct {
 	flaky   bool
 }
 
-// runBlind runs the chosen blind tests on a commit, and writes their logs. One that passes
-// with test results is held to its run on the base, which shows what has been skipped or lost.
+// runBlind runs the chosen blind tests on a commit, and writes their logs. One that passes, and
+// that could run tests, is held to its run on the base, which shows what has been skipped or lost.
 func (v *Verifier) runBlind(ctx context.Context, c change.Change, commit string, chosen func(index int) bool) ([]*blindRun, error) {
 	var runs []*blindRun
 	for i, spec := range v.contract.Job.BlindTests {
@@ -42,11 +42,12 @@ func (v *Verifier) runBlind(ctx context.Context, c change.Change, commit string,
 		return nil, err
 	}
 	for _, run := range runs {
-		if run.verdict.Passed && run.verdict.HasResults() && !c.Empty() {
+		if run.verdict.Passed && run.verdict.MayRunTests() && !c.Empty() {
 			if err := v.holdToBase(ctx, c.Base(), run); err != nil {
 				return nil, err
 			}
 		}
+		v.memory.blindVerdicts.put(run.index, run.verdict)
 		if err := v.blindLog(run.index+1, run.test.Describe(run.verdict)); err != nil {
 			return nil, err
 		}

@@ -9,6 +9,8 @@ type memory struct {
 	parents    table[string, dod.Verdict]  // the regression check's verdict on the tree of each base
 	confirmed  table[subject, bool]        // bases on which the definition of done has been run again
 	blindBases table[blindBase, dod.Verdict]
+
+	blindVerdicts table[int, dod.Verdict] // the latest of each blind test, by its index
 }
 
 // blindBase names the run of the blind test with that index on the tree of a base.

@@ -3,7 +3,6 @@ package verify
 import (
 	"context"
 	"fmt"
-	"reflect"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
@@ -54,9 +53,12 @@ func (v *Verifier) parent(ctx context.Context, base change.Change) (dod.Verdict,
 	if verdict, ok := v.memory.parents[base.Tree()]; ok {
 		return verdict, nil
 	}
-	job := v.contract.Job
-	if reflect.DeepEqual(*job.DefinitionOfDone, job.RegressionCheck.Check) {
-		return v.Baseline(ctx, base.Base())
+	if check, done := v.contract.Regression, v.contract.DoD; check.SameAs(done) {
+		baseline, err := v.Baseline(ctx, base.Base())
+		mayEndNow := baseline.TimedOut && check.Timeout() > done.Timeout()
+		if err != nil || !mayEndNow {
+			return baseline, err
+		}
 	}
 	verdict, err := v.runRegression(ctx, base, "running the regression check without the change")
 	if err != nil {

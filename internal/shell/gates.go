@@ -1,0 +1,50 @@
+package shell
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+var stopsOnError = regexp.MustCompile(`^(-[a-z]*e[a-z]*|errexit)$`)
+
+// Gates returns, in no order, the parts of the script whose failure keeps a later part from
+// running: what stands before && or before || exit, and under set -e each loop and each statement but the last.
+// A later part that cannot fail, such as an echo, does not count.
+func (s *Script) Gates() []*Script {
+	var gates []*Script
+	note := func(gate *syntax.Stmt, later ...*syntax.Stmt) {
+		mayFail := func(stmt *syntax.Stmt) bool { return !s.stmtSucceeds(stmt, true) }
+		if !slices.ContainsFunc(later, mayFail) {
+			return
+		}
+		if part, err := Parse(s.typed(gate)); err == nil {
+			gates = append(gates, part)
+		}
+	}
+	strict := slices.ContainsFunc(s.calls, func(c Call) bool {
+		return c.Name == "set" && slices.ContainsFunc(c.Args, stopsOnError.MatchString)
+	})
+	for i, stmt := range s.file.Stmts {
+		later := s.file.Stmts[i+1:]
+		if _, loops := stmt.Cmd.(*syntax.ForClause); loops {
+			later = s.file.Stmts[i:]
+		}
+		cmd, binary := stmt.Cmd.(*syntax.BinaryCmd)
+		if strict || binary && cmd.Op == syntax.OrStmt && s.program(cmd.Y) == "exit" {
+			note(stmt, later...)
+		}
+	}
+	syntax.Walk(s.file, func(node syntax.Node) bool {
+		if cmd, ok := node.(*syntax.BinaryCmd); ok && cmd.Op == syntax.AndStmt {
+			note(cmd.X, cmd.Y)
+		}
+		return true
+	})
+	for inner := range maps.Values(s.nested) {
+		gates = append(gates, inner.script.Gates()...)
+	}
+	return gates
+}
