@@ -64,6 +64,7 @@ func TestTheManualsFilesLoad(t *testing.T) {
 				if _, err := repofile.Parse([]byte(text)); err != nil {
 					t.Errorf("%v:\n%s", err, text)
 				}
+			case language == "yaml" && strings.HasPrefix(text, "repositories:"): // the replay's own tests read its list
 			case language == "yaml":
 				if _, err := config.Load(file); err != nil {
 					t.Errorf("%v:\n%s", err, text)

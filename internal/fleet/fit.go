@@ -63,6 +63,9 @@ func shorten(r *proto.Result, items, bytes int) {
 		texts(&b.OutputTail)
 		lists(&b.FailingTests)
 	}
+	if g := r.RegressionCheck; g != nil {
+		lists(&g.Broken, &g.AlreadyFailing, &g.Flaky)
+	}
 	r.BlindTests.Checks = head(r.BlindTests.Checks, items)
 	for i := range r.BlindTests.Checks {
 		texts(&r.BlindTests.Checks[i].Name)

@@ -278,3 +278,12 @@ func TestCarryIsCommittedOnTheBase(t *testing.T) {
 		t.Error(printed)
 	}
 }
+
+func TestTheManualsListLoads(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/replay.md")
+	check(t, err)
+	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	_, err = readList(writeFile(t, "list.yaml", example))
+	check(t, err)
+}
