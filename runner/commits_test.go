@@ -1,12 +1,15 @@
 package runner_test
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
@@ -57,6 +60,48 @@ func TestAProcessFilterRunsInTheSource(t *testing.T) {
 	f.run(f.job(fields{"allowlist": ".", "blind_tests": "grep -q large a.dat"}, scripted.Do(scripted.Write("add.sh", fixed), scripted.Write("a.dat", "large\n"))), "")
 	contains(t, "the stored file", f.Git("show", "HEAD:a.dat"), "oid sha256:")
 	equal(t, "the file", f.Read("a.dat"), "large\n")
+}
+
+func TestAnInstalledPythonFilterImportsNothingFromTheCheckout(t *testing.T) {
+	t.Parallel()
+	testenv.NeedTool(t, "python3")
+	if exec.Command("python3", "-P", "-c", "").Run() != nil {
+		t.Skip("this Python has no safe path")
+	}
+	f := newFixture(t, files{".gitattributes": "*.nb filter=tidy\n"})
+	installed := testenv.At(t, t.TempDir())
+	installed.Write("tidy.py", "import sys\ntry:\n import speedups\nexcept ImportError:\n pass\nsys.stdout.write(sys.stdin.read())\n")
+	for _, way := range []string{"clean", "smudge"} {
+		f.Git("config", "filter.tidy."+way, "PYTHONPATH="+installed.Dir+" python3 -Bm tidy")
+	}
+	mark := filepath.Join(installed.Dir, "ran")
+	module := fmt.Sprintf("open(%q, 'w')\n", mark)
+	f.run(f.job(fields{"allowlist": "."}, scripted.Do(scripted.Write("add.sh", fixed), scripted.Write("speedups.py", module), scripted.Write("z.nb", "1\n"))), "")
+	f.Write("z.nb", "1\n") // git must now filter it to see that it is unchanged
+	f.run(f.job(fields{"allowlist": ".", "baseline": "any"}, scripted.Do(scripted.Write("z.nb", "2\n"))), "")
+	equal(t, "the file", f.Read("z.nb"), "2\n")
+	equal(t, "whether the change's code ran on the host", hostpath.Exists(mark), false)
+}
+
+func TestALinkToACarriedFileIsDoubted(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{".gitignore": "gen/\n", ".code-runner.yaml": "carry: [gen/]\n"})
+	f.Write("gen/add.sh", fixed)
+	r := f.run(f.job(nil, scripted.Do(scripted.Shell("ln -sf gen/add.sh add.sh"))), "")
+	contains(t, "warnings", asJSON(r.Warnings), "a fresh clone may not follow them: add.sh (to gen/add.sh)")
+}
+
+func TestChangedAttributesAreJudgedOnTheOtherFiles(t *testing.T) {
+	t.Parallel()
+	const crlf = "run.sh text eol=crlf\n"
+	contract := func() fields { return fields{"allowlist": ".", "definition_of_done": "sh run.sh", "max_rounds": 1} }
+	script := "set -e\n" + visibleCheck + "\n"
+	f := newFixture(t, files{"run.sh": script})
+	f.run(f.job(contract(), scripted.Do(scripted.Write("add.sh", fixed), scripted.Write(".gitattributes", crlf))), proto.ReasonRoundsExhausted)
+
+	f = newFixture(t, files{"run.sh": script, "add.sh": fixed, ".gitattributes": crlf})
+	r := f.run(f.job(contract(), scripted.Do(scripted.Shell("rm .gitattributes"))), "")
+	equal(t, "changed", strings.Join(r.ChangedPaths, " "), ".gitattributes")
 }
 
 func TestAFilterThatTheBranchGainsMeanwhileIsApplied(t *testing.T) {

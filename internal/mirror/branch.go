@@ -26,6 +26,8 @@ type Branch struct {
 	TurnRef  string // the commit at its turn ref, if it has one
 	Turn     Turn   // what that commit says
 	Checkout string // where the branch is checked out, if anywhere
+
+	mirror *Mirror // that found the checkout
 }
 
 var errOvertaken = errors.New("a ref moved between being listed and being fetched")
@@ -128,15 +130,15 @@ func (m *Mirror) listLocal(ctx context.Context, name string) (Branch, error) {
 		case headsPrefix + name:
 			b.Commit, aliasOf = commit, fields[4]
 			if isHead {
-				b.Checkout = m.Source.Root
+				b.Checkout, b.mirror = m.Source.Root, m
 			} else if checkout != "" && hostpath.Exists(checkout, ".git") {
-				b.Checkout = checkout
+				b.Checkout, b.mirror = checkout, m
 			}
 		}
 	}
 	if target, ok := strings.CutPrefix(aliasOf, headsPrefix); ok { // git names a checkout only under that name
 		actual, err := m.listLocal(ctx, target)
-		b.Checkout = actual.Checkout
+		b.Checkout, b.mirror = actual.Checkout, actual.mirror
 		return b, err
 	}
 	return b, err

@@ -45,7 +45,7 @@ func Uncommitted(ctx context.Context, b Branch, roots []string, untracked bool, 
 		others = "--untracked-files=all"
 	}
 	args := []string{"status", "--porcelain", "-z", "--no-renames", others, "--ignore-submodules=all", "--"}
-	r := openCheckout(b.Checkout).git
+	r := b.mirror.withSafePath(openCheckout(b.Checkout).git)
 	if !slices.Contains(roots, "") {
 		args = append(args, roots...)
 		r = r.Set("core.preloadIndex=false") // its 20 threads cost more than a few files do
@@ -75,7 +75,7 @@ func (m *Mirror) moveCheckout(ctx context.Context, root string, u Update, transa
 		filesLagging = 11
 	)
 	c := openCheckout(root)
-	c.git = m.withoutHooks(c.git)
+	c.git = m.withSafePath(m.withoutHooks(c.git))
 	made, err := change.In(m.Objects, u.Commit)
 	if err != nil {
 		return "", fmt.Errorf("read the commit to check out: %w", err)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
@@ -20,8 +21,7 @@ func (m *Mirror) FilterThatRuns(file string) string {
 		return ""
 	}
 	for name, f := range m.filters() {
-		commands := strings.NewReplacer(`"`, "", "'", "").Replace(f.clean + " " + f.smudge + " " + f.process)
-		words := strings.FieldsFunc(commands, func(r rune) bool { return strings.ContainsRune(" \t\n;|&<>=", r) })
+		words := f.words()
 		for i, word := range words {
 			program := filepath.Base(word)
 			if m.names(word, file) || slices.Contains(scriptsOf[program], file) || python.MatchString(program) && m.imports(word, words[i+1:], file) {
@@ -30,6 +30,47 @@ func (m *Mirror) FilterThatRuns(file string) string {
 		}
 	}
 	return ""
+}
+
+// words splits a filter's commands roughly as a shell would.
+func (f filter) words() []string {
+	commands := strings.NewReplacer(`"`, "", "'", "").Replace(f.clean + " " + f.smudge + " " + f.process)
+	return strings.FieldsFunc(commands, func(r rune) bool { return strings.ContainsRune(" \t\n;|&<>=", r) })
+}
+
+// safePath keeps Python, from 3.11 on, from looking for modules in its working folder.
+const safePath = "PYTHONSAFEPATH=1"
+
+// runsInstalledModule reports whether a filter starts Python, and only ever with -m on a module
+// that is not in the checkout. Such a filter needs none of the checkout's code.
+func (m *Mirror) runsInstalledModule(f filter) bool {
+	words, found := f.words(), false
+	for i, word := range words {
+		if !python.MatchString(filepath.Base(word)) {
+			continue
+		}
+		_, main := pythonStart(words[i+1:])
+		if main == "" || hostpath.Exists(m.folder(), main) || hostpath.Exists(m.folder(), main+".py") {
+			return false
+		}
+		found = true
+	}
+	return found
+}
+
+// withSafePath gives [safePath] to the filters that can take it, for git in the user's checkout.
+func (m *Mirror) withSafePath(r git.Repo) git.Repo {
+	for name, f := range m.filters() {
+		if !m.runsInstalledModule(f) {
+			continue
+		}
+		for key, command := range map[string]string{"clean": f.clean, "smudge": f.smudge, "process": f.process} {
+			if command != "" {
+				r = r.Set("filter." + name + "." + key + "=export " + safePath + "; " + command)
+			}
+		}
+	}
+	return r
 }
 
 // scriptsOf lists the files from which a program takes its commands without being told to.

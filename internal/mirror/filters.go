@@ -68,9 +68,12 @@ func (m *Mirror) filtersOff() []string {
 // required, since git would otherwise store the unfiltered content when it fails.
 func (m *Mirror) Filtering(dir, index string) git.Repo {
 	r := m.workTree(dir, index)
-	prelude := "unset GIT_WORK_TREE GIT_INDEX_FILE GIT_DIR GIT_PREFIX GIT_CONFIG_PARAMETERS; cd " + shell.Quote(m.folder()) + " || exit; "
+	enter := "unset GIT_WORK_TREE GIT_INDEX_FILE GIT_DIR GIT_PREFIX GIT_CONFIG_PARAMETERS; cd " + shell.Quote(m.folder()) + " || exit; "
 	for name, f := range m.filters() {
-		key := "filter." + name
+		key, prelude := "filter."+name, enter
+		if m.runsInstalledModule(f) {
+			prelude += "export " + safePath + "; "
+		}
 		r = r.Set(key + ".required=true")
 		if f.process != "" {
 			r = r.Set(key + ".process=" + prelude + f.process)
