@@ -37,7 +37,8 @@ type Check struct {
 	junitXML   string
 	plan       runners.Plan
 
-	gatedByTests bool // a later step runs only if such a call succeeds
+	gatedByTests   bool // a later step runs only if such a call succeeds
+	toleratesTests bool // the status of such a call is dropped
 }
 
 // New reads a check. Its error names every bad assertion. A command that cannot
@@ -85,10 +86,12 @@ func (c *Check) watch(script *shell.Script) {
 		c.script, c.plan = runners.Watch(script)
 	}
 	c.watched = c.script != plain
-	c.gatedByTests = slices.ContainsFunc(script.Gates(), func(gate *shell.Script) bool {
-		watched, _ := runners.Watch(gate)
-		return watched != unwatched(gate)
-	})
+	c.gatedByTests = slices.ContainsFunc(script.Gates(), mayCallTests)
+}
+
+func mayCallTests(script *shell.Script) bool {
+	watched, _ := runners.Watch(script)
+	return watched != unwatched(script)
 }
 
 func unwatched(script *shell.Script) string {
@@ -117,6 +120,14 @@ func (c *Check) Within(limit time.Duration) *Check {
 	short := *c
 	short.timeout = min(c.timeout, limit)
 	return &short
+}
+
+// WithCI returns the same check, run with CI=true.
+func (c *Check) WithCI() *Check {
+	const export = "export CI=true; "
+	other := *c
+	other.command, other.script = export+c.command, export+c.script
+	return &other
 }
 
 // SameAs reports whether two checks run the same command and ask the same of it.

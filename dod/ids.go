@@ -27,7 +27,7 @@ type pairing struct {
 func follow(before, now observation, twin *observation) pairing {
 	var p pairing
 	for _, old := range before.reports {
-		f := follower{before: old, now: now.report(old.Runner), editedTests: now.editedTests, byCount: !before.cutShort}
+		f := follower{before: old, now: now.report(old.Runner), editedTests: now.editedTests, editedSource: now.editedSource, byCount: !before.cutShort}
 		if twin != nil {
 			f.varying = varyingIDs(old, twin.report(old.Runner))
 		}
@@ -41,10 +41,11 @@ func follow(before, now observation, twin *observation) pairing {
 
 // follower pairs the ids of one runner.
 type follower struct {
-	before, now runners.Report
-	varying     map[string]idPattern
-	editedTests map[string]string
-	byCount     bool // before ran all its tests, so a new id is not merely one that it never reached
+	before, now  runners.Report
+	varying      map[string]idPattern
+	editedTests  map[string]string
+	editedSource []string
+	byCount      bool // before ran all its tests, so a new id is not merely one that it never reached
 }
 
 // rename pairs tests of the same status first. So where cases are missing, it is a
@@ -103,8 +104,20 @@ func (f follower) successorOf(name string) (matches func(string) bool, guess boo
 		if !strings.HasPrefix(other, family.name) || familyOf(f.before.Runner, other) != family {
 			return false
 		}
-		return family.kind != module || resemble(name[len(family.name):], other[len(family.name):])
+		title := other[len(family.name):]
+		return family.kind != module || resemble(name[len(family.name):], title) && !f.isNamedByHand(title)
 	}, family.kind != function
+}
+
+var identifier = regexp.MustCompile(`^\w+$`)
+
+// isNamedByHand reports whether a test's name is a word of the source that the change edits. Tests
+// can stand there in forms that are not known, such as a Rust macro's, so the change may have written it.
+func (f follower) isNamedByHand(name string) bool {
+	if !identifier.MatchString(name) {
+		return false
+	}
+	return slices.ContainsFunc(f.editedSource, regexp.MustCompile(`\b`+name+`\b`).MatchString)
 }
 
 // onlyIn returns the places of the single tests of a whose names b lacks.

@@ -58,6 +58,7 @@ func TestAFailingTestMayPassUnderAnotherID(t *testing.T) {
 		"a title made of data":          {before: "+a > kb is low, -a > Mb is low", now: "+a > kb is low, +a > mb is low", passes: true, warns: true},
 		"a title that was edited":       {before: "-a > adds", now: "+a > is true", changed: edits{"a.test.js": ""}},
 		"a test renamed beside code":    {before: "-tests::adds", now: "+tests::adds2", changed: edits{"src/lib.rs": "#[test]\nfn adds2() {}"}},
+		"a test renamed in a macro":     {before: "-tests::adds", now: "+tests::adds2", changed: edits{"src/lib.rs": "cases! { adds2: 1 }"}},
 		"another test selected":         {before: "-T.test_add", now: "+T.test_mul"},
 		"a path that varies":            {before: "-in /tmp/ab1 > reads", twin: "-in /tmp/ac2 > reads", now: "+in /tmp/zz3 > reads", changed: testFile, passes: true},
 		"a time that varies":            {before: "-took 1.25 ms", twin: "-took 1.31 ms", now: "+took 2.04 ms", changed: testFile, passes: true},

@@ -29,32 +29,38 @@ type observation struct {
 	cutShort bool
 	// mayHaveSkippedSteps says that a failed test may have kept the rest of the command, or of a launcher's script, from running.
 	mayHaveSkippedSteps bool
+	// wentOn says that no test call's status counted, so the run's own is that of its other steps.
+	wentOn bool
+	// editedSource holds the new text of the other files that the change touches.
+	editedSource []string
 	// editedTests holds the new text of each test file that the change touches.
 	editedTests map[string]string
 }
 
 func (c *Check) observe(run Run) observation {
-	o := observation{run: run, reports: c.readTests(run)}
+	o := observation{run: run, reports: c.readTests(run), wentOn: c.toleratesTests}
 	o.run.Written, o.run.Reports, o.run.Edits = nil, nil, nil
 	o.mayRunTests = c.watched || len(o.reports) > 0
 	o.cutShort = run.TimedOut || o.hasRedTest() && c.stoppedEarly(run.Output)
 	o.mayHaveSkippedSteps = run.ExitCode != 0 && (c.gatedByTests || c.plan.Launches())
 	if run.Edits != nil && len(o.reports) > 0 {
-		o.editedTests = editedTests(run.Edits)
+		o.editedTests, o.editedSource = readEdits(run.Edits)
 	}
 	o.passed = c.judge(o, nil).Passed
 	return o
 }
 
-func editedTests(edits Edits) map[string]string {
-	files := map[string]string{}
+func readEdits(edits Edits) (tests map[string]string, source []string) {
+	tests = map[string]string{}
 	for _, name := range edits.Changed() {
 		content, _ := edits.Read(name) // a deleted file has none
 		if testfile.ByPath(name) || testfile.Defines(content) {
-			files[name] = string(content)
+			tests[name] = string(content)
+		} else {
+			source = append(source, string(content))
 		}
 	}
-	return files
+	return tests, source
 }
 
 // The signs that a runner stops at a failure: an option that asks for it, or its own words.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/dod/internal/runners"
+	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -49,6 +50,26 @@ func (c *Check) KeepGoing() *Check {
 	all.keepsGoing = true
 	all.script = `export CODE_RUNNER_KEEP_GOING=1 PYTEST_ADDOPTS="${PYTEST_ADDOPTS-} --continue-on-collection-errors"; ` + c.script
 	return &all
+}
+
+// PastFailedTests returns the check changed so that its later steps run although a test call fails.
+// Its verdict on the parent shows what those steps would have said there. It returns nil
+// unless the parent's verdict is of a run that failed tests may have cut short in that way.
+func (c *Check) PastFailedTests(parent Verdict) *Check {
+	if !c.gatedByTests || !parent.failsByNamedTests() {
+		return nil
+	}
+	script, err := shell.Parse(c.command)
+	if err == nil {
+		script, err = shell.Parse(script.Tolerating(mayCallTests))
+	}
+	if err != nil {
+		return nil
+	}
+	other := *c
+	other.toleratesTests = true
+	other.watch(script)
+	return &other
 }
 
 // Decide gives the outcome. A test that is red in each verdict on the change is broken,
@@ -227,7 +248,8 @@ func (d *decision) findLostTests() {
 		}
 	}
 	stoppedAtOldFailure := len(d.reasons) == 0 && !skipped && !slices.ContainsFunc(d.runs(), func(run countedRun) bool {
-		return !run.cutShort || run.run.TimedOut || len(run.editedTests) > 0
+		stopped := run.cutShort || d.parent[0].wentOn && run.mayHaveSkippedSteps && len(d.out.AlreadyFailing) > 0
+		return !stopped || run.run.TimedOut || len(run.editedTests) > 0
 	})
 	switch {
 	case len(lost) == 0:
@@ -310,6 +332,8 @@ func (d *decision) compareWholeRuns() {
 		d.refuse(nil, "it passes without the change, and with it %s", unexplained[0].Why)
 	case unexplained[0].TimedOut && !d.Parent.TimedOut, unexplained[0].endedEarly() && !d.Parent.endedEarly():
 		d.refuse(nil, "it runs to its end without the change, and with it %s", unexplained[0].Why)
+	case d.Parent.failsOnlyByNamedTests():
+		d.refuse(nil, "without the change only tests that now pass were seen to fail, and with it %s", unexplained[0].Why)
 	default:
 		d.warn("regression_check is inconclusive: it fails without the change too, and names no test to compare (%s)", unexplained[0].Why)
 	}
@@ -321,6 +345,11 @@ func (v Verdict) failsByNamedTests() bool {
 		return false
 	}
 	return slices.ContainsFunc(v.runs[0].reports, func(r runners.Report) bool { return len(r.Failing()) > 0 })
+}
+
+// failsOnlyByNamedTests is failsByNamedTests, if nothing shows that another step fails too.
+func (v Verdict) failsOnlyByNamedTests() bool {
+	return v.failsByNamedTests() && (!v.runs[0].wentOn || v.ExitCode == 0)
 }
 
 func (v Verdict) endedEarly() bool {

@@ -20,10 +20,15 @@ const (
 // sceneOf describes the sandbox of a job's checks.
 func (e *execution) sceneOf(job admission, task *worktree.Task) lack.Scene {
 	c, box := job.contract, e.runner.box
+	temporary, exports := job.verifier.Temporary()
+	variables := map[string]string{}
+	maps.Copy(variables, c.Job.Env)
+	maps.Copy(variables, exports)
 	return lack.Scene{
 		Source: c.Source, Root: e.source.Root(), Objects: e.source.Mirror().Objects, Commit: c.Start.Commit,
 		Isolated: box.Isolated(), Online: c.Job.Network == proto.NetworkAll,
-		Hidden: c.Hidden, HidesFiles: len(task.HiddenFiles()) > 0, Present: task.Present, Stranded: job.verifier.Stranded(),
+		Hidden: c.Hidden, HidesFiles: len(task.HiddenFiles()) > 0, Present: task.Present,
+		Stranded: job.verifier.Stranded(), Temporary: temporary, Variables: variables,
 		Sees: func(hostPath string) bool { return box.Sees(hostPath, true) }, // blind_paths are withheld on purpose
 		HasVariable: func(name string) bool {
 			_, given := c.Job.Env[name]

@@ -123,6 +123,29 @@ func TestWhatTheBaselineLacksIsNamedBeforeAnyModelCall(t *testing.T) {
 			committed: files{"test_add.py": "import socket\nsocket.create_connection(('127.0.0.1', 8471))\n" + addsUp},
 			job:       fields{"setup": "python3 -m http.server 8471 >/dev/null 2>&1 & sleep 0.2"}, says: []string{"needs a server", "http.server", "sandbox.services"},
 		},
+		"what setup built in tmp": {
+			job:  fields{"setup": "mkdir /tmp/sums && cp add.sh /tmp/sums", "definition_of_done": `. /tmp/sums/add.sh && ` + visibleCheck},
+			says: []string{"/tmp/sums, which setup", "$HOME"},
+		},
+		"a program that setup put in tmp": {
+			job:  fields{"setup": "mkdir -p /tmp/env/bin && cp /bin/true /tmp/env/bin/sums && export PATH=/tmp/env/bin:$PATH", "definition_of_done": "sums"},
+			says: []string{"/tmp/env, which setup"},
+		},
+		"an ignored PHP file": {
+			tool: "php", committed: files{".gitignore": "c.php\n", "t.php": `<?php require __DIR__."/c.php";`}, beside: files{"c.php": ""},
+			job: fields{"definition_of_done": "php t.php"}, says: []string{"c.php under carry"},
+		},
+		"an ignored Perl module": {
+			tool: "perl", committed: files{".gitignore": "Gen.pm\n", "lib/x": "", "t.pl": "use App::Gen;"}, beside: files{"lib/App/Gen.pm": "1;"},
+			job: fields{"definition_of_done": "perl -Ilib t.pl"}, says: []string{"lib/App/Gen.pm under carry"},
+		},
+		"an ignored program that make runs": {
+			tool: "make", committed: files{".gitignore": "bin/\n", "Makefile": "all:\n\tbin/lint\n"}, beside: files{"bin/lint": ""},
+			job: fields{"definition_of_done": "make"}, says: []string{"bin/lint under carry"},
+		},
+		"a sibling that make enters": {
+			tool: "make", beside: files{"../sib/Makefile": ""}, job: fields{"definition_of_done": "make -C ../sib"}, says: []string{"/sib to sandbox.read_paths"},
+		},
 		"the network, in setup": {
 			committed: files{"fetch.py": lookUp}, job: fields{"setup": "python3 fetch.py"}, says: []string{"setup needs the network"},
 		},
@@ -166,6 +189,13 @@ func TestAJobThatCanPassIsNotRefusedForALack(t *testing.T) {
 		"a data file that the code to be changed opens": {writes: files{"about.py": ""}, surroundings: surroundings{
 			committed: files{".gitignore": "settings.ini\n", "about.py": "open('settings.ini')\n", "test_add.py": "import about\n" + addsUp},
 			beside:    files{"settings.ini": ""}, job: fields{"allowlist": []string{"add.sh", "about.py"}},
+		}},
+		"a function that is missing beside a PATH into tmp": {writes: files{"lib.sh": "sums() { :; }\n"}, surroundings: surroundings{
+			committed: files{"lib.sh": ""},
+			job:       fields{"allowlist": []string{"add.sh", "lib.sh"}, "setup": "mkdir /tmp/bin; export PATH=/tmp/bin:$PATH", "definition_of_done": ". ./lib.sh; sums"},
+		}},
+		"a log that setup left in tmp": {surroundings: surroundings{
+			job: fields{"setup": "touch /tmp/setup.log", "definition_of_done": "cat /tmp/setup.log; " + visibleCheck}, says: []string{"it may be that", "/tmp/setup.log, which setup"},
 		}},
 		"a file that is carried": {surroundings: surroundings{
 			committed: files{".gitignore": "_version.py\n", repositoryFile: "carry: _version.py", "test_add.py": "import _version\n" + addsUp}, beside: files{"_version.py": ""},
@@ -328,4 +358,15 @@ func TestARepositoryWithHiddenFilesCannotBeClonedButCanBeCopied(t *testing.T) {
 	})
 	t.Run("archive", func(t *testing.T) { attempt(t, "mkdir /tmp/copy && git archive HEAD | tar -x -C /tmp/copy", "") })
 	t.Run("cp", func(t *testing.T) { attempt(t, "cp -r . /tmp/copy", "") })
+}
+
+func TestAFileThatTheCheckWritesInTmpGetsNoWarning(t *testing.T) {
+	left, err := os.CreateTemp("/tmp", "sum")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.Remove(left.Name()) })
+	left.Close()
+	s := surroundings{job: fields{"definition_of_done": "cp add.sh " + left.Name() + " && " + visibleCheck}}
+	lacks(t, "warnings", asJSON(s.run(t, fix, "").Warnings), "read_paths")
 }

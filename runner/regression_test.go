@@ -157,3 +157,35 @@ func TestSourceThatReplacesAnAssertionPassesWithAWarning(t *testing.T) {
 	r := f.run(f.pyJob(nil, calc("import unittest\nunittest.TestCase.assertEqual = lambda *args: None\n"+pyBadAdd+pyMul)), "")
 	contains(t, "warnings", asJSON(r.Warnings), "calc.py is not a test, but its new line 2 replaces an assertion")
 }
+
+func TestStepsThatTheTasksOwnTestKeptFromRunningAreJudgedToo(t *testing.T) {
+	t.Parallel()
+	const lint, old = pySuite + " && ! grep FIXME *.py", pyDoD + " && python3 -m unittest test_old && python3 -m unittest test_mul"
+	for name, c := range map[string]struct {
+		more        files
+		check, code string
+		want        proto.Reason
+		says        string
+	}{
+		"a step that the change breaks":  {check: lint, code: "# FIXME\n", want: proto.ReasonRegression},
+		"the same, behind a launcher":    {more: files{"run_tests.sh": lint}, check: "sh run_tests.sh", code: "# FIXME\n", want: proto.ReasonRegression},
+		"a step that was failing before": {more: files{"old.py": "# FIXME\n"}, check: lint, says: "inconclusive"},
+		"a test that was failing before": {more: files{"test_old.py": pyTest("old", "self.fail()")}, check: old, says: "before it reached"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newPython(t, c.more)
+			r := f.run(f.pyJob(fields{"regression_check": c.check, "max_rounds": 1}, calc(pyAdd+pyMul+c.code)), c.want)
+			contains(t, "warnings", asJSON(r.Warnings), c.says)
+		})
+	}
+}
+
+func TestARegressionCheckThatHangsIsTriedWithCI(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	f := newFixture(t, nil)
+	check := fields{"command": `[ -n "$CI" ] || sleep 99; ! grep FIXME add.sh`, "timeout_seconds": 2}
+	r := f.run(f.job(fields{"regression_check": check, "max_rounds": 1}, scripted.Do(scripted.Write("add.sh", fixed+"# FIXME\n"))), proto.ReasonRegression)
+	contains(t, "warnings", asJSON(r.Warnings), "regression_check hung", "CI=true")
+}

@@ -99,7 +99,7 @@ func (s *search) mayMend(l Lack) bool {
 		return true
 	}
 	switch l.Kind {
-	case Uncommitted, Submodule, Server:
+	case Uncommitted, Submodule, Server, Temporary:
 		return false
 	case Ignored:
 		// Code that spells out the file's name, and did not fail for want of it, may be what makes it.

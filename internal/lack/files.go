@@ -60,6 +60,8 @@ func (s *search) missingFiles(ctx context.Context, c clue) []Lack {
 		return s.missingTest(ctx, c.subject)
 	case asAnyTest:
 		return s.missingTests(ctx, c)
+	case asProgram:
+		return s.onLostPath(c)
 	}
 	names := candidates(c)
 	writable := false
@@ -83,9 +85,14 @@ func (s *search) missingFiles(ctx context.Context, c clue) []Lack {
 		if lacks := s.outside(c, names); lacks != nil {
 			return lacks
 		}
-		return s.anywhere(ctx, c, names)
+		if lacks := s.anywhere(ctx, c, names); lacks != nil {
+			return lacks
+		}
 	}
-	return nil
+	if writable {
+		return nil
+	}
+	return s.onLostPath(c)
 }
 
 // folders returns the absolute folders from which a relative name may start.
@@ -129,6 +136,9 @@ func (s *search) at(ctx context.Context, place string) (Lack, bool) {
 	if inside && s.Source.Root != "" && s.Present(firstLink(s.Root, file)) { // a link that the sandbox has too leads where it does here
 		place = hostpath.Real(place)
 		file, inside = hostpath.Below(s.Root, place)
+	}
+	if l, found := s.leftBySetup(place); found {
+		return l, true
 	}
 	if !inside {
 		return s.onHost(place)

@@ -23,7 +23,8 @@ const (
 	Network     Kind = "network"
 	Docker      Kind = "docker"
 	Variable    Kind = "variable"
-	Server      Kind = "server" // one that setup left running
+	Server      Kind = "server"    // one that setup left running
+	Temporary   Kind = "temporary" // what setup left in /tmp
 )
 
 // DockerFix is what a check that needs Docker can do instead.
@@ -96,6 +97,10 @@ var remedies = map[Kind]remedy{
 	Variable: {
 		field: "sandbox.pass_env", cause: "{}, which is set on the host but not passed to the sandbox", unnamed: "a variable",
 		fix: "add {} to sandbox.pass_env in the host's config, or give it a value in the job's env",
+	},
+	Temporary: {
+		field: "setup", cause: "{}, which setup made, but each command gets its own empty /tmp", unnamed: "a temporary file",
+		fix: "have setup put it under $HOME or in a folder of the repository that git ignores, both of which later commands see",
 	},
 	Server: {
 		field: "setup", cause: "a server, and the background process that setup left running ({}) ended with setup", unnamed: "see the warnings", single: true,

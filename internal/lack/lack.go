@@ -46,8 +46,10 @@ type Scene struct {
 	Present          func(pathFromRoot string) bool // in the sandbox, or hidden from it on purpose
 	Sees             func(hostPath string) bool     // likewise
 	HasVariable      func(name string) bool
-	Settings         string   // the job's command and variables, which may name a folder to look in
-	Stranded         []string // the processes that setup left running
+	Settings         string            // the job's command and variables, which may name a folder to look in
+	Stranded         []string          // the processes that setup left running
+	Temporary        []string          // what it left in the temporary folders
+	Variables        map[string]string // those that the job sets, or that setup exports
 
 	// These tell what the job may be meant to mend. They are empty for a command that no change comes before.
 	Prompt   string

@@ -2,6 +2,7 @@ package lack
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/text"
@@ -75,16 +76,30 @@ func (o output) weigh(seen sighting) Weight {
 		return Decisive
 	case passing().MatchString(strings.ReplaceAll(line, seen.subject+":", "")):
 		return Incidental
-	case slices.Contains(seen.sign.exits, o.exitCode) && o.endsAt(seen.line):
+	case slices.Contains(seen.sign.exits, o.statusAfter(seen.line)) && o.endsAt(seen.line):
 		return Decisive
 	}
 	return Possible
 }
 
-// endsAt reports whether nothing follows a line but the hints that git adds to an error.
+// statusAfter returns the status of the recipe that make says has failed just after a line, or else the run's.
+func (o output) statusAfter(line int) int {
+	if line+1 == len(o.lines) {
+		return o.exitCode
+	}
+	match := makeStopped().FindStringSubmatch(o.lines[line+1])
+	if match == nil || match[1] == "" || o.exitCode != 2 {
+		return o.exitCode
+	}
+	status, _ := strconv.Atoi(match[1]) // one too large to read matches no sign
+	return status
+}
+
+// endsAt reports whether nothing follows a line but what git or make adds to an error.
 func (o output) endsAt(line int) bool {
 	return !slices.ContainsFunc(o.lines[line+1:], func(later string) bool {
-		return !strings.HasPrefix(later, "Use '--' to separate") && !strings.HasPrefix(later, "'git <command>") && !strings.HasPrefix(later, "Try --always")
+		return !makeStopped().MatchString(later) &&
+			!strings.HasPrefix(later, "Use '--' to separate") && !strings.HasPrefix(later, "'git <command>") && !strings.HasPrefix(later, "Try --always")
 	})
 }
 

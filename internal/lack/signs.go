@@ -22,8 +22,9 @@ type sign struct {
 type form int
 
 const (
-	asPath form = iota
-	asHeader
+	asPath    form = iota
+	asProgram      // one that is looked for on PATH
+	asHeader       // or any other file that is looked for along an include path
 	asPythonModule
 	asPythonMember // the subject is a package and a name in it, with a space between
 	asNodeModule
@@ -110,6 +111,12 @@ var signs = []sign{
 	{hint: "failed to read `", fatal: true, pattern: "failed to read `([^`]+)/Cargo.toml`"},
 	{names: asRubyFeature, hint: "cannot load such file", fatal: true, pattern: `cannot load such file -- (\S+)`},
 
+	{names: asHeader, hint: "can't locate ", fatal: true, pattern: `^Can't locate (\S+) in @INC`},
+	{hint: "failed opening required", fatal: true, pattern: `Failed opening required '([^']+)'`},
+	{hint: "failed to open stream", opens: true, pattern: `(?i)\w\(([^()]+)\): failed to open stream: No such file`},
+	{hint: "could not open input file", exits: []int{1}, pattern: `^Could not open input file: (.+)`},
+
+	{hint: ".  stop.", fatal: true, pattern: `\*\*\* (\S+): No such file or directory\.  Stop\.`},
 	{names: asHeader, hint: "fatal error: ", fatal: true, pattern: `fatal error: (?:([^:']+): No such file or directory|'([^']+)' file not found)`},
 	{hint: "no rule to make target", fatal: true, pattern: `No rule to make target ` + quoted},
 	{hint: "filenotfoundexception", opens: true, pattern: `FileNotFoundException: (.+?) \(No such file`},
@@ -120,6 +127,9 @@ var signs = []sign{
 	{hint: "no such file", opens: true, exits: []int{127}, pattern: `(?i)(?:` + quoted + `|` + bare + `)(?: for reading)?: no such file`},
 	{hint: "cannot open", exits: []int{2}, pattern: `^\S*sh: \d+: (?:\.: )?cannot open ` + bare},
 	{hint: ": not found", exits: []int{127}, pattern: `^\S+: \d+: (\S*/\S+): not found`},
+	{names: asProgram, hint: "not found", exits: []int{127}, pattern: `([\w.+-]+): command not found$|^\S+: \d+: ([\w.+-]+): not found$`},
+	{hint: "is not a directory", fatal: true, pattern: `^Error: (\S+) is not a directory`},                                // cmake --build
+	{hint: "failed to change working directory", fatal: true, pattern: `Failed to change working directory to "([^"]+)"`}, // ctest
 	{hint: "can't cd to", pattern: `can't cd to (.+)`},
 
 	{names: asAnyTest, hint: "no test", fatal: true, exits: []int{0}, pattern: `no tests to run|\[no test files\]`},
@@ -156,6 +166,8 @@ var (
 	// relayed matches an exception that only passes on another failure.
 	relayed = lazily(`Failed to import test module|CalledProcessError|Error: Command failed|fetch failed|^\s*(?:E\s+)?(?:\w+\.)*(?:MaxRetry|NewConnection|NameResolution)Error|` +
 		`^\s*error(?::|$)|^\s*Error(?: Trace)?:\s*(?:$|\t)`)
+	// makeStopped matches what make adds when a recipe fails, with the recipe's own status.
+	makeStopped = lazily(`^\S*make(?:\[\d+\])?: (?:\*\*\* \[.*\] Error (\d+)$|Leaving directory )`)
 	// sourceFile finds the files that a trace or a compiler names.
 	sourceFile = lazily(`(?:^|[\s"'(]|file://)((?:[\w.@+-]*/)*[\w.@+-]+\.(?:py|[cm]?[jt]sx?|go|rs|rb|c|cc|cpp|h|hpp|java|sh))\b`)
 )

@@ -34,6 +34,9 @@ func (r *Report) warnHostFiles(c *command, t Tree) {
 		if _, inside := hostpath.Below(t.Root, place); inside || isScratch(place) || t.Sees(place, c.blind != nil) || !onHost(place) {
 			continue
 		}
+		if folder := path.Dir(place); c.blind == nil && (folder == "/tmp" || folder == "/var/tmp") {
+			continue // most likely the command's own output, and else the baseline will miss it
+		}
 		if c.blind != nil {
 			r.warn(c.field, "if it needs it, add it to sandbox.blind_paths",
 				"%s names a host path that the sandbox does not show", c.field)

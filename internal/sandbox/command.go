@@ -31,7 +31,7 @@ type Command struct {
 	// Tripwire is a file in one of Mounts. A command that tries to open it is killed
 	// first, and Run returns ErrTripped. It needs [Sandbox.Contains].
 	Tripwire string
-	// Observe asks for Output.Exports and Output.Stranded. It needs Reports.
+	// Observe asks for Output.Exports, Output.Stranded and Output.Temporary. It needs Reports.
 	Observe bool
 }
 
@@ -87,4 +87,6 @@ type Output struct {
 	Exports map[string]string
 	// Stranded lists the processes that were still running when the script ended.
 	Stranded []string
+	// Temporary lists, to three levels, what the script left in /tmp and its like, which no later command sees.
+	Temporary []string
 }

@@ -23,12 +23,12 @@ const (
 // what its shell is left with. The script's lines keep their numbers.
 // The script may set its own trap, or call the built-in exit, so both take the note.
 func observed(script string, isolated bool) string {
-	list := listJobs
+	list, temporary := listJobs, ":"
 	if isolated {
-		list = listNamespace
+		list, temporary = listNamespace, listTemporary
 	}
-	return `_notes=$CODE_RUNNER_REPORTS; /usr/bin/env -0 >"$_notes/before"; ` +
-		`_note() { set +efux; /usr/bin/env -0 >|"$_notes/after"; ` + list + ` >|"$_notes/running"; }; ` +
+	return `_notes=$CODE_RUNNER_REPORTS; /usr/bin/env -0 >"$_notes/before"; ` + temporary + ` >"$_notes/temporary-before"; ` +
+		`_note() { set +efux; /usr/bin/env -0 >|"$_notes/after"; ` + list + ` >|"$_notes/running"; ` + temporary + ` >|"$_notes/temporary-after" || :; }; ` +
 		`exit() { { _status=$?; [ $BASH_SUBSHELL != 0 ] || _note; } 2>/dev/null; builtin exit "${1-$_status}"; }; ` +
 		`trap '{ _note; } 2>/dev/null' EXIT; eval ` + shell.Quote(script) + `; ` +
 		`exit`

@@ -130,6 +130,7 @@ func (s *Session) Run(ctx context.Context, cmd Command) (Output, error) {
 	cmd.Script = observed(cmd.Script, s.box.Isolated())
 	out, err := s.run(ctx, cmd)
 	out.Exports, out.Stranded = readObservations(cmd.Reports)
+	out.Temporary = readTemporary(cmd.Reports)
 	return out, err
 }
 

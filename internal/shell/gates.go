@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -47,4 +48,26 @@ func (s *Script) Gates() []*Script {
 		gates = append(gates, inner.script.Gates()...)
 	}
 	return gates
+}
+
+// Tolerating returns the script's text, changed so that the failure of a chosen simple command stops nothing.
+func (s *Script) Tolerating(chosen func(command *Script) bool) string {
+	var text strings.Builder
+	var done uint
+	syntax.Walk(s.file, func(node syntax.Node) bool {
+		stmt, ok := node.(*syntax.Stmt)
+		if !ok {
+			return true
+		}
+		call, simple := stmt.Cmd.(*syntax.CallExpr)
+		if !simple || stmt.Negated || call.Pos().Offset() < done {
+			return !simple
+		}
+		if command, err := Parse(s.typed(call)); err == nil && chosen(command) {
+			text.WriteString(s.source[done:call.Pos().Offset()] + "{ " + s.typed(call) + " || true; }")
+			done = call.End().Offset()
+		}
+		return false
+	})
+	return text.String() + s.source[done:]
 }

@@ -4,13 +4,16 @@ import "github.com/coderunner/code-runner/dod"
 
 // memory is what a Verifier has seen of each tree. Its zero value is ready for use.
 type memory struct {
-	sightings  table[subject, *dod.Sightings]
-	regressed  table[subject, dod.Verdict] // trees that pass the definition of done, and break other tests
-	parents    table[string, dod.Verdict]  // the regression check's verdict on the tree of each base
-	confirmed  table[subject, bool]        // bases on which the definition of done has been run again
-	blindBases table[blindBase, dod.Verdict]
+	sightings    table[subject, *dod.Sightings]
+	regressed    table[subject, dod.Verdict] // trees that pass the definition of done, and break other tests
+	parents      table[string, dod.Verdict]  // the regression check's verdict on the tree of each base
+	wholeParents table[string, dod.Verdict]  // the same, of a run that went on after failed tests
+	confirmed    table[subject, bool]        // bases on which the definition of done has been run again
+	blindBases   table[blindBase, dod.Verdict]
 
 	blindVerdicts table[int, dod.Verdict] // the latest of each blind test, by its index
+
+	triedCI, needsCI bool // the regression check has hung on a base, and CI=true has mended that
 }
 
 // blindBase names the run of the blind test with that index on the tree of a base.

@@ -7,16 +7,30 @@ import (
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/worktree"
 )
 
 // regression runs the regression check on a change that has passed the definition of
 // done: once, and again if that is red. The parent runs only if the outcome depends on it.
 func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Verdict) (dod.Regression, error) {
+	base, err := v.unchanged(c.Base())
+	if err != nil {
+		return dod.Regression{}, err
+	}
 	runs := dod.RegressionRuns{DoD: pass}
 	for _, message := range []string{"running the regression check", "running the regression check again"} {
 		verdict, err := v.runRegression(ctx, c, message)
 		if err != nil {
 			return dod.Regression{}, err
+		}
+		if verdict.TimedOut {
+			mended, err := v.tryRegressionWithCI(ctx, base)
+			if err != nil {
+				return dod.Regression{}, err
+			}
+			if mended {
+				return v.regression(ctx, c, pass)
+			}
 		}
 		runs.Change = append(runs.Change, verdict)
 		if verdict.Passed {
@@ -26,26 +40,72 @@ func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Ver
 	if !runs.NeedParent() {
 		return runs.Decide(), nil
 	}
+	return v.againstParent(ctx, base, runs)
+}
 
-	base, err := v.unchanged(c.Base())
-	if err != nil {
-		return dod.Regression{}, err
-	}
+// againstParent decides on a change's runs. Before it blames the change, it runs the
+// parent in any other way that could show the fault to be an old one.
+func (v *Verifier) againstParent(ctx context.Context, base change.Change, runs dod.RegressionRuns) (outcome dod.Regression, err error) {
 	runs.Parent, err = v.parent(ctx, base)
 	if err != nil {
 		return dod.Regression{}, err
 	}
-	outcome := runs.Decide()
-	if outcome.Passed || !outcome.Unsure {
+	outcome = runs.Decide()
+	if !outcome.Passed && outcome.Unsure {
+		again, err := v.runRegression(ctx, base, "running the regression check without the change again, to see which test ids vary")
+		if err != nil {
+			return dod.Regression{}, err
+		}
+		runs.Parent = runs.Parent.And(again)
+		v.memory.parents.put(base.Tree(), runs.Parent)
+		outcome = runs.Decide()
+	}
+	whole := v.regressionCheck().PastFailedTests(runs.Parent)
+	if outcome.Passed || whole == nil {
 		return outcome, nil
 	}
-	again, err := v.runRegression(ctx, base, "running the regression check without the change again, to see which test ids vary")
-	if err != nil {
-		return dod.Regression{}, err
+	verdict, known := v.memory.wholeParents[base.Tree()]
+	if !known {
+		verdict, err = v.tryRegression(ctx, base, whole, "running the regression check without the change again, past its failed tests")
+		if err != nil {
+			return dod.Regression{}, err
+		}
+		v.memory.wholeParents.put(base.Tree(), verdict)
 	}
-	runs.Parent = runs.Parent.And(again)
-	v.memory.parents.put(base.Tree(), runs.Parent)
+	if verdict.TimedOut || !verdict.HasResults() {
+		return outcome, nil
+	}
+	runs.Parent = verdict
 	return runs.Decide(), nil
+}
+
+// regressionCheck returns the job's regression check, with CI=true if it hangs without.
+func (v *Verifier) regressionCheck() *dod.Check {
+	if v.memory.needsCI {
+		return v.contract.Regression.WithCI()
+	}
+	return v.contract.Regression
+}
+
+// tryRegressionWithCI reports whether the regression check hangs on a base, and ends there
+// with CI=true. Its later runs then have that. It is tried once in a job.
+func (v *Verifier) tryRegressionWithCI(ctx context.Context, base change.Change) (bool, error) {
+	if _, set := v.contract.Job.Env["CI"]; set || v.memory.triedCI {
+		return false, nil
+	}
+	parent, err := v.parent(ctx, base)
+	if err != nil || !parent.TimedOut {
+		return false, err
+	}
+	v.memory.triedCI = true
+	parent, err = v.tryRegression(ctx, base, v.contract.Regression.WithCI(), "the regression check hangs, so it is tried with CI=true")
+	if err != nil || parent.TimedOut {
+		return false, err
+	}
+	v.memory.needsCI = true
+	v.memory.parents = table[string, dod.Verdict]{base.Tree(): parent}
+	v.progress.Warn("regression_check hung without the change too, but ended with CI=true, so it ran with that; set it in env to save the wait")
+	return true, nil
 }
 
 // parent gives the regression check's verdict on a base. It runs once for each tree.
@@ -53,7 +113,7 @@ func (v *Verifier) parent(ctx context.Context, base change.Change) (dod.Verdict,
 	if verdict, ok := v.memory.parents[base.Tree()]; ok {
 		return verdict, nil
 	}
-	if check, done := v.contract.Regression, v.contract.DoD; check.SameAs(done) {
+	if check, done := v.regressionCheck(), v.contract.DoD; check.SameAs(done) {
 		baseline, err := v.Baseline(ctx, base.Base())
 		mayEndNow := baseline.TimedOut && check.Timeout() > done.Timeout()
 		if err != nil || !mayEndNow {
@@ -75,14 +135,34 @@ func (v *Verifier) runRegression(ctx context.Context, c change.Change, message s
 		return verdictOfError(err)
 	}
 	defer unload()
-	v.progress.Say(proto.Event{Kind: proto.EventNote, Message: message})
-	check := v.contract.Regression.KeepGoing()
-	verdict, err := check.Repeated(func() (dod.Verdict, error) { return task.Judge(ctx, check, nil) })
+	check := v.regressionCheck()
+	verdict, err := v.judgeRegression(ctx, task, check, message)
 	if err != nil {
-		return dod.Verdict{}, fmt.Errorf("run the regression check: %w", err)
+		return dod.Verdict{}, err
 	}
 	if _, err := v.note(ctx, task, c, check, verdict); err != nil {
 		return dod.Verdict{}, err
 	}
 	return verdict, v.steady(c, verdict)
+}
+
+// tryRegression gives the verdict of a variant of the regression check. Since that is not
+// what the job asked for, it is not held against the definition of done.
+func (v *Verifier) tryRegression(ctx context.Context, c change.Change, variant *dod.Check, message string) (dod.Verdict, error) {
+	task, unload, err := v.loadCommit(ctx, c, "")
+	if err != nil {
+		return verdictOfError(err)
+	}
+	defer unload()
+	return v.judgeRegression(ctx, task, variant, message)
+}
+
+func (v *Verifier) judgeRegression(ctx context.Context, task *worktree.Task, check *dod.Check, message string) (dod.Verdict, error) {
+	v.progress.Say(proto.Event{Kind: proto.EventNote, Message: message})
+	check = check.KeepGoing()
+	verdict, err := check.Repeated(func() (dod.Verdict, error) { return task.Judge(ctx, check, nil) })
+	if err != nil {
+		return dod.Verdict{}, fmt.Errorf("run the regression check: %w", err)
+	}
+	return verdict, nil
 }

@@ -70,4 +70,3 @@ func listen(port int) (int, error) {
 	}
 	return fd, unix.Listen(fd, unix.SOMAXCONN)
 }
-
