@@ -50,6 +50,8 @@ func TestGitCrypt(t *testing.T) {
 
 	plain := "--- /dev/null\n+++ b/vault/raw\n@@ -0,0 +1 @@\n+opensesame\n"
 	contains(t, "a patch in plain text", f.run(f.job(fields{"allowlist": allow, "patch": plain}), proto.ReasonInvalidJob).Error, "has not been through its git filter")
+	j = f.job(fields{"allowlist": allow, "base_patches": []string{plain}})
+	contains(t, "a base patch in plain text", f.run(j, proto.ReasonInvalidJob).Error, "has not been through its git filter")
 }
 
 func TestAProcessFilterRunsInTheSource(t *testing.T) {

@@ -125,15 +125,27 @@ func (e *execution) checkOut(ctx context.Context, job admission) (change.Base, *
 	if err != nil {
 		return base, nil, err
 	}
-	if base.Commit != base.Parent {
-		patched, err := e.source.Mirror().Objects.Between(base.Parent, base.Commit)
-		if err != nil {
-			return base, nil, err
-		}
-		job.report.BasePatches(git.Paths(patched))
-	}
 	task, err := job.verifier.Task(ctx, base)
+	if err == nil && base.Commit != base.Parent {
+		return base, task, e.inspectBasePatches(ctx, job, base, task)
+	}
 	return base, task, refuseFor(job.report, sourceField(job.contract.Job), err)
+}
+
+// inspectBasePatches refuses those that write what is protected, or a file that has not been through its filter.
+func (e *execution) inspectBasePatches(ctx context.Context, job admission, base change.Base, task *worktree.Task) error {
+	patched, err := e.source.Mirror().Objects.Between(base.Parent, base.Commit)
+	if err != nil {
+		return err
+	}
+	job.report.BasePatches(git.Paths(patched))
+	unfiltered, err := task.Unfiltered(ctx, patched)
+	for _, denied := range unfiltered {
+		job.report.Add(proto.ReasonInvalidJob, proto.FieldError{
+			Field: "base_patches", Error: denied.Error(), Fix: "make the patch with git diff --binary --no-textconv, and run it where the filter is set up",
+		})
+	}
+	return err
 }
 
 func stalePatch(field string, rejected *mirror.PatchError) proto.FieldError {
