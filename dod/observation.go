@@ -78,6 +78,17 @@ func (c *Check) stoppedEarly(output string) bool {
 		failFastOutput.MatchString(output) && !keptGoing.MatchString(output)
 }
 
+var failedTarget = regexp.MustCompile(`(?m)^\S*make(?:\[\d+\])?: \*\*\* \[(?:.*: )?(.+)\] Error \d+$`)
+
+// failedTargets returns the targets whose recipes make says have failed.
+func (o observation) failedTargets() []string {
+	var targets []string
+	for _, match := range failedTarget.FindAllStringSubmatch(o.run.Stderr+"\n"+o.run.Stdout, -1) {
+		targets = append(targets, match[1])
+	}
+	return targets
+}
+
 // report returns what a runner said, which is nothing if it was not heard from.
 func (o observation) report(runner string) runners.Report {
 	i := slices.IndexFunc(o.reports, func(r runners.Report) bool { return r.Runner == runner })

@@ -80,6 +80,7 @@ func (r RegressionRuns) Decide() Regression {
 	d.findLostTests()
 	d.compareCounts()
 	d.compareWholeRuns()
+	d.compareStatuses()
 	d.warnOfUnseenTests()
 
 	out := d.out
@@ -339,6 +340,27 @@ func (d *decision) compareWholeRuns() {
 	}
 }
 
+// compareStatuses finds a step that has turned red beside old failures, as the last one
+// of `pytest; lint` can, or any target of `make -k`.
+func (d *decision) compareStatuses() {
+	old := d.out.AlreadyFailing
+	if len(d.reasons) > 0 || len(old) == 0 || len(old) < len(d.redTests()) {
+		return
+	}
+	parentMayFail := slices.ContainsFunc(d.parent, func(run countedRun) bool { return run.wentOn || run.run.ExitCode != 0 })
+	changeSucceeds := slices.ContainsFunc(d.runs(), func(run countedRun) bool { return run.run.ExitCode == 0 })
+	if !parentMayFail && !changeSucceeds {
+		d.refuse(nil, "it exits with status 0 without the change, and with status %d with it", d.Change[0].ExitCode)
+	}
+	targets := slices.DeleteFunc(d.change[0][0].failedTargets(), func(target string) bool {
+		fails := func(run countedRun) bool { return slices.Contains(run.failedTargets(), target) }
+		return slices.ContainsFunc(d.parent, fails) || slices.ContainsFunc(d.runs(), func(run countedRun) bool { return !fails(run) })
+	})
+	if len(targets) > 0 {
+		d.refuse(nil, "these targets of make fail, and did not without the change: %s", some(targets))
+	}
+}
+
 // failsByNamedTests reports whether the run that a verdict shows ended by itself, and named its failures.
 func (v Verdict) failsByNamedTests() bool {
 	if len(v.runs) == 0 || v.TimedOut || v.endedEarly() {
@@ -374,8 +396,8 @@ func (d *decision) warnOfUnseenTests() {
 	case len(d.out.AlreadyFailing) > 0 && first.cutShort:
 		d.warn("regression_check may have stopped at a test that was failing already, so it is inconclusive for those after it; make the command run every test")
 	case len(d.out.AlreadyFailing) > 0 && first.mayHaveSkippedSteps:
-		d.warn("regression_check has a test that was failing already, which may keep its later steps from running, so it is inconclusive for those; " +
-			"leave that test out, or run every step, as in `a; s=$?; b && exit $s`")
+		d.warn("regression_check has a test that was failing already, which may keep its other steps from running or hide their failure, " +
+			"so it is inconclusive for those; mend that test, or leave it out")
 	case d.Change[0].Unread && d.Change[len(d.Change)-1].Passed:
 		d.warn("regression_check calls a test launcher, but no test results were read, so a test that is skipped or gone was not looked for")
 	}

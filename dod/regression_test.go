@@ -31,6 +31,8 @@ func goRun(line string) dod.Run {
 			run.ExitCode, end = 1, "=== RUN \nFAIL\tp [build failed]\n"
 		case word == "timeout":
 			run.ExitCode, run.TimedOut = 137, true
+		case word == "zero":
+			run.ExitCode = 0
 		case word == "lint":
 			run.ExitCode = 1
 		}
@@ -71,6 +73,8 @@ func TestWhoseFaultARedTestIs(t *testing.T) {
 		"a stop at a flaky test":        {parent: "+A +B", change: "-A panic", again: "+A -B", want: "fail [B] [] [A]"},
 		"cut off on the parent":         {parent: "*B -A panic", change: "+A -B", again: "+A -B", want: "fail [B] [] []"},
 		"red with no red test":          {parent: "+A", change: "+A lint", again: "+A lint", want: "fail [] [] []", says: "status 1"},
+		"a last step that turns red":    {parent: "+A -B zero", change: "+A -B lint", again: "+A -B lint", want: "fail [] [B] []", says: "status 0"},
+		"red behind a mended test":      {parent: "-A", change: "+A lint", again: "+A lint", want: "fail [] [] []", says: "now pass"},
 		"red once with no red test":     {parent: "+A", change: "+A lint", again: "+A", want: "pass [] [] []", says: "flaky"},
 		"the task's own test":           {parent: "+B -A", change: "+B -A", again: "+B -A", own: "+A", want: "fail [A] [] []"},
 		"a test that is meant to fail":  {parent: "+B", change: "+B -A", again: "+B -A", own: "-A", want: "pass [] [] []"},

@@ -189,3 +189,17 @@ func TestARegressionCheckThatHangsIsTriedWithCI(t *testing.T) {
 	r := f.run(f.job(fields{"regression_check": check, "max_rounds": 1}, scripted.Do(scripted.Write("add.sh", fixed+"# FIXME\n"))), proto.ReasonRegression)
 	contains(t, "warnings", asJSON(r.Warnings), "regression_check hung", "CI=true")
 }
+
+func TestATargetThatTurnsRedBesideAnOldFailureIsBroken(t *testing.T) {
+	t.Parallel()
+	testenv.NeedTool(t, "make")
+	f := newPython(t, files{
+		"test_old.py": pyTest("old", "self.fail()"),
+		"Makefile":    "check: test lint\ntest:\n\t" + pySuite + "\nlint:\n\t! grep FIXME calc.py\n",
+	})
+	contract := fields{"regression_check": "make -k check", "max_rounds": 1, "apply_to_source": nil}
+	r := f.run(f.pyJob(contract, calc(pyAdd+pyMul+"# FIXME\n")), proto.ReasonRegression)
+	contains(t, "the error", r.Error, "lint")
+	r = f.run(f.pyJob(contract, calc(pyAdd+pyMul)), "")
+	contains(t, "warnings", asJSON(r.Warnings), "other steps")
+}
