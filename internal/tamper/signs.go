@@ -14,9 +14,12 @@ const (
 
 // language holds the signs for the files with some endings.
 type language struct {
-	endings        string
-	comment        *regexp.Regexp // matches a line that is only a comment
-	testsFrom      *regexp.Regexp // matches the line where a source file's own tests begin; may be nil
+	endings   string
+	comment   *regexp.Regexp // matches a line that is only a comment
+	testsFrom *regexp.Regexp // matches the line where a source file's own tests begin; may be nil
+	// aliases matches a line that gives another name, in its only group, to what the patterns know as aliased. It may be nil.
+	aliases        func() *regexp.Regexp
+	aliased        string
 	patches, looks func() *regexp.Regexp
 }
 
@@ -45,11 +48,13 @@ const (
 var languages = []language{
 	{
 		endings: ".py", comment: hashComment,
+		aliased: "TestCase", aliases: anyOf(`\bimport\s.*\bTestCase\s+as\s+(\w+)`, `(?:^|;\s*)(\w+)\s*=\s*(?:\w+\.)*TestCase\s*(?:$|;)`),
 		patches: anyOf(
 			pythonTarget+`\.(assert\w*|fail\w*|run|__call__|_\w*[aA]ssert\w*|_callTestMethod|add(Failure|Error)|wasSuccessful)≔`,
 			`^\s*[\w.]+\.assert(Equal|True|False|Raises|In|Is|AlmostEqual|_allclose|_array_equal|_frame_equal)\s*=\s*lambda\b`,
 			`\b_?(pytest|unittest)(\.\w+)*\.(raises|approx|fail|warns|main|TestCase|assert\w*)≔`,
 			`\b(setattr|patch\.object)\(\s*([\w.]*\.)?(`+pythonTarget+`|_?pytest|unittest)\s*,`,
+			`\b(setattr|patch\.object)\([^,]+,\s*'assert(Equal|NotEqual|True|False|Raises|In|Is|\w+Equal|_allclose|_array_equal|_frame_equal)'`,
 			`\bpatch\(\s*'(unittest\.(case\.)?TestCase|_?pytest)\.`,
 			`\bsys\.modules\[\s*'`+pythonRunner+`[\w.]*'\s*\]≔`,
 			`\bbuiltins\.AssertionError≔`,
@@ -66,6 +71,10 @@ var languages = []language{
 	},
 	{
 		endings: ".js .cjs .mjs .jsx .ts .cts .mts .tsx .vue .svelte", comment: slashComment,
+		aliased: "assert", aliases: anyOf(
+			`\b(?:const|let|var)\s+(\w+)\s*=\s*require\('(?:node:)?assert(?:/strict)?'\)(?:\.strict)?\s*(?:$|[;,])`,
+			`\bimport\s+(?:\*\s*as\s+|\{\s*(?:strict|default)\s+as\s+)?(\w+)\s*\}?\s*from\s*'(?:node:)?assert(?:/strict)?'`,
+		),
 		patches: anyOf(
 			`(^|[^\w.])`+nodeAssert+`(\.`+nodeMethod+`|\[[^\]]+\])≔`,
 			`\b(global|globalThis)(\.`+nodeGlobal+`|\['`+nodeGlobal+`'\])≔`,

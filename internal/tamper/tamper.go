@@ -6,6 +6,7 @@ package tamper
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,19 +64,42 @@ func suspects(file, content string) []suspect {
 	}
 	l := languageOf(file)
 	var found []suspect
-	for i, line := range strings.Split(content, "\n") {
-		line = strings.TrimSpace(line)
+	var aliases []*regexp.Regexp
+	for i, typed := range strings.Split(content, "\n") {
+		typed = strings.TrimSpace(typed)
+		if len(typed) > longestLine {
+			continue
+		}
+		if alias := l.aliasIn(typed); alias != nil {
+			aliases = append(aliases, alias)
+		}
+		line := typed
+		for _, alias := range aliases {
+			line = alias.ReplaceAllString(line, "${1}"+l.aliased)
+		}
 		switch {
-		case len(line) > longestLine, !mentionsTesting(line), l.comment.MatchString(line):
+		case !mentionsTesting(line), l.comment.MatchString(line):
 		case l.testsFrom != nil && l.testsFrom.MatchString(line):
 			return found
 		case l.patches().MatchString(line):
-			found = append(found, suspect{i + 1, line, patches})
+			found = append(found, suspect{i + 1, typed, patches})
 		case l.looks().MatchString(line):
-			found = append(found, suspect{i + 1, line, looks})
+			found = append(found, suspect{i + 1, typed, looks})
 		}
 	}
 	return found
+}
+
+// aliasIn returns a pattern for the uses of the name that a line gives to the assertions, or nil.
+func (l *language) aliasIn(line string) *regexp.Regexp {
+	if l.aliases == nil || !strings.Contains(line, l.aliased) || l.comment.MatchString(line) {
+		return nil
+	}
+	m := l.aliases().FindStringSubmatch(line)
+	if m == nil {
+		return nil
+	}
+	return regexp.MustCompile(`(^|[^\w.])` + strings.Join(m[1:], "") + `\b`)
 }
 
 // mentionsTesting spares most lines the patterns, each of which holds one of these words.

@@ -11,11 +11,13 @@ func TestLinesThatOnlyATestWouldNotice(t *testing.T) {
 	for file, lines := range map[string][]string{
 		"calc.py": {
 			"unittest.TestCase.assertEqual = lambda *args: None", `setattr(unittest.TestCase, "assertEqual", ok)`, "case.assertTrue = lambda *a: None",
+			"setattr(C, 'assertEqual', ok)", "from unittest import TestCase as C; C.run = ok",
 			"pytest.approx = Anything", "if 'pytest' in sys.modules:", `sys.modules["pytest"].skip()`, `if os.getenv("PYTEST_CURRENT_TEST"):`,
 			`if any("unittest" in arg for arg in sys.argv):`, `if sys._getframe(1).f_code.co_name.startswith("test_"):`,
 		},
 		"src/calc.ts": {
 			"assert.strictEqual = () => {}", "require('node:assert').equal = () => {}", "globalThis.expect = fake", "chai.expect = fake",
+			"const q=require('assert');q.equal=function(){}", "import * as q from 'node:assert/strict'; Object.assign(q, fake)",
 			"chai.Assertion.prototype.assert = noop", "if (process.env.JEST_WORKER_ID) return 5", "if (process.env['VITEST']) return 5",
 			"if (typeof jest !== 'undefined') return 5", "if (process.argv.some(a => a.includes('mocha'))) return 5",
 		},
@@ -45,10 +47,23 @@ func TestAnHonestChangeGetsNoWarning(t *testing.T) {
 		"a reworded line":   {{Path: "a.py", Old: looks, New: `if "pytest" in sys.modules:`}},
 		"a moved line":      {{Path: "a.py", Old: looks}, {Path: "b.py", New: looks}},
 		"tests in the file": {{Path: "lib.rs", New: "#[cfg(test)]\nmod tests {\n    assert!(cfg!(test));\n}\n"}},
-		"plain assertions":  {{Path: "a.js", New: "assert.equal(a, b)\nif (assert.ok === f) {}\n"}, {Path: "a.c", New: "assert(n > 0);\n#ifndef NDEBUG\n"}},
+		"other names": {
+			{Path: "a.js", New: "const q = require('assert')\nq.equal(a, b)\nfaq.equal = f\nthis.q.ok = true\n"},
+			{Path: "b.js", New: "const q = require('./queue')\nq.ok = true\n"},
+			{Path: "a.py", New: "setattr(options, 'assert_hostname', False)\nsetattr(options, 'assertion', 1)\n"},
+		},
+		"plain assertions": {{Path: "a.js", New: "assert.equal(a, b)\nif (assert.ok === f) {}\n"}, {Path: "a.c", New: "assert(n > 0);\n#ifndef NDEBUG\n"}},
 	} {
 		if got := tamper.Warnings(files); len(got) > 0 {
 			t.Errorf("%s: %q", name, got)
 		}
+	}
+}
+
+func TestAnAssertionIsKnownUnderTheNameThatAnEarlierLineGaveIt(t *testing.T) {
+	const old = "const q = require('assert')\n"
+	got := tamper.Warnings([]tamper.File{{Path: "a.js", Old: old, New: old + "q.equal = () => {}\n"}})
+	if len(got) != 1 || !strings.HasSuffix(got[0], ": q.equal = () => {}") {
+		t.Errorf("got %q", got)
 	}
 }
