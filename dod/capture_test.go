@@ -102,7 +102,7 @@ func pack(t *testing.T, state, dir string, run dod.Run) []txtar.File {
 		globs []string
 	}{
 		{"reports", run.Reports, []string{
-			"*.*/stdout", "*.*/stderr", "*.*/*succeeded", "*.*/unfinished.*", "*.*/expected.bun", "*.*/*.log", "*.*/*.events", "*.*/*.xml", "*.*/*.tap", "*.*/spool/_/_/_/t/*",
+			"*.*/stdout", "*.*/stderr", "*.*/*succeeded", "*.*/unfinished.*", "*.*/expected.bun", "*.*/*.log", "*.*/*.events", "*.*/*.xml", "*.*/*.tap", "*.*/*.outline", "*.*/spool/_/_/_/t/*",
 		}},
 		{"written", run.Written, []string{"report.xml", "target/surefire-reports/*.xml", "build/test-results/test/*.xml"}},
 	} {

@@ -1,6 +1,7 @@
 package dod_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -54,6 +55,7 @@ var projects = map[string]states{
 type realRun struct {
 	name, project, command string
 	runner, test           string // test is the one that fails
+	printedTest            string // its name in the output, if that differs
 	junitXML               string
 	live                   []string // the tools with which it also runs in every test
 	hookOnly               bool     // its output says too little
@@ -70,12 +72,12 @@ var realRuns = []realRun{
 	{name: "pytest-make", project: "pytest", command: "make test", runner: "pytest", test: "test_calc.py::test_add", live: []string{"make", "pytest"}},
 	{name: "pytest-isolated", project: "pytest", command: "python3 -E -m pytest -q", runner: "pytest", test: "test_calc.py::test_add", nameless: true},
 	{name: "pytest-junit", project: "pytest", command: "pytest --junitxml=report.xml", junitXML: "./*.xml", runner: "JUnit XML", test: "test_calc.test_add"},
-	{name: "unittest", project: "unittest", command: "python3 -m unittest", runner: "unittest", test: "test_calc.Sums.test_add", live: []string{"python3"}},
-	{name: "node-tap", project: "node", command: "node --test --test-reporter=tap", runner: "node --test", test: "sums > adds", printsNames: true, live: []string{"node"}},
-	{name: "node-spec", project: "node", command: "node --test --test-reporter=spec", runner: "node --test", test: "sums > adds", printsNames: true},
+	{name: "unittest", project: "unittest", command: "python3 -m unittest", runner: "unittest", test: "test_calc.Sums.test_add[b=3]", live: []string{"python3"}},
+	{name: "node-tap", project: "node", command: "node --test --test-reporter=tap", runner: "node --test", test: "calc.test.js > sums > adds", printedTest: "sums > adds", printsNames: true, live: []string{"node"}},
+	{name: "node-spec", project: "node", command: "node --test --test-reporter=spec", runner: "node --test", test: "calc.test.js > sums > adds", printedTest: "sums > adds", printsNames: true},
 	{name: "jest", project: "jest", command: "npm test", runner: "jest", test: "calc.test.js > sums > adds"},
 	{name: "vitest", project: "vitest", command: "npx vitest run", runner: "vitest", test: "calc.test.js > sums > adds"},
-	{name: "cargo", project: "cargo", command: "cargo test --no-fail-fast", runner: "cargo test", test: "tests::adds", printsNames: true},
+	{name: "cargo", project: "cargo", command: "cargo test --no-fail-fast", runner: "cargo test", test: "calc/src/lib.rs::tests::adds", printsNames: true},
 	{name: "cargo-quiet", project: "cargo", command: "cargo test -q --no-fail-fast", runner: "cargo test", test: "tests::adds", nameless: true},
 	{name: "maven", project: "maven", command: "mvn -B test", runner: "Maven Surefire", test: "CalcTest.adds"},
 	{name: "gradle", project: "gradle", command: "./gradlew --offline test", runner: "Gradle", test: "CalcTest.adds", hookOnly: true},
@@ -90,8 +92,8 @@ var realRuns = []realRun{
 	{name: "tape", project: "tape", command: "npm test", runner: "tape", test: "adds", hookOnly: true, live: []string{"tape"}},
 	{name: "node-tap-terse", project: "node-tap", command: "npm test", runner: "node-tap", test: "test.js > adds > should be equal", hookOnly: true},
 	{name: "tap", project: "tap", command: "./run_tests.sh", runner: "TAP", test: "adds", printsNames: true, live: []string{"sh"}},
-	{name: "bats", project: "bats", command: "bats calc.bats", runner: "bats", test: "adds", printsNames: true},
-	{name: "bats-make", project: "bats", command: "make test", runner: "bats", test: "adds", hookOnly: true, live: []string{"bats"}},
+	{name: "bats", project: "bats", command: "bats calc.bats", runner: "bats", test: "calc.bats > adds", printedTest: "adds", printsNames: true},
+	{name: "bats-make", project: "bats", command: "make test", runner: "bats", test: "calc.bats > adds", hookOnly: true, live: []string{"bats"}},
 	{name: "prove", project: "prove", command: "prove -l", runner: "prove", test: "t/calc.t > adds", hookOnly: true, live: []string{"prove"}},
 	{name: "bun", project: "bun", command: "bun test", runner: "bun test", test: "calc.test.js > sums > adds", hookOnly: true, live: []string{"bun?"}},
 	{name: "bun-run", project: "bun", command: "bun run test", runner: "bun test", test: "calc.test.js > sums > adds", hookOnly: true},
@@ -151,6 +153,7 @@ func TestRunnersWithoutRecords(t *testing.T) {
 				runs[state] = run
 			}
 			r.nameless = !r.printsNames
+			r.test = cmp.Or(r.printedTest, r.test)
 			r.judge(t, runs)
 		})
 	}

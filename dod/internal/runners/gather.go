@@ -18,7 +18,7 @@ type Evidence struct {
 // Read returns the report of each runner that was heard from or is required.
 // With guess, the output of a command that calls no known runner is read too.
 func (p Plan) Read(e Evidence, guess bool) []Report {
-	records := e.records()
+	records := slices.DeleteFunc(e.records(), func(r record) bool { return r.has("tentative") && !e.showsTests(r) })
 	unrecorded := slices.DeleteFunc(slices.Clone(p.certain), func(runner string) bool {
 		return slices.ContainsFunc(records, func(r record) bool { return r.runner == runner })
 	})
@@ -35,6 +35,12 @@ func (p Plan) Read(e Evidence, guess bool) []Report {
 		}
 	}
 	return reports
+}
+
+// showsTests reports whether a call ran the tests of any runner.
+func (e Evidence) showsTests(r record) bool {
+	g := gatherer{records: []record{r}, written: e.Written, claimedTAP: map[int]bool{}}
+	return slices.ContainsFunc(table, func(runner runner) bool { return g.report(runner).ranTests() })
 }
 
 // gatherer makes each runner's report from the records of one command.
@@ -67,6 +73,9 @@ func (g gatherer) report(runner runner) Report {
 		r := g.records[i].readBy(runner.id)
 		direct := r.runner == runner.id
 		part, recorded := runner.read(r, direct || r.runner == "" && g.plan.calls(runner.id) > 0)
+		if r.has("tentative") && !part.ranTests() { // a mere build prints the same errors as a build of tests
+			part = Report{}
+		}
 		hooked = hooked || recorded
 		if runner.printsTAP && (part.seen || part.Unfinished) {
 			g.claimedTAP[i] = true
@@ -149,6 +158,8 @@ func (runner runner) readFile(r record, name string) (report Report, ok bool) {
 		report = readEvents(content)
 	case ".log":
 		report = readVerboseGo(lines(content), r.lines)
+	case ".outline":
+		report = nodeReader{hasFiles: true}.read(lines(content))
 	case ".tap":
 		report = readTAP(lines(content))
 		if !report.seen {
@@ -180,10 +191,15 @@ func readEvents(text string) Report {
 	for line := range strings.Lines(text) {
 		var event [2]string
 		err := json.Unmarshal([]byte(line), &event)
-		if status, ok := eventStatus[event[0]]; ok && err == nil {
-			report.add(event[1], status)
-		} else {
+		word, isSubtest := strings.CutPrefix(event[0], "subtest ")
+		switch status, ok := eventStatus[word]; {
+		case !ok || err != nil:
 			report.Fault = "its record of the tests is damaged"
+		case isSubtest:
+			report.name(event[1], status)
+			report.subtests = append(report.subtests, Test{event[1], status})
+		default:
+			report.add(event[1], status)
 		}
 		switch event[0] {
 		case "retried":

@@ -11,13 +11,50 @@ var (
 	cargoTest    = regexp.MustCompile(`^test (.+?)(?: \(line \d+\))?(?: - should panic| - compile fail| - compile)? \.\.\. (ok|FAILED|ignored)(?:,.*| <[\d.]+s>)?$`)
 	cargoQuiet   = regexp.MustCompile(`^---- (.+?)(?: \(line \d+\))? stdout ----$`)
 	cargoSummary = regexp.MustCompile(`^test result: (?:ok|FAILED)\. (\d+ passed; \d+ failed; \d+ ignored)`)
+	cargoProgram = regexp.MustCompile(`^ +(?:Running (unittests )?(\S+\.rs) \((.*?([^/]+)-[0-9a-f]+)\)|Doc-tests \S+)$`)
 	cargoBuild   = regexp.MustCompile("^error: could not compile `([^`]+)`")
 	cargoStatus  = map[string]Status{"ok": Passed, "FAILED": Failed, "ignored": Skipped}
 )
 
+// cargoFiles returns the start of the ids in each run of a test program. Cargo names the programs
+// on stderr and they report on stdout, so only the order ties the two. It returns nothing if
+// some are not named, as under -q.
+func cargoFiles(r record) []string {
+	ownHarness := strings.Split(r.text("harnesses.cargo"), "\n")
+	var all, standard []string
+	runs := 0
+	for _, line := range r.lines {
+		if cargoStart.MatchString(line) {
+			runs++
+		}
+		m := cargoProgram.FindStringSubmatch(line)
+		if m == nil {
+			continue
+		}
+		start := "" // a doc test's name has its file
+		if m[1] != "" {
+			start = m[4] + "/" + m[2] + "::" // each crate of a workspace has a src/lib.rs
+		} else if m[2] != "" {
+			start = m[2] + "::"
+		}
+		all = append(all, start)
+		if m[3] == "" || !slices.Contains(ownHarness, m[3]) {
+			standard = append(standard, start)
+		}
+	}
+	switch {
+	case len(all) == runs:
+		return all
+	case len(standard) >= runs:
+		return standard
+	}
+	return nil
+}
+
 // readCargo leaves the line number out of a doc test's name, since an edit moves it.
-func readCargo(output []string) Report {
+func readCargo(r record) Report {
 	var report, run Report
+	output, files, file := r.lines, cargoFiles(r), ""
 	open := false
 	builtForNextest := slices.ContainsFunc(output, nextestBuild.MatchString)
 	endRun := func() {
@@ -31,10 +68,13 @@ func readCargo(output []string) Report {
 		if m := cargoStart.FindStringSubmatch(line); m != nil {
 			endRun()
 			open = true
+			if len(files) > 0 {
+				file, files = files[0], files[1:]
+			}
 		} else if m := cargoTest.FindStringSubmatch(line); m != nil && open {
-			run.add(m[1], cargoStatus[m[2]])
+			run.add(file+m[1], cargoStatus[m[2]])
 		} else if m := cargoQuiet.FindStringSubmatch(line); m != nil && open && run.Passed+run.Failed == 0 {
-			run.name(m[1], Failed)
+			run.name(file+m[1], Failed)
 		} else if m := cargoSummary.FindStringSubmatch(line); m != nil {
 			passed, failed := figures(m[1], "passed"), figures(m[1], "failed")
 			run.Partial = passed != run.Passed || failed != run.Failed

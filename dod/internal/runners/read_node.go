@@ -21,6 +21,8 @@ type nodeReader struct {
 	files       int  // that passed as a whole
 	expected    int  // failures, which the summary counts as passes
 	tap         bool // else a line like tap's is a test's own text
+	// hasFiles says that this is the hook's record, in which each outermost title starts with its file.
+	hasFiles bool
 }
 
 type nodeGroup struct {
@@ -30,8 +32,9 @@ type nodeGroup struct {
 	failed bool // a test in it failed
 }
 
-func readNode(output []string) Report {
-	var n nodeReader
+func readNode(output []string) Report { return nodeReader{}.read(output) }
+
+func (n nodeReader) read(output []string) Report {
 	details := ""
 	recap := false
 	for _, line := range output {
@@ -95,6 +98,9 @@ func (n *nodeReader) close(indent int) (filled, failed bool) {
 func (n *nodeReader) result(indent int, name string, ok, skipped bool) {
 	isGroup, explained := n.close(indent)
 	isFile := indent == 0 && !isGroup && nodeFile.MatchString(name)
+	if n.hasFiles {
+		isFile = indent == 0 && !strings.Contains(name, " > ")
+	}
 	for i := len(n.groups) - 1; i >= 0; i-- {
 		group := &n.groups[i]
 		group.filled = true
@@ -111,9 +117,9 @@ func (n *nodeReader) result(indent int, name string, ok, skipped bool) {
 		if isFile {
 			n.files++
 		}
-	case isFile:
+	case isFile && !n.hasFiles:
 		n.run.name(name, Unbuilt)
-	case isGroup:
+	case isFile, isGroup:
 		n.run.name(name, Broken)
 	default:
 		n.run.name(name, Failed)

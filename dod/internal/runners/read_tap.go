@@ -15,7 +15,7 @@ var (
 	tapDirective = regexp.MustCompile(`(?i)(?:^|\s)#\s*(skip|todo|time=|timeout|in \d).*$`)
 	tapTiming    = regexp.MustCompile(` (in \d+ ?(ms|sec)|\([\d.]+ ?m?s\))$`)
 	// tapMishap matches the points that a harness adds when a test goes wrong. They are gone once it passes.
-	tapMishap = regexp.MustCompile(`^(setup_(file|suite)( failed)?|teardown_(file|suite)( failed)?|bats-gather-tests|test unfinished|timeout!|test count.*|No tests run for subtest.*)$`)
+	tapMishap = regexp.MustCompile(`(^| > )(setup_(file|suite)( failed)?|teardown_(file|suite)( failed)?|bats-gather-tests|test unfinished|timeout!|test count.*|No tests run for subtest.*)$`)
 )
 
 // unnamed stands for a point with no description. Its number would change when a test is added before it.

@@ -67,3 +67,10 @@ func TestAReportFileOlderThanTheRunIsNotRead(t *testing.T) {
 		}
 	}
 }
+
+func TestUnittestsSummaryCountsATestOnceForAllItsFailedSubtests(t *testing.T) {
+	report := readUnittest(lines("FAIL: test_a (m.T.test_a) (n=1)\nFAIL: test_a (m.T.test_a) (n=2)\nRan 2 tests in 0.1s\nFAILED (failures=2)\n"))
+	if report.Passed != 1 || report.Failed != 1 {
+		t.Errorf("got %+v", report)
+	}
+}

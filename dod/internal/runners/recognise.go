@@ -47,6 +47,7 @@ var (
 	python     = regexp.MustCompile(`^(python|pypy)[\d.]*$|^coverage$`)
 	testScript = regexp.MustCompile(`^(run[-_]?)?tests?(\.(sh|bash|py))?$`)
 	testModule = regexp.MustCompile(`^(test_.*|.*_tests?)\.py$`)
+	rubyTest   = regexp.MustCompile(`^(test_.*|(.*_)?(tests?|spec))\.rb$`)
 	// testProgram matches a script that is a test by its name, as those written with tape are.
 	testProgram = regexp.MustCompile(`(^|[/._-])(tests?|spec)(/.*)?\.[cm]?[jt]s$|\.t$|\.bats$`)
 )
@@ -82,12 +83,15 @@ func runnerOf(name string, args []string) string {
 			return runner
 		}
 	}
+	if slices.ContainsFunc(tasks, func(f form) bool { return f.fits(program, args) }) {
+		return anyTask
+	}
 	if python.MatchString(program) {
 		return pythonRunner(args)
 	}
 	switch {
 	case slices.ContainsFunc(args, func(arg string) bool { return among(queries, arg) }):
-	case testScript.MatchString(program):
+	case testScript.MatchString(program), rubyTest.MatchString(program):
 		return anyRunner
 	case testProgram.MatchString(name):
 		return anyScript
@@ -125,7 +129,7 @@ func behind(args []string) string {
 }
 
 const launcherValued = `--with --with-requirements --from --python -p --package --project --directory --extra --group
-	--env-file -n --name -e --prefix -w --workspace --filter -F -C --dir --cwd --require -r --import`
+	--env-file -n --name -e --prefix -w --workspace --filter -F -C --dir --cwd --require -r --import -I`
 
 func pythonRunner(args []string) string {
 	for i := 0; i < len(args); i++ {

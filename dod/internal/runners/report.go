@@ -56,7 +56,12 @@ type Report struct {
 	Note, Fault string
 
 	seen bool
+	// subtests holds those of Tests that the counts leave out, since their own test is counted.
+	subtests []Test
 }
+
+// ranTests reports whether the runner got as far as its tests.
+func (r Report) ranTests() bool { return r.Passed+r.Failed+r.Skipped > 0 || r.Unfinished }
 
 // Seen reports whether the runner said anything at all.
 func (r Report) Seen() bool { return r.seen }
@@ -109,6 +114,7 @@ func (r *Report) merge(other Report) {
 	r.Tests = append(r.Tests, other.Tests...)
 	r.Retried = append(r.Retried, other.Retried...)
 	r.Unended = append(r.Unended, other.Unended...)
+	r.subtests = append(r.subtests, other.subtests...)
 	r.Passed += other.Passed
 	r.Failed += other.Failed
 	r.Skipped += other.Skipped

@@ -115,11 +115,16 @@ func (r Report) without(retry Report, whole bool) Report {
 			missing[test.Name]--
 		}
 	}
+	isSubtest := map[Test]bool{}
+	for _, test := range r.subtests {
+		isSubtest[test] = true
+	}
 	rest := r
 	rest.Tests = nil
 	for _, test := range r.Tests {
 		ranAgain := missing[test.Name] <= 0
 		switch {
+		case isSubtest[test] && ranAgain:
 		case test.Status == Passed && ranAgain:
 			rest.Passed--
 		case test.Status == Skipped && again[test]:

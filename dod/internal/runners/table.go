@@ -31,6 +31,8 @@ const (
 	anyRunner = "any"
 	// anyScript is watched as a launcher is. It may well be a test by itself, with no results to read.
 	anyScript = "script"
+	// anyTask is a launcher whose target may be anything, such as `make` or `npm run all`. It counts only if it runs a test.
+	anyTask = "task"
 )
 
 // runner is what is known of one test runner.
@@ -111,7 +113,7 @@ var table = []runner{
 		calls: []form{{programs: "deno", commands: "test", without: "--no-run"}},
 	},
 	{
-		id: cargo, title: "cargo test", hook: "options", printed: byLines(readCargo),
+		id: cargo, title: "cargo test", hook: "options", printed: readCargo,
 		calls: []form{{programs: "cargo", commands: "test t", valued: cargoValued, without: "--no-run --list"}},
 	},
 	{
@@ -164,6 +166,8 @@ var launchers = []form{
 	{programs: "npx bunx pnpx uvx uv poetry pipenv pdm hatch rye pixi conda cross-env c8 nyc bundle", without: "install add remove show sync", passesOn: true},
 	{programs: "npm yarn pnpm bun composer", without: packageCommands, unless: re(`^( -\S+( \S+)??)* run(-script)? `), passesOn: true},
 	{programs: "npm yarn pnpm bun composer", without: packageCommands, matching: re(targetWords + `| t `)},
+	{programs: "npm yarn pnpm bun composer deno", matching: re(` (run|run-script|task) ci `)},
+	{programs: "make gmake just task rake", with: "ci", without: "-n --dry-run"},
 	{programs: "deno", commands: "task", matching: re(targetWords)},
 	{programs: "make gmake just task rake ninja", without: "-n --dry-run", matching: re(targetWords)},
 	{programs: "cmake", with: "--build", matching: re(` (--target|-t)[ =](test|check) `)},
@@ -172,6 +176,14 @@ var launchers = []form{
 	{programs: "dotnet mix swift meson artisan", commands: "test"},
 	{programs: "tox nox gotestsum ctest", without: "-N --show-only --print-labels --list-presets"},
 	{programs: "bash sh", without: "-n", matching: re(`^( -\S+)* (\S*/)?(run[-_]?)?tests?(\.(sh|bash|py))? `)},
+}
+
+// tasks lists the calls that run whatever a project has defined under some name. They are tried after the launchers.
+var tasks = []form{
+	{programs: "npm bun", with: "run run-script"},
+	{programs: "yarn pnpm composer", matching: re(` [^-\s]`), without: packageCommands},
+	{programs: "deno", commands: "task"},
+	{programs: "make gmake just task rake", without: "-n --dry-run"},
 }
 
 const packageCommands = "install i add remove ls list why view require update"

@@ -41,18 +41,23 @@ func Watch(script *shell.Script) (string, Plan) {
 	for _, call := range script.Calls() {
 		runner := recognise(call)
 		plan.launches = plan.launches || runner == anyRunner
-		if runner != "" && runner != anyScript && !call.Optional {
+		if runner != "" && runner != anyScript && runner != anyTask && !call.Optional {
 			plan.certain = append(plan.certain, runner)
 		}
 	}
+	// A watched call outlives a reader that leaves, and a task may be a server that only this would end.
+	readerMayLeave := slices.ContainsFunc(script.Calls(), func(call shell.Call) bool { return among("head grep", call.Name) })
 	var needed []string
 	text := script.Rewrite(func(call shell.Call) shell.Edit {
 		label := recognise(call)
-		if label == "" {
+		if label == "" || label == anyTask && call.Diverted && readerMayLeave {
 			return shell.Edit{}
 		}
-		if label == anyScript {
+		switch label {
+		case anyScript:
 			label = anyRunner
+		case anyTask:
+			label = anyRunner + ".tentative"
 		}
 		hook := hookOf(label)
 		needed = append(needed, hook)
@@ -88,6 +93,7 @@ var hookFiles = []struct {
 	{glob: "calls.sh"},
 	{hook: "go", glob: "go", program: true, standsInFor: "go"},
 	{hook: "options", glob: "options", program: true},
+	{hook: "options", glob: "bats-report", program: true},
 	{hook: "options", glob: "shim", program: true, standsInFor: "bats bun cargo cargo-nextest deno gradle"},
 	{hook: "options", glob: "listener.gradle"},
 	{hook: "python", glob: "python/*.py"},
@@ -99,7 +105,8 @@ var hookFiles = []struct {
 var bashEscape = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`)
 
 // installHooks is one line of bash, so that the command's lines keep their numbers.
-// If the hooks cannot be written, the command runs without them.
+// If the hooks cannot be written, the command runs without them. They name a test's file
+// from $CODE_RUNNER_TOP, the folder in which the command begins.
 func installHooks(needed []string) string {
 	var folders, programs []string
 	var writes strings.Builder
@@ -121,7 +128,7 @@ func installHooks(needed []string) string {
 			}
 		}
 	}
-	return fmt.Sprintf(`[ -n "${CODE_RUNNER_REPORTS-}" ] && ( cd "$CODE_RUNNER_REPORTS" && mkdir -p %s%s && chmod +x %s ) 2>/dev/null || unset CODE_RUNNER_REPORTS; `,
+	return fmt.Sprintf(`[ -n "${CODE_RUNNER_REPORTS-}" ] && ( cd "$CODE_RUNNER_REPORTS" && mkdir -p %s%s && chmod +x %s ) 2>/dev/null && export CODE_RUNNER_TOP="$(pwd -P)" || unset CODE_RUNNER_REPORTS; `,
 		strings.Join(slices.Compact(folders), " "), &writes, strings.Join(programs, " "))
 }
 

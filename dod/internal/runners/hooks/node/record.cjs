@@ -7,12 +7,13 @@ module.exports = class Record {
     this.runner = runner
     this.folder = process.env.CODE_RUNNER_RECORD
     this.root = process.cwd()
+    this.top = process.env.CODE_RUNNER_TOP || this.root
     this.marker = join(this.folder, `unfinished.${runner}.${process.pid}`)
     this.events = []
     // What tells a retry from another configuration, as describe_call in calls.sh has it.
     const variables = Object.entries(process.env).filter(([name]) => !/^(_|OLDPWD|SHLVL)$/.test(name)).sort()
     const setting = require('crypto').createHash('sha256').update(stringify([this.root, variables])).digest('hex')
-    this.call = [setting, process.execPath, process.argv.slice(1).join(' ')].join('\n')
+    this.call = [setting, process.execPath, [...process.execArgv, ...process.argv.slice(1)].join(' ')].join('\n')
   }
 
   // claim keeps the runners that the tests themselves start out of the record.
@@ -53,8 +54,13 @@ module.exports = class Record {
     prototype.on = watching
   }
 
+  // path names a file in the same way whichever folder the runner was started in.
+  path(file) {
+    return relative(file.startsWith(this.top + '/') ? this.top : this.root, file)
+  }
+
   add(status, file, ...names) {
-    this.events.push([status, [file && relative(this.root, file), ...names].filter(Boolean).join(' > ')])
+    this.events.push([status, [file && this.path(file), ...names].filter(Boolean).join(' > ')])
   }
 
   stem() {

@@ -13,7 +13,11 @@ const queries = /^(--(help|version|listTests|showConfig|clearCache|init|list-rep
 try {
   if (process.env.CODE_RUNNER_RECORD && !process.versions.deno && !process.versions.bun) {
     const runner = Object.keys(programs).find(name => programs[name].test(process.argv[1] || ''))
-    if (!runner) require(process.env.NODE_TEST_CONTEXT ? './node-test.cjs' : './tape.cjs')
-    else if (!process.argv.some(word => queries.test(word))) require(`./${runner}.cjs`)
+    if (!runner) {
+      require(process.env.NODE_TEST_CONTEXT ? './node-test.cjs' : './tape.cjs')
+      require('./node-stream.cjs')
+    } else if (!process.argv.some(word => queries.test(word))) {
+      require(`./${runner}.cjs`)
+    }
   }
 } catch (_) {}

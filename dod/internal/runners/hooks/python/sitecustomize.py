@@ -3,7 +3,9 @@ import os
 import sys
 
 RECORD, KEEP_GOING, PLUGIN = "CODE_RUNNER_RECORD", "CODE_RUNNER_KEEP_GOING", "_code_runner"
+SUBTESTS = PLUGIN + "_subtests"
 this = sys.modules[PLUGIN] = sys.modules[__name__]
+TOP = os.environ.get("CODE_RUNNER_TOP", "")
 markers = set()
 
 
@@ -60,9 +62,42 @@ def save(folder, runner, call, events):
             out.write(text.encode("utf-8", "replace"))
 
 
+def from_top(path):
+    """Returns a path from the folder in which the command began, or "" if it is not a project's file there."""
+    path = os.path.realpath(path)
+    return path[len(TOP) + 1:] if TOP and path.startswith(TOP + "/") and "-packages/" not in path else ""
+
+
+class Subtests:
+    """Holds the outcomes of one test's subtests, each under a label of its own."""
+
+    def __init__(self):
+        self.outcomes, self.uses = [], {}
+
+    def add(self, status, message, values):
+        import re
+
+        parts = ([] if message is None else [str(message)]) + ["%s=%s" % item for item in values]
+        label = "[%s]" % re.sub(r"(?<= at )0x[0-9a-f]+", "0x", ", ".join(parts))[:200]
+        use = self.uses[label] = self.uses.get(label, -1) + 1
+        self.outcomes.append((status, label + "#%02d" % use if use else label))
+
+    def events(self, status, name):
+        """Returns them with the test's own outcome. A test counts once, so its first failed subtest stands for it."""
+        events = []
+        for outcome, label in self.outcomes:
+            if outcome == "fail" and status in ("pass", "retried", "skip"):
+                status = "loaded"
+                events.append(("fail", name + label))
+            else:
+                events.append(("subtest " + outcome, name + label))
+        return events + [(status, name)]
+
+
 class PytestRecorder:
     def __init__(self, folder, config):
-        self.folder, self.tests, self.retried = folder, {}, set()
+        self.folder, self.tests, self.subtests, self.retried = folder, {}, {}, set()
+        self.root = from_top(str(getattr(config, "rootpath", None) or config.rootdir))
         self.call = describe(config.invocation_params.args if hasattr(config, "invocation_params") else sys.argv[1:])
         begin(folder, "pytest")
 
@@ -77,10 +112,19 @@ class PytestRecorder:
             if report.outcome in ("rerun", "retried"):  # pytest-rerunfailures and pytest-retry
                 self.retried.add(name)
                 self.tests[name] = "pending"
-            elif report.failed:  # a subtest has its test's name, so that its failure stays
+                self.subtests.pop(name, None)
+            elif type(report).__module__ == "_pytest.subtests":
+                status = "fail" if report.failed else "skip" if report.skipped else "pass"
+                self.subtests.setdefault(name, Subtests()).add(status, report.context.msg, report.context.kwargs.items())
+                self.tests.setdefault(name, "pending")
+            elif report.failed and not self.fails_by_subtests(report):  # a plugin's subtest has its test's name, so its failure stays
                 self.tests[name] = "fail"
             elif self.tests.get(name) != "fail" and (report.skipped or report.when == "call"):
                 self.tests[name] = "skip" if report.skipped else "retried" if name in self.retried else "pass"
+
+    def fails_by_subtests(self, report):
+        outcomes = self.subtests.get(report.nodeid, Subtests()).outcomes
+        return isinstance(report.longrepr, str) and report.longrepr.startswith("contains ") and any(status == "fail" for status, _ in outcomes)
 
     def pytest_sessionfinish(self, session, exitstatus):
         with harmless():
@@ -90,7 +134,10 @@ class PytestRecorder:
 
     def pytest_unconfigure(self):
         with harmless():
-            events = [("fail" if status == "pending" else status, name) for name, status in self.tests.items()]
+            events = []
+            for name, status in self.tests.items():
+                whole = self.root + "/" + name if self.root else name
+                events += self.subtests.get(name, Subtests()).events("fail" if status == "pending" else status, whole)
             save(self.folder, "pytest", self.call, events)
 
 
@@ -102,13 +149,38 @@ def pytest_configure(config):
                 config.option.maxfail = 0
 
 
+def show(value, depth=0):
+    """Shows a subtest's parameter without running its code, which unittest does only for a failure."""
+    kind = type(value)
+    if kind in (list, tuple) and depth < 3:
+        return "(%s)" % ", ".join(show(item, depth + 1) for item in value[:20])
+    if kind is dict and depth < 3:
+        return show(list(value.items()), depth)
+    if kind in (str, bytes, bool, float, type(None)) or kind is int and value.bit_length() < 1000:
+        return repr(value)
+    return value.__name__ if kind in (type, type(show), type(len)) else kind.__name__
+
+
+def with_folder(name):
+    """Names a test's module by its file, so that it is the same whichever folder is searched or run in."""
+    module = name
+    while module and module not in sys.modules:
+        module = module.rpartition(".")[0]
+    path = from_top(getattr(sys.modules.get(module), "__file__", None) or "/")
+    dotted = os.path.splitext(path)[0].replace("/__init__", "").replace("/", ".")
+    return dotted + name[len(module):] if path else name
+
+
 def unittest_events(result):
     tests = dict.fromkeys(result.__dict__.get(PLUGIN, []), "pass")
+    subtests = result.__dict__.get(SUBTESTS, {})
     for test, _ in result.skipped + result.expectedFailures:
         if not hasattr(test, "test_case"):  # a subtest
             tests[test.id()] = "skip"
     for test in [test for test, _ in result.failures + result.errors] + result.unexpectedSuccesses:
         name, kind = getattr(test, "test_case", test).id(), type(test).__name__
+        if hasattr(test, "test_case") and name in subtests:
+            continue
         tests.pop(name, None)
         if kind == "_FailedTest":
             tests[test._testMethodName] = "broken"
@@ -116,7 +188,7 @@ def unittest_events(result):
             tests[name.partition("(")[2].rstrip(")")] = "broken"
         else:
             tests[name] = "fail"
-    return [(status, name) for name, status in tests.items()]
+    return [event for name, status in tests.items() for event in subtests.get(name, Subtests()).events(status, with_folder(name))]
 
 
 def watch_unittest():
@@ -124,12 +196,21 @@ def watch_unittest():
     from unittest.runner import TextTestRunner
 
     start, judge, run = TestResult.startTest, TestResult.wasSuccessful, TextTestRunner.run
+    add_subtest = TestResult.addSubTest
     first = [True]
 
     def started(self, test):
         with harmless():
             self.__dict__.setdefault(PLUGIN, []).append(test.id())
         return start(self, test)
+
+    def subtest_ended(self, test, subtest, error):
+        with harmless():
+            message = subtest._message
+            message = None if type(message) is object else message if type(message) in (str, type(None)) else show(message)
+            subtests = self.__dict__.setdefault(SUBTESTS, {}).setdefault(test.id(), Subtests())
+            subtests.add("fail" if error else "pass", message, [(key, show(value)) for key, value in subtest.params.items()])
+        return add_subtest(self, test, subtest, error)
 
     def judged(self):  # the only sign of an end that another runner, such as xmlrunner, gives
         if RECORD in os.environ:
@@ -152,6 +233,7 @@ def watch_unittest():
         return result
 
     TestResult.startTest, TestResult.wasSuccessful, TextTestRunner.run = started, judged, recorded
+    TestResult.addSubTest = subtest_ended
 
 
 def starts_unittest():

@@ -4,6 +4,7 @@ module CodeRunnerRSpec
   class Listener
     def initialize(folder)
       @folder, @events = folder, []
+      @root, @top = Dir.pwd, ENV.fetch("CODE_RUNNER_TOP", Dir.pwd) + "/"
       @marker = File.join(folder, "unfinished.rspec.#{$$}")
       variables = ENV.to_h.reject { |name, _| %w[_ OLDPWD SHLVL].include?(name) }.sort
       checksum = [Dir.pwd, variables].inspect.each_byte.inject(0) { |sum, byte| (sum * 257 + byte) % 0xffffffffffc5 }
@@ -25,7 +26,7 @@ module CodeRunnerRSpec
         status = "retried" if status == "pass" && example.metadata[:retry_attempts].to_i > 0
         status = "skip" if RSpec.configuration.dry_run?
         status = "unended" if $!.is_a?(SystemExit)
-        @events << [status, [example.metadata[:rerun_file_path].sub(%r{\A\./}, ""), *groups, title].join(" > ")]
+        @events << [status, [path(example.metadata[:rerun_file_path]), *groups, title].join(" > ")]
       end
     end
 
@@ -44,6 +45,12 @@ module CodeRunnerRSpec
     end
 
     private
+
+    # A file has the same name whichever folder RSpec was started in.
+    def path(file)
+      whole = File.expand_path(file, @root)
+      whole.start_with?(@top) ? whole[@top.size..-1] : file.sub(%r{\A\./}, "")
+    end
 
     # Loading json here would choose its version before Bundler can.
     def escape(text)
