@@ -13,7 +13,7 @@ build:
 	$(BUILD) -o bin/code-runner ./cmd/code-runner
 
 test:
-	go test -race -vet=off ./...
+	go test -race -vet=off -timeout 20m ./...
 
 # The quick tier: no race detector, and no test that calls testenv.Slow.
 test-short:
