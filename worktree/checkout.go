@@ -29,7 +29,7 @@ func reshapes(changes []git.Change) (projects bool, err error) {
 		if name == ".gitattributes" || name == ".gitmodules" || isSubmodule(change) {
 			return false, errStartAfresh
 		}
-		projects = projects || isManifest(name) && change.Old.Exists() != change.New.Exists()
+		projects = projects || marksProject(name) && change.Old.Exists() != change.New.Exists()
 	}
 	return projects, nil
 }

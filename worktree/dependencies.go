@@ -18,8 +18,8 @@ var (
 	// dependencyNames are the ignored folders of a source that commands see unasked.
 	dependencyNames = []string{"node_modules", ".venv", "venv", "vendor"}
 
-	// manifests mark the folders in which to look for them.
-	manifests = []string{"package.json", "pyproject.toml", "setup.py", "requirements.txt", "go.mod", "Gemfile", "composer.json"}
+	// projectMarks are the files beside which to look for them.
+	projectMarks = []string{"package.json", "pyproject.toml", "setup.py", "requirements.txt", "Pipfile", "go.mod", "Gemfile", "composer.json"}
 )
 
 // dependency is an ignored folder of the source that a task borrows. It needs a
@@ -89,11 +89,11 @@ func (d dependency) lendsCopy(site, file string, original node) bool {
 	return false
 }
 
-func isManifest(name string) bool { return slices.Contains(manifests, name) }
+func marksProject(name string) bool { return slices.Contains(projectMarks, name) }
 
 func findProjects(ctx context.Context, tree git.Repo) ([]string, error) {
 	args := []string{"ls-files", "-z", "--"}
-	for _, name := range manifests {
+	for _, name := range projectMarks {
 		args = append(args, "*/"+name)
 	}
 	out, err := tree.Feed(ctx, nil, args...)

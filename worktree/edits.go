@@ -183,7 +183,7 @@ func (t *Task) erase(path string) error {
 		if err := os.RemoveAll(host); err != nil {
 			return err
 		}
-		if err := makeWhiteout(host, t.isolated()); err != nil {
+		if err := makeWhiteout(host, t.Isolated()); err != nil {
 			return err
 		}
 		path = parent(path)

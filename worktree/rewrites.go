@@ -70,7 +70,7 @@ func (t *Task) setAsideTracked(i *Installation) error {
 		if n := after.at(file); n.isFile() {
 			err = move(n.from[0], aside)
 		} else {
-			err = makeWhiteout(aside, t.isolated())
+			err = makeWhiteout(aside, t.Isolated())
 		}
 		if err != nil {
 			return err

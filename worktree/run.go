@@ -141,7 +141,7 @@ func (t *Task) freezeCargoTargets(upper string) error {
 	layer := ""
 	for _, marker := range append(markers, "target/.rustc_info.json", path.Join(t.cwd(), "target/.rustc_info.json")) {
 		target := parent(marker)
-		if !t.isolated() || !(stack{upper}).at(marker).isFile() || t.view().at(target).exists() {
+		if !t.Isolated() || !(stack{upper}).at(marker).isFile() || t.view().at(target).exists() {
 			continue
 		}
 		if layer == "" {

@@ -87,7 +87,7 @@ func (t *Task) install(ctx context.Context, cmd sandbox.Command, reuse Reuse) (*
 		return nil, err
 	}
 	made.files = from.files
-	if !t.isolated() { // through a link, setup would rewrite the user's own
+	if !t.Isolated() { // through a link, setup would rewrite the user's own
 		made.dependencies = nil
 	}
 	defer t.Use(t.installed)
@@ -135,7 +135,7 @@ func (i *Installation) borrow(dependencies ...dependency) error {
 
 // lendWhatIsMissing gives later commands the source's dependency folders that setup has not made itself.
 func (t *Task) lendWhatIsMissing(made *Installation) error {
-	if !t.isolated() {
+	if !t.Isolated() {
 		return nil
 	}
 	return made.borrow(slices.DeleteFunc(slices.Clone(t.lendable), func(d dependency) bool { return made.files.at(d.path).exists() })...)

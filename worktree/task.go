@@ -134,7 +134,7 @@ func (t *Task) checkOut(ctx context.Context) (err error) {
 func (t *Task) mask(context.Context) error {
 	t.hidden = slices.Collect(matching(t.base(), t.spec.Hidden))
 	for _, file := range t.hidden {
-		if err := makeWhiteout(filepath.Join(t.layer(maskLayer), file), t.isolated()); err != nil {
+		if err := makeWhiteout(filepath.Join(t.layer(maskLayer), file), t.Isolated()); err != nil {
 			return err
 		}
 	}
@@ -170,7 +170,7 @@ func (t *Task) openSession(ctx context.Context) (err error) {
 	}
 	t.installed = t.bare
 	touch(spec.Cache)
-	if t.isolated() {
+	if t.Isolated() {
 		t.stage = overlayStage{t}
 		return nil
 	}
@@ -178,14 +178,13 @@ func (t *Task) openSession(ctx context.Context) (err error) {
 	return err
 }
 
-func (t *Task) isolated() bool           { return t.source.store.box.Isolated() }
 func (t *Task) layer(name string) string { return filepath.Join(t.dir, name) }
 
 // cwd is the job's folder, from the repository's root.
 func (t *Task) cwd() string { return t.source.mirror.Source.Dir }
 
 // Isolated reports whether the task's commands run in the sandbox.
-func (t *Task) Isolated() bool { return t.isolated() }
+func (t *Task) Isolated() bool { return t.source.store.box.Isolated() }
 
 func (t *Task) inSubmodule(file string) bool {
 	return hostpath.WithinAny(file, t.slot.Submodules)
