@@ -127,7 +127,7 @@ func TestFileToolsStayInTheWorktree(t *testing.T) {
 	))
 	r := f.run(j, "")
 	lacks(t, "the model's view", j.Seen(), secret)
-	equal(t, "changed", strings.Join(r.ChangedPaths, " "), "add.sh links/dir links/env links/file links/loop links/notes links/up")
+	equal(t, "changed", strings.Join(r.ChangedPaths, " "), "add.sh links/dir links/file links/loop links/notes links/up")
 	left, _ := os.ReadDir(outside)
 	content, _ := os.ReadFile(filepath.Join(outside, "file"))
 	equal(t, "files outside", len(left), 1)
