@@ -102,12 +102,21 @@ func (l *lab) otherBuild() error {
 		return err
 	}
 	for tree := range strings.SplitSeq(l.options.trees, ",") {
-		theirs := l.trivialTask(binary, "other", tree, "other-"+tree, true)
-		times, err := interleave(2, 3*l.options.runs, l.ours(tree, tree, true), theirs)
-		if err != nil {
-			return err
+		for _, kind := range []struct {
+			name, ours, theirs string // the last two name state directories
+			land               bool
+		}{
+			{"Landed task", tree, "other-" + tree, true},
+			{"Patch-only task", tree, "other-" + tree, false},
+			{"Cold task", "", "", true},
+		} {
+			theirs := l.trivialTask(binary, "other", tree, kind.theirs, kind.land)
+			times, err := interleave(2, 3*l.options.runs, l.ours(tree, kind.ours, kind.land), theirs)
+			if err != nil {
+				return err
+			}
+			printRatio(kind.name+", "+treeLabel(tree)+", against that build", times[0], times[1], 0)
 		}
-		printRatio("Landed task, "+treeLabel(tree)+", against that build", times[0], times[1], 0)
 	}
 	return nil
 }
