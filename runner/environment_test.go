@@ -51,6 +51,7 @@ func (s surroundings) run(t *testing.T, round scripted.Round, want proto.Reason)
 }
 
 func TestWhatTheBaselineLacksIsNamedBeforeAnyModelCall(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, s := range map[string]surroundings{
 		"an ignored module": {
@@ -161,6 +162,7 @@ func TestWhatTheBaselineLacksIsNamedBeforeAnyModelCall(t *testing.T) {
 }
 
 func TestAJobThatCanPassIsNotRefusedForALack(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	type attempt struct {
 		surroundings
@@ -235,6 +237,7 @@ func TestAJobThatCanPassIsNotRefusedForALack(t *testing.T) {
 }
 
 func TestALackThatOutlastsTheRoundsIsNoFaultOfTheChange(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	table := files{".gitignore": "table.txt\n", "test_add.py": addsUp}
 	for name, check := range map[string]string{"seen at the baseline": "sh -c 'cat table.txt' && " + unit, "behind the first failure": unit + " && cat table.txt"} {
@@ -326,6 +329,7 @@ func TestAFailedBlindTestIsToldThatSetupSawNoHiddenFiles(t *testing.T) {
 }
 
 func TestAFilterThatCannotRunIsNamedAsTheCause(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	attempt := func(t *testing.T, check string, want proto.Reason) string {
 		s := surroundings{
@@ -345,6 +349,7 @@ func TestAFilterThatCannotRunIsNamedAsTheCause(t *testing.T) {
 }
 
 func TestARepositoryWithHiddenFilesCannotBeClonedButCanBeCopied(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	attempt := func(t *testing.T, copies string, want proto.Reason, says ...string) {
 		s := surroundings{

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
@@ -87,6 +88,7 @@ func TestABlindTestIsRunAgainOnlyOnceItsCommitIsReverted(t *testing.T) {
 }
 
 func TestABlindTestThatNeverLandedIsRunAgainToo(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, contract := range map[string]fields{"a patch": {"apply_to_source": nil}, "before_apply": {"blind_gate": "before_apply"}} {
 		t.Run(name, func(t *testing.T) {
@@ -124,6 +126,7 @@ func TestAJobThatIsKilledAfterItsRevertStillRunsTheBlindTestAgain(t *testing.T) 
 }
 
 func TestEveryRunOfARepeatedCheckMustAgree(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, c := range []struct {
 		field, results string
@@ -167,6 +170,7 @@ func TestACheckThatIsTheDefinitionOfDoneMayNotContradictIt(t *testing.T) {
 }
 
 func TestATestOfTheDefinitionOfDoneIsFlakyWhicheverCheckShowsIt(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	ownTest := fields{"command": pyDoD, "files": files{"test_add.py": pyTest("add", "self.fail('canary')")}}
 	for name, c := range map[string]struct {

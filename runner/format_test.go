@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -32,6 +33,7 @@ func TestTheFormattedTreeIsTheOneJudged(t *testing.T) {
 }
 
 func TestAFormatThatFails(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, test := range map[string]struct{ format, says string }{
 		"only to say that it changed a file": {format: "! grep -q ' $' add.sh || { " + trimLines + "; false; }"},

@@ -159,6 +159,7 @@ func TestSourceThatReplacesAnAssertionPassesWithAWarning(t *testing.T) {
 }
 
 func TestStepsThatTheTasksOwnTestKeptFromRunningAreJudgedToo(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const lint, old = pySuite + " && ! grep FIXME *.py", pyDoD + " && python3 -m unittest test_old && python3 -m unittest test_mul"
 	for name, c := range map[string]struct {

@@ -63,6 +63,7 @@ func registry(t *testing.T, f *fixture) (download string, count *atomic.Int64) {
 }
 
 func TestSetupThatNeedsTheNetwork(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	bump := scripted.Do(scripted.Write("add.sh", fixed), scripted.Write("requirements.txt", "two\n"))
 	for name, test := range map[string]struct {
@@ -115,6 +116,7 @@ func TestSetupThatNeedsTheNetwork(t *testing.T) {
 }
 
 func TestWhatSetupDoesToTrackedFilesIsNotJudged(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, setup := range map[string]string{
 		"written":              "echo 2 > conf/version",
@@ -179,6 +181,7 @@ func TestSetupMayMakeATrackedScriptExecutable(t *testing.T) {
 }
 
 func TestSetupMayRemakeADependencyFolder(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, setup := range map[string]string{
 		"deleted":         "rm -rf node_modules && mkdir node_modules && touch node_modules/new",
@@ -225,6 +228,7 @@ func TestAChangeCannotPutAProgramOnPath(t *testing.T) {
 }
 
 func TestWhatSetupExportsReachesLaterCommands(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const export = "export MODE=\"it's\nthis\"; PLAIN=1; cd /; "
 	for name, setup := range map[string]string{
