@@ -121,8 +121,12 @@ func (v *Verifier) BlindLacks(ctx context.Context, index int, scene lack.Scene) 
 
 // Draft stores a commit of a change that is not going to land, for blind tests to run on.
 func (v *Verifier) Draft(c change.Change) (commit string, err error) {
+	return v.draftOn(c.Base().Parent, c)
+}
+
+func (v *Verifier) draftOn(parent string, c change.Change) (commit string, err error) {
 	job := v.contract.Job
-	commit, err = v.mirror.Draft(git.Commit{Tree: c.Tree(), Parent: c.Base().Parent, Message: lineage.Message(job.CommitMessage, job.JobID, job.TaskID)})
+	commit, err = v.mirror.Draft(git.Commit{Tree: c.Tree(), Parent: parent, Message: lineage.Message(job.CommitMessage, job.JobID, job.TaskID)})
 	if err != nil {
 		return "", fmt.Errorf("store a draft: %w", err)
 	}

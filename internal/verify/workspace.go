@@ -9,8 +9,6 @@ import (
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/fault"
-	"github.com/coderunner/code-runner/internal/git"
-	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/progress"
 	"github.com/coderunner/code-runner/internal/text"
@@ -185,5 +183,5 @@ func (v *Verifier) headFor(c change.Change, hash string) (string, error) {
 	if hash != "" && parent == base.Parent {
 		return hash, nil
 	}
-	return v.mirror.Draft(git.Commit{Tree: c.Tree(), Parent: parent, Message: lineage.Message(job.CommitMessage, job.JobID, job.TaskID)})
+	return v.draftOn(parent, c)
 }
