@@ -27,6 +27,9 @@ chaos chaos-short:
 	cd internal/dev/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1) $(if $(BINARY),-binary '$(abspath $(BINARY))')
 
 # For macOS, only the packages that differ there are vetted. `make dist` builds the rest.
+# Each checkout has a lint cache of its own: a cached finding holds the absolute path
+# where it was first seen, and the linter looks for its nolint comment in that file.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/golangci-lint
 lint:
 	$(GOLANGCI_LINT) run ./...
 	go vet ./...
@@ -69,4 +72,4 @@ dist:
 	cd dist && $(SHA256) *.tar.gz > checksums.txt
 
 clean:
-	rm -rf bin dist
+	rm -rf .cache bin dist
