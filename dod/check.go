@@ -37,7 +37,7 @@ type Check struct {
 	junitXML   string
 	plan       runners.Plan
 
-	gatedByTests   bool // a later step runs only if such a call succeeds
+	gatedByTests   bool // such a call's failure may hide another step's
 	toleratesTests bool // the status of such a call is dropped
 }
 

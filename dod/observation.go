@@ -27,7 +27,7 @@ type observation struct {
 	mayRunTests bool
 	// cutShort says that the runner may have stopped before it had run every test.
 	cutShort bool
-	// mayHaveSkippedSteps says that a failed test may have kept the rest of the command, or of a launcher's script, from running.
+	// mayHaveSkippedSteps says that a failed test may have stopped or hidden other steps of the command, or of a launcher's script.
 	mayHaveSkippedSteps bool
 	// wentOn says that no test call's status counted, so the run's own is that of its other steps.
 	wentOn bool

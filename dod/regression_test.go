@@ -94,24 +94,54 @@ func TestWhoseFaultARedTestIs(t *testing.T) {
 	}
 }
 
-func TestAnOldFailureThatMayHideLaterStepsIsWarnedOf(t *testing.T) {
+// SUITE has an old failure, and the change makes ./lint fail. Each command exits with
+// a status that is not 0 both before and after, so the statuses tell nothing.
+func TestAnOldFailureThatMayHideOtherStepsIsWarnedOf(t *testing.T) {
+	need(t, "python3", "make")
+	const suite = "python3 -m unittest"
 	for command, warns := range map[string]bool{
-		"go test -v ./a && go test -v ./b":       true,
-		"cd a && go test -v && ./lint":           true,
-		"bash -c 'go test -v && ./lint'":         true,
-		"set -eu; go test -v; ./lint":            true,
-		"make test":                              true,
-		"go test -v":                             false,
-		"./lint && cd a && go test -v":           false,
-		"go test -v && echo ok":                  false,
-		"./lint; go test -v ./a; go test -v ./b": false,
-		"set -e; ./lint; go test -v":             false,
+		"SUITE && SUITE":                          true,
+		"cd . && SUITE && ./lint":                 true,
+		"bash -c 'SUITE && ./lint'":               true,
+		"set -eu; SUITE; ./lint":                  true,
+		"(set -e; SUITE; ./lint)":                 true,
+		"bash -ec 'SUITE; ./lint'":                true,
+		"make test":                               true,
+		"SUITE; s=$?; ./lint && exit $s":          true,
+		"./lint; a=$?; SUITE; exit $((a | $?))":   true,
+		"./lint || s=1; SUITE || s=1; exit $s":    true,
+		"./lint; s=$?; SUITE && exit $s":          true,
+		"SUITE || { echo no; exit 1; }; ./lint":   true,
+		"if SUITE; then ./lint; else exit 1; fi":  true,
+		"t() { SUITE; }; t && ./lint":             true,
+		"for d in a b; do SUITE || exit; done":    true,
+		"SUITE":                                   false,
+		"./ready && cd . && SUITE":                false,
+		"SUITE && echo ok":                        false,
+		"./ready; SUITE; SUITE":                   false,
+		"set -e; ./ready; SUITE":                  false,
+		"cd .; SUITE; s=$?; echo $s; exit $s":     false,
+		"./ready || exit 1; SUITE || exit 1":      false,
+		"if SUITE; then echo ok; else exit 1; fi": false,
+		"SUITE || SUITE":                          false,
 	} {
-		red := newCheck(t, command).Judge(goRun("+A -B"), nil)
-		r := dod.RegressionRuns{Parent: red, Change: []dod.Verdict{red, red}}.Decide()
-		if !r.Passed || len(r.AlreadyFailing) != 1 || (len(r.Warnings) > 0) != warns {
-			t.Errorf("%s: %+v", command, r)
-		}
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			check := newCheck(t, strings.ReplaceAll(command, "SUITE", suite))
+			judge := func(lint string) dod.Verdict {
+				dir := folder(t, files(
+					"test_old.py", "import unittest\nclass T(unittest.TestCase):\n    def test_old(self): self.fail()\n",
+					"Makefile", "test:\n\t"+suite+"\n\t./lint\n", "ready", "#!/bin/sh\n", "lint", "#!/bin/sh\n"+lint,
+				))
+				return check.Judge(execute(t, check.Script(), dir), nil)
+			}
+			change := judge("exit 1")
+			r := dod.RegressionRuns{Parent: judge("exit 0"), Change: []dod.Verdict{change, change}}.Decide()
+			warned := strings.Contains(strings.Join(r.Warnings, ""), "other steps")
+			if len(r.AlreadyFailing) != 1 || warned != warns {
+				t.Errorf("%+v", r)
+			}
+		})
 	}
 }
 

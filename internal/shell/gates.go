@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,45 +8,118 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-var stopsOnError = regexp.MustCompile(`^(-[a-z]*e[a-z]*|errexit)$`)
+// Gates returns, in no order, the parts of the script whose failure may hide another's:
+// by keeping it from running, as in `a && b`, or by giving the status that it would have
+// given, as in `a; s=$?; b && exit $s`. A part that checks nothing, such as an echo, has no failure to hide.
+func (s *Script) Gates() []*Script { return s.gates(s.stopsOnError()) }
 
-// Gates returns, in no order, the parts of the script whose failure keeps a later part from
-// running: what stands before && or before || exit, and under set -e each loop and each statement but the last.
-// A later part that cannot fail, such as an echo, does not count.
-func (s *Script) Gates() []*Script {
+func (s *Script) gates(strict bool) []*Script {
 	var gates []*Script
-	note := func(gate *syntax.Stmt, later ...*syntax.Stmt) {
-		mayFail := func(stmt *syntax.Stmt) bool { return !s.stmtSucceeds(stmt, true) }
-		if !slices.ContainsFunc(later, mayFail) {
-			return
-		}
-		if part, err := Parse(s.typed(gate)); err == nil {
+	for _, stmt := range s.gateStatements(strict) {
+		if part, err := Parse(s.typed(stmt)); err == nil {
 			gates = append(gates, part)
 		}
 	}
-	strict := slices.ContainsFunc(s.calls, func(c Call) bool {
-		return c.Name == "set" && slices.ContainsFunc(c.Args, stopsOnError.MatchString)
-	})
-	for i, stmt := range s.file.Stmts {
-		later := s.file.Stmts[i+1:]
-		if _, loops := stmt.Cmd.(*syntax.ForClause); loops {
-			later = s.file.Stmts[i:]
-		}
-		cmd, binary := stmt.Cmd.(*syntax.BinaryCmd)
-		if strict || binary && cmd.Op == syntax.OrStmt && s.program(cmd.Y) == "exit" {
-			note(stmt, later...)
-		}
-	}
-	syntax.Walk(s.file, func(node syntax.Node) bool {
-		if cmd, ok := node.(*syntax.BinaryCmd); ok && cmd.Op == syntax.AndStmt {
-			note(cmd.X, cmd.Y)
-		}
-		return true
-	})
-	for inner := range maps.Values(s.nested) {
-		gates = append(gates, inner.script.Gates()...)
+	for _, inner := range s.nested {
+		gates = append(gates, inner.script.gates(strict)...)
 	}
 	return gates
+}
+
+// computesStatus matches a script that reads a status, or that ends with one from a variable.
+var computesStatus = regexp.MustCompile(`\$\{?(\?|PIPESTATUS)|\b(exit|return) +"?\$`)
+
+func (s *Script) gateStatements(strict bool) (gates []*syntax.Stmt) {
+	steps := s.steps(s.file)
+	loops := loopsOf(s.file)
+	// A part that stops the script hides the steps after it, and its own later turns in a loop.
+	stops := func(part *syntax.Stmt) {
+		followed := slices.ContainsFunc(steps, func(step *syntax.Stmt) bool { return !part.End().After(step.Pos()) })
+		repeated := slices.ContainsFunc(loops, func(loop syntax.Node) bool { return holds(loop, part) })
+		if followed || repeated {
+			gates = append(gates, part)
+		}
+	}
+	// A part whose status is kept for later may hide any step that is not within it.
+	keeps := func(part *syntax.Stmt, within syntax.Node) {
+		if slices.ContainsFunc(steps, func(step *syntax.Stmt) bool { return !holds(within, step) }) {
+			gates = append(gates, part)
+		}
+	}
+	computed := computesStatus.MatchString(s.source)
+	for _, step := range steps {
+		if strict {
+			stops(step)
+		}
+		if computed {
+			keeps(step, step)
+		}
+	}
+	for node := range syntax.Preorder(s.file) {
+		switch node := node.(type) {
+		case *syntax.IfClause:
+			for _, condition := range node.Cond {
+				stops(condition)
+			}
+		case *syntax.FuncDecl: // its callers are not followed
+			keeps(node.Body, node)
+		case *syntax.BinaryCmd:
+			switch {
+			case node.Op == syntax.AndStmt && len(s.steps(node.Y)) > 0:
+				gates = append(gates, node.X)
+			case node.Op == syntax.OrStmt && s.leaves(node.Y):
+				stops(node.X)
+			case node.Op == syntax.OrStmt && !succeeds[s.program(node.Y)]:
+				keeps(node.X, node)
+			}
+		}
+	}
+	return gates
+}
+
+// steers holds commands that only choose what runs next, or with which status the script ends.
+var steers = set("cd pushd popd exit return break continue false tee")
+
+// steps returns the simple commands and conditions under a node that may fail because of the code.
+func (s *Script) steps(under syntax.Node) (steps []*syntax.Stmt) {
+	for node := range syntax.Preorder(under) {
+		stmt, ok := node.(*syntax.Stmt)
+		if !ok {
+			continue
+		}
+		switch stmt.Cmd.(type) {
+		case *syntax.CallExpr, *syntax.TestClause, *syntax.ArithmCmd:
+			if !s.stmtSucceeds(stmt, true) && !steers[s.program(stmt)] {
+				steps = append(steps, stmt)
+			}
+		}
+	}
+	return steps
+}
+
+// leaves reports whether a statement has an exit or a return in it.
+func (s *Script) leaves(stmt *syntax.Stmt) bool {
+	for node := range syntax.Preorder(stmt) {
+		inner, ok := node.(*syntax.Stmt)
+		if ok && slices.Contains([]string{"exit", "return"}, s.program(inner)) {
+			return true
+		}
+	}
+	return false
+}
+
+func loopsOf(file *syntax.File) (loops []syntax.Node) {
+	for node := range syntax.Preorder(file) {
+		switch node.(type) {
+		case *syntax.ForClause, *syntax.WhileClause:
+			loops = append(loops, node)
+		}
+	}
+	return loops
+}
+
+func holds(outer, inner syntax.Node) bool {
+	return !outer.Pos().After(inner.Pos()) && !inner.End().After(outer.End())
 }
 
 // Tolerating returns the script's text, changed so that the failure of a chosen simple command stops nothing.

@@ -8,14 +8,20 @@ import (
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
-func TestGatesAreWhatALaterPartWaitsFor(t *testing.T) {
+func TestGatesMayHideAnotherPartsFailure(t *testing.T) {
 	for command, want := range map[string]string{
 		"a && b && c":                      "a b",
 		"a; b":                             "",
 		"a && echo done":                   "",
-		"a || exit 1; b":                   "a exit",
-		"set -eu; a; b":                    "a set",
-		"set -e; for d in x y; do a; done": "a set",
+		"a || exit 1; b":                   "a",
+		"set -eu; a; b":                    "a",
+		"set -e; for d in x y; do a; done": "a",
+		"a; s=$?; b":                       "a b",
+		"a; s=$?; exit $s":                 "",
+		"a || s=1; b || s=1":               "a b",
+		"a || true; b":                     "",
+		"a || b":                           "",
+		"a && [[ -f x ]]":                  "a",
 		"bash -c 'a && b'":                 "a",
 	} {
 		script, err := shell.Parse(command)

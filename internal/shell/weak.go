@@ -21,11 +21,13 @@ var (
 // CannotFail reports whether the script exits 0 whatever the state of the code,
 // as `cmd || true` and `cmd; echo done` do. A pipe into tail, head, tee or cat
 // can fail, since Rewrite sees to that.
-func (s *Script) CannotFail() bool {
-	strict := slices.ContainsFunc(s.calls, func(c Call) bool {
+func (s *Script) CannotFail() bool { return s.alwaysZero(s.stopsOnError()) }
+
+// stopsOnError reports whether any part of the script runs under set -e.
+func (s *Script) stopsOnError() bool {
+	return slices.ContainsFunc(s.calls, func(c Call) bool {
 		return (c.Name == "set" || shells[c.Program()]) && slices.ContainsFunc(c.Args, isErrexit)
 	})
-	return s.alwaysZero(strict)
 }
 
 func isErrexit(arg string) bool {
