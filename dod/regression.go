@@ -22,6 +22,9 @@ type Regression struct {
 	Warnings    []string
 	// Unsure is as in [Verdict], with the parent as the baseline.
 	Unsure bool
+	// LostTests says that tests which ran on the parent are skipped or gone. Running more of
+	// the parent, as [Check.PastFailedTests] does, cannot excuse that.
+	LostTests bool
 }
 
 // RegressionRuns holds the verdicts that a regression check is decided from. Each was
@@ -257,6 +260,7 @@ func (d *decision) findLostTests() {
 	case stoppedAtOldFailure:
 		d.warn("regression_check stopped at a failure that is not the change's, before it reached these tests: %s", some(lost))
 	default:
+		d.out.LostTests = true
 		d.refuse(lost, "these ran without the change, and are now skipped or gone: %s", some(lost))
 	}
 }

@@ -172,6 +172,10 @@ func TestStepsThatTheTasksOwnTestKeptFromRunningAreJudgedToo(t *testing.T) {
 		"the same, behind a launcher":    {more: files{"run_tests.sh": lint}, check: "sh run_tests.sh", code: "# FIXME\n", want: proto.ReasonRegression},
 		"a step that was failing before": {more: files{"old.py": "# FIXME\n"}, check: lint, says: "inconclusive"},
 		"a test that was failing before": {more: files{"test_old.py": pyTest("old", "self.fail()")}, check: old, says: "before it reached"},
+		"a test that goes beside an old failure": {
+			more:  files{"test_old.py": pyTest("old", "self.fail()"), "test_goes.py": pyTest("goes", "pass") + "import calc\nif hasattr(calc, 'GONE'): del T\n"},
+			check: lint, code: "GONE = 1\n", want: proto.ReasonRegression,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -61,7 +61,7 @@ func (v *Verifier) againstParent(ctx context.Context, base change.Change, runs d
 		outcome = runs.Decide()
 	}
 	whole := v.regressionCheck().PastFailedTests(runs.Parent)
-	if outcome.Passed || whole == nil {
+	if outcome.Passed || outcome.LostTests || whole == nil {
 		return outcome, nil
 	}
 	verdict, known := v.memory.wholeParents[base.Tree()]
