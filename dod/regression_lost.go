@@ -1,0 +1,88 @@
+package dod
+
+import (
+	"slices"
+
+	"github.com/coderunner/code-runner/dod/internal/runners"
+	"github.com/coderunner/code-runner/internal/text"
+)
+
+// findLostTests finds what ran in each run on the parent, and in none on the change.
+func (d *decision) findLostTests() {
+	if len(d.parent) == 0 {
+		return
+	}
+	var lost []string
+	skipped := false
+	for _, old := range d.parent[0].reports {
+		for _, name := range d.lostBy(old) {
+			lost = append(lost, name)
+			skipped = skipped || d.change[0][0].tests[testID{old.Runner, name}].skipped > 0
+		}
+	}
+	stoppedAtOldFailure := len(d.reasons) == 0 && !skipped && !slices.ContainsFunc(d.runs(), func(run countedRun) bool {
+		stopped := run.cutShort || d.parent[0].wentOn && run.mayHaveSkippedSteps && len(d.out.AlreadyFailing) > 0
+		return !stopped || run.run.TimedOut || len(run.editedTests) > 0
+	})
+	switch {
+	case len(lost) == 0:
+	case stoppedAtOldFailure:
+		d.warn("regression_check stopped at a failure that is not the change's, before it reached these tests: %s", some(lost))
+	default:
+		d.out.LostTests = true
+		d.refuse(lost, "these ran without the change, and are now skipped or gone: %s", some(lost))
+	}
+}
+
+func (d *decision) lostBy(old runners.Report) []string {
+	times := map[string]int{}
+	var names []string
+	for _, run := range d.runs() {
+		now := run.report(old.Runner)
+		if now.Partial { // it does not name its passes, so only compareCounts can tell
+			return nil
+		}
+		names = lostTests(now, old)
+		for _, test := range old.Tests {
+			counts := run.tests[testID{old.Runner, test.Name}]
+			if test.Status == runners.Failed && counts.passed+counts.red()+counts.loaded == 0 {
+				names = append(names, test.Name)
+			}
+		}
+		names = text.Unique(names)
+		for _, name := range names {
+			times[name]++
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		notAlwaysRun := slices.ContainsFunc(d.parent, func(run countedRun) bool {
+			counts := run.tests[testID{old.Runner, name}]
+			return counts.passed+counts.failed == 0
+		})
+		return times[name] < len(d.runs()) || notAlwaysRun
+	})
+}
+
+// compareCounts holds a runner that does not name all its tests to the parent's numbers.
+func (d *decision) compareCounts() {
+	if len(d.parent) == 0 || len(d.reasons) > 0 {
+		return
+	}
+	for _, old := range d.parent[0].reports {
+		best := d.change[0][0].report(old.Runner)
+		for _, run := range d.runs() {
+			if now := run.report(old.Runner); now.Passed > best.Passed {
+				best = now
+			}
+		}
+		if !old.Partial && !best.Partial {
+			continue
+		}
+		best.Passed += min(best.Failed, len(d.out.Flaky))
+		if fewer := fewerPasses(best, old); fewer != "" {
+			d.refuse(nil, "%s passed without the change, and no longer", fewer)
+		} else if !best.Seen() && old.Passed > 0 {
+			d.refuse(nil, "%s reported tests without the change, and now reports none", old.Runner)
+		}
+	}
+}
