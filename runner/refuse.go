@@ -75,20 +75,18 @@ func (e *execution) judgeRedBase(ctx context.Context, job admission, task *workt
 	return lacks, nil
 }
 
-// baselineLacks returns what a red baseline lacked. It may run the command once more, with a trace.
+// baselineLacks returns what a red baseline lacked. It may run the command again, to see how it ended.
 func baselineLacks(ctx context.Context, job admission, task *worktree.Task, baseline dod.Verdict, scene lack.Scene) ([]lack.Lack, error) {
-	lacks := lack.Find(ctx, lack.RunOf(baseline), scene)
 	if baseline.TimedOut || baseline.ExitCode == 0 {
-		return lacks, nil
+		return lack.Find(ctx, lack.RunOf(baseline), scene), nil
 	}
 	done := job.contract.Job.DefinitionOfDone
-	return lack.Settle(lacks, done.Command, scene, func(command string) (string, error) {
+	return lack.Settle(ctx, baseline, done.Command, scene, func(command string) (dod.Verdict, error) {
 		check, err := dod.New(proto.Check{Command: command, TimeoutSeconds: done.TimeoutSeconds, TestResults: proto.TestResultsOff})
 		if err != nil {
-			return "", err
+			return dod.Verdict{}, err
 		}
-		verdict, err := task.Judge(ctx, check, nil)
-		return verdict.Stderr, err
+		return task.Judge(ctx, check, nil)
 	})
 }
 

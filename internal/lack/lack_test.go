@@ -2,10 +2,12 @@ package lack_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/lack"
@@ -38,16 +40,21 @@ func TestAdviceSaysWhatWorksInstead(t *testing.T) {
 	}
 }
 
-func TestTheWeightOfALackFollowsTheRestOfTheOutput(t *testing.T) {
+// sceneWithoutTable is a sandbox that lacks the ignored table.txt of its checkout.
+func sceneWithoutTable(t *testing.T) lack.Scene {
 	repo := testenv.NewRepo(t, map[string]string{".gitignore": "table.txt\ncoverage/\n"})
 	repo.Write("table.txt", "x")
 	repo.Write("coverage/index.html", "x")
 	repo.Write("other_test.go", "package other")
-	scene := lack.Scene{
+	return lack.Scene{
 		Source: mirror.Source{Root: repo.Dir, Common: filepath.Join(repo.Dir, ".git")}, Root: repo.Dir,
 		Objects: git.OpenObjects(filepath.Join(repo.Dir, ".git")), Commit: repo.Git("rev-parse", "HEAD"), Isolated: true,
 		Present: func(name string) bool { return name == ".gitignore" }, Sees: func(string) bool { return false },
 	}
+}
+
+func TestTheWeightOfALackFollowsTheRestOfTheOutput(t *testing.T) {
+	scene := sceneWithoutTable(t)
 	const none, trace = lack.Weight(-1), "Traceback (most recent call last):\n"
 	const missing = "FileNotFoundError: [Errno 2] No such file or directory: 'table.txt'\n"
 	const refused = trace + "ConnectionRefusedError: [Errno 111] Connection refused\n"
@@ -78,6 +85,29 @@ func TestTheWeightOfALackFollowsTheRestOfTheOutput(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%+v: got weight %d, want %d", c.run, got, c.want)
+		}
+	}
+}
+
+func TestTheOrderInWhichTwoStreamsArriveDecidesNothing(t *testing.T) {
+	scene := sceneWithoutTable(t)
+	run := func(command string) (dod.Verdict, error) {
+		var stdout, stderr strings.Builder
+		cmd := exec.Command("bash", "-c", command)
+		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = t.TempDir(), testenv.Env(t), &stdout, &stderr
+		_ = cmd.Run() // each command fails
+		return dod.Verdict{ExitCode: cmd.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String(), Output: stdout.String() + stderr.String()}, nil
+	}
+	for command, diesOfIt := range map[string]bool{
+		"echo start; ./table.txt":             true,
+		"./table.txt; echo went on; exit 127": false,
+	} {
+		failed, _ := run(command)
+		for _, failed.Output = range []string{failed.Stdout + failed.Stderr, failed.Stderr + failed.Stdout} {
+			lacks, err := lack.Settle(t.Context(), failed, command, scene, run)
+			if err != nil || len(lacks) != 1 || lacks[0].Conclusive() != diesOfIt {
+				t.Errorf("%s, read as %q: %+v, %v", command, failed.Output, lacks, err)
+			}
 		}
 	}
 }

@@ -64,22 +64,3 @@ func (s *search) isBashScript(program string) bool {
 	first, _, _ := strings.Cut(s.checkoutText(file), "\n")
 	return strings.HasPrefix(first, "#!") && strings.Contains(first, "bash")
 }
-
-// Settle returns the lacks of a command, with the one that is its last complaint made decisive if
-// a trace bears that out. stderrOf runs another command in the same place. It is called
-// only if that could make a lack conclusive.
-func Settle(lacks []Lack, command string, scene Scene, stderrOf func(command string) (string, error)) ([]Lack, error) {
-	i := slices.IndexFunc(lacks, func(l Lack) bool { return l.last && l.Weight == Possible && !l.Mendable })
-	if i < 0 || slices.ContainsFunc(lacks, Lack.Conclusive) {
-		return lacks, nil
-	}
-	trace, err := stderrOf(withTrace(command))
-	if err != nil {
-		return nil, err
-	}
-	settled := slices.Clone(lacks)
-	if (&search{Scene: scene}).diesOf(trace, lacks[i]) {
-		settled[i].Weight = Decisive
-	}
-	return settled, nil
-}
