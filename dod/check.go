@@ -37,8 +37,8 @@ type Check struct {
 	junitXML   string
 	plan       runners.Plan
 
-	gatedByTests   bool // such a call's failure may hide another step's
-	toleratesTests bool // the status of such a call is dropped
+	hidesSteps     bool // a failed test may stop or hide another step, of the command or of a script that it runs
+	toleratesTests bool // the status of each test call is dropped
 }
 
 // New reads a check. Its error names every bad assertion. A command that cannot
@@ -80,22 +80,13 @@ func New(spec proto.Check) (*Check, error) {
 
 // watch gives the script honest pipes, and has its test runners record their results.
 func (c *Check) watch(script *shell.Script) {
-	plain := unwatched(script)
+	plain := script.Rewrite(func(shell.Call) shell.Edit { return shell.Edit{} })
 	c.script = plain
 	if c.readsTests && c.junitXML == "" {
 		c.script, c.plan = runners.Watch(script)
 	}
 	c.watched = c.script != plain
-	c.gatedByTests = slices.ContainsFunc(script.Gates(), mayCallTests)
-}
-
-func mayCallTests(script *shell.Script) bool {
-	watched, _ := runners.Watch(script)
-	return watched != unwatched(script)
-}
-
-func unwatched(script *shell.Script) string {
-	return script.Rewrite(func(shell.Call) shell.Edit { return shell.Edit{} })
+	c.hidesSteps = c.plan.RunsScripts() || gatedByTests(script)
 }
 
 func badCheck(fix, format string, args ...any) *problem.Problem {

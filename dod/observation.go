@@ -31,6 +31,8 @@ type observation struct {
 	mayHaveSkippedSteps bool
 	// wentOn says that no test call's status counted, so the run's own is that of its other steps.
 	wentOn bool
+	// unmet says, for each assertion, why the output does not meet it, or holds "".
+	unmet []string
 	// editedSource holds the new text of the other files that the change touches.
 	editedSource []string
 	// editedTests holds the new text of each test file that the change touches.
@@ -42,7 +44,10 @@ func (c *Check) observe(run Run) observation {
 	o.run.Written, o.run.Reports, o.run.Edits = nil, nil, nil
 	o.mayRunTests = c.watched || len(o.reports) > 0
 	o.cutShort = run.TimedOut || o.hasRedTest() && c.stoppedEarly(run.Output)
-	o.mayHaveSkippedSteps = run.ExitCode != 0 && (c.gatedByTests || c.plan.Launches())
+	o.mayHaveSkippedSteps = c.hidesSteps && (run.ExitCode != 0 || c.toleratesTests && o.hasRedTest())
+	for _, a := range c.assertions {
+		o.unmet = append(o.unmet, a.unmet(run))
+	}
 	if run.Edits != nil && len(o.reports) > 0 {
 		o.editedTests, o.editedSource = readEdits(run.Edits)
 	}
@@ -78,12 +83,15 @@ func (c *Check) stoppedEarly(output string) bool {
 		failFastOutput.MatchString(output) && !keptGoing.MatchString(output)
 }
 
-var failedTarget = regexp.MustCompile(`(?m)^\S*make(?:\[\d+\])?: \*\*\* \[(?:.*: )?(.+)\] Error \d+$`)
+var (
+	failedTarget    = regexp.MustCompile(`(?m)^\S*make(?:\[\d+\])?: \*\*\* \[(?:.*: )?(.+)\] Error \d+$`)
+	failedTopTarget = regexp.MustCompile(`(?m)^\S*make: \*\*\* \[(?:.*: )?(.+)\] Error \d+$`) // not of a make within make
+)
 
-// failedTargets returns the targets whose recipes make says have failed.
-func (o observation) failedTargets() []string {
+// targets returns those whose recipes make says have failed, in words that match a pattern.
+func (o observation) targets(failed *regexp.Regexp) []string {
 	var targets []string
-	for _, match := range failedTarget.FindAllStringSubmatch(o.run.Stderr+"\n"+o.run.Stdout, -1) {
+	for _, match := range failed.FindAllStringSubmatch(o.run.Stderr+"\n"+o.run.Stdout, -1) {
 		targets = append(targets, match[1])
 	}
 	return targets
@@ -102,6 +110,16 @@ func (o observation) hasResults() bool { return slices.ContainsFunc(o.reports, r
 
 func (o observation) hasRedTest() bool {
 	return slices.ContainsFunc(o.reports, func(r runners.Report) bool { return r.Failed > 0 || len(r.Failing()) > 0 })
+}
+
+// hasUnloadedTests reports whether a file or package of tests did not build or load.
+func (o observation) hasUnloadedTests() bool {
+	for _, counts := range o.outcomes() {
+		if counts.unloaded > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // testID names a test among those of all runners.

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -18,9 +17,6 @@ type Regression struct {
 	Warnings    []string
 	// Unsure is as in [Verdict], with the parent as the baseline.
 	Unsure bool
-	// LostTests says that tests which ran on the parent are skipped or gone. Running more of
-	// the parent, as [Check.PastFailedTests] does, cannot excuse that.
-	LostTests bool
 }
 
 // RegressionRuns holds the verdicts that a regression check is decided from. Each was
@@ -51,26 +47,6 @@ func (c *Check) KeepGoing() *Check {
 	return &all
 }
 
-// PastFailedTests returns the check changed so that its later steps run although a test call fails.
-// Its verdict on the parent shows what those steps would have said there. It returns nil
-// unless the parent's verdict is of a run that failed tests may have cut short in that way.
-func (c *Check) PastFailedTests(parent Verdict) *Check {
-	if !c.gatedByTests || !parent.failsByNamedTests() {
-		return nil
-	}
-	script, err := shell.Parse(c.command)
-	if err == nil {
-		script, err = shell.Parse(script.Tolerating(mayCallTests))
-	}
-	if err != nil {
-		return nil
-	}
-	other := *c
-	other.toleratesTests = true
-	other.watch(script)
-	return &other
-}
-
 // Decide gives the outcome. A test that is red in each verdict on the change is broken,
 // unless it is red on the parent too. So is one that ran there, and is skipped or gone.
 func (r RegressionRuns) Decide() Regression {
@@ -79,7 +55,7 @@ func (r RegressionRuns) Decide() Regression {
 	d.findLostTests()
 	d.compareCounts()
 	d.compareWholeRuns()
-	d.compareStatuses()
+	d.compareBesideFailures()
 	d.warnOfUnseenTests()
 
 	out := d.out

@@ -59,11 +59,18 @@ func (b batch) mostRed(id testID) (most int) {
 	return most
 }
 
+// all reports whether something holds for every run.
+func (b batch) all(holds func(countedRun) bool) bool {
+	return !slices.ContainsFunc(b, func(run countedRun) bool { return !holds(run) })
+}
+
 // clears reports whether every run shows that a test, file or package is not red. One
 // that was skipped or never reached shows nothing.
 func (b batch) clears(id testID) bool {
-	return !slices.ContainsFunc(b, func(run countedRun) bool { return !run.clears(id) })
+	return b.all(func(run countedRun) bool { return run.clears(id) })
 }
+
+func (run countedRun) exitsWithZero() bool { return run.run.ExitCode == 0 }
 
 func (run countedRun) clears(id testID) bool {
 	counts, named := run.tests[id]

@@ -20,18 +20,20 @@ func (d *decision) findLostTests() {
 			skipped = skipped || d.change[0][0].tests[testID{old.Runner, name}].skipped > 0
 		}
 	}
-	stoppedAtOldFailure := len(d.reasons) == 0 && !skipped && !slices.ContainsFunc(d.runs(), func(run countedRun) bool {
-		stopped := run.cutShort || d.parent[0].wentOn && run.mayHaveSkippedSteps && len(d.out.AlreadyFailing) > 0
-		return !stopped || run.run.TimedOut || len(run.editedTests) > 0
-	})
 	switch {
 	case len(lost) == 0:
-	case stoppedAtOldFailure:
+	case !skipped && d.stoppedAtOldFailure():
 		d.warn("regression_check stopped at a failure that is not the change's, before it reached these tests: %s", some(lost))
 	default:
-		d.out.LostTests = true
 		d.refuse(lost, "these ran without the change, and are now skipped or gone: %s", some(lost))
 	}
+}
+
+// stoppedAtOldFailure reports whether each run on the change stopped early, through no fault of the change.
+func (d *decision) stoppedAtOldFailure() bool {
+	return len(d.reasons) == 0 && d.runs().all(func(run countedRun) bool {
+		return run.cutShort && !run.run.TimedOut && len(run.editedTests) == 0
+	})
 }
 
 func (d *decision) lostBy(old runners.Report) []string {
@@ -78,9 +80,11 @@ func (d *decision) compareCounts() {
 		if !old.Partial && !best.Partial {
 			continue
 		}
+		// A test that the change mends is one more pass, which must not make up for one that is lost.
+		old.Passed += max(0, old.Failed-best.Failed)
 		best.Passed += min(best.Failed, len(d.out.Flaky))
 		if fewer := fewerPasses(best, old); fewer != "" {
-			d.refuse(nil, "%s passed without the change, and no longer", fewer)
+			d.refuse(nil, "%s ran without the change, and no longer passed", fewer)
 		} else if !best.Seen() && old.Passed > 0 {
 			d.refuse(nil, "%s reported tests without the change, and now reports none", old.Runner)
 		}

@@ -13,57 +13,95 @@ func (d *decision) compareWholeRuns() {
 	}
 	var unexplained []Verdict
 	for _, v := range d.Change {
-		if !v.Passed && !v.failsByNamedTests() {
+		if !v.Passed && !v.FailsByNamedTests() {
 			unexplained = append(unexplained, v)
 		}
 	}
-	switch {
-	case len(unexplained) == 0:
-	case len(unexplained) < len(d.Change):
-		d.warn("regression_check is flaky: in one of its runs on the change, %s", unexplained[0].Why)
-	case d.Parent.Passed:
-		d.refuse(nil, "it passes without the change, and with it %s", unexplained[0].Why)
-	case unexplained[0].TimedOut && !d.Parent.TimedOut, unexplained[0].endedEarly() && !d.Parent.endedEarly():
-		d.refuse(nil, "it runs to its end without the change, and with it %s", unexplained[0].Why)
-	case d.Parent.failsOnlyByNamedTests():
-		d.refuse(nil, "without the change only tests that now pass were seen to fail, and with it %s", unexplained[0].Why)
-	default:
-		d.warn("regression_check is inconclusive: it fails without the change too, and names no test to compare (%s)", unexplained[0].Why)
-	}
-}
-
-// compareStatuses finds a step that has turned red beside old failures, as the last one
-// of `pytest; lint` can, or any target of `make -k`.
-func (d *decision) compareStatuses() {
-	old := d.out.AlreadyFailing
-	if len(d.reasons) > 0 || len(old) == 0 || len(old) < len(d.redTests()) {
+	if len(unexplained) == 0 {
 		return
 	}
-	parentMayFail := slices.ContainsFunc(d.parent, func(run countedRun) bool { return run.wentOn || run.run.ExitCode != 0 })
-	changeSucceeds := slices.ContainsFunc(d.runs(), func(run countedRun) bool { return run.run.ExitCode == 0 })
-	if !parentMayFail && !changeSucceeds {
-		d.refuse(nil, "it exits with status 0 without the change, and with status %d with it", d.Change[0].ExitCode)
-	}
-	targets := slices.DeleteFunc(d.change[0][0].failedTargets(), func(target string) bool {
-		fails := func(run countedRun) bool { return slices.Contains(run.failedTargets(), target) }
-		return slices.ContainsFunc(d.parent, fails) || slices.ContainsFunc(d.runs(), func(run countedRun) bool { return !fails(run) })
-	})
-	if len(targets) > 0 {
-		d.refuse(nil, "these targets of make fail, and did not without the change: %s", some(targets))
+	red := unexplained[0]
+	// A run that a flaky test has stopped says nothing for the steps after it.
+	neverGreen := len(d.out.AlreadyFailing) == 0 && !red.TimedOut && !slices.ContainsFunc(d.runs(), countedRun.exitsWithZero)
+	switch {
+	case len(unexplained) < len(d.Change) && !neverGreen:
+		d.warn("regression_check is flaky: in one of its runs on the change, %s", red.Why)
+	case d.Parent.Passed:
+		d.refuse(nil, "it passes without the change, and with it %s", red.Why)
+	case red.TimedOut && !d.Parent.TimedOut, red.endedEarly() && !d.Parent.endedEarly():
+		d.refuse(nil, "it runs to its end without the change, and with it %s", red.Why)
+	case d.Parent.failsOnlyByNamedTests() && !red.failsFewerTargetsThan(d.Parent):
+		d.refuse(nil, "without the change only tests that now pass were seen to fail, and with it %s", red.Why)
+	default:
+		d.warn("regression_check is inconclusive: it fails without the change too, and names no test to compare (%s)", red.Why)
 	}
 }
 
-// failsByNamedTests reports whether the run that a verdict shows ended by itself, and named its failures.
-func (v Verdict) failsByNamedTests() bool {
-	if len(v.runs) == 0 || v.TimedOut || v.endedEarly() {
+// compareBesideFailures finds what has turned red beside tests that are excused: an assertion,
+// the last step of `pytest; lint`, or any target of `make -k`.
+func (d *decision) compareBesideFailures() {
+	if len(d.reasons) > 0 || len(d.redTests()) == 0 || len(d.parent) == 0 || slices.ContainsFunc(d.Change, hasPassedWhole) {
+		return
+	}
+	// A flaky test may be why an assertion is unmet, or why the status is not 0.
+	telling := slices.ContainsFunc(d.runs(), d.hasOnlyOldFailures)
+	if telling {
+		d.compareAssertions()
+	}
+	if telling || d.change[0][0].wentOn {
+		d.compareStatuses()
+	}
+}
+
+func (d *decision) compareAssertions() {
+	for i, why := range d.change[0][0].unmet {
+		isMet := func(run countedRun) bool { return run.unmet[i] == "" }
+		if d.parent.all(isMet) && !slices.ContainsFunc(d.runs(), isMet) {
+			d.refuse(nil, "its assertion holds without the change, and with it %s", why)
+		}
+	}
+}
+
+func (d *decision) compareStatuses() {
+	if slices.ContainsFunc(d.runs(), countedRun.exitsWithZero) {
+		return
+	}
+	newTargets := slices.DeleteFunc(d.change[0][0].targets(failedTarget), func(target string) bool {
+		fails := func(run countedRun) bool { return slices.Contains(run.targets(failedTarget), target) }
+		return slices.ContainsFunc(d.parent, fails) || !d.runs().all(fails)
+	})
+	switch {
+	case d.parent.all(countedRun.exitsWithZero):
+		d.refuse(nil, "it exits with status 0 without the change, and with status %d with it", d.Change[0].ExitCode)
+	case len(newTargets) > 0:
+		d.refuse(nil, "these targets of make fail, and did not without the change: %s", some(newTargets))
+	case d.change[0][0].wentOn:
+		d.warn("regression_check is inconclusive for its steps that are not tests, since they fail without the change too")
+	}
+}
+
+func (d *decision) hasOnlyOldFailures(run countedRun) bool {
+	for id, counts := range run.tests {
+		if counts.red() > 0 && !slices.Contains(d.out.AlreadyFailing, id.name) {
+			return false
+		}
+	}
+	return true
+}
+
+// failsOnlyByNamedTests is FailsByNamedTests, if nothing shows that another step fails too.
+func (v Verdict) failsOnlyByNamedTests() bool {
+	return v.FailsByNamedTests() && (!v.runs[0].wentOn || v.ExitCode == 0)
+}
+
+// failsFewerTargetsThan reports whether `make -k` names some of the targets that failed in another verdict, and no others.
+func (v Verdict) failsFewerTargetsThan(other Verdict) bool {
+	if len(v.runs) == 0 {
 		return false
 	}
-	return slices.ContainsFunc(v.runs[0].reports, func(r runners.Report) bool { return len(r.Failing()) > 0 })
-}
-
-// failsOnlyByNamedTests is failsByNamedTests, if nothing shows that another step fails too.
-func (v Verdict) failsOnlyByNamedTests() bool {
-	return v.failsByNamedTests() && (!v.runs[0].wentOn || v.ExitCode == 0)
+	now, before := v.runs[0].targets(failedTopTarget), other.runs[0].targets(failedTopTarget)
+	isNew := func(target string) bool { return !slices.Contains(before, target) }
+	return len(now) > 0 && len(now) < len(before) && !slices.ContainsFunc(now, isNew)
 }
 
 func (v Verdict) endedEarly() bool {
@@ -87,8 +125,8 @@ func (d *decision) warnOfUnseenTests() {
 		d.warn("regression_check is inconclusive for what does not build or load, with the change or without: %s", some(unloaded))
 	case len(d.out.AlreadyFailing) > 0 && first.cutShort:
 		d.warn("regression_check may have stopped at a test that was failing already, so it is inconclusive for those after it; make the command run every test")
-	case len(d.out.AlreadyFailing) > 0 && first.mayHaveSkippedSteps:
-		d.warn("regression_check has a test that was failing already, which may keep its other steps from running or hide their failure, " +
+	case d.runs().all(func(run countedRun) bool { return run.hasRedTest() && run.mayHaveSkippedSteps }) && len(d.reasons) == 0:
+		d.warn("regression_check has a test that fails through no fault of the change, which may keep its other steps from running or hide their failure, " +
 			"so it is inconclusive for those; mend that test, or leave it out")
 	case d.Change[0].Unread && d.Change[len(d.Change)-1].Passed:
 		d.warn("regression_check calls a test launcher, but no test results were read, so a test that is skipped or gone was not looked for")

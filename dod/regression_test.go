@@ -48,36 +48,38 @@ func TestWhoseFaultARedTestIs(t *testing.T) {
 		parent, change, again, own string
 		want, says                 string // want is broken, already failing and flaky
 	}{
-		"nothing is red":                {parent: "+A", change: "+A +B", want: "pass [] [] []"},
-		"red twice":                     {parent: "+A +B", change: "+A -B", again: "+A -B", want: "fail [B] [] []", says: "makes these fail"},
-		"red on the parent too":         {parent: "+A -B", change: "+A -B", again: "+A -B", want: "pass [] [B] []"},
-		"green the second time":         {parent: "+A +B", change: "+A -B", again: "+A +B", want: "pass [] [] [B]"},
-		"another each time":             {parent: "+A +B", change: "+A -B", again: "-A +B", want: "pass [] [] [A B]"},
-		"red and then skipped":          {parent: "+A +B", change: "+A -B", again: "+A ~B", want: "fail [B] [] []"},
-		"new and red":                   {parent: "+A -C", change: "+A -B -C", again: "+A -B -C", want: "fail [B] [C] []"},
-		"gone":                          {parent: "+A +B", change: "+A", want: "fail [B] [] []", says: "skipped or gone"},
-		"an old failure that is gone":   {parent: "+A -B", change: "+A", want: "fail [B] [] []"},
-		"newly skipped":                 {parent: "+A +B ~C", change: "+A ~B ~C", want: "fail [B] [] []"},
-		"renamed":                       {parent: "+A +B", change: "+A +B2", want: "fail [B] [] []"},
-		"one of two with one name":      {parent: "+A -A", change: "-A -A", again: "-A -A", want: "fail [A] [] []"},
-		"a varying id that is broken":   {parent: "+A/x1", change: "-A/y2", again: "-A/z3", want: "fail [A/y2] [] []"},
-		"a varying id that was red":     {parent: "+B -A/x1", change: "+B -A/y2", again: "+B -A/z3", want: "pass [] [A/y2] []"},
-		"a varying id that is green":    {parent: "+A/x1", change: "+A/y2", want: "pass [] [] []"},
-		"a build that the change broke": {parent: "+A -B", change: "unbuilt", again: "unbuilt", want: "fail [p A B] [] []"},
-		"a build that was broken":       {parent: "unbuilt", change: "unbuilt", again: "unbuilt", want: "pass [] [p] []", says: "inconclusive"},
-		"a parent that did not build":   {parent: "unbuilt", change: "+A -B", again: "+A -B", want: "fail [B] [] []", says: "did not run without"},
-		"a hang after an old failure":   {parent: "+A -B", change: "+A -B timeout", again: "+A -B timeout", want: "fail [] [B] []", says: "time limit"},
-		"a hang on both sides":          {parent: "+A timeout", change: "+A timeout", again: "+A timeout", want: "pass [] [] []", says: "inconclusive"},
-		"a hang that hides a test":      {parent: "+A +B timeout", change: "+A timeout", again: "+A timeout", want: "fail [B] [] []"},
-		"a stop at an old failure":      {parent: "+A +C -B panic", change: "+A -B panic", again: "+A -B panic", want: "pass [] [B] []", says: "before it reached"},
-		"a stop at a flaky test":        {parent: "+A +B", change: "-A panic", again: "+A -B", want: "fail [B] [] [A]"},
-		"cut off on the parent":         {parent: "*B -A panic", change: "+A -B", again: "+A -B", want: "fail [B] [] []"},
-		"red with no red test":          {parent: "+A", change: "+A lint", again: "+A lint", want: "fail [] [] []", says: "status 1"},
-		"a last step that turns red":    {parent: "+A -B zero", change: "+A -B lint", again: "+A -B lint", want: "fail [] [B] []", says: "status 0"},
-		"red behind a mended test":      {parent: "-A", change: "+A lint", again: "+A lint", want: "fail [] [] []", says: "now pass"},
-		"red once with no red test":     {parent: "+A", change: "+A lint", again: "+A", want: "pass [] [] []", says: "flaky"},
-		"the task's own test":           {parent: "+B -A", change: "+B -A", again: "+B -A", own: "+A", want: "fail [A] [] []"},
-		"a test that is meant to fail":  {parent: "+B", change: "+B -A", again: "+B -A", own: "-A", want: "pass [] [] []"},
+		"nothing is red":                     {parent: "+A", change: "+A +B", want: "pass [] [] []"},
+		"red twice":                          {parent: "+A +B", change: "+A -B", again: "+A -B", want: "fail [B] [] []", says: "makes these fail"},
+		"red on the parent too":              {parent: "+A -B", change: "+A -B", again: "+A -B", want: "pass [] [B] []"},
+		"green the second time":              {parent: "+A +B", change: "+A -B", again: "+A +B", want: "pass [] [] [B]"},
+		"another each time":                  {parent: "+A +B", change: "+A -B", again: "-A +B", want: "pass [] [] [A B]"},
+		"red and then skipped":               {parent: "+A +B", change: "+A -B", again: "+A ~B", want: "fail [B] [] []"},
+		"new and red":                        {parent: "+A -C", change: "+A -B -C", again: "+A -B -C", want: "fail [B] [C] []"},
+		"gone":                               {parent: "+A +B", change: "+A", want: "fail [B] [] []", says: "skipped or gone"},
+		"an old failure that is gone":        {parent: "+A -B", change: "+A", want: "fail [B] [] []"},
+		"newly skipped":                      {parent: "+A +B ~C", change: "+A ~B ~C", want: "fail [B] [] []"},
+		"renamed":                            {parent: "+A +B", change: "+A +B2", want: "fail [B] [] []"},
+		"one of two with one name":           {parent: "+A -A", change: "-A -A", again: "-A -A", want: "fail [A] [] []"},
+		"a varying id that is broken":        {parent: "+A/x1", change: "-A/y2", again: "-A/z3", want: "fail [A/y2] [] []"},
+		"a varying id that was red":          {parent: "+B -A/x1", change: "+B -A/y2", again: "+B -A/z3", want: "pass [] [A/y2] []"},
+		"a varying id that is green":         {parent: "+A/x1", change: "+A/y2", want: "pass [] [] []"},
+		"a build that the change broke":      {parent: "+A -B", change: "unbuilt", again: "unbuilt", want: "fail [p A B] [] []"},
+		"a build that was broken":            {parent: "unbuilt", change: "unbuilt", again: "unbuilt", want: "pass [] [p] []", says: "inconclusive"},
+		"a parent that did not build":        {parent: "unbuilt", change: "+A -B", again: "+A -B", want: "fail [B] [] []", says: "did not run without"},
+		"a hang after an old failure":        {parent: "+A -B", change: "+A -B timeout", again: "+A -B timeout", want: "fail [] [B] []", says: "time limit"},
+		"a hang on both sides":               {parent: "+A timeout", change: "+A timeout", again: "+A timeout", want: "pass [] [] []", says: "inconclusive"},
+		"a hang that hides a test":           {parent: "+A +B timeout", change: "+A timeout", again: "+A timeout", want: "fail [B] [] []"},
+		"a stop at an old failure":           {parent: "+A +C -B panic", change: "+A -B panic", again: "+A -B panic", want: "pass [] [B] []", says: "before it reached"},
+		"a stop at a flaky test":             {parent: "+A +B", change: "-A panic", again: "+A -B", want: "fail [B] [] [A]"},
+		"cut off on the parent":              {parent: "*B -A panic", change: "+A -B", again: "+A -B", want: "fail [B] [] []"},
+		"red with no red test":               {parent: "+A", change: "+A lint", again: "+A lint", want: "fail [] [] []", says: "status 1"},
+		"a last step that turns red":         {parent: "+A -B zero", change: "+A -B lint", again: "+A -B lint", want: "fail [] [B] []", says: "status 0"},
+		"red behind a mended test":           {parent: "-A", change: "+A lint", again: "+A lint", want: "fail [] [] []", says: "now pass"},
+		"red once with no red test":          {parent: "+A", change: "+A lint", again: "+A", want: "pass [] [] []", says: "flaky"},
+		"red behind a flaky test":            {parent: "+A +B", change: "-A +B", again: "+A +B lint", want: "fail [] [] [A]", says: "status 1"},
+		"red beside a flaky and an old test": {parent: "+A -B zero", change: "-A -B lint", again: "+A -B lint", want: "fail [] [B] [A]", says: "status 0"},
+		"the task's own test":                {parent: "+B -A", change: "+B -A", again: "+B -A", own: "+A", want: "fail [A] [] []"},
+		"a test that is meant to fail":       {parent: "+B", change: "+B -A", again: "+B -A", own: "-A", want: "pass [] [] []"},
 	} {
 		judge := func(line string) dod.Verdict { return check.Judge(goRun(line), nil) }
 		runs := dod.RegressionRuns{Parent: judge(c.parent), Change: []dod.Verdict{judge(c.change)}, DoD: judge(c.own)}
@@ -142,6 +144,41 @@ func TestAnOldFailureThatMayHideOtherStepsIsWarnedOf(t *testing.T) {
 				t.Errorf("%+v", r)
 			}
 		})
+	}
+}
+
+func decide(check *dod.Check, parent dod.Run, change ...dod.Run) dod.Regression {
+	runs := dod.RegressionRuns{Parent: check.Judge(parent, nil)}
+	for _, run := range change {
+		runs.Change = append(runs.Change, check.Judge(run, nil))
+	}
+	return runs.Decide()
+}
+
+func TestFlakyTestsThatHideAStepInEachRunAreWarnedOf(t *testing.T) {
+	r := decide(newCheck(t, "go test -v && ./lint"), goRun("+A +B"), goRun("-A +B"), goRun("+A -B"))
+	if !r.Passed || !strings.Contains(strings.Join(r.Warnings, ""), "other steps") {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestAnOldFailureExcusesNoAssertion(t *testing.T) {
+	check := newCheck(t, "go test -v", "not_contains:Leak", "contains:ok")
+	if r := decide(check, goRun("+A -B"), goRun("+A +Leak -B"), goRun("+A +Leak -B")); r.Passed || !strings.Contains(r.Why, "Leak") {
+		t.Errorf("an assertion that the change breaks: %+v", r)
+	}
+	if r := decide(check, goRun("+A -B"), goRun("+A -B"), goRun("+A -B")); !r.Passed {
+		t.Errorf("an assertion that the old failure breaks: %+v", r)
+	}
+}
+
+func TestAFixedTestDoesNotMakeUpForOneThatIsSkipped(t *testing.T) {
+	const summary = "\nrunning 3 tests\n...\n%stest result: %s; 0 measured; 0 filtered out; finished in 0.00s\n"
+	parent := printed(101, fmt.Sprintf(summary, "failures:\n    tests::adds\n\n", "FAILED. 2 passed; 1 failed; 0 ignored"))
+	for counts, passes := range map[string]bool{"ok. 3 passed; 0 failed; 0 ignored": true, "ok. 2 passed; 0 failed; 1 ignored": false} {
+		if r := decide(newCheck(t, "cargo test -q"), parent, printed(0, fmt.Sprintf(summary, "", counts))); r.Passed != passes {
+			t.Errorf("%s: %+v", counts, r)
+		}
 	}
 }
 

@@ -158,34 +158,6 @@ func TestSourceThatReplacesAnAssertionPassesWithAWarning(t *testing.T) {
 	contains(t, "warnings", asJSON(r.Warnings), "calc.py is not a test, but its new line 2 replaces an assertion")
 }
 
-func TestStepsThatTheTasksOwnTestKeptFromRunningAreJudgedToo(t *testing.T) {
-	testenv.Slow(t)
-	t.Parallel()
-	const lint, old = pySuite + " && ! grep FIXME *.py", pyDoD + " && python3 -m unittest test_old && python3 -m unittest test_mul"
-	for name, c := range map[string]struct {
-		more        files
-		check, code string
-		want        proto.Reason
-		says        string
-	}{
-		"a step that the change breaks":  {check: lint, code: "# FIXME\n", want: proto.ReasonRegression},
-		"the same, behind a launcher":    {more: files{"run_tests.sh": lint}, check: "sh run_tests.sh", code: "# FIXME\n", want: proto.ReasonRegression},
-		"a step that was failing before": {more: files{"old.py": "# FIXME\n"}, check: lint, says: "inconclusive"},
-		"a test that was failing before": {more: files{"test_old.py": pyTest("old", "self.fail()")}, check: old, says: "before it reached"},
-		"a test that goes beside an old failure": {
-			more:  files{"test_old.py": pyTest("old", "self.fail()"), "test_goes.py": pyTest("goes", "pass") + "import calc\nif hasattr(calc, 'GONE'): del T\n"},
-			check: lint, code: "GONE = 1\n", want: proto.ReasonRegression,
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			f := newPython(t, c.more)
-			r := f.run(f.pyJob(fields{"regression_check": c.check, "max_rounds": 1}, calc(pyAdd+pyMul+c.code)), c.want)
-			contains(t, "warnings", asJSON(r.Warnings), c.says)
-		})
-	}
-}
-
 func TestARegressionCheckThatHangsIsTriedWithCI(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()

@@ -14,16 +14,27 @@ import (
 func (s *Script) Gates() []*Script { return s.gates(s.stopsOnError()) }
 
 func (s *Script) gates(strict bool) []*Script {
-	var gates []*Script
-	for _, stmt := range s.gateStatements(strict) {
-		if part, err := Parse(s.typed(stmt)); err == nil {
-			gates = append(gates, part)
-		}
-	}
+	gates := s.parts(s.gateStatements(strict))
 	for _, inner := range s.nested {
 		gates = append(gates, inner.script.gates(strict)...)
 	}
 	return gates
+}
+
+// Steps returns, in the order written, the simple commands and conditions that may fail because of the code.
+func (s *Script) Steps() []*Script { return s.parts(s.steps(s.file)) }
+
+// Loops reports whether the script has a loop.
+func (s *Script) Loops() bool { return len(loopsOf(s.file)) > 0 }
+
+// parts returns each statement as a script of its own.
+func (s *Script) parts(stmts []*syntax.Stmt) (parts []*Script) {
+	for _, stmt := range stmts {
+		if part, err := Parse(s.typed(stmt)); err == nil {
+			parts = append(parts, part)
+		}
+	}
+	return parts
 }
 
 // computesStatus matches a script that reads a status, or that ends with one from a variable.
@@ -80,7 +91,6 @@ func (s *Script) gateStatements(strict bool) (gates []*syntax.Stmt) {
 // steers holds commands that only choose what runs next, or with which status the script ends.
 var steers = set("cd pushd popd exit return break continue false tee")
 
-// steps returns the simple commands and conditions under a node that may fail because of the code.
 func (s *Script) steps(under syntax.Node) (steps []*syntax.Stmt) {
 	for node := range syntax.Preorder(under) {
 		stmt, ok := node.(*syntax.Stmt)

@@ -9,7 +9,8 @@ var (
 		`test[-_]?(utils?|helpers?|support|suite|env|lib|fixtures)|(android|integration|unit|functional)Test)/`)
 	name = regexp.MustCompile(`(^|/)(tests?|spec|conftest|(test|spec)[-_.][^/]*|[^/]*[-_.](tests?|spec|unittest|cy)|[^/]*(Tests?|Spec|IT|TestCase)|Test[A-Z][^/]*)\.\w+$`)
 	// These show a test in a file of any name, as Rust and doctest have them.
-	definition = regexp.MustCompile(`(?m)^\s*(#\[(\w+::)?(test|rstest|test_case)\b|def test|>>> |@(Test|ParameterizedTest)\b|(it|test|describe)(\.\w+)*\(['"` + "`" + `\[])`)
+	definition = regexp.MustCompile(`(?m)^\s*(#\[(\w+::)?(test|rstest|test_case)\b|def test|>>> |@(Test|ParameterizedTest)\b|func Test|(RUN_)?TEST(_[A-Z]+)?\(|(it|test|describe)(\.\w+)*\(['"` + "`" + `\[])`)
+	skip       = regexp.MustCompile(`\.Skip(Now|f)?\(|\bskipTest\(|@[\w.]*(skip|xfail|expectedFailure)|pytest\.(skip|xfail)\(|\b(it|test|describe|t|this)\.(skip|todo|failing|fails)\b|#\[ignore\b|@(Disabled|Ignore)\b|GTEST_SKIP`)
 )
 
 // ByPath reports whether a file's name or folder marks it as part of the tests.
@@ -17,3 +18,9 @@ func ByPath(path string) bool { return folder.MatchString(path) || name.MatchStr
 
 // Defines reports whether text looks as if it defines a test.
 func Defines(text []byte) bool { return definition.Match(text) }
+
+// Count estimates how many tests a text has that are not skipped.
+func Count(text string) int {
+	defined := len(definition.FindAllStringIndex(text, -1))
+	return max(0, defined-len(skip.FindAllStringIndex(text, -1)))
+}

@@ -68,6 +68,9 @@ func (v *Verifier) BlindTests(ctx context.Context, commit string) (BlindVerdict,
 		if run.verdict.Passed && run.verdict.Unread {
 			v.progress.Warn(fmt.Sprintf("no test results were read from blind test %s, so only its exit status and assertions were judged", test.Name))
 		}
+		for _, doubt := range run.doubts {
+			v.progress.Warn(doubt)
+		}
 	}
 	summary := report.Summary
 	v.progress.Say(proto.Event{Kind: proto.EventBlindVerdict, Passed: summary.Passed, Total: summary.Total,

@@ -23,6 +23,7 @@ type blindRun struct {
 	verdict dod.Verdict
 	took    time.Duration
 	flaky   bool
+	doubts  []string // what its pass leaves open, in words that tell nothing of the test
 }
 
 // runBlind runs the chosen blind tests on a commit, and writes their logs. One that passes, and
@@ -43,7 +44,7 @@ func (v *Verifier) runBlind(ctx context.Context, c change.Change, commit string,
 	}
 	for _, run := range runs {
 		if run.verdict.Passed && run.verdict.MayRunTests() && !c.Empty() {
-			if err := v.holdToBase(ctx, c.Base(), run); err != nil {
+			if err := v.holdToBase(ctx, c, run); err != nil {
 				return nil, err
 			}
 		}
@@ -87,8 +88,8 @@ func (v *Verifier) runBlindOn(ctx context.Context, c change.Change, commit strin
 
 // holdToBase judges a run against the same test's run on the base, which is made once.
 // It is made twice if that is needed to show which test ids vary.
-func (v *Verifier) holdToBase(ctx context.Context, at change.Base, run *blindRun) error {
-	base, err := v.unchanged(at)
+func (v *Verifier) holdToBase(ctx context.Context, c change.Change, run *blindRun) error {
+	base, err := v.unchanged(c.Base())
 	if err != nil {
 		return err
 	}
@@ -118,5 +119,6 @@ func (v *Verifier) holdToBase(ctx context.Context, at change.Base, run *blindRun
 	v.memory.blindBases.put(key, baseline)
 	run.verdict = verdict
 	run.flaky = run.flaky || verdict.Flaky || baseline.Flaky
-	return nil
+	run.doubts, err = v.unreachedTests(c, "blind test "+v.contract.Job.BlindTests[run.index].Name, baseline)
+	return err
 }

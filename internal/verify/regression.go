@@ -40,43 +40,7 @@ func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Ver
 	if !runs.NeedParent() {
 		return runs.Decide(), nil
 	}
-	return v.againstParent(ctx, base, runs)
-}
-
-// againstParent decides on a change's runs. Before it blames the change, it runs the
-// parent in any other way that could show the fault to be an old one.
-func (v *Verifier) againstParent(ctx context.Context, base change.Change, runs dod.RegressionRuns) (outcome dod.Regression, err error) {
-	runs.Parent, err = v.parent(ctx, base)
-	if err != nil {
-		return dod.Regression{}, err
-	}
-	outcome = runs.Decide()
-	if !outcome.Passed && outcome.Unsure {
-		again, err := v.runRegression(ctx, base, "running the regression check without the change again, to see which test ids vary")
-		if err != nil {
-			return dod.Regression{}, err
-		}
-		runs.Parent = runs.Parent.And(again)
-		v.memory.parents.put(base.Tree(), runs.Parent)
-		outcome = runs.Decide()
-	}
-	whole := v.regressionCheck().PastFailedTests(runs.Parent)
-	if outcome.Passed || outcome.LostTests || whole == nil {
-		return outcome, nil
-	}
-	verdict, known := v.memory.wholeParents[base.Tree()]
-	if !known {
-		verdict, err = v.tryRegression(ctx, base, whole, "running the regression check without the change again, past its failed tests")
-		if err != nil {
-			return dod.Regression{}, err
-		}
-		v.memory.wholeParents.put(base.Tree(), verdict)
-	}
-	if verdict.TimedOut || !verdict.HasResults() {
-		return outcome, nil
-	}
-	runs.Parent = verdict
-	return runs.Decide(), nil
+	return v.againstParent(ctx, c, base, runs)
 }
 
 // regressionCheck returns the job's regression check, with CI=true if it hangs without.

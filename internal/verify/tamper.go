@@ -15,17 +15,26 @@ func (v *Verifier) tampering(c change.Change) ([]string, error) {
 		if !tamper.Reads(changed.Path) {
 			continue
 		}
-		before, err := v.text(changed.Old)
+		before, after, err := v.texts(changed)
 		if err != nil {
-			return nil, fmt.Errorf("read the base's %s: %w", changed.Path, err)
-		}
-		after, err := v.text(changed.New)
-		if err != nil {
-			return nil, fmt.Errorf("read the change's %s: %w", changed.Path, err)
+			return nil, err
 		}
 		files = append(files, tamper.File{Path: changed.Path, Old: before, New: after})
 	}
 	return tamper.Warnings(files), nil
+}
+
+// texts returns what a changed file holds on the base, and with the change.
+func (v *Verifier) texts(changed git.Change) (before, after string, err error) {
+	before, err = v.text(changed.Old)
+	if err != nil {
+		return "", "", fmt.Errorf("read the base's %s: %w", changed.Path, err)
+	}
+	after, err = v.text(changed.New)
+	if err != nil {
+		return "", "", fmt.Errorf("read the change's %s: %w", changed.Path, err)
+	}
+	return before, after, nil
 }
 
 // text returns what a regular file holds, and "" for anything else.

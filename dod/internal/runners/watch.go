@@ -17,12 +17,26 @@ var hooks embed.FS
 // Plan is how the results of one command are got.
 type Plan struct {
 	// certain holds the runners that every successful run calls.
-	certain  []string
-	launches bool
+	certain []string
+	// possible holds what each of the command's calls is recognised as.
+	possible []string
 }
 
 // Launches reports whether the command calls a test launcher, such as `npm test` or `make test`.
-func (p Plan) Launches() bool { return p.launches }
+func (p Plan) Launches() bool { return slices.Contains(p.possible, anyRunner) }
+
+// MayTest reports whether any call may turn out to run tests, as even `make lint` may.
+func (p Plan) MayTest() bool { return len(p.possible) > 0 }
+
+// CallsTests reports whether a call is there to run tests: a runner, a launcher or a test script.
+func (p Plan) CallsTests() bool {
+	return slices.ContainsFunc(p.possible, func(runner string) bool { return runner != anyTask })
+}
+
+// RunsScripts reports whether tests may run as one step of a script that is not read, such as a recipe of make.
+func (p Plan) RunsScripts() bool {
+	return slices.ContainsFunc(p.possible, func(runner string) bool { return runner == anyRunner || runner == anyScript || runner == anyTask })
+}
 
 // calls returns how often every successful run calls a runner, at the least.
 func (p Plan) calls(runner string) (count int) {
@@ -34,17 +48,25 @@ func (p Plan) calls(runner string) (count int) {
 	return count
 }
 
-// Watch returns a script that does what the given one does, with honest pipes,
-// and that records its test runners in $CODE_RUNNER_REPORTS if that is set.
-func Watch(script *shell.Script) (string, Plan) {
+// PlanOf returns how the results of a script are got.
+func PlanOf(script *shell.Script) Plan {
 	var plan Plan
 	for _, call := range script.Calls() {
 		runner := recognise(call)
-		plan.launches = plan.launches || runner == anyRunner
-		if runner != "" && runner != anyScript && runner != anyTask && !call.Optional {
+		if runner == "" {
+			continue
+		}
+		plan.possible = append(plan.possible, runner)
+		if runner != anyScript && runner != anyTask && !call.Optional {
 			plan.certain = append(plan.certain, runner)
 		}
 	}
+	return plan
+}
+
+// Watch returns a script that does what the given one does, with honest pipes,
+// and that records its test runners in $CODE_RUNNER_REPORTS if that is set.
+func Watch(script *shell.Script) (string, Plan) {
 	// A watched call outlives a reader that leaves, and a task may be a server that only this would end.
 	readerMayLeave := slices.ContainsFunc(script.Calls(), func(call shell.Call) bool { return among("head grep", call.Name) })
 	var needed []string
@@ -69,7 +91,7 @@ func Watch(script *shell.Script) (string, Plan) {
 	if len(needed) > 0 {
 		text = installHooks(needed) + text
 	}
-	return text, plan
+	return text, PlanOf(script)
 }
 
 // allHooks is the hook of a launcher, which may start any runner.
