@@ -137,6 +137,36 @@ func TestGosFalseGreens(t *testing.T) {
 	f.run(f.job(contract, mend), proto.ReasonRoundsExhausted)
 }
 
+// Go's caches know of neither a file that a test's child process reads, nor a header outside its package.
+func TestWhatGoCachedOnTheBaseDoesNotVouchForTheChange(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	testenv.NeedTool(t, "go", "gcc")
+	const (
+		code  = "package calc\n\n// #include \"include/limit.h\"\nimport \"C\"\n\nconst Limit = C.LIMIT\n"
+		tests = "package calc\n\nimport (\n\"os/exec\"\n\"testing\"\n)\n\n" +
+			"func TestLimit(t *testing.T) { if Limit != 5 { t.Fail() } }\n" +
+			"func TestScript(t *testing.T) { if exec.Command(\"sh\", \"ok.sh\").Run() != nil { t.Fail() } }\n"
+	)
+	f := newFixture(t, files{"go.mod": "module calc\n\ngo 1.21\n", "calc.go": code, "calc_test.go": tests, "include/limit.h": "#define LIMIT 5\n", "ok.sh": "true\n"})
+	contract := fields{"allowlist": "**", "definition_of_done": "go test -vet=off ./... && test -e done", "max_rounds": 1, "apply_to_source": nil, "blind_tests": nil}
+	for test, breaks := range map[string]scripted.Call{
+		"calc.TestScript": scripted.Write("ok.sh", "false\n"),
+		"calc.TestLimit":  scripted.Write("include/limit.h", "#define LIMIT 6\n"),
+	} {
+		r := f.run(f.job(contract, scripted.Do(scripted.Write("done", ""), breaks)), proto.ReasonRoundsExhausted)
+		equal(t, "what fails", strings.Join(r.RoundDetails[0].FailingTests, ","), test)
+	}
+}
+
+func TestACheckThatRewritesATrackedFileIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{"spec.txt": "4\n", "made.txt": "4\n", "same.txt": "x\n"})
+	check := "cp spec.txt made.txt; echo x >same.txt; echo >new.txt; grep -q 5 made.txt"
+	r := f.run(f.job(fields{"allowlist": "spec.txt", "definition_of_done": check, "blind_tests": nil, "apply_to_source": nil}, scripted.Do(scripted.Write("spec.txt", "5\n"))), "")
+	contains(t, "warnings", asJSON(r.Warnings), "the check changed made.txt, which git tracks")
+}
+
 func TestNetworkIsOnlyForWhatMayUseIt(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)

@@ -26,6 +26,9 @@ func (t *Task) withEnvironment(cmd sandbox.Command) sandbox.Command {
 		kept := slices.DeleteFunc(filepath.SplitList(exported), func(folder string) bool { return slices.Contains(unusable, folder) })
 		env["PATH"] = strings.Join(kept, ":")
 	}
+	if flag := t.cgoFlag(); flag != "" {
+		env["CGO_CPPFLAGS"] = strings.TrimSpace(env["CGO_CPPFLAGS"] + " " + flag)
+	}
 	maps.Copy(env, cmd.Env)
 	cmd.Env = env
 	cmd.PathFirst = usable

@@ -33,7 +33,11 @@ func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command,
 		if err != nil {
 			return dod.Verdict{}, err
 		}
-		return t.verdict(check, r, baseline), nil
+		verdict := t.verdict(check, r, baseline)
+		if verdict.Passed && len(t.edits) > 0 {
+			verdict.Warnings = append(verdict.Warnings, t.rewriteWarnings(r)...)
+		}
+		return verdict, nil
 	}
 	rewritten := t.installed.rewritten
 	afterSetup, err := once(slices.Concat(top, t.installed.rewriteLayers()))
@@ -53,6 +57,17 @@ func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command,
 		Code: problem.Code(proto.ReasonEnvironment), Field: "allowlist", Cause: "a check cannot be trusted: " + cause,
 		Fix: "add that to the allowlist, so that it can land; or commit what setup writes there, or have git ignore it",
 	}
+}
+
+// rewriteWarnings names the tracked files that a check has changed. A clone may not make them
+// again: make goes by the files' times, and only here is a changed file sure to be the newer.
+func (t *Task) rewriteWarnings(r run) []string {
+	_, changed, _ := t.writtenOver(r.upper()) // a warning is not worth a verdict
+	if len(changed) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("the check changed %s, which git tracks, and that does not land, so a clone may see other results; "+
+		"have format or setup write it, or have git ignore it", t.inWords(changed))}
 }
 
 // JudgeUnmasked is Judge with the hidden files in place, and with files, a map

@@ -46,13 +46,13 @@ func (t *Task) AdoptRewrites(ctx context.Context, onChange, onBase *Installation
 	return err
 }
 
-// setAsideTracked takes out of setup's own layer whatever lies over a tracked file.
-func (t *Task) setAsideTracked(i *Installation) error {
-	own, tracked := i.files[0], stack{t.layer(editsLayer), t.slot.files()}
-	after := slices.Concat(stack{own}, tracked)
-	covered, err := coveredBy(own, "", tracked.at(""))
+// writtenOver returns the tracked files and folders that a command's layer replaces, and the files among them that it changes.
+func (t *Task) writtenOver(layer string) (covered, changed []string, err error) {
+	tracked := stack{t.layer(editsLayer), t.slot.files()}
+	after := slices.Concat(stack{layer}, tracked)
+	covered, err = coveredBy(layer, "", tracked.at(""))
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	covered = slices.DeleteFunc(covered, func(name string) bool { // as chmod +x gradlew does
 		_, edited := t.edits[name]
@@ -61,10 +61,22 @@ func (t *Task) setAsideTracked(i *Installation) error {
 	for _, name := range covered {
 		for file := range tracked.at(name).files(name) {
 			if !t.spec.Hidden.Allows(file) && !same(tracked.at(file), after.at(file)) {
-				i.rewritten = append(i.rewritten, file)
+				changed = append(changed, file)
 			}
 		}
 	}
+	return covered, changed, nil
+}
+
+// setAsideTracked takes out of setup's own layer whatever lies over a tracked file.
+func (t *Task) setAsideTracked(i *Installation) error {
+	own, tracked := i.files[0], stack{t.layer(editsLayer), t.slot.files()}
+	after := slices.Concat(stack{own}, tracked)
+	covered, changed, err := t.writtenOver(own)
+	if err != nil {
+		return err
+	}
+	i.rewritten = append(i.rewritten, changed...)
 	for _, file := range i.rewritten {
 		aside := filepath.Join(i.rewrites(), file)
 		if n := after.at(file); n.isFile() {

@@ -61,6 +61,7 @@ type Task struct {
 	installed *Installation
 	built     stack // the baseline's build caches
 	hidden    []string
+	cSources  map[string]string // the hashes of the base's C and C++ files, in a Go project
 	edits     map[string]file
 	stale     bool // the edits layer lags behind edits
 	intake    intake
@@ -77,6 +78,7 @@ func (s *Source) NewTask(ctx context.Context, spec TaskSpec) (*Task, error) {
 		{"make the task's folders", t.makeFolders},
 		{"check out the base", t.checkOut},
 		{"find the dependency folders", t.findDependencies},
+		{"find the C sources", t.findCSources},
 		{"mask the hidden files", t.mask},
 		{"carry the ignored files", t.carry},
 		{"make the stand-in for .git", t.beginStandIn},

@@ -74,9 +74,6 @@ func (s *Session) linkCaches() error {
 	for _, cache := range s.box.host().caches {
 		link(cache.name, cache.source)
 	}
-	if s.cache != "" {
-		problems = append(problems, os.MkdirAll(s.cache, 0o755))
-		link(buildCache, s.cache)
-	}
+	link(buildCache, s.cache)
 	return errors.Join(problems...)
 }

@@ -125,5 +125,5 @@ func TestOnlyKeptCommandsFeedTheSharedCache(t *testing.T) {
 		})
 	}
 	jobs.Wait()
-	expect(t, openIn(t, box, SessionSpec{Cache: cache}), Command{Script: "grep -Rh . $GOCACHE | sort | xargs"}, "1 2")
+	expect(t, openIn(t, box, SessionSpec{Cache: cache}), Command{Script: "grep -Rh . $GOCACHE --exclude testexpire.txt | sort | xargs"}, "1 2")
 }

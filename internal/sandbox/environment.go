@@ -7,9 +7,6 @@ import (
 	"strings"
 )
 
-// buildCache is where Go's build cache lies in HOME.
-const buildCache = ".cache/go-build"
-
 // offline makes package managers use their caches at once, rather than retry a
 // network that is not there.
 var offline = map[string]string{

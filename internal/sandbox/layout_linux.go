@@ -182,7 +182,7 @@ func (l *layout) addHome(home string, visible *view, keep Keep) {
 	if !isFolder(shared) {
 		shared = ""
 	}
-	layer(buildCache, shared, keep != KeepNothing, keep.shares() && s.cache != "")
+	layer(buildCache, shared, keep != KeepNothing, keep.shares())
 }
 
 // addOverlay sends the writes of a mount with no Upper to the folder throwaway.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,6 +98,10 @@ func (s *Session) makeFolders(parent string) error {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
 			return err
 		}
+	}
+	s.cache = cmp.Or(s.cache, filepath.Join(s.dir, "go-build"))
+	if err := makeBuildCache(s.cache); err != nil {
+		return err
 	}
 	if !s.box.Isolated() {
 		return s.linkCaches()
