@@ -28,3 +28,13 @@ func TestABuildIsNotTakenForATestRun(t *testing.T) {
 		t.Errorf("the tests after a build were not counted: %s", v.Why)
 	}
 }
+
+func TestRunnersInTheBackgroundAreRead(t *testing.T) {
+	need(t, "python3")
+	const test = "import unittest\nclass T(unittest.TestCase):\n    def test(self): "
+	check := newCheck(t, "python3 -m unittest test_a & python3 -m unittest test_b & wait")
+	for body, why := range map[string]string{"pass\n": "", "self.fail()\n": "test_b.T.test"} {
+		dir := folder(t, files("test_a.py", test+"pass\n", "test_b.py", test+body))
+		expect(t, body, check.Judge(execute(t, check.Script(), dir), nil), why)
+	}
+}

@@ -58,6 +58,9 @@ func TestWhatTheBaselineLacksIsNamedBeforeAnyModelCall(t *testing.T) {
 			committed: files{".gitignore": "_version.py\n", "test_add.py": "import _version\n" + addsUp},
 			beside:    files{"_version.py": ""}, says: []string{"_version.py", "carry"},
 		},
+		"a hidden module": {
+			committed: files{"helpers.py": "", "test_add.py": "import helpers\n" + addsUp}, job: fields{"hidden": "helpers.py"}, says: []string{"helpers.py, which is hidden"},
+		},
 		"an ignored module on the module path": {
 			committed: files{".gitignore": "*_pb2.py\n", "deep/api/x.txt": "", "test_add.py": "import shop_pb2\n" + addsUp},
 			beside:    files{"deep/api/shop_pb2.py": ""}, job: fields{"env": files{"PYTHONPATH": "deep/api"}}, says: []string{"deep/api/shop_pb2.py", "carry"},
@@ -326,6 +329,18 @@ func TestAFailedBlindTestIsToldThatSetupSawNoHiddenFiles(t *testing.T) {
 		job: fields{"definition_of_done": visibleCheck, "setup": "mkdir out; cp secret/* out; true", "hidden": "secret/", "blind_tests": "sh out/t.sh"},
 	}
 	s.run(t, fix, proto.ReasonBlindTestsFailed)
+}
+
+func TestAHiddenTestThatSetupDidNotListIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	const warning = "the same tests without the hidden files"
+	f := newPython(t, files{".gitignore": "list\n"})
+	warnings := func(blind string) string {
+		job := fields{"setup": "ls test_*.py >list", "hidden": "test_mul.py", "blind_tests": blind, "apply_to_source": nil}
+		return asJSON(f.run(f.pyJob(job, calc(pyAdd+pyMul)), "").Warnings)
+	}
+	contains(t, "with setup's list", warnings(pySuite+" $(cat list)"), warning)
+	lacks(t, "with the runner's own", warnings(pySuite), warning)
 }
 
 func TestAFilterThatCannotRunIsNamedAsTheCause(t *testing.T) {

@@ -134,6 +134,16 @@ func TestARegressionCheckThatNamesNoTests(t *testing.T) {
 	contains(t, "warnings", asJSON(f.run(contract("exit 1"), "").Warnings), "inconclusive")
 }
 
+func TestGitLooksTheSameToTheRegressionCheckOnBothSides(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	job := func(check string) job {
+		return f.job(fields{"regression_check": check, "apply_to_source": nil, "max_rounds": 1}, scripted.Do(scripted.Write("add.sh", fixed+"# a space follows \n")))
+	}
+	contains(t, "warnings", asJSON(f.run(job("git symbolic-ref HEAD"), "").Warnings), "inconclusive")
+	f.run(job("git diff --check HEAD~1"), proto.ReasonRegression)
+}
+
 func TestAStopAtTheFirstFailureHidesNoOtherTest(t *testing.T) {
 	t.Parallel()
 	f := newPython(t, files{"test_old.py": pyTest("old", "self.fail()")})

@@ -143,8 +143,11 @@ func (s *search) at(ctx context.Context, place string) (Lack, bool) {
 	if !inside {
 		return s.onHost(place)
 	}
-	if s.Source.Root == "" || hostpath.Within(file, ".git") || s.Hidden.Allows(file) {
+	if s.Source.Root == "" || hostpath.Within(file, ".git") {
 		return Lack{}, false
+	}
+	if s.Hidden.Allows(file) {
+		return Lack{Kind: HiddenFile, Subject: file, Weight: Decisive}, hostpath.Exists(place)
 	}
 	if s.Present(file) {
 		return Lack{}, false

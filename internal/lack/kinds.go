@@ -14,6 +14,7 @@ type Kind string
 const (
 	Ignored     Kind = "ignored"     // a file of the checkout that git ignores
 	Uncommitted Kind = "uncommitted" // a file of the checkout that the commit lacks, or has otherwise
+	HiddenFile  Kind = "hidden"
 	HostPath    Kind = "host_path"
 	Submodule   Kind = "submodule" // one that is not checked out
 	Tags        Kind = "tags"
@@ -51,6 +52,10 @@ var remedies = map[Kind]remedy{
 		field: "cwd", cause: "{} as it is in the checkout, but a job sees only what is committed", unnamed: "a file",
 		fix: "commit {} on the branch that the job starts from",
 	},
+	HiddenFile: {
+		field: "hidden", cause: "{}, which is hidden, so only blind tests see it", unnamed: "a file",
+		fix: "take {} out of hidden, or make that command a blind test",
+	},
 	HostPath: {
 		field: "sandbox.read_paths", cause: "{}, which is on the host but not in the sandbox", unnamed: "a path",
 		fix: "add {} to sandbox.read_paths in the host's config, or commit it",
@@ -66,7 +71,7 @@ var remedies = map[Kind]remedy{
 	},
 	History: {
 		field: "env", cause: "{}, and the sandbox's .git has no history, tags or other branches", unnamed: "an earlier revision",
-		fix:    "give what it reads from there through env or a committed file, or compare with HEAD, which is the job's base",
+		fix:    "give what it reads from there through env or a committed file, or compare with origin/BRANCH, which is the job's base",
 		advice: "The repository here has no tags and no history, on purpose. HEAD is the commit that you started from, and `git diff HEAD` shows your change.",
 		topics: []string{"history", "shallow"},
 	},

@@ -31,7 +31,7 @@ func inspected(t testing.TB, text []byte) (*preflight.Report, preflight.Tree) {
 		},
 		Present: func(name string) bool { return name == "node_modules/.bin/jest" },
 		HasProgram: func(name string) bool {
-			return slices.Contains(strings.Fields("python3 pytest bash make pip grep tail timeout env"), name)
+			return slices.Contains(strings.Fields("python3 pytest bash make pip git grep tail tar timeout env"), name)
 		},
 		Sees: func(name string, _ bool) bool { return strings.Contains(name, "/shown/") },
 	}
@@ -148,6 +148,8 @@ func TestWeakContractWarnings(t *testing.T) {
 		{fields{done: fields{"command": "pytest || true", "assertion": "contains:3 passed"}}, ""},
 		{fields{done: "pytest | tail -1"}, ""},
 		{fields{done: "grep -q add calc.py"}, "only greps"},
+		{fields{done: "pytest && git diff --check origin/main...HEAD"}, "does not see the change"},
+		{fields{done: "git archive HEAD | tar -xC /tmp && pytest /tmp"}, "does not see the change"},
 		{fields{"allowlist": "*.py"}, "own test files (test_calc.py)"},
 		{fields{"allowlist": []string{"*.py", "!test_*.py"}}, ""},
 		{fields{"allowlist": []string{"calc.py", "test_calc.py"}, done: "pytest -q"}, "own test files (test_calc.py)"},

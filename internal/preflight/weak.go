@@ -23,6 +23,10 @@ func (r *Report) warnWeak() {
 			r.warn("definition_of_done", "run the code or its tests",
 				"the definition of done only greps or looks at files, so text that does not work can satisfy it")
 		}
+		if readsCommits.MatchString(c.spec.Command) {
+			r.warn("definition_of_done", "read the working tree, or move that part to regression_check, whose HEAD has the change",
+				"the definition of done reads HEAD as a commit, which is the base, so that part does not see the change")
+		}
 		if r.isolated && c.callsAny(containerTools) {
 			r.warn("definition_of_done", dockerFix, "the definition of done uses Docker, which the sandbox does not offer")
 		}
@@ -46,6 +50,9 @@ func (r *Report) warnWeak() {
 		r.warn("blind_attempts", "", "blind_attempts is %d, but no blind test has a hint, so a retry learns only that it failed", r.job.BlindAttempts)
 	}
 }
+
+// readsCommits matches git commands whose author means HEAD to hold the work that is checked.
+var readsCommits = regexp.MustCompile(`\bgit\b[^;&|]*(\.\.HEAD\b|\barchive\b[^;&|]*\bHEAD\b)`)
 
 var exitsZero = regexp.MustCompile(`^\s*exit_code\s*==\s*0\s*$`)
 

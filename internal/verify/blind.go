@@ -58,6 +58,9 @@ func (v *Verifier) BlindTests(ctx context.Context, commit string) (BlindVerdict,
 	if err != nil {
 		return BlindVerdict{}, fmt.Errorf("run the blind tests: %w", err)
 	}
+	if err := v.warnOfUnusedHiddenFiles(ctx, c, commit, runs); err != nil {
+		return BlindVerdict{}, fmt.Errorf("run the blind tests without the hidden files: %w", err)
+	}
 	var flaky []string
 	for _, run := range runs {
 		test := tests[run.index]

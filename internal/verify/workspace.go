@@ -170,7 +170,8 @@ func (v *Verifier) loadCommit(ctx context.Context, c change.Change, hash string)
 }
 
 // headFor returns the commit that shows a change as it would land: the given one, or else a draft.
-// Base patches are part of it if they land too, and else of its parent. An empty change has none.
+// Base patches are part of it if they land too, and else of its parent. An empty change
+// gets an empty commit on the base, so that git looks the same to a check on both sides of a comparison.
 func (v *Verifier) headFor(c change.Change, hash string) (string, error) {
 	job, base := v.contract.Job, c.Base()
 	parent := base.Commit
@@ -178,7 +179,7 @@ func (v *Verifier) headFor(c change.Change, hash string) (string, error) {
 		parent = base.Parent
 	}
 	if c.Empty() {
-		return "", nil
+		return v.draftOn(base.Commit, c)
 	}
 	if hash != "" && parent == base.Parent {
 		return hash, nil

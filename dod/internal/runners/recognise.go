@@ -54,7 +54,7 @@ var (
 
 // recognise returns the runner whose results a call is judged by, or "".
 func recognise(call shell.Call) string {
-	if call.Builtin || call.Wrapper || call.Inverted || call.Background {
+	if call.Builtin || call.Wrapper || call.Inverted {
 		return ""
 	}
 	if call.Dynamic { // "$PYTHON" -m pytest
@@ -62,7 +62,11 @@ func recognise(call shell.Call) string {
 			return runner
 		}
 	}
-	return runnerOf(call.Name, call.Args)
+	runner := runnerOf(call.Name, call.Args)
+	if call.Background && (runner == anyTask || runner == anyScript) { // it is more likely a server
+		return ""
+	}
+	return runner
 }
 
 func runnerOf(name string, args []string) string {

@@ -57,7 +57,7 @@ func PlanOf(script *shell.Script) Plan {
 			continue
 		}
 		plan.possible = append(plan.possible, runner)
-		if runner != anyScript && runner != anyTask && !call.Optional {
+		if runner != anyScript && runner != anyTask && !call.Optional && !call.Background {
 			plan.certain = append(plan.certain, runner)
 		}
 	}
