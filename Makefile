@@ -12,12 +12,15 @@ SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 build:
 	$(BUILD) -o bin/code-runner ./cmd/code-runner
 
+# Many tests wait on a process or a timeout, so each core has room for two.
+PARALLEL ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
+
 test:
-	go test -race -vet=off -timeout 20m ./...
+	go test -race -vet=off -parallel $(PARALLEL) -timeout 20m ./...
 
 # The quick tier: no race detector, and no test that calls testenv.Slow.
 test-short:
-	go test -short -vet=off ./...
+	go test -short -vet=off -parallel $(PARALLEL) ./...
 
 # A fleet under random faults; see docs/operations.md. `make chaos SEED=7 JOBS=100` varies it,
 # and BINARY=PATH tests another build.

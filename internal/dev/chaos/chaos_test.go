@@ -94,7 +94,8 @@ func (r *randomRun) makeJobs(count int) []job {
 		j.blind = slowBlindTest
 	})
 	oneIn(4, func(j *job) { j.gate = proto.BeforeApply })
-	oneIn(14, func(j *job) { j.setup = fmt.Sprint("sleep ", ackWait.Seconds()+0.5) }) // a lease can lapse in it
+	// A merge runs setup on the new base and then on the change, so a lease can lapse in it.
+	oneIn(14, func(j *job) { j.setup = fmt.Sprint("sleep ", (ackWait.Seconds()+0.5)/2) })
 	oneIn(10, func(j *job) { j.check = "sleep 1" })
 	oneIn(8, func(j *job) { j.blind = slowBlindTest })
 	return jobs

@@ -60,8 +60,8 @@ func (r *randomRun) aim(event proto.Event) {
 	if time.Since(event.Time) > 300*time.Millisecond { // the moment has passed
 		return
 	}
-	// Only a job with a slow setup has these events, and one that follows a round is in a merge.
-	merging := event.Stage == proto.StageSetup && slices.Contains(earlier, proto.StageRounds)
+	// Only a job with a slow setup has these events, and the first of them after landing has begun is in a merge.
+	merging := event.Stage == proto.StageSetup && slices.Contains(earlier, proto.StageLanding)
 	startsBlindTests := event.Stage == proto.StageBlindTests && !slices.Contains(earlier, proto.StageBlindTests)
 	switch {
 	case merging && !r.pausedFor[event.JobID]:
