@@ -38,3 +38,11 @@ func TestRunnersInTheBackgroundAreRead(t *testing.T) {
 		expect(t, body, check.Judge(execute(t, check.Script(), dir), nil), why)
 	}
 }
+
+func TestAServerThatIsNamedLikeATestCanBeStopped(t *testing.T) {
+	need(t, "python3")
+	const server = "import signal, sys, time\nsignal.signal(signal.SIGTERM, lambda *_: sys.exit(0))\nopen('up', 'w').close()\ntime.sleep(10)\n"
+	dir := folder(t, files("test_server.py", server))
+	check := newCheck(t, "python3 test_server.py & until [ -e up ]; do sleep 0.05; done; kill $! && wait $!")
+	expect(t, "the check", check.Judge(execute(t, check.Script(), dir), nil), "")
+}

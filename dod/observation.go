@@ -29,8 +29,8 @@ type observation struct {
 	cutShort bool
 	// mayHaveSkippedSteps says that a failed test may have stopped or hidden other steps of the command, or of a launcher's script.
 	mayHaveSkippedSteps bool
-	// wentOn says that no test call's status counted, so the run's own is that of its other steps.
-	wentOn bool
+	// toleratesTests says that no test call's status counted, so the run's own is that of its other steps.
+	toleratesTests bool
 	// unmet says, for each assertion, why the output does not meet it, or holds "".
 	unmet []string
 	// editedSource holds the new text of the other files that the change touches.
@@ -40,7 +40,7 @@ type observation struct {
 }
 
 func (c *Check) observe(run Run) observation {
-	o := observation{run: run, reports: c.readTests(run), wentOn: c.toleratesTests}
+	o := observation{run: run, reports: c.readTests(run), toleratesTests: c.toleratesTests}
 	o.run.Written, o.run.Reports, o.run.Edits = nil, nil, nil
 	o.mayRunTests = c.watched || len(o.reports) > 0
 	o.cutShort = run.TimedOut || o.hasRedTest() && c.stoppedEarly(run.Output)

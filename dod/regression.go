@@ -33,10 +33,10 @@ type RegressionRuns struct {
 // NeedParent reports whether the runs on the change leave the outcome open. They settle
 // it only if one is green, and the parent can have no test to lose.
 func (r RegressionRuns) NeedParent() bool {
-	return !slices.ContainsFunc(r.Change, hasPassedWhole) || slices.ContainsFunc(r.Change, Verdict.MayRunTests)
+	return !slices.ContainsFunc(r.Change, isPass) || slices.ContainsFunc(r.Change, Verdict.MayRunTests)
 }
 
-func hasPassedWhole(v Verdict) bool { return v.Passed }
+func isPass(v Verdict) bool { return v.Passed }
 
 // KeepGoing returns the check as a regression check runs it. Where a runner can be told
 // so, a failure or a file that does not load then keeps no other test from running.
@@ -54,7 +54,7 @@ func (r RegressionRuns) Decide() Regression {
 	d.sortRedTests()
 	d.findLostTests()
 	d.compareCounts()
-	d.compareWholeRuns()
+	d.compareUnexplained()
 	d.compareBesideFailures()
 	d.warnOfUnseenTests()
 

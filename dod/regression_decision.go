@@ -79,7 +79,7 @@ func (run countedRun) clears(id testID) bool {
 	}
 	report := run.report(id.runner)
 	namesOnlyFailures := report.Partial && !run.cutShort
-	return run.passed || namesOnlyFailures || len(inside(report, id.name, runners.Passed)) > 0
+	return run.passed && run.hasResults() || namesOnlyFailures || len(inside(report, id.name, runners.Passed)) > 0
 }
 
 func (d *decision) runs() batch { return slices.Concat(d.change...) }

@@ -6,8 +6,8 @@ import (
 	"github.com/coderunner/code-runner/dod/internal/runners"
 )
 
-// compareWholeRuns decides on a red verdict that no failed test accounts for.
-func (d *decision) compareWholeRuns() {
+// compareUnexplained decides on a red verdict that no failed test accounts for.
+func (d *decision) compareUnexplained() {
 	if len(d.reasons) > 0 {
 		return
 	}
@@ -22,9 +22,9 @@ func (d *decision) compareWholeRuns() {
 	}
 	red := unexplained[0]
 	// A run that a flaky test has stopped says nothing for the steps after it.
-	neverGreen := len(d.out.AlreadyFailing) == 0 && !red.TimedOut && !slices.ContainsFunc(d.runs(), countedRun.exitsWithZero)
+	redWheneverReached := len(d.out.AlreadyFailing) == 0 && !red.TimedOut && !slices.ContainsFunc(d.runs(), countedRun.exitsWithZero)
 	switch {
-	case len(unexplained) < len(d.Change) && !neverGreen:
+	case len(unexplained) < len(d.Change) && !redWheneverReached:
 		d.warn("regression_check is flaky: in one of its runs on the change, %s", red.Why)
 	case d.Parent.Passed:
 		d.refuse(nil, "it passes without the change, and with it %s", red.Why)
@@ -40,15 +40,15 @@ func (d *decision) compareWholeRuns() {
 // compareBesideFailures finds what has turned red beside tests that are excused: an assertion,
 // the last step of `pytest; lint`, or any target of `make -k`.
 func (d *decision) compareBesideFailures() {
-	if len(d.reasons) > 0 || len(d.redTests()) == 0 || len(d.parent) == 0 || slices.ContainsFunc(d.Change, hasPassedWhole) {
+	if len(d.reasons) > 0 || len(d.redTests()) == 0 || len(d.parent) == 0 || slices.ContainsFunc(d.Change, isPass) {
 		return
 	}
 	// A flaky test may be why an assertion is unmet, or why the status is not 0.
-	telling := slices.ContainsFunc(d.runs(), d.hasOnlyOldFailures)
-	if telling {
+	ranWithoutFlakes := slices.ContainsFunc(d.runs(), d.hasOnlyOldFailures)
+	if ranWithoutFlakes {
 		d.compareAssertions()
 	}
-	if telling || d.change[0][0].wentOn {
+	if ranWithoutFlakes || d.change[0][0].toleratesTests {
 		d.compareStatuses()
 	}
 }
@@ -63,19 +63,17 @@ func (d *decision) compareAssertions() {
 }
 
 func (d *decision) compareStatuses() {
-	if slices.ContainsFunc(d.runs(), countedRun.exitsWithZero) {
-		return
-	}
 	newTargets := slices.DeleteFunc(d.change[0][0].targets(failedTarget), func(target string) bool {
 		fails := func(run countedRun) bool { return slices.Contains(run.targets(failedTarget), target) }
 		return slices.ContainsFunc(d.parent, fails) || !d.runs().all(fails)
 	})
 	switch {
-	case d.parent.all(countedRun.exitsWithZero):
-		d.refuse(nil, "it exits with status 0 without the change, and with status %d with it", d.Change[0].ExitCode)
 	case len(newTargets) > 0:
 		d.refuse(nil, "these targets of make fail, and did not without the change: %s", some(newTargets))
-	case d.change[0][0].wentOn:
+	case slices.ContainsFunc(d.runs(), countedRun.exitsWithZero):
+	case d.parent.all(countedRun.exitsWithZero):
+		d.refuse(nil, "it exits with status 0 without the change, and with status %d with it", d.Change[0].ExitCode)
+	case d.change[0][0].toleratesTests:
 		d.warn("regression_check is inconclusive for its steps that are not tests, since they fail without the change too")
 	}
 }
@@ -91,7 +89,7 @@ func (d *decision) hasOnlyOldFailures(run countedRun) bool {
 
 // failsOnlyByNamedTests is FailsByNamedTests, if nothing shows that another step fails too.
 func (v Verdict) failsOnlyByNamedTests() bool {
-	return v.FailsByNamedTests() && (!v.runs[0].wentOn || v.ExitCode == 0)
+	return v.FailsByNamedTests() && (!v.runs[0].toleratesTests || v.ExitCode == 0)
 }
 
 // failsFewerTargetsThan reports whether `make -k` names some of the targets that failed in another verdict, and no others.

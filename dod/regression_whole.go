@@ -62,7 +62,7 @@ func hasLaterTests(script *shell.Script) bool {
 
 // ChangeFailsByNamedTests reports whether no verdict on the change is a pass, and failed tests may be why.
 func (r RegressionRuns) ChangeFailsByNamedTests() bool {
-	return !slices.ContainsFunc(r.Change, hasPassedWhole) && slices.ContainsFunc(r.Change, Verdict.FailsByNamedTests)
+	return !slices.ContainsFunc(r.Change, isPass) && slices.ContainsFunc(r.Change, Verdict.FailsByNamedTests)
 }
 
 // FailsByNamedTests reports whether the run that a verdict shows ended by itself, and named its failures.
@@ -73,9 +73,9 @@ func (v Verdict) FailsByNamedTests() bool {
 	return slices.ContainsFunc(v.runs[0].reports, func(r runners.Report) bool { return len(r.Failing()) > 0 })
 }
 
-// MayHaveMissedTests reports whether a failure may have kept some of the command's tests from running.
+// MayHaveMissedTests reports whether some of the command's tests may not have run.
 func (v Verdict) MayHaveMissedTests() bool {
 	return slices.ContainsFunc(v.runs, func(o observation) bool {
-		return o.cutShort || o.mayHaveSkippedSteps || o.hasUnloadedTests() || !o.passed && !o.hasResults()
+		return o.cutShort || o.mayHaveSkippedSteps || o.hasUnloadedTests() || o.mayRunTests && !o.hasResults()
 	})
 }

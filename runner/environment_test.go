@@ -343,6 +343,25 @@ func TestAHiddenTestThatSetupDidNotListIsWarnedOf(t *testing.T) {
 	lacks(t, "with the runner's own", warnings(pySuite), warning)
 }
 
+func TestABlindTestDoesNotLackAHiddenFile(t *testing.T) {
+	s := surroundings{
+		committed: files{"cases.txt": "5"},
+		job:       fields{"definition_of_done": visibleCheck, "hidden": "cases.txt", "blind_tests": `python3 -c "import os; os.chdir('/'); open('cases.txt')"`},
+	}
+	s.run(t, fix, proto.ReasonBlindTestsFailed)
+}
+
+func TestHiddenCSourcesLeaveNoTraceInCgosFlags(t *testing.T) {
+	t.Parallel()
+	flags := func(hidden string) string {
+		f := newFixture(t, files{"go.mod": goModule, "a.h": "", "want.inc": hidden})
+		return f.run(f.job(fields{"hidden": "want.inc", "definition_of_done": "echo $CGO_CPPFLAGS; " + visibleCheck}, fix), "").Baseline.OutputTail
+	}
+	first := flags("5")
+	contains(t, "the flags", first, "-DCODE_RUNNER")
+	equal(t, "the flags with another hidden text", flags("6"), first)
+}
+
 func TestAFilterThatCannotRunIsNamedAsTheCause(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()

@@ -36,6 +36,16 @@ func TestStepsThatAFailedTestKeptFromRunningAreJudgedToo(t *testing.T) {
 		"the same, inside a target": {
 			more: files{"test_old.py": old, "Makefile": "all:\n\t" + pySuite + "\n\t" + lint + "\n"}, check: "make all", round: breaksLint, says: "other steps",
 		},
+		"the same, as a target of make -k before another step": {
+			more:  files{"test_old.py": old, "Makefile": "check: test lint\ntest:\n\t" + pySuite + "\nlint:\n\t" + lint + "\n"},
+			check: "make -k check && python3 -c 'import calc'", round: breaksLint, want: broken, says: "targets of make",
+		},
+		"the same, as a launcher that gives the status": {
+			more: files{"test_old.py": old, "Makefile": "check:\n\t" + lint + "\n"}, check: pySuite + "; make check; s=$?; exit $s", round: breaksLint, want: broken,
+		},
+		"a test that is skipped, where only a change is tested": {
+			more: files{"test_mul.py": twoTests}, check: "git diff --quiet HEAD~1 || " + pySuite, round: skips, says: "tests in test_mul.py",
+		},
 		"a green step behind an old failure": {more: files{"test_old.py": old}, check: suiteThenLint, round: right},
 		"a step that was failing before":     {more: files{"old.py": oldLint}, check: suiteThenLint, round: right, says: "inconclusive"},
 		"the same, after a semicolon":        {more: files{"old.py": oldLint}, check: pySuite + "; " + lint, round: right, says: "inconclusive"},

@@ -142,6 +142,7 @@ func TestGitLooksTheSameToTheRegressionCheckOnBothSides(t *testing.T) {
 	}
 	contains(t, "warnings", asJSON(f.run(job("git symbolic-ref HEAD"), "").Warnings), "inconclusive")
 	f.run(job("git diff --check HEAD~1"), proto.ReasonRegression)
+	f.run(job("! git log -1 --format=%s | grep 'Fix add'"), proto.ReasonRegression)
 }
 
 func TestAStopAtTheFirstFailureHidesNoOtherTest(t *testing.T) {

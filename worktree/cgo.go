@@ -17,7 +17,7 @@ var cEndings = strings.Fields(".c .cc .cpp .cxx .h .hh .hpp .hxx .inc .def")
 
 func isC(file string) bool { return slices.Contains(cEndings, path.Ext(file)) }
 
-// findCSources notes the base's C and C++ files, if the job is in a Go module or workspace.
+// findCSources notes the base's visible C and C++ files, if the job is in a Go module or workspace.
 func (t *Task) findCSources(context.Context) error {
 	isGo := func(dir string) bool {
 		return t.base().at(path.Join(dir, "go.mod")).exists() || t.base().at(path.Join(dir, "go.work")).exists()
@@ -35,7 +35,7 @@ func (t *Task) findCSources(context.Context) error {
 	}
 	t.cSources = map[string]string{}
 	for _, file := range files {
-		if isC(file.Path) {
+		if isC(file.Path) && !t.spec.Hidden.Allows(file.Path) {
 			t.cSources[file.Path] = file.New.Hash.String()
 		}
 	}

@@ -147,7 +147,7 @@ func (s *search) at(ctx context.Context, place string) (Lack, bool) {
 		return Lack{}, false
 	}
 	if s.Hidden.Allows(file) {
-		return Lack{Kind: HiddenFile, Subject: file, Weight: Decisive}, hostpath.Exists(place)
+		return Lack{Kind: HiddenFile, Subject: file, Weight: Decisive}, !s.Blind && hostpath.Exists(place)
 	}
 	if s.Present(file) {
 		return Lack{}, false

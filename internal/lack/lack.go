@@ -42,6 +42,7 @@ type Scene struct {
 
 	Isolated, Online bool
 	Hidden           *allowlist.List
+	Blind            bool                           // the command had the hidden files
 	HidesFiles       bool                           // Hidden covers some file
 	Present          func(pathFromRoot string) bool // in the sandbox, or hidden from it on purpose
 	Sees             func(hostPath string) bool     // likewise

@@ -53,15 +53,16 @@ func decide(runs *dod.RegressionRuns, runParent func() (dod.Verdict, error)) (do
 // that gives those, and plain the outcome so far. Both sides run in the same way, since what
 // only one of them reached cannot be compared.
 func (v *Verifier) pastFailedTests(ctx context.Context, c, base change.Change, whole *dod.Check, runs *dod.RegressionRuns, plain dod.Regression) (dod.Regression, error) {
+	if !plain.Passed && len(plain.Broken) == 0 && runs.Parent.ExitCode == 0 {
+		return plain, nil // no failed test gave the parent its status
+	}
 	parent, err := v.wholeParent(ctx, base, whole, runs.Parent)
 	if err != nil || parent.TimedOut && !runs.Parent.TimedOut || !parent.HasResults() && runs.Parent.HasResults() {
 		return plain, err
 	}
 	runs.Parent = parent
-	stillBroken := runs.Decide().Broken
-	isExcused := func(test string) bool { return !slices.Contains(stillBroken, test) }
-	if len(plain.Broken) > 0 && !slices.ContainsFunc(plain.Broken, isExcused) {
-		return plain, nil // no run on the change could clear it
+	if len(plain.Broken) > 0 && containsAll(runs.Decide().Broken, plain.Broken) {
+		return plain, nil // the parent excuses none of them, so no further run on the change could
 	}
 	if runs.ChangeFailsByNamedTests() {
 		if err := v.runWholeChange(ctx, c, whole, runs); err != nil {
@@ -75,6 +76,10 @@ func (v *Verifier) pastFailedTests(ctx context.Context, c, base change.Change, w
 	v.memory.wholeParents.put(base.Tree(), runs.Parent)
 	outcome.Flaky = text.Unique(slices.Concat(plain.Flaky, outcome.Flaky))
 	return outcome, nil
+}
+
+func containsAll(list, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(list, name) })
 }
 
 // wholeParent gives whole's verdict on a base, once for each tree. The plain verdict is that, unless it has failed tests.

@@ -122,6 +122,7 @@ func (v *Verifier) Retest(ctx context.Context, commit string, first proto.BlindS
 // BlindLacks returns what the blind test with that index lacked in its latest run. The
 // subjects come from its output, so only [lack.Lack.Unnamed] may be shown.
 func (v *Verifier) BlindLacks(ctx context.Context, index int, scene lack.Scene) []lack.Lack {
+	scene.Blind = true
 	return lack.Find(ctx, lack.RunOf(v.memory.blindVerdicts[index]), scene)
 }
 

@@ -29,7 +29,7 @@ func (v *Verifier) warnOfUnusedHiddenFiles(ctx context.Context, c change.Change,
 			return err
 		}
 	}
-	v.progress.Warn("the blind tests pass the same tests without the hidden files, so no hidden test ran; " +
+	v.progress.Warn("the blind tests pass the same tests without the hidden files, so the hidden tests may not have run; " +
 		"setup does not see those, so configure and build whatever comes from them in the blind test's own command")
 	return nil
 }

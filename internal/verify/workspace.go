@@ -9,6 +9,7 @@ import (
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/fault"
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/progress"
 	"github.com/coderunner/code-runner/internal/text"
@@ -179,10 +180,19 @@ func (v *Verifier) headFor(c change.Change, hash string) (string, error) {
 		parent = base.Parent
 	}
 	if c.Empty() {
-		return v.draftOn(base.Commit, c)
+		return v.emptyCommitOn(base.Commit)
 	}
 	if hash != "" && parent == base.Parent {
 		return hash, nil
 	}
 	return v.draftOn(parent, c)
+}
+
+// emptyCommitOn returns a draft with the files and the message of its parent.
+func (v *Verifier) emptyCommitOn(parent string) (string, error) {
+	base, err := v.mirror.Objects.Commit(parent)
+	if err != nil {
+		return "", err
+	}
+	return v.mirror.Draft(git.Commit{Tree: base.Tree, Parent: parent, Message: base.Message})
 }

@@ -63,7 +63,7 @@ func recognise(call shell.Call) string {
 		}
 	}
 	runner := runnerOf(call.Name, call.Args)
-	if call.Background && (runner == anyTask || runner == anyScript) { // it is more likely a server
+	if call.Background && runsScript(runner) { // it may be a server, and `kill $!` must reach it
 		return ""
 	}
 	return runner

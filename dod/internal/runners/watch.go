@@ -34,8 +34,10 @@ func (p Plan) CallsTests() bool {
 }
 
 // RunsScripts reports whether tests may run as one step of a script that is not read, such as a recipe of make.
-func (p Plan) RunsScripts() bool {
-	return slices.ContainsFunc(p.possible, func(runner string) bool { return runner == anyRunner || runner == anyScript || runner == anyTask })
+func (p Plan) RunsScripts() bool { return slices.ContainsFunc(p.possible, runsScript) }
+
+func runsScript(runner string) bool {
+	return runner == anyRunner || runner == anyScript || runner == anyTask
 }
 
 // calls returns how often every successful run calls a runner, at the least.
