@@ -19,6 +19,7 @@ type TaskFields struct {
 	DependsOn     []string            `json:"depends_on,omitempty"`
 	Optional      bool                `json:"optional,omitempty"`
 	Done          bool                `json:"done,omitempty"`
+	Once          bool                `json:"once,omitempty"`
 	Always        bool                `json:"always,omitempty"`
 	KeepRunning   bool                `json:"keep_running,omitempty"`
 	Preconditions []map[string]string `json:"preconditions,omitempty"`
@@ -34,7 +35,7 @@ type TaskFields struct {
 func (t *Task) Fields() TaskFields {
 	f := TaskFields{
 		ID: t.ID, Title: t.Title, Runner: t.Runner, Lane: t.Lane, DependsOn: t.DependsOn,
-		Optional: t.Optional, Done: t.Done, Always: t.Always, KeepRunning: t.KeepRunning,
+		Optional: t.Optional, Done: t.Done, Once: t.Once, Always: t.Always, KeepRunning: t.KeepRunning,
 		Command: t.Command, Skill: t.Skill, SkillArgs: t.SkillArgs, Job: t.Job, With: t.Recipe,
 	}
 	f.TaskID = ""
@@ -63,7 +64,7 @@ func (t *Task) Digest() string {
 	}
 	f.Prompt = strings.TrimPrefix(f.Prompt, t.Title+"\n\nSteps:") // a task with no prompt has its title there
 	f.Lane, f.DependsOn = "", nil
-	f.Optional, f.Done = false, false
+	f.Optional, f.Done, f.Once = false, false, false
 	f.Preconditions = nil
 	f.ApplyToSource, f.AllowNoBlindTests = false, false
 	f.CommitOnSuccess, f.RollbackOnFailure = nil, nil

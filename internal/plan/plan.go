@@ -23,10 +23,14 @@ type Format string
 
 // The formats.
 const (
-	Orchestrate Format = "orchestrate"
-	Phases      Format = "phases"
-	TasksMD     Format = "tasks-md"
-	TDDAB       Format = "tddab"
+	Orchestrate  Format = "orchestrate"
+	Phases       Format = "phases"
+	TasksMD      Format = "tasks-md"
+	TDDAB        Format = "tddab"
+	Kiro         Format = "kiro"
+	SpecKit      Format = "spec-kit"
+	OpenSpec     Format = "openspec"
+	TaskHeadings Format = "task-headings"
 )
 
 // Runner says what carries a task out.
@@ -71,10 +75,25 @@ type Plan struct {
 	// Rules, if set, makes the checks that only the plan's format has. [Validate] calls
 	// it, since the tasks may have been amended after they were read.
 	Rules func(*Plan) []Finding
-	// OnPass, if set, is called for each task that has passed and is not Done, once
-	// that is on record, and again by a resumed run. Calls do not overlap.
-	OnPass func(*Task) error
+	// LeftOut lists the boxes that are neither a task nor a part of one.
+	LeftOut []Box
+	// Mark ticks or unticks the boxes of a task that has any, in the file as it is
+	// now. It fails, and writes nothing, if the file no longer has that very task.
+	// Calls do not overlap.
+	Mark func(t *Task, done bool) error
 }
+
+// Box is a checkbox that belongs to no task.
+type Box struct {
+	Line int    `json:"line"`
+	ID   string `json:"id,omitempty"`
+	Text string `json:"text"`
+	Done bool   `json:"done"`
+	Why  string `json:"why"` // why it is not a task
+}
+
+// BarsGoal reports whether the box stands for work that a run would never do.
+func (b Box) BarsGoal() bool { return b.ID != "" && !b.Done }
 
 // Preamble is what a YAML plan says about itself. A run only hands it on to a follow-up plan.
 type Preamble struct {
@@ -95,6 +114,10 @@ type Task struct {
 
 	Optional bool // its outcome does not count
 	Done     bool // the file says that it has passed, so it is skipped
+	HasBox   bool // [Plan.Mark] can tick it, and a person can untick it
+	// Once marks a check that is meant to stop holding, such as that a new test is
+	// red. No later change makes it run again.
+	Once bool
 	// Always marks a clean-up. Once any task in DependsOn has started, it runs even
 	// after a failure or Ctrl-C. A failure before it still blocks what follows it.
 	Always bool

@@ -19,6 +19,12 @@ type Recipe interface {
 	Run(context.Context, *Task, Steps) (Outcome, error)
 }
 
+// Gate is a recipe that is there to judge the tasks before it, not to do work of its own.
+type Gate interface {
+	Recipe
+	IsGate()
+}
+
 // Recipes makes an empty recipe of each name.
 type Recipes map[string]func() Recipe
 
@@ -57,8 +63,32 @@ type Outcome struct {
 
 	// ModelJudged lists the verdicts that rest on a model's word.
 	ModelJudged []string
+	// Criteria has the verdict on each entry of a checklist.
+	Criteria []Criterion
+	// Answer is what a task that only looks has found. The tasks after it are told.
+	Answer string
 	// Facts are kept with the evidence, for people and for later tasks.
 	Facts map[string]string
 	// Notes are said in the summary.
 	Notes []string
 }
+
+// Criterion is the verdict on one entry of a checklist.
+type Criterion struct {
+	ID      string `json:"id"`
+	Text    string `json:"text"`
+	Passed  bool   `json:"passed"`
+	RestsOn Ground `json:"rests_on"`
+	// Evidence is the command, or the model's reason.
+	Evidence string `json:"evidence,omitempty"`
+}
+
+// Ground is what a verdict rests on.
+type Ground string
+
+// The grounds.
+const (
+	OnCommand Ground = "command"
+	OnModel   Ground = "model"
+	OnPerson  Ground = "person" // a box that someone ticked
+)

@@ -33,6 +33,9 @@ type Bug struct {
 // Name is the recipe's name in YAML.
 func (*Verify) Name() string { return "verify" }
 
+// IsGate implements [plan.Gate].
+func (*Verify) IsGate() {}
+
 // check is the task's own, or else that the reproduction fails.
 func (r *Verify) check(t *plan.Task) proto.Check {
 	if check := checkOf(t); check.Command != "" || r.Bug == nil {

@@ -232,8 +232,8 @@ func (s *schedule) end(t *plan.Task, e Evidence) {
 	}
 	s.run.ran[t.ID] = s.run.ran[t.ID] || s.started[t]
 	s.run.observer.Update(update)
-	if e.Status == Passed && !t.Done && s.run.plan.OnPass != nil {
-		if err := s.run.plan.OnPass(t); err != nil {
+	if e.Status == Passed && !t.Done && t.HasBox {
+		if err := s.run.plan.Mark(t, true); err != nil {
 			s.run.warnings = append(s.run.warnings, fmt.Sprintf("task %s passed, but: %v", t.ID, err))
 		}
 	}

@@ -119,6 +119,14 @@ func (p *page) holdsTasks(boxes []box) bool {
 	return len(boxes) > 0 || slices.ContainsFunc(p.headings, func(h heading) bool { return taskHeading.MatchString(h.text) })
 }
 
+// Mark ticks or unticks a task's boxes.
+func Mark(path string, t Task, done bool) error {
+	if !done {
+		return fmt.Errorf("the box of task %s cannot be unticked", t.ID)
+	}
+	return Tick(path, t.ID)
+}
+
 // Tick ticks a task's box in the file as it is now. It writes that one byte in
 // place, so the encoding, the line ends, links to the file and edits made since
 // it was read all stay.

@@ -31,6 +31,7 @@ type Plan struct {
 
 	// Parts are the files that an index names, from its folder.
 	Parts    []string
+	LeftOut  []plan.Box
 	Findings []plan.Finding
 }
 

@@ -18,6 +18,7 @@ const (
 	Yellow                // refactors, if there is anything to refactor
 	Gate                  // only checks
 	Reproduce             // a gate that passes while the bug is there
+	Checklist             // the gate that checks each criterion of requirements.md
 	Goal                  // VF: the gate that shows the bug to be gone
 	EndToEnd              // a VE task
 	CleanUp               // the VE task that undoes the others
@@ -32,7 +33,18 @@ type Task struct {
 	Line      int
 	Done      bool
 	Kind      Kind
-	Parallel  bool
+	Optional  bool
+	// Boxes are the lines, from 1, whose first box is ticked when the task passes.
+	Boxes []int
+	// Section is what the task's own part of the plan says: its parent, its phase's goal or its heading.
+	Section string
+	// Cites lists the requirements that the task names, such as 1.2 or FR-3.
+	Cites []string
+	// GreenAt is, for a Red task, the id of the task by whose end its tests must pass.
+	GreenAt string
+	// Criteria maps a criterion's id to the command that a Checklist's Verify gives for it.
+	Criteria map[string]string
+	Parallel bool
 	// Joins says that the task may run beside the one before it.
 	Joins bool
 	// MayChangeNothing says that its commit depends on there being anything to fix.
@@ -68,7 +80,7 @@ func (p *Plan) readTasks(page *page, boxes []box) {
 		p.Context = page.text(0, boxes[0].index)
 	}
 	for _, b := range boxes {
-		t := Task{ID: b.id, Title: b.rest, Line: b.index + 1, Done: b.ticked, Body: page.text(b.index+1, b.end)}
+		t := Task{ID: b.id, Title: b.rest, Line: b.index + 1, Done: b.ticked, Boxes: []int{b.index + 1}, Body: page.text(b.index+1, b.end)}
 		var marks []string
 		for match := markers.FindStringSubmatch(t.Title); match != nil; match = markers.FindStringSubmatch(t.Title) {
 			marks = append(marks, match[1])

@@ -18,7 +18,7 @@ import (
 )
 
 // taskKeys are a task's own. Every other key belongs to its job.
-var taskKeys = strings.Fields(`id task_id title runner mode lane depends_on dependencies optional done always keep_running
+var taskKeys = strings.Fields(`id task_id title runner mode lane depends_on dependencies optional done once always keep_running
 	preconditions command skill skill_command skill_args prompt implementation tests gate model agent executor recipe with`)
 
 func (r *reader) readTask(node *yaml.Node) *plan.Task {
@@ -30,7 +30,8 @@ func (r *reader) readTask(node *yaml.Node) *plan.Task {
 	r.task = cmp.Or(r.text(node, "id"), r.text(node, "task_id"))
 	t := &plan.Task{
 		ID: r.task, Line: node.Line, Lane: r.text(node, "lane"), DependsOn: r.dependencies(node),
-		Optional: r.flag(node, "optional"), Done: r.flag(node, "done"), Always: r.flag(node, "always"), KeepRunning: r.flag(node, "keep_running"),
+		Optional: r.flag(node, "optional"), Done: r.flag(node, "done"), Once: r.flag(node, "once"),
+		Always: r.flag(node, "always"), KeepRunning: r.flag(node, "keep_running"),
 		Preconditions: r.preconditions(node), Command: r.text(node, "command"),
 		Skill: r.text(node, "skill"), SkillArgs: r.skillArgs(node), Recipe: r.recipe(node),
 	}

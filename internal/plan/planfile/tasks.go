@@ -19,11 +19,15 @@ const maxParallel = 5
 
 func (c compiler) addTasks() {
 	c.plan.MaxConcurrency = maxParallel
-	c.plan.OnPass = func(t *plan.Task) error { return markdown.Tick(c.plan.Path, t.ID) }
+	c.plan.LeftOut = c.source.LeftOut
+	c.plan.Mark = func(t *plan.Task, done bool) error {
+		i := slices.IndexFunc(c.source.Tasks, func(box markdown.Task) bool { return box.ID == t.ID })
+		return markdown.Mark(c.plan.Path, c.source.Tasks[i], done)
+	}
 	var bug *recipe.Bug
 	for _, box := range c.source.Tasks {
 		t := c.add(box.ID, box.Title, box.Line, box.Body)
-		t.Done = box.Done
+		t.Done, t.HasBox, t.Optional = box.Done, len(box.Boxes) > 0, box.Optional
 		t.Job.CommitMessage = box.Commit
 		t.Job.Prompt = c.prompt("Task "+box.ID+": "+box.Title, paragraphs(box.Body, roles[box.Kind]))
 		if files := slices.DeleteFunc(slices.Clone(box.Files), c.isPlan); len(files) > 0 {
