@@ -1,13 +1,14 @@
 package recipe
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/text"
 )
 
 // ReadRequirements returns the text of a folder's requirements.md, or "" if it has none.
@@ -19,31 +20,131 @@ func ReadRequirements(folder string) (string, error) {
 	return strings.TrimSpace(requirements), err
 }
 
-var requirement = regexp.MustCompile(`(?m)^[ \t]*(?:#{1,6}|[-*|]|\d+\.)?[ \t]*(?:\[[ xX]\] )?\**(R-?\d+)\b`)
+// Requirement is one entry of a requirements.md. Its Text leaves out the id.
+type Requirement struct{ ID, Text string }
 
-// requirementIDs returns the ids, such as R1, that a requirements.md gives its entries.
-func requirementIDs(requirements string) []string {
-	var ids []string
-	for _, match := range requirement.FindAllStringSubmatch(requirements, -1) {
-		ids = append(ids, match[1])
+var (
+	// entryLine matches a heading, an item, a table's row or a paragraph that starts with an id.
+	entryLine = regexp.MustCompile(`^\s*(?:(?:#{1,6}|[-*+|>]|\d+[.)])\s*)*(?:\[[ xX]\]\s*)?[*_\x60[]*((?:AC|N?FR|SC|REQ|R)(?:(?:-[A-Z]+\d*)*-)?\d+(?:[.-]\d+)*[a-z]?)(?:$|[^\pL\d])(.*)`)
+	// Kiro numbers the items under each "Requirement N" heading.
+	kiroHeading = regexp.MustCompile(`(?i)^\s*(?:#{1,6}\s+\**|\*\*)Requirement\s+(\d+(?:\.\d+)*)\b(.*)`)
+	kiroItem    = regexp.MustCompile(`^(?:[-*] )?\**(?:(\d+)[.)]|(\d+(?:\.\d+)+)[.:]?)\**\s+(.*)`)
+
+	headingLine = regexp.MustCompile(`^ {0,3}(#{1,6})\s`)
+	itemLine    = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)])\s`)
+	fenceLine   = regexp.MustCompile("^\\s*(`{3,}|~{3,})([^`]*)$")
+)
+
+// Criteria returns the entries of a requirements.md, in its order: those with an id
+// such as AC-1.1, FR-1 or R1, and as N.M the numbered items under a heading
+// "Requirement N". If an id starts several entries, its Text has them all.
+func Criteria(text string) []Requirement {
+	lines := sourceLines(text)
+	var found []Requirement
+	add := func(id, rest string, at int) {
+		body := strings.TrimLeft(rest, "*_`]|:.-–— \t")
+		for _, line := range entryBody(lines, at) {
+			body += "\n" + line.text
+		}
+		body = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(body), "|"))
+		if i := slices.IndexFunc(found, func(r Requirement) bool { return r.ID == id }); i >= 0 {
+			found[i].Text += "\n" + body
+		} else {
+			found = append(found, Requirement{id, body})
+		}
 	}
-	return text.Unique(ids)
+	for i, line := range lines {
+		if line.fenced {
+			continue
+		}
+		if match := entryLine.FindStringSubmatch(line.text); match != nil {
+			add(match[1], match[2], i)
+		} else if match := kiroHeading.FindStringSubmatch(line.text); match != nil {
+			items := kiroItems(lines, i)
+			if len(items) == 0 {
+				add(match[1], match[2], i)
+			}
+			for _, at := range items {
+				item := kiroItem.FindStringSubmatch(lines[at].bare())
+				add(cmp.Or(item[2], match[1]+"."+item[1]), item[3], at)
+			}
+		}
+	}
+	return found
 }
 
-// requirementText quotes the lines of requirements.md from an entry's id to the next entry.
-func requirementText(requirements, id string) string {
-	var entry []string
-	inside := false
-	for line := range strings.SplitSeq(requirements, "\n") {
-		if ids := requirementIDs(line); len(ids) > 0 {
-			inside = ids[0] == id
-		}
-		if inside {
-			entry = append(entry, line)
+type sourceLine struct {
+	text   string
+	fenced bool
+}
+
+func sourceLines(text string) (lines []sourceLine) {
+	open := ""
+	for line := range strings.SplitSeq(text, "\n") {
+		line = strings.TrimRight(line, " \t\r")
+		fence := fenceLine.FindStringSubmatch(line)
+		lines = append(lines, sourceLine{line, open != "" || fence != nil})
+		switch {
+		case fence == nil:
+		case open == "":
+			open = fence[1]
+		case strings.HasPrefix(fence[1], open) && fence[2] == "":
+			open = ""
 		}
 	}
-	if len(entry) == 0 {
-		return requirements
+	return lines
+}
+
+func (l sourceLine) bare() string { return strings.TrimLeft(l.text, " \t") }
+
+func (l sourceLine) indent() int { return len(l.text) - len(l.bare()) }
+
+// level is a heading's depth, or 0 for any other line.
+func (l sourceLine) level() int {
+	if match := headingLine.FindStringSubmatch(l.text); match != nil && !l.fenced {
+		return len(match[1])
 	}
-	return strings.TrimSpace(strings.Join(entry, "\n"))
+	return 0
+}
+
+// closes reports whether the line is a heading that ends the section which start opens.
+func (l sourceLine) closes(start sourceLine) bool {
+	return l.level() > 0 && (start.level() == 0 || l.level() <= start.level())
+}
+
+// entryBody returns the lines that go on with the entry that starts at lines[at].
+func entryBody(lines []sourceLine, at int) []sourceLine {
+	start := lines[at]
+	if strings.HasPrefix(start.bare(), "|") {
+		return nil
+	}
+	for i := at + 1; i < len(lines); i++ {
+		line := lines[i]
+		if line.fenced || line.text == "" {
+			continue
+		}
+		outside := start.level() == 0 && line.indent() <= start.indent()
+		nextItem := itemLine.MatchString(start.text) && itemLine.MatchString(line.text) || kiroItem.MatchString(start.bare()) && kiroItem.MatchString(line.bare())
+		newParagraph := lines[i-1].text == "" && !itemLine.MatchString(line.text)
+		if line.closes(start) || entryLine.MatchString(line.text) || kiroHeading.MatchString(line.text) || outside && (nextItem || newParagraph) {
+			return lines[at+1 : i]
+		}
+	}
+	return lines[at+1:]
+}
+
+// kiroItems returns where the outermost numbered items are, under the heading at lines[at].
+func kiroItems(lines []sourceLine, at int) (items []int) {
+	for i := at + 1; i < len(lines); i++ {
+		line := lines[i]
+		switch {
+		case line.fenced:
+		case kiroHeading.MatchString(line.text), lines[at].level() > 0 && line.closes(lines[at]):
+			return items
+		case len(items) > 0 && line.indent() > lines[items[0]].indent(), entryLine.MatchString(line.text):
+		case kiroItem.MatchString(line.bare()):
+			items = append(items, i)
+		}
+	}
+	return items
 }

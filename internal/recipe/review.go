@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -54,11 +53,11 @@ func (r *Block) claims() (cs claims) {
 }
 
 func requirementClaims(text string) (cs claims) {
-	for _, id := range requirementIDs(text) {
-		cs = append(cs, claim{ID: id, Text: "this entry of requirements.md"})
+	for _, entry := range Criteria(text) {
+		cs = append(cs, claim{ID: entry.ID, Text: entry.Text})
 	}
 	if len(cs) == 0 && text != "" {
-		cs = claims{{ID: "R1", Text: "all of requirements.md"}}
+		cs = claims{{ID: "R1", Text: "all of requirements.md\n" + text}}
 	}
 	return cs
 }
@@ -111,39 +110,11 @@ func (d *draft) review(ctx context.Context, name string, asked claims, requireme
 		if unclear >= 0 && len(objections) == 0 { // no change to the code would mend that
 			return nil, &plan.Outcome{Why: "the review's answer was unclear, which counts as a failure: " + judged[unclear].summary(), Output: result.Answer}, nil
 		}
-		for i := range objections {
-			objections[i].evidence += strings.TrimSuffix("\n"+requirementText(requirements, objections[i].ID), "\n")
+		for i, c := range objections {
+			if requirements != "" {
+				objections[i].evidence += "\n" + c.Text
+			}
 		}
 		return objections, nil, nil
 	}
-}
-
-var (
-	verdictLine = regexp.MustCompile("(?m)^[ \t>*`-]*([CTR]-?\\d+)[*`]*:[ \t*`]*(.*)$")
-	verdictWord = regexp.MustCompile("^(PASS|FAIL)[*`]*(?:[ \t]*[-–—:][ \t]*(.*))?[ \t]*$")
-)
-
-// readVerdicts takes only `ID: PASS - evidence` for a pass. Any other line about
-// that id makes it unclear, and any FAIL wins.
-func readVerdicts(answer string, asked claims) claims {
-	judged := slices.Clone(asked)
-	lines := map[string]int{}
-	for _, line := range verdictLine.FindAllStringSubmatch(answer, -1) {
-		i := slices.IndexFunc(judged, func(c claim) bool { return c.ID == line[1] })
-		if i < 0 || judged[i].verdict == "FAIL" {
-			continue
-		}
-		lines[line[1]]++
-		c := &judged[i]
-		word := verdictWord.FindStringSubmatch(strings.TrimSpace(line[2]))
-		switch {
-		case strings.HasPrefix(line[2], "FAIL"):
-			c.verdict, c.evidence = "FAIL", strings.TrimLeft(line[2][len("FAIL"):], "*` \t-–—:")
-		case word != nil && word[2] != "" && lines[c.ID] == 1:
-			c.verdict, c.evidence = word[1], word[2]
-		default:
-			c.verdict, c.evidence = "", line[2]
-		}
-	}
-	return judged
 }

@@ -96,9 +96,45 @@ func TestOnlyAClearPassIsAPass(t *testing.T) {
 	}
 }
 
-func TestRequirements(t *testing.T) {
-	got := requirementIDs("## R1: Totals\naccept: as R9 says\n- **R2** Tax\n| R-3 | x |\nR1 again\n")
-	if want := []string{"R1", "R2", "R-3"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+func TestReviewVerdict(t *testing.T) {
+	for answer, want := range map[string]string{
+		"I read it.\nVERDICT: PASS - all is well":            "PASS all is well",
+		"**Verdict:** PASS":                                  "PASS ",
+		"## Verdict\n\n**PASS**: it is safe":                 "PASS it is safe",
+		"Final verdict: pass. It is safe":                    "PASS It is safe",
+		"VERDICT: PASS - no test can FAIL: all are mocked":   "PASS no test can FAIL: all are mocked",
+		"Fail-safe defaults hold.\nVERDICT: PASS - fine":     "PASS fine",
+		"FAIL: the token is logged":                          "FAIL the token is logged",
+		"**Verdict:** FAIL":                                  "FAIL ",
+		"Verdict: ❌ Failed - no test":                        "FAIL no test",
+		"C1: FAIL - off by one\nVERDICT: PASS - mostly":      "FAIL off by one",
+		"VERDICT: PASS - so far\n- **Security**: FAIL (XSS)": "FAIL (XSS)",
+		"| AC-1 | FAIL | missing |\nVERDICT: PASS - fine":    "FAIL missing",
+		"It looks good to me.":                               " ",
+		"C1: PASS - one part is right":                       " ",
+		"VERDICT: PASS or FAIL":                              " ",
+		"VERDICT: PASS? Not sure":                            " ",
+		"VERDICT: unsure\nVERDICT: PASS - fine":              " ",
+	} {
+		if verdict, reason := ReviewVerdict(answer); verdict+" "+reason != want {
+			t.Errorf("%q reads as %q and %q, want %q", answer, verdict, reason, want)
+		}
+	}
+}
+
+func TestCriteria(t *testing.T) {
+	for text, want := range map[string][]Requirement{
+		"## R1: Totals\naccept: as R9 says\n- **R2** Tax\n| R-3 | x |\n\n## Notes\nR1 again\n": {
+			{"R1", "Totals\naccept: as R9 says\nagain"}, {"R2", "Tax"}, {"R-3", "x"}},
+		"### US-1: Pay\n- [ ] AC-1.1: A card\n  is charged\n- a note\n1. **NFR-2:** Fast\n\nProse.\n```\n- FR-9: an example\n```\nR2D2 is none\n": {
+			{"AC-1.1", "A card\n  is charged"}, {"NFR-2", "Fast"}},
+		"### Requirement 1\n\n**User Story:** I pay.\n\n#### Acceptance Criteria\n\n1. WHEN a THEN b\n   1. in detail\n2. IF c THEN d\n\n" +
+			"### Requirement 2: Tax\n2.1 It is added\n2.2 It is shown\n### Requirement 3: Speed\nIt is fast.\n## Steps\n1. None\n": {
+			{"1.1", "WHEN a THEN b\n   1. in detail"}, {"1.2", "IF c THEN d"}, {"2.1", "It is added"}, {"2.2", "It is shown"}, {"3", "Speed\nIt is fast."}},
+		"# Requirements\n\nIt should be nice.\n": nil,
+	} {
+		if got := Criteria(text); !slices.Equal(got, want) {
+			t.Errorf("%q reads as\n%q, want\n%q", text, got, want)
+		}
 	}
 }

@@ -30,7 +30,7 @@ type compiler struct {
 
 func compile(path string, source *markdown.Plan, gate string) *plan.Plan {
 	c := compiler{source: source, gate: gate}
-	c.plan = &plan.Plan{Path: path, Format: source.Format, Title: source.Title, Findings: source.Findings, StopOnFailure: true, MaxConcurrency: 1}
+	c.plan = &plan.Plan{Path: path, Format: source.Format, Title: source.Title, Findings: source.Findings, LeftOut: source.LeftOut, StopOnFailure: true, MaxConcurrency: 1}
 	if _, err := shell.Parse(gate); err != nil {
 		c.note(plan.Errorf(1, "mend the command", "--gate is not valid shell: %v", err))
 		c.gate = "false" // so that the fault is not reported again for each step
@@ -40,7 +40,7 @@ func compile(path string, source *markdown.Plan, gate string) *plan.Plan {
 	switch source.Format {
 	case plan.Phases:
 		c.addPhases()
-	case plan.TasksMD:
+	case plan.TasksMD, plan.Kiro, plan.SpecKit, plan.OpenSpec, plan.TaskHeadings:
 		c.addTasks()
 	case plan.TDDAB:
 		c.addBlocks()

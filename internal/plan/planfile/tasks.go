@@ -19,7 +19,6 @@ const maxParallel = 5
 
 func (c compiler) addTasks() {
 	c.plan.MaxConcurrency = maxParallel
-	c.plan.LeftOut = c.source.LeftOut
 	c.plan.Mark = func(t *plan.Task, done bool) error {
 		i := slices.IndexFunc(c.source.Tasks, func(box markdown.Task) bool { return box.ID == t.ID })
 		return markdown.Mark(c.plan.Path, c.source.Tasks[i], done)
