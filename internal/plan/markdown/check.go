@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/shell"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // Check is how a step is verified. With no Command, the plan names nothing to run.
@@ -18,103 +19,226 @@ type Check struct {
 	Line     int
 }
 
-var (
-	// What the words after a command can say of its outcome.
-	expectsFailure = regexp.MustCompile(`(?i)^\W*(?:(?:should|must|still)\s+)?(?:fails?\b|exits?\s+(?:with\s+)?(?:code\s+|status\s+)?(?:non-?zero|[1-9]\d*\b))`)
-	expectsNothing = regexp.MustCompile(`(?i)^\W*(?:(?:should|must)\s+)?(?:is empty|(?:returns?|prints?|outputs?|shows?|finds?|gives?)\s+(?:nothing|empty|(?:no|0|zero) (?:match|output|result|line|hit)))`)
-	expectsText    = regexp.MustCompile(`(?i)^\W*(?:(?:should|must)\s+)?(?:returns?|prints?|outputs?|shows?)\s*:?\s*$`)
+// and returns a check that passes when both do.
+func (c Check) and(other Check) Check {
+	if c.Command == "" && other.Command != "" || c.Line == 0 {
+		c.Line = other.Line
+	}
+	c.Command = shell.All(c.Command, other.Command)
+	c.Prints = slices.Concat(c.Prints, other.Prints)
+	c.Inverted = c.Inverted || other.Inverted
+	return c
+}
 
-	forbids = regexp.MustCompile(`(?i)\b(?:not|never|don't|without|instead of|rather than|no need to)\b[^.;:\n]*$`)
-	// explains matches the words that lead to an explanation, or an alternative, of the command before.
-	explains    = regexp.MustCompile(`(?i)(?:\([^)]*|\b(?:or|e\.g\.,?|i\.e\.,?|which runs)\s*)$`)
+// A check is a list of clauses, each of the form "[Run] `a` [and `b`] [outcome]".
+// A code span in any other place is only mentioned.
+const (
+	runWord   = `(?:(?:first|then|now|also),?\s+)?(?:(?:re-?)?run|execute)[*_]*:?[*_]*`
+	joinWords = `(?:[,;.+]|&&|\band\b|\bthen\b|\bfollowed by\b)`
+	modal     = `(?:(?:all|both|should|must|still|now)\s+)*`
+	passWords = `(?:pass(?:es)?|succeeds?|(?:is|are) green|exits? (?:with )?(?:code |status )?0)`
+)
+
+var (
+	// leadIn matches all that may stand before an item's first command.
+	leadIn = regexp.MustCompile(`(?i)^[\s*_]*(?:(?:AC|N?FR)-[\d.]+[\s*_:–—-]*)?(?:` + runWord + `|(?:command|test)[*_]*:[*_]*)?\s*$`)
+	// orders matches a text that ends by opening a sentence with "Run".
+	orders = regexp.MustCompile(`(?i)(?:^|[.;]\s)[\s*_]*` + runWord + `\s*$`)
+	// introduces matches a text that hands over to the list or fence below it.
+	introduces = regexp.MustCompile(`(?i)^[\s*_]*(?:(?:run|execute)\b[^.]*:|(?:all|both|each|every|these|this|the following)\b[\w ]* ` + passWords + `:?)[\s*_]*$`)
+	joins      = regexp.MustCompile(`(?i)^(?:\s*` + joinWords + `)+\s*(?:` + runWord + `)?\s*$|^[ \t]*\n\s*$`)
+	goesOn     = regexp.MustCompile(`(?i)(?:` + joinWords + `|\n)\s*(` + runWord + `)?\s*$`)
+
+	// What the words after a command can say of its outcome.
+	expectsPass    = regexp.MustCompile(`(?i)^[\s*_]*(?:` + modal + passWords + `)?(?:\s*` + joinWords + `)*\s*(?:` + runWord + `)?\s*$`)
+	expectsFailure = regexp.MustCompile(`(?i)^\W*` + modal + `(?:fails?\b|exits?\s+(?:with\s+)?(?:code\s+|status\s+)?(?:non-?zero|[1-9]\d*\b))`)
+	expectsNothing = regexp.MustCompile(`(?i)^\W*` + modal + `(?:is empty|(?:returns?|prints?|outputs?|shows?|finds?|gives?)\s+(?:nothing|empty|(?:no|0|zero) (?:match|output|result|line|hit)))`)
+	expectsText    = regexp.MustCompile(`(?i)^\W*` + modal + `(?:returns?|prints?|outputs?|shows?)\s*:?\s*$`)
+	expectsResult  = regexp.MustCompile(`(?i)^\W*(?:` + modal + `(?:` + passWords + `|(?:exit|return|print|output|show|report|find|give|run|complete|build|compile|list|work)s?)\b|expect)`)
+	// aside matches a remark that is set off from the command, and so is not said of it.
+	aside    = regexp.MustCompile(`^\s*(?:[(–—→\n]|-+>?\s|=>|\.\s)`)
+	singular = regexp.MustCompile(`(?i)^\W*(?:still\s+)?\w+s\b`)
+
 	manual      = regexp.MustCompile(`(?i)\b(?:manual(?:ly)?|visually|ask (?:the )?user)\b`)
 	closingPipe = regexp.MustCompile(`[^|]\|\s*(?:tail|head)\b[^|;&]*(?:&&\s*echo\b[^|;&]*)?$`)
-	leadIn      = regexp.MustCompile(`(?i)^\s*(?:run:?\s*)?$`)
+	showsOutput = regexp.MustCompile(`(?i)\b(?:expect\w*|outputs?|prints?|example|e\.g\.)[^\n]*$`)
 )
+
+// reading is what a field gives to run, and what it only seems to.
+type reading struct {
+	commands, prints []string
+	inverted         bool
+	// skipped holds what looks like a command, and does not stand where one does.
+	skipped []string
+}
 
 // readCheck finds the commands of a Verify field.
 func readCheck(f field) Check {
-	check := Check{Line: f.line}
-	var commands []string
-	for _, block := range f.fences {
-		if command := fenceCommand(block); parses(command) && (len(commands) == 0 || isCommand(command)) {
-			commands = append(commands, command)
+	r := readCommands(f)
+	return Check{Command: shell.All(r.commands...), Prints: r.prints, Inverted: r.inverted, Line: f.line}
+}
+
+func readCommands(f field) reading {
+	var r reading
+	fences := f.fences
+	// opens says of each item whether those below it are commands, and not what it talks of.
+	opens := make([]bool, len(f.items))
+	for i, item := range f.items {
+		placed := i == 0 || opens[f.parents[i]]
+		earlier := len(r.commands)
+		r.addItem(item, placed)
+		onlyCommands := len(r.commands) > earlier && strings.HasSuffix(item, "`")
+		opens[i] = placed && (handsOver(item) || onlyCommands)
+		for ; len(fences) > 0 && fences[0].item == i; fences = fences[1:] {
+			block := fences[0]
+			isFirst := len(fences) == len(f.fences) && len(r.commands) == 0
+			r.addFence(block, placed && handsOver(block.lead) && (isFirst || block.lead != ""))
 		}
 	}
-	for _, item := range f.items {
-		found := spans(item)
-		if len(found) == 0 && isBareCommand(item) {
-			commands = append(commands, item)
+	return r
+}
+
+func handsOver(lead string) bool {
+	return leadIn.MatchString(lead) || introduces.MatchString(lead) && !showsOutput.MatchString(lead)
+}
+
+func (r *reading) addFence(block fence, placed bool) {
+	command := block.command()
+	first, _, _ := strings.Cut(strings.TrimSpace(typed(block.text)), "\n")
+	switch {
+	case command == "":
+	case placed:
+		r.commands = append(r.commands, command)
+	case !showsOutput.MatchString(block.lead) && (block.language != "" || isCommand(first)):
+		r.skipped = append(r.skipped, first)
+	}
+}
+
+// addItem reads the clauses of one item. It takes none unless the item is placed.
+func (r *reading) addItem(item string, placed bool) {
+	found := spans(item)
+	switch {
+	case len(found) > 0:
+	case placed && isBareCommand(item):
+		r.commands = append(r.commands, item)
+	case isBareCommand(item), isCommand(item) && needsHost(item):
+		r.skipped = append(r.skipped, item)
+	}
+	follows := false // an earlier clause gave a command
+	for i := 0; i < len(found); {
+		end := i + 1
+		for end < len(found) && joins.MatchString(found[end].before) {
+			end++
 		}
-		for i := 0; i < len(found); i++ {
-			s := found[i]
-			if !mentionsCommand(s) && (i > 0 || !standsForCommand(s)) {
-				continue
+		c := newClause(found[i:end], i == 0, follows)
+		c.isLast = end == len(found)
+		i = end
+		if !placed || !c.givesCommands() {
+			r.skip(c.spans...)
+			continue
+		}
+		follows = true
+		r.addClause(c)
+		if i < len(found) && expectsText.MatchString(c.outcome) {
+			if found[i].code != "0" { // which may be its exit status
+				r.prints = append(r.prints, found[i].code)
 			}
-			command := s.code
-			switch {
-			case expectsFailure.MatchString(s.after):
-				command = shell.Not(command)
-				check.Inverted = true
-			case expectsNothing.MatchString(s.after):
-				command = shell.Silent(command)
-			case i+1 < len(found) && expectsText.MatchString(s.after) && found[i+1].code != "0":
-				i++
-				check.Prints = append(check.Prints, found[i].code)
-			}
-			commands = append(commands, command)
+			i++
 		}
 	}
-	check.Command = shell.All(commands...)
-	return check
 }
 
-// standsForCommand reports whether a span is placed as the command is, so that
-// even an unknown program counts. A lone name that a sentence goes on from does not.
-func standsForCommand(s span) bool {
-	alone := strings.Trim(s.after, " .\n") == ""
-	hasArguments := strings.Contains(s.code, " ") && !strings.Contains(s.code, " = ")
-	isWholeText := s.before == "" && alone
-	opensText := leadIn.MatchString(s.before) && (alone || hasArguments) && !placeholder.MatchString(s.code)
-	return (isWholeText || opensText) && parses(s.code)
-}
-
-func mentionsCommand(s span) bool {
-	return isCommand(s.code) && !forbids.MatchString(s.before) && !explains.MatchString(s.before)
-}
-
-// mentioned returns the commands that a field tells someone to run, in order.
-func mentioned(f field) []string {
-	var commands []string
-	for _, item := range f.items {
-		for _, s := range spans(item) {
-			if (mentionsCommand(s) || isBackground(s.code)) && !slices.Contains(commands, s.code) {
-				commands = append(commands, s.code)
-			}
+func (r *reading) skip(found ...span) {
+	for _, s := range found {
+		if isCommand(s.code) {
+			r.skipped = append(r.skipped, s.code)
 		}
 	}
-	for _, block := range f.fences {
-		first, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(block), "$ "), "\n")
-		if command := fenceCommand(block); isCommand(first) && parses(command) {
-			commands = append(commands, command)
+}
+
+func (r *reading) addClause(c clause) {
+	for i, s := range c.spans {
+		outcome := c.outcome
+		if i < len(c.spans)-1 && singular.MatchString(outcome) { // it is said of the last alone
+			outcome = ""
+		}
+		switch {
+		case !c.runs(s):
+			r.skip(s)
+		case expectsFailure.MatchString(outcome):
+			r.commands = append(r.commands, shell.Not(s.code))
+			r.inverted = true
+		case expectsNothing.MatchString(outcome):
+			r.commands = append(r.commands, shell.Silent(s.code))
+		default:
+			r.commands = append(r.commands, s.code)
 		}
 	}
-	return commands
 }
 
-func isBackground(code string) bool { return strings.HasSuffix(code, " &") && parses(code) }
+// clause is a series of code spans, and what the words around them say.
+type clause struct {
+	spans   []span
+	outcome string // the words after it
+	// ordered says that "Run" stands before it, leads that nothing else can be its
+	// subject, and joined that it goes on from an earlier command.
+	ordered, leads, joined bool
+	isLast                 bool
+}
 
-// inTitle returns the commands in a title such as "Checkpoint: make lint && make test".
-func inTitle(title string) []string {
-	if _, rest, ok := strings.Cut(title, ": "); ok && isBareCommand(rest) {
-		return []string{rest}
+func newClause(found []span, isFirst, follows bool) clause {
+	before := found[0].before
+	link := goesOn.FindStringSubmatch(before)
+	c := clause{spans: found, outcome: found[len(found)-1].after, joined: follows && link != nil}
+	c.ordered = orders.MatchString(before) || c.joined && link[1] != "" && !withholds.MatchString(before)
+	c.leads = isFirst && leadIn.MatchString(before) || c.joined && expectsPass.MatchString(before)
+	return c
+}
+
+func (c clause) statesOutcome() bool {
+	return expectsResult.MatchString(c.outcome) || expectsFailure.MatchString(c.outcome) || expectsNothing.MatchString(c.outcome)
+}
+
+func (c clause) givesCommands() bool {
+	standsAlone := expectsPass.MatchString(c.outcome) || aside.MatchString(c.outcome) || strings.TrimSpace(c.outcome) == "or"
+	return c.ordered || c.leads && standsAlone || (c.leads || c.joined) && c.statesOutcome()
+}
+
+var showsUp = regexp.MustCompile(`(?i)^\W*(?:should |must )?shows? (?:up|in)\b`)
+
+// runs reports whether one span of a clause that gives commands is a command.
+// What would leave the sandbox is held to more, and a push allows no other words.
+func (c clause) runs(s span) bool {
+	plain := expectsPass.MatchString(c.outcome)
+	switch {
+	case callsGit(s.code, "push"):
+		return plain && !placeholder.MatchString(s.code)
+	case needsHost(s.code):
+		return (plain || c.ordered || c.statesOutcome() && !showsUp.MatchString(c.outcome)) && !placeholder.MatchString(s.code)
+	case c.leads && len(c.spans) == 1 && c.isLast && strings.Trim(c.outcome, " .\n") == "": // it is all that the item says
+		return parses(s.code) && (s.before == "" || !placeholder.MatchString(s.code))
 	}
-	return mentioned(field{items: []string{title}})
+	return isCall(s.code)
 }
 
-// lint reports a Verify that no machine can judge, or that proves nothing.
+// warn reports the first of what is skipped, so that no check is weaker than it reads.
+func (r reading) warn(at place, name string) bool {
+	all := strings.Join(r.commands, "\n")
+	i := slices.IndexFunc(r.skipped, func(code string) bool { return !strings.Contains(all, code) })
+	if i >= 0 {
+		at.warn("if it should run, give it a list item of its own, in backticks and with no other words",
+			"%s only mentions `%s`, which is not run", name, text.FitLine(r.skipped[i], 80))
+	}
+	return i >= 0
+}
+
+// lint reports a Verify that no machine can judge, or that gives less than it seems to.
 func (c Check) lint(at place, f field) {
 	at = at.on(c.Line)
+	name := "Verify"
+	if f.label == "test" {
+		name = "Test"
+	}
 	var prose string
 	for _, item := range f.items {
 		found := spans(item)
@@ -128,12 +252,17 @@ func (c Check) lint(at place, f field) {
 		}
 		if len(found) == 1 && found[0].before == "" && found[0].after == "" && !shell.IsProse(found[0].code) {
 			if _, err := shell.Parse(found[0].code); err != nil {
-				at.fail("mend the command", "Verify is not valid shell: %v", err)
+				at.fail("mend the command", "%s is not valid shell: %v", name, err)
+				return
 			}
 		}
 	}
 	if word := manual.FindString(prose); word != "" {
-		at.add(c.Command != "", "write a command that exits 0 only when the work is done", "Verify asks for a manual check (%q), which nobody is there to make", word)
+		at.add(c.Command != "", "write a command that exits 0 only when the work is done", "%s asks for a manual check (%q), which nobody is there to make", name, word)
+		return
+	}
+	if !readCommands(f).warn(at, name) && c.Command == "" && f.line > 0 {
+		at.warn("start it with a command in backticks", "%s names no command, so only the gate checks this step", name)
 	}
 }
 
@@ -149,3 +278,6 @@ func (c Check) lintStrength(at place, plainJob bool) {
 		at.warn("drop the pipe", "Verify ends in a pipe to tail or head, so in a shell it cannot fail; here the command before the pipe must pass")
 	}
 }
+
+// inTitle is dead once its caller goes.
+func inTitle(string) []string { return nil }

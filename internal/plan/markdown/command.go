@@ -27,6 +27,7 @@ var (
 
 	assignments = regexp.MustCompile(`^(?:\(\s*|\w+=(?:"[^"]*"|'[^']*'|[^\s$]|\$[^(\s])*\s+)*`)
 	programName = regexp.MustCompile(`^[a-z][\w.+-]*$`)
+	callStart   = regexp.MustCompile(`^[a-z./~$"!\[{]`)
 	scriptName  = regexp.MustCompile(`^(?:\./[\w./-]*/?[\w-]+|[\w./-]*bin/[\w.-]+|\.{0,2}/[\w./-]+\.(?:sh|py))$`)
 	placeholder = regexp.MustCompile(`<[a-z][\w -]*>|(?:^|[\s"'])(?:\.\.\.|…)(?:[\s"']|$)`)
 	// sentence matches the words that show unquoted text to be more than a command.
@@ -43,8 +44,16 @@ func parses(text string) bool {
 	return err == nil
 }
 
-// isCommand reports whether code that is mentioned in passing is a command to
-// run, and not a name, a path or a line of the project's code. In doubt it says no.
+// isCall reports whether code has the shape of a program with its arguments, and
+// not that of a name, a path or a line of the project's code.
+func isCall(code string) bool {
+	words := strings.Fields(assignments.ReplaceAllString(code, ""))
+	hasArguments := len(words) > 1 && words[1] != "=" && words[1] != "==" && callStart.MatchString(words[0])
+	return hasArguments && !placeholder.MatchString(code) && parses(code) || isCommand(code)
+}
+
+// isCommand reports whether code is a command by its looks alone. In doubt it says
+// no. That is never enough to run a code span, whose place decides.
 func isCommand(code string) bool {
 	words := strings.Fields(assignments.ReplaceAllString(code, ""))
 	if len(words) == 0 || placeholder.MatchString(code) {
@@ -58,11 +67,13 @@ func isCommand(code string) bool {
 	return (needsNoArguments || isProgram && hasArguments) && parses(code)
 }
 
-// isBareCommand is isCommand for text with no backticks round it.
+// isBareCommand is isCommand for text with no backticks round it. Nothing shows
+// where such a command ends, so one that would leave the sandbox does not count.
 func isBareCommand(text string) bool {
 	line, _, _ := strings.Cut(text, `"`)
 	line, _, _ = strings.Cut(line, "'")
-	return (isCommand(text) || slices.Contains(standalone, text)) && !strings.Contains(text, "\n") && !sentence.MatchString(dotPath.ReplaceAllString(line, ""))
+	return (isCommand(text) || slices.Contains(standalone, text)) && !strings.Contains(text, "\n") &&
+		!sentence.MatchString(dotPath.ReplaceAllString(line, "")) && !needsHost(text)
 }
 
 // CannotFail reports whether a command exits 0 whatever the state of the code.
@@ -71,18 +82,57 @@ func CannotFail(command string) bool {
 	return command != "" && err == nil && script.CannotFail()
 }
 
+// shellLanguages are the names that a fence of commands may have. It may also have none.
+var shellLanguages = []string{"bash", "sh", "shell", "zsh", "console", "terminal", "shell-session", "shellsession", "sh-session"}
+
+// command returns what a fence gives to run, or "" if it holds anything else.
+func (f fence) command() string {
+	if f.language != "" && !slices.Contains(shellLanguages, f.language) {
+		return ""
+	}
+	if command := fenceCommand(typed(f.text)); parses(command) {
+		return command
+	}
+	return ""
+}
+
+var promptLine = regexp.MustCompile(`\A(?:\s*#.*\n)*\s*[$%] `)
+
+// typed returns what follows the prompts of a transcript, without the output.
+// Any other text it returns whole.
+func typed(block string) string {
+	if !promptLine.MatchString(block) {
+		return block
+	}
+	prompt := promptLine.FindString(block)
+	prompt = prompt[len(prompt)-2:]
+	var lines []string
+	open := "" // a command that goes on in the next line
+	for line := range strings.SplitSeq(block, "\n") {
+		command, prompted := strings.CutPrefix(line, prompt)
+		if open != "" {
+			command = open + "\n" + strings.TrimPrefix(line, "> ")
+		} else if !prompted {
+			continue
+		}
+		open = ""
+		if len(command) < maxCommand && isUnfinished(command) {
+			open = command
+		} else {
+			lines = append(lines, command)
+		}
+	}
+	return strings.Join(append(lines, open), "\n")
+}
+
+func isUnfinished(command string) bool {
+	_, err := syntax.NewParser().Parse(strings.NewReader(command+"\n"), "")
+	return strings.HasSuffix(command, `\`) || syntax.IsIncomplete(err)
+}
+
 // fenceCommand turns a code fence into a command that fails if any of its lines does.
 // set -e would not do: it passes over `! grep` and the left side of &&.
 func fenceCommand(block string) string {
-	if strings.HasPrefix(block, "$ ") { // a transcript
-		var typed []string
-		for line := range strings.SplitSeq(block, "\n") {
-			if command, ok := strings.CutPrefix(line, "$ "); ok {
-				typed = append(typed, command)
-			}
-		}
-		block = strings.Join(typed, "\n")
-	}
 	block = strings.TrimSpace(block)
 	if len(block) > maxCommand || strings.Contains(block, "$?") { // it looks after its own failures
 		return block
@@ -118,8 +168,13 @@ func calls(command string) []shell.Call {
 
 // needsHost reports whether a command needs the user's credentials and remotes.
 func needsHost(command string) bool {
+	return callsGit(command, "push") || slices.ContainsFunc(calls(command), func(c shell.Call) bool { return c.Program() == "gh" })
+}
+
+// callsGit reports whether a command runs git with one of the verbs.
+func callsGit(command string, verbs ...string) bool {
 	return slices.ContainsFunc(calls(command), func(c shell.Call) bool {
-		return c.Program() == "gh" || c.Program() == "git" && gitVerb(c.Args) == "push"
+		return c.Program() == "git" && slices.Contains(verbs, gitVerb(c.Args))
 	})
 }
 

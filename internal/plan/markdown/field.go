@@ -13,11 +13,20 @@ var (
 
 // field is a labelled value, such as a task's Files.
 type field struct {
-	line int // from 1; 0 if the field is absent
+	line  int    // from 1; 0 if the field is absent
+	label string // in lower case
 	// items holds the text after the label, and then each entry of a list below it.
 	items []string
-	// fences holds the content of each code fence.
-	fences []string
+	// parents maps an item to the one that it is nested in, if that is not the first.
+	parents map[int]int
+	fences  []fence
+}
+
+// fence is a code fence in a field.
+type fence struct {
+	language, text string
+	item           int    // the item that it is in
+	lead           string // that item's text before it, since any earlier fence
 }
 
 func (f field) text() string { return strings.TrimSpace(strings.Join(f.items, "\n")) }
@@ -33,24 +42,33 @@ func (p *page) labelAt(i int) (name, rest string, emphasised bool) {
 
 // field reads the value whose label is on line from. It ends before line to.
 func (p *page) field(from, to int) field {
-	_, rest, _ := p.labelAt(from)
-	f := field{line: from + 1}
+	name, rest, _ := p.labelAt(from)
+	f := field{line: from + 1, label: name, parents: map[int]int{}}
 	item := []string{rest}
-	var fence []string
+	leadStart := 0      // in item
+	depths := []int{-1} // the indentation of each item
 	inSpan := opensSpan(rest)
 	for i := from + 1; i < to; i++ {
 		line := p.lines[i]
 		switch {
 		case p.kinds[i] == codeLine:
-			fence = append(fence, line)
-			if i+1 == to || p.kinds[i+1] != codeLine {
-				f.fences = append(f.fences, dedent(strings.Join(fence, "\n")))
-				fence = nil
-			}
+			end := min(p.codeEnd(i), to)
+			f.fences = append(f.fences, fence{
+				language: fenceLanguage(p.lines[i-1]), text: dedent(strings.Join(p.lines[i:end], "\n")),
+				item: len(f.items), lead: strings.TrimSpace(strings.Join(item[leadStart:], "\n")),
+			})
+			leadStart = len(item)
+			i = end - 1
 		case p.kinds[i] != proseLine:
 		case !inSpan && listMarker.MatchString(line):
+			parent := len(f.items)
+			for depths[parent] >= indent(line) {
+				parent = f.parents[parent]
+			}
 			f.items = append(f.items, strings.TrimSpace(strings.Join(item, "\n")))
-			item = []string{listMarker.ReplaceAllString(line, "")}
+			f.parents[len(f.items)] = parent
+			depths = append(depths, indent(line))
+			item, leadStart = []string{listMarker.ReplaceAllString(line, "")}, 0
 			inSpan = opensSpan(line)
 		default:
 			item = append(item, line)
@@ -59,6 +77,24 @@ func (p *page) field(from, to int) field {
 	}
 	f.items = append(f.items, strings.TrimSpace(strings.Join(item, "\n")))
 	return f
+}
+
+// codeEnd returns the first line, from one inside a fence, that is not code.
+func (p *page) codeEnd(i int) int {
+	for i < len(p.lines) && p.kinds[i] == codeLine {
+		i++
+	}
+	return i
+}
+
+var fenceInfo = regexp.MustCompile("(?:```|~~~)[`~]*\\s*\\{?\\.?([\\w+-]*)")
+
+// fenceLanguage returns, in lower case, the language that a fence's opening line names.
+func fenceLanguage(opening string) string {
+	if match := fenceInfo.FindStringSubmatch(opening); match != nil {
+		return strings.ToLower(match[1])
+	}
+	return ""
 }
 
 // opensSpan reports whether a line leaves a code span open, or closes one that was.

@@ -48,6 +48,9 @@ func Read(data []byte, folder string) (*Plan, error) {
 	case page.hasTags():
 		p.Format = plan.TDDAB
 		p.readBlocks(page, folder)
+	case len(page.taskHeadings()) > 0:
+		p.Format = plan.TaskHeadings
+		p.readTaskHeadings(page)
 	case page.holdsTasks(boxes):
 		p.Format = plan.TasksMD
 		p.readTasks(page, boxes)

@@ -87,9 +87,6 @@ func (p *page) verifyLines(at place, from, to int) Check {
 		}
 		f := p.field(i, p.valueEnd(i, to, rest))
 		check := readCheck(f)
-		if check.Command == "" && !manual.MatchString(f.text()) {
-			at.on(i+1).warn("put a command in backticks", "Verify names no command, so only the gate checks this phase")
-		}
 		here := at
 		here.harmless = manual.MatchString(f.text()) // the gate still checks the phase
 		check.lint(here, f)

@@ -80,31 +80,37 @@ func (p *Plan) readTasks(page *page, boxes []box) {
 		p.Context = page.text(0, boxes[0].index)
 	}
 	for _, b := range boxes {
-		t := Task{ID: b.id, Title: b.rest, Line: b.index + 1, Done: b.ticked, Boxes: []int{b.index + 1}, Body: page.text(b.index+1, b.end)}
-		var marks []string
-		for match := markers.FindStringSubmatch(t.Title); match != nil; match = markers.FindStringSubmatch(t.Title) {
-			marks = append(marks, match[1])
-			t.Title = strings.TrimSpace(t.Title[len(match[0]):])
-		}
-		if t.Title == "" {
-			t.Title = "Task " + t.ID
-		}
-		if _, ok := b.fields["files"]; !ok {
-			b.fields["files"] = b.fields["file"]
-		}
-		t.Files = readFiles(b.fields["files"])
-		t.Commit = readCommit(b.fields["commit"])
-		t.Kind = kindOf(t, b, marks, hasGoal)
-		t.Parallel = slices.Contains(marks, "P")
-		t.findCheck(b)
-		commit := b.fields["commit"].text()
-		t.MayChangeNothing = none.MatchString(commit) || conditional.MatchString(commit)
+		t := newTask(page, b, hasGoal)
 		if n := len(p.Tasks); n > 0 && t.mayRunInParallel() && p.Tasks[n-1].mayRunInParallel() {
 			t.Joins = !page.hasHeading(boxes[n-1].index, b.index)
 		}
 		p.Tasks = append(p.Tasks, t)
 	}
 	p.lintTasks(page, boxes)
+}
+
+// newTask reads a task's markers and fields.
+func newTask(page *page, b box, hasGoal bool) Task {
+	t := Task{ID: b.id, Title: b.rest, Line: b.index + 1, Done: b.ticked, Boxes: []int{b.index + 1}, Body: page.text(b.index+1, b.end)}
+	var marks []string
+	for match := markers.FindStringSubmatch(t.Title); match != nil; match = markers.FindStringSubmatch(t.Title) {
+		marks = append(marks, match[1])
+		t.Title = strings.TrimSpace(t.Title[len(match[0]):])
+	}
+	if t.Title == "" {
+		t.Title = "Task " + t.ID
+	}
+	if _, ok := b.fields["files"]; !ok {
+		b.fields["files"] = b.fields["file"]
+	}
+	t.Files = readFiles(b.fields["files"])
+	t.Commit = readCommit(b.fields["commit"])
+	t.Kind = kindOf(t, b, marks, hasGoal)
+	t.Parallel = slices.Contains(marks, "P")
+	t.findCheck(b)
+	commit := b.fields["commit"].text()
+	t.MayChangeNothing = none.MatchString(commit) || conditional.MatchString(commit)
+	return t
 }
 
 func (t Task) mayRunInParallel() bool { return t.Parallel && t.Kind.ChangesFiles() && !t.OnHost }

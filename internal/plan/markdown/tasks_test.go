@@ -107,7 +107,6 @@ func TestOnlyGhAndGitPushLeaveTheSandbox(t *testing.T) {
 func TestChecklist(t *testing.T) {
 	const task = "- [ ] 1.1 T\n"
 	for text, want := range map[string]string{
-		"## Phase 1\n### Task 1.1: T\n":                       "error 2: this file uses `### Task` headings",
 		task + "  - **Verify**: Manually open the page\n":     "error 2: Verify asks for a manual check",
 		"- [x] 1.1 T\n  - **Verify**: Ask the user\n":         "warning 2: Verify asks for a manual check",
 		"- [ ] V1 T\n  - **Verify**: `make || echo failed`\n": "warning 2: Verify cannot fail",

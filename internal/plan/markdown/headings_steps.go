@@ -1,0 +1,218 @@
+package markdown
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/text"
+)
+
+// steps is what the lines under a task's heading hold.
+type steps struct {
+	boxes  []int            // lines, from 0
+	fields map[string]field // the first of each of tasks.md's
+	// verifies holds any further Verify, and the Test of a Definition of Done.
+	verifies []field
+	runs     []run
+	files    []string
+	// namesNoFiles says that Files has only entries that are not to be written.
+	namesNoFiles bool
+	commit       string
+	hasTitles    bool // some step has a title, such as "Step 1"
+	// unlabelled is the line, from 1, of an Expected that looks for a pass and follows no Run.
+	unlabelled int
+}
+
+var (
+	// reads holds the labels of the entries in Files that are not to be written.
+	reads = regexp.MustCompile(`(?i)^(?:read|reference|see|inspect|check|review|verify|verification|keep|no |none|do not|unchanged|consumes|produces)`)
+	// writes holds the labels that give a file even with no Files above them.
+	writes     = []string{"create", "modify", "test", "delete", "remove", "rename", "move", "update"}
+	entryLabel = regexp.MustCompile(`^[*_]*(\pL[^:` + "`" + `\n]{0,60}?)[*_]*(?::[*_]*\s|：)\s*`)
+	nextFile   = regexp.MustCompile(`^\s*(?:\([^()]*\)\s*)?(?:[,;+&→、]|->|,?\s*and|or|to)?\s*$`)
+	location   = regexp.MustCompile(`(?::|#L\d).*$`)
+)
+
+func (p *page) steps(h head) steps {
+	s := steps{fields: map[string]field{}}
+	title := ""     // of the step that is being read
+	inDone := false // under a Definition of Done
+	afterRun := false
+	filesEnd := 0
+	for i := h.index + 1; i < h.end; i++ {
+		if p.kinds[i] == codeLine && p.kinds[i-1] != codeLine {
+			s.noteCommit(fence{language: fenceLanguage(p.lines[i-1]), text: dedent(strings.Join(p.lines[i:p.codeEnd(i)], "\n"))}.command())
+		}
+		if p.kinds[i] != proseLine {
+			continue
+		}
+		if stepBox.MatchString(p.lines[i]) {
+			s.boxes = append(s.boxes, i)
+		}
+		if match := stepHeading.FindStringSubmatch(p.lines[i]); match != nil {
+			title, s.hasTitles, afterRun = match[1], true, false
+		}
+		name, rest, emphasised := p.labelAt(i)
+		_, taken := s.fields[name]
+		switch {
+		case i < filesEnd: // an entry of Files may have any label
+		case name == "expected":
+			if !afterRun && expects(rest) == success {
+				s.unlabelled = i + 1
+			}
+			afterRun = false
+		case name == "run":
+			afterRun = true
+			s.runs = append(s.runs, p.run(i, h.end, title))
+			s.noteCommit(s.runs[len(s.runs)-1].check.Command)
+		case name == "verify" && taken, name == "test" && inDone:
+			s.verifies = append(s.verifies, p.field(i, p.fieldEnd(i, h.end)))
+		case name == "files" || name == "file" || strings.HasPrefix(name, "files to "):
+			filesEnd = p.fieldEnd(i, h.end)
+			if !reads.MatchString(strings.TrimPrefix(name, "files to ")) {
+				s.addFiles(p.field(i, filesEnd))
+			}
+		case slices.Contains(fieldNames, name) && !taken:
+			s.fields[name] = p.field(i, p.fieldEnd(i, h.end))
+		case slices.Contains(writes, name) && title == "" && len(s.boxes) == 0 && len(s.fields) == 0 && listMarker.MatchString(p.lines[i]):
+			s.files = append(s.files, filesIn(listMarker.ReplaceAllString(p.lines[i], ""), false)...)
+		}
+		inDone = name == "definition of done" || inDone && (name == "test" || !emphasised) && listMarker.MatchString(p.lines[i])
+	}
+	if s.files = text.Unique(s.files); len(s.files) > 0 {
+		s.fields["files"] = field{line: h.index + 1, items: []string{"`" + strings.Join(s.files, "`, `") + "`"}}
+	}
+	return s
+}
+
+// isEmpty reports whether a heading has nothing of its own to do.
+func (s steps) isEmpty() bool {
+	return len(s.boxes)+len(s.fields)+len(s.runs)+len(s.verifies) == 0 && !s.hasTitles
+}
+
+// fieldEnd returns the line after the value whose label is on line from: the rest
+// of its paragraph, and the list or fence that it leads to.
+func (p *page) fieldEnd(from, to int) int {
+	_, rest, _ := p.labelAt(from)
+	depth := indent(p.lines[from])
+	isItem := listMarker.MatchString(p.lines[from])
+	waits := strings.TrimSpace(rest) == "" || strings.HasSuffix(rest, ":") // for its value
+	inSpan, inList := opensSpan(rest), false
+	end := from + 1
+	for i := end; i < to; i++ {
+		line := p.lines[i]
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		name, _, emphasised := p.labelAt(i)
+		listed := listMarker.MatchString(line)
+		opensField := emphasised && slices.Contains(fieldNames, name)
+		switch {
+		case p.kinds[i] != proseLine:
+			waits = waits && p.kinds[i] == commentLine
+		case inSpan && i == end:
+			inSpan = !opensSpan(line)
+		case p.hasHeading(i, i+1), strings.HasPrefix(line, "---"), stepHeading.MatchString(line),
+			name == "run" && !waits, expectedLabel.MatchString(line):
+			return end
+		case indent(line) > depth:
+			waits, inSpan = false, opensSpan(line)
+		case listed && !isItem && (waits || inList || i == end) && !opensField && (waits || !stepBox.MatchString(line)):
+			inList = true
+			waits = waits && stepBox.MatchString(line) // a list of boxes may go on
+		case listed, name != "", i > end && !waits:
+			return end
+		default:
+			waits, inSpan = false, opensSpan(line)
+		}
+		end = i + 1
+	}
+	return end
+}
+
+func (s *steps) addFiles(f field) {
+	writable := make([]bool, len(f.items))
+	before := len(s.files)
+	for i, item := range f.items {
+		match := entryLabel.FindStringSubmatch(item + " ")
+		writable[i] = (i == 0 || writable[f.parents[i]]) && !none.MatchString(item) && (match == nil || !reads.MatchString(match[1]))
+		if writable[i] {
+			s.files = append(s.files, filesIn(item, true)...)
+		}
+	}
+	s.namesNoFiles = len(s.files) == before && slices.Contains(writable, false)
+}
+
+// filesIn returns the paths that an entry starts with, without the lines or the
+// test that it names in them.
+func filesIn(entry string, inFiles bool) []string {
+	entry = link.ReplaceAllString(entryLabel.ReplaceAllString(entry, ""), "$1")
+	var names []string
+	found := spans(entry)
+	for i, s := range found {
+		// Any span may be a path, but only those that open the entry need not look like one.
+		opens := len(names) == i && nextFile.MatchString(s.before)
+		if opens && inFiles || looksLikePath(s.code) && (opens || inFiles && len(names) == 0) {
+			names = append(names, s.code)
+		}
+	}
+	if len(found) == 0 || inFiles && len(names) == 0 {
+		lone := !strings.Contains(strings.TrimSpace(annotation.ReplaceAllString(entry, "")), " ")
+		names = slices.DeleteFunc(readFiles(field{items: []string{entry}}), func(name string) bool {
+			return !looksLikePath(name) && !(inFiles && lone && plainName.MatchString(name))
+		})
+	}
+	for i, name := range names {
+		names[i] = location.ReplaceAllString(name, "")
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" || strings.Contains(name, "`") })
+}
+
+var plainName = regexp.MustCompile(`^[\w-]+$`)
+
+func looksLikePath(name string) bool {
+	return strings.ContainsAny(name, "./") && !strings.ContainsAny(name, " =")
+}
+
+// noteCommit keeps the message of a command's `git commit -m`.
+func (s *steps) noteCommit(command string) {
+	if !strings.Contains(command, "commit") {
+		return
+	}
+	for _, c := range calls(command) {
+		i := slices.IndexFunc(c.Args, func(arg string) bool { return arg == "-m" || arg == "-am" })
+		if c.Program() == "git" && gitVerb(c.Args) == "commit" && i >= 0 && i+1 < len(c.Args) && !strings.Contains(c.Args[i+1], "$") {
+			s.commit = c.Args[i+1]
+		}
+	}
+}
+
+// complete adds to a task what only this format has, and reports its faults.
+func (s steps) complete(t *Task, b box, at place) {
+	if b.id != b.typed {
+		at.warn("give each task an id of its own", "duplicate id %s: this task is called %s here", b.typed, b.id)
+	}
+	if _, given := s.fields["commit"]; !given {
+		t.Commit = s.commit
+	}
+	t.MayChangeNothing = t.MayChangeNothing || s.namesNoFiles && len(t.Files) == 0
+	t.Verify.lint(at, s.fields["verify"])
+	for _, f := range s.verifies {
+		check := readCheck(f)
+		switch {
+		case !t.OnHost && needsHost(check.Command), t.OnHost && check.Command != "":
+			at.on(f.line).warn("put it in the task's first Verify", "only a task's first Verify may run on the host, so this one is not run")
+		case check.Command != "" && !isCall(check.Command) && !strings.Contains(check.Command, " "):
+			at.on(f.line).warn("give the whole command that runs it", "`%s` is a name and not a command, so it is not run", check.Command)
+		default:
+			check.lint(at, f)
+			t.Verify = t.Verify.and(check)
+		}
+	}
+	t.Verify.lintStrength(at, t.Kind.ChangesFiles() && !t.OnHost)
+	t.addRun(s.runs, at)
+	if t.Kind == EndToEnd || t.Kind == CleanUp {
+		lintSteps(at, s.fields["do"])
+	}
+}
