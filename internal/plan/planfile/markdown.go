@@ -71,9 +71,10 @@ const maxContext = 16 << 10
 // prompt sets one step's text in its plan.
 func (c compiler) prompt(heading, body string) string {
 	context := text.Clip(cmp.Or(c.source.Context, c.source.Title), maxContext)
-	return paragraphs(heading, body, section("About the whole plan, whose other steps are not yours", context),
-		"Do this step only. Do not commit or push: the change is committed for you once it passes.")
+	return paragraphs(heading, body, section("About the whole plan, whose other steps are not yours", context), thisStepOnly)
 }
+
+const thisStepOnly = "Do this step only. Do not commit or push: the change is committed for you once it passes."
 
 func section(name, text string) string {
 	if text == "" {

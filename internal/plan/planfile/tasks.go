@@ -23,12 +23,14 @@ func (c compiler) addTasks() {
 		i := slices.IndexFunc(c.source.Tasks, func(box markdown.Task) bool { return box.ID == t.ID })
 		return markdown.Mark(c.plan.Path, c.source.Tasks[i], done)
 	}
+	around, findings := readBackground(c.plan.Path, c.source)
+	c.plan.Findings = append(c.plan.Findings, findings...)
 	var bug *recipe.Bug
 	for _, box := range c.source.Tasks {
 		t := c.add(box.ID, box.Title, box.Line, box.Body)
 		t.Done, t.HasBox, t.Optional = box.Done, len(box.Boxes) > 0, box.Optional
 		t.Job.CommitMessage = box.Commit
-		t.Job.Prompt = c.prompt("Task "+box.ID+": "+box.Title, paragraphs(box.Body, roles[box.Kind]))
+		t.Job.Prompt = paragraphs("Task "+box.ID+": "+box.Title, box.Body, roles[box.Kind], around.forTask(box), thisStepOnly)
 		if files := slices.DeleteFunc(slices.Clone(box.Files), c.isPlan); len(files) > 0 {
 			t.Job.Allowlist = files
 		}
