@@ -37,7 +37,9 @@ var (
 
 func (p *Plan) readBlocks(page *page, folder string) {
 	top := place{plan: p, line: 1}
-	for _, e := range page.elements(top, 0, len(page.lines), "mission", "files", "block") {
+	elements := page.elements(top, 0, len(page.lines), "mission", "files", "block")
+	p.leaveOutOfBlocks(top, page, elements)
+	for _, e := range elements {
 		at := top.on(e.index + 1)
 		switch e.name {
 		case "mission":
@@ -82,7 +84,9 @@ func (p *Plan) readPart(at place, folder, name string) {
 	p.Parts = append(p.Parts, name)
 	top := place{plan: p, part: name, line: 1}
 	before := len(p.Blocks)
-	for _, e := range page.elements(top, 0, len(page.lines), "mission", "files", "block") {
+	elements := page.elements(top, 0, len(page.lines), "mission", "files", "block")
+	p.leaveOutOfBlocks(top, page, elements)
+	for _, e := range elements {
 		switch e.name {
 		case "block":
 			p.readBlock(top.on(e.index+1), page, e)

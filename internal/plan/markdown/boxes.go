@@ -1,106 +1,166 @@
 package markdown
 
 import (
-	"bytes"
-	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/coderunner/code-runner/internal/document"
-	"github.com/coderunner/code-runner/internal/plan"
 )
 
+// states are what a box may hold. Only x is done; the others are ways to say "begun".
+const states = `[ xX~/!?>-]`
+
 var (
-	boxLine = regexp.MustCompile(`^[-*][ \t]+\[([ xX])\][ \t]+(?:\*\*|__)?([A-Za-z0-9][\w.-]*)(.*)$`)
+	// boxLine matches whatever is meant as a box: its lead, its state, a star and its text.
+	boxLine = regexp.MustCompile(`^([ \t>#]*(?:[-*+]|\d+[.)])?[ \t]*)\[([^\]\d]{0,2})\](\\?\*[ \t]|[ \t]|\b|$)[ \t]*(.*)$`)
+	// soundBox matches a box that Markdown shows as one, and that can be ticked.
+	soundBox = regexp.MustCompile(`^[ \t]*(?:[-*+]|\d+[.)])[ \t]+\[` + states + `\](?:\\?\*)?(?:[ \t]|$)`)
+	// tickedBox matches a box that is not blank, in a list or a heading.
+	tickedBox = regexp.MustCompile(`(?m)^([ \t]*(?:[-*+]|\d+[.)]|#+)[ \t]+)\[` + states + `\]`)
+
+	firstWord = regexp.MustCompile(`^(?:\*\*|__)?(?:\[(T-?\d+[a-z]?)\]|([A-Za-z0-9][\w.-]*))(.*)$`)
 	// A plain id is one wherever it stands. A doubtful one, such as the 3 of
 	// "3 tests pass", needs fields or markers to make a task.
-	plainID     = regexp.MustCompile(`^(?:VF|VE?-?\d+[a-z]?|[A-Z]{0,2}\d+[a-z]?(?:\.[A-Za-z]*\d+[a-z]?|\.[a-zA-Z])+|T-?\d+[a-z]?)$`)
-	referenceID = regexp.MustCompile(`^(?:AC|FR|NFR|US)-`)
+	plainID = regexp.MustCompile(`^(?:VF|VE?-?\d+[a-z]?|[A-Z]{0,2}\d+[a-z]?(?:\.[A-Za-z]*\d+[a-z]?|\.[a-zA-Z])+|T-?\d+(?:[a-z]\d*|[A-Z]|-\w+)?)$`)
+	// wholeNumber matches the "2." that opens a top-level task of Kiro.
+	wholeNumber = regexp.MustCompile(`^(?:\*\*|__)?\d{1,3}[a-zA-Z]?[.)](?:\*\*|__)?(?:\s|[^\x00-\x7f])`)
+	referenceID = regexp.MustCompile(`^(?:AC|FR|NFR|US|SC)-`)
 	markers     = regexp.MustCompile(`^(?:\s*(?:\*\*)?\[([A-Z][A-Z\d]*)(?: [\w.-]+)?\](?:\*\*)?)`)
-	taskHeading = regexp.MustCompile(`^\W*(?i:task)\s+[A-Z]{0,2}\d`)
 	fieldNames  = []string{"do", "files", "file", "done when", "verify", "commit"}
 )
 
-// box is a task's checkbox line, and the range of the lines that belong to it.
+// box is a checkbox line. One with an id also has the range of the lines that belong to it.
 type box struct {
 	index, end int
-	id, typed  string // id is unique in the file
-	rest       string // the markers and the title
-	ticked     bool
-	fields     map[string]field
+	// typed is the id as the file has it, and id is that made unique among the tasks.
+	id, typed string
+	text      string // all that follows the box
+	rest      string // the markers and the title
+	ticked    bool
+	starred   bool // "[ ]*"
+	whole     bool // its id is typed as "2."
+	malformed bool
+	depth     int // its indentation
+	fields    map[string]field
+	// bare says that its format has neither the fields nor the V ids of tasks.md.
+	bare bool
 }
 
-// boxes returns the tasks' boxes, in order.
+// boxes returns every box outside fences and comments, in order.
 func (p *page) boxes() []box {
 	var found []box
-	seen := map[string]int{}
-	for i := 0; i < len(p.lines); i++ {
-		match := boxLine.FindStringSubmatch(p.lines[i])
-		if match == nil || p.kinds[i] != proseLine {
+	ends := map[int]int{} // of the boxes with ids, by their first line
+	// A body is read once those that are nested in it have been.
+	for i := len(p.lines) - 1; i >= 0; i-- {
+		b, ok := p.boxAt(i)
+		if !ok {
 			continue
 		}
-		id := strings.TrimRight(match[2], "._-")
-		if referenceID.MatchString(id) || id != "VF" && !strings.ContainsAny(id, "0123456789") || len(id) > 40 {
-			continue
+		certain := b.whole || plainID.MatchString(b.id)
+		if b.id != "" && (certain || b.depth == 0) {
+			b.end, b.fields = p.body(i, ends)
 		}
-		rest := strings.TrimLeft(match[3], "*_:)")
-		if rest != "" && rest[0] != ' ' && rest[0] != '\t' {
-			continue
+		if !certain && (b.depth > 0 || len(b.fields) == 0 && !markers.MatchString(b.rest)) {
+			b.id, b.typed = "", ""
 		}
-		b := box{index: i, id: id, typed: id, rest: strings.TrimSpace(rest), ticked: match[1] != " "}
-		if strings.Count(p.lines[i], "**") == 2 && !strings.Contains(p.lines[i][:len(p.lines[i])-len(rest)], id+"**") && strings.Contains(p.lines[i], "**"+id) {
-			b.rest = strings.Replace(b.rest, "**", "", 1) // the id and the title share one emphasis
+		if b.id != "" {
+			ends[i] = b.end
 		}
-		b.end, b.fields = p.body(i + 1)
-		if !plainID.MatchString(id) && len(b.fields) == 0 && !markers.MatchString(b.rest) {
-			continue
-		}
-		for seen[b.id] > 0 {
-			seen[id]++
-			b.id = fmt.Sprintf("%s-%d", id, seen[id])
-		}
-		seen[b.id]++
 		found = append(found, b)
-		i = b.end - 1
 	}
+	slices.Reverse(found)
 	return found
 }
 
-// body reads the fields of the task whose text starts on a line, and finds its end.
-func (p *page) body(from int) (end int, fields map[string]field) {
+// boxAt reads the box on a line. Its id may still be a doubtful one.
+func (p *page) boxAt(i int) (box, bool) {
+	line := p.lines[i]
+	if p.kinds[i] != proseLine || !strings.Contains(line, "[") {
+		return box{}, false
+	}
+	match := boxLine.FindStringSubmatch(line)
+	if match == nil {
+		return box{}, false
+	}
+	state := strings.TrimSpace(match[2])
+	b := box{
+		index: i, end: i + 1, text: strings.TrimSpace(match[4]), depth: indent(line),
+		ticked: strings.EqualFold(state, "x"), starred: strings.Contains(match[3], "*"), malformed: !soundBox.MatchString(line),
+	}
+	b.readID()
+	// The "[P]" of a legend is no box, unless an id follows it.
+	return b, !b.malformed || b.ticked || state == "" || b.whole || plainID.MatchString(b.id)
+}
+
+func (b *box) readID() {
+	match := firstWord.FindStringSubmatch(b.text)
+	if match == nil {
+		return
+	}
+	id := strings.TrimRight(match[1]+match[2], "._-")
+	if referenceID.MatchString(id) || id != "VF" && !strings.ContainsAny(id, "0123456789") || len(id) > 40 {
+		return
+	}
+	b.whole = wholeNumber.MatchString(b.text)
+	rest := strings.TrimLeft(match[3], "*_:)")
+	// A script that has no spaces between its words needs none after the id.
+	if rest != "" && rest[0] != ' ' && rest[0] != '\t' && rest[0] < 0x80 && rest[0] != '[' {
+		return
+	}
+	b.id, b.typed, b.rest = id, id, strings.TrimSpace(rest)
+	if strings.Count(b.text, "**") == 2 && strings.HasPrefix(b.text, "**") && strings.Contains(b.rest, "**") {
+		b.rest = strings.Replace(b.rest, "**", "", 1) // the id and the title share one emphasis
+	}
+}
+
+// body reads the fields of the task whose box is on a line, and finds its end. It
+// passes over the bodies of the boxes in nested, whose fields are their own.
+func (p *page) body(boxIndex int, nested map[int]int) (end int, fields map[string]field) {
 	fields = map[string]field{}
+	margin := indent(p.lines[boxIndex])
 	// These describe the field that is being read.
-	var name string
+	var name, lastText string
 	var start, depth int
 	var inSpan bool
 	closeField := func() {
 		if _, taken := fields[name]; !taken && slices.Contains(fieldNames, name) {
 			fields[name] = p.field(start, end)
 		}
+		name, inSpan = "", false
 	}
-	for end = from; end < len(p.lines); end++ {
+	for end = boxIndex + 1; end < len(p.lines); end++ {
 		line := p.lines[end]
+		// A fence at the margin is the plan's, unless the line before it leads in to it.
+		if p.opensFence(end) && indent(line) <= margin {
+			if !strings.HasSuffix(strings.TrimRight(lastText, "*_ \t"), ":") {
+				closeField()
+			}
+			lastText = ""
+		}
 		if p.kinds[end] != proseLine || strings.TrimSpace(line) == "" {
 			continue
 		}
+		lastText = line
 		next, _, emphasised := p.labelAt(end)
 		known := slices.Contains(fieldNames, next)
+		nestedEnd, hasID := nested[end]
 		// Only a Verify's command may run on over lines that look like something else.
-		if boxLine.MatchString(line) || !inSpan && !known && p.leavesTask(end) {
+		if indent(line) <= margin && (hasID || soundBox.MatchString(line)) || !inSpan && (!known || indent(line) < margin) && p.leavesTask(end, margin) {
 			break
 		}
+		if hasID {
+			closeField()
+			end = nestedEnd - 1
+			continue
+		}
 		isItem := listMarker.MatchString(line)
-		nested := indent(line) > depth
-		opensKnown := known && (name == "" || emphasised && isItem || !nested)
-		opensOther := !inSpan && !nested && (emphasised || isItem && depth > 0)
+		deeper := indent(line) > depth
+		opensKnown := known && (name == "" || emphasised && isItem || !deeper)
+		opensOther := !inSpan && !deeper && (emphasised || isItem && depth > 0)
 		if opensKnown || opensOther {
 			closeField()
 			name = next
 			start = end
 			depth = indent(line)
-			inSpan = false
 		}
 		inSpan = name == "verify" && inSpan != opensSpan(line)
 	}
@@ -108,86 +168,37 @@ func (p *page) body(from int) (end int, fields map[string]field) {
 	return end, fields
 }
 
-// leavesTask reports whether a line is a heading, or starts new text at the margin.
-func (p *page) leavesTask(i int) bool {
+func (p *page) opensFence(i int) bool {
+	return p.kinds[i] == fenceLine && i+1 < len(p.lines) && p.kinds[i+1] == codeLine
+}
+
+// leavesTask reports whether a line is a heading, or starts new text at the margin of a task's box.
+func (p *page) leavesTask(i, margin int) bool {
 	line := p.lines[i]
-	return p.hasHeading(i, i+1) || indent(line) == 0 && (strings.TrimSpace(p.lines[i-1]) == "" || strings.HasPrefix(line, "---") || strings.HasPrefix(line, "- [") || strings.HasPrefix(line, "* ["))
+	switch {
+	case p.hasHeading(i, i+1):
+		return true
+	case indent(line) > margin:
+		return false
+	case margin > 0 && listMarker.MatchString(line):
+		return true
+	}
+	return strings.TrimSpace(p.lines[i-1]) == "" || strings.HasPrefix(line, "---") || strings.HasPrefix(line, "- [") || strings.HasPrefix(line, "* [")
 }
 
-// holdsTasks reports whether the page is a tasks.md, well formed or not.
-func (p *page) holdsTasks(boxes []box) bool {
-	return len(boxes) > 0 || slices.ContainsFunc(p.headings, func(h heading) bool { return taskHeading.MatchString(h.text) })
+// blankBoxes unticks the boxes of a text, so that ticking them is no edit of it.
+func blankBoxes(text string) string { return tickedBox.ReplaceAllString(text, "$1[ ]") }
+
+// boxesIn returns those of some boxes that are in a range of lines.
+func boxesIn(boxes []box, from, to int) []box {
+	find := func(line int) int {
+		i, _ := slices.BinarySearchFunc(boxes, line, func(b box, index int) int { return b.index - index })
+		return i
+	}
+	return boxes[find(from):find(max(from, to))]
 }
 
-// Mark ticks or unticks a task's boxes.
-func Mark(path string, t Task, done bool) error {
-	if !done {
-		return fmt.Errorf("the box of task %s cannot be unticked", t.ID)
-	}
-	return Tick(path, t.ID)
-}
-
-// Tick ticks a task's box in the file as it is now. It writes that one byte in
-// place, so the encoding, the line ends, links to the file and edits made since
-// it was read all stay.
-func Tick(path, id string) error {
-	data, err := document.ReadFile(path, plan.MaxPartBytes)
-	if err != nil {
-		return err
-	}
-	offset, err := boxOffset(data, id)
-	if err != nil || offset < 0 {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	if _, err := file.WriteAt([]byte{'x'}, int64(offset)); err != nil {
-		file.Close()
-		return err
-	}
-	return file.Close()
-}
-
-// boxOffset returns where in a file the space in a task's box is, or -1 if it is ticked.
-func boxOffset(data []byte, id string) (int, error) {
-	page, err := load(data)
-	if err != nil {
-		return 0, err
-	}
-	boxes := page.boxes()
-	i := slices.IndexFunc(boxes, func(b box) bool { return b.id == id })
-	if i < 0 {
-		return 0, fmt.Errorf("task %s is no longer in the file", id)
-	}
-	if boxes[i].ticked {
-		return -1, nil
-	}
-	index := boxes[i].index
-	earlier := strings.Count(strings.Join(page.lines[:index], "\n"), "[ ]")
-	page.lines[index] = strings.Replace(page.lines[index], "[ ]", "[x]", 1)
-	want := strings.Join(page.lines, "\n")
-
-	// These are an empty box in UTF-8, UTF-16 and UTF-32, in either byte order. The
-	// right one is that whose ticking decodes to the text that is wanted.
-	for _, empty := range []string{"[ ]", "[\x00 \x00]", "[\x00\x00\x00 \x00\x00\x00]"} {
-		at := 0
-		for passed := 0; ; passed++ {
-			next := bytes.Index(data[at:], []byte(empty))
-			if next < 0 {
-				break
-			}
-			at += next + len(empty)/2
-			if passed < earlier {
-				continue
-			}
-			ticked := bytes.Clone(data)
-			ticked[at] = 'x'
-			if got, err := document.Text(ticked); err == nil && got == want {
-				return at, nil
-			}
-		}
-	}
-	return 0, fmt.Errorf("the box of task %s cannot be found in the file's encoding; save it as UTF-8", id)
+// withIDs returns the boxes that could be tasks.
+func withIDs(boxes []box) []box {
+	return slices.DeleteFunc(slices.Clone(boxes), func(b box) bool { return b.id == "" || b.malformed })
 }

@@ -278,6 +278,3 @@ func (c Check) lintStrength(at place, plainJob bool) {
 		at.warn("drop the pipe", "Verify ends in a pipe to tail or head, so in a shell it cannot fail; here the command before the pipe must pass")
 	}
 }
-
-// inTitle is dead once its caller goes.
-func inTitle(string) []string { return nil }

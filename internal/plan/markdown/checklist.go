@@ -13,50 +13,30 @@ const (
 	maxUnproved = 5 // tasks in a row with no gate among them
 )
 
-var (
-	referenceBox = regexp.MustCompile(`^[-*][ \t]+\[[ xX]\][ \t]+\**((?:AC|FR|NFR|US)-[\w.]*\w)`)
-	strayBox     = regexp.MustCompile(`^(?:[ \t]+[-*]|[ \t]*(?:\+|\d+[.)]))[ \t]+\[[ xX]\][ \t]+(\d+\.\d+|VE?\d+|VF)\s|^[-*][ \t]+\[[^ xX]?\][ \t]+(\d+\.\d+|VE?\d+|VF)\s`)
-	traced       = regexp.MustCompile(`(?i)(?:\b|_)(?:requirements?|design)[*_]*:`)
-)
+var traced = regexp.MustCompile(`(?i)(?:\b|_)(?:requirements?|design)[*_]*:`)
 
-// lintTasks applies the checklist of tasks.md.
-func (p *Plan) lintTasks(page *page, boxes []box) {
-	for _, h := range page.headings {
-		if taskHeading.MatchString(h.text) {
-			place{plan: p, line: h.index + 1}.add(len(boxes) > 0, "write each as a list item, such as `- [ ] 1.1 Title`",
-				"this file uses `### Task` headings, and headings are not tasks")
-			break
-		}
-	}
-	for i, line := range page.lines {
-		at := place{plan: p, line: i + 1}
-		if page.kinds[i] != proseLine {
-			continue
-		}
-		if match := referenceBox.FindStringSubmatch(line); match != nil {
-			at.warn("make it a plain bullet", "%s is a requirement's id, so this box is not a task", match[1])
-		} else if match := strayBox.FindStringSubmatch(line); match != nil {
-			at.warn("start the line with `- [ ]`, at the margin", "%s is not read as a task", match[1]+match[2])
-		}
-	}
-	for i, t := range p.Tasks {
-		t.lint(place{plan: p, line: t.Line, task: t.ID, harmless: t.Done}, boxes[i]) // a ticked task does not run
-	}
-	p.lintWhole()
+// placeOf is where a task's findings go. A ticked task does not run, so it has only warnings.
+func (p *Plan) placeOf(t Task) place {
+	return place{plan: p, line: t.Line, task: t.ID, harmless: t.Done}
 }
 
-func (t Task) lint(at place, b box) {
+// lintCheck reports what keeps a task's check from judging it, in any format.
+func (t Task) lintCheck(at place, b box) {
 	if b.id != b.typed {
 		at.warn("give each task an id of its own", "duplicate id %s: this task is called %s here", b.typed, b.id)
 	}
-	verify := b.fields["verify"]
-	t.Verify.lint(at, verify)
+	if inProse := t.Kind == Checklist || t.Kind == Goal; !inProse || t.Verify.Command != "" {
+		t.Verify.lint(at, b.fields["verify"])
+	}
+	if t.isEndToEnd() {
+		lintSteps(at, b.fields["do"])
+	}
 	t.Verify.lintStrength(at, t.Kind.ChangesFiles() && !t.OnHost)
 	if t.Kind == Red && t.Verify.Command != "" && !expectsToFail(t.Verify.Command) {
 		at.on(t.Verify.Line).warn("put `!` before the command, or grep its output for the failure",
 			"a [RED] Verify must exit 0 when the new test fails, and this one looks as if it would fail with it")
 	}
-	if t.OnHost && t.Kind != EndToEnd && t.Kind != CleanUp {
+	if t.OnHost && !t.isEndToEnd() {
 		for _, step := range mentioned(b.fields["do"]) {
 			if needsHost(step) && !strings.Contains(t.Verify.Command, step) {
 				at.warn("run it yourself first, or put it in Verify", "only Verify runs on the host, so `%s` in Do does not run", step)
@@ -64,6 +44,10 @@ func (t Task) lint(at place, b box) {
 			}
 		}
 	}
+}
+
+// lintSize applies the checklist of tasks.md to one task.
+func (t Task) lintSize(at place, b box) {
 	if steps := len(b.fields["do"].items) - 1; steps > maxSteps {
 		at.warn("split the task", "Do has %d steps, and the format allows %d", steps, maxSteps)
 	}
@@ -84,7 +68,7 @@ func (p *Plan) lintWhole() {
 		at(p.Tasks[i]).warn("end the plan with a VF task", "the bug is reproduced, but no task checks that it is gone")
 	}
 	if i := slices.IndexFunc(p.Tasks, Task.StartsServer); i >= 0 && find(CleanUp) < 0 {
-		at(p.Tasks[i]).warn(`add a VE task with "cleanup" in its title`, "this starts a process that no task stops; it is ended when the run is")
+		at(p.Tasks[i]).warn(`add a VE task with the title "E2E cleanup"`, "this starts a process that no task stops; it is ended when the run is")
 	}
 	var untraced []Task
 	unproved := 0

@@ -22,8 +22,6 @@ var (
 		docker dotnet echo egrep env eslint find flutter gh git go gofmt golangci-lint gradle grep head jq java just kill kubectl ls lsof
 		mix mkdir mv mvn node npm npx php pip pipenv pnpm poetry prettier pylint python python3 rg rm rmdir ruby ruff sed sh shellcheck
 		sleep swift tail terraform test timeout touch uv uvx wc wget yarn zig for while until if nohup`)
-	// editors holds commands that change files, and so check nothing.
-	editors = regexp.MustCompile(`^(?:rm|rmdir|mv|cp|mkdir|touch|sed -i\S*|git (?:add|commit|checkout|switch|mv|rm|reset|stash|merge|rebase|tag)|(?:npm|pnpm|yarn|bun|pip|uv|cargo|go) (?:i|install|add|remove|get))(?:\s|$)`)
 
 	assignments = regexp.MustCompile(`^(?:\(\s*|\w+=(?:"[^"]*"|'[^']*'|[^\s$]|\$[^(\s])*\s+)*`)
 	programName = regexp.MustCompile(`^[a-z][\w.+-]*$`)

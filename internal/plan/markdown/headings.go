@@ -151,7 +151,6 @@ func (p *Plan) readTaskHeadings(page *page) {
 	p.Context = page.overview(heads)
 	p.reportHiddenTasks(page, heads)
 
-	hasGoal := slices.ContainsFunc(heads, func(h head) bool { return h.id == "VF" })
 	seen := map[string]int{}
 	above := outline{page: page, texts: map[int]string{}}
 	var unlabelled []place
@@ -169,7 +168,7 @@ func (p *Plan) readTaskHeadings(page *page) {
 		}
 		seen[b.id]++
 
-		t := newTask(page, b, hasGoal)
+		t := page.task(b)
 		t.Body = page.unticked(h.index+1, h.end)
 		t.Section = above.sectionOf(h)
 		t.Boxes, t.Done = page.progress(h, steps.boxes)

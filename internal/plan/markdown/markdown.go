@@ -1,6 +1,7 @@
-// Package markdown reads the three Markdown plan formats: numbered phases,
-// tasks.md, and TDDAB or Step blocks. It says what a file holds and what is wrong
-// with it, and ticks a task's box. It runs nothing.
+// Package markdown reads the Markdown plan formats: numbered phases, TDDAB or Step
+// blocks, and the task lists of tasks.md, Kiro, spec-kit, OpenSpec and task headings.
+// It says what a file holds and what is wrong with it, and ticks a task's boxes. It
+// runs nothing.
 package markdown
 
 import (
@@ -12,10 +13,10 @@ import (
 )
 
 // LookedFor says what marks each format.
-const LookedFor = "<mission> and <block> tags (TDDAB), boxes with ids such as `- [ ] 1.1 Title` (tasks.md), " +
-	"and numbered headings such as `## 1. Title` (phases)"
+const LookedFor = "<mission> and <block> tags (TDDAB), boxes with ids such as `- [ ] 1.1 Title` (tasks.md, Kiro, spec-kit, OpenSpec), " +
+	"`Task 1:` headings, and numbered headings such as `## 1. Title` (phases)"
 
-// ErrUnknownFormat says that a text is none of the three.
+// ErrUnknownFormat says that a text is in none of the formats.
 var ErrUnknownFormat = errors.New("found none of " + LookedFor)
 
 // Plan is what a file holds. Of Phases, Tasks and Blocks, only its format's is filled.
@@ -33,6 +34,9 @@ type Plan struct {
 	Parts    []string
 	LeftOut  []plan.Box
 	Findings []plan.Finding
+
+	// parents maps the id of each box that has children to that box.
+	parents map[string]*parent
 }
 
 // Read reads a plan. folder is where its file lies, for the parts of an index.
@@ -43,24 +47,28 @@ func Read(data []byte, folder string) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{Title: page.title()}
-	boxes := page.boxes()
+	boxes := newList(page, folder)
 	switch {
 	case page.hasTags():
 		p.Format = plan.TDDAB
 		p.readBlocks(page, folder)
-	case len(page.taskHeadings()) > 0:
+	case boxes.yieldsToHeadings():
 		p.Format = plan.TaskHeadings
 		p.readTaskHeadings(page)
-	case page.holdsTasks(boxes):
-		p.Format = plan.TasksMD
-		p.readTasks(page, boxes)
-	case len(page.phaseHeadings()) > 0:
+		p.leaveOutOfHeadings(page)
+	case boxes.holdsTasks():
+		p.Format = boxes.format
+		p.readList(boxes)
+	case len(boxes.sections) > 0:
 		p.Format = plan.Phases
 		p.readPhases(page)
+		p.leaveOutOfPhases(boxes)
 	default:
-		return nil, ErrUnknownFormat
+		return nil, boxes.noTask()
 	}
+	p.noteOrigins(page)
 	p.checkFences(page, "")
+	slices.SortStableFunc(p.LeftOut, func(a, b plan.Box) int { return a.Line - b.Line })
 	slices.SortStableFunc(p.Findings, func(a, b plan.Finding) int {
 		return cmp.Or(slices.Index(p.Parts, a.Part)-slices.Index(p.Parts, b.Part), a.Problem.Line-b.Problem.Line)
 	})

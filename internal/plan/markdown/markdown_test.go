@@ -39,9 +39,18 @@ func read(t testing.TB, text string) *Plan {
 	return p
 }
 
+func taskOf(t *testing.T, p *Plan, id string) Task {
+	t.Helper()
+	i := slices.IndexFunc(p.Tasks, func(task Task) bool { return task.ID == id })
+	if i < 0 {
+		t.Fatalf("there is no task %s", id)
+	}
+	return p.Tasks[i]
+}
+
 func same(t *testing.T, got, want any, options ...cmp.Option) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, append(options, cmpopts.EquateEmpty())...); diff != "" {
+	if diff := cmp.Diff(want, got, append(options, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(Task{}, Plan{}))...); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
@@ -91,6 +100,7 @@ func TestEveryEncodingReadsTheSame(t *testing.T) {
 func TestTickKeepsEveryOtherByte(t *testing.T) {
 	text := sample(t, "tasks.md") + "- [ ] 1.2 The same id again\n"
 	want := strings.NewReplacer("[ ] 1.10", "[x] 1.10", "[ ] 1.1 ", "[x] 1.1 ", "[ ] 1.2 The same", "[x] 1.2 The same").Replace(text)
+	p := read(t, text)
 	for encoding, encode := range encodings {
 		t.Run(encoding, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "tasks.md")
@@ -98,12 +108,9 @@ func TestTickKeepsEveryOtherByte(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, id := range []string{"1.10", "1.1", "1.1", "1.2a", "1.2-2"} {
-				if err := Tick(path, id); err != nil {
+				if err := Mark(path, taskOf(t, p, id), true); err != nil {
 					t.Fatal(err)
 				}
-			}
-			if err := Tick(path, "9.9"); err == nil {
-				t.Error("a box in a fence was ticked")
 			}
 			if got, _ := os.ReadFile(path); !bytes.Equal(got, encode(want)) {
 				t.Errorf("the file is now %q", got)
@@ -113,7 +120,7 @@ func TestTickKeepsEveryOtherByte(t *testing.T) {
 }
 
 func TestFormatIsChosenByTagsThenBoxesThenHeadings(t *testing.T) {
-	const heading, box, tag = "## 1. One\n\n", "- [ ] 1.1 Task\n\n", "<mission>M</mission>\n"
+	const heading, box, tag = "## Phase 1: One\n\n", "- [ ] 1.1 Task\n\n", "<mission>M</mission>\n"
 	for text, want := range map[string]plan.Format{
 		heading + box + tag: plan.TDDAB, heading + box: plan.TasksMD, heading + "- [ ] 3 tests pass\n": plan.Phases,
 		heading + "```\n" + box + tag + "```\n": plan.Phases, heading + "<!--\n" + box + "-->\n": plan.Phases,
@@ -122,7 +129,7 @@ func TestFormatIsChosenByTagsThenBoxesThenHeadings(t *testing.T) {
 			t.Errorf("%q is %s, want %s", text, got, want)
 		}
 	}
-	for _, text := range []string{"", "# Notes\n\n- [ ] milk\n", "## 2024 in review\n", "    ## 1. Indented code\n"} {
+	for _, text := range []string{"", "## 2024 in review\n", "    ## 1. Indented code\n"} {
 		if _, err := Read([]byte(text), ""); !errors.Is(err, ErrUnknownFormat) {
 			t.Errorf("%q gave %v", text, err)
 		}
@@ -151,14 +158,17 @@ func fuzzReader(f *testing.F, name string) {
 		if len(p.Phases)+len(p.Tasks)+len(p.Blocks)+len(p.Findings) == 0 {
 			t.Fatal("a plan has no step, and no problem says so")
 		}
-		if i := slices.IndexFunc(p.Tasks, func(task Task) bool { return !task.Done }); i >= 0 {
-			at, err := boxOffset(data, p.Tasks[i].ID)
+		if i := slices.IndexFunc(p.Tasks, func(task Task) bool { return !task.Done && len(task.Boxes) > 0 }); i >= 0 {
+			ticked, err := withMarks(data, folder, p.Tasks[i], true)
 			if err != nil {
 				t.Fatal(err)
 			}
-			ticked := bytes.Clone(data)
-			ticked[at], p.Tasks[i].Done = 'x', true
-			same(t, read(t, string(ticked)).Tasks, p.Tasks)
+			after := read(t, string(ticked))
+			same(t, len(ticked), len(data))
+			same(t, after.Tasks, p.Tasks, cmpopts.IgnoreFields(Task{}, "Done", "Section"))
+			for j, task := range after.Tasks {
+				same(t, task.Done, p.Tasks[j].Done || j == i)
+			}
 		}
 	})
 }

@@ -17,7 +17,7 @@ import (
 
 var (
 	frontMatter   = regexp.MustCompile(`\A---[ \t]*\n(?:[\w-]+:.*\n)(?s:.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
-	looksLikeStep = regexp.MustCompile(`^(?:[-*] \[[ xX]\] \S*\d|#{1,4} (?:Phase |Step )?\d+[.:)]|\s*<block\b)`)
+	looksLikeStep = regexp.MustCompile(`^(?:\s*[-*+] \[.\]\*? \S*\d|#{1,4} (?:Phase |Step )?\d+[.:)]|\s*<block\b)`)
 	// The parser's work grows with the square of the nesting.
 	deepNesting = regexp.MustCompile(`^(?:[ \t]*(?:>|[-*+][ \t]|\d+[.)][ \t])){64}.*[^-* \t]`)
 )

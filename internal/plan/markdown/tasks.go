@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,7 +9,7 @@ import (
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
-// Kind is what a task of a tasks.md is for.
+// Kind is what a task is for.
 type Kind int
 
 // The kinds of task.
@@ -27,7 +28,7 @@ const (
 // ChangesFiles reports whether a task of this kind is work for a model, and not only a check.
 func (k Kind) ChangesFiles() bool { return k == Work || k == Red || k == Yellow }
 
-// Task is one box of a tasks.md.
+// Task is one task of a task list.
 type Task struct {
 	ID, Title string
 	Line      int
@@ -49,7 +50,7 @@ type Task struct {
 	Joins bool
 	// MayChangeNothing says that its commit depends on there being anything to fix.
 	MayChangeNothing bool
-	// Body is the text under the box.
+	// Body is the text under the box, with the boxes in it unticked.
 	Body string
 	// Files may be written. With none, the task names no limit.
 	Files  []string
@@ -59,211 +60,149 @@ type Task struct {
 	OnHost bool
 	// Setup is what a VE task runs before Verify.
 	Setup string
+
+	// end is its last line, from 1.
+	end int
+	// parent is the id of the box that it is a child of.
+	parent string
+	origin origin
 }
 
 var (
-	none        = regexp.MustCompile(`(?i)^[\W_]*(?:none|n/a|no (?:files?|changes?|commit)|nothing)(?:[\s_*)` + "`" + `,;:]|\.?$)|^[-–—]$`)
-	checkpoint  = regexp.MustCompile(`(?i)\b(?:checkpoint|quality (?:check|gate))|^(?:run|verify|confirm)\b`)
 	conditional = regexp.MustCompile(`(?i)\((?:only )?if\b`)
-	cleansUp    = regexp.MustCompile(`(?i)clean[ -]?up|tear[ -]?down|shut[ -]?down|\bstop\b`)
-	reproduces  = regexp.MustCompile(`(?i)\brepro|\bbug\b`)
-	writesRed   = regexp.MustCompile(`(?i)^(?:write|add) (?:a |the )?failing test`)
+	gateID      = regexp.MustCompile(`^V-?\d`)
 	endToEndID  = regexp.MustCompile(`^VE-?\d`)
-	annotation  = regexp.MustCompile(`(?:^|\s)(?:\([^)]*\)|\[[^\]]*\])(?:[\s,;.]|$)|\s(?:[-–—]|--)\s.*|:\s.*`)
-	lineRange   = regexp.MustCompile(`(?::|#L)\d+(?:-L?\d+)?$`)
-	link        = regexp.MustCompile(`\[([^\]]+)\]\([^)\s]*\)`)
+	// These two match the titles that the format gives to those tasks. A clean-up
+	// differs from any other VE task only in that it runs after a failure too.
+	checklistTitle = regexp.MustCompile(`(?i)^\W*(?:final )?(?:AC|acceptance(?: criteria)?) checklist\b`)
+	cleanUpTitle   = regexp.MustCompile(`(?i)^\W*(?:E2E\W+)?(?:stop\b|shut[ -]?down|tear[ -]?down|clean[ -]?up)|^[^:]*(?:clean-?up|tear-?down|shutdown)\W*(?::|\(|$)`)
 )
 
-func (p *Plan) readTasks(page *page, boxes []box) {
-	hasGoal := slices.ContainsFunc(boxes, func(b box) bool { return b.typed == "VF" })
-	if len(boxes) > 0 {
-		p.Context = page.text(0, boxes[0].index)
-	}
-	for _, b := range boxes {
-		t := newTask(page, b, hasGoal)
-		if n := len(p.Tasks); n > 0 && t.mayRunInParallel() && p.Tasks[n-1].mayRunInParallel() {
-			t.Joins = !page.hasHeading(boxes[n-1].index, b.index)
-		}
-		p.Tasks = append(p.Tasks, t)
-	}
-	p.lintTasks(page, boxes)
-}
-
-// newTask reads a task's markers and fields.
-func newTask(page *page, b box, hasGoal bool) Task {
-	t := Task{ID: b.id, Title: b.rest, Line: b.index + 1, Done: b.ticked, Boxes: []int{b.index + 1}, Body: page.text(b.index+1, b.end)}
-	var marks []string
-	for match := markers.FindStringSubmatch(t.Title); match != nil; match = markers.FindStringSubmatch(t.Title) {
-		marks = append(marks, match[1])
-		t.Title = strings.TrimSpace(t.Title[len(match[0]):])
-	}
-	if t.Title == "" {
-		t.Title = "Task " + t.ID
-	}
-	if _, ok := b.fields["files"]; !ok {
-		b.fields["files"] = b.fields["file"]
-	}
-	t.Files = readFiles(b.fields["files"])
-	t.Commit = readCommit(b.fields["commit"])
-	t.Kind = kindOf(t, b, marks, hasGoal)
+// task makes a task of a box and its fields.
+func (p *page) task(b box) Task {
+	t := Task{ID: b.id, Line: b.index + 1, end: b.end, Done: b.ticked, Optional: b.starred, Boxes: []int{b.index + 1}}
+	marks, title := cutMarkers(b.rest)
+	t.Title = cmp.Or(title, "Task "+t.ID)
+	t.Body = blankBoxes(p.text(b.index+1, b.end))
+	t.Cites = cites(t.Title + "\n" + t.Body)
 	t.Parallel = slices.Contains(marks, "P")
-	t.findCheck(b)
+
+	files, ok := b.fields["files"]
+	if !ok {
+		files = b.fields["file"]
+	}
+	t.Files = readFiles(files)
+	t.Commit = readCommit(b.fields["commit"])
 	commit := b.fields["commit"].text()
-	t.MayChangeNothing = none.MatchString(commit) || conditional.MatchString(commit)
+	t.MayChangeNothing = none.MatchString(files.text()) || none.MatchString(commit) || conditional.MatchString(commit)
+
+	t.Kind = kindOf(t, b, marks)
+	t.findCheck(b)
+	if t.Kind == Gate {
+		criteria := readCriteria(b.fields["verify"])
+		if checklistTitle.MatchString(t.Title) || b.typed == "V6" && (t.Verify.Command == "" || len(criteria) > 0) {
+			t.Kind, t.Criteria = Checklist, criteria
+		}
+	}
 	return t
 }
 
-func (t Task) mayRunInParallel() bool { return t.Parallel && t.Kind.ChangesFiles() && !t.OnHost }
+// cutMarkers parts "[P] [US1] Title" into its markers and its title.
+func cutMarkers(rest string) (marks []string, title string) {
+	for match := markers.FindStringSubmatch(rest); match != nil; match = markers.FindStringSubmatch(rest) {
+		marks = append(marks, match[1])
+		rest = strings.TrimSpace(rest[len(match[0]):])
+	}
+	return marks, rest
+}
 
-func kindOf(t Task, b box, marks []string, hasGoal bool) Kind {
-	commit := b.fields["commit"].text()
-	// Plans often leave [VERIFY] off a task that plainly changes nothing.
-	onlyChecks := len(t.Files) == 0 && (none.MatchString(b.fields["files"].text()) || none.MatchString(commit) ||
-		conditional.MatchString(commit) || checkpoint.MatchString(t.Title) || strings.HasPrefix(t.ID, "V"))
+// kindOf goes by a task's markers and id. An id such as V2 marks a check only
+// where the format has such ids, and the task names no files to write.
+func kindOf(t Task, b box, marks []string) Kind {
+	verifies := slices.Contains(marks, "VERIFY")
+	idCounts := verifies || len(t.Files) == 0 && !b.bare && !slices.Contains(marks, "GREEN")
 	switch {
-	case endToEndID.MatchString(t.ID) && (len(t.Files) == 0 || slices.Contains(marks, "VERIFY")):
-		if cleansUp.MatchString(t.Title) {
-			return CleanUp
-		}
-		return EndToEnd
-	case b.typed == "VF":
-		return Goal
-	case slices.Contains(marks, "RED"), len(marks) == 0 && writesRed.MatchString(t.Title):
+	case slices.Contains(marks, "RED"):
 		return Red
 	case slices.Contains(marks, "YELLOW"):
 		return Yellow
-	case !slices.Contains(marks, "VERIFY") && (!onlyChecks || slices.Contains(marks, "GREEN")):
-		return Work
-	case strings.HasPrefix(t.ID, "0.") && (hasGoal || reproduces.MatchString(t.Title)):
+	case idCounts && endToEndID.MatchString(t.ID) && cleanUpTitle.MatchString(t.Title):
+		return CleanUp
+	case idCounts && endToEndID.MatchString(t.ID):
+		return EndToEnd
+	case b.typed == "VF" && !b.bare, slices.Contains(marks, "VF"):
+		return Goal
+	case verifies && strings.HasPrefix(t.ID, "0."):
 		return Reproduce
+	case verifies, idCounts && gateID.MatchString(t.ID):
+		return Gate
 	}
-	return Gate
+	return Work
 }
 
-// findCheck takes the task's command from Verify, else from Do, else from its title.
+// findCheck takes the task's command from Verify. Only a VE task runs its Do.
 func (t *Task) findCheck(b box) {
 	t.Verify = readCheck(b.fields["verify"])
-	if t.Verify.Line == 0 {
-		t.Verify.Line = t.Line
+	t.Verify.Line = cmp.Or(t.Verify.Line, t.Line)
+	if t.isEndToEnd() {
+		t.addSteps(mentioned(b.fields["do"]))
 	}
-	steps := mentioned(b.fields["do"])
+	// In a shell, `tests | tail` exits 0 when they fail, which is what these tasks
+	// rely on. A check sees through such a pipe, so here the tests must be seen to fail.
+	if command := t.Verify.Command; (t.Kind == Red || t.Kind == Reproduce) && closingPipe.MatchString(command) && !expectsToFail(command) {
+		t.Verify.Command = shell.Not(command)
+	}
+	t.OnHost = t.isEndToEnd() || needsHost(t.Verify.Command)
+}
+
+func (t Task) isEndToEnd() bool { return t.Kind == EndToEnd || t.Kind == CleanUp }
+
+// addSteps makes the commands of a VE task's Do its setup, or else its check.
+func (t *Task) addSteps(steps []string) {
 	switch {
-	case t.Kind == CleanUp && t.Verify.Command == "" && len(steps) > 0:
-		// A step that fails must not keep the rest from cleaning up.
-		t.Setup, t.Verify.Command = strings.Join(steps[:len(steps)-1], "\n"), steps[len(steps)-1]
-	case (t.Kind == EndToEnd || t.Kind == CleanUp) && t.Verify.Command != "":
+	case len(steps) == 0:
+	case t.Verify.Command != "":
 		t.Setup = strings.Join(slices.DeleteFunc(steps, func(step string) bool {
 			return step == t.Verify.Command || strings.HasPrefix(t.Verify.Command, step+" ") && !isBackground(step)
 		}), "\n")
-	case t.Kind == EndToEnd && len(steps) > 0:
+	case t.Kind == CleanUp && len(steps) > 1:
+		// A step that fails fails the task, but must not keep the rest from cleaning up.
+		t.Verify.Command = "failed=0\n"
+		for _, step := range steps {
+			t.Verify.Command += "{ " + step + "\n} || failed=1\n"
+		}
+		t.Verify.Command += "test $failed = 0"
+	default:
 		t.Verify.Command = shell.Sequence(steps)
-	case t.Verify.Command == "":
-		steps = slices.DeleteFunc(steps, editors.MatchString)
-		if len(steps) == 0 {
-			steps = inTitle(t.Title)
+	}
+}
+
+var (
+	criterionID  = regexp.MustCompile(`AC-\d+(?:\.\d+)*`)
+	criterionIDs = regexp.MustCompile(`^[\s*_]*(?:AC-\d+(?:\.\d+)*(?:[\s*_,/&]|\band\b)*)+`)
+)
+
+// readCriteria finds the commands in the items of a Verify that open with a criterion's id.
+func readCriteria(verify field) map[string]string {
+	criteria := map[string]string{}
+	for _, item := range verify.items {
+		ids := criterionIDs.FindString(item)
+		check := readCheck(field{items: []string{strings.TrimLeft(item[len(ids):], "*_:–—- \t")}})
+		if check.Command == "" {
+			continue
 		}
-		t.Verify.Command = shell.All(steps...)
-		// Do names the failing command itself, where a Verify would wrap it.
-		if (t.Kind == Red || t.Kind == Reproduce) && len(steps) > 0 && !expectsToFail(t.Verify.Command) {
-			t.Verify.Command = shell.Not(t.Verify.Command)
+		commands := []string{check.Command}
+		for _, text := range check.Prints {
+			commands = append(commands, shell.Printing(check.Command, text))
+		}
+		for _, id := range criterionID.FindAllString(ids, maxCites) {
+			criteria[id] = shell.All(append([]string{criteria[id]}, commands...)...)
 		}
 	}
-	// In a shell, `tests | tail` exits 0 when they fail, which is what these tasks
-	// rely on. A check sees through such a pipe, so that must be undone.
-	if command := t.Verify.Command; closingPipe.MatchString(command) && !expectsToFail(command) {
-		switch t.Kind {
-		case Red:
-			t.Verify.Command = shell.Not(command)
-		case Reproduce:
-			t.Verify.Command = shell.Subshell(command) + " || true"
-		}
-	}
-	t.OnHost = t.Kind == EndToEnd || t.Kind == CleanUp || needsHost(t.Verify.Command)
+	return criteria
 }
 
 var invertsStatus = regexp.MustCompile(`(?:^|[\s(;])!\s|\|\s*(?:e?grep|rg)\b|\$\?|\|\||PIPESTATUS`)
 
 // expectsToFail reports whether a command could exit 0 because a test failed.
 func expectsToFail(command string) bool { return invertsStatus.MatchString(command) }
-
-// readFiles returns the paths and globs of a Files field, without their notes.
-func readFiles(f field) []string {
-	var files []string
-	add := func(name string) {
-		name = lineRange.ReplaceAllString(strings.TrimSpace(name), "")
-		if name != "" && !none.MatchString(name) && !slices.Contains(files, name) {
-			files = append(files, name)
-		}
-	}
-	if none.MatchString(f.text()) {
-		return nil
-	}
-	for _, item := range f.items {
-		item = link.ReplaceAllString(item, "$1")
-		// Backticked names are set aside, so that brackets inside them are not notes.
-		var quoted []string
-		var outline strings.Builder
-		found := spans(item)
-		for i, s := range found {
-			quoted = append(quoted, s.code)
-			outline.WriteString(s.before + string(firstQuoted+rune(i)))
-		}
-		if len(found) > 0 {
-			item = outline.String() + found[len(found)-1].after
-		}
-		item = verbFirst.ReplaceAllString(item, "")
-		for _, entry := range splitEntries(annotation.ReplaceAllString(item, ",")) {
-			words := strings.Fields(entry)
-			for _, r := range entry {
-				if i := int(r - firstQuoted); i >= 0 && i < len(quoted) {
-					add(quoted[i])
-					words = nil
-				}
-			}
-			for _, word := range words {
-				word = strings.TrimSuffix(word, ".")
-				if len(words) == 1 || strings.ContainsAny(word, "./") {
-					add(word)
-				}
-			}
-		}
-	}
-	return files
-}
-
-// firstQuoted starts a private-use plane, whose characters stand in for code spans.
-const firstQuoted = '\U000F0000'
-
-var verbFirst = regexp.MustCompile(`^\W*(?i:create|modify|delete|edit|update|new|test|add|remove)\W*:\W*?\s`)
-
-// splitEntries cuts at the commas, semicolons and line ends that are not in a glob's braces.
-func splitEntries(list string) []string {
-	depth := 0
-	return strings.FieldsFunc(list, func(r rune) bool {
-		switch r {
-		case '{':
-			depth++
-		case '}':
-			depth = max(depth-1, 0)
-		}
-		return depth == 0 && (r == ',' || r == ';' || r == '\n')
-	})
-}
-
-var closingNote = regexp.MustCompile(`\s+\((?i:only|if|when|optional)[^)]*\)$`)
-
-func readCommit(f field) string {
-	text := f.text()
-	if none.MatchString(text) {
-		return ""
-	}
-	if found := spans(text); len(found) > 0 && found[0].before == "" {
-		return found[0].code
-	}
-	line, _, _ := strings.Cut(text, "\n")
-	line = closingNote.ReplaceAllString(line, "")
-	if len(line) > 1 && line[0] == '"' && line[len(line)-1] == '"' {
-		return line[1 : len(line)-1]
-	}
-	return line
-}

@@ -26,7 +26,7 @@ func TestTasks(t *testing.T) {
 		{ID: "VE2", Kind: EndToEnd, Verify: run("./smoke.sh"), OnHost: true},
 		{ID: "VE3", Kind: CleanUp, Setup: "kill $(cat pid)\nrm pid", Verify: run("! test -e pid"), OnHost: true},
 		{ID: "VF", Kind: Goal},
-	}, cmpopts.IgnoreFields(Task{}, "Title", "Line", "Body", "Verify.Line"))
+	}, cmpopts.IgnoreFields(Task{}, "Title", "Line", "Boxes", "Body", "Section", "Cites", "Verify.Line"))
 	same(t, p.Tasks[1].Title, "Test the total, in € [ ] too")
 	same(t, p.Findings, []plan.Finding(nil))
 }
@@ -63,8 +63,6 @@ func TestVerifyPassesOnlyWhenAllThatItAsksHolds(t *testing.T) {
 		"**Verify**:\n    ```\n    $ cd /\n    $ test $PWD = /\n    ok\n    ```": true,
 		"**Verify**:\n    - `test a = a`\n    - `test a = b`":                    false,
 		"**Verify**: test -d /":                                                  true,
-		"**Do**: Run `test a = b`\n  - **Verify**: Commands exit 0":              false,
-		"**Do**: `cp a b`, then `test -d /`\n  - **Verify**: It passes":          true,
 	} {
 		command := read(t, "- [ ] 1.1 T\n  - "+fields+"\n").Tasks[0].Verify.Command
 		cmd := exec.Command("bash", "-c", command)
@@ -87,7 +85,7 @@ func TestARedVerifyIsNotInverted(t *testing.T) {
 		"**Verify**: `./expect-red.sh`":         "./expect-red.sh",
 		// These name the failing command, and leave the rest to a reader.
 		"**Verify**: `pytest | tail -5`": shell.Not("pytest | tail -5"),
-		"**Do**: Run `pytest -x`":        shell.Not("pytest -x"),
+		"**Do**: Run `pytest -x`":        "",
 	} {
 		same(t, read(t, "- [ ] 1.1 [RED] T\n  - "+fields+"\n").Tasks[0].Verify.Command, want)
 	}

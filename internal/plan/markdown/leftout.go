@@ -1,0 +1,156 @@
+package markdown
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/text"
+)
+
+const (
+	noTask     = "the file has boxes, but none of them is a task"
+	writeTasks = "start each task's line with a box and an id, such as `- [ ] 1.1 Title`"
+)
+
+var (
+	reference = regexp.MustCompile(`^\**((?:AC|FR|NFR|US)-[\w.]*\w)`)
+	// otherID matches what is plainly an id, though no format makes a task of it
+	// there: "Task 3", "TASK-3", "DB001", or "[P] T003" with its marker first.
+	otherID = regexp.MustCompile(`^[*_\[]*(?:(?i:task)[ -]?#?([A-Z]?\d+(?:\.\d+)*)|([A-Z]+-?0\d+)|(?:\w+\]\s*\[?)+(T\d+|\d+\.\d+))\b`)
+)
+
+// noTask is the error for a page that is in no format.
+func (l list) noTask() error {
+	if len(l.all) == 0 {
+		return ErrUnknownFormat
+	}
+	return &problem.Problem{Code: document.Unreadable, Line: l.all[0].index + 1, Cause: noTask, Fix: writeTasks}
+}
+
+// leaveOut reports a box that is neither a task nor a part of one.
+func (at place) leaveOut(b box, why, fix string) {
+	left := plan.Box{Line: b.index + 1, ID: b.typed, Text: text.Clip(b.text, 200), Done: b.ticked, Why: why}
+	if match := otherID.FindStringSubmatch(b.text); match != nil {
+		left.ID = cmp.Or(left.ID, match[1]+match[2]+match[3])
+	}
+	at = at.on(left.Line)
+	if match := reference.FindStringSubmatch(b.text); match != nil {
+		left.Why = match[1] + " is a requirement's id"
+		at.warn("make it a plain bullet", "%s, so this box is not a task", left.Why)
+	}
+	if at.part != "" {
+		left.Why += ", in " + at.part
+	}
+	if left.BarsGoal() {
+		at.warn(fix+"; if it is not work for this plan, tick it or remove its box",
+			"%s is not read as a task, since %s; the goal is not achieved while it is open", left.ID, why)
+	}
+	at.plan.LeftOut = append(at.plan.LeftOut, left)
+}
+
+// lines is a range of lines, from 0.
+type lines struct{ from, to int }
+
+// outside returns the boxes that are in none of some ranges, which are in the order of their starts.
+func outside(boxes []box, ranges []lines) (found []box) {
+	from := 0
+	for _, r := range ranges {
+		found = append(found, boxesIn(boxes, from, r.from)...)
+		from = max(from, r.to)
+	}
+	return append(found, boxesIn(boxes, from, plan.MaxPartBytes+1)...)
+}
+
+func rangesOf(tasks []Task) (ranges []lines) {
+	for _, t := range tasks {
+		ranges = append(ranges, lines{t.Line - 1, t.end})
+	}
+	return ranges
+}
+
+func rangesOfHeads(heads []head) (ranges []lines) {
+	for _, h := range heads {
+		ranges = append(ranges, lines{h.index, h.end})
+	}
+	return ranges
+}
+
+func (p *Plan) leaveOutOfHeadings(page *page) {
+	for _, b := range outside(page.boxes(), rangesOfHeads(page.heads())) {
+		place{plan: p}.leaveOut(b, "it is under no task's heading", "give it a `Task N:` heading")
+	}
+}
+
+func (p *Plan) leaveOutOfPhases(l list) {
+	var ranges []lines
+	for _, s := range l.sections {
+		ranges = append(ranges, lines{s.index, s.end})
+	}
+	for _, b := range outside(l.all, ranges) {
+		place{plan: p}.leaveOut(b, "it is in no phase", "move it under a numbered heading")
+	}
+}
+
+func (p *Plan) leaveOutOfBlocks(at place, page *page, elements []element) {
+	var ranges []lines
+	for _, e := range elements {
+		if e.name != "mission" {
+			ranges = append(ranges, lines{e.index, e.last + 1})
+		}
+	}
+	for _, b := range outside(page.boxes(), ranges) {
+		at.leaveOut(b, "it is in no <block>", "move it into one")
+	}
+}
+
+// leaveOutOfList reports the strays, the malformed boxes with ids, and the boxes with none that are in no task.
+func (p *Plan) leaveOutOfList(l list, strays []box) {
+	left := slices.DeleteFunc(outside(l.all, rangesOf(p.Tasks)), func(b box) bool { return b.id != "" })
+	left = append(left, strays...)
+	for _, b := range l.all {
+		if b.malformed && b.id != "" {
+			left = append(left, b)
+		}
+	}
+	at := place{plan: p}
+	for _, b := range left {
+		switch {
+		case b.malformed:
+			at.leaveOut(b, "its box is not written as `- [ ]` or `- [x]`", "write it so")
+		case b.id == "":
+			at.leaveOut(b, "it does not start with a task's id", writeTasks)
+		case b.depth > 0 && l.format == plan.TasksMD:
+			at.leaveOut(b, "it is indented", "start the line with `- [ ]`, at the margin")
+		default:
+			at.leaveOut(b, "its id is not of the form that "+string(l.format)+" has", "number it as the other tasks are")
+		}
+	}
+	p.leaveOutHeads(l)
+	for _, s := range l.sections {
+		if s.opening < s.end && len(boxesIn(l.all, s.index, s.end)) == 0 {
+			at.on(s.index+1).warn("if it is work to do, give it a box with an id", "%q has no box, so nothing in it is done", strings.TrimSpace(text.Clip(s.text, 80)))
+		}
+	}
+}
+
+// leaveOutHeads reports each `Task N:` heading in a list of boxes that stands for none of them.
+func (p *Plan) leaveOutHeads(l list) {
+	typed := map[string]bool{}
+	for _, b := range l.named {
+		typed[b.typed] = true
+	}
+	for _, h := range l.heads() {
+		if typed[h.id] || len(boxesIn(l.named, h.index, h.end)) > 0 || h.level == itemLevel {
+			continue
+		}
+		steps := boxesIn(l.all, h.index+1, h.end)
+		done := strings.EqualFold(h.mark, "x") || len(steps) > 0 && !slices.ContainsFunc(steps, func(b box) bool { return !b.ticked })
+		b := box{index: h.index, typed: h.id, text: "Task " + h.id + ": " + h.title, ticked: done}
+		place{plan: p}.leaveOut(b, "it is a heading in a plan whose tasks are boxes", "write it as `- [ ] "+h.id+" Title`, or reword the heading")
+	}
+}
