@@ -55,6 +55,8 @@ var (
 	expectsNothing = regexp.MustCompile(`(?i)^\W*` + modal + `(?:is empty|(?:returns?|prints?|outputs?|shows?|finds?|gives?)\s+(?:nothing|empty|(?:no|0|zero) (?:match|output|result|line|hit)))`)
 	expectsText    = regexp.MustCompile(`(?i)^\W*` + modal + `(?:returns?|prints?|outputs?|shows?)\s*:?\s*$`)
 	expectsResult  = regexp.MustCompile(`(?i)^\W*(?:` + modal + `(?:` + passWords + `|(?:exit|return|print|output|show|report|find|give|run|complete|build|compile|list|work)s?)\b|expect)`)
+	// noOutcome matches what only starts as an outcome does, such as "shows up in" and "runs are".
+	noOutcome = regexp.MustCompile(`(?i)^\W*` + modal + `(?:shows? (?:up|in)|\w+ (?:is|are))\b`)
 	// aside matches a remark that is set off from the command, and so is not said of it.
 	aside    = regexp.MustCompile(`^\s*(?:[(–—→\n]|-+>?\s|=>|\.\s)`)
 	singular = regexp.MustCompile(`(?i)^\W*(?:still\s+)?\w+s\b`)
@@ -124,20 +126,20 @@ func (r *reading) addItem(item string, placed bool) {
 	case isBareCommand(item), isCommand(item) && needsHost(item):
 		r.skipped = append(r.skipped, item)
 	}
-	follows := false // an earlier clause gave a command
+	lastCommand := -1 // among the spans
 	for i := 0; i < len(found); {
 		end := i + 1
 		for end < len(found) && joins.MatchString(found[end].before) {
 			end++
 		}
-		c := newClause(found[i:end], i == 0, follows)
+		c := newClause(found[i:end], i == 0, lastCommand >= 0, lastCommand == i-1)
 		c.isLast = end == len(found)
 		i = end
 		if !placed || !c.givesCommands() {
 			r.skip(c.spans...)
 			continue
 		}
-		follows = true
+		lastCommand = end - 1
 		r.addClause(c)
 		if i < len(found) && expectsText.MatchString(c.outcome) {
 			if found[i].code != "0" { // which may be its exit status
@@ -150,7 +152,7 @@ func (r *reading) addItem(item string, placed bool) {
 
 func (r *reading) skip(found ...span) {
 	for _, s := range found {
-		if isCommand(s.code) {
+		if isCall(s.code) {
 			r.skipped = append(r.skipped, s.code)
 		}
 	}
@@ -186,25 +188,24 @@ type clause struct {
 	isLast                 bool
 }
 
-func newClause(found []span, isFirst, follows bool) clause {
+// newClause is told whether an earlier span is a command, and whether the one right before is.
+func newClause(found []span, isFirst, follows, adjoins bool) clause {
 	before := found[0].before
 	link := goesOn.FindStringSubmatch(before)
 	c := clause{spans: found, outcome: found[len(found)-1].after, joined: follows && link != nil}
 	c.ordered = orders.MatchString(before) || c.joined && link[1] != "" && !withholds.MatchString(before)
-	c.leads = isFirst && leadIn.MatchString(before) || c.joined && expectsPass.MatchString(before)
+	c.leads = isFirst && leadIn.MatchString(before) || c.joined && adjoins && expectsPass.MatchString(before)
 	return c
 }
 
 func (c clause) statesOutcome() bool {
-	return expectsResult.MatchString(c.outcome) || expectsFailure.MatchString(c.outcome) || expectsNothing.MatchString(c.outcome)
+	return expectsResult.MatchString(c.outcome) && !noOutcome.MatchString(c.outcome) || expectsFailure.MatchString(c.outcome) || expectsNothing.MatchString(c.outcome)
 }
 
 func (c clause) givesCommands() bool {
 	standsAlone := expectsPass.MatchString(c.outcome) || aside.MatchString(c.outcome) || strings.TrimSpace(c.outcome) == "or"
 	return c.ordered || c.leads && standsAlone || (c.leads || c.joined) && c.statesOutcome()
 }
-
-var showsUp = regexp.MustCompile(`(?i)^\W*(?:should |must )?shows? (?:up|in)\b`)
 
 // runs reports whether one span of a clause that gives commands is a command.
 // What would leave the sandbox is held to more, and a push allows no other words.
@@ -214,7 +215,7 @@ func (c clause) runs(s span) bool {
 	case callsGit(s.code, "push"):
 		return plain && !placeholder.MatchString(s.code)
 	case needsHost(s.code):
-		return (plain || c.ordered || c.statesOutcome() && !showsUp.MatchString(c.outcome)) && !placeholder.MatchString(s.code)
+		return (plain || c.ordered || c.statesOutcome()) && !placeholder.MatchString(s.code)
 	case c.leads && len(c.spans) == 1 && c.isLast && strings.Trim(c.outcome, " .\n") == "": // it is all that the item says
 		return parses(s.code) && (s.before == "" || !placeholder.MatchString(s.code))
 	}
@@ -223,8 +224,8 @@ func (c clause) runs(s span) bool {
 
 // warn reports the first of what is skipped, so that no check is weaker than it reads.
 func (r reading) warn(at place, name string) bool {
-	all := strings.Join(r.commands, "\n")
-	i := slices.IndexFunc(r.skipped, func(code string) bool { return !strings.Contains(all, code) })
+	all := " " + text.OneLine(strings.Join(r.commands, " ")) + " "
+	i := slices.IndexFunc(r.skipped, func(code string) bool { return !strings.Contains(all, " "+text.OneLine(code)+" ") })
 	if i >= 0 {
 		at.warn("if it should run, give it a list item of its own, in backticks and with no other words",
 			"%s only mentions `%s`, which is not run", name, text.FitLine(r.skipped[i], 80))

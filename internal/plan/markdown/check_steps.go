@@ -25,14 +25,16 @@ func lintSteps(at place, do field) { readSteps(do).warn(at.on(do.line), "Do") }
 func readSteps(do field) reading {
 	var r reading
 	fences := do.fences
-	opens := make([]bool, len(do.items))
+	allowed := make([]bool, len(do.items)) // nothing above or in the item withholds what is below it
 	for i, item := range do.items {
-		placed := i == 0 || opens[do.parents[i]]
-		opens[i] = placed && !withholds.MatchString(item)
-		r.addSteps(spans(item), placed)
+		placed := i == 0 || allowed[do.parents[i]]
+		allowed[i] = placed && !withholds.MatchString(item)
+		parent := do.items[do.parents[i]]
+		isStep := i == 0 || parent == "" || startsStep.MatchString(parent)
+		r.addSteps(spans(item), placed, isStep)
 		for isFirst := true; len(fences) > 0 && fences[0].item == i; fences = fences[1:] {
 			lead := fences[0].lead
-			asked := lead == "" && isFirst || startsStep.MatchString(lead) && !withholds.MatchString(lead) && !strings.Contains(lead, "`")
+			asked := lead == "" && isFirst && isStep || startsStep.MatchString(lead) && !withholds.MatchString(lead) && !strings.Contains(lead, "`")
 			r.addFence(fences[0], placed && asked)
 			isFirst = false
 		}
@@ -40,7 +42,9 @@ func readSteps(do field) reading {
 	return r
 }
 
-func (r *reading) addSteps(found []span, placed bool) {
+// addSteps reads one item. Unless it is a step, and not an entry of some other list,
+// only what it orders outright counts.
+func (r *reading) addSteps(found []span, placed, isStep bool) {
 	for i := 0; i < len(found); {
 		end := i + 1
 		for end < len(found) && joins.MatchString(found[end].before) {
@@ -50,7 +54,7 @@ func (r *reading) addSteps(found []span, placed bool) {
 		sentence := before[strings.LastIndex(before, ". ")+1:]
 		ordered := startsStep.MatchString(before) && !withholds.MatchString(sentence)
 		labelled := strings.HasSuffix(strings.TrimRight(before, " *_\n"), ":") && !withholds.MatchString(sentence)
-		alone := endsStep.MatchString(after) && !disowns.MatchString(after)
+		alone := isStep && endsStep.MatchString(after) && !disowns.MatchString(after)
 		for _, s := range found[i:end] {
 			asked := ordered || alone && i == 0 && before == "" || alone && labelled && !needsHost(s.code)
 			switch {

@@ -1,14 +1,13 @@
 package markdown
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 )
 
 const (
-	anyBox  = `\[([ xX~-])\]`
+	anyBox  = `\[(` + states + `)\]`
 	headID  = `(VF|[A-Z]{0,2}-?\d{1,5}[a-zA-Z]?(?:[.-]\d{1,4}[a-z]?)*)`
 	headEnd = `[*_]*(\s*[:：]|[.)](?:\s|$)|\s*[–—]|\s+-+\s|$|\s)`
 )
@@ -21,7 +20,7 @@ var (
 	itemHead = regexp.MustCompile(`^[-*]\s+(` + anyBox + `\s+\*\*(?i:task)\s.*)$`)
 	// titleBox matches a box at either end of a title.
 	titleBox    = regexp.MustCompile(`^` + anyBox + `(?:\s|$)|\s` + anyBox + `(?:\s+\([^()]*\))?$`)
-	stepBox     = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)]|#{1,6})\s+(?:\*\*)?` + anyBox + `(?:[\s*]|$)`)
+	stepBox     = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)]|#{1,6})[\s\x{a0}]+(?:\*\*)?` + anyBox + `(?:[\s\x{a0}*]|$)`)
 	stepHeading = regexp.MustCompile(`(?i)^[\s#*_+-]*(?:\d+[.)]\s+)?(?:\[.\][\s*_]*)?step\s+\d[\w.-]*[\s*_:：.)–—-]*(.*)`)
 	// bearsOnAll matches the title of a section that every task must know.
 	bearsOnAll = regexp.MustCompile(`(?i)^[^\pL]*(?:global\s+)?(?:goals?|architecture|constraints)\b`)
@@ -56,15 +55,7 @@ func parseHead(words string) (h head, ok bool) {
 	return h, true
 }
 
-// taskHeadings returns the lines, from 0, that open a task.
-func (p *page) taskHeadings() []int {
-	var lines []int
-	for _, h := range p.heads() {
-		lines = append(lines, h.index)
-	}
-	return lines
-}
-
+// heads returns the tasks of the page, in order.
 func (p *page) heads() []head {
 	var found []head
 	named := map[string]bool{}
@@ -148,32 +139,25 @@ func (p *page) taskEnd(h head) int {
 func (p *Plan) readTaskHeadings(page *page) {
 	page.nestFences()
 	heads := page.heads()
-	p.Context = page.overview(heads)
 	p.reportHiddenTasks(page, heads)
 
-	seen := map[string]int{}
-	above := outline{page: page, texts: map[int]string{}}
+	seen := ids{}
 	var unlabelled []place
 	var groups []head // those whose last task has yet to be read
 	for i, h := range heads {
 		steps := page.steps(h)
-		b := box{index: h.index, end: h.end, id: h.id, typed: h.id, rest: h.title, fields: steps.fields}
+		b := box{index: h.index, end: h.end, typed: h.id, rest: h.title, fields: steps.fields}
 		if i+1 < len(heads) && h.holds(heads[i+1]) && steps.isEmpty() {
 			groups = append(groups, h)
 			continue
 		}
-		for seen[b.id] > 0 {
-			seen[h.id]++
-			b.id = fmt.Sprintf("%s-%d", h.id, seen[h.id])
-		}
-		seen[b.id]++
-
+		b.id = seen.unique(h.id)
 		t := page.task(b)
-		t.Body = page.unticked(h.index+1, h.end)
-		t.Section = above.sectionOf(h)
-		t.Boxes, t.Done = page.progress(h, steps.boxes)
+		t.Boxes, t.Done = h.progress(steps.boxes)
 		if n := len(groups); n > 0 {
-			t.Section = page.text(groups[n-1].index, groups[n-1].end)
+			if group := groups[n-1]; group.level >= h.level { // a heading above the task is added below
+				t.Section = page.text(group.index, group.end)
+			}
 			// A task with no box of its own is done when its group is.
 			t.Done = t.Done || len(t.Boxes) == 0 && strings.EqualFold(groups[n-1].mark, "x")
 		}
@@ -183,16 +167,16 @@ func (p *Plan) readTaskHeadings(page *page) {
 			}
 			groups = groups[:n]
 		}
-		at := place{plan: p, line: t.Line, task: t.ID, harmless: t.Done} // a ticked task does not run
+		at := p.placeOf(t)
 		steps.complete(&t, b, at)
-		if n := len(p.Tasks); n > 0 && t.mayRunInParallel() && p.Tasks[n-1].mayRunInParallel() {
-			t.Joins = heads[i-1].end == h.index && heads[i-1].level == h.level
-		}
 		p.Tasks = append(p.Tasks, t)
 		if steps.unlabelled > 0 && t.Verify.Command == "" && !t.Done {
 			unlabelled = append(unlabelled, at.on(steps.unlabelled))
 		}
 	}
+	page.joinParallel(p.Tasks)
+	p.addContext(page)
+	p.Context = joinTexts("\n\n", strings.TrimSpace(forAgents.ReplaceAllString(p.Context, "")), page.laterOverview(heads))
 	if len(unlabelled) > 0 {
 		unlabelled[0].warn("put `Run:` before the command that should check the task",
 			"tasks that expect a pass of a command with no Run, so that only the gate checks them: %d, of which this is the first", len(unlabelled))
@@ -206,46 +190,23 @@ func (h head) holds(later head) bool {
 
 // progress returns the lines, from 1, of the boxes that say whether a task is done,
 // and what they say. A heading's own box outranks those of its steps.
-func (p *page) progress(h head, steps []int) (boxes []int, done bool) {
+func (h head) progress(steps []box) (boxes []int, done bool) {
 	if h.mark != "" {
 		return []int{h.index + 1}, strings.EqualFold(h.mark, "x")
 	}
 	done = len(steps) > 0
-	for _, i := range steps {
-		boxes = append(boxes, i+1)
-		done = done && strings.EqualFold(stepBox.FindStringSubmatch(p.lines[i])[1], "x")
+	for _, step := range steps {
+		boxes = append(boxes, step.index+1)
+		done = done && step.ticked
 	}
 	return boxes, done
 }
 
-// unticked returns a range's text with every step open, so that ticking changes nothing in it.
-func (p *page) unticked(from, to int) string {
-	part := page{lines: slices.Clone(p.lines[from:to]), kinds: p.kinds[from:to]}
-	for i, line := range part.lines {
-		if at := stepBox.FindStringSubmatchIndex(line); at != nil && part.kinds[i] == proseLine {
-			part.lines[i] = line[:at[2]] + " " + line[at[3]:]
-		}
-	}
-	return part.text(0, len(part.lines))
-}
-
-// overview returns the text before the tasks, and any later section on the goal,
-// the architecture or the constraints.
-func (p *page) overview(heads []head) string {
-	if len(heads) == 0 {
-		return ""
-	}
-	end := heads[0].index
-	// The heading right above the first task is that task's section, if it has a sibling with tasks.
-	if before := p.headingsIn(0, end); len(before) > 0 {
-		last := before[len(before)-1]
-		between := p.headingsIn(end, heads[len(heads)-1].index)
-		if last.level > 1 && last.level < heads[0].level && !bearsOnAll.MatchString(last.text) &&
-			slices.ContainsFunc(between, func(h heading) bool { return h.level == last.level }) {
-			end = last.index
-		}
-	}
-	parts := []string{forAgents.ReplaceAllString(p.text(0, end), "")}
+// laterOverview returns the sections on the goal, the architecture or the
+// constraints that come after a task.
+func (p *page) laterOverview(heads []head) string {
+	var parts []string
+	end := 0 // of the last section that was taken
 	for i, h := range heads {
 		next := len(p.lines)
 		if i+1 < len(heads) {
@@ -263,39 +224,8 @@ func (p *page) overview(heads []head) string {
 			parts = append(parts, p.text(section.index, end))
 		}
 	}
-	return strings.TrimSpace(strings.Join(parts, "\n\n"))
+	return strings.Join(parts, "\n\n")
 }
 
 // forAgents matches the quote that tells another tool how to carry the plan out.
 var forAgents = regexp.MustCompile(`(?m)^> \*\*For [\w ]+:\*\*.*(?:\n>.*)*\n*`)
-
-// outline follows the headings that enclose each task, as the tasks go by in order.
-type outline struct {
-	page  *page
-	from  int // the first line that has not been seen
-	open  []heading
-	texts map[int]string // by the heading's line
-}
-
-// sectionOf returns the heading that a task stands under, with its opening text.
-// The plan's title is not one.
-func (o *outline) sectionOf(h head) string {
-	for _, next := range o.page.headingsIn(o.from, h.index) {
-		o.open = append(slices.DeleteFunc(o.open, func(h heading) bool { return h.level >= next.level }), next)
-	}
-	o.from = h.index
-	for _, above := range slices.Backward(o.open) {
-		if above.level >= h.level || above.level == 1 && above == o.page.headings[0] {
-			continue
-		}
-		end := h.index
-		if inner := o.page.headingsIn(above.index+1, h.index); len(inner) > 0 {
-			end = inner[0].index
-		}
-		if o.texts[above.index] == "" {
-			o.texts[above.index] = o.page.text(above.index, end)
-		}
-		return o.texts[above.index]
-	}
-	return ""
-}

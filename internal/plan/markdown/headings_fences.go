@@ -54,8 +54,11 @@ func keepsTasks(before, after *page) bool {
 	return true
 }
 
-// maxNested bounds the search for the end of a fence that holds others, in lines.
-const maxNested = 2000
+// These bound the search for the end of a fence that holds others.
+const (
+	maxNestedLines = 2000
+	maxNestedDepth = 4
+)
 
 // closingFence returns the line that closes the fence on a line. A fence that names
 // a language cannot close one, so it opens another, which must close first. If they
@@ -64,7 +67,7 @@ func closingFence(lines []string, open int) (end int, nests bool) {
 	width := len(fenceMark.FindStringSubmatch(lines[open])[2])
 	first := len(lines)
 	depth := 1
-	for i := open + 1; i < len(lines) && i-first < maxNested; i++ {
+	for i := open + 1; i < len(lines) && i-first < maxNestedLines && (depth <= maxNestedDepth || i < first); i++ {
 		match := fenceMark.FindStringSubmatch(lines[i])
 		switch {
 		case match == nil || len(match[2]) < width:
@@ -87,19 +90,22 @@ func closingFence(lines []string, open int) (end int, nests bool) {
 func (p *Plan) reportHiddenTasks(page *page, heads []head) {
 	read := map[int]bool{}
 	ids := map[string]bool{}
+	shallowest := 2 // one # starts a comment in code, unless the tasks have it too
 	for _, h := range heads {
+		shallowest = min(shallowest, h.level)
 		read[h.index] = true
 		ids[h.id] = true
 	}
 	var last head // the task above the line
 	var in openFence
+	later := heads // those below it
 	for i, line := range page.lines {
 		if page.kinds[i] == codeLine && i > 0 && page.kinds[i-1] != codeLine {
 			in = page.fenceAt(i - 1)
 		}
-		h, ok := headOn(line)
+		h, ok := headOn(line, shallowest)
 		if read[i] {
-			last = h
+			last, later = later[0], later[1:]
 		}
 		closedComment := page.kinds[i] == commentLine && (page.unclosed == 0 || i < page.unclosed)
 		if !ok || read[i] || closedComment || page.hasHeading(i, i+1) {
@@ -107,13 +113,15 @@ func (p *Plan) reportHiddenTasks(page *page, heads []head) {
 		}
 		at := place{plan: p, line: i + 1}
 		missing := !ids[h.id] && comesNext(last.id, h.id)
+		leavesGap := missing && (page.unclosed > 0 || len(later) > 0 && comesNext(h.id, later[0].id))
 		switch {
+		case h.level == 0 && !missing: // bold text names a task more often than it opens one
 		case page.kinds[i] == commentLine:
 			at.on(page.unclosed).fail("close it", "this comment is never closed, so Task %s on line %d is not read", h.id, i+1)
 		case page.kinds[i] != codeLine:
-			at.add(!missing, "write it as the other tasks are, at the margin and with a space after the #", "Task %s is not read as a task", h.id)
+			at.add(!missing, "write it as the other tasks are, such as `### Task 1: Title`, at the margin and with plain spaces", "Task %s is not read as a task", h.id)
 		case in.broken, missing:
-			at.add(!in.broken && in.quotes, "close the fence; if this is an example, fence it with four backticks and name it markdown",
+			at.add(!in.broken && !leavesGap && in.quotes, "close the fence; if this is an example, fence it with four backticks and name it markdown",
 				"Task %s is inside the code fence that opens on line %d, so it is not read", h.id, in.line)
 		case !ids[h.id] && !in.quotes:
 			at.warn("close the fence; if this is an example, name the fence markdown",
@@ -122,15 +130,20 @@ func (p *Plan) reportHiddenTasks(page *page, heads []head) {
 	}
 }
 
-// headOn reads a line as a task's heading, wherever it stands.
-func headOn(line string) (head, bool) {
+// headOn reads a line as a task's heading, wherever it stands. Bold text has level 0.
+func headOn(line string, shallowest int) (head, bool) {
+	line = strings.ReplaceAll(line, "\u00a0", " ")
+	words, level := "", 0
 	if match := itemHead.FindStringSubmatch(line); match != nil {
-		return parseHead(match[1])
+		words, level = match[1], itemLevel
+	} else if match := hashes.FindStringSubmatch(line); match != nil && len(match[1]) >= shallowest {
+		words, level = match[2], len(match[1])
+	} else if strings.HasPrefix(line, "**") {
+		words = line
 	}
-	if match := hashes.FindStringSubmatch(line); match != nil && len(match[1]) > 1 { // one # starts a comment in code
-		return parseHead(match[2])
-	}
-	return head{}, false
+	h, ok := parseHead(words)
+	h.level = level
+	return h, ok
 }
 
 // openFence describes a code fence.

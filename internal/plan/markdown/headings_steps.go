@@ -10,7 +10,7 @@ import (
 
 // steps is what the lines under a task's heading hold.
 type steps struct {
-	boxes  []int            // lines, from 0
+	boxes  []box
 	fields map[string]field // the first of each of tasks.md's
 	// verifies holds any further Verify, and the Test of a Definition of Done.
 	verifies []field
@@ -31,6 +31,7 @@ var (
 	writes     = []string{"create", "modify", "test", "delete", "remove", "rename", "move", "update"}
 	entryLabel = regexp.MustCompile(`^[*_]*(\pL[^:` + "`" + `\n]{0,60}?)[*_]*(?::[*_]*\s|：)\s*`)
 	nextFile   = regexp.MustCompile(`^\s*(?:\([^()]*\)\s*)?(?:[,;+&→、]|->|,?\s*and|or|to)?\s*$`)
+	stepLead   = regexp.MustCompile(`^\s*[-*+]`)
 	location   = regexp.MustCompile(`(?::|#L\d).*$`)
 )
 
@@ -47,8 +48,9 @@ func (p *page) steps(h head) steps {
 		if p.kinds[i] != proseLine {
 			continue
 		}
-		if stepBox.MatchString(p.lines[i]) {
-			s.boxes = append(s.boxes, i)
+		if b, ok := p.boxAt(i); ok && (!b.malformed || stepLead.MatchString(p.lines[i])) || stepBox.MatchString(p.lines[i]) {
+			state := firstBox.FindString(p.lines[i])
+			s.boxes = append(s.boxes, box{index: i, ticked: strings.EqualFold(state, "[x]"), malformed: state == ""})
 		}
 		if match := stepHeading.FindStringSubmatch(p.lines[i]); match != nil {
 			title, s.hasTitles, afterRun = match[1], true, false
@@ -190,14 +192,16 @@ func (s *steps) noteCommit(command string) {
 
 // complete adds to a task what only this format has, and reports its faults.
 func (s steps) complete(t *Task, b box, at place) {
-	if b.id != b.typed {
-		at.warn("give each task an id of its own", "duplicate id %s: this task is called %s here", b.typed, b.id)
+	for _, step := range s.boxes {
+		if step.malformed {
+			at.on(step.index+1).fail("write it as `- [ ]` or `- [x]`", "this step's box cannot be ticked")
+		}
 	}
 	if _, given := s.fields["commit"]; !given {
 		t.Commit = s.commit
 	}
 	t.MayChangeNothing = t.MayChangeNothing || s.namesNoFiles && len(t.Files) == 0
-	t.Verify.lint(at, s.fields["verify"])
+	t.lintCheck(at, b)
 	for _, f := range s.verifies {
 		check := readCheck(f)
 		switch {
@@ -207,12 +211,9 @@ func (s steps) complete(t *Task, b box, at place) {
 			at.on(f.line).warn("give the whole command that runs it", "`%s` is a name and not a command, so it is not run", check.Command)
 		default:
 			check.lint(at, f)
+			check.lintStrength(at, t.Kind.ChangesFiles())
 			t.Verify = t.Verify.and(check)
 		}
 	}
-	t.Verify.lintStrength(at, t.Kind.ChangesFiles() && !t.OnHost)
 	t.addRun(s.runs, at)
-	if t.Kind == EndToEnd || t.Kind == CleanUp {
-		lintSteps(at, s.fields["do"])
-	}
 }

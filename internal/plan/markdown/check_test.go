@@ -1,0 +1,110 @@
+package markdown
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/shell"
+)
+
+// ticks lets a test write backticks as apostrophes.
+func ticks(text string) string { return strings.ReplaceAll(text, "'", "`") }
+
+func warns(p *Plan, words string) bool {
+	return slices.ContainsFunc(p.Findings, func(f plan.Finding) bool { return f.Warning && strings.Contains(f.Problem.Cause, words) })
+}
+
+// withField reads a task that has one field, whose further lines it indents.
+func withField(t *testing.T, id, value string) *Plan {
+	t.Helper()
+	return read(t, "- [ ] "+id+" [VERIFY] T\n  - "+strings.ReplaceAll(ticks(value), "\n", "\n    ")+"\n")
+}
+
+func TestAVerifyGivesWhatStandsAsACommand(t *testing.T) {
+	for verify, want := range map[string]string{
+		"'gh pr checks' shows all green":                       "gh pr checks",
+		"'git push origin HEAD' succeeds":                      "git push origin HEAD",
+		"Run 'pytest -q' and 'ruff check'":                     "pytest -q && ruff check",
+		"Build it. Then run 'shop check' to be sure":           "shop check",
+		"'shop check' passes, and 'shop lint' exits 0":         "shop check && shop lint",
+		"'shop total' prints '5' and 'shop lint' passes":       "shop total && shop lint",
+		"'shop check' (about a minute)":                        "shop check",
+		"'pytest' passes":                                      "pytest",
+		"'grep a b' and 'grep c d' find nothing":               shell.All(shell.Silent("grep a b"), shell.Silent("grep c d")),
+		"All of these pass:\n- 'shop a'\n- 'shop b'":           "shop a && shop b",
+		"\n- AC-1.1: 'shop a' passes":                          "shop a",
+		"'shop a'\n'''\nok 1\n'''":                             "shop a",
+		"'shop a'\nExpected:\n'''sh\nrm -r b\n'''":             "shop a",
+		"\n'''sh\nshop a\n'''\n'''\nok 1\n'''":                 "shop a",
+		"\n'''sh\nshop a\n'''\nOutput:\n'''sh\nrm b\n'''":      "shop a",
+		"\n'''sh\nshop a\n'''\nThen run:\n'''sh\nshop b\n'''":  "shop a && shop b",
+		"\n'''console\n# try\n$ shop a \\\n  -q\nrm -r b\n'''": "shop a \\\n  -q",
+	} {
+		p := withField(t, "V1", "**Verify**: "+verify)
+		if got := p.Tasks[0].Verify.Command; got != want || warns(p, "Verify") {
+			t.Errorf("%q gives %q, want %q; findings: %v", verify, got, want, p.Findings)
+		}
+	}
+}
+
+func TestWhatAVerifyMentionsIsReportedAndNotRun(t *testing.T) {
+	for verify, want := range map[string]string{
+		"CONTRIBUTING.md mentions 'git push --force'":          "",
+		"'git push --force' is documented in the README":       "",
+		"'git push --force' (described in the README)":         "",
+		"'git push --force' fails on a protected branch":       "",
+		"'gh issue create' shows up in the guide":              "",
+		"'gh issue create' - is in the guide":                  "",
+		"'make clean' and 'make docs' are in the guide":        "",
+		"'make clean' runs are logged":                         "",
+		"Do not run 'make deploy'":                             "",
+		"The guide says: 'gh pr merge'":                        "",
+		"git push --force appears in README":                   "",
+		"The guide lists:\n- 'gh pr merge'":                    "",
+		"The guide has\n'''sh\ngit push --force\n'''":          "",
+		"\n- 'shop a'\n- The guide lists\n  - 'gh pr merge'":   "shop a",
+		"'cat README' shows 'make' and 'git push --force'":     "cat README",
+		"'shop a' passes and the guide mentions 'gh pr merge'": "shop a",
+		"'shop a' passes; do not run 'make deploy'":            "shop a",
+		"'shop a' or 'make b'":                                 "shop a",
+		"'shop a'\n'''sh\nshop b\n'''":                         "shop a",
+		"\n'''sh\nshop a\n'''\n'''sh\nshop b\n'''":             "shop a",
+		"\n'''text\nmake\n'''":                                 "",
+		"\n'''json\ntrue\n'''":                                 "",
+		"Expected:\n'''\nmake all\n'''":                        "",
+		"'shop a' passes and 'shop b' reaches the end":         "shop a",
+		"\n- 'shop a'\n- Lint: 'shop lint'":                    "shop a",
+		"It works":                                             "",
+	} {
+		p := withField(t, "V1", "**Verify**: "+verify)
+		if got := p.Tasks[0]; got.Verify.Command != want || got.OnHost || !warns(p, "Verify") {
+			t.Errorf("%q gives %q, want %q; on the host: %t; findings: %v", verify, got.Verify.Command, want, got.OnHost, p.Findings)
+		}
+	}
+}
+
+func TestAnEndToEndTaskRunsOnlyWhatItsDoAsksFor(t *testing.T) {
+	for do, want := range map[string]string{
+		"Start it in the background: './serve &'":            "./serve &",
+		"Start the server with 'shop serve &' and wait":      "shop serve &",
+		"\n1. 'shop up', then 'shop seed'\n2. Run 'make'":    "shop up\nshop seed\nmake",
+		"Run:\n'''sh\nshop up\n'''\n'''\nlistening now\n'''": "shop up",
+		"Run 'shop up'. Do not run 'make deploy'":            "shop up",
+		"Run 'shop up', not 'make deploy'":                   "shop up",
+		"Never: 'make deploy'":                               "",
+		"Do not stop, and run 'make deploy'":                 "",
+		"Avoid these:\n- 'make deploy'":                      "",
+		"The guide lists:\n- 'git push --force'":             "",
+		"'make deploy' is for later":                         "",
+		"Note in the guide: 'git push --force'":              "",
+		"Put this in run.sh:\n'''sh\nmake deploy\n'''":       "",
+	} {
+		p := withField(t, "VE1", "**Do**: "+do+"\n- **Verify**: 'true'")
+		reported := warns(p, "Do only mentions")
+		if got := p.Tasks[0].Setup; got != want || reported != (want == "" || strings.Contains(do, "deploy")) {
+			t.Errorf("%q gives %q, want %q; findings: %v", do, got, want, p.Findings)
+		}
+	}
+}
