@@ -72,7 +72,7 @@ func (c content) despiteRevert(ctx context.Context, fate Fate, undo mirror.Merge
 		return fate, err
 	}
 	commit, err := c.mirror.Objects.Commit(carrier)
-	if err != nil || jobOf(commit.Message) != "" {
+	if err != nil || JobOf(commit.Message) != "" {
 		return fate, err
 	}
 	return Fate{State: Standing, Tip: fate.Tip, Commit: carrier}, nil

@@ -72,11 +72,11 @@ func endsInTrailers(text string) bool {
 // RevertMessage is the message of the commit that undoes another, whose own is original.
 func RevertMessage(commit, original, why string) string {
 	subject, _, _ := strings.Cut(original, "\n")
-	return fmt.Sprintf("Revert \"%s\"\n\n%s%s.\n%s\n\n%s%s\n", subject, revertsLine, commit, why, revertTrailer, jobOf(original))
+	return fmt.Sprintf("Revert \"%s\"\n\n%s%s.\n%s\n\n%s%s\n", subject, revertsLine, commit, why, revertTrailer, JobOf(original))
 }
 
-// jobOf returns the id in a [Message].
-func jobOf(message string) string {
+// JobOf returns the id in a [Message].
+func JobOf(message string) string {
 	_, trailers, _ := strings.Cut(message, "\n"+jobTrailer)
 	jobID, _, _ := strings.Cut(trailers, "\n")
 	return jobID

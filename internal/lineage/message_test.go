@@ -26,7 +26,7 @@ func TestGitFindsTheJobsTrailersAndOursInOneBlock(t *testing.T) {
 		}
 	}
 	forged := Message("Add\n\n"+signed+"\nCode-Runner-Job: other\ncode-runner-revert: j", "j", "1")
-	if got := parse(forged); got != signed+"\n"+ours || jobOf(forged) != "j" || strings.Contains(forged, "\nCode-Runner-Job: other") {
+	if got := parse(forged); got != signed+"\n"+ours || JobOf(forged) != "j" || strings.Contains(forged, "\nCode-Runner-Job: other") {
 		t.Errorf("a job forged a trailer:\n%s", forged)
 	}
 }

@@ -36,7 +36,7 @@ func Trusted(ctx context.Context, m *mirror.Mirror, b mirror.Branch) (string, er
 func Pending(m *mirror.Mirror, turn mirror.Turn) Candidate {
 	c := Candidate{Commit: turn.Pending, JobID: turn.JobID, Landed: true}
 	if commit, err := m.Objects.Commit(turn.Pending); err == nil { // the holder may have inherited it
-		c.JobID = jobOf(commit.Message)
+		c.JobID = JobOf(commit.Message)
 	}
 	return c
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -91,7 +92,53 @@ func (m *Mirror) editTree(ctx context.Context, tree string, edit func(index git.
 	return index.Run(ctx, "write-tree")
 }
 
+// PatchState is what a commit shows of a patch.
+type PatchState int
+
+// The states.
+const (
+	PatchUnclear PatchState = iota // it applies neither way
+	PatchAbsent                    // it applies
+	PatchPresent                   // it applies only in reverse
+)
+
+// FindPatches tells which of a series of patches a commit holds. It takes them out
+// from the last, so one whose lines a later one changed is found too.
+func (m *Mirror) FindPatches(ctx context.Context, commit string, patches [][]byte) ([]PatchState, error) {
+	states := make([]PatchState, len(patches))
+	_, err := m.editTree(ctx, commit, func(index git.Repo) error {
+		for i, patch := range slices.Backward(patches) {
+			states[i] = stateOf(ctx, index, patch)
+			if states[i] != PatchPresent {
+				continue
+			}
+			if err := gitApply(ctx, index, patch, "--reverse"); err != nil {
+				return fmt.Errorf("take out patch %d: %w", i+1, err)
+			}
+		}
+		return nil
+	})
+	return states, err
+}
+
+func stateOf(ctx context.Context, index git.Repo, patch []byte) PatchState {
+	switch {
+	case gitApply(ctx, index, patch, "--check") == nil:
+		return PatchAbsent
+	case gitApply(ctx, index, patch, "--check", "--reverse") == nil:
+		return PatchPresent
+	}
+	return PatchUnclear
+}
+
 func applyPatch(ctx context.Context, index git.Repo, patch []byte) error {
+	if stateOf(ctx, index, patch) == PatchPresent {
+		return nil
+	}
+	return gitApply(ctx, index, patch, "--3way")
+}
+
+func gitApply(ctx context.Context, index git.Repo, patch []byte, options ...string) error {
 	if len(bytes.TrimSpace(patch)) == 0 {
 		return nil
 	}
@@ -101,12 +148,6 @@ func applyPatch(ctx context.Context, index git.Repo, patch []byte) error {
 	if !bytes.HasSuffix(patch, []byte("\n")) { // as YAML's |- leaves it
 		patch = append(bytes.Clone(patch), '\n')
 	}
-	apply := func(options ...string) error {
-		_, err := index.Feed(ctx, patch, append([]string{"apply", "--cached", "--whitespace=nowarn"}, options...)...)
-		return err
-	}
-	if apply("--check") != nil && apply("--check", "--reverse") == nil {
-		return nil
-	}
-	return apply("--3way")
+	_, err := index.Feed(ctx, patch, append([]string{"apply", "--cached", "--whitespace=nowarn"}, options...)...)
+	return err
 }
