@@ -21,29 +21,56 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan",
 		Short: "Check, draw, run and edit plans of many tasks",
 		Long: `Check, draw, run and edit plans of many tasks. A plan is orchestrate-plan YAML, or
-Markdown: numbered phases, tasks.md or TDDAB. The format is told from the content.`,
+Markdown: tasks.md, Kiro, spec-kit, OpenSpec, Task headings, numbered phases or
+TDDAB. The format is told from the content.`,
 		Example: `  code-runner plan new plan.yaml
   code-runner plan validate plan.yaml
   code-runner plan run plan.yaml`,
 	}
-	cmd.AddCommand(a.planValidateCommand(), a.planDagCommand(), a.planRunCommand(), a.planAssessCommand())
+	cmd.AddCommand(a.planValidateCommand(), a.planDagCommand(), a.planRunCommand(), a.planAnswerCommand(), a.planAssessCommand())
 	cmd.AddCommand(a.planEditCommands()...)
 	return cmd
 }
 
 // readsPlan makes cmd take one plan, and the flags that shape how it is read.
-func readsPlan(cmd *cobra.Command, o *planfile.Options, do func(file string, p *plan.Plan) error) *cobra.Command {
+func (a *app) readsPlan(cmd *cobra.Command, o *planfile.Options, do func(file string, p *plan.Plan) error) *cobra.Command {
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.ValidArgsFunction = completePlanFile
 	cmd.Flags().StringVar(&o.Gate, "gate", "", "the `COMMAND` that each step of a Markdown plan must pass")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		p, err := planfile.Load(args[0], *o)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		p, err := a.loadPlan(cmd, args[0], *o)
 		if err != nil {
 			return err
 		}
 		return do(args[0], p)
 	}
 	return cmd
+}
+
+// readsRecordedPlan is readsPlan for a command that looks back at a run. It fills in
+// the config, and takes that run's gate unless another is given.
+func (a *app) readsRecordedPlan(cmd *cobra.Command, o *execute.Options, do func(file string, p *plan.Plan) error) *cobra.Command {
+	var read planfile.Options
+	declarePlace(cmd, o)
+	return a.readsPlan(cmd, &read, func(file string, p *plan.Plan) (err error) {
+		o.Config, err = a.config()
+		if err != nil {
+			return err
+		}
+		if gate := execute.RecordedGate(p, *o); read.Gate == "" && gate != "" {
+			read.Gate = gate
+			p, err = a.loadPlan(cmd, file, read)
+			if err != nil {
+				return err
+			}
+		}
+		return do(file, p)
+	})
+}
+
+// loadPlan reads the plan that cmd was given.
+func (a *app) loadPlan(_ *cobra.Command, file string, o planfile.Options) (*plan.Plan, error) {
+	return planfile.Load(file, o)
 }
 
 var completePlanFile = cobra.FixedCompletions([]string{"yaml", "yml", "json", "md"}, cobra.ShellCompDirectiveFilterFileExt)
@@ -55,11 +82,12 @@ func (a *app) planValidateCommand() *cobra.Command {
 		Long: `List every problem of a plan, with its line and its fix. Nothing is run, and no
 repository is needed. The exit status is 1 if the plan is invalid.`,
 	}
-	return readsPlan(cmd, new(planfile.Options), func(file string, p *plan.Plan) error {
+	return a.readsPlan(cmd, new(planfile.Options), func(file string, p *plan.Plan) error {
 		cfg, err := a.config()
 		if err != nil {
 			return err
 		}
+		p = execute.WithBlockersAnswered(p, execute.Options{Config: cfg})
 		return a.printReport(file, p, plan.Validate(p, execute.HostOf(cfg)))
 	})
 }
@@ -88,7 +116,7 @@ func (a *app) planDagCommand() *cobra.Command {
 valid: faults in its graph are told on stderr.`,
 	}
 	cmd.Flags().BoolVar(&mermaid, "mermaid", false, "draw a Mermaid flowchart")
-	return readsPlan(cmd, new(planfile.Options), func(file string, p *plan.Plan) error {
+	return a.readsPlan(cmd, new(planfile.Options), func(file string, p *plan.Plan) error {
 		if err := a.needTasks(file, p); err != nil {
 			return err
 		}

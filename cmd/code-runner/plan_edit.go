@@ -93,7 +93,7 @@ func (a *app) planWriterCommand(use, short string, write func(*plan.Plan) ([]byt
 	var output string
 	cmd := &cobra.Command{Use: use, Short: short}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "a new `FILE` to write, in place of stdout")
-	return readsPlan(cmd, new(planfile.Options), func(file string, p *plan.Plan) error {
+	return a.readsPlan(cmd, new(planfile.Options), func(file string, p *plan.Plan) error {
 		if err := a.needTasks(file, p); err != nil {
 			return err
 		}

@@ -38,23 +38,26 @@ Local and skill tasks, and preconditions, run here with no sandbox, even with
 	declarePlace(cmd, &o)
 	flags.StringVar(&o.From, "from", "", "skip the tasks before this `ID`")
 	flags.StringVar(&o.From, "phase", "", "the same as --from, for phase `N`")
+	flags.StringSliceVar(&o.Redo, "redo", nil, "do the task with this `ID` again, though it has passed; repeatable")
+	flags.StringVar(&o.Branch, "branch", "", "go on with this `BRANCH`, in place of the one that the plan began on")
 	flags.BoolVar(&o.Apply, "apply", false, "land every task's change, in place of one combined patch")
 	flags.BoolVar(&o.Restart, "restart", false, "forget earlier progress, and run every task")
 	flags.IntVar(&o.MaxReplans, "max-replans", 0, "make mechanical corrections and go on, up to `N` times")
 	flags.BoolVar(&dry, "dry-run", false, "validate, and say what would run")
 	flags.BoolVar(&onFleet, "fleet", false, "run code tasks on workers, as --nats does, but at the configured or embedded server")
 	flags.StringVar(&o.Queue, "queue", "", "the `QUEUE` for code tasks; implies --fleet")
-	return readsPlan(cmd, &read, func(file string, p *plan.Plan) (err error) {
+	return a.readsPlan(cmd, &read, func(file string, p *plan.Plan) (err error) {
 		o.Config, err = a.config()
 		if err != nil {
 			return err
 		}
-		report := plan.Validate(p, execute.HostOf(o.Config))
+		report := plan.Validate(execute.WithBlockersAnswered(p, o), execute.HostOf(o.Config))
+		if err := cmp.Or(needTask(file, p, "--from", o.From), needTask(file, p, "--redo", o.Redo...)); err != nil {
+			return err
+		}
 		switch {
 		case o.MaxReplans < 0:
 			return usageError(cmd, errors.New("--max-replans cannot be negative"))
-		case o.From != "" && len(p.Tasks) > 0 && p.Graph().Task(o.From) == nil:
-			return fmt.Errorf("--from: the plan has no task %q; `code-runner plan dag %s` lists the ids", o.From, terminal.Quote(file))
 		case dry:
 			return a.dryRun(file, p, report, o)
 		}
@@ -67,6 +70,7 @@ Local and skill tasks, and preconditions, run here with no sandbox, even with
 		}
 		fmt.Fprint(a.stderr, view.Findings(a.stderr, file, report.Warnings))
 		o.Gate = read.Gate
+		o.Reread = func() (*plan.Plan, error) { return a.loadPlan(cmd, file, read) }
 		if a.nats == "" && !onFleet && o.Queue == "" {
 			return a.runPlan(cmd.Context(), file, p, o)
 		}
@@ -77,6 +81,16 @@ Local and skill tasks, and preconditions, run here with no sandbox, even with
 			return a.runPlan(cmd.Context(), file, p, o)
 		})
 	})
+}
+
+// needTask refuses a flag that names a task which the plan lacks.
+func needTask(file string, p *plan.Plan, flag string, ids ...string) error {
+	for _, id := range ids {
+		if id != "" && len(p.Tasks) > 0 && !slices.ContainsFunc(p.Tasks, func(t *plan.Task) bool { return t.ID == id }) {
+			return fmt.Errorf("%s: the plan has no task %q; `code-runner plan dag %s` lists the ids", flag, id, terminal.Quote(file))
+		}
+	}
+	return nil
 }
 
 func declarePlace(cmd *cobra.Command, o *execute.Options) {
@@ -91,6 +105,21 @@ func (a *app) runPlan(ctx context.Context, file string, p *plan.Plan, o execute.
 	if err != nil {
 		return err
 	}
+	for {
+		questions, status := a.runPlanOnce(ctx, file, p, o)
+		if len(questions) == 0 || !a.canAsk() {
+			return status
+		}
+		p, err = o.Reread() // the run has ticked its boxes
+		if err != nil || !a.ask(ctx, p, o, questions) {
+			return status
+		}
+		o.Restart, o.Redo = false, nil
+	}
+}
+
+// runPlanOnce prints a run's closure, and returns its questions unless it was interrupted.
+func (a *app) runPlanOnce(ctx context.Context, file string, p *plan.Plan, o execute.Options) (_ []execute.Question, status error) {
 	ctx, stop := a.interruptible(ctx)
 	defer stop()
 	table, hide := view.NewTable(a.stderr)
@@ -98,11 +127,14 @@ func (a *app) runPlan(ctx context.Context, file string, p *plan.Plan, o execute.
 	closure, err := execute.Run(ctx, p, o)
 	hide()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	status := a.printClosure(file, closure)
+	status = a.printClosure(file, closure)
 	a.trim(ctx, o.Local)
-	return status
+	if ctx.Err() != nil || !errors.Is(status, errNotPassed) {
+		return nil, status
+	}
+	return closure.Questions, status
 }
 
 // dryRunOutput has the JSON fields of both `plan dag` and `plan validate`.
@@ -113,8 +145,16 @@ type dryRunOutput struct {
 
 func (a *app) dryRun(file string, p *plan.Plan, report *plan.Report, o execute.Options) error {
 	from := slices.IndexFunc(p.Tasks, func(t *plan.Task) bool { return t.ID == o.From })
+	g := p.Graph()
+	isOpen := func(t *plan.Task) bool { return !t.Done || slices.Contains(o.Redo, t.ID) }
 	steps := func(t *plan.Task) []string {
-		if t.Done || slices.Index(p.Tasks, t) < from {
+		switch {
+		case slices.Index(p.Tasks, t) < from:
+			return []string{"skipped"}
+		case isOpen(t):
+		case t.Repeats() && (slices.ContainsFunc(g.Ancestors(t), isOpen) || t.KeepRunning && slices.ContainsFunc(p.Tasks, isOpen)):
+			return append([]string{"done, but may run again with the open tasks:"}, view.Steps(t, o.Apply)...)
+		default:
 			return []string{"skipped"}
 		}
 		return view.Steps(t, o.Apply)
@@ -141,27 +181,14 @@ func (a *app) dryRun(file string, p *plan.Plan, report *plan.Report, o execute.O
 }
 
 func (a *app) planAssessCommand() *cobra.Command {
-	var read planfile.Options
 	var o execute.Options
 	cmd := &cobra.Command{
 		Use:   "assess FILE",
-		Short: "Give the closure of an earlier run, from its evidence alone",
-		Long: `Give the closure of an earlier run, from its evidence alone. Nothing is run or
-written. The exit status is 0 only for goal_achieved.`,
+		Short: "Give the closure of an earlier run, from its evidence and its branch",
+		Long: `Give the closure of an earlier run, from its evidence and its branch. Nothing is
+run, and its progress is not changed. The exit status is 0 only for goal_achieved.`,
 	}
-	declarePlace(cmd, &o)
-	return readsPlan(cmd, &read, func(file string, p *plan.Plan) (err error) {
-		o.Config, err = a.config()
-		if err != nil {
-			return err
-		}
-		if gate := execute.RecordedGate(p, o); read.Gate == "" && gate != "" {
-			read.Gate = gate
-			p, err = planfile.Load(file, read)
-			if err != nil {
-				return err
-			}
-		}
+	return a.readsRecordedPlan(cmd, &o, func(file string, p *plan.Plan) error {
 		closure, err := execute.Assess(cmd.Context(), p, o)
 		if err != nil {
 			return err

@@ -11,9 +11,10 @@ import (
 // Finding is a problem, and where in a plan it is.
 type Finding struct {
 	Problem problem.Problem
-	Task    string // empty if it concerns no one task
-	Part    string // the file that the problem's line is in, if that is not the plan's own
-	Warning bool   // the plan can run all the same
+	Task    string   // empty if it concerns no one task
+	Part    string   // the file that the problem's line is in, if that is not the plan's own
+	Warning bool     // the plan can run all the same
+	Blocker *Blocker // set if an answer would do in place of an edit
 }
 
 // Errorf returns a finding that keeps the plan from running.

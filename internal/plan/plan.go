@@ -61,12 +61,16 @@ type Plan struct {
 	Root        string            // the folder that tasks work in, if the plan names one
 	Env         map[string]string // for every task; values may hold ${VAR:-default}
 
+	// Gate, if set, must pass on all that the plan has made before its goal is achieved.
+	Gate *proto.Check
+
 	MaxConcurrency int  // 0 means 3
 	WaveBarrier    bool // a wave starts once the earlier ones have ended
 	StopOnFailure  bool // after a failure, only Always tasks start
 
-	Lanes []Lane
-	Tasks []*Task // in the file's order
+	Blockers []Blocker // those that the file leaves open
+	Lanes    []Lane
+	Tasks    []*Task // in the file's order
 
 	// Notes are said in the summary and by a dry run.
 	Notes []string
@@ -99,6 +103,13 @@ func (b Box) BarsGoal() bool { return b.ID != "" && !b.Done }
 type Preamble struct {
 	Metadata                    map[string]json.RawMessage
 	CapabilityOverlap, Blockers json.RawMessage
+}
+
+// Blocker is a question that keeps a plan from running until it has an answer.
+type Blocker struct {
+	ID, Text string // the ids are q1, q2 and so on
+	Line     int
+	Answer   string
 }
 
 // Lane is a queue whose tasks run one at a time.
@@ -143,6 +154,12 @@ type Task struct {
 	// Only a task that came from YAML has these.
 	JobFile               *jobfile.File // Job as read, with its lines
 	DependsLine, LaneLine int
+}
+
+// Repeats reports whether t is a gate or a command, which runs again after any task that it follows has.
+func (t *Task) Repeats() bool {
+	_, isGate := t.Recipe.(Gate)
+	return !t.Once && (isGate || t.Runner.OnHost() || t.Review || t.Job.Edits == proto.EditsNone)
 }
 
 // Precondition is checked just before its task starts.

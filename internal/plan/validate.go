@@ -29,9 +29,12 @@ type Report struct {
 func Validate(p *Plan, host Host) *Report {
 	report := &Report{Errors: []Finding{}, Warnings: []Finding{}, Corrections: map[string]*proto.CourseCorrection{}}
 	g := p.Graph()
-	findings := slices.Concat(p.Findings, p.CheckGraph(g), p.checkLanes(g), p.checkOverlap(g))
+	findings := slices.Concat(p.Findings, p.checkBlockers(), p.CheckGraph(g), p.checkLanes(g), p.checkOverlap(g))
 	if p.Rules != nil {
 		findings = append(findings, p.Rules(p)...)
+	}
+	if len(p.Tasks) == 0 && !slices.ContainsFunc(findings, func(f Finding) bool { return !f.Warning }) {
+		findings = append(findings, Errorf(1, "add one; `code-runner plan new` writes an example", "the plan has no task"))
 	}
 	for _, t := range p.Tasks {
 		own, correction := t.check(host)
@@ -53,6 +56,19 @@ func Validate(p *Plan, host Host) *Report {
 	}
 	report.Valid = len(report.Errors) == 0
 	return report
+}
+
+func (p *Plan) checkBlockers() (findings []Finding) {
+	for _, b := range p.Blockers {
+		if b.Answer != "" {
+			continue
+		}
+		found := Errorf(b.Line, "settle it with `code-runner plan answer FILE "+b.ID+"=ANSWER`, or else remove it from questions_blockers or start it with \"Resolved:\"",
+			"a blocker is still open: %.200q", b.Text)
+		found.Blocker = &b
+		findings = append(findings, found)
+	}
+	return findings
 }
 
 // Misread returns the faults in a YAML plan's fields, whose values would be lost

@@ -25,7 +25,7 @@ type base struct {
 
 // baseOf gathers the changes of the tasks that t follows in the same repository.
 func (r *run) baseOf(ctx context.Context, t *plan.Task) base {
-	b := base{cwd: r.cwd(t), repo: r.repo(t), branch: t.Job.Branch}
+	b := base{cwd: r.cwd(t), repo: r.repo(t), branch: cmp.Or(t.Job.Branch, r.progress.branches()[r.source(ctx, t)])}
 	for _, earlier := range r.graph.Ancestors(t) {
 		rec := r.progress.record(earlier.ID)
 		patches := r.patchesOf(earlier)
@@ -68,16 +68,18 @@ func (r *run) declaredPatches(t *plan.Task) (patches []string) {
 
 func isText(patch string) bool { return strings.Contains(patch, "\n") }
 
-// unlanded leaves out the patches that have landed along with a later task.
+// unlanded leaves out the patches that have landed with a later task, or that a person has committed.
 func (r *run) unlanded(patches []string) []string {
-	carried := map[string]bool{}
+	landed := r.progress.committed()
 	for _, rec := range r.progress.all() {
 		for _, key := range rec.Carried {
-			carried[key] = true
+			landed[key] = rec.Task
 		}
 	}
-	return slices.DeleteFunc(patches, func(patch string) bool { return carried[statedir.Key(patch)] })
+	return slices.DeleteFunc(patches, func(patch string) bool { return landed[statedir.Key(patch)] != "" })
 }
+
+func (r *run) hasLanded(patch string) bool { return len(r.unlanded([]string{patch})) == 0 }
 
 // source names a task's repository, whichever of its folders the task works in.
 func (r *run) source(ctx context.Context, t *plan.Task) string {
@@ -93,44 +95,26 @@ func (r *run) source(ctx context.Context, t *plan.Task) string {
 	return name
 }
 
-// currentEvidence returns a task's evidence, if that still holds for the task as it is now.
-func (r *run) currentEvidence(ctx context.Context, t *plan.Task) Evidence {
-	rec := r.progress.record(t.ID)
-	holds := rec.Digest == r.digest(t)
-	if holds && rec.Status == Passed && len(rec.Commits) == 0 {
-		// A pass that made no commit holds if its patch has landed with a later task.
-		// Otherwise its base must be the same, and a patch must still be enough.
-		carried := rec.Patch != "" && len(r.unlanded([]string{rec.Patch})) == 0
-		needsCommit := rec.Patch != "" && r.mustLand(t)
-		holds = carried || !needsCommit && rec.Basis == r.baseOf(ctx, t).key
-	}
-	switch {
-	case holds && (!t.Done || rec.Status == Passed || r.ran[t.ID]):
-		return rec.Evidence
-	case t.Done:
-		return Evidence{Status: Passed, Notes: []string{"the plan marks it as done"}}
-	}
-	return Evidence{Status: Pending}
-}
-
-// mustLand reports whether t is a single job whose change is to be a commit.
-func (r *run) mustLand(t *plan.Task) bool {
-	return t.Recipe == nil && !t.Runner.OnHost() && !t.Review && (r.options.Apply || t.Job.ApplyToSource)
-}
-
-// open applies a base's patches. The caller closes the series.
-func (b base) open(ctx context.Context, stateDir string) (*worktree.Series, error) {
-	var patches [][]byte
-	for _, patch := range b.patches {
-		if isText(patch) {
-			patches = append(patches, []byte(patch))
-			continue
+// readPatches returns the content of patches, each of which is a file or a text.
+func readPatches(names []string) (patches [][]byte, err error) {
+	for _, name := range names {
+		data := []byte(name)
+		if !isText(name) {
+			data, err = os.ReadFile(name)
 		}
-		data, err := os.ReadFile(patch)
 		if err != nil {
 			return nil, fmt.Errorf("read a patch: %w", err)
 		}
 		patches = append(patches, data)
+	}
+	return patches, nil
+}
+
+// open applies a base's patches. The caller closes the series.
+func (b base) open(ctx context.Context, stateDir string) (*worktree.Series, error) {
+	patches, err := readPatches(b.patches)
+	if err != nil {
+		return nil, err
 	}
 	state, err := statedir.Open(stateDir)
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -48,10 +48,13 @@ type Closure struct {
 	Evidence   map[string]Evidence `json:"task_evidence"`
 	Order      []string            `json:"-"` // every task, as in the file
 
-	Errors   []plan.Finding `json:"errors,omitempty"` // of a wrong plan
-	Notes    []string       `json:"notes,omitempty"`
-	Warnings []string       `json:"warnings,omitempty"`
-	Usage    proto.Usage    `json:"usage"`
+	Errors    []plan.Finding `json:"errors,omitempty"` // of a wrong plan
+	Gate      *GateRun       `json:"gate,omitempty"`   // once every task has passed
+	LeftOut   []plan.Box     `json:"left_out,omitempty"`
+	Questions []Question     `json:"questions,omitempty"`
+	Notes     []string       `json:"notes,omitempty"`
+	Warnings  []string       `json:"warnings,omitempty"`
+	Usage     proto.Usage    `json:"usage"`
 
 	Plan   string `json:"plan"`
 	RunDir string `json:"run_dir"`
@@ -73,11 +76,48 @@ type Patch struct {
 	Path   string `json:"path"`
 }
 
-// assess decides the closure from the records. ran holds the tasks that this
+// judge decides the closure on the branches as they are. ran holds the tasks that this
 // process started, and is nil if it runs none: then no task counts as earlier.
+func (r *run) judge(stoppable context.Context, report *plan.Report, ran map[string]bool) (*Closure, error) {
+	ctx := context.WithoutCancel(stoppable)
+	c := r.assess(ctx, report, ran)
+	if c.Outcome == GoalAchieved {
+		gate, err := r.checkBranches(stoppable)
+		c = r.assess(ctx, report, ran)
+		c.Gate = gate
+		switch {
+		case err != nil && stoppable.Err() != nil:
+			c.Outcome, c.Action = InsufficientEvidence, AskHuman
+			r.warnf("the run was stopped before the branch had been checked as it is now")
+		case err != nil:
+			return nil, err
+		default:
+			c.Outcome, c.Action = c.decide(report.Valid)
+		}
+	}
+	c.Warnings = slices.Concat(r.warnings, r.strayCheckouts(ctx))
+	c.Questions = r.questions(c)
+	return c, nil
+}
+
+// checkBranches confirms the passes of all tasks. A branch may have been reset even during the run.
+func (r *run) checkBranches(stoppable context.Context) (*GateRun, error) {
+	err := r.eachBranch(context.WithoutCancel(stoppable), func(ctx context.Context, b *branch) error {
+		if err := r.surveyCommits(ctx, b); err != nil {
+			return err
+		}
+		return r.recheck(stoppable, b)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r.finalGate(stoppable)
+}
+
+// assess decides the closure from the records.
 func (r *run) assess(ctx context.Context, report *plan.Report, ran map[string]bool) *Closure {
 	c := &Closure{
-		SchemaVersion: formatVersion, Plan: r.plan.Path, RunDir: r.progress.runDir, Errors: report.Errors, Notes: r.plan.Notes, Warnings: r.warnings,
+		SchemaVersion: formatVersion, Plan: r.plan.Path, RunDir: r.progress.runDir, Errors: report.Errors, Notes: r.plan.Notes, LeftOut: r.plan.LeftOut,
 		Passed: []string{}, Failed: []string{}, Blocked: []string{}, Unfinished: []string{}, Evidence: map[string]Evidence{},
 	}
 	lists := map[Status]*[]string{Passed: &c.Passed, Failed: &c.Failed, Blocked: &c.Blocked, Pending: &c.Unfinished, Running: &c.Unfinished}
@@ -88,7 +128,10 @@ func (r *run) assess(ctx context.Context, report *plan.Report, ran map[string]bo
 		e := r.currentEvidence(ctx, t)
 		e.Title, e.Runner, e.Optional = t.Title, t.Runner, t.Optional
 		e.Earlier = ran != nil && e.Status == Passed && !ran[t.ID]
-		if !e.Earlier {
+		if e.Patch != "" && r.progress.committed()[statedir.Key(e.Patch)] != "" {
+			e.Notes = append(slices.Clip(e.Notes), "its patch is on the branch already")
+		}
+		if !e.Earlier && e.Reason != reasonBranch {
 			c.Usage = c.Usage.Add(e.Usage)
 		}
 		if correction := report.Corrections[t.ID]; correction != nil {
@@ -106,6 +149,8 @@ func (r *run) assess(ctx context.Context, report *plan.Report, ran map[string]bo
 
 func (c *Closure) decide(valid bool) (Outcome, Action) {
 	somePassed := len(c.Passed) > 0
+	anyPassed := slices.ContainsFunc(c.Order, func(id string) bool { return c.Evidence[id].Status == Passed }) // optional ones too
+	unreached := len(c.Blocked) > 0 || slices.ContainsFunc(c.LeftOut, plan.Box.BarsGoal) || c.Gate != nil && !c.Gate.Passed
 	switch {
 	case !valid:
 		return WrongPlan, RevisePlan
@@ -115,9 +160,9 @@ func (c *Closure) decide(valid bool) (Outcome, Action) {
 		return PartiallyAchieved, CreateFollowUp
 	case len(c.Failed) > 0:
 		return PlanBlocked, AskHuman
-	case len(c.Blocked) > 0 && somePassed:
+	case unreached && somePassed:
 		return PartiallyAchieved, RevisePlan
-	case len(c.Blocked) > 0:
+	case unreached || !anyPassed:
 		return PlanBlocked, RevisePlan
 	}
 	return GoalAchieved, NoAction
@@ -125,12 +170,14 @@ func (c *Closure) decide(valid bool) (Outcome, Action) {
 
 // conclude writes the closure and the files that it names, even if ctx has ended.
 func (r *run) conclude(ctx context.Context, report *plan.Report, replans []string) (c *Closure, err error) {
+	c, err = r.judgeAtEnd(ctx, report)
+	if err != nil {
+		return nil, err
+	}
 	ctx = context.WithoutCancel(ctx)
-	c = r.assess(ctx, report, r.ran)
 	c.Replans = replans
-	if report.Valid {
+	if c.Outcome != WrongPlan {
 		r.combine(ctx, c)
-		r.noteUndone(ctx, c)
 	}
 	if c.Action == CreateFollowUp {
 		c.FollowUp, err = r.writeFollowUp(r.remainder(ctx))
@@ -145,27 +192,52 @@ func (r *run) conclude(ctx context.Context, report *plan.Report, replans []strin
 	return c, writeJSON(r.progress.product("closure.json"), c)
 }
 
-// noteUndone warns of skipped tasks whose commits the checkout has lost. They do
-// not run again unasked, since a rebase or a squash looks the same as a reset.
-func (r *run) noteUndone(ctx context.Context, c *Closure) {
-	var undone []string
-	for _, t := range r.plan.Tasks {
-		e := c.Evidence[t.ID]
-		if !e.Earlier || len(e.Commits) == 0 || r.repo(t) != "" {
-			continue
-		}
-		tip := "HEAD"
-		if t.Job.TargetBranch != "" || r.baseOf(ctx, t).branch != "" {
-			tip = "refs/heads/" + e.Branch
-		}
-		if _, err := (git.Repo{Dir: r.cwd(t)}).Run(ctx, "merge-base", "--is-ancestor", e.Commits[len(e.Commits)-1], tip); err != nil {
-			undone = append(undone, t.ID)
+// judgeAtEnd gives the closure of a run. A goal that was reached is judged once more
+// if the file has gained work meanwhile.
+func (r *run) judgeAtEnd(stoppable context.Context, report *plan.Report) (*Closure, error) {
+	ctx := context.WithoutCancel(stoppable)
+	if !r.reconciled { // the plan is invalid, so even its ids may not be fit to store
+		r.progress.readOnly = true
+		if err := r.reconcile(ctx); err != nil {
+			return nil, err
 		}
 	}
-	if len(undone) > 0 {
-		c.Warnings = append(c.Warnings, "the branch no longer has the commits of these tasks, which were skipped as passed: "+
-			text.List(undone)+"; if their work was undone, untick any boxes of theirs and run the plan with --restart")
+	c, err := r.judge(stoppable, report, r.ran)
+	if err != nil || c.Outcome != GoalAchieved {
+		return c, err
 	}
+	edited := r.editedPlan(ctx)
+	if edited == nil {
+		return c, nil
+	}
+	r.warnf("the plan was edited during the run, and is judged as it is now; run it again to do what is new")
+	r.progress.readOnly = true
+	r.options.Redo = nil
+	r.use(edited)
+	if err := r.reconcile(ctx); err != nil {
+		return nil, err
+	}
+	return r.judge(ctx, plan.Validate(r.plan, HostOf(r.options.Config)), r.ran)
+}
+
+// editedPlan returns the plan as its file has it now, if that asks for work that this run did not know of.
+func (r *run) editedPlan(ctx context.Context) *plan.Plan {
+	if r.options.Reread == nil || len(r.strayCheckouts(ctx)) > 0 { // another branch may have another copy
+		return nil
+	}
+	reread, err := r.options.Reread()
+	if err != nil || len(reread.Tasks) == 0 { // a finished plan may be moved away
+		return nil
+	}
+	now := r.progress.applyTo(reread)
+	isNew := func(t *plan.Task) bool {
+		known := r.graph.Task(t.ID)
+		return !t.Done && (known == nil || known.Digest() != t.Digest() || r.marked[t.ID])
+	}
+	if slices.ContainsFunc(now.Tasks, isNew) || slices.ContainsFunc(now.LeftOut, plan.Box.BarsGoal) {
+		return now
+	}
+	return nil
 }
 
 // recall adds the last run's products to a closure, if that run ended in the same way.
@@ -179,6 +251,7 @@ func (r *run) recall(c *Closure) {
 		return
 	}
 	if last.Plan == c.Plan && last.Outcome == c.Outcome && slices.Equal(last.Passed, c.Passed) && slices.Equal(last.Failed, c.Failed) {
-		c.Products, c.Warnings = last.Products, last.Warnings
+		c.Products = last.Products
+		c.Warnings = text.Unique(slices.Concat(last.Warnings, c.Warnings))
 	}
 }

@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/plan"
@@ -17,7 +18,7 @@ const (
 	Passed  Status = "passed"
 	Failed  Status = "failed"
 	Blocked Status = "blocked"
-	Skipped Status = "skipped" // it comes before --from, and does not count
+	Skipped Status = "skipped" // it comes before --from or a person said so, and does not count
 )
 
 // Evidence is what is known of one task. It never quotes a blind test.
@@ -40,6 +41,8 @@ type Evidence struct {
 	ChangedPaths []string            `json:"changed_paths,omitempty"`
 	BlindTests   *proto.BlindSummary `json:"blind_tests,omitempty"`
 	Answer       string              `json:"answer,omitempty"`
+	RestsOn      []plan.Ground       `json:"rests_on,omitempty"` // what its verdict rests on
+	Criteria     []plan.Criterion    `json:"criteria,omitempty"`
 	ModelJudged  []string            `json:"model_judged,omitempty"`
 	Facts        map[string]string   `json:"facts,omitempty"`
 	Notes        []string            `json:"notes,omitempty"`
@@ -59,6 +62,8 @@ const (
 	reasonDone         = "dod_failed"
 	reasonCannotStart  = "cannot_start"
 	reasonDependency   = "dependency_failed"
+	reasonBranch       = "branch_changed"
+	reasonReview       = "review_failed"
 	reasonStopped      = "plan_stopped"
 )
 
@@ -78,6 +83,49 @@ type record struct {
 	Carried []string `json:"carried,omitempty"`
 	// Reuse is the patch with which the task passed before. It is checked again before any model is called.
 	Reuse string `json:"reuse,omitempty"`
+	// Prior holds the commits with which the task passed before it was opened again.
+	Prior []string `json:"prior_commits,omitempty"`
+
+	// Moved is set if the task's host commands moved the branch.
+	Moved *move `json:"moved,omitempty"`
+
+	// Sequence orders the passes of one plan. A check holds while none that it follows has a higher one.
+	Sequence int `json:"sequence,omitempty"`
+	// Tip is a commit that the task was last judged on, if that is not its own.
+	Tip string `json:"tip,omitempty"`
+	// Broken says why a pass does not hold for the branch as the last run found it.
+	Broken *breakage `json:"broken,omitempty"`
+
+	ByMark    bool `json:"by_mark,omitempty"`   // it passed only by its box, or by done: true
+	TickOwed  bool `json:"tick_owed,omitempty"` // it has passed, and its box has yet to be ticked
+	Overruled bool `json:"overruled,omitempty"` // it was opened again, and its mark could not be removed
+
+	Dropped  bool     `json:"dropped,omitempty"`  // a person answered skip
+	Guidance []string `json:"guidance,omitempty"` // a person's notes, until it passes
+}
+
+type move struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+type breakage struct {
+	Why    string `json:"why"`
+	Output string `json:"output,omitempty"`
+}
+
+// judgedOn is the newest commit for which the record's verdict is known to hold, or "".
+func (rec record) judgedOn() string { return cmp.Or(rec.Tip, rec.lastCommit()) }
+
+// lastCommit is the newest commit that the task made, or "".
+func (rec record) lastCommit() string {
+	switch {
+	case len(rec.Commits) > 0:
+		return rec.Commits[len(rec.Commits)-1]
+	case rec.Moved != nil:
+		return rec.Moved.To
+	}
+	return ""
 }
 
 // end puts a task's outcome on record.
@@ -88,6 +136,8 @@ func (rec *record) end(outcome plan.Outcome, took time.Duration) {
 		rec.Reason = ""
 		rec.Correction = nil
 		rec.Reuse = ""
+		rec.Guidance = nil
+		rec.Overruled = false
 	case outcome.Blocked:
 		rec.Status = Blocked
 	default:
@@ -95,6 +145,7 @@ func (rec *record) end(outcome plan.Outcome, took time.Duration) {
 	}
 	rec.Why, rec.Output = outcome.Why, outcome.Output
 	rec.ModelJudged, rec.Facts, rec.Notes = outcome.ModelJudged, outcome.Facts, outcome.Notes
+	rec.Criteria, rec.Answer = outcome.Criteria, outcome.Answer
 	rec.DurationMS = took.Milliseconds()
 	rec.Steps = nil
 }

@@ -5,13 +5,14 @@ package execute
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -27,12 +28,16 @@ type Options struct {
 	Fleet *service.Fleet
 	Queue string
 
-	Gate       string // what the plan was read with, to be kept for [RecordedGate]
-	From       string // the tasks before this one are skipped
-	Apply      bool   // every change lands
-	Restart    bool   // earlier progress is forgotten
+	Gate       string   // what the plan was read with, to be kept for [RecordedGate]
+	From       string   // the tasks before this one are skipped
+	Redo       []string // these tasks are done again, though they have passed
+	Branch     string   // the branch to go on with, in place of the one that the plan began on
+	Apply      bool     // every change lands
+	Restart    bool     // earlier progress is forgotten
 	MaxReplans int
 
+	// Reread, if set, reads the plan's file again, so that the closure is for the file as it is at the end.
+	Reread   func() (*plan.Plan, error)
 	Observer Observer // may be nil
 }
 
@@ -72,7 +77,12 @@ type run struct {
 
 	// Only the scheduler writes these.
 	ran      map[string]bool // the tasks that this process started
+	marked   map[string]bool // the tasks that the file calls done
 	warnings []string
+
+	// These are written before any task starts.
+	reconciled bool
+	standing   map[string]presence // how much of each task's earlier work its branch has
 
 	lingering lingering
 	sources   sync.Map // from a task's cwd and repo to the name of its source
@@ -85,13 +95,16 @@ func Run(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := r.progress.claim(header{Plan: p.Path, Root: r.root, Gate: o.Gate})
+	unlock, err := r.progress.claim()
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 	defer r.lingering.close()
-	r.use(orchestrate.Amended(p, r.progress.header.Amendments))
+	if err := r.progress.edit(func(h *header) { h.Plan, h.Root, h.Gate = p.Path, r.root, o.Gate }); err != nil {
+		return nil, err
+	}
+	r.use(r.progress.applyTo(p))
 	if err := r.cancelAbandoned(ctx); err != nil {
 		return nil, err
 	}
@@ -99,7 +112,7 @@ func Run(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 		if err := r.progress.forget(); err != nil {
 			return nil, err
 		}
-		r.use(p)
+		r.use(r.progress.applyTo(p))
 	}
 	return r.passUntilDone(ctx)
 }
@@ -111,8 +124,7 @@ func (r *run) passUntilDone(ctx context.Context) (*Closure, error) {
 	for {
 		report := plan.Validate(r.plan, HostOf(r.options.Config))
 		if report.Valid {
-			r.observer.Begin(r.plan, followUp)
-			if err := r.pass(ctx); err != nil {
+			if err := r.pass(ctx, followUp); err != nil {
 				return nil, err
 			}
 		}
@@ -131,34 +143,65 @@ func (r *run) passUntilDone(ctx context.Context) (*Closure, error) {
 	}
 }
 
-// Assess returns the closure that a run's evidence supports. It changes nothing.
+// Assess returns the closure that a run's evidence and the branches support. It runs
+// nothing, and changes neither the plan nor its progress.
 func Assess(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
-	r, err := newRun(p, o)
+	r, err := inspect(p, o)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.progress.load(); err != nil {
+	if err := r.reconcile(ctx); err != nil {
 		return nil, err
 	}
-	if o.Cwd == "" && r.progress.header.Root != "" {
-		r.root = r.progress.header.Root
+	closure, err := r.judge(ctx, plan.Validate(r.plan, HostOf(o.Config)), nil)
+	if err != nil {
+		return nil, err
 	}
-	r.use(orchestrate.Amended(p, r.progress.header.Amendments))
-	closure := r.assess(ctx, plan.Validate(r.plan, HostOf(o.Config)), nil)
 	r.recall(closure)
 	return closure, nil
 }
 
+// WithBlockersAnswered returns a copy of the plan with the answers on record. Progress
+// that cannot be read gives none, and a run will say why.
+func WithBlockersAnswered(p *plan.Plan, o Options) *plan.Plan {
+	r, err := inspect(p, o)
+	if err != nil {
+		return p
+	}
+	answered := *p
+	answered.Blockers = r.plan.Blockers
+	return &answered
+}
+
 // RecordedGate returns the gate with which the plan last ran, if any.
 func RecordedGate(p *plan.Plan, o Options) string {
-	r, err := newRun(p, o)
+	r, err := inspect(p, o)
 	if err != nil {
 		return ""
 	}
-	if err := r.progress.load(); err != nil {
-		return ""
-	}
 	return r.progress.header.Gate
+}
+
+// inspect opens a plan's progress without claiming it.
+func inspect(p *plan.Plan, o Options) (*run, error) {
+	r, err := newRun(p, o)
+	if err != nil {
+		return nil, err
+	}
+	r.progress.readOnly = true
+	if err := r.progress.load(); err != nil {
+		return nil, err
+	}
+	r.adoptRecordedRoot()
+	r.use(r.progress.applyTo(p))
+	return r, nil
+}
+
+// adoptRecordedRoot takes the folder of the last run, unless another is named.
+func (r *run) adoptRecordedRoot() {
+	if r.options.Cwd == "" && r.progress.header.Root != "" {
+		r.root = r.progress.header.Root
+	}
 }
 
 // HostOf returns what validation needs to know of a config.
@@ -175,7 +218,10 @@ func newRun(p *plan.Plan, o Options) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{options: o, observer: o.Observer, progress: progress, root: root, lost: map[string]bool{}, ran: map[string]bool{}}
+	r := &run{
+		options: o, observer: o.Observer, progress: progress, root: root,
+		lost: map[string]bool{}, ran: map[string]bool{}, marked: map[string]bool{}, standing: map[string]presence{},
+	}
 	if r.observer == nil {
 		r.observer = noObserver{}
 	}
@@ -183,6 +229,10 @@ func newRun(p *plan.Plan, o Options) (*run, error) {
 }
 
 func (r *run) use(p *plan.Plan) { r.plan, r.graph = p, p.Graph() }
+
+func (r *run) warnf(format string, args ...any) {
+	r.warnings = text.Unique(append(r.warnings, fmt.Sprintf(format, args...)))
+}
 
 // isBeforeFrom reports whether t comes before --from in the file.
 func (r *run) isBeforeFrom(t *plan.Task) bool {

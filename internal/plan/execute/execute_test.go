@@ -16,6 +16,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/planfile"
 	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/internal/sandbox"
@@ -47,6 +48,7 @@ func newFixture(t *testing.T) *fixture {
 	local, err := service.OpenLocal(cfg, nil)
 	f.check(err)
 	f.options = Options{Config: cfg, Cwd: f.repo.Dir, Local: local}
+	f.options.Reread = func() (*plan.Plan, error) { return planfile.Load(f.file(), planfile.Options{}) }
 	return f
 }
 
@@ -68,14 +70,44 @@ func (f *fixture) equal(what string, got, want any) {
 func (f *fixture) run(execution string, tasks ...string) *Closure {
 	f.t.Helper()
 	yaml := fmt.Sprintf("execution: {max_concurrency: 1, %s}\ntasks:\n- {%s}\n", execution, strings.Join(tasks, "}\n- {"))
-	yaml = strings.ReplaceAll(yaml, "RAN", "echo $CODE_RUNNER_TASK_ID >>"+filepath.Join(f.dir, "ran"))
-	file := filepath.Join(f.dir, "plan.yaml")
-	f.check(os.WriteFile(file, []byte(yaml), 0o600))
-	p, err := planfile.Load(file, planfile.Options{})
-	f.check(err)
-	closure, err := Run(f.t.Context(), p, f.options)
+	return f.runText(yaml)
+}
+
+// runText runs a plan of any format.
+func (f *fixture) runText(text string) *Closure {
+	f.t.Helper()
+	text = strings.ReplaceAll(text, "RAN", "echo $CODE_RUNNER_TASK_ID >>"+filepath.Join(f.dir, "ran"))
+	f.check(os.WriteFile(f.file(), []byte(text), 0o600))
+	return f.resume()
+}
+
+// resume runs the plan as its file is now.
+func (f *fixture) resume() *Closure {
+	f.t.Helper()
+	closure, err := Run(f.t.Context(), f.load(), f.options)
 	f.check(err)
 	return closure
+}
+
+func (f *fixture) file() string { return filepath.Join(f.dir, "plan") }
+
+func (f *fixture) load() *plan.Plan {
+	f.t.Helper()
+	p, err := planfile.Load(f.file(), planfile.Options{})
+	f.check(err)
+	return p
+}
+
+func (f *fixture) assess() *Closure {
+	f.t.Helper()
+	closure, err := Assess(f.t.Context(), f.load(), f.options)
+	f.check(err)
+	return closure
+}
+
+func (f *fixture) answer(id, choice string) error {
+	_, err := TakeAnswers(f.t.Context(), f.load(), f.options, []Answer{{ID: id, Choice: choice}})
+	return err
 }
 
 // ran returns the ids that were noted since it was last called.
@@ -170,7 +202,7 @@ func TestASecondRunRepeatsOnlyWhatItMust(t *testing.T) {
 	}{
 		"nothing changed": {first: "command: RAN", second: "command: RAN"},
 		"a new title":     {first: "command: RAN", second: "command: RAN, title: New"},
-		"a new command":   {first: "command: RAN", second: "command: RAN; true", ran: "a"},
+		"a new command":   {first: "command: RAN", second: "command: RAN; true", ran: "a b"},
 		"a failure":       {first: "command: RAN; false", second: "command: RAN; false", ran: "a"},
 		"--restart":       {first: "command: RAN", second: "command: RAN", restart: true, ran: "a b"},
 		"the same patch":  {first: creates("x"), second: creates("x")},

@@ -27,6 +27,7 @@ type host struct {
 	task         *plan.Task
 	base         *base
 	variables    map[string]string
+	briefing     string
 	skillCommand string
 	say          func(message string)
 
@@ -139,7 +140,7 @@ func (h *host) run(ctx context.Context, logs string, check *dod.Check, writesJUn
 func (h *host) environment(w *workspace, reports string) []string {
 	env := append(os.Environ(), "PWD="+w.dir, "CODE_RUNNER_TASK_ID="+h.task.ID, "CODE_RUNNER_RUN_DIR="+h.runDir, "CODE_RUNNER_REPORTS="+reports)
 	if h.task.Runner == plan.Skill {
-		env = append(env, "CODE_RUNNER_PROMPT="+h.task.Job.Prompt)
+		env = append(env, "CODE_RUNNER_PROMPT="+briefed(h.task.Job.Prompt, h.briefing))
 	}
 	for name, value := range h.variables {
 		env = append(env, name+"="+w.relocate(value))

@@ -149,5 +149,9 @@ func (r *run) cancelAbandoned(ctx context.Context) error {
 // could not be read abandons nothing.
 func (r *run) abandons(rec record) bool {
 	t := r.graph.Task(rec.Task)
-	return len(r.plan.Tasks) > 0 && (r.options.Restart || t == nil || r.digest(t) != rec.Digest)
+	if t == nil {
+		return len(r.plan.Tasks) > 0
+	}
+	isMarked := t.Done && !rec.Overruled
+	return r.options.Restart || slices.Contains(r.options.Redo, t.ID) || r.digest(t) != rec.Digest || rec.Dropped || isMarked
 }

@@ -8,10 +8,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -30,10 +32,13 @@ const formatVersion = 1
 type progress struct {
 	runDir, stem string
 	dir          string
-	header       header
+	// readOnly keeps every change in memory, for judging a plan without running it.
+	readOnly bool
 
-	mu      sync.Mutex
-	records map[string]record
+	mu       sync.Mutex
+	header   header
+	records  map[string]record
+	sequence int // the highest of any record
 }
 
 type header struct {
@@ -42,6 +47,32 @@ type header struct {
 	Root       string                  `json:"root"`
 	Gate       string                  `json:"gate,omitempty"`
 	Amendments []orchestrate.Amendment `json:"amendments,omitempty"`
+	FinalGate  *gateRecord             `json:"final_gate,omitempty"`
+	Settled    []settlement            `json:"settled,omitempty"`
+	// Branches maps each checkout to the branch that the plan stays on.
+	Branches map[string]string `json:"branches,omitempty"`
+	// Committed maps the key of each patch that a person has committed to a commit that has it.
+	Committed map[string]string `json:"committed,omitempty"`
+}
+
+// settlement is a person's answer to a blocker. It names the blocker by its text, which outlasts a renumbering.
+type settlement struct {
+	Blocker string `json:"blocker"`
+	Answer  string `json:"answer"`
+}
+
+// applyTo returns a copy of a plan with the amendments and answers that are on record.
+func (p *progress) applyTo(original *plan.Plan) *plan.Plan {
+	amended := orchestrate.Amended(original, p.header.Amendments)
+	amended.Blockers = slices.Clone(amended.Blockers)
+	for _, s := range p.header.Settled {
+		for i, blocker := range amended.Blockers {
+			if blocker.Text == s.Blocker {
+				amended.Blockers[i].Answer = s.Answer
+			}
+		}
+	}
+	return amended
 }
 
 func newProgress(planPath, root, runDir, stateDir string) (*progress, error) {
@@ -57,9 +88,8 @@ func newProgress(planPath, root, runDir, stateDir string) (*progress, error) {
 	}, err
 }
 
-// claim makes this process the only one that runs the plan, loads its progress,
-// and stores the new header with the amendments of the old one.
-func (p *progress) claim(next header) (unlock func(), err error) {
+// claim makes this process the only one that works on the plan, and loads its progress.
+func (p *progress) claim() (unlock func(), err error) {
 	if err := p.makeFolders(); err != nil {
 		return nil, fmt.Errorf("create the run directory: %w; choose another with --run-dir", err)
 	}
@@ -68,12 +98,6 @@ func (p *progress) claim(next header) (unlock func(), err error) {
 		return nil, fmt.Errorf("another process is running this plan in %s; wait for it to end, or stop it", p.runDir)
 	}
 	if err := p.load(); err != nil {
-		unlock()
-		return nil, err
-	}
-	next.Amendments = p.header.Amendments
-	p.header = next
-	if err := p.saveHeader(); err != nil {
 		unlock()
 		return nil, err
 	}
@@ -104,6 +128,7 @@ func (p *progress) load() error {
 		}
 		if rec.Task != "" {
 			p.records[rec.Task] = rec
+			p.sequence = max(p.sequence, rec.Sequence)
 		}
 	}
 	return nil
@@ -131,20 +156,53 @@ func readStored(path string, value any) error {
 	return nil
 }
 
-// forget drops all progress. Tries go on being numbered, so artifacts stay.
+// forget drops all progress but the answers to blockers. Tries go on being numbered, so artifacts stay.
 func (p *progress) forget() error {
 	for _, rec := range p.all() {
 		if err := p.save(record{Task: rec.Task, Try: rec.Try, Evidence: Evidence{Status: Pending}}); err != nil {
 			return err
 		}
 	}
-	p.header.Amendments = nil
-	return p.saveHeader()
+	return p.edit(func(h *header) { *h = header{Plan: h.Plan, Root: h.Root, Gate: h.Gate, Settled: h.Settled} })
 }
 
-func (p *progress) saveHeader() error {
+// edit changes the header, and stores it.
+func (p *progress) edit(change func(*header)) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(&p.header)
 	p.header.Version = formatVersion
+	if p.readOnly {
+		return nil
+	}
 	return writeJSON(filepath.Join(p.dir, "run.json"), p.header)
+}
+
+// branches and committed return copies of the header's maps.
+func (p *progress) branches() map[string]string  { return p.copyOf(&p.header.Branches) }
+func (p *progress) committed() map[string]string { return p.copyOf(&p.header.Committed) }
+
+func (p *progress) copyOf(field *map[string]string) map[string]string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return maps.Collect(maps.All(*field))
+}
+
+// nextSequence numbers a pass.
+func (p *progress) nextSequence() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sequence++
+	return p.sequence
+}
+
+// sequenceForMarks numbers the tasks that are found ticked. Where no pass has a
+// number, they are no newer than any.
+func (p *progress) sequenceForMarks() int {
+	if p.sequence == 0 {
+		return 0
+	}
+	return p.nextSequence()
 }
 
 // record returns the zero record for a task that has none.
@@ -163,8 +221,10 @@ func (p *progress) all() map[string]record {
 func (p *progress) save(rec record) error {
 	rec.Version = formatVersion
 	rec.Steps = maps.Clone(rec.Steps)
-	if err := writeJSON(filepath.Join(p.taskDir(rec.Task), "evidence.json"), rec); err != nil {
-		return err
+	if !p.readOnly {
+		if err := writeJSON(filepath.Join(p.taskDir(rec.Task), "evidence.json"), rec); err != nil {
+			return err
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -44,8 +44,7 @@ func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err
 	}
 	r.use(amended)
 	r.lost = lost
-	r.progress.header.Amendments = append(r.progress.header.Amendments, amendments...)
-	if err := r.progress.saveHeader(); err != nil {
+	if err := r.progress.edit(func(h *header) { h.Amendments = append(h.Amendments, amendments...) }); err != nil {
 		return "", err
 	}
 	return r.writeFollowUp(r.remainder(ctx))
@@ -82,6 +81,7 @@ func (r *run) remainder(ctx context.Context) *plan.Plan {
 	rest := *r.plan
 	rest.Root = r.root
 	rest.DerivedFrom = r.plan.AllFiles()
+	rest.Preamble.Blockers = nil // none was open, or no task would have run
 	rest.Tasks = nil
 	for _, t := range r.plan.Tasks {
 		if !left[t] {
@@ -90,6 +90,9 @@ func (r *run) remainder(ctx context.Context) *plan.Plan {
 		b := r.baseOf(ctx, t)
 		next := *t
 		next.Done = false
+		if next.Job.Prompt != "" {
+			next.Job.Prompt = briefed(next.Job.Prompt, r.briefing(t))
+		}
 		next.DependsOn = waitsFor[t]
 		next.Job.Branch, next.Job.BasePatches = b.branch, b.patches
 		if next.Job.Cwd != "" {

@@ -29,10 +29,16 @@ type ending struct {
 }
 
 // pass starts each task as soon as it may, until none can.
-func (r *run) pass(ctx context.Context) error {
+func (r *run) pass(ctx context.Context, followUp string) error {
 	if err := r.reopen(); err != nil {
 		return err
 	}
+	if !r.reconciled {
+		if err := r.reconcile(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
+	}
+	r.observer.Begin(r.plan, followUp)
 	s := &schedule{
 		run: r, waiting: slices.Clone(r.graph.Order), endings: make(chan ending),
 		running: map[*plan.Task]bool{}, started: map[*plan.Task]bool{}, ended: map[*plan.Task]string{},
@@ -59,11 +65,16 @@ func (r *run) pass(ctx context.Context) error {
 // that is cut short is not judged by an older one.
 func (r *run) reopen() error {
 	for id, rec := range r.progress.all() {
-		if slices.Contains([]Status{Failed, Blocked, Skipped}, rec.Status) && !r.lost[id] {
+		switch {
+		case rec.Broken != nil && !r.reconciled:
+			rec.Broken = nil
+		case slices.Contains([]Status{Failed, Blocked, Skipped}, rec.Status) && !r.lost[id] && !rec.Dropped:
 			rec.Evidence = Evidence{Status: Pending}
-			if err := r.progress.save(rec); err != nil {
-				return err
-			}
+		default:
+			continue
+		}
+		if err := r.progress.save(rec); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -131,14 +142,16 @@ func (s *schedule) take(ctx context.Context, t *plan.Task) bool {
 	}
 	evidence := s.run.currentEvidence(ctx, t)
 	blocker := s.blocker(t)
-	restsOnPatches := !t.Done && len(evidence.Commits) == 0 && s.run.progress.record(t.ID).Basis != ""
+	restsOnPatches := len(evidence.Commits) == 0 && s.run.progress.record(t.ID).Basis != ""
 	switch {
 	case evidence.Status == Passed && blocker == "" && s.halted == "" && s.run.mustRevive(ctx, t):
 		return s.start(ctx, t)
 	case evidence.Status == Passed && (blocker == "" || !restsOnPatches):
 		evidence.Earlier = true
 		s.end(t, evidence)
-	case s.run.lost[t.ID] && evidence.Status == Failed:
+	case evidence.Status == Skipped && s.run.progress.record(t.ID).Dropped:
+		s.end(t, evidence)
+	case s.run.lost[t.ID] && evidence.Status == Failed, evidence.Reason == reasonBranch && !s.run.isBeforeFrom(t):
 		s.end(t, evidence)
 	case s.run.isBeforeFrom(t):
 		s.decline(t, Evidence{Status: Skipped, Why: "it comes before " + s.run.options.From})
@@ -162,7 +175,7 @@ func (s *schedule) blocker(t *plan.Task) (id string) {
 
 // mustCleanUp reports whether t is an Always task with something to clean up after.
 func (s *schedule) mustCleanUp(t *plan.Task) bool {
-	if !t.Always || len(s.run.progress.record(t.ID).Commits) > 0 {
+	if rec := s.run.progress.record(t.ID); !t.Always || len(rec.Commits) > 0 || rec.Dropped && rec.Digest == s.run.digest(t) {
 		return false
 	}
 	return slices.ContainsFunc(t.DependsOn, func(id string) bool { return s.started[s.run.graph.Task(id)] })
@@ -181,7 +194,7 @@ func (r *run) isReliedOn(ctx context.Context, t *plan.Task) bool {
 		case !r.graph.Follows(later, t) || slices.ContainsFunc(cleanUps, func(c *plan.Task) bool { return r.graph.Follows(later, c) }):
 		case later.Always:
 			cleanUps = append(cleanUps, later)
-		case r.currentEvidence(ctx, later).Status != Passed && !r.isBeforeFrom(later):
+		case !slices.Contains([]Status{Passed, Skipped}, r.currentEvidence(ctx, later).Status) && !r.isBeforeFrom(later):
 			return true
 		}
 	}
@@ -201,13 +214,30 @@ func (s *schedule) start(ctx context.Context, t *plan.Task) bool {
 	if t.Always {
 		ctx = context.WithoutCancel(ctx)
 	}
+	// A server or a clean-up that runs for a later task's sake is no news to the checks after it.
+	isNews := s.run.currentEvidence(ctx, t).Status != Passed
+	if err := s.withdrawPass(t); err != nil {
+		s.broken = cmp.Or(s.broken, err)
+		if !t.Always {
+			return true
+		}
+	}
 	s.running[t], s.started[t] = true, true
-	go func() { s.endings <- ending{t, s.run.runTask(ctx, t)} }()
+	go func() { s.endings <- ending{t, s.run.runTask(ctx, t, isNews)} }()
 	return true
+}
+
+// withdrawPass opens a task that had passed, and its box, before it gets another outcome.
+func (s *schedule) withdrawPass(t *plan.Task) error {
+	if s.run.progress.record(t.ID).Status != Passed {
+		return nil
+	}
+	return s.run.takeBack(t, s.run.nextRecord(t))
 }
 
 // decline ends a task without running it.
 func (s *schedule) decline(t *plan.Task, evidence Evidence) {
+	s.broken = cmp.Or(s.broken, s.withdrawPass(t))
 	rec := s.run.progress.record(t.ID)
 	// The steps of a task that was cut short stay on record, since one may have landed.
 	if rec.Status != Running || len(rec.Steps) == 0 {
@@ -232,9 +262,7 @@ func (s *schedule) end(t *plan.Task, e Evidence) {
 	}
 	s.run.ran[t.ID] = s.run.ran[t.ID] || s.started[t]
 	s.run.observer.Update(update)
-	if e.Status == Passed && !t.Done && t.HasBox {
-		if err := s.run.plan.Mark(t, true); err != nil {
-			s.run.warnings = append(s.run.warnings, fmt.Sprintf("task %s passed, but: %v", t.ID, err))
-		}
+	if e.Status == Passed {
+		s.broken = cmp.Or(s.broken, s.run.tick(t))
 	}
 }

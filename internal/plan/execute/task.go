@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/recipe"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -23,6 +24,9 @@ type taskRunner struct {
 	variables   map[string]string
 	mustLand    bool // its change is to be a commit, not a patch
 	precedesJob bool // a later task runs a job, which sees only what is committed
+	source      string
+	briefing    string
+	earlierWork presence // how much the branch has of what the task did before
 
 	record   record
 	progress *progress
@@ -31,25 +35,36 @@ type taskRunner struct {
 	host     *host
 }
 
-// runTask records how a task ends. After an error it has no end yet.
-func (r *run) runTask(ctx context.Context, t *plan.Task) error {
+// runTask records how a task ends. After an error it has no end yet. isNews says
+// that its pass is to make the checks after it run again.
+func (r *run) runTask(ctx context.Context, t *plan.Task, isNews bool) error {
 	b := r.baseOf(ctx, t)
-	tr := &taskRunner{
-		task: t, base: &b, variables: variables(r.plan, t), mustLand: r.mustLand(t), precedesJob: r.precedesJob(t),
-		record: r.openRecord(t, b), progress: r.progress, observer: r.observer, jobs: r.jobs(),
+	tr := r.newTaskRunner(t, &b, r.openRecord(t, b))
+	tr.source = r.source(ctx, t)
+	if c, local := r.checkoutOf(t); local {
+		tr.record.Tip = c.tip(ctx, b.branch)
 	}
-	tr.host = &host{
-		task: t, base: &b, variables: tr.variables, say: tr.say,
-		skillCommand: r.options.Config.SkillCommand, stateDir: r.options.Config.StateDir, runDir: r.progress.runDir,
-		scratchDir: filepath.Join(r.progress.taskDir(t.ID), "checkout"), logDir: tr.record.Artifacts,
-	}
-	err := tr.run(ctx)
+	err := tr.run(ctx, isNews)
 	if t.KeepRunning && tr.record.Status == Passed {
 		r.lingering.add(tr.host)
 	} else {
 		tr.host.close()
 	}
 	return err
+}
+
+func (r *run) newTaskRunner(t *plan.Task, b *base, rec record) *taskRunner {
+	tr := &taskRunner{
+		task: t, base: b, variables: variables(r.plan, t), mustLand: r.mustLand(t), precedesJob: r.precedesJob(t),
+		briefing: r.briefing(t), earlierWork: r.standing[t.ID],
+		record: rec, progress: r.progress, observer: r.observer, jobs: r.jobs(),
+	}
+	tr.host = &host{
+		task: t, base: b, variables: tr.variables, briefing: tr.briefing, say: tr.say,
+		skillCommand: r.options.Config.SkillCommand, stateDir: r.options.Config.StateDir, runDir: r.progress.runDir,
+		scratchDir: filepath.Join(r.progress.taskDir(t.ID), "checkout"), logDir: rec.Artifacts,
+	}
+	return tr
 }
 
 func (r *run) precedesJob(t *plan.Task) bool {
@@ -59,8 +74,18 @@ func (r *run) precedesJob(t *plan.Task) bool {
 // nextRecord is a blank record with what must outlast a try at the task.
 func (r *run) nextRecord(t *plan.Task) record {
 	old := r.progress.record(t.ID)
-	next := record{Task: t.ID, Digest: r.digest(t), Try: old.Try, Carried: old.Carried}
-	if old.Digest == next.Digest && t.Recipe == nil && !t.Runner.OnHost() {
+	next := record{
+		Task: t.ID, Digest: r.digest(t), Try: old.Try, Sequence: old.Sequence,
+		Carried: old.Carried, Overruled: old.Overruled, Guidance: old.Guidance,
+	}
+	if old.Digest != next.Digest {
+		return next
+	}
+	next.Prior = old.Prior
+	if len(old.Commits) > 0 {
+		next.Prior = old.Commits
+	}
+	if t.Recipe == nil && !t.Runner.OnHost() {
 		next.Reuse = cmp.Or(old.Patch, old.Reuse)
 	}
 	return next
@@ -83,7 +108,7 @@ func (r *run) openRecord(t *plan.Task, b base) record {
 	return rec
 }
 
-func (tr *taskRunner) run(ctx context.Context) error {
+func (tr *taskRunner) run(ctx context.Context, isNews bool) error {
 	began := time.Now()
 	tr.say("started")
 	if err := tr.progress.save(tr.record); err != nil {
@@ -93,8 +118,32 @@ func (tr *taskRunner) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tr.record.end(outcome, time.Since(began))
-	return tr.progress.save(tr.record)
+	rec := &tr.record
+	rec.end(outcome, time.Since(began))
+	rec.RestsOn = groundsOf(tr.task, outcome)
+	if !outcome.Passed {
+		return tr.progress.save(*rec)
+	}
+	if isNews {
+		rec.Sequence = tr.progress.nextSequence()
+	}
+	rec.TickOwed = tr.task.HasBox
+	return tr.progress.save(*rec)
+}
+
+// groundsOf says what an outcome rests on.
+func groundsOf(t *plan.Task, outcome plan.Outcome) (grounds []plan.Ground) {
+	if outcome.Blocked {
+		return nil
+	}
+	onCommand := t.Runner.OnHost() || t.Job.DefinitionOfDone != nil || t.Recipe != nil && len(outcome.ModelJudged) == 0
+	if onCommand || slices.ContainsFunc(outcome.Criteria, func(c plan.Criterion) bool { return c.RestsOn == plan.OnCommand }) {
+		grounds = append(grounds, plan.OnCommand)
+	}
+	if len(outcome.ModelJudged) > 0 {
+		grounds = append(grounds, plan.OnModel)
+	}
+	return grounds
 }
 
 func (tr *taskRunner) carryOut(ctx context.Context) (plan.Outcome, error) {
@@ -105,7 +154,9 @@ func (tr *taskRunner) carryOut(ctx context.Context) (plan.Outcome, error) {
 	}
 	switch {
 	case tr.task.Recipe != nil:
-		return tr.task.Recipe.Run(ctx, tr.task, tr)
+		t := *tr.task
+		t.Job = tr.onEarlierWork(t.Job)
+		return t.Recipe.Run(ctx, &t, tr)
 	case tr.task.Runner.OnHost():
 		return tr.runOnHost(ctx)
 	}
@@ -126,8 +177,9 @@ func (tr *taskRunner) runContract(ctx context.Context) (plan.Outcome, error) {
 		return plan.Outcome{}, err
 	}
 	rec := &tr.record
-	if result.Answer != "" && tr.task.Runner == plan.Scillm {
-		rec.Answer = result.Answer
+	outcome := plan.Outcome{Passed: result.Status == proto.StatusPass, Why: result.Error}
+	if result.Answer != "" && (tr.task.Runner == plan.Scillm || tr.task.Job.Edits == proto.EditsNone) {
+		outcome.Answer = result.Answer
 		if err := writeFile(filepath.Join(rec.Artifacts, tr.task.ID+".answer.md"), []byte(result.Answer+"\n")); err != nil {
 			return plan.Outcome{}, err
 		}
@@ -135,7 +187,9 @@ func (tr *taskRunner) runContract(ctx context.Context) (plan.Outcome, error) {
 	if tr.task.Job.DefinitionOfDone == nil { // the job's is a stand-in
 		rec.Warnings = slices.DeleteFunc(rec.Warnings, func(w string) bool { return strings.HasPrefix(w, "the definition of done") })
 	}
-	outcome := plan.Outcome{Passed: result.Status == proto.StatusPass, Why: result.Error}
+	if outcome.Passed && tr.task.Review {
+		return tr.takeVerdict(outcome), nil
+	}
 	if outcome.Passed && !result.ApplyToSource {
 		rec.Patch = result.PatchArtifact
 	}
@@ -148,10 +202,29 @@ func (tr *taskRunner) runContract(ctx context.Context) (plan.Outcome, error) {
 	return outcome, nil
 }
 
+// takeVerdict lets a review fail. One that only reports passes, and says that it judged nothing.
+func (tr *taskRunner) takeVerdict(outcome plan.Outcome) plan.Outcome {
+	verdict, reason := recipe.ReviewVerdict(outcome.Answer)
+	switch verdict {
+	case "":
+		tr.warn("the review gave no verdict, so its pass says only that the model answered")
+		return outcome
+	case recipe.Fail:
+		tr.record.Reason = reasonReview
+		outcome.Passed = false
+		outcome.Why = cmp.Or(reason, "the model's verdict is FAIL")
+	}
+	outcome.ModelJudged = []string{strings.TrimSuffix(verdict+": "+reason, ": ")}
+	return outcome
+}
+
 // contractResult runs the task's job, and sees that its change lands if it must.
 func (tr *taskRunner) contractResult(ctx context.Context) (*proto.Result, error) {
-	job := tr.task.Contract()
+	job := tr.onEarlierWork(tr.task.Contract())
 	job.BasePatches = nil // the base has them
+	if tr.task.Review {
+		job.Prompt = recipe.ReviewPrompt(job.Prompt)
+	}
 	if tr.mustLand {
 		job = landing(job)
 	}
@@ -175,6 +248,10 @@ func (tr *taskRunner) reuseOrRun(ctx context.Context, job proto.Job) (*proto.Res
 		result, err := tr.Job(ctx, "reuse", again)
 		if err != nil || !refusedPatch(result) {
 			return result, err
+		}
+		// A person may have committed it with edits. A check that was red without the work shows that.
+		if job.Baseline != proto.BaselineAny && isRequired(job.Edits) {
+			job.Baseline, job.Edits = proto.BaselineAny, proto.EditsOptional
 		}
 	}
 	return tr.Job(ctx, "job", job)

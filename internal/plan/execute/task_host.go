@@ -9,6 +9,7 @@ import (
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -26,6 +27,49 @@ func (tr *taskRunner) runOnHost(ctx context.Context) (plan.Outcome, error) {
 	if err != nil {
 		return tr.fail(ctx, reasonCannotStart, err.Error(), "")
 	}
+	outcome, err := tr.runCommands(ctx, w, command, done, args)
+	if err != nil || !outcome.Passed || w.scratch != nil {
+		return outcome, err
+	}
+	return tr.afterCheckout(ctx, outcome)
+}
+
+// afterCheckout looks at what is checked out once a task has run there. The plan goes
+// along to a branch that the task's own command has switched to. After any other
+// switch, the commands have not judged the plan's branch.
+func (tr *taskRunner) afterCheckout(ctx context.Context, outcome plan.Outcome) (plan.Outcome, error) {
+	c := checkout{tr.base.cwd}
+	current := c.current(ctx)
+	pinned := tr.task.Job.Branch == "" && tr.base.branch != ""
+	switch {
+	case !pinned || current == tr.base.branch:
+	case switchesBranch(tr.task.Command):
+		branches := tr.progress.branches()
+		branches[tr.source] = current
+		if err := tr.progress.edit(func(h *header) { h.Branches = branches }); err != nil {
+			return plan.Outcome{}, err
+		}
+	default:
+		return tr.fail(ctx, reasonCommand, fmt.Sprintf("the checkout went from %s to %s while the task ran in it, so its result may be for neither; run the plan again",
+			tr.base.branch, cmp.Or(current, "a detached HEAD")), "")
+	}
+	tr.noteCommits(ctx, c)
+	return outcome, nil
+}
+
+// noteCommits records what the task's commands have committed, so that it is not taken for a person's work.
+func (tr *taskRunner) noteCommits(ctx context.Context, c checkout) {
+	rec := &tr.record
+	from, to := rec.Tip, c.tip(ctx, "")
+	if from == "" || to == from || tr.task.Command == "" && tr.task.Skill == "" {
+		return
+	}
+	changed, _ := git.Repo{Dir: c.dir}.Feed(ctx, nil, "diff-tree", "-r", "-z", "--name-only", from, to) // it only narrows later checks
+	rec.Moved, rec.Tip = &move{From: from, To: to}, ""
+	rec.ChangedPaths = git.SplitZ(changed)
+}
+
+func (tr *taskRunner) runCommands(ctx context.Context, w *workspace, command, done proto.Check, args []string) (plan.Outcome, error) {
 	var verdict dod.Verdict
 	if command.Command != "" {
 		before := tr.missedByJobs(ctx, w)

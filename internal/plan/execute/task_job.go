@@ -47,6 +47,22 @@ func (tr *taskRunner) Job(ctx context.Context, name string, job proto.Job) (*pro
 	return result, tr.saveStep(name, s)
 }
 
+// onEarlierWork suits a job to a task that is done again while the branch has its
+// work. The check may be green then, and the model may find nothing to change.
+func (tr *taskRunner) onEarlierWork(job proto.Job) proto.Job {
+	if tr.earlierWork < edited || !isRequired(job.Edits) {
+		return job
+	}
+	if tr.earlierWork == whole || job.Baseline != proto.BaselineAny {
+		job.Edits = proto.EditsOptional
+	}
+	job.Baseline = proto.BaselineAny
+	job.Prompt = briefed(job.Prompt, "This task was done before, and a person has asked for it again. Look at what is there, and mend or finish it.")
+	return job
+}
+
+func isRequired(edits proto.Edits) bool { return edits == "" || edits == proto.EditsRequired }
+
 // forOlderWorkers drops the `regression_check: false` of a step that writes failing tests, where there
 // is sure to be no check to turn off. A plan that uses no newer field then still runs on any worker.
 func (tr *taskRunner) forOlderWorkers(ctx context.Context, job proto.Job) proto.Job {
@@ -103,16 +119,20 @@ func (tr *taskRunner) Check(ctx context.Context, name string, check proto.Check,
 		return *earlier, nil
 	}
 	tr.say(name + ": " + check.Command)
-	own := tr.task.Job
-	ran, err := tr.jobs.baseline(ctx, tr.complete(proto.Job{
-		Prompt: name, Edits: proto.EditsNone, DefinitionOfDone: &check, BasePatches: patches,
-		Format: proto.NoCommand, RegressionCheck: &proto.RegressionCheck{Off: true}, // neither runs, so neither may refuse the check
-		Setup: own.Setup, Network: own.Network, Hidden: own.Hidden, TimeoutSeconds: own.TimeoutSeconds,
-	}))
+	ran, err := tr.runCheck(ctx, name, check, patches...)
 	if err != nil {
 		return proto.CheckRun{}, err
 	}
 	return *ran, tr.saveStep(name, step{Check: ran})
+}
+
+func (tr *taskRunner) runCheck(ctx context.Context, name string, check proto.Check, patches ...string) (*proto.CheckRun, error) {
+	own := tr.task.Job
+	return tr.jobs.baseline(ctx, tr.complete(proto.Job{
+		Prompt: name, Edits: proto.EditsNone, DefinitionOfDone: &check, BasePatches: patches,
+		Format: proto.NoCommand, RegressionCheck: &proto.RegressionCheck{Off: true}, // neither runs, so neither may refuse the check
+		Setup: own.Setup, Network: own.Network, Hidden: own.Hidden, TimeoutSeconds: own.TimeoutSeconds,
+	}))
 }
 
 func (tr *taskRunner) saveStep(name string, s step) error {
@@ -124,6 +144,7 @@ func (tr *taskRunner) saveStep(name string, s step) error {
 func (tr *taskRunner) complete(job proto.Job) proto.Job {
 	job.TaskID = tr.task.ID
 	job.Title = cmp.Or(job.Title, tr.task.Title)
+	job.Prompt = briefed(job.Prompt, tr.briefing)
 	job.Cwd, job.Repo, job.Branch = tr.base.cwd, tr.base.repo, tr.base.branch
 	if job.Repo != "" {
 		job.Cwd = ""
@@ -162,7 +183,7 @@ func (tr *taskRunner) gather(result *proto.Result) {
 		return
 	}
 	rec.Commits = append(rec.Commits, result.SourceCommit)
-	rec.Branch = result.Branch
+	rec.Branch, rec.Tip = result.Branch, ""
 	for _, patch := range tr.base.patches {
 		rec.Carried = append(slices.Clip(rec.Carried), statedir.Key(patch))
 	}

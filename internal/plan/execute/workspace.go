@@ -31,8 +31,7 @@ func (b base) needsScratch(ctx context.Context) (bool, error) {
 	if len(b.patches) > 0 || b.branch == "" {
 		return len(b.patches) > 0, nil
 	}
-	current, _ := git.Repo{Dir: b.cwd}.Run(ctx, "branch", "--show-current") // none, outside a repository
-	return current != b.branch, nil
+	return checkout{b.cwd}.current(ctx) != b.branch, nil
 }
 
 // newScratch checks a base out in root.

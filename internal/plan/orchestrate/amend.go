@@ -9,6 +9,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -18,6 +19,44 @@ type Amendment struct {
 	Digest string            `json:"digest"`
 	Reason proto.Reason      `json:"reason"`
 	With   []json.RawMessage `json:"with"` // tasks, each of which follows the one before
+	// Patch, in place of With, is merged into the task's job as the plan has that now.
+	Patch json.RawMessage `json:"patch,omitempty"`
+}
+
+// Describe says what the task becomes.
+func (a Amendment) Describe() string {
+	if a.Patch != nil {
+		return "amended by " + text.OneLine(string(a.Patch))
+	}
+	return "the correction for " + string(a.Reason) + " has it"
+}
+
+// Approve is [Amend] for a correction that a person has approved.
+func Approve(t *plan.Task, c *proto.CourseCorrection) *Amendment {
+	if c == nil {
+		return nil
+	}
+	if c.PlanPatch == nil || c.RecommendedAction == proto.ActionUseLocal || c.RecommendedAction == proto.ActionUseScillm || len(c.SplitTasks) > 0 {
+		approved := *c
+		approved.NeedsApproval = false
+		return Amend(t, &approved)
+	}
+	if _, err := withPatch(t, c.PlanPatch); err != nil {
+		return nil
+	}
+	return &Amendment{Task: t.ID, Digest: t.Digest(), Reason: c.Reason, Patch: c.PlanPatch}
+}
+
+// withPatch returns a copy of a task with a merge patch made to its job.
+func withPatch(t *plan.Task, patch json.RawMessage) (*plan.Task, error) {
+	original, _ := json.Marshal(t.Job) // it was read as JSON
+	amended, err := jsonpatch.MergePatch(original, patch)
+	if err != nil {
+		return nil, err
+	}
+	out := *t
+	out.Job = proto.Job{}
+	return &out, json.Unmarshal(amended, &out.Job)
 }
 
 // FirstID is the id of the first task that takes the old one's place.
@@ -50,8 +89,8 @@ func Amend(t *plan.Task, c *proto.CourseCorrection) *Amendment {
 	a := &Amendment{Task: t.ID, Digest: t.Digest(), Reason: c.Reason}
 	original, _ := json.Marshal(t.Fields())
 	for _, patch := range patches {
-		text, _ := json.Marshal(patch)
-		amended, err := jsonpatch.MergePatch(original, text)
+		data, _ := json.Marshal(patch)
+		amended, err := jsonpatch.MergePatch(original, data)
 		if err != nil || jsonpatch.Equal(original, amended) {
 			return nil
 		}
@@ -93,6 +132,12 @@ func Amended(p *plan.Plan, amendments []Amendment) *plan.Plan {
 		if at < 0 {
 			continue
 		}
+		if a.Patch != nil {
+			if patched, err := withPatch(out.Tasks[at], a.Patch); err == nil {
+				out.Tasks[at] = patched
+			}
+			continue
+		}
 		tasks := (&reader{plan: &out}).readReplacements(out.Tasks[at], a.With)
 		if len(tasks) == 0 {
 			continue
@@ -126,7 +171,7 @@ func (r *reader) readReplacements(old *plan.Task, written []json.RawMessage) (ta
 		t.JobFile = nil // its lines are not the plan's
 		t.Line, t.DependsLine, t.LaneLine = old.Line, old.DependsLine, old.LaneLine
 		t.Lane, t.DependsOn = old.Lane, dependsOn
-		t.Optional, t.Done = old.Optional, old.Done
+		t.Optional, t.Done, t.Once = old.Optional, old.Done, old.Once
 		t.Preconditions = old.Preconditions
 		tasks = append(tasks, t)
 		dependsOn = []string{t.ID}

@@ -12,6 +12,7 @@ import (
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/proto"
 )
 
 const (
@@ -23,7 +24,7 @@ var limits = document.Limits{Bytes: plan.MaxBytes, Depth: 32, Nodes: 1_000_000}
 
 var (
 	planKeys = strings.Fields(`version kind metadata execution capability_overlap questions_blockers lanes tasks
-		repo_root repo branch env defaults regression_check scope notes derived_from`)
+		repo_root repo branch env defaults regression_check scope notes derived_from final_gate`)
 	executionKeys = strings.Fields("max_concurrency wave_barrier scheduling_policy stop_on_failure repo_root")
 )
 
@@ -85,8 +86,12 @@ func (r *reader) readHeader(root *yaml.Node) {
 	p.Root = cmp.Or(r.text(root, "repo_root"), r.text(document.Get(root, "execution"), "repo_root"), r.text(metadata, "repo_root"))
 	p.Notes = r.texts(root, "notes")
 	p.DerivedFrom = r.texts(root, "derived_from")
+	if gate := r.text(root, "final_gate"); gate != "" {
+		p.Gate = &proto.Check{Command: gate}
+	}
 	about := preamble{metadata, document.Get(root, "capability_overlap"), document.Get(root, "questions_blockers")}
 	p.Preamble = about.asJSON()
+	p.Blockers = about.openBlockers()
 	p.Rules = about.check
 	if env := document.Get(root, "env"); env != nil {
 		f := jobfile.FromNode(mapping(scalar("env", env.Line), env))

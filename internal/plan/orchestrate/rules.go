@@ -3,6 +3,7 @@ package orchestrate
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -39,6 +40,16 @@ var (
 	humanGate  = regexp.MustCompile(`(?i)\b(human|officer|NEEDS_VERIFICATION)`)
 )
 
+// openBlockers lists the entries of questions_blockers that do not say that they are settled.
+func (pre preamble) openBlockers() (open []plan.Blocker) {
+	for _, item := range document.Items(pre.blockers) {
+		if text := strings.Join(prose(item), "; "); !noBlocker.MatchString(strings.ToLower(text)) {
+			open = append(open, plan.Blocker{ID: fmt.Sprintf("q%d", len(open)+1), Text: text, Line: item.Line})
+		}
+	}
+	return open
+}
+
 // check applies the rules that only orchestrate plans have.
 func (pre preamble) check(p *plan.Plan) (findings []plan.Finding) {
 	if len(p.Tasks) == 0 {
@@ -49,12 +60,6 @@ func (pre preamble) check(p *plan.Plan) (findings []plan.Finding) {
 	}
 	if len(prose(pre.overlap)) == 0 {
 		findings = append(findings, plan.Warnf(pre.line(), "list in capability_overlap what you looked at", "capability_overlap is missing, so the plan does not say what exists already"))
-	}
-	for _, item := range document.Items(pre.blockers) {
-		if text := strings.Join(prose(item), "; "); !noBlocker.MatchString(strings.ToLower(text)) {
-			findings = append(findings, plan.Errorf(item.Line,
-				`settle it, then remove it from questions_blockers or start it with "Resolved:"`, "a blocker is still open: %.200q", text))
-		}
 	}
 	return append(findings, pre.checkCompliance(p.Title+"\n"+p.Goal, p.Tasks)...)
 }

@@ -40,6 +40,7 @@ func Write(p *plan.Plan) ([]byte, error) {
 		Metadata  map[string]any    `json:"metadata"`
 		Execution execution         `json:"execution"`
 		Env       map[string]string `json:"env,omitempty"`
+		Gate      string            `json:"final_gate,omitempty"`
 		Overlap   json.RawMessage   `json:"capability_overlap,omitempty"`
 		Blockers  json.RawMessage   `json:"questions_blockers,omitempty"`
 		Notes     []string          `json:"notes,omitempty"`
@@ -49,6 +50,9 @@ func Write(p *plan.Plan) ([]byte, error) {
 		Version: 1, Kind: kind, Root: p.Root, From: p.DerivedFrom, Metadata: metadata,
 		Execution: execution{p.Concurrency(), p.WaveBarrier, p.StopOnFailure},
 		Env:       p.Env, Overlap: p.Preamble.CapabilityOverlap, Blockers: p.Preamble.Blockers, Notes: p.Notes,
+	}
+	if p.Gate != nil {
+		file.Gate = p.Gate.Command
 	}
 	for _, l := range p.Lanes {
 		file.Lanes = append(file.Lanes, lane(l))

@@ -30,7 +30,7 @@ func Steps(t *plan.Task, apply bool) (steps []string) {
 	case t.Runner == plan.Local && t.Command != "":
 		steps = append(steps, "on the host, runs: "+t.Command)
 	case t.Review:
-		steps = append(steps, "asks the model, which edits nothing")
+		steps = append(steps, "asks the model, which edits nothing, and fails on its verdict of FAIL")
 	case !t.Runner.OnHost():
 		product := "as a patch"
 		if apply || job.ApplyToSource {

@@ -15,6 +15,8 @@ import (
 type Graph struct {
 	Format plan.Format `json:"format"`
 	Tasks  []Node      `json:"tasks"`
+	// LeftOut lists the boxes that are neither a task nor a part of one.
+	LeftOut []plan.Box `json:"left_out"`
 }
 
 // Node is one task of a [Graph].
@@ -24,15 +26,18 @@ type Node struct {
 	Runner    plan.Runner `json:"runner"`
 	DependsOn []string    `json:"depends_on"`
 	Done      bool        `json:"done"`
+	Optional  bool        `json:"optional,omitempty"`
 	Lane      string      `json:"lane,omitempty"`
 	Steps     []string    `json:"steps,omitempty"` // of a dry run
 }
 
 // GraphOf lists the tasks as in the file.
 func GraphOf(p *plan.Plan) Graph {
-	g := Graph{Format: p.Format, Tasks: []Node{}}
+	g := Graph{Format: p.Format, Tasks: []Node{}, LeftOut: append([]plan.Box{}, p.LeftOut...)}
 	for _, t := range p.Tasks {
-		g.Tasks = append(g.Tasks, Node{ID: t.ID, Title: t.Title, Runner: t.Runner, DependsOn: append([]string{}, t.DependsOn...), Done: t.Done, Lane: t.Lane})
+		g.Tasks = append(g.Tasks, Node{
+			ID: t.ID, Title: t.Title, Runner: t.Runner, DependsOn: append([]string{}, t.DependsOn...), Done: t.Done, Optional: t.Optional, Lane: t.Lane,
+		})
 	}
 	return g
 }
@@ -89,6 +94,12 @@ func Waves(s *terminal.Screen, p *plan.Plan, steps func(*plan.Task) []string) st
 				out.WriteString(indent + strings.ReplaceAll(terminal.Clean(strings.TrimSpace(step)), "\n", "\n  "+indent) + "\n")
 			}
 		}
+	}
+	if len(p.LeftOut) > 0 {
+		fmt.Fprintf(&out, "\n%s\n", s.Paint(terminal.Bold, "Boxes that are no task"))
+	}
+	for _, box := range p.LeftOut {
+		fmt.Fprintf(&out, "  line %d  %s  %s\n", box.Line, terminal.Fit(terminal.Line(box.Text), 60), s.Paint(terminal.Dim, terminal.Line("("+box.Why+")")))
 	}
 	return out.String()
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/internal/text"
@@ -43,11 +44,25 @@ func Summary(screen *terminal.Screen, file string, c *execute.Closure) string {
 	s.out.WriteString("\n" + strings.TrimSpace(verdict+"  "+joined(tally(counts), terminal.Spend(c.Usage))) + "\n")
 	s.rows(terminal.Dim, "note", c.Notes...)
 	s.rows(terminal.Yellow, "warning", c.Warnings...)
+	if c.Gate != nil && !c.Gate.Passed {
+		s.rows(terminal.Red, "gate", "it fails on the branch with all of the plan's work: "+c.Gate.Command)
+		s.output(c.Gate.Output)
+	}
+	for _, box := range c.LeftOut {
+		if box.BarsGoal() {
+			s.rows(terminal.Red, "left out", fmt.Sprintf("%s:%d: the box %s is open, but no task: %s", file, box.Line, box.ID, box.Why))
+		}
+	}
 	s.rows(terminal.Dim, "replanned", c.Replans...)
 	for _, patch := range c.Patches {
 		s.rows(terminal.Cyan, "patch", fmt.Sprintf("git -C %s apply %s", terminal.Quote(patch.Source), terminal.Quote(patch.Path)))
 	}
 	s.rows(terminal.Cyan, "follow-up", c.FollowUp)
+	for _, q := range c.Questions {
+		if q.ID != "" {
+			s.question(file, q)
+		}
+	}
 	s.rows(terminal.Cyan, "questions", c.Interview)
 	s.rows(terminal.Dim, "evidence", c.RunDir)
 	switch c.Outcome {
@@ -82,9 +97,8 @@ func (s *summary) task(id string, e execute.Evidence) {
 		return
 	}
 	s.rows(terminal.Red, "  why", strings.TrimPrefix(strings.TrimSuffix(e.Reason+": "+e.Why, ": "), ": "))
-	if output := strings.TrimSpace(e.Output); e.Status == execute.Failed && output != "" {
-		lines := strings.Split(output, "\n")
-		s.rows(terminal.Dim, "  output", strings.Join(lines[max(0, len(lines)-6):], "\n"))
+	if e.Status == execute.Failed {
+		s.output(e.Output)
 	}
 	if e.Correction != nil {
 		for _, problem := range e.Correction.Errors {
@@ -92,13 +106,37 @@ func (s *summary) task(id string, e execute.Evidence) {
 		}
 	}
 	s.rows(terminal.Dim, "  answer", terminal.Fit(terminal.Line(e.Answer), 200))
-	for _, verdict := range e.ModelJudged {
-		s.rows(terminal.Yellow, "  note", "model-judged: "+verdict)
-	}
+	s.verdicts(e)
 	s.rows(terminal.Dim, "  note", e.Notes...)
 	s.rows(terminal.Yellow, "  warning", e.Warnings...)
 	if e.Status == execute.Failed {
 		s.rows(terminal.Dim, "  files", e.Artifacts)
+	}
+}
+
+// output adds the end of a failed command's output.
+func (s *summary) output(output string) {
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	s.rows(terminal.Dim, "  output", strings.Join(lines[max(0, len(lines)-6):], "\n"))
+}
+
+// verdicts says what each of a checklist's verdicts rests on, or else which are a model's word.
+func (s *summary) verdicts(e execute.Evidence) {
+	for _, c := range e.Criteria {
+		style, label, ground := terminal.Green, "  holds", "by a command"
+		if !c.Passed {
+			style, label = terminal.Red, "  fails"
+		}
+		if c.RestsOn == plan.OnModel {
+			ground = "model-judged"
+		}
+		s.rows(style, label, terminal.Line(fmt.Sprintf("%s (%s): %s", c.ID, ground, c.Evidence)))
+	}
+	if len(e.Criteria) > 0 {
+		return
+	}
+	for _, verdict := range e.ModelJudged {
+		s.rows(terminal.Yellow, "  note", "model-judged: "+verdict)
 	}
 }
 

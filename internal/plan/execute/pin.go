@@ -1,0 +1,121 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/shell"
+)
+
+// checkout is a folder of a repository on this host, in which a person may switch branches.
+type checkout struct{ dir string }
+
+// current is the branch that is checked out. There is none for a detached HEAD, or outside a repository.
+func (c checkout) current(ctx context.Context) string {
+	name, _ := git.Repo{Dir: c.dir}.Run(ctx, "branch", "--show-current")
+	return name
+}
+
+// tip is the commit of a branch, or of HEAD if branch is empty. It is empty if there is none.
+func (c checkout) tip(ctx context.Context, branch string) string {
+	ref := "HEAD"
+	if branch != "" {
+		ref = "refs/heads/" + branch
+	}
+	commit, _ := git.Repo{Dir: c.dir}.Run(ctx, "rev-parse", "--quiet", "--verify", ref)
+	return commit
+}
+
+// checkoutOf returns false for a task whose repository is a URL.
+func (r *run) checkoutOf(t *plan.Task) (checkout, bool) {
+	dir := cmp.Or(r.repo(t), r.cwd(t))
+	return checkout{dir}, filepath.IsAbs(dir)
+}
+
+// checkouts maps each source to its checkout, if some task leaves its branch to the plan.
+func (r *run) checkouts(ctx context.Context) map[string]checkout {
+	found := map[string]checkout{}
+	for _, t := range r.plan.Tasks {
+		if c, local := r.checkoutOf(t); local && t.Job.Branch == "" {
+			found[r.source(ctx, t)] = c
+		}
+	}
+	return found
+}
+
+// pinBranches decides the branch that the plan stays on in each checkout. Until it
+// has work that could be split, a run takes the one that is checked out.
+func (r *run) pinBranches(ctx context.Context) error {
+	earlier := r.earlierBranches(ctx)
+	pinned := map[string]string{}
+	for source, c := range r.checkouts(ctx) {
+		name := c.current(ctx)
+		kept := earlier[source]
+		switch {
+		case r.options.Branch != "":
+			name = r.options.Branch
+			if c.tip(ctx, name) == "" {
+				return fmt.Errorf("--branch: %s has no branch %q; make it first, or name another", source, name)
+			}
+		case kept != "" && c.tip(ctx, kept) != "":
+			name = kept
+		case kept != "":
+			r.warnf("the branch %s, which the plan began on, has gone, so it goes on with what is checked out in %s", kept, source)
+		}
+		if name != "" && c.tip(ctx, name) != "" {
+			pinned[source] = name
+		}
+	}
+	return r.progress.edit(func(h *header) { h.Branches = pinned })
+}
+
+// earlierBranches returns the branches of the last run, if anything has landed or may have.
+func (r *run) earlierBranches(ctx context.Context) map[string]string {
+	stored := r.progress.branches()
+	branches := map[string]string{}
+	targets := slices.ContainsFunc(r.plan.Tasks, func(t *plan.Task) bool { return t.Job.TargetBranch != "" })
+	for id, rec := range r.progress.all() {
+		if len(rec.Commits)+len(rec.Prior)+len(rec.Steps) == 0 {
+			continue
+		}
+		if len(stored) > 0 {
+			return stored
+		}
+		// Progress with no branches in its header has them in its commits.
+		if t := r.graph.Task(id); t != nil && t.Job.Branch == "" && rec.Branch != "" && !targets {
+			branches[r.source(ctx, t)] = rec.Branch
+		}
+	}
+	return branches
+}
+
+// strayCheckouts says which checkouts are on another branch than the plan.
+func (r *run) strayCheckouts(ctx context.Context) (warnings []string) {
+	checkouts := r.checkouts(ctx)
+	pinned := r.progress.branches()
+	for _, source := range slices.Sorted(maps.Keys(pinned)) {
+		c, used := checkouts[source]
+		if !used {
+			continue
+		}
+		if current := c.current(ctx); current != pinned[source] {
+			warnings = append(warnings, fmt.Sprintf("the plan stays on %s, where it began, though %s has %s checked out; --branch moves it",
+				pinned[source], source, cmp.Or(current, "a detached HEAD")))
+		}
+	}
+	return warnings
+}
+
+// switchesBranch reports whether a command itself calls git checkout or git switch.
+func switchesBranch(command string) bool {
+	script, err := shell.Parse(command)
+	return err == nil && slices.ContainsFunc(script.Calls(), func(c shell.Call) bool {
+		return c.Program() == "git" && (slices.Contains(c.Args, "checkout") || slices.Contains(c.Args, "switch"))
+	})
+}

@@ -1,0 +1,56 @@
+package view
+
+import (
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/plan/execute"
+	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/internal/text"
+)
+
+// Question puts a question to a person, with all that an approval would change.
+func Question(screen *terminal.Screen, q execute.Question) string {
+	s := &summary{screen: screen}
+	s.out.WriteString("\n" + screen.Paint(terminal.Bold, terminal.Line(q.ID+": "+q.Question)) + "\n")
+	if len(q.Choices) > 0 {
+		s.rows(terminal.Dim, "why", q.Context)
+	}
+	if q.PlanPatch != nil {
+		s.out.WriteString("  plan_patch " + patchOf(q) + "\n")
+	}
+	return s.out.String()
+}
+
+func patchOf(q execute.Question) string { return terminal.Line(text.OneLine(string(q.PlanPatch))) }
+
+// Prompt lists what may be typed.
+func Prompt(q execute.Question) string {
+	if len(q.Choices) == 0 {
+		return "Your answer, or Enter to leave it: "
+	}
+	return strings.Join(q.Choices, ", ") + ", or Enter to leave it: "
+}
+
+// Answers says what each answer will do.
+func Answers(answers []execute.Answer) string {
+	var out strings.Builder
+	for _, a := range answers {
+		out.WriteString(terminal.Line(a.ID+": "+a.Effect) + ".\n")
+	}
+	return out.String()
+}
+
+// question adds a question that takes an answer, and the command that gives one.
+func (s *summary) question(file string, q execute.Question) {
+	choice := "ANSWER"
+	if len(q.Choices) > 0 {
+		choice = q.Choices[0]
+	}
+	answer := "code-runner plan answer " + terminal.Quote(file) + " " + q.ID + "=" + choice
+	if len(q.Choices) > 1 {
+		answer += "  # or " + strings.Join(q.Choices[1:], ", ")
+	}
+	s.rows(terminal.Yellow, "question", q.Question)
+	s.rows(terminal.Dim, "  patch", patchOf(q))
+	s.rows(terminal.Cyan, "  answer", answer)
+}
