@@ -11,7 +11,7 @@ const states = `[ xX~/!?>-]`
 
 var (
 	// boxLine matches whatever is meant as a box: its lead, its state, a star and its text.
-	boxLine = regexp.MustCompile(`^([ \t>#]*(?:[-*+]|\d+[.)])?[ \t]*)\[([^\]\d]{0,2})\](\\?\*[ \t]|[ \t]|\b|$)[ \t]*(.*)$`)
+	boxLine = regexp.MustCompile(`^([ \t>#]*(?:[-*+]|\d+[.)])?[ \t]*)\[([^\]\d]{0,2})\](\\?\*(?:[ \t]|\b)|)([^(\[:].*|)$`)
 	// soundBox matches a box that Markdown shows as one, and that can be ticked.
 	soundBox = regexp.MustCompile(`^[ \t]*(?:[-*+]|\d+[.)])[ \t]+\[` + states + `\](?:\\?\*)?(?:[ \t]|$)`)
 	// tickedBox matches a box that is not blank, in a list or a heading.
@@ -20,9 +20,9 @@ var (
 	firstWord = regexp.MustCompile(`^(?:\*\*|__)?(?:\[(T-?\d+[a-z]?)\]|([A-Za-z0-9][\w.-]*))(.*)$`)
 	// A plain id is one wherever it stands. A doubtful one, such as the 3 of
 	// "3 tests pass", needs fields or markers to make a task.
-	plainID = regexp.MustCompile(`^(?:VF|VE?-?\d+[a-z]?|[A-Z]{0,2}\d+[a-z]?(?:\.[A-Za-z]*\d+[a-z]?|\.[a-zA-Z])+|T-?\d+(?:[a-z]\d*|[A-Z]|-\w+)?)$`)
+	plainID = regexp.MustCompile(`^(?:VF|VE?-?\d+[a-z]?|[A-Z]{0,2}\d+[a-zA-Z]?(?:\.[A-Za-z]*\d+[a-z]?|\.[a-zA-Z])+|T-?\d+(?:[a-z]\d*|[A-Z]|-\w+)?)$`)
 	// wholeNumber matches the "2." that opens a top-level task of Kiro.
-	wholeNumber = regexp.MustCompile(`^(?:\*\*|__)?\d{1,3}[a-zA-Z]?[.)](?:\*\*|__)?(?:\s|[^\x00-\x7f])`)
+	wholeNumber = regexp.MustCompile(`^(?:\*\*|__)?[A-Z]?\d{1,3}[a-zA-Z]?[.)](?:\*\*|__)?(?:\s|[^\x00-\x7f])`)
 	referenceID = regexp.MustCompile(`^(?:AC|FR|NFR|US|SC)-`)
 	markers     = regexp.MustCompile(`^(?:\s*(?:\*\*)?\[([A-Z][A-Z\d]*)(?: [\w.-]+)?\](?:\*\*)?)`)
 	fieldNames  = []string{"do", "files", "file", "done when", "verify", "commit"}
@@ -36,13 +36,15 @@ type box struct {
 	text      string // all that follows the box
 	rest      string // the markers and the title
 	ticked    bool
-	starred   bool // "[ ]*"
+	starred   bool // "[ ]* 2.1" or "[ ] 2.1*"
 	whole     bool // its id is typed as "2."
 	malformed bool
 	depth     int // its indentation
 	fields    map[string]field
 	// bare says that its format has neither the fields nor the V ids of tasks.md.
 	bare bool
+	// unread is then what would have been its Verify.
+	unread field
 }
 
 // boxes returns every box outside fences and comments, in order.
@@ -56,7 +58,7 @@ func (p *page) boxes() []box {
 			continue
 		}
 		certain := b.whole || plainID.MatchString(b.id)
-		if b.id != "" && (certain || b.depth == 0) {
+		if b.id != "" && !b.malformed && (certain || b.depth == 0 && isBulletBox(p.lines[i])) {
 			b.end, b.fields = p.body(i, ends)
 		}
 		if !certain && (b.depth > 0 || len(b.fields) == 0 && !markers.MatchString(b.rest)) {
@@ -100,13 +102,14 @@ func (b *box) readID() {
 	if referenceID.MatchString(id) || id != "VF" && !strings.ContainsAny(id, "0123456789") || len(id) > 40 {
 		return
 	}
-	b.whole = wholeNumber.MatchString(b.text)
 	rest := strings.TrimLeft(match[3], "*_:)")
 	// A script that has no spaces between its words needs none after the id.
 	if rest != "" && rest[0] != ' ' && rest[0] != '\t' && rest[0] < 0x80 && rest[0] != '[' {
 		return
 	}
 	b.id, b.typed, b.rest = id, id, strings.TrimSpace(rest)
+	b.whole = wholeNumber.MatchString(b.text) && !plainID.MatchString(id)
+	b.starred = b.starred || strings.HasPrefix(match[3], "* ")
 	if strings.Count(b.text, "**") == 2 && strings.HasPrefix(b.text, "**") && strings.Contains(b.rest, "**") {
 		b.rest = strings.Replace(b.rest, "**", "", 1) // the id and the title share one emphasis
 	}
@@ -144,7 +147,7 @@ func (p *page) body(boxIndex int, nested map[int]int) (end int, fields map[strin
 		known := slices.Contains(fieldNames, next)
 		nestedEnd, hasID := nested[end]
 		// Only a Verify's command may run on over lines that look like something else.
-		if indent(line) <= margin && (hasID || soundBox.MatchString(line)) || !inSpan && (!known || indent(line) < margin) && p.leavesTask(end, margin) {
+		if indent(line) <= margin && (hasID || isBulletBox(line)) || !inSpan && (!known || indent(line) < margin) && p.leavesTask(end, margin) {
 			break
 		}
 		if hasID {
@@ -166,6 +169,11 @@ func (p *page) body(boxIndex int, nested map[int]int) (end int, fields map[strin
 	}
 	closeField()
 	return end, fields
+}
+
+// isBulletBox tells "- [ ]" from "1. [ ]", which may be a step of a Do that is not indented.
+func isBulletBox(line string) bool {
+	return soundBox.MatchString(line) && strings.ContainsAny(line[indent(line):][:1], "-*+")
 }
 
 func (p *page) opensFence(i int) bool {

@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -39,14 +40,8 @@ type section struct {
 }
 
 func newList(page *page, folder string) list {
-	l := list{page: page, all: page.boxes()}
+	l := list{page: page, all: page.boxes(), home: homeOf(folder)}
 	l.named = withIDs(l.all)
-	switch folders := strings.Split(filepath.ToSlash(folder), "/"); {
-	case slices.Contains(folders, ".kiro") && slices.Contains(folders, "specs"):
-		l.home = plan.Kiro
-	case slices.Contains(folders, "openspec") && slices.Contains(folders, "changes"):
-		l.home = plan.OpenSpec
-	}
 	for _, i := range page.phaseHeadings() {
 		s := section{heading: page.headings[i], end: page.sectionEnd(i)}
 		match := phaseHeading.FindStringSubmatch(s.text)
@@ -60,6 +55,17 @@ func newList(page *page, folder string) list {
 	}
 	l.format = l.findFormat()
 	return l
+}
+
+func homeOf(folder string) plan.Format {
+	path := "/" + filepath.ToSlash(folder) + "/"
+	if strings.Contains(path, "/.kiro/specs/") {
+		return plan.Kiro
+	}
+	if _, err := os.Stat(filepath.Join(folder, "proposal.md")); err == nil || strings.Contains(path, "/openspec/changes/") {
+		return plan.OpenSpec
+	}
+	return ""
 }
 
 // hasText reports whether a line is more than a heading, a rule, a comment or a blank.
@@ -78,36 +84,38 @@ func (l list) yieldsToHeadings() bool {
 	return !outnumbered || !l.holdsTasks()
 }
 
-// holdsTasks reports whether the boxes are the plan, and not stray ones or the steps of its phases.
+// clearMajority is by how many times boxes must outnumber what they would hide, where nothing else speaks for them.
+const clearMajority = 3
+
+// holdsTasks reports whether the boxes are the plan, and not stray ones or the steps
+// of its phases. In doubt it says no, since a phase does all that its text says.
 func (l list) holdsTasks() bool {
-	if len(l.named) == 0 {
-		return l.holdsOnlySections()
-	}
 	var phases, lists int
 	var verified bool
-	for _, s := range l.sections {
+	for i, s := range l.sections {
 		switch {
 		case l.listsTasks(s):
 			lists++
-		case s.opening < s.end:
+		case s.opening == s.end && i+1 < len(l.sections) && l.sections[i+1].id == s.id: // a heading typed twice
+		case s.opening < s.end || s.title != "" && len(l.headingsIn(s.index+1, s.end)) == 0:
 			phases++
 			verified = verified || s.verified
 		}
 	}
-	if verified && lists == 0 {
-		return false
+	marked := count(l.named, l.isMarked)
+	switch {
+	case l.home != "" && !verified && lists > phases:
+		return true
+	case len(l.named) == 0:
+		return lists > phases && !slices.ContainsFunc(l.sections, func(s section) bool { return !l.isChecklist(s) || !numberedSection.MatchString(s.text) })
+	case phases == 0:
+		return true
+	case verified:
+		return lists > 0 && marked > clearMajority*phases
+	case lists > 0 || l.usesFields():
+		return marked > phases || lists > clearMajority*phases
 	}
-	return phases == 0 || count(l.named, l.isMarked) > phases || l.home != "" && !verified
-}
-
-// holdsOnlySections reports whether the page is OpenSpec's numbered sections of boxes with no ids.
-func (l list) holdsOnlySections() bool {
-	if l.home == plan.OpenSpec {
-		return slices.ContainsFunc(l.sections, l.isChecklist) && !slices.ContainsFunc(l.sections, func(s section) bool { return s.verified })
-	}
-	return len(l.sections) > 0 && !slices.ContainsFunc(l.sections, func(s section) bool {
-		return !l.isChecklist(s) || !l.opensWithBox(s) || !numberedSection.MatchString(s.text)
-	})
+	return marked > clearMajority*phases
 }
 
 // isChecklist reports whether a section has boxes, none with an id, and no check of its own.
@@ -123,11 +131,16 @@ func (l list) listsTasks(s section) bool {
 	named := boxesIn(l.named, s.index, s.end)
 	switch {
 	case len(named) == 0:
-		return l.isChecklist(s) && l.opensWithBox(s) && l.format == plan.OpenSpec
-	case l.opensWithBox(s) || slices.ContainsFunc(named, l.isMarked):
+		return l.format == plan.OpenSpec && l.isChecklist(s) && (l.opensWithBox(s) || l.home == plan.OpenSpec)
+	case slices.ContainsFunc(named, l.isMarked):
 		return true
+	case s.verified: // the check must not be lost
+		last := named[len(named)-1]
+		return l.format == plan.TasksMD && l.opensWithBox(s) && last.fields["verify"].line > 0 && !l.isStray(last)
+	case !slices.ContainsFunc(named, func(b box) bool { return !b.whole }): // steps count from 1 again in each phase
+		return l.home != "" || l.opensWithBox(s) && (named[0].typed != "1" || named[0].index == l.named[0].index)
 	}
-	return !s.verified && (len(named) > 1 || named[0].id == s.id+".1")
+	return l.opensWithBox(s) || len(named) > 1 || named[0].typed == s.id+".1"
 }
 
 // isMarked reports whether more than a number shows a box to be a task.
@@ -157,7 +170,7 @@ func (l list) findFormat() plan.Format {
 		return plan.OpenSpec
 	case 2*count(l.named, func(b box) bool { return specKitID.MatchString(b.id) }) > len(l.named):
 		return plan.SpecKit
-	case l.usesFields() && (!indented || !l.named[0].whole && l.home == ""):
+	case l.usesFields() && !l.named[0].whole && (!indented || l.home == ""):
 		return plan.TasksMD
 	case l.home != "":
 		return l.home
@@ -174,14 +187,19 @@ func (l list) findFormat() plan.Format {
 // usesFields reports whether the tasks are written with the fields of tasks.md. In
 // the other formats, a lone step that starts "Verify:" or "Files:" is only a step.
 func (l list) usesFields() bool {
-	return slices.ContainsFunc(l.named, func(b box) bool {
-		verify := b.fields["verify"]
-		if verify.line == 0 {
-			return b.fields["do"].line > 0
+	verified := 0
+	for _, b := range l.named {
+		if b.fields["do"].line > 0 {
+			return true
 		}
-		_, _, emphasised := l.labelAt(verify.line - 1)
-		return b.fields["do"].line > 0 || emphasised && readCheck(verify).Command != ""
-	})
+		if verify := b.fields["verify"]; readCheck(verify).Command != "" {
+			if _, _, emphasised := l.labelAt(verify.line - 1); emphasised {
+				return true
+			}
+			verified++
+		}
+	}
+	return 2*verified > len(l.named)
 }
 
 func hasTasksMDParts(b box) bool {

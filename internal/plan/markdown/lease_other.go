@@ -5,4 +5,4 @@ package markdown
 import "os"
 
 // holdOffWriters does nothing, since only Linux has leases.
-func holdOffWriters(*os.File) {}
+func holdOffWriters(*os.File) (held bool) { return false }

@@ -20,8 +20,8 @@ const (
 var (
 	reference = regexp.MustCompile(`^\**((?:AC|FR|NFR|US)-[\w.]*\w)`)
 	// otherID matches what is plainly an id, though no format makes a task of it
-	// there: "Task 3", "TASK-3", "DB001", or "[P] T003" with its marker first.
-	otherID = regexp.MustCompile(`^[*_\[]*(?:(?i:task)[ -]?#?([A-Z]?\d+(?:\.\d+)*)|([A-Z]+-?0\d+)|(?:\w+\]\s*\[?)+(T\d+|\d+\.\d+))\b`)
+	// there: "Task 3", "TASK-3", "DB001", or a T003 or 1.2 after a marker or an emoji.
+	otherID = regexp.MustCompile(`^[^\pL\pN<>≤≥$]*(?:(?i:task)[ -]?#?([A-Z]?\d+(?:\.\d+)*)|([A-Z]+-?0\d+)|(?:\w+\]\s*\[?)*(T\d+|\d+(?:\.\d+)+))(?:[^\w%.]|\.?$|\.\s)`)
 )
 
 // noTask is the error for a page that is in no format.
@@ -35,7 +35,7 @@ func (l list) noTask() error {
 // leaveOut reports a box that is neither a task nor a part of one.
 func (at place) leaveOut(b box, why, fix string) {
 	left := plan.Box{Line: b.index + 1, ID: b.typed, Text: text.Clip(b.text, 200), Done: b.ticked, Why: why}
-	if match := otherID.FindStringSubmatch(b.text); match != nil {
+	if match := otherID.FindStringSubmatch(b.text); match != nil && !referenceID.MatchString(match[2]) {
 		left.ID = cmp.Or(left.ID, match[1]+match[2]+match[3])
 	}
 	at = at.on(left.Line)
@@ -47,7 +47,7 @@ func (at place) leaveOut(b box, why, fix string) {
 		left.Why += ", in " + at.part
 	}
 	if left.BarsGoal() {
-		at.warn(fix+"; if it is not work for this plan, tick it or remove its box",
+		at.warn(fix+"; if it is not work for this plan, tick it or take its id away",
 			"%s is not read as a task, since %s; the goal is not achieved while it is open", left.ID, why)
 	}
 	at.plan.LeftOut = append(at.plan.LeftOut, left)
@@ -132,8 +132,11 @@ func (p *Plan) leaveOutOfList(l list, strays []box) {
 	}
 	p.leaveOutHeads(l)
 	for _, s := range l.sections {
-		if s.opening < s.end && len(boxesIn(l.all, s.index, s.end)) == 0 {
-			at.on(s.index+1).warn("if it is work to do, give it a box with an id", "%q has no box, so nothing in it is done", strings.TrimSpace(text.Clip(s.text, 80)))
+		switch {
+		case s.verified && len(boxesIn(l.named, s.index, s.end)) == 0:
+			at.leaveOut(box{index: s.index, typed: s.id, text: s.text}, "it is a phase in a plan whose tasks are boxes", "give it a box with an id")
+		case s.opening < s.end && len(boxesIn(l.all, s.index, s.end)) == 0:
+			at.on(s.index+1).warn("if it is work to do, give it a box with an id", "%q has no box, so nothing in it is done", text.Clip(s.text, 80))
 		}
 	}
 }

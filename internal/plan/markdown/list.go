@@ -85,7 +85,7 @@ func (l list) entries() (entries []entry, strays []box) {
 			open = open[:len(open)-1]
 		}
 		if bare {
-			b.fields, b.bare = nil, true
+			b.unread, b.fields, b.bare = b.fields["verify"], nil, true
 		}
 		outer := new(entry)
 		if len(open) > 0 {
@@ -120,7 +120,7 @@ func (l list) isStep(b, outer box) bool {
 
 // isStray reports whether a box has an id, or a place, that its format does not track.
 func (l list) isStray(b box) bool {
-	foreign := b.whole && !l.isMarked(b)
+	foreign := b.whole && len(b.fields) == 0 && !l.isMarked(b)
 	return l.format == plan.TasksMD && (b.depth > 0 || foreign) || l.format == plan.SpecKit && foreign
 }
 
@@ -185,6 +185,9 @@ func (p *Plan) addTask(l list, e entry) {
 		}
 	}
 	t.lintCheck(p.placeOf(t), b)
+	if !t.Done && readCheck(b.unread).Command != "" {
+		p.placeOf(t).on(b.unread.line).warn("to have it run, write `**Verify**:`", "in this format a Verify line is only a step, so the gate alone checks this task")
+	}
 	if l.format == plan.TasksMD {
 		t.lintSize(p.placeOf(t), b)
 	}

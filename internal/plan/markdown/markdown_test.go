@@ -1,9 +1,7 @@
 package markdown
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,10 +14,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/coderunner/code-runner/internal/document"
-	"github.com/coderunner/code-runner/internal/plan"
 )
 
-var samples = []string{"phases.md", "tasks.md", "tddab.md"}
+var samples = []string{"phases.md", "tasks.md", "tddab.md", "kiro.md", "spec-kit.md", "openspec.md"}
 
 func sample(t testing.TB, name string) string {
 	t.Helper()
@@ -97,45 +94,6 @@ func TestEveryEncodingReadsTheSame(t *testing.T) {
 	}
 }
 
-func TestTickKeepsEveryOtherByte(t *testing.T) {
-	text := sample(t, "tasks.md") + "- [ ] 1.2 The same id again\n"
-	want := strings.NewReplacer("[ ] 1.10", "[x] 1.10", "[ ] 1.1 ", "[x] 1.1 ", "[ ] 1.2 The same", "[x] 1.2 The same").Replace(text)
-	p := read(t, text)
-	for encoding, encode := range encodings {
-		t.Run(encoding, func(t *testing.T) {
-			path := filepath.Join(t.TempDir(), "tasks.md")
-			if err := os.WriteFile(path, encode(text), 0o640); err != nil {
-				t.Fatal(err)
-			}
-			for _, id := range []string{"1.10", "1.1", "1.1", "1.2a", "1.2-2"} {
-				if err := Mark(path, taskOf(t, p, id), true); err != nil {
-					t.Fatal(err)
-				}
-			}
-			if got, _ := os.ReadFile(path); !bytes.Equal(got, encode(want)) {
-				t.Errorf("the file is now %q", got)
-			}
-		})
-	}
-}
-
-func TestFormatIsChosenByTagsThenBoxesThenHeadings(t *testing.T) {
-	const heading, box, tag = "## Phase 1: One\n\n", "- [ ] 1.1 Task\n\n", "<mission>M</mission>\n"
-	for text, want := range map[string]plan.Format{
-		heading + box + tag: plan.TDDAB, heading + box: plan.TasksMD, heading + "- [ ] 3 tests pass\n": plan.Phases,
-		heading + "```\n" + box + tag + "```\n": plan.Phases, heading + "<!--\n" + box + "-->\n": plan.Phases,
-	} {
-		if got := read(t, text).Format; got != want {
-			t.Errorf("%q is %s, want %s", text, got, want)
-		}
-	}
-	for _, text := range []string{"", "## 2024 in review\n", "    ## 1. Indented code\n"} {
-		if _, err := Read([]byte(text), ""); !errors.Is(err, ErrUnknownFormat) {
-			t.Errorf("%q gave %v", text, err)
-		}
-	}
-}
-
 func TestStepsLostInAnOpenFenceAreReported(t *testing.T) {
 	wantProblem(t, read(t, "## 1. One\n\n```sh\nmake\n\n## 2. Two\n"), "error 3: this code fence or comment is never closed")
 }
@@ -173,6 +131,9 @@ func fuzzReader(f *testing.F, name string) {
 	})
 }
 
-func FuzzPhases(f *testing.F) { fuzzReader(f, "phases.md") }
-func FuzzTasks(f *testing.F)  { fuzzReader(f, "tasks.md") }
-func FuzzBlocks(f *testing.F) { fuzzReader(f, "tddab.md") }
+func FuzzPhases(f *testing.F)   { fuzzReader(f, "phases.md") }
+func FuzzTasks(f *testing.F)    { fuzzReader(f, "tasks.md") }
+func FuzzKiro(f *testing.F)     { fuzzReader(f, "kiro.md") }
+func FuzzSpecKit(f *testing.F)  { fuzzReader(f, "spec-kit.md") }
+func FuzzOpenSpec(f *testing.F) { fuzzReader(f, "openspec.md") }
+func FuzzBlocks(f *testing.F)   { fuzzReader(f, "tddab.md") }

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// numbering matches the numbers in a heading, which renumbering changes.
-var numbering = regexp.MustCompile(`\d+`)
+// numbering matches what renumbering or ticking changes in a heading.
+var numbering = regexp.MustCompile(`^\D{0,12}\d[\d.]*|\[` + states + `\]`)
 
 // origin tells a task from others with the same text, whatever their ids become.
 type origin struct {
@@ -15,8 +15,10 @@ type origin struct {
 	text, previous string
 	// under names its heading and its parent.
 	under string
-	// It is number nth of the twins tasks that have its text.
+	// It is number nth of the twins tasks that have its text there.
 	nth, twins int
+	// unique says that no task elsewhere has its text either.
+	unique bool
 }
 
 func (p *Plan) noteOrigins(page *page) {
@@ -25,24 +27,27 @@ func (p *Plan) noteOrigins(page *page) {
 	for i, h := range page.headings {
 		names[i] = numbering.ReplaceAllString(h.text[:min(len(h.text), 200)], "")
 	}
-	seen := map[string]int{}
+	uses, twins := map[string]int{}, map[[2]string]int{}
 	previous := ""
 	for i, t := range p.Tasks {
 		// Editors add and remove blank lines, and spaces at the ends of lines.
 		text := strings.Join(strings.Fields(fmt.Sprint(t.Kind.ChangesFiles(), " ", t.Title, " ", blankBoxes(t.Body))), " ")
-		found := origin{text: text, previous: previous, nth: seen[text]}
+		found := origin{text: text, previous: previous}
 		for _, h := range o.over(t) {
 			found.under += names[h] + "\n"
 		}
 		if above := p.parents[t.parent]; above != nil {
 			found.under += above.rest[:min(len(above.rest), 200)]
 		}
+		found.nth = twins[[2]string{text, found.under}]
 		p.Tasks[i].origin = found
-		seen[text]++
+		twins[[2]string{text, found.under}]++
+		uses[text]++
 		previous = text
 	}
 	for i, t := range p.Tasks {
-		p.Tasks[i].origin.twins = seen[t.origin.text]
+		p.Tasks[i].origin.twins = twins[[2]string{t.origin.text, t.origin.under}]
+		p.Tasks[i].origin.unique = uses[t.origin.text] == 1
 	}
 }
 
@@ -57,7 +62,7 @@ func (p *Plan) find(t Task) (int, error) {
 		}
 		sameID, sameHeading, samePrevious := other.ID == t.ID, is.under == was.under, is.previous == was.previous
 		switch {
-		case was.twins == 1 && is.twins == 1 && (sameID || sameHeading):
+		case was.unique && is.unique && sameID, sameHeading && was.twins == 1 && is.twins == 1:
 			return i, nil
 		case sameHeading && is.twins == was.twins && is.nth == was.nth && (sameID || samePrevious):
 			return i, nil

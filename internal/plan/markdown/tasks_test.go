@@ -31,6 +31,66 @@ func TestTasks(t *testing.T) {
 	same(t, p.Findings, []plan.Finding(nil))
 }
 
+func TestKindComesFromMarkersAndIDs(t *testing.T) {
+	for task, want := range map[string]Kind{
+		"1.1 Verify the address at signup":                             Work,
+		"1.1 Add checkpoint saving":                                    Work,
+		"1.1 Write a failing test":                                     Work,
+		"1.1 Run it\n  - **Files**: None\n  - **Commit**: None":        Work,
+		"V2 API client\n  - **Files**: client.py":                      Work,
+		"0.1 Reproduce the bug":                                        Work,
+		"0.1 [VERIFY] It is slow":                                      Reproduce,
+		"1.1 [VERIFY] Reproduce the bug":                               Gate,
+		"V2 Checkpoint":                                                Gate,
+		"V6 [VERIFY] Checkpoint\n  - **Verify**: `make test`":          Gate,
+		"V6 [VERIFY] Every criterion\n  - **Verify**: Read the code":   Checklist,
+		"3.3 [VERIFY] Acceptance checklist\n  - **Verify**: `make ci`": Checklist,
+		"3.3 AC checklist":                                             Work,
+		"VE2 [VERIFY] E2E check: the stop button works":                EndToEnd,
+		"VE3 [VERIFY] E2E cleanup: stop the server":                    CleanUp,
+	} {
+		if got := read(t, "- [ ] "+task+"\n").Tasks[0].Kind; got != want {
+			t.Errorf("%q is of kind %d, want %d", task, got, want)
+		}
+	}
+	same(t, read(t, "- [ ] 1.1 T\n  - **Files**: None\n").Tasks[0].MayChangeNothing, true)
+}
+
+func TestOnlyVerifyGivesACommand(t *testing.T) {
+	for task, want := range map[string]string{
+		"1.1 Document `git push --force`":                                 "",
+		"V1 [VERIFY] Checkpoint: make test":                               "",
+		"V1 [VERIFY] T\n  - **Do**: Run `make test`":                      "",
+		"VE1 [VERIFY] T\n  - **Do**: Run `make e2e`":                      "make e2e",
+		"1.1 T\n  - **Verify**: `make a`\n\n```sh\nmake b\n```":           "make a",
+		"1.1 T\n  - **Verify**:\n```sh\nmake a\n```\n```sh\nmake b\n```":  "make a",
+		"1.1 T\n  - **Verify**:\n    - It works\n    -\n```\nmake b\n```": "",
+		"1.1 T\n  - [ ] 1.2 U\n    - **Verify**: `make b`":                "",
+		"1.1 T\n- **Do**:\n1. [ ] A step\n- **Verify**: `make a`":         "make a",
+		"0.1 [VERIFY] T\n  - **Verify**: `make test | tail`":              shell.Not("make test | tail"),
+	} {
+		if got := read(t, "- [ ] "+task+"\n").Tasks[0].Verify.Command; got != want {
+			t.Errorf("%q is checked by %q, want %q", task, got, want)
+		}
+	}
+}
+
+func TestACleanUpRunsEveryStepAndFailsWithAny(t *testing.T) {
+	task := read(t, "- [ ] VE3 [VERIFY] E2E cleanup\n  - **Do**:\n    1. `test a = b`\n    2. `echo second step`\n").Tasks[0]
+	out, err := exec.Command("bash", "-c", task.Verify.Command).Output()
+	if err == nil || string(out) != "second step\n" {
+		t.Errorf("%q printed %q and ended with %v", task.Verify.Command, out, err)
+	}
+}
+
+func TestAChecklistMapsCriteriaToCommands(t *testing.T) {
+	p := read(t, "- [ ] V6 [VERIFY] Last\n  - **Verify**:\n    - AC-1.1: `make a`\n    - **AC-1.2, AC-2** — `make b` passes\n"+
+		"    - AC-3 — covered by `tests/c.py`\n    - AC-4: `make d` prints `ok`\n")
+	same(t, p.Tasks[0].Criteria, map[string]string{
+		"AC-1.1": "make a", "AC-1.2": "make b", "AC-2": "make b", "AC-4": shell.All("make d", shell.Printing("make d", "ok")),
+	})
+}
+
 func TestFiles(t *testing.T) {
 	for field, want := range map[string][]string{
 		"None (it only checks)":                   nil,
