@@ -103,6 +103,10 @@ func (c *Check) Command() string { return c.command }
 // each test there.
 func (c *Check) Script() string { return c.script }
 
+// RunsScripts reports whether the command may start test runners from a script or a
+// target, where one call's results cannot be told from another's.
+func (c *Check) RunsScripts() bool { return c.plan.RunsScripts() }
+
 // Timeout returns how long the script may run.
 func (c *Check) Timeout() time.Duration { return c.timeout }
 

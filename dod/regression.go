@@ -38,12 +38,15 @@ func (r RegressionRuns) NeedParent() bool {
 
 func isPass(v Verdict) bool { return v.Passed }
 
+// KeepGoingScript is shell text that tells the test runners after it to go on past a failure.
+const KeepGoingScript = `export CODE_RUNNER_KEEP_GOING=1 PYTEST_ADDOPTS="${PYTEST_ADDOPTS-} --continue-on-collection-errors"; `
+
 // KeepGoing returns the check as a regression check runs it. Where a runner can be told
 // so, a failure or a file that does not load then keeps no other test from running.
 func (c *Check) KeepGoing() *Check {
 	all := *c
 	all.keepsGoing = true
-	all.script = `export CODE_RUNNER_KEEP_GOING=1 PYTEST_ADDOPTS="${PYTEST_ADDOPTS-} --continue-on-collection-errors"; ` + c.script
+	all.script = KeepGoingScript + c.script
 	return &all
 }
 

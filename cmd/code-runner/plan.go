@@ -36,7 +36,7 @@ TDDAB. The format is told from the content.`,
 func (a *app) readsPlan(cmd *cobra.Command, o *planfile.Options, do func(file string, p *plan.Plan) error) *cobra.Command {
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.ValidArgsFunction = completePlanFile
-	cmd.Flags().StringVar(&o.Gate, "gate", "", "the `COMMAND` that each step of a Markdown plan must pass")
+	cmd.Flags().StringVar(&o.Gate, "gate", "", "the `COMMAND` that every task which edits files must pass")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		p, err := a.loadPlan(cmd, args[0], *o)
 		if err != nil {
@@ -69,7 +69,8 @@ func (a *app) readsRecordedPlan(cmd *cobra.Command, o *execute.Options, do func(
 }
 
 // loadPlan reads the plan that cmd was given.
-func (a *app) loadPlan(_ *cobra.Command, file string, o planfile.Options) (*plan.Plan, error) {
+func (a *app) loadPlan(cmd *cobra.Command, file string, o planfile.Options) (*plan.Plan, error) {
+	findTests(cmd, &o)
 	return planfile.Load(file, o)
 }
 

@@ -53,9 +53,14 @@ func (t *Task) Fields() TaskFields {
 
 // Digest identifies what a task does. Its title, its place in the graph and
 // whether it lands are left out, so that changing those repeats no work.
-func (t *Task) Digest() string {
+func (t *Task) Digest() string { return statedir.Key(t.digested()) }
+
+// PinDigest keeps the task's digest as it is, whatever is done to its fields.
+func (t *Task) PinDigest() { t.Source = t.digested() }
+
+func (t *Task) digested() string {
 	if t.Source != "" {
-		return statedir.Key(t.Source)
+		return t.Source
 	}
 	f := t.Fields()
 	f.Title = ""
@@ -69,5 +74,5 @@ func (t *Task) Digest() string {
 	f.ApplyToSource, f.AllowNoBlindTests = false, false
 	f.CommitOnSuccess, f.RollbackOnFailure = nil, nil
 	data, _ := json.Marshal(f) // a Recipe survives JSON
-	return statedir.Key(string(data))
+	return string(data)
 }

@@ -3,11 +3,7 @@ package recipe
 import (
 	"context"
 	"fmt"
-	"os"
-	"slices"
-	"strings"
 
-	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -64,54 +60,40 @@ func (r *Block) fullCheck(t *plan.Task) proto.Check {
 
 // Run takes the block through RED, GREEN, VERIFY and FIX, and lands it.
 func (r *Block) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
-	d := &draft{block: r, task: t, steps: steps, outcome: plan.Outcome{Facts: map[string]string{}}}
-	for _, stage := range []func(context.Context) (*plan.Outcome, error){d.red, d.green, d.land} {
+	d := &blockRun{draft: draft{steps: steps}, block: r, task: t, outcome: plan.Outcome{Facts: map[string]string{}}}
+	land := func(ctx context.Context) (*plan.Outcome, error) { return d.land(ctx, jobWith(t, r.fullCheck(t))) }
+	for _, stage := range []func(context.Context) (*plan.Outcome, error){d.red, d.green, land} {
 		failure, err := stage(ctx)
 		if err != nil {
 			return plan.Outcome{}, err
 		}
 		if failure != nil {
-			d.outcome.Why, d.outcome.Output, d.outcome.Blocked = failure.Why, failure.Output, failure.Blocked
-			return d.outcome, nil
+			return failedAs(d.outcome, *failure), nil
 		}
 	}
 	d.outcome.Passed = true
 	return d.outcome, nil
 }
 
-// draft is a block's change on its way to the branch. Each of its stages returns
-// nil, or how the block failed.
-type draft struct {
+// blockRun is a block on its way to the branch. Each of its stages returns nil, or
+// how the block failed.
+type blockRun struct {
+	draft
 	block   *Block
 	task    *plan.Task
-	steps   plan.Steps
 	outcome plan.Outcome
-
-	patches []string // each rests on those before it
-	changed []string
 	locked  []string
 }
 
 // job is a patch-only job on the draft as it stands.
-func (d *draft) job(prompt string, check proto.Check) proto.Job {
-	job := jobWith(d.task, check)
+func (d *blockRun) job(prompt string, check proto.Check) proto.Job {
+	job := d.extending(jobWith(d.task, check))
 	job.Prompt = prompt
-	job.ApplyToSource, job.CommitOnSuccess = false, nil
-	job.BasePatches = slices.Concat(job.BasePatches, d.patches)
-	job.Allowlist = slices.Clone(job.Allowlist)
-	for _, name := range d.locked {
-		job.Allowlist = append(job.Allowlist, "!"+allowlist.Literal(name))
-	}
-	return job
-}
-
-func (d *draft) keep(result *proto.Result) {
-	d.patches = append(d.patches, result.PatchArtifact)
-	d.changed = append(d.changed, result.ChangedPaths...)
+	return without(job, d.locked)
 }
 
 // green makes the check pass, and then satisfies the reviews.
-func (d *draft) green(ctx context.Context) (*plan.Outcome, error) {
+func (d *blockRun) green(ctx context.Context) (*plan.Outcome, error) {
 	prompt := render("green", map[string]any{"Task": d.task.Job.Prompt, "Locked": d.locked, "Tested": len(d.block.Tests) > 0})
 	var last setback
 	var pending string // a change that has yet to pass
@@ -142,46 +124,51 @@ func (d *draft) green(ctx context.Context) (*plan.Outcome, error) {
 			return failure, err
 		}
 		pending = ""
-		last = setback{"a review found that " + objections[0].summary(), objections.String()}
+		last = setback{"a review found that " + objections[0].summary(), objections.inFull()}
 	}
 	return new(last.outcome("the block still fails after %d FIX attempts", maxFixes)), nil
 }
 
-// land commits the draft, if it passes on the branch as that is now.
-func (d *draft) land(ctx context.Context) (*plan.Outcome, error) {
-	job := jobWith(d.task, d.block.fullCheck(d.task))
-	patch, err := joinPatches(d.patches)
-	if err != nil {
-		return &plan.Outcome{Why: fmt.Sprintf("its patches cannot be joined: %v; check the run directory, and run the plan again", err)}, nil
+func (r *Block) claims() (cs claims) {
+	for i, criterion := range r.Criteria {
+		cs = append(cs, claim{ID: fmt.Sprintf("C%d", i+1), Text: criterion})
 	}
-	job.Patch = patch
-	job.MaxTokens = 1 // no model may run, since its changes would have had no review
-	job.Allowlist = nil
-	slices.Sort(d.changed)
-	for _, name := range slices.Compact(d.changed) {
-		job.Allowlist = append(job.Allowlist, allowlist.Literal(name))
+	for i, test := range r.Tests {
+		cs = append(cs, claim{ID: fmt.Sprintf("T%d", i+1), Text: "a test exists for: " + test})
 	}
-	result, err := d.steps.Job(ctx, "land", job)
-	switch {
-	case err != nil || result.Status == proto.StatusPass:
-		return nil, err
-	case result.Reason == proto.ReasonBudgetExhausted:
-		return &plan.Outcome{Why: "its check passed, but not again on the branch's tip: the branch moved, or the check is flaky; run the plan again"}, nil
-	default:
-		return new(stopped(result, "its landing")), nil
-	}
+	return cs
 }
 
-// joinPatches writes, beside the last patch, one that does what all do in turn.
-func joinPatches(paths []string) (string, error) {
-	var all []byte
-	for _, path := range paths {
-		patch, err := os.ReadFile(path)
-		if err != nil {
-			return "", err
-		}
-		all = append(all, patch...)
+func sweepClaims(requirements string) (cs claims) {
+	for _, entry := range Criteria(requirements) {
+		cs = append(cs, claim{ID: entry.ID, Text: entry.Text})
 	}
-	path := strings.TrimSuffix(paths[len(paths)-1], ".patch") + ".whole.patch"
-	return path, os.WriteFile(path, all, 0o600)
+	if len(cs) == 0 && requirements != "" {
+		cs = claims{{ID: "R1", Text: "all of requirements.md\n" + requirements}}
+	}
+	return cs
+}
+
+// reviews has the draft judged, and then the whole plan if this is its last
+// block. It returns the claims that were found false. n counts the reviews from 1.
+func (d *blockRun) reviews(ctx context.Context, n int) (claims, *plan.Outcome, error) {
+	d.outcome.ModelJudged = nil
+	objections, failure, err := d.review(ctx, fmt.Sprintf("review-%d", n), review{Task: d.task.Job.Prompt, Changed: d.changed, Claims: d.block.claims()})
+	if err != nil || failure != nil || len(objections) > 0 || d.block.Sweep == nil {
+		return objections, failure, err
+	}
+	requirements, err := requirementsOr(d.block.Sweep.Requirements, d.steps.Dir())
+	if err != nil {
+		return nil, &plan.Outcome{Why: err.Error()}, nil
+	}
+	return d.review(ctx, fmt.Sprintf("sweep-%d", n), review{Heading: "Final sweep", Requirements: requirements, Claims: sweepClaims(requirements)})
+}
+
+func (d *blockRun) review(ctx context.Context, name string, r review) (objections claims, _ *plan.Outcome, _ error) {
+	judged, failure, err := r.ask(ctx, d.steps, name, d.job("", d.block.fullCheck(d.task)))
+	if len(judged) > 0 {
+		d.outcome.ModelJudged = append(d.outcome.ModelJudged, judged.summaries()...)
+		d.outcome.Facts[name] = judged.String()
+	}
+	return judged.objections(), failure, err
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -30,22 +29,21 @@ type Phase struct {
 // Name is the recipe's name in YAML.
 func (*Phase) Name() string { return "phase" }
 
-func (r *Phase) gated(t *plan.Task) proto.Check {
-	check := checkOf(t)
+func (r *Phase) gated(t *plan.Task) proto.Job {
 	if r.UseDefaultGate {
-		check.Command = shell.All(check.Command, DefaultGate)
+		return WithGate(t.Job, &proto.Check{Command: DefaultGate})
 	}
-	return check
+	return t.Job
 }
 
 // Explain lists the phase's steps.
 func (r *Phase) Explain(t *plan.Task) []string {
-	return []string{"check: " + r.gated(t).Command, fmt.Sprintf("up to %d fix attempts", maxFixes)}
+	return append(explainChecks(r.gated(t)), fmt.Sprintf("up to %d fix attempts", maxFixes))
 }
 
 // Validate checks the job that the recipe would run.
 func (r *Phase) Validate(t *plan.Task, host plan.Host) []plan.Finding {
-	return t.Refusals(jobWith(t, r.gated(t)), host)
+	return t.Refusals(r.gated(t), host)
 }
 
 // Run lands the first job that passes.
@@ -59,7 +57,7 @@ func (r *Phase) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.O
 			return workWithoutGate(ctx, t, steps)
 		}
 	}
-	return work(ctx, steps, jobWith(t, r.gated(t)))
+	return work(ctx, steps, r.gated(t))
 }
 
 func workWithoutGate(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {

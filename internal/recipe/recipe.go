@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -27,6 +28,9 @@ var All = plan.Recipes{
 	"reproduce": func() plan.Recipe { return new(Reproduce) },
 	"hosted":    func() plan.Recipe { return new(Hosted) },
 	"unchecked": func() plan.Recipe { return new(Unchecked) },
+	"work":      func() plan.Recipe { return new(Work) },
+	"red":       func() plan.Recipe { return new(Red) },
+	"checklist": func() plan.Recipe { return new(Checklist) },
 	"block":     func() plan.Recipe { return new(Block) },
 }
 
@@ -36,7 +40,7 @@ var promptFiles embed.FS
 var prompts = template.Must(template.New("").Funcs(template.FuncMap{"fenced": fenced, "join": strings.Join}).ParseFS(promptFiles, "prompts/*.txt"))
 
 // render fills in a prompt. The templates are ours, so a failure is a bug.
-func render(name string, data map[string]any) string {
+func render(name string, data any) string {
 	var prompt strings.Builder
 	if err := prompts.ExecuteTemplate(&prompt, name+".txt", data); err != nil {
 		panic(err)
@@ -56,6 +60,21 @@ func jobWith(t *plan.Task, check proto.Check) proto.Job {
 	job := t.Job
 	job.DefinitionOfDone = &check
 	return job
+}
+
+// without returns a job that may not write these files.
+func without(job proto.Job, files []string) proto.Job {
+	job.Allowlist = slices.Clone(job.Allowlist)
+	for _, name := range files {
+		job.Allowlist = append(job.Allowlist, "!"+allowlist.Literal(name))
+	}
+	return job
+}
+
+// failedAs returns a failure, with the evidence that was gathered before it.
+func failedAs(gathered, failure plan.Outcome) plan.Outcome {
+	gathered.Why, gathered.Output, gathered.Blocked = failure.Why, failure.Output, failure.Blocked
+	return gathered
 }
 
 // setback is why a job failed, as the next one is told.
@@ -128,4 +147,9 @@ func mend(ctx context.Context, steps plan.Steps, job proto.Job, last setback, la
 		last = setbackOf(result)
 	}
 	return last.outcome("its check still fails after %d fix attempts", maxFixes), nil
+}
+
+// explainEdits says what a task's model may write, for a dry run.
+func explainEdits(t *plan.Task) string {
+	return "has the model edit " + strings.Join(t.Job.Allowlist, ", ") + ", and lands a commit"
 }

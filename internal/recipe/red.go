@@ -13,10 +13,12 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
+const notLocked = "Its tests share a file with the code, so they could not be locked."
+
 const sayNotRed = ` || { printf 'not RED: the new tests %s already, or the check could not start\n' pass; false; }`
 
 // red has the block's tests written, sees them fail for the right reason, and locks them.
-func (d *draft) red(ctx context.Context) (*plan.Outcome, error) {
+func (d *blockRun) red(ctx context.Context) (*plan.Outcome, error) {
 	if len(d.block.Tests) == 0 {
 		return nil, nil
 	}
@@ -59,12 +61,12 @@ func (d *draft) red(ctx context.Context) (*plan.Outcome, error) {
 	return new(last.outcome("RED was not seen in %d attempts", maxFixes)), nil
 }
 
-func (d *draft) noteRed(run proto.CheckRun, locked []string, inline bool) {
+func (d *blockRun) noteRed(run proto.CheckRun, locked []string, inline bool) {
 	d.locked = locked
 	d.outcome.Facts["red"] = transcript(run)
 	d.outcome.Facts["locked"] = strings.Join(locked, ", ")
 	if len(locked) == 0 && inline {
-		d.outcome.Notes = append(d.outcome.Notes, "Its tests share a file with the code, so they could not be locked.")
+		d.outcome.Notes = append(d.outcome.Notes, notLocked)
 	}
 	if run.Runner == "" && !asserted.MatchString(run.OutputTail) {
 		d.outcome.Notes = append(d.outcome.Notes, "RED failed with no compile or import error, but its output names no assertion.")
@@ -78,10 +80,12 @@ var (
 	holdsOwnTests = regexp.MustCompile(`\.(rs|zig)$`)
 )
 
+func isTest(name string) bool { return testPath.MatchString(name) }
+
 // testFiles picks the tests from what RED wrote. The rest are stubs for GREEN to fill in.
 func testFiles(changed []string, command string) (tests []string, inline bool) {
 	for _, name := range changed {
-		if testPath.MatchString(name) || path.Base(name) == "Makefile" && strings.Contains(command, "make") {
+		if isTest(name) || path.Base(name) == "Makefile" && strings.Contains(command, "make") {
 			tests = append(tests, name)
 		}
 		inline = inline || holdsOwnTests.MatchString(name)
@@ -115,16 +119,24 @@ var (
 // unfinishedExits are the statuses of a command that timed out, could not start or was killed.
 var unfinishedExits = []int{124, 126, 127, 137, 143}
 
+// loadError returns the line of a run's output that says that tests did not load, or "".
+func loadError(run proto.CheckRun) string {
+	for _, line := range unbuilt.FindAllString(run.OutputTail, -1) {
+		if !quotes.MatchString(line) {
+			return strings.TrimSpace(line)
+		}
+	}
+	return ""
+}
+
 // whyNotRed says why a run with the new tests shows no behaviour to be missing,
 // or returns "". before is the run without them.
 func whyNotRed(before, run proto.CheckRun) string {
 	if run.Passed {
 		return "the new tests pass already, so they do not test the missing behaviour, or the check does not run them"
 	}
-	for _, line := range unbuilt.FindAllString(run.OutputTail, -1) {
-		if !quotes.MatchString(line) {
-			return fmt.Sprintf("the tests fail before any assertion, on a compile, import or setup error (%.200s)", strings.TrimSpace(line))
-		}
+	if line := loadError(run); line != "" {
+		return fmt.Sprintf("the tests fail before any assertion, on a compile, import or setup error (%.200s)", line)
 	}
 	isNew := func(test string) bool { return !slices.Contains(before.FailingTests, test) }
 	crash := crashed.FindString(run.OutputTail)

@@ -3,7 +3,9 @@ package recipe
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +20,18 @@ func ReadRequirements(folder string) (string, error) {
 		return "", nil
 	}
 	return strings.TrimSpace(requirements), err
+}
+
+// requirementsOr returns the text that came with the plan, or else that of the folder's requirements.md.
+func requirementsOr(given, folder string) (string, error) {
+	if given != "" {
+		return given, nil
+	}
+	requirements, err := ReadRequirements(folder)
+	if err != nil {
+		return "", fmt.Errorf("%s cannot be read: %w", filepath.Join(folder, "requirements.md"), err)
+	}
+	return requirements, nil
 }
 
 // Requirement is one entry of a requirements.md. Its Text leaves out the id.

@@ -3,7 +3,6 @@ package recipe
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,107 +13,92 @@ import (
 // maxAsks bounds how often a review is asked for, while its answer is unclear.
 const maxAsks = 2
 
+// noCheck stands in for the check of a review that must run whatever else has failed.
+var noCheck = proto.Check{Command: "echo ready", Assertion: []string{"contains:ready"}}
+
 // claim is something that a model is asked to judge, and its verdict.
 type claim struct {
 	ID, Text string
-	verdict  string // "PASS", "FAIL", or "" if the answer was unclear
+	verdict  string // Pass, Fail, or "" if the answer was unclear
 	evidence string
 }
 
 func (c claim) summary() string {
 	text, _, _ := strings.Cut(c.Text, "\n")
 	switch c.verdict {
-	case "PASS":
+	case Pass:
 		return fmt.Sprintf("%s holds (%s)", c.ID, text)
-	case "FAIL":
+	case Fail:
 		return fmt.Sprintf("%s does not hold (%s)", c.ID, text)
 	}
 	return fmt.Sprintf("%s has no clear verdict (%s)", c.ID, text)
 }
 
+func (c claim) String() string { return strings.TrimSuffix(c.summary()+": "+c.evidence, ": ") }
+
 type claims []claim
 
-func (cs claims) String() string {
-	var lines []string
+func (cs claims) each(word func(claim) string) (lines []string) {
 	for _, c := range cs {
-		lines = append(lines, strings.TrimSuffix(c.summary()+": "+c.evidence, ": "))
+		lines = append(lines, word(c))
 	}
-	return strings.Join(lines, "\n")
+	return lines
 }
 
-func (r *Block) claims() (cs claims) {
-	for i, criterion := range r.Criteria {
-		cs = append(cs, claim{ID: fmt.Sprintf("C%d", i+1), Text: criterion})
-	}
-	for i, test := range r.Tests {
-		cs = append(cs, claim{ID: fmt.Sprintf("T%d", i+1), Text: "a test exists for: " + test})
-	}
-	return cs
+func (cs claims) summaries() []string { return cs.each(claim.summary) }
+
+func (cs claims) String() string { return strings.Join(cs.each(claim.String), "\n") }
+
+// inFull is String with the rest of each claim's text, for a context that must mend them.
+func (cs claims) inFull() string {
+	return strings.Join(cs.each(func(c claim) string {
+		_, rest, _ := strings.Cut(c.Text, "\n")
+		return strings.TrimSpace(c.String() + "\n" + rest)
+	}), "\n")
 }
 
-func requirementClaims(text string) (cs claims) {
-	for _, entry := range Criteria(text) {
-		cs = append(cs, claim{ID: entry.ID, Text: entry.Text})
-	}
-	if len(cs) == 0 && text != "" {
-		cs = claims{{ID: "R1", Text: "all of requirements.md\n" + text}}
-	}
-	return cs
+// objections returns the claims that were found false.
+func (cs claims) objections() claims {
+	return slices.DeleteFunc(slices.Clone(cs), func(c claim) bool { return c.verdict != Fail })
 }
 
-// reviews has the draft judged, and then the whole plan if this is its last
-// block. It returns the claims that were found false. n counts the reviews from 1.
-func (d *draft) reviews(ctx context.Context, n int) (claims, *plan.Outcome, error) {
-	d.outcome.ModelJudged = nil
-	objections, failure, err := d.review(ctx, fmt.Sprintf("review-%d", n), d.block.claims(), "")
-	if err != nil || failure != nil || len(objections) > 0 || d.block.Sweep == nil {
-		return objections, failure, err
-	}
-	requirements := d.block.Sweep.Requirements
-	if requirements == "" {
-		requirements, err = ReadRequirements(d.steps.Dir())
-		if err != nil {
-			return nil, &plan.Outcome{Why: fmt.Sprintf("%s cannot be read: %v", filepath.Join(d.steps.Dir(), "requirements.md"), err)}, nil
-		}
-	}
-	return d.review(ctx, fmt.Sprintf("sweep-%d", n), requirementClaims(requirements), requirements)
+// review is what a reviewer is shown: either a task and the files that it changed, or requirements.md.
+type review struct {
+	Task                  string
+	Changed               []string
+	Heading, Requirements string
+
+	Claims claims
+	Again  bool // an earlier answer was unclear
 }
 
-// review asks a context that saw nothing of the work, and can change nothing.
-func (d *draft) review(ctx context.Context, name string, asked claims, requirements string) (objections claims, _ *plan.Outcome, _ error) {
-	if len(asked) == 0 {
+// ask has the claims judged on the job's base, by a context that saw nothing of the
+// work and can change nothing. The job's check must pass there. The failure is one
+// that no change to the code would mend, as when an answer stays unclear.
+func (r review) ask(ctx context.Context, steps plan.Steps, name string, job proto.Job) (judged claims, failure *plan.Outcome, _ error) {
+	if len(r.Claims) == 0 {
 		return nil, nil, nil
 	}
-	for ask := 1; ; ask++ {
-		job := d.job(render("review", map[string]any{
-			"Task": d.task.Job.Prompt, "Claims": asked, "Changed": d.changed, "Requirements": requirements, "Again": ask > 1,
-		}), d.block.fullCheck(d.task))
-		job.Edits, job.Allowlist = proto.EditsNone, nil
-		result, err := d.steps.Job(ctx, fmt.Sprintf("%s-%d", name, ask), job)
+	job.Edits, job.Allowlist = proto.EditsNone, nil
+	job.ApplyToSource, job.CommitOnSuccess = false, nil
+	job.BlindTests, job.BlindAttempts = nil, 0
+	for n := 1; ; n++ {
+		r.Again = n > 1
+		job.Prompt = render("review", r)
+		result, err := steps.Job(ctx, fmt.Sprintf("%s-%d", name, n), job)
 		if err != nil {
 			return nil, nil, err
 		}
 		if result.Status != proto.StatusPass {
 			return nil, new(stopped(result, name)), nil
 		}
-		judged := readVerdicts(result.Answer, asked)
-		objections = slices.DeleteFunc(slices.Clone(judged), func(c claim) bool { return c.verdict != "FAIL" })
+		judged = readVerdicts(result.Answer, r.Claims)
 		unclear := slices.IndexFunc(judged, func(c claim) bool { return c.verdict == "" })
-		if unclear >= 0 && len(objections) == 0 && ask < maxAsks {
-			continue
+		switch {
+		case unclear < 0 || len(judged.objections()) > 0:
+			return judged, nil, nil
+		case n == maxAsks:
+			return judged, &plan.Outcome{Why: "the review's answer was unclear, which counts as a failure: " + judged[unclear].summary(), Output: result.Answer}, nil
 		}
-		for _, c := range judged {
-			d.outcome.ModelJudged = append(d.outcome.ModelJudged, c.summary())
-		}
-		d.outcome.Facts[name] = judged.String()
-		if unclear >= 0 && len(objections) == 0 { // no change to the code would mend that
-			return nil, &plan.Outcome{Why: "the review's answer was unclear, which counts as a failure: " + judged[unclear].summary(), Output: result.Answer}, nil
-		}
-		for i, c := range objections {
-			if requirements != "" {
-				objections[i].evidence += "\n" + c.Text
-			}
-		}
-		return objections, nil, nil
 	}
 }

@@ -138,3 +138,37 @@ func TestCriteria(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTestsThatDoNotLoadMayHideOthers(t *testing.T) {
+	const unloaded = "ImportError: no cart"
+	for _, c := range []struct {
+		output          string
+		failing, broken []string
+		want            bool
+	}{
+		{"exit 1", nil, nil, true},
+		{unloaded, []string{"test_cart"}, []string{"test_cart", "test_cart.T.test_old"}, true},
+		{"FAIL\tshop [build failed]", []string{"shop [tests]"}, []string{"shop [tests]", "shop.TestOld"}, true},
+		{unloaded, []string{"test_cart", "test_tax.T.test_old"}, []string{"test_tax.T.test_old"}, false},
+		{unloaded, []string{"test_cart"}, []string{"test_tax.T.test_skipped"}, false},
+		{"AssertionError", []string{"TestOld"}, []string{"TestOld", "TestOld/gone"}, false},
+	} {
+		if got := onlyHides(proto.CheckRun{OutputTail: c.output, FailingTests: c.failing}, c.broken); got != c.want {
+			t.Errorf("%+v gives %t", c, got)
+		}
+	}
+}
+
+func TestARedTaskMayOnlyAddToTheTests(t *testing.T) {
+	for lines, want := range map[string][2]string{ // in a file that is not locked, and in one that is
+		"-from cart import total\n+from cart import total, count\n+def test_count():\n": {"", ""},
+		"-def test_total():\n+    def test_total():\n":                                  {"", ""},
+		"-def test_total():\n+def total_test():\n":                                      {"def test_total():", "def test_total():"},
+		"-    assert total([]) == 0\n+    assert True\n":                                {"", "assert total([]) == 0"},
+	} {
+		patch := "diff --git a/test_cart.py b/test_cart.py\n--- a/test_cart.py\n+++ b/test_cart.py\n@@ -1 +1 @@\n" + lines
+		if got := [2]string{weakened(patch, nil), weakened(patch, []string{"test_cart.py"})}; got != want {
+			t.Errorf("%q takes away %q, want %q", lines, got, want)
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/shell"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -20,6 +21,7 @@ const (
 
 // Verify is a gate. It calls a model only if its check fails.
 type Verify struct {
+	Guard
 	// Bug is set for VF, the gate that shows a reproduced bug to be gone.
 	Bug *Bug `json:"bug,omitempty"`
 }
@@ -36,10 +38,10 @@ func (*Verify) Name() string { return "verify" }
 // IsGate implements [plan.Gate].
 func (*Verify) IsGate() {}
 
-// check is the task's own, or else that the reproduction fails.
-func (r *Verify) check(t *plan.Task) proto.Check {
-	if check := checkOf(t); check.Command != "" || r.Bug == nil {
-		return check
+// job has the task's own check, or else that the reproduction fails, or else none.
+func (r *Verify) job(t *plan.Task) proto.Job {
+	if checkOf(t).Command != "" || r.Bug == nil {
+		return t.Job
 	}
 	command := r.Bug.Check.Command
 	for _, assertion := range r.Bug.Check.Assertion {
@@ -47,12 +49,16 @@ func (r *Verify) check(t *plan.Task) proto.Check {
 			command = shell.Printing(command, text)
 		}
 	}
-	return proto.Check{Command: shell.Not(command), TestResults: proto.TestResultsOff, Repeat: r.Bug.Check.Repeat}
+	return jobWith(t, proto.Check{Command: shell.Not(command), TestResults: proto.TestResultsOff, Repeat: r.Bug.Check.Repeat})
 }
 
 // Explain lists the gate's steps.
 func (r *Verify) Explain(t *plan.Task) []string {
-	steps := []string{"check: " + r.check(t).Command, fmt.Sprintf("if it fails, up to %d [FIX %s] tasks", maxFixes, t.ID)}
+	var steps []string
+	for _, check := range r.verdicts(r.job(t)) {
+		steps = append(steps, "check: "+check.Command)
+	}
+	steps = append(steps, fmt.Sprintf("if it fails, up to %d [FIX %s] tasks", maxFixes, t.ID))
 	if r.Bug != nil {
 		steps = append(steps, "run the reproduction of task "+r.Bug.Task+" again, and compare it with BEFORE")
 	}
@@ -61,30 +67,62 @@ func (r *Verify) Explain(t *plan.Task) []string {
 
 // Validate checks the job that the recipe would run.
 func (r *Verify) Validate(t *plan.Task, host plan.Host) []plan.Finding {
-	return t.Refusals(jobWith(t, r.check(t)), host)
+	return t.Refusals(r.bind(r.job(t)), host)
 }
 
 // Run starts with the check, so a rerun lands no fix twice.
 func (r *Verify) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
-	job := jobWith(t, r.check(t))
-	run, err := steps.Check(ctx, "check", *job.DefinitionOfDone)
+	guard, job := r.now(ctx, steps), r.job(t)
+	if job.DefinitionOfDone == nil && r.Gate == nil {
+		return new(Unchecked).Run(ctx, t, steps)
+	}
+	failed, err := firstFailure(ctx, steps, "check", guard.verdicts(job))
 	if err != nil {
 		return plan.Outcome{}, err
 	}
 	outcome := plan.Outcome{Passed: true}
-	if !run.Passed {
+	if failed != nil {
+		fix := guard.bind(job)
 		if r.Bug != nil {
-			job.Prompt = render("bug", map[string]any{"Task": job.Prompt, "Command": r.Bug.Check.Command, "Before": steps.Facts(r.Bug.Task)[factBefore]})
+			fix.Prompt = render("bug", map[string]any{"Task": fix.Prompt, "Command": r.Bug.Check.Command, "Before": steps.Facts(r.Bug.Task)[factBefore]})
 		}
-		outcome, err = mend(ctx, steps, job, setback{"the check does not pass", run.OutputTail}, func(fix *proto.Job, n int) {
-			fix.Title = fmt.Sprintf("%s.%d [FIX %[1]s] %[3]s", t.ID, n, t.Title)
-			fix.CommitMessage = cmp.Or(fix.CommitMessage, "fix: "+t.Title) + fmt.Sprintf("\n\n%s.%d [FIX %[1]s]", t.ID, n)
-		})
+		outcome, err = mend(ctx, steps, fix, *failed, func(fix *proto.Job, n int) { labelFix(t, fix, n) })
+	}
+	switch {
+	case job.DefinitionOfDone != nil:
+	case guard.GreenAt != "":
+		outcome.Notes = append(outcome.Notes, "It names no command, and the gate may be red until task "+guard.GreenAt+", so nothing was run.")
+	default:
+		outcome.Notes = append(outcome.Notes, "It names no command, so only the gate was run.")
 	}
 	if err != nil || !outcome.Passed || r.Bug == nil {
 		return outcome, err
 	}
 	return r.compare(ctx, steps, outcome)
+}
+
+// firstFailure runs checks in turn, and returns nil if all pass. The first step has the given name.
+func firstFailure(ctx context.Context, steps plan.Steps, name string, checks []proto.Check, patches ...string) (*setback, error) {
+	for i, check := range checks {
+		step := name
+		if i > 0 {
+			step += fmt.Sprintf("-%d", i+1)
+		}
+		run, err := steps.Check(ctx, step, check, patches...)
+		if err != nil {
+			return nil, err
+		}
+		if !run.Passed {
+			return &setback{"the check `" + text.FitLine(check.Command, 200) + "` does not pass", run.OutputTail}, nil
+		}
+	}
+	return nil, nil
+}
+
+// labelFix names the nth fix of a gate, which counts from 1.
+func labelFix(t *plan.Task, fix *proto.Job, n int) {
+	fix.Title = fmt.Sprintf("%s.%d [FIX %[1]s] %[3]s", t.ID, n, t.Title)
+	fix.CommitMessage = cmp.Or(fix.CommitMessage, "fix: "+t.Title) + fmt.Sprintf("\n\n%s.%d [FIX %[1]s]", t.ID, n)
 }
 
 // compare fails a goal whose bug shows just as it did before.
@@ -145,8 +183,9 @@ func (*Reproduce) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan
 }
 
 // Hosted is a task that changes files, but whose Verify needs the host. The
-// change lands on the task's own check, and Verify follows.
+// change lands on the gate, and Verify follows.
 type Hosted struct {
+	Guard
 	Verify proto.Check `json:"verify"`
 }
 
@@ -155,17 +194,17 @@ func (*Hosted) Name() string { return "hosted" }
 
 // Explain says what runs where.
 func (r *Hosted) Explain(t *plan.Task) []string {
-	return []string{"check: " + checkOf(t).Command, "on the host, once that has landed: " + r.Verify.Command}
+	return append(r.explain(t.Job), "on the host, once that has landed: "+r.Verify.Command)
 }
 
 // Validate checks the job that the recipe would run.
-func (*Hosted) Validate(t *plan.Task, host plan.Host) []plan.Finding {
-	return t.Refusals(t.Job, host)
+func (r *Hosted) Validate(t *plan.Task, host plan.Host) []plan.Finding {
+	return t.Refusals(r.bind(t.Job), host)
 }
 
 // Run relies on the job's edits being optional, since a rerun finds them landed.
 func (r *Hosted) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
-	result, err := steps.Job(ctx, "work", t.Job)
+	result, err := steps.Job(ctx, "work", r.now(ctx, steps).bind(t.Job))
 	if err != nil {
 		return plan.Outcome{}, err
 	}

@@ -51,7 +51,7 @@ type File struct {
 // and never puts the config inside the repository, where a job could edit it.
 func Write(ctx context.Context, o Options) (*Report, error) {
 	dir, configFile, jobFile := hostpath.Real(o.Dir), hostpath.Real(o.ConfigFile), hostpath.Real(o.JobFile)
-	root, found := nearest(dir, "", func(dir string) bool { return hostpath.Exists(dir, ".git") })
+	root, found := repositoryOf(dir)
 	if !found {
 		return nil, fmt.Errorf("%s is not in a git repository: change to one, or run `git init` first", dir)
 	}
@@ -66,11 +66,9 @@ func Write(ctx context.Context, o Options) (*Report, error) {
 		Project project
 		Cwd     string
 	}
-	home, found := nearest(dir, root, func(dir string) (ok bool) {
-		job.Project, ok = detect(os.DirFS(dir))
-		return ok
-	})
-	if found && home != dir {
+	var home string
+	job.Project, home = nearestProject(dir, root)
+	if home != dir {
 		job.Cwd = home
 	}
 	if len(o.Repos) == 0 {
@@ -97,6 +95,28 @@ func Write(ctx context.Context, o Options) (*Report, error) {
 		return nil, err
 	}
 	return report, nil
+}
+
+// TestCommand returns the command that [Write] would choose for the tests of the
+// project in dir, or "". It runs nothing.
+func TestCommand(dir string) string {
+	dir = hostpath.Real(dir)
+	root, _ := repositoryOf(dir)
+	p, _ := nearestProject(dir, cmp.Or(root, dir))
+	return p.Command
+}
+
+func repositoryOf(dir string) (root string, found bool) {
+	return nearest(dir, "", func(dir string) bool { return hostpath.Exists(dir, ".git") })
+}
+
+// nearestProject looks from dir up to root. If it recognises no project, home is "".
+func nearestProject(dir, root string) (p project, home string) {
+	home, _ = nearest(dir, root, func(dir string) (ok bool) {
+		p, ok = detect(os.DirFS(dir))
+		return ok
+	})
+	return p, home
 }
 
 // nearest walks up from dir, no further than top, to a folder that matches.

@@ -41,6 +41,8 @@ type Task struct {
 	Section string
 	// Cites lists the requirements that the task names, such as 1.2 or FR-3.
 	Cites []string
+	// Green says that the task has the [GREEN] marker.
+	Green bool
 	// GreenAt is, for a Red task, the id of the task by whose end its tests must pass.
 	GreenAt string
 	// Criteria maps a criterion's id to the command that a Checklist's Verify gives for it.
@@ -85,6 +87,7 @@ func (p *page) task(b box) Task {
 	t.Title = cmp.Or(title, "Task "+t.ID)
 	t.Body = blankBoxes(p.text(b.index+1, b.end))
 	t.Cites = cites(t.Title + "\n" + t.Body)
+	t.Green = slices.Contains(marks, "GREEN")
 	t.Parallel = slices.Contains(marks, "P")
 
 	files, ok := b.fields["files"]

@@ -16,7 +16,6 @@ import (
 
 const (
 	anywhere = "."
-	askGate  = "name the command that runs the project's tests with --gate"
 	// fixRounds are the rounds of each context, where a step gets several contexts.
 	fixRounds = 2
 )
@@ -25,18 +24,13 @@ const (
 type compiler struct {
 	plan   *plan.Plan
 	source *markdown.Plan
-	gate   string
+	gates
 }
 
-func compile(path string, source *markdown.Plan, gate string) *plan.Plan {
-	c := compiler{source: source, gate: gate}
+func compile(path string, source *markdown.Plan, o Options) *plan.Plan {
+	c := compiler{source: source}
 	c.plan = &plan.Plan{Path: path, Format: source.Format, Title: source.Title, Findings: source.Findings, LeftOut: source.LeftOut, StopOnFailure: true, MaxConcurrency: 1}
-	if _, err := shell.Parse(gate); err != nil {
-		c.note(plan.Errorf(1, "mend the command", "--gate is not valid shell: %v", err))
-		c.gate = "false" // so that the fault is not reported again for each step
-	} else if markdown.CannotFail(gate) {
-		c.note(plan.Warnf(1, askGate, "--gate cannot fail: it exits 0 whatever the code does"))
-	}
+	c.gates = gates{given: readGate(c.plan, o.Gate), regression: o.Regression, suggested: o.TestCommand}
 	switch source.Format {
 	case plan.Phases:
 		c.addPhases()
@@ -88,8 +82,8 @@ func paragraphs(texts ...string) string {
 }
 
 // checkOf returns nil for a check with no command.
-func checkOf(verify markdown.Check, gate string) *proto.Check {
-	check := &proto.Check{Command: shell.All(verify.Command, gate)}
+func checkOf(verify markdown.Check) *proto.Check {
+	check := &proto.Check{Command: verify.Command}
 	if check.Command == "" {
 		return nil
 	}
@@ -125,15 +119,18 @@ func (c compiler) addPhases() {
 	for _, phase := range c.source.Phases {
 		t := c.add(phase.ID, phase.Title, phase.Line, phase.Body)
 		t.Job.Prompt = c.prompt("Phase "+phase.ID+": "+phase.Title, phase.Body)
-		t.Job.DefinitionOfDone = checkOf(phase.Verify, c.gate)
+		t.Job.DefinitionOfDone = checkOf(phase.Verify)
 		t.Job.MaxRounds = 1
-		t.Recipe = &recipe.Phase{UseDefaultGate: c.gate == ""}
+		gate := c.gateFor(phase.Verify)
+		c.holdPlanTo(gate)
+		t.Job = recipe.WithGate(t.Job, gate)
+		t.Recipe = &recipe.Phase{UseDefaultGate: gate == nil}
 		if t.Job.DefinitionOfDone == nil {
 			bare = append(bare, t)
 		}
 	}
 	if len(bare) > 0 {
-		c.note(bare[0].Warnf("if the project lacks it, "+askGate,
+		c.note(bare[0].Warnf("if the project lacks it, "+c.askGate(),
 			"only `%s` checks the phases with no Verify command: %d, of which this is the first", recipe.DefaultGate, len(bare)))
 	}
 }
@@ -159,30 +156,51 @@ func (c compiler) addBlocks() {
 		}
 		last = &recipe.Block{Tests: b.Tests, Criteria: b.Criteria}
 		suite = append(suite, b.Commands...)
-		// The gate comes last, so that a linter in it does not hide how the tests fail.
-		if command := cmp.Or(shell.All(append(slices.Clip(b.Commands), c.gate)...), shell.All(suite...)); command != "" {
+		t.Job.DefinitionOfDone = c.blockCheck(b, suite)
+		if t.Job.DefinitionOfDone != nil {
 			t.Recipe = last
-			t.Job.DefinitionOfDone = &proto.Check{Command: command}
 			continue
 		}
 		t.Recipe = new(recipe.Unchecked)
 		if !refused {
-			c.note(t.Errorf(askGate, "the plan has no runnable check for this block: no success criterion so far is a command"))
+			c.note(t.Errorf(c.askGate(), "the plan has no runnable check for this block: no success criterion so far is a command"))
 			refused = true
 		}
 	}
 	if last == nil {
 		return
 	}
-	requirements, err := recipe.ReadRequirements(folder)
-	if err != nil {
-		c.note(plan.Errorf(1, "mend it, or move it out of the plan's folder", "requirements.md cannot be read: %v", err))
+	last.Sweep = &recipe.Sweep{Requirements: c.requirements()}
+	if gate := c.gateFor(markdown.Check{Command: shell.All(c.source.Blocks[len(c.source.Blocks)-1].Commands...)}); gate != nil {
+		suite = append(suite, gate.Command)
 	}
-	last.Sweep = &recipe.Sweep{Requirements: requirements}
-	whole := shell.All(append(suite, c.gate)...)
+	whole := shell.All(suite...)
 	if own := c.plan.Tasks[len(c.plan.Tasks)-1].Job.DefinitionOfDone; own != nil && own.Command != whole {
 		last.Sweep.Command = whole
 	}
+}
+
+// blockCheck is a block's commands and its gate. With neither, it is the suite of the blocks so far, or nil.
+func (c compiler) blockCheck(b markdown.Block, suite []string) *proto.Check {
+	own := markdown.Check{Command: shell.All(b.Commands...)}
+	gate := c.gateFor(own)
+	if gate == nil {
+		return checkOf(markdown.Check{Command: cmp.Or(own.Command, shell.All(suite...))})
+	}
+	c.holdPlanTo(gate)
+	check := *gate
+	// The gate comes last, so that a linter in it does not hide how the tests fail.
+	check.Command = shell.All(append(slices.Clip(b.Commands), gate.Command)...)
+	return &check
+}
+
+// requirements returns the text of the requirements.md beside the plan, or "".
+func (c compiler) requirements() string {
+	requirements, err := recipe.ReadRequirements(filepath.Dir(c.plan.Path))
+	if err != nil {
+		c.note(plan.Errorf(1, "mend it, or move it out of the plan's folder", "requirements.md cannot be read: %v", err))
+	}
+	return requirements
 }
 
 func bullets(items []string) string {

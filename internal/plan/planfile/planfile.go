@@ -16,11 +16,17 @@ import (
 	"github.com/coderunner/code-runner/internal/plan/markdown"
 	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/recipe"
+	"github.com/coderunner/code-runner/proto"
 )
 
-// Options are the flags that shape a plan as it is read.
+// Options are what shapes a plan as it is read, beside its text.
 type Options struct {
-	Gate string // the command that a Markdown plan's steps must pass; "" if none was given
+	Gate string // the command that every editing task must pass; "" if none was given
+	// Regression is the repository's regression_check, if it has one. With no Gate, it
+	// checks the Markdown tasks that have no check of their own.
+	Regression *proto.Check
+	// TestCommand is what `init` would choose for the project. It is only ever suggested.
+	TestCommand string
 }
 
 // Load reads the plan at path. It fails only if the file cannot be opened: a
@@ -34,14 +40,14 @@ func Load(path string, o Options) (*plan.Plan, error) {
 		return nil, fmt.Errorf("read the plan: %w; check the path, or write a plan with `code-runner plan new`", err)
 	}
 	path = hostpath.Real(path)
+	o.Gate = strings.TrimSpace(o.Gate)
 	p := read(path, data, o)
 	p.Path = path
 	for _, file := range p.DerivedFrom {
 		p.Files = append(p.Files, hostpath.From(filepath.Dir(path), file))
 	}
-	if p.Format == plan.Orchestrate && len(p.Tasks) > 0 && o.Gate != "" {
-		p.Findings = append(p.Findings, plan.Warnf(1, "put the command in each definition_of_done, or give --gate to `plan convert` with the Markdown plan",
-			"--gate is ignored, as only a Markdown plan takes one"))
+	if p.Format == plan.Orchestrate && o.Gate != "" {
+		bindTasks(p, o.Gate)
 	}
 	return p, nil
 }
@@ -74,7 +80,7 @@ func read(path string, data []byte, o Options) *plan.Plan {
 	}
 	source, err := markdown.Read(data, filepath.Dir(path))
 	if err == nil {
-		return compile(path, source, strings.TrimSpace(o.Gate))
+		return compile(path, source, o)
 	}
 	if asYAML != nil {
 		return asYAML

@@ -13,6 +13,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/orchestrate"
+	"github.com/coderunner/code-runner/internal/recipe"
 )
 
 var samples = map[string]plan.Format{"phases.md": plan.Phases, "tasks.md": plan.TasksMD, "tddab.md": plan.TDDAB}
@@ -65,9 +66,9 @@ func errorsOf(p *plan.Plan) string { return fmt.Sprint(plan.Validate(p, plan.Hos
 
 func TestTheGraphOfATasksFile(t *testing.T) {
 	wantGraph(t, load(t, "tasks.md", sample(t, "tasks.md"), ""),
-		"0.1 reproduce [] done", "1.1 code-runner [0.1]",
-		"1.2 code-runner [1.1]", "1.2a code-runner [1.1] done", "1.10 code-runner [1.1]",
-		"V1 verify [1.2 1.2a 1.10]", "V5 local [V1]",
+		"0.1 reproduce [] done", "1.1 red [0.1]",
+		"1.2 work [1.1]", "1.2a work [1.1] done", "1.10 work [1.2 1.2a]",
+		"V1 verify [1.10]", "V5 local [V1]",
 		"VE1 local [V5] keeps", "VE2 local [VE1]", "VE3 local [VE2 VE1] always", "VF verify [VE3]")
 }
 
@@ -76,31 +77,15 @@ func TestABatchHoldsFiveAndEndsAtAHeading(t *testing.T) {
 	for i := range 7 {
 		text += fmt.Sprintf("- [ ] 1.%d [P] T\n", i+1)
 	}
-	const five = " code-runner [1.1 1.2 1.3 1.4 1.5]"
+	const five = " work [1.1 1.2 1.3 1.4 1.5]"
 	wantGraph(t, load(t, "tasks.md", text+"## Next\n- [ ] 2.1 [P] T\n", "make"),
-		"1.1 code-runner []", "1.2 code-runner []", "1.3 code-runner []", "1.4 code-runner []", "1.5 code-runner []",
-		"1.6"+five, "1.7"+five, "2.1 code-runner [1.6 1.7]")
+		"1.1 work []", "1.2 work []", "1.3 work []", "1.4 work []", "1.5 work []",
+		"1.6"+five, "1.7"+five, "2.1 work [1.6 1.7]")
 }
 
-func TestAnOpenEndToEndCheckNeedsItsServerAndCleanUpAgain(t *testing.T) {
-	const text = "- [x] VE1 E2E startup\n- [ ] VE2 E2E check\n- [x] VE3 E2E cleanup\n"
-	wantGraph(t, load(t, "tasks.md", text, "make"), "VE1 local [] keeps", "VE2 local [VE1]", "VE3 local [VE2 VE1] always")
-	wantGraph(t, load(t, "tasks.md", strings.Replace(text, "[ ]", "[x]", 1), "make"),
-		"VE1 local [] done keeps", "VE2 local [VE1] done", "VE3 local [VE2 VE1] done always")
-}
-
-func TestTheGateStandsInOnlyWhereNoCommandIsNamed(t *testing.T) {
-	const text = "- [ ] 1.1 A\n  - **Files**: a, tasks.md\n  - **Verify**: `make a`\n- [ ] 1.2 B\n  - **Verify**: It works\n" +
-		"- [ ] 1.3 C\n  - **Files**: c\n  - **Verify**: `git push`\n"
-	wantGraph(t, load(t, "tasks.md", text, ""), "1.1 code-runner []", "1.2 unchecked [1.1]", "1.3 unchecked [1.2]")
-	p := load(t, "tasks.md", text, "make all")
-	wantGraph(t, p, "1.1 code-runner []", "1.2 code-runner [1.1]", "1.3 hosted [1.2]")
-	if got := fmt.Sprint(p.Tasks[0].Job.Allowlist, p.Tasks[0].Job.DefinitionOfDone.Command, p.Tasks[1].Job.Allowlist, p.Tasks[1].Job.DefinitionOfDone.Command); got != "[a]make a[.]make all" {
-		t.Error(got)
-	}
-	if notes := strings.Join(p.Notes, " "); !strings.Contains(notes, "no blind tests") || !strings.Contains(notes, "anywhere but the plan: 1.2.") {
-		t.Error(notes)
-	}
+func TestAnEndToEndTaskKeepsItsTickAndRunsNoGateOnTheHost(t *testing.T) {
+	const text = "- [x] VE1 E2E startup\n  - **Verify**: `make serve &`\n- [ ] VE2 E2E check\n- [x] VE3 E2E cleanup\n  - **Verify**: `make stop`\n"
+	wantGraph(t, load(t, "tasks.md", text, "make"), "VE1 local [] done keeps", "VE2 verify [VE1]", "VE3 local [VE2 VE1] done always")
 }
 
 func TestAPlanWithNoRunnableCheckAsksForAGate(t *testing.T) {
@@ -174,7 +159,7 @@ func wantSameAsYAML(t *testing.T, p *plan.Plan) {
 			task.Job.Baseline = "" // it is then the default, which YAML leaves out
 		}
 	}
-	if diff := cmp.Diff(p.Tasks, back.Tasks, words, cmpopts.IgnoreFields(plan.Task{}, "Line", "Source", "JobFile", "DependsLine", "LaneLine"), cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(p.Tasks, back.Tasks, words, cmpopts.IgnoreFields(plan.Task{}, "Line", "Source", "HasBox", "JobFile", "DependsLine", "LaneLine"), cmpopts.IgnoreUnexported(recipe.Guard{}), cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("-Markdown +YAML:\n%s", diff)
 	}
 	if back.Concurrency() != p.Concurrency() || back.StopOnFailure != p.StopOnFailure {
