@@ -85,6 +85,12 @@ func TestWhatAVerifyMentionsIsReportedAndNotRun(t *testing.T) {
 	}
 }
 
+func TestAFencedExampleIsNoSuccessCommand(t *testing.T) {
+	var b Block
+	b.addCriteria([]string{ticks("'''go\ntotal := 5\n'''"), ticks("'make test' passes")})
+	same(t, b.Commands, []string{"make test"})
+}
+
 func TestAnEndToEndTaskRunsOnlyWhatItsDoAsksFor(t *testing.T) {
 	for do, want := range map[string]string{
 		"Start it in the background: './serve &'":            "./serve &",

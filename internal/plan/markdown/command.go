@@ -53,7 +53,8 @@ func isCall(code string) bool {
 // isCommand reports whether code is a command by its looks alone. In doubt it says
 // no. That is never enough to run a code span, whose place decides.
 func isCommand(code string) bool {
-	words := strings.Fields(assignments.ReplaceAllString(code, ""))
+	line, _, _ := strings.Cut(assignments.ReplaceAllString(code, ""), "\n") // a fence's language is no program
+	words := strings.Fields(line)
 	if len(words) == 0 || placeholder.MatchString(code) {
 		return false
 	}

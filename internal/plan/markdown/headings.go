@@ -177,9 +177,21 @@ func (p *Plan) readTaskHeadings(page *page) {
 	page.joinParallel(p.Tasks)
 	p.addContext(page)
 	p.Context = joinTexts("\n\n", strings.TrimSpace(forAgents.ReplaceAllString(p.Context, "")), page.laterOverview(heads))
+	p.lintFileless()
 	if len(unlabelled) > 0 {
 		unlabelled[0].warn("put `Run:` before the command that should check the task",
 			"tasks that expect a pass of a command with no Run, so that only the gate checks them: %d, of which this is the first", len(unlabelled))
+	}
+}
+
+// lintFileless reports the work that lists no files in a plan whose other tasks do.
+// Such a task often only checks, and would fail for changing nothing.
+func (p *Plan) lintFileless() {
+	fileless := func(t Task) bool { return t.Kind == Work && !t.Done && !t.MayChangeNothing && len(t.Files) == 0 }
+	i := slices.IndexFunc(p.Tasks, fileless)
+	if i >= 0 && slices.ContainsFunc(p.Tasks, func(t Task) bool { return len(t.Files) > 0 }) {
+		p.placeOf(p.Tasks[i]).warn("list its files; if it only checks, put [VERIFY] before its title",
+			"tasks that list no files, and must change some: %d, of which this is the first", count(p.Tasks, fileless))
 	}
 }
 

@@ -54,6 +54,9 @@ func keepsTasks(before, after *page) bool {
 	return true
 }
 
+// codeIndent is how much deeper than a fence a line of backticks is mere content.
+const codeIndent = 4
+
 // These bound the search for the end of a fence that holds others.
 const (
 	maxNestedLines = 2000
@@ -70,7 +73,7 @@ func closingFence(lines []string, open int) (end int, nests bool) {
 	for i := open + 1; i < len(lines) && i-first < maxNestedLines && (depth <= maxNestedDepth || i < first); i++ {
 		match := fenceMark.FindStringSubmatch(lines[i])
 		switch {
-		case match == nil || len(match[2]) < width:
+		case match == nil || len(match[2]) < width || indent(lines[i]) >= indent(lines[open])+codeIndent:
 		case match[3] != "":
 			depth++
 		default:
@@ -166,7 +169,7 @@ func (p *page) fenceAt(open int) openFence {
 	depth := 0
 	for _, line := range p.lines[open+1 : p.codeEnd(open+1)] {
 		switch match := fenceMark.FindStringSubmatch(line); {
-		case match == nil || len(match[2]) < width:
+		case match == nil || len(match[2]) < width || indent(line) >= indent(p.lines[open])+codeIndent:
 		case match[3] != "":
 			depth++
 		default:

@@ -10,8 +10,9 @@ import (
 
 // steps is what the lines under a task's heading hold.
 type steps struct {
-	boxes  []box
-	fields map[string]field // the first of each of tasks.md's
+	badBoxes []int // the lines, from 0, of the boxes that cannot be ticked
+	boxes    []box
+	fields   map[string]field // the first of each of tasks.md's
 	// verifies holds any further Verify, and the Test of a Definition of Done.
 	verifies []field
 	runs     []run
@@ -48,10 +49,7 @@ func (p *page) steps(h head) steps {
 		if p.kinds[i] != proseLine {
 			continue
 		}
-		if b, ok := p.boxAt(i); ok && (!b.malformed || stepLead.MatchString(p.lines[i])) || stepBox.MatchString(p.lines[i]) {
-			state := firstBox.FindString(p.lines[i])
-			s.boxes = append(s.boxes, box{index: i, ticked: strings.EqualFold(state, "[x]"), malformed: state == ""})
-		}
+		s.noteBox(p, i)
 		if match := stepHeading.FindStringSubmatch(p.lines[i]); match != nil {
 			title, s.hasTitles, afterRun = match[1], true, false
 		}
@@ -88,9 +86,23 @@ func (p *page) steps(h head) steps {
 	return s
 }
 
+// noteBox keeps the box on a line, if it has one.
+func (s *steps) noteBox(p *page, i int) {
+	line := p.lines[i]
+	b, ok := p.boxAt(i)
+	isBox := ok && (!b.malformed || stepLead.MatchString(line)) || stepBox.MatchString(line)
+	switch state := firstBox.FindString(line); {
+	case !isBox:
+	case state == "":
+		s.badBoxes = append(s.badBoxes, i)
+	default:
+		s.boxes = append(s.boxes, box{index: i, ticked: strings.EqualFold(state, "[x]")})
+	}
+}
+
 // isEmpty reports whether a heading has nothing of its own to do.
 func (s steps) isEmpty() bool {
-	return len(s.boxes)+len(s.fields)+len(s.runs)+len(s.verifies) == 0 && !s.hasTitles
+	return len(s.boxes)+len(s.badBoxes)+len(s.fields)+len(s.runs)+len(s.verifies) == 0 && !s.hasTitles
 }
 
 // fieldEnd returns the line after the value whose label is on line from: the rest
@@ -162,7 +174,8 @@ func filesIn(entry string, inFiles bool) []string {
 	if len(found) == 0 || inFiles && len(names) == 0 {
 		lone := !strings.Contains(strings.TrimSpace(annotation.ReplaceAllString(entry, "")), " ")
 		names = slices.DeleteFunc(readFiles(field{items: []string{entry}}), func(name string) bool {
-			return !looksLikePath(name) && !(inFiles && lone && plainName.MatchString(name))
+			isWholeEntry := inFiles && lone && plainName.MatchString(name)
+			return !looksLikePath(name) && !isWholeEntry
 		})
 	}
 	for i, name := range names {
@@ -192,10 +205,8 @@ func (s *steps) noteCommit(command string) {
 
 // complete adds to a task what only this format has, and reports its faults.
 func (s steps) complete(t *Task, b box, at place) {
-	for _, step := range s.boxes {
-		if step.malformed {
-			at.on(step.index+1).fail("write it as `- [ ]` or `- [x]`", "this step's box cannot be ticked")
-		}
+	for _, i := range s.badBoxes { // it may be open, though the others say that the task is done
+		place{plan: at.plan, line: i + 1, task: t.ID}.fail("write it as `- [ ]` or `- [x]`", "this step's box cannot be ticked")
 	}
 	if _, given := s.fields["commit"]; !given {
 		t.Commit = s.commit

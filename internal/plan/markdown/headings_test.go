@@ -40,20 +40,21 @@ func TestTaskHeadings(t *testing.T) {
 
 func TestWhichHeadingsAreTasks(t *testing.T) {
 	for text, want := range map[string]string{
-		"## Phase 1\n### Task 1.1: A\n## Phase 2\n### Task 2.1 - B\n":          "1.1:A[] 2.1:B[]",
-		"## **Task 1: A**\n## ✅ TASK 2. B\n## Task 3 (late): C\n":              "1:A[] 2:B[] 3:(late): C[]",
-		"## [x] Task 1: A\n## Task 2: [ ] B\n## Task 3: C [~]\n":               "1:A[1]done 2:B[2] 3:C[3]",
-		"## Task 1: Index a[x]\n## Task 1 notes\n## Task 1: B\n":               "1:Index a[x][] 1-2:B[]",
-		"## Task 1: A\n- [x] a\n- [-] b\n## Task 2: B\n1. [X] a\n":             "1:A[2 3] 2:B[5]done",
-		"## Task 1: A\n- [x] a\n- [/] b\n-[ ] c\n[]byte is no box\n":           "1:A[2 3 4]",
-		"## Task 1: A [ ]\n- [x] a\n":                                          "1:A[1]",
-		"## Task 1: A\n## Step 1\n- [ ] a\n## Notes\n- [ ] b\n":                "1:A[3]",
-		"## Task 1: A [ ]\n### Task 1.1: B [ ]\n### Task 1.2: C [ ]\n":         "1.1:B[2] 1.2:C[3 1]",
-		"## Task 1: A\n- [ ] a\n### Task 1.1: B\n":                             "1:A[2] 1.1:B[]",
-		"# Task 7: Plan\n## Task 1: A\n":                                       "1:A[]",
-		"- [x] **Task 1**: A\n  - Agent: any\n- [ ] **Task 2: B**\n":           "1:A[1]done 2:B[3]",
-		"## Task 1: A\n''''md\n## Task 9: B\n''''\n<!--\n## Task 2\n-->\n":     "1:A[]",
-		"## Task 1: A\n'''md\n'''sh\nx\n'''\n'''\n## Task 2: B\n'''\nx\n'''\n": "1:A[] 2:B[]",
+		"## Phase 1\n### Task 1.1: A\n## Phase 2\n### Task 2.1 - B\n":                                                 "1.1:A[] 2.1:B[]",
+		"## **Task 1: A**\n## ✅ TASK 2. B\n## Task 3 (late): C\n":                                                     "1:A[] 2:B[] 3:(late): C[]",
+		"## [x] Task 1: A\n## Task 2: [ ] B\n## Task 3: C [~]\n":                                                      "1:A[1]done 2:B[2] 3:C[3]",
+		"## Task 1: Index a[x]\n## Task 1 notes\n## Task 1: B\n":                                                      "1:Index a[x][] 1-2:B[]",
+		"## Task 1: A\n- [x] a\n- [-] b\n## Task 2: B\n1. [X] a\n":                                                    "1:A[2 3] 2:B[5]done",
+		"## Task 1: A\n- [x] a\n- [/] b\n-[ ] c\n[]byte is no box\n":                                                  "1:A[2 3 4]",
+		"## Task 1: A\n'''md\n    '''sh\n    '''\n    '''\n'''\n## Task 2: B\n'''md\n'''sh\n'''\n'''\n## Task 3: C\n": "1:A[] 2:B[] 3:C[]",
+		"## Task 1: A [ ]\n- [x] a\n":                                                                                 "1:A[1]",
+		"## Task 1: A\n## Step 1\n- [ ] a\n## Notes\n- [ ] b\n":                                                       "1:A[3]",
+		"## Task 1: A [ ]\n### Task 1.1: B [ ]\n### Task 1.2: C [ ]\n":                                                "1.1:B[2] 1.2:C[3 1]",
+		"## Task 1: A\n- [ ] a\n### Task 1.1: B\n":                                                                    "1:A[2] 1.1:B[]",
+		"# Task 7: Plan\n## Task 1: A\n":                                                                              "1:A[]",
+		"- [x] **Task 1**: A\n  - Agent: any\n- [ ] **Task 2: B**\n":                                                  "1:A[1]done 2:B[3]",
+		"## Task 1: A\n''''md\n## Task 9: B\n''''\n<!--\n## Task 2\n-->\n":                                            "1:A[]",
+		"## Task 1: A\n'''md\n'''sh\nx\n'''\n'''\n## Task 2: B\n'''\nx\n'''\n":                                        "1:A[] 2:B[]",
 	} {
 		var got []string
 		for _, task := range read(t, ticks(text)).Tasks {
@@ -90,6 +91,10 @@ func TestAHiddenTaskIsReported(t *testing.T) {
 
 func TestAStepThatCannotBeTickedIsAnError(t *testing.T) {
 	wantProblem(t, read(t, "## Task 1: A\n- [x] a\n- [] b\n"), "error 3: this step's box cannot be ticked")
+}
+
+func TestWorkWithNoFilesAmongOthersWarns(t *testing.T) {
+	wantProblem(t, read(t, "## Task 1: A\nFiles: a.go\n## Task 2: Try it all\n"), "warning 3: tasks that list no files")
 }
 
 func TestTheFilesOfATaskHeading(t *testing.T) {
