@@ -103,8 +103,8 @@ func (p *page) itemHeads() []head {
 		return nil
 	}
 	for _, i := range p.phaseHeadings() {
-		from, to := p.headings[i].index, p.sectionEnd(i)
-		if !slices.ContainsFunc(found, func(h head) bool { return from < h.index && h.index < to }) {
+		next, _ := slices.BinarySearchFunc(found, p.headings[i].index, func(h head, line int) int { return h.index - line })
+		if next == len(found) || found[next].index >= p.sectionEnd(i) {
 			return nil
 		}
 	}
