@@ -11,11 +11,15 @@ const states = `[ xX~/!?>-]`
 
 var (
 	// boxLine matches whatever is meant as a box: its lead, its state, a star and its text.
-	boxLine = regexp.MustCompile(`^([ \t>#]*(?:[-*+]|\d+[.)])?[ \t]*)\[([^\]\d]{0,2})\](\\?\*(?:[ \t]|\b)|)([^(\[:].*|)$`)
+	boxLine = regexp.MustCompile(`^([^\pL\[|"\x60]*)\[([^\]\d]{0,2})\](\\?\*(?:[ \t]|\b)|)([^(\[:].*|)$`)
 	// soundBox matches a box that Markdown shows as one, and that can be ticked.
 	soundBox = regexp.MustCompile(`^[ \t]*(?:[-*+]|\d+[.)])[ \t]+\[` + states + `\](?:\\?\*)?(?:[ \t]|$)`)
 	// tickedBox matches a box that is not blank, in a list or a heading.
 	tickedBox = regexp.MustCompile(`(?m)^([ \t]*(?:[-*+]|\d+[.)]|#+)[ \t]+)\[` + states + `\]`)
+
+	// boxLead matches a box, its first word and the spaces around them, which may be of any kind.
+	boxLead  = regexp.MustCompile(`^([\pZ\t]*[-*+][\pZ\t]+)(\[.\])(\*?[\pZ\t]+[\w.*]*\pZ?)`)
+	anySpace = regexp.MustCompile(`\pZ`)
 
 	firstWord = regexp.MustCompile(`^(?:\*\*|__)?(?:\[(T-?\d+[a-z]?)\]|([A-Za-z0-9][\w.-]*))(.*)$`)
 	// A plain id is one wherever it stands. A doubtful one, such as the 3 of
@@ -79,6 +83,9 @@ func (p *page) boxAt(i int) (box, bool) {
 	if p.kinds[i] != proseLine || !strings.Contains(line, "[") {
 		return box{}, false
 	}
+	if lead := boxLead.FindStringSubmatch(line); lead != nil {
+		line = anySpace.ReplaceAllString(lead[1], " ") + lead[2] + anySpace.ReplaceAllString(lead[3], " ") + line[len(lead[0]):]
+	}
 	match := boxLine.FindStringSubmatch(line)
 	if match == nil {
 		return box{}, false
@@ -90,7 +97,7 @@ func (p *page) boxAt(i int) (box, bool) {
 	}
 	b.readID()
 	// The "[P]" of a legend is no box, unless an id follows it.
-	return b, !b.malformed || b.ticked || state == "" || b.whole || plainID.MatchString(b.id)
+	return b, !b.malformed || (b.ticked || state == "") && b.text != "" || b.whole || plainID.MatchString(b.id)
 }
 
 func (b *box) readID() {

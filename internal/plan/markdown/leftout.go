@@ -21,7 +21,7 @@ var (
 	reference = regexp.MustCompile(`^\**((?:AC|FR|NFR|US)-[\w.]*\w)`)
 	// otherID matches what is plainly an id, though no format makes a task of it
 	// there: "Task 3", "TASK-3", "DB001", or a T003 or 1.2 after a marker or an emoji.
-	otherID = regexp.MustCompile(`^[^\pL\pN<>≤≥$]*(?:(?i:task)[ -]?#?([A-Z]?\d+(?:\.\d+)*)|([A-Z]+-?0\d+)|(?:\w+\]\s*\[?)*(T\d+|\d+(?:\.\d+)+))(?:[^\w%.]|\.?$|\.\s)`)
+	otherID = regexp.MustCompile(`^[^\pL\pN<>≤≥$]*(?:(?i:task)[ -]?#?([A-Z]?\d+(?:\.\d+)*)|([A-Z]+-?0\d+)|(?:\w+\]\s*\[?)*(T\d+|(?:[A-Z]|\d+)(?:\.\d+)+))(?:[^\w%.]|\.?$|\.\s)`)
 )
 
 // noTask is the error for a page that is in no format.

@@ -60,6 +60,7 @@ func TestTestsAreRedUntilTheirStoryEnds(t *testing.T) {
 	for text, want := range map[string]string{
 		"## Tests for US1\n- [ ] T1 A\n## Code for US1\n- [ ] T2 B\n## Code for US2\n- [ ] T3 C\n": "T2",
 		"## Phase 3.2: Tests First\n- [ ] T1 A\n## Phase 3.3: Core\n- [ ] T2 B\n- [ ] T3 C\n":      "T3",
+		"## Story\n### Tests (write first)\n- [ ] T1 A\n### Code\n- [ ] T2 B\n":                    "T2",
 		"## Add tests for the parser\n- [ ] T1 A\n## Polish\n- [ ] T2 B\n":                         "",
 	} {
 		same(t, read(t, text).Tasks[0].GreenAt, want)
@@ -102,16 +103,17 @@ func TestLeftOut(t *testing.T) {
 	)
 	// Each is a line and an id, with "!" if it bars the goal.
 	for text, want := range map[string]string{
-		task + "```\n- [ ] 1.2 A\n```\n<!--\n- [ ] 1.3 B\n-->\n- [x](link)\n":      "",
-		task + "- [ ] 3 tests pass\n- [ ] AC-1.1 Adds up\n- [ ] SC-001 Fast\n":     "5: 6: 7:",
-		task + "  - [ ] 1.2 Indented\n  - [x] 1.3 Done\n- [ ] 2. Whole\n":          "5:1.2! 6:1.3 7:2!",
-		task + "- [] 1.2 A\n-[ ] 1.3 B\n[ ] 1.4 C\n> - [ ] 1.5 D\n- [ ]*1.6 E\n":   "5:1.2! 6:1.3! 7:1.4! 8:1.5! 9:1.6!",
-		task + "- [ ] Task 2: A\n- [ ] [P] T003 B\n- [ ] 🔥 1.4 C\n- [ ] DB001 D\n": "5:2! 6:T003! 7:1.4! 8:DB001!",
-		task + "### Task 2: More work\nDo it.\n":                                   "5:2!",
-		task + "### Task 1.1: Notes on it\n":                                       "",
-		"## 1. A\nText\n- [ ] 9.1 Step\n## Later\n- [ ] 2.0 is tagged\n- [ ] B\n":  "5:2.0! 6:",
-		"### Task 1: A\n- [ ] Step\n## Later\n- [ ] 2.1 B\n":                       "4:2.1!",
-		block + "- [ ] 1.2 Outside\n":                                              "7:1.2!",
+		task + "```\n- [ ] 1.2 A\n```\n<!--\n- [ ] 1.3 B\n-->\n- [x](link)\n":                   "",
+		task + "- [ ] 3 tests pass\n- [ ] AC-1.1 Adds up\n- [ ] SC-001 Fast\n":                  "5: 6: 7:",
+		task + "  - [ ] 1.2 Indented\n  - [x] 1.3 Done\n- [ ] 2. Whole\n":                       "5:1.2! 6:1.3 7:2!",
+		task + "- [] 1.2 A\n-[ ] 1.3 B\n[ ] 1.4 C\n> - [ ] 1.5 D\n- [ ]*1.6 E\n":                "5:1.2! 6:1.3! 7:1.4! 8:1.5! 9:1.6!",
+		task + "- [ ] Task 2: A\n- [ ] [P] T003 B\n- [ ] 🔥 1.4 C\n- [ ] DB001 D\n- [ ] A.1 E\n": "5:2! 6:T003! 7:1.4! 8:DB001! 9:A.1!",
+		task + "• [ ] 1.2 A\n- [\u00a0] 1.3 B\n-\u00a0[ ]\u00a01.4\u00a0Read\n":                 "5:1.2! 6:1.3!",
+		task + "### Task 2: More work\nDo it.\n":                                                "5:2!",
+		task + "### Task 1.1: Notes on it\n":                                                    "",
+		"## 1. A\nText\n- [ ] 9.1 Step\n## Later\n- [ ] 2.0 is tagged\n- [ ] B\n":               "5:2.0! 6:",
+		"### Task 1: A\n- [ ] Step\n## Later\n- [ ] 2.1 B\n":                                    "4:2.1!",
+		block + "- [ ] 1.2 Outside\n":                                                           "7:1.2!",
 	} {
 		p := read(t, text)
 		var got []string

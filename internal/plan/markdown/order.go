@@ -8,7 +8,7 @@ import (
 
 var (
 	// testsFirst matches spec-kit's "Tests for User Story 1", and the "Phase 3.2: Tests First" of its older template.
-	testsFirst = regexp.MustCompile(`(?i)^(?:phase\b)?[^\pL]*(?:(?:unit|contract|integration|e2e|acceptance|backend|frontend) )?tests (?:for|first)\b`)
+	testsFirst = regexp.MustCompile(`(?i)^(?:phase\b)?[^\pL]*(?:(?:unit|contract|integration|e2e|acceptance|backend|frontend) )?tests (?:for|\(?(?:write )?first)\b`)
 	storyName  = regexp.MustCompile(`(?i)\b(?:user story |US)(\d+)`)
 	fileName   = regexp.MustCompile(`[\pL\pN_@\[\]/.-]*(?:\.[A-Za-z]\w*|[A-Z]\w*file\b|README|LICENSE)`)
 )

@@ -187,9 +187,12 @@ var (
 
 // readCriteria finds the commands in the items of a Verify that open with a criterion's id.
 func readCriteria(verify field) map[string]string {
-	criteria := map[string]string{}
+	given := map[string][]string{}
 	for _, item := range verify.items {
 		ids := criterionIDs.FindString(item)
+		if ids == "" {
+			continue
+		}
 		check := readCheck(field{items: []string{strings.TrimLeft(item[len(ids):], "*_:–—- \t")}})
 		if check.Command == "" {
 			continue
@@ -199,8 +202,12 @@ func readCriteria(verify field) map[string]string {
 			commands = append(commands, shell.Printing(check.Command, text))
 		}
 		for _, id := range criterionID.FindAllString(ids, maxCites) {
-			criteria[id] = shell.All(append([]string{criteria[id]}, commands...)...)
+			given[id] = append(given[id], commands...)
 		}
+	}
+	criteria := map[string]string{}
+	for id, commands := range given {
+		criteria[id] = shell.All(commands...)
 	}
 	return criteria
 }
