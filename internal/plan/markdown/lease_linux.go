@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"errors"
 	"os"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 // has the file open: an editor soon closes it, and a pager is not waited for.
 func holdOffWriters(file *os.File) (held bool) {
 	for range markTries {
-		if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != unix.EAGAIN { //nolint:errorlint // a bare errno
+		if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); !errors.Is(err, unix.EAGAIN) {
 			return err == nil
 		}
 		time.Sleep(saveTime)
