@@ -103,9 +103,11 @@ func (c *Check) Command() string { return c.command }
 // each test there.
 func (c *Check) Script() string { return c.script }
 
-// RunsScripts reports whether the command may start test runners from a script or a
-// target, where one call's results cannot be told from another's.
-func (c *Check) RunsScripts() bool { return c.plan.RunsScripts() }
+// MayBeMaskedBy reports whether, if the two commands were one, the other's tests could
+// hide that this one ran none. Only a runner that is always called must show its own.
+func (c *Check) MayBeMaskedBy(other *Check) bool {
+	return c.plan.MayTest() && (c.plan.RunsScripts() || c.plan.MaySkipRunner() || other.plan.MaySkipRunner())
+}
 
 // Timeout returns how long the script may run.
 func (c *Check) Timeout() time.Duration { return c.timeout }

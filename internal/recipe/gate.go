@@ -26,7 +26,7 @@ func WithGate(job proto.Job, gate *proto.Check) proto.Job {
 	case gate == nil, reflect.DeepEqual(own, gate):
 	case own == nil:
 		job.DefinitionOfDone = gate
-	case isPlain(*own) && isPlain(*gate) && !runsScripts(*own):
+	case canShareVerdict(*own, *gate):
 		job.DefinitionOfDone = &proto.Check{Command: shell.All(own.Command, gate.Command)}
 	default:
 		if len(job.BlindTests) == 0 && job.MaxRounds != 1 {
@@ -42,14 +42,17 @@ func WithGate(job proto.Job, gate *proto.Check) proto.Job {
 	return job
 }
 
-// isPlain reports whether a check is a command and no more.
-func isPlain(check proto.Check) bool {
-	return reflect.DeepEqual(check, proto.Check{Command: check.Command})
-}
-
-func runsScripts(check proto.Check) bool {
-	read, err := dod.New(check)
-	return err != nil || read.RunsScripts()
+// canShareVerdict reports whether running both commands as one asks all that each does alone.
+func canShareVerdict(own, gate proto.Check) bool {
+	var read []*dod.Check
+	for _, check := range []proto.Check{own, gate} {
+		parsed, err := dod.New(check)
+		if err != nil || !reflect.DeepEqual(check, proto.Check{Command: check.Command}) {
+			return false
+		}
+		read = append(read, parsed)
+	}
+	return !read[0].MayBeMaskedBy(read[1])
 }
 
 // explainChecks says what a job's change must pass, for a dry run.

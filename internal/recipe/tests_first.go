@@ -39,7 +39,8 @@ func (r *Red) job(t *plan.Task) proto.Job {
 
 // Explain says what the tests must pass.
 func (r *Red) Explain(t *plan.Task) []string {
-	return slices.Concat([]string{explainEdits(t), "RED: only tests may be written, and they are then locked"}, r.explain(t.Job))
+	unlocked := Guard{Gate: r.Gate, GreenAt: r.GreenAt} // it may add to the tests of earlier red tasks
+	return append([]string{explainEdits(t), "RED: only tests may be written, and they are then locked"}, unlocked.explain(t.Job)...)
 }
 
 // Validate checks the job that the recipe would run.

@@ -36,6 +36,12 @@ func (p Plan) CallsTests() bool {
 // RunsScripts reports whether tests may run as one step of a script that is not read, such as a recipe of make.
 func (p Plan) RunsScripts() bool { return slices.ContainsFunc(p.possible, runsScript) }
 
+// MaySkipRunner reports whether the command has a call of a runner that a successful run need not make.
+func (p Plan) MaySkipRunner() bool {
+	runners := func(calls []string) int { return len(slices.DeleteFunc(slices.Clone(calls), runsScript)) }
+	return runners(p.possible) > runners(p.certain)
+}
+
 func runsScript(runner string) bool {
 	return runner == anyRunner || runner == anyScript || runner == anyTask
 }
