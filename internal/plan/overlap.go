@@ -106,6 +106,9 @@ func (p *Plan) writer(t *Task) *writer {
 	if t.Done || t.Review || t.Runner.OnHost() || len(t.Job.Allowlist) == 0 {
 		return nil
 	}
+	if t.Recipe != nil && slices.Equal(t.Job.Allowlist, []string{"."}) { // it names no files, and is merged as it lands
+		return nil
+	}
 	w := &writer{task: t, source: t.Job.Repo + "\x00" + t.Job.Branch}
 	dir := path.Clean(t.Job.Cwd)
 	if rest, inside := strings.CutPrefix(dir+"/", path.Clean(p.Root)+"/"); inside && path.IsAbs(dir) {

@@ -6,10 +6,12 @@ import (
 	"strings"
 )
 
-// The verdicts of a review. An unclear answer has none.
+// The verdicts of a review.
 const (
 	Pass = "PASS"
 	Fail = "FAIL"
+	// Unclear is a line that should give the verdict, and gives neither.
+	Unclear = "UNCLEAR"
 )
 
 // ReviewPrompt asks for an answer that [ReviewVerdict] can read.
@@ -34,7 +36,7 @@ func plainLines(answer string) (lines []string) {
 
 func trimReason(reason string) string { return strings.Trim(reason, " \t-–—:.,|") }
 
-// ReviewVerdict reads a review's answer as [Pass], [Fail], or "" if it is unclear.
+// ReviewVerdict reads a review's answer as [Pass], [Fail] or [Unclear], or "" if it has no verdict.
 // Any line that says FAIL wins, and only a verdict on the whole is a pass.
 func ReviewVerdict(answer string) (verdict, reason string) {
 	unclear := false
@@ -59,7 +61,7 @@ func ReviewVerdict(answer string) (verdict, reason string) {
 		}
 	}
 	if unclear {
-		return "", ""
+		return Unclear, ""
 	}
 	return verdict, reason
 }

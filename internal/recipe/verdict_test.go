@@ -112,9 +112,9 @@ func TestReviewVerdict(t *testing.T) {
 		"| AC-1 | FAIL | missing |\nVERDICT: PASS - fine":    "FAIL missing",
 		"It looks good to me.":                               " ",
 		"C1: PASS - one part is right":                       " ",
-		"VERDICT: PASS or FAIL":                              " ",
-		"VERDICT: PASS? Not sure":                            " ",
-		"VERDICT: unsure\nVERDICT: PASS - fine":              " ",
+		"VERDICT: PASS or FAIL":                              "UNCLEAR ",
+		"VERDICT: PASS? Not sure":                            "UNCLEAR ",
+		"VERDICT: unsure\nVERDICT: PASS - fine":              "UNCLEAR ",
 	} {
 		if verdict, reason := ReviewVerdict(answer); verdict+" "+reason != want {
 			t.Errorf("%q reads as %q and %q, want %q", answer, verdict, reason, want)

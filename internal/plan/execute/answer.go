@@ -88,7 +88,7 @@ func (r *run) consider(ctx context.Context, a Answer, report *plan.Report) (effe
 	case !strings.EqualFold(word+":", Note):
 		return "", nil, fmt.Errorf("%.60q is not a choice; answer approve, retry, skip or note:TEXT", choice)
 	case strings.TrimSpace(note) == "":
-		return "", nil, errors.New("the note is empty; put its text after note:")
+		return "", nil, errors.New("the note is empty; write it as note:TEXT")
 	case t.Runner == plan.Local && t.Recipe == nil:
 		return "", nil, errors.New("the task calls no model, so nobody would read a note; edit its command, or answer retry or skip")
 	}
@@ -101,8 +101,7 @@ func (r *run) isDone(ctx context.Context, t *plan.Task) bool {
 	if rec.Status != Passed {
 		return t.Done && !rec.Overruled
 	}
-	unticked := !t.Done && (rec.ByMark || t.HasBox && !rec.TickOwed)
-	return !unticked && r.currentEvidence(ctx, t).Status == Passed
+	return !r.isUnticked(t) && r.currentEvidence(ctx, t).Status == Passed
 }
 
 func (r *run) settle(blocker plan.Blocker, answer string) (effect string, write func() error, err error) {
@@ -143,7 +142,10 @@ func (r *run) addNote(t *plan.Task, note string) error {
 		return err
 	}
 	rec := r.progress.record(t.ID)
-	rec.Task = t.ID
+	if rec.Digest != r.digest(t) && len(rec.Steps) == 0 {
+		rec = r.nextRecord(t)
+		rec.Status = Pending
+	}
 	rec.Guidance = append(slices.Clip(rec.Guidance), note)
 	return r.progress.save(rec)
 }

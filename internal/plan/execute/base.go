@@ -71,11 +71,6 @@ func isText(patch string) bool { return strings.Contains(patch, "\n") }
 // unlanded leaves out the patches that have landed with a later task, or that a person has committed.
 func (r *run) unlanded(patches []string) []string {
 	landed := r.progress.committed()
-	for _, rec := range r.progress.all() {
-		for _, key := range rec.Carried {
-			landed[key] = rec.Task
-		}
-	}
 	return slices.DeleteFunc(patches, func(patch string) bool { return landed[statedir.Key(patch)] != "" })
 }
 
@@ -89,7 +84,7 @@ func (r *run) source(ctx context.Context, t *plan.Task) string {
 	}
 	name, err := worktree.SourceName(context.WithoutCancel(ctx), worktree.Location{Cwd: at[0], Repo: at[1]})
 	if err != nil { // a job will say why, or else only the workers can reach it
-		return cmp.Or(at[1], at[0])
+		name = cmp.Or(at[1], at[0])
 	}
 	r.sources.Store(at, name)
 	return name

@@ -18,6 +18,7 @@ import (
 type branch struct {
 	mirror.Branch
 	mirror *mirror.Mirror
+	key    string       // its source and its name
 	tasks  []*plan.Task // in the graph's order
 
 	planFiles []string // from the repository's root
@@ -33,7 +34,8 @@ func (r *run) eachBranch(ctx context.Context, visit func(context.Context, *branc
 	tasks := map[place][]*plan.Task{}
 	for _, t := range r.graph.Order {
 		rec := r.progress.record(t.ID)
-		if rec.Digest != r.digest(t) || rec.judgedOn() == "" && rec.Patch == "" && len(rec.Prior) == 0 {
+		hasWork := rec.Digest == r.digest(t) && (rec.judgedOn() != "" || rec.Patch != "" || len(rec.Prior.Commits) > 0)
+		if !hasWork && len(t.Job.BasePatches) == 0 {
 			continue
 		}
 		at := place{r.source(ctx, t), r.branchOf(ctx, t)}
@@ -51,6 +53,7 @@ func (r *run) eachBranch(ctx context.Context, visit func(context.Context, *branc
 			r.warnf("%s cannot be read from here, so the tasks that passed there earlier are taken on their records: %v", at.source, err)
 			continue
 		}
+		b.key = at.source + " " + b.Name
 		err = visit(ctx, b)
 		release()
 		if err != nil {
@@ -63,13 +66,13 @@ func (r *run) eachBranch(ctx context.Context, visit func(context.Context, *branc
 // usesGit is false for a host command that has made neither a commit nor a patch.
 func (r *run) usesGit(t *plan.Task) bool {
 	rec := r.progress.record(t.ID)
-	return !t.Runner.OnHost() || rec.Moved != nil || rec.Patch != ""
+	return !t.Runner.OnHost() || isGate(t) || rec.Moved != nil || rec.Patch != ""
 }
 
 // branchOf names the branch that has a task's work. It is empty for HEAD.
 func (r *run) branchOf(ctx context.Context, t *plan.Task) string {
-	if rec := r.progress.record(t.ID); t.Job.TargetBranch != "" && len(rec.Commits)+len(rec.Prior) > 0 {
-		return cmp.Or(rec.Branch, t.Job.TargetBranch)
+	if landed := r.progress.record(t.ID).work(); t.Job.TargetBranch != "" && len(landed.Commits) > 0 {
+		return landed.Branch
 	}
 	return r.baseOf(ctx, t).branch
 }
@@ -93,14 +96,11 @@ func (r *run) openBranch(ctx context.Context, name string, tasks []*plan.Task) (
 	return b, source.Close, nil
 }
 
-// walkBack lists the commits from the tip down to the newest one that no task made.
+// walkBack lists the commits from the tip down to the newest one that no job of the plan made.
 func (b *branch) walkBack(records map[string]record) map[string]bool {
 	before := map[string]string{}
 	for _, rec := range records {
-		if rec.Moved != nil {
-			before[rec.Moved.To] = rec.Moved.From
-		}
-		for _, hash := range slices.Concat(rec.Commits, rec.Prior) {
+		for _, hash := range slices.Concat(rec.Commits, rec.Prior.Commits) {
 			if commit, err := b.mirror.Objects.Commit(hash); err == nil {
 				before[hash] = commit.Parent
 			}
@@ -138,11 +138,17 @@ func (b *branch) changedSince(ctx context.Context, commit string) (paths []strin
 	if commit == "" || b.ours[commit] {
 		return nil, true
 	}
+	paths, err := b.differences(ctx, commit)
+	return slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(b.planFiles, path) }), err == nil
+}
+
+// differences lists the files in which the tip differs from a commit.
+func (b *branch) differences(ctx context.Context, commit string) ([]string, error) {
 	if err := b.mirror.Complete(ctx, commit, b.Commit); err != nil {
-		return nil, false
+		return nil, err
 	}
 	out, err := b.mirror.Git().Feed(ctx, nil, "diff-tree", "-r", "-z", "--name-only", commit, b.Commit)
-	return slices.DeleteFunc(git.SplitZ(out), func(path string) bool { return slices.Contains(b.planFiles, path) }), err == nil
+	return git.SplitZ(out), err
 }
 
 func (b *branch) label() string { return cmp.Or(b.Name, "HEAD") }

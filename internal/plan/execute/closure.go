@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"slices"
 
@@ -86,7 +87,7 @@ func (r *run) judge(stoppable context.Context, report *plan.Report, ran map[stri
 		c = r.assess(ctx, report, ran)
 		c.Gate = gate
 		switch {
-		case err != nil && stoppable.Err() != nil:
+		case errors.Is(err, errGateNotRun), err != nil && stoppable.Err() != nil:
 			c.Outcome, c.Action = InsufficientEvidence, AskHuman
 			r.warnf("the run was stopped before the branch had been checked as it is now")
 		case err != nil:
@@ -222,11 +223,11 @@ func (r *run) judgeAtEnd(stoppable context.Context, report *plan.Report) (*Closu
 
 // editedPlan returns the plan as its file has it now, if that asks for work that this run did not know of.
 func (r *run) editedPlan(ctx context.Context) *plan.Plan {
-	if r.options.Reread == nil || len(r.strayCheckouts(ctx)) > 0 { // another branch may have another copy
+	if r.options.Reread == nil || r.showsOtherCopy(ctx) {
 		return nil
 	}
 	reread, err := r.options.Reread()
-	if err != nil || len(reread.Tasks) == 0 { // a finished plan may be moved away
+	if err != nil { // a finished plan may be moved away
 		return nil
 	}
 	now := r.progress.applyTo(reread)
@@ -234,7 +235,7 @@ func (r *run) editedPlan(ctx context.Context) *plan.Plan {
 		known := r.graph.Task(t.ID)
 		return !t.Done && (known == nil || known.Digest() != t.Digest() || r.marked[t.ID])
 	}
-	if slices.ContainsFunc(now.Tasks, isNew) || slices.ContainsFunc(now.LeftOut, plan.Box.BarsGoal) {
+	if len(now.Tasks) == 0 || slices.ContainsFunc(now.Tasks, isNew) || slices.ContainsFunc(now.LeftOut, plan.Box.BarsGoal) {
 		return now
 	}
 	return nil

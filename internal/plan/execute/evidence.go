@@ -79,18 +79,20 @@ type record struct {
 	Steps map[string]step `json:"steps,omitempty"` // of a try that has no end yet
 	// Basis identifies the patches that the try rests on.
 	Basis string `json:"basis,omitempty"`
-	// Carried names the patches of earlier tasks that landed in this one's commit.
+	// Carried is where older progress names the patches that landed in this task's commit. See [header.Committed].
 	Carried []string `json:"carried,omitempty"`
 	// Reuse is the patch with which the task passed before. It is checked again before any model is called.
 	Reuse string `json:"reuse,omitempty"`
-	// Prior holds the commits with which the task passed before it was opened again.
-	Prior []string `json:"prior_commits,omitempty"`
+	// Prior is what the task had landed when it was opened again.
+	Prior work `json:"prior,omitzero"`
 
 	// Moved is set if the task's host commands moved the branch.
 	Moved *move `json:"moved,omitempty"`
 
 	// Sequence orders the passes of one plan. A check holds while none that it follows has a higher one.
 	Sequence int `json:"sequence,omitempty"`
+	// Repeat says that the task had passed, and runs again only for a later task's sake.
+	Repeat bool `json:"repeat,omitempty"`
 	// Tip is a commit that the task was last judged on, if that is not its own.
 	Tip string `json:"tip,omitempty"`
 	// Broken says why a pass does not hold for the branch as the last run found it.
@@ -102,6 +104,21 @@ type record struct {
 
 	Dropped  bool     `json:"dropped,omitempty"`  // a person answered skip
 	Guidance []string `json:"guidance,omitempty"` // a person's notes, until it passes
+}
+
+// work is what a task has landed.
+type work struct {
+	Commits []string `json:"commits,omitempty"`
+	Branch  string   `json:"branch,omitempty"`
+	Paths   []string `json:"paths,omitempty"`
+}
+
+// work is what the task has landed in this try, or else before it.
+func (rec record) work() work {
+	if len(rec.Commits) == 0 {
+		return rec.Prior
+	}
+	return work{rec.Commits, rec.Branch, rec.ChangedPaths}
 }
 
 type move struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -71,9 +72,10 @@ type run struct {
 	root     string // the folder that the plan works in
 
 	// These change only between passes.
-	plan  *plan.Plan // with its amendments
-	graph *plan.Graph
-	lost  map[string]bool // tasks that failed in an earlier pass, and were not amended
+	plan    *plan.Plan // with its amendments
+	graph   *plan.Graph
+	digests map[*plan.Task]string
+	givenUp map[string]bool // tasks that failed in an earlier pass, and were not amended
 
 	// Only the scheduler writes these.
 	ran      map[string]bool // the tasks that this process started
@@ -81,8 +83,9 @@ type run struct {
 	warnings []string
 
 	// These are written before any task starts.
-	reconciled bool
-	standing   map[string]presence // how much of each task's earlier work its branch has
+	woundBack   bool // a branch has lost a task's commit
+	reconciled  bool
+	earlierWork map[string]presence // how much of each task's earlier work its branch has
 
 	lingering lingering
 	sources   sync.Map // from a task's cwd and repo to the name of its source
@@ -220,7 +223,7 @@ func newRun(p *plan.Plan, o Options) (*run, error) {
 	}
 	r := &run{
 		options: o, observer: o.Observer, progress: progress, root: root,
-		lost: map[string]bool{}, ran: map[string]bool{}, marked: map[string]bool{}, standing: map[string]presence{},
+		givenUp: map[string]bool{}, ran: map[string]bool{}, marked: map[string]bool{}, earlierWork: map[string]presence{},
 	}
 	if r.observer == nil {
 		r.observer = noObserver{}
@@ -228,7 +231,13 @@ func newRun(p *plan.Plan, o Options) (*run, error) {
 	return r, nil
 }
 
-func (r *run) use(p *plan.Plan) { r.plan, r.graph = p, p.Graph() }
+func (r *run) use(p *plan.Plan) {
+	r.plan, r.graph = p, p.Graph()
+	r.digests = map[*plan.Task]string{}
+	for _, t := range p.Tasks {
+		r.digests[t] = statedir.Key(t.Digest(), r.root)
+	}
+}
 
 func (r *run) warnf(format string, args ...any) {
 	r.warnings = text.Unique(append(r.warnings, fmt.Sprintf(format, args...)))

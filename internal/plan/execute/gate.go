@@ -1,8 +1,10 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
@@ -20,28 +22,29 @@ type GateRun struct {
 // gateRecord ties a gate's verdict to the commit, the patches and the check that gave it.
 type gateRecord struct {
 	GateRun
-	Key string `json:"key"`
+	Key      string `json:"key"`
+	Sequence int    `json:"sequence"` // of the last pass before it
 }
+
+var errGateNotRun = errors.New("the gate has not run since the last task passed")
 
 // finalGate runs the plan's gate on the branch and every patch, unless it has passed on
 // just those. Tasks that each passed do not show this: tests may have landed red,
 // patches may clash, and people commit too. A run that only reads gives the last verdict.
 func (r *run) finalGate(ctx context.Context) (*GateRun, error) {
-	last := r.lastJob()
-	if r.plan.Gate == nil || last == nil {
+	if r.plan.Gate == nil {
 		return nil, nil
 	}
-	start := r.baseOf(ctx, last)
-	start.patches = nil
+	gate, start := r.gateTask(ctx)
 	for _, t := range r.graph.Order {
-		if r.source(ctx, t) == r.source(ctx, last) && r.currentEvidence(ctx, t).Status == Passed {
+		if r.source(ctx, t) == r.source(ctx, gate) && r.currentEvidence(ctx, t).Status == Passed {
 			start.patches = append(start.patches, r.patchesOf(t)...)
 		}
 	}
 	start.patches = r.unlanded(text.Unique(start.patches))
 
 	tip := ""
-	if c, local := r.checkoutOf(last); local {
+	if c, local := r.checkoutOf(gate); local {
 		tip = c.tip(ctx, start.branch)
 	}
 	check, _ := json.Marshal(r.plan.Gate) // it holds only text and numbers
@@ -51,6 +54,8 @@ func (r *run) finalGate(ctx context.Context) (*GateRun, error) {
 	switch {
 	case isSame && earlier.Passed:
 		return &earlier.GateRun, nil
+	case r.progress.readOnly && r.progress.lastRunPass() > cmp.Or(earlier, &gateRecord{}).Sequence:
+		return nil, errGateNotRun
 	case r.progress.readOnly && earlier == nil:
 		return nil, nil
 	case r.progress.readOnly:
@@ -59,7 +64,8 @@ func (r *run) finalGate(ctx context.Context) (*GateRun, error) {
 		}
 		return &earlier.GateRun, nil
 	}
-	ran, err := r.newTaskRunner(last, &start, record{}).runCheck(ctx, "gate", *r.plan.Gate)
+	tr := &taskRunner{task: gate, base: &start, variables: variables(r.plan, gate), jobs: r.jobs()}
+	ran, err := tr.runCheck(ctx, "gate", *r.plan.Gate)
 	if err != nil {
 		return nil, err
 	}
@@ -67,15 +73,26 @@ func (r *run) finalGate(ctx context.Context) (*GateRun, error) {
 	if !ran.Passed {
 		verdict.Output = ran.OutputTail
 	}
-	return &verdict, r.progress.edit(func(h *header) { h.FinalGate = &gateRecord{verdict, key} })
+	stored := &gateRecord{GateRun: verdict, Key: key, Sequence: r.progress.lastRunPass()}
+	return &verdict, r.progress.edit(func(h *header) { h.FinalGate = stored })
 }
 
-// lastJob returns the last task that does not run on the host, whose folder and settings the gate takes.
-func (r *run) lastJob() *plan.Task {
+// gateTask makes up a task for the gate, and says where it starts. It has the repository,
+// the branch and the settings of the plan's last job, but the plan's own folder.
+func (r *run) gateTask(ctx context.Context) (*plan.Task, base) {
+	gate := &plan.Task{ID: "gate", Title: "The plan's gate"}
+	atRoot := r.source(ctx, gate)
+	start := base{cwd: r.root, branch: r.progress.branches()[atRoot]}
 	for _, t := range slices.Backward(r.graph.Order) {
-		if !t.Runner.OnHost() {
-			return t
+		if t.Runner.OnHost() {
+			continue
 		}
+		gate.Job = t.Job
+		start = base{cwd: r.cwd(t), repo: r.repo(t), branch: r.branchOf(ctx, t)}
+		if r.source(ctx, t) == atRoot {
+			start.cwd = r.root
+		}
+		break
 	}
-	return nil
+	return gate, start
 }

@@ -42,6 +42,7 @@ func (h *host) close() {
 	for _, stop := range h.stops {
 		stop()
 	}
+	_ = os.Remove(h.traceFile()) // it has git's arguments, which may be secret
 	if h.opened != nil {
 		h.opened.remove()
 	}
@@ -139,6 +140,7 @@ func (h *host) run(ctx context.Context, logs string, check *dod.Check, writesJUn
 
 func (h *host) environment(w *workspace, reports string) []string {
 	env := append(os.Environ(), "PWD="+w.dir, "CODE_RUNNER_TASK_ID="+h.task.ID, "CODE_RUNNER_RUN_DIR="+h.runDir, "CODE_RUNNER_REPORTS="+reports)
+	env = append(env, h.traceVariables()...)
 	if h.task.Runner == plan.Skill {
 		env = append(env, "CODE_RUNNER_PROMPT="+briefed(h.task.Job.Prompt, h.briefing))
 	}

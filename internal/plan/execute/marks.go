@@ -3,8 +3,10 @@ package execute
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/statedir"
 )
 
 // reconcile brings the records into line with the plan's file, with --redo and with
@@ -17,23 +19,67 @@ func (r *run) reconcile(ctx context.Context) error {
 	if err := r.followRenumbering(); err != nil {
 		return err
 	}
-	// Another branch may have another copy of the file, whose open boxes nobody has unticked.
-	ownFile := len(r.strayCheckouts(ctx)) == 0
-	sequence := r.progress.sequenceForMarks()
 	for _, t := range r.plan.Tasks {
-		if err := r.readMark(t, ownFile, sequence); err != nil {
+		r.marked[t.ID] = t.Done
+	}
+	if len(r.options.Redo) > 0 { // a task that is done again starts from its patch, if that has been committed
+		if err := r.eachBranch(ctx, r.surveyPatches); err != nil {
+			return err
+		}
+	}
+	unticks, err := r.openBoxesAreUnticks(ctx)
+	if err != nil {
+		return err
+	}
+	sequence := sync.OnceValue(r.progress.sequenceForMarks)
+	for _, t := range r.plan.Tasks {
+		if err := r.readMark(t, unticks, sequence); err != nil {
 			return err
 		}
 	}
 	return r.survey(ctx)
 }
 
-// followRenumbering hands the record of a passed task on to the same task under a new id.
+// isUnticked reports whether a passed task had a mark, and has it no more.
+func (r *run) isUnticked(t *plan.Task) bool {
+	rec := r.progress.record(t.ID)
+	return !t.Done && rec.Status == Passed && rec.Digest == r.digest(t) && (rec.ByMark || t.HasBox && !rec.TickOwed)
+}
+
+// openBoxesAreUnticks is false if git opened the boxes, and no person: the file is another
+// branch's copy, or a reset has taken the uncommitted ticks along with a task's commit.
+func (r *run) openBoxesAreUnticks(ctx context.Context) (bool, error) {
+	if !slices.ContainsFunc(r.plan.Tasks, r.isUnticked) {
+		return true, nil
+	}
+	if r.showsOtherCopy(ctx) {
+		return false, nil
+	}
+	if !isAsCommitted(ctx, r.plan.Path) {
+		return true, nil
+	}
+	if err := r.eachBranch(ctx, r.surveyCommits); err != nil || !r.woundBack {
+		return true, err
+	}
+	for _, t := range r.plan.Tasks {
+		if rec := r.progress.record(t.ID); r.isUnticked(t) && !rec.ByMark {
+			rec.TickOwed = true
+			if err := r.progress.save(rec); err != nil {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+// followRenumbering hands a pass, a skip or a note on to the same task under a new id.
 func (r *run) followRenumbering() error {
 	old := r.progress.all()
 	orphans := map[string]record{}
 	for id, rec := range old {
-		if t := r.graph.Task(id); rec.Status == Passed && (t == nil || r.digest(t) != rec.Digest) {
+		t := r.graph.Task(id)
+		isWorthKeeping := rec.Status == Passed || rec.Dropped || len(rec.Guidance) > 0
+		if isWorthKeeping && (t == nil || r.digest(t) != rec.Digest) {
 			orphans[rec.Digest] = rec
 		}
 	}
@@ -44,13 +90,14 @@ func (r *run) followRenumbering() error {
 		}
 		delete(orphans, rec.Digest)
 		vacated := record{Task: rec.Task, Try: rec.Try, Evidence: Evidence{Status: Pending}}
-		if r.progress.record(rec.Task).Digest == rec.Digest {
-			if err := r.progress.save(vacated); err != nil {
-				return err
-			}
-		}
 		rec.Task, rec.Try = t.ID, old[t.ID].Try
 		if err := r.progress.save(rec); err != nil {
+			return err
+		}
+		if r.progress.record(vacated.Task).Digest != rec.Digest { // another task has moved in
+			continue
+		}
+		if err := r.progress.save(vacated); err != nil {
 			return err
 		}
 	}
@@ -58,17 +105,17 @@ func (r *run) followRenumbering() error {
 }
 
 // readMark takes a person's word on whether a task is done.
-func (r *run) readMark(t *plan.Task, ownFile bool, sequence int) error {
-	r.marked[t.ID] = t.Done
+func (r *run) readMark(t *plan.Task, unticks bool, sequence func() int) error {
 	rec := r.progress.record(t.ID)
-	passed := rec.Status == Passed && rec.Digest == r.digest(t)
-	wasMarked := rec.ByMark || t.HasBox && !rec.TickOwed
 	switch {
-	case slices.Contains(r.options.Redo, t.ID), passed && wasMarked && !t.Done && ownFile:
+	case slices.Contains(r.options.Redo, t.ID), unticks && r.isUnticked(t):
 		return r.redo(t)
-	case t.Done && !passed && !rec.Overruled:
+	case t.Done && rec.Status == Passed && rec.Digest != r.digest(t): // it was edited, and left ticked
+		rec.Digest = r.digest(t)
+		rec.ByMark, rec.RestsOn = true, []plan.Ground{plan.OnPerson}
+	case t.Done && rec.Status != Passed && !rec.Overruled:
 		rec = r.nextRecord(t)
-		rec.ByMark, rec.Sequence = true, sequence
+		rec.ByMark, rec.Sequence = true, sequence()
 		rec.Evidence = Evidence{Status: Passed, RestsOn: []plan.Ground{plan.OnPerson}, Notes: []string{"the plan marks it as done"}}
 	case t.Done && rec.TickOwed:
 		rec.TickOwed = false
@@ -82,11 +129,11 @@ func (r *run) readMark(t *plan.Task, ownFile bool, sequence int) error {
 
 // redo has a task done afresh, with nothing kept of its last patch.
 func (r *run) redo(t *plan.Task) error {
-	if patch := r.progress.record(t.ID).Patch; patch != "" && r.hasLanded(patch) {
-		r.standing[t.ID] = whole
+	old, rec := r.progress.record(t.ID), r.nextRecord(t)
+	if commit := r.progress.committed()[statedir.Key(old.Patch)]; commit != "" {
+		rec.Prior = work{Commits: []string{commit}, Branch: old.Branch, Paths: old.ChangedPaths}
 	}
-	rec := r.nextRecord(t)
-	rec.Reuse = ""
+	rec.Reuse, rec.Repeat = "", false
 	return r.takeBack(t, rec)
 }
 

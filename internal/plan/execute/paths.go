@@ -10,7 +10,6 @@ import (
 
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/statedir"
 )
 
 // Root is the folder that a plan works in: cwd, else its repo_root, else the current one.
@@ -51,7 +50,7 @@ func (r *run) repo(t *plan.Task) string {
 }
 
 // digest ties a record to what the task does, and to where it does that.
-func (r *run) digest(t *plan.Task) string { return statedir.Key(t.Digest(), r.root) }
+func (r *run) digest(t *plan.Task) string { return r.digests[t] }
 
 // variables are the plan's and then, unless t is nil, the task's, all expanded.
 func variables(p *plan.Plan, t *plan.Task) map[string]string {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/shell"
 )
 
 // checkout is a folder of a repository on this host, in which a person may switch branches.
@@ -30,6 +29,18 @@ func (c checkout) tip(ctx context.Context, branch string) string {
 	}
 	commit, _ := git.Repo{Dir: c.dir}.Run(ctx, "rev-parse", "--quiet", "--verify", ref)
 	return commit
+}
+
+func (c checkout) tracks(ctx context.Context, file string) bool {
+	_, err := git.Repo{Dir: c.dir}.Run(ctx, "--literal-pathspecs", "ls-files", "--error-unmatch", "--", file)
+	return err == nil
+}
+
+// isAsCommitted reports whether a file is tracked, and the same as at HEAD.
+func isAsCommitted(ctx context.Context, file string) bool {
+	c := checkout{filepath.Dir(file)}
+	_, differs := git.Repo{Dir: c.dir}.Run(ctx, "--literal-pathspecs", "diff", "--quiet", "--no-ext-diff", "HEAD", "--", file)
+	return differs == nil && c.tracks(ctx, file)
 }
 
 // checkoutOf returns false for a task whose repository is a URL.
@@ -72,16 +83,19 @@ func (r *run) pinBranches(ctx context.Context) error {
 			pinned[source] = name
 		}
 	}
-	return r.progress.edit(func(h *header) { h.Branches = pinned })
+	return r.progress.edit(func(h *header) { h.Branches, h.Chosen = pinned, h.Chosen || r.options.Branch != "" })
 }
 
-// earlierBranches returns the branches of the last run, if anything has landed or may have.
+// earlierBranches returns the branches of the last run, if they were chosen, or anything has landed or may have.
 func (r *run) earlierBranches(ctx context.Context) map[string]string {
 	stored := r.progress.branches()
+	if r.progress.header.Chosen {
+		return stored
+	}
 	branches := map[string]string{}
 	targets := slices.ContainsFunc(r.plan.Tasks, func(t *plan.Task) bool { return t.Job.TargetBranch != "" })
 	for id, rec := range r.progress.all() {
-		if len(rec.Commits)+len(rec.Prior)+len(rec.Steps) == 0 {
+		if len(rec.work().Commits) == 0 && len(rec.Steps) == 0 && rec.Moved == nil {
 			continue
 		}
 		if len(stored) > 0 {
@@ -112,10 +126,15 @@ func (r *run) strayCheckouts(ctx context.Context) (warnings []string) {
 	return warnings
 }
 
-// switchesBranch reports whether a command itself calls git checkout or git switch.
-func switchesBranch(command string) bool {
-	script, err := shell.Parse(command)
-	return err == nil && slices.ContainsFunc(script.Calls(), func(c shell.Call) bool {
-		return c.Program() == "git" && (slices.Contains(c.Args, "checkout") || slices.Contains(c.Args, "switch"))
-	})
+// showsOtherCopy reports whether the plan's file is tracked in a checkout that is on
+// another branch than the plan. Its open boxes may then be that branch's, and no person's word.
+func (r *run) showsOtherCopy(ctx context.Context) bool {
+	checkouts := r.checkouts(ctx)
+	for source, branch := range r.progress.branches() {
+		c, used := checkouts[source]
+		if used && c.current(ctx) != branch && c.tracks(ctx, r.plan.Path) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,10 +50,13 @@ type header struct {
 	Amendments []orchestrate.Amendment `json:"amendments,omitempty"`
 	FinalGate  *gateRecord             `json:"final_gate,omitempty"`
 	Settled    []settlement            `json:"settled,omitempty"`
+	// Chosen says that a flag or a task chose the branches, so that they hold even if nothing has landed.
+	Chosen bool `json:"branches_chosen,omitempty"`
 	// Branches maps each checkout to the branch that the plan stays on.
-	Branches map[string]string `json:"branches,omitempty"`
-	// Committed maps the key of each patch that a person has committed to a commit that has it.
-	Committed map[string]string `json:"committed,omitempty"`
+	Branches map[string]string     `json:"branches,omitempty"`
+	Surveyed map[string]surveyMark `json:"surveyed,omitempty"` // by source and branch
+	// Committed maps the key of each patch that has reached its branch, with a later task or by hand, to a commit that has it.
+	Committed map[string]string `json:"committed"`
 }
 
 // settlement is a person's answer to a blocker. It names the blocker by its text, which outlasts a renumbering.
@@ -117,6 +121,7 @@ func (p *progress) load() error {
 	if err := readStored(filepath.Join(p.dir, "run.json"), &p.header); err != nil {
 		return err
 	}
+	carried := map[string]string{}
 	entries, _ := os.ReadDir(filepath.Join(p.dir, "tasks")) // a new run has none
 	for _, entry := range entries {
 		if !entry.IsDir() {
@@ -129,7 +134,13 @@ func (p *progress) load() error {
 		if rec.Task != "" {
 			p.records[rec.Task] = rec
 			p.sequence = max(p.sequence, rec.Sequence)
+			for _, key := range rec.Carried {
+				carried[key] = cmp.Or(rec.lastCommit(), carried[key])
+			}
 		}
+	}
+	if p.header.Committed == nil { // the header is of the older kind
+		p.header.Committed = carried
 	}
 	return nil
 }
@@ -163,7 +174,9 @@ func (p *progress) forget() error {
 			return err
 		}
 	}
-	return p.edit(func(h *header) { *h = header{Plan: h.Plan, Root: h.Root, Gate: h.Gate, Settled: h.Settled} })
+	return p.edit(func(h *header) {
+		*h = header{Plan: h.Plan, Root: h.Root, Gate: h.Gate, Settled: h.Settled, Committed: map[string]string{}}
+	})
 }
 
 // edit changes the header, and stores it.
@@ -194,6 +207,23 @@ func (p *progress) nextSequence() int {
 	defer p.mu.Unlock()
 	p.sequence++
 	return p.sequence
+}
+
+// lastRunPass is the highest number of a task that passed by running.
+func (p *progress) lastRunPass() (sequence int) {
+	for _, rec := range p.all() {
+		if !rec.ByMark {
+			sequence = max(sequence, rec.Sequence)
+		}
+	}
+	return sequence
+}
+
+// isNewest reports whether no pass has a higher number.
+func (p *progress) isNewest(sequence int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return sequence >= p.sequence
 }
 
 // sequenceForMarks numbers the tasks that are found ticked. Where no pass has a

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -19,13 +20,19 @@ func (r *run) reopenClosingGates(ctx context.Context, b *branch) error {
 		return nil
 	}
 	for _, t := range b.tasks {
-		if _, isGate := t.Recipe.(plan.Gate); isGate && r.isOutdated(ctx, b, t) {
+		if isGate(t) && r.isOutdated(ctx, b, t) {
 			if err := r.takeBack(t, r.nextRecord(t)); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// isGate reports whether a task is a gate's recipe, or has a check on the host and no command besides.
+func isGate(t *plan.Task) bool {
+	_, isRecipe := t.Recipe.(plan.Gate)
+	return isRecipe || t.Runner == plan.Local && t.Recipe == nil && t.Command == ""
 }
 
 // recheck runs the outdated checks on the branch as it is, and names those that it may not run unasked.
@@ -52,6 +59,9 @@ func (r *run) recheck(stoppable context.Context, b *branch) error {
 // isOutdated reports whether t's pass is for another tree than the branch has now.
 func (r *run) isOutdated(ctx context.Context, b *branch, t *plan.Task) bool {
 	rec := r.progress.record(t.ID)
+	if rec.Sequence == 0 { // older progress does not say which commits its host commands made
+		return false
+	}
 	if t.Once || t.Always || t.KeepRunning || rec.judgedOn() == "" || b.ours[rec.judgedOn()] || r.currentEvidence(ctx, t).Status != Passed {
 		return false
 	}
@@ -62,7 +72,11 @@ func (r *run) isOutdated(ctx context.Context, b *branch, t *plan.Task) bool {
 		}
 	}
 	if len(later) > 0 {
-		return len(rec.Commits) > 0 && b.othersTouched(ctx, rec.judgedOn(), rec.ownPaths(later))
+		since := rec.judgedOn()
+		if len(rec.Commits) == 0 {
+			since = r.progress.committed()[statedir.Key(rec.Patch)]
+		}
+		return b.othersTouched(ctx, since, ownPaths(rec.ChangedPaths, later))
 	}
 	changed, known := b.changedSince(ctx, rec.judgedOn())
 	return !known || len(changed) > 0

@@ -19,7 +19,7 @@ import (
 // calls for. It returns the follow-up plan that holds them, or "" if there is none.
 func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err error) {
 	var amendments []orchestrate.Amendment
-	lost := map[string]bool{}
+	givenUp := map[string]bool{}
 	retry := false
 	for _, t := range r.plan.Tasks {
 		correction := report.Corrections[t.ID]
@@ -35,7 +35,7 @@ func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err
 		case mayPassLater(correction):
 			retry = true
 		case failed:
-			lost[t.ID] = true
+			givenUp[t.ID] = true
 		}
 	}
 	amended := orchestrate.Amended(r.plan, amendments)
@@ -43,7 +43,7 @@ func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err
 		return "", nil
 	}
 	r.use(amended)
-	r.lost = lost
+	r.givenUp = givenUp
 	if err := r.progress.edit(func(h *header) { h.Amendments = append(h.Amendments, amendments...) }); err != nil {
 		return "", err
 	}

@@ -2,7 +2,6 @@ package execute
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 )
@@ -96,121 +95,6 @@ func TestWorkThatIsAddedDuringARunIsNotAchieved(t *testing.T) {
 	f.wantEnd(f.resume(), "goal_achieved: passed passed")
 }
 
-func TestTheClosureIsForTheBranchAsItIs(t *testing.T) {
-	t.Parallel()
-	const landed = "goal_achieved: passed passed passed"
-	for name, test := range map[string]struct {
-		person          func(f *fixture)
-		assessed, rerun string
-		newCommits      string
-	}{
-		"a reset": {
-			func(f *fixture) { f.repo.Git("reset", "--hard", "HEAD~2") },
-			"insufficient_evidence: passed pending pending", landed, "2",
-		},
-		"a reset and other work": {
-			func(f *fixture) {
-				f.repo.Git("reset", "--hard", "HEAD~1")
-				f.repo.Commit(map[string]string{"other": "other\n"})
-			},
-			"insufficient_evidence: passed passed pending", landed, "1",
-		},
-		"a squash": {
-			func(f *fixture) {
-				f.repo.Git("reset", "--soft", "HEAD~3")
-				f.repo.Git("commit", "-m", "all")
-			},
-			landed, landed, "0",
-		},
-		"a revert": {
-			func(f *fixture) { f.repo.Git("revert", "--no-edit", "HEAD") },
-			"partially_achieved: passed passed failed(branch_changed)", "partially_achieved: passed passed failed(branch_changed)", "0",
-		},
-		"an edit that breaks an earlier task": {
-			func(f *fixture) { f.repo.Commit(map[string]string{"x": "broken\n"}) },
-			landed, "partially_achieved: passed failed(branch_changed) passed", "0",
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t)
-			f.options.Apply = true
-			f.wantEnd(f.run("", "id: a, "+creates("x"), "id: b, depends_on: a, "+changes("x", "x", "new"), "id: c, depends_on: b, "+creates("y")), landed)
-			test.person(f)
-			tip := f.repo.Git("rev-parse", "HEAD")
-			f.wantEnd(f.assess(), test.assessed)
-			f.wantEnd(f.resume(), test.rerun)
-			f.wantEnd(f.assess(), test.rerun)
-			f.equal("the new commits", f.repo.Git("rev-list", "--count", tip+"..HEAD"), test.newCommits)
-		})
-	}
-}
-
-func TestACommandsOwnCommitsAreThePlans(t *testing.T) {
-	f := newFixture(t)
-	f.options.Apply = true
-	const commits = "id: b, depends_on: a, command: RAN; git mv x y; git -c user.name=u -c user.email=u@localhost commit -m move"
-	f.wantEnd(f.run("", "id: a, "+creates("x"), commits), "goal_achieved: passed passed")
-	f.repo.Git("reset", "--hard", "HEAD~1")
-	f.wantEnd(f.resume(), "goal_achieved: passed passed")
-	f.equal("the runs of the command", f.ran(), "b b")
-}
-
-func TestAPatchThatAPersonCommittedIsNotLandedAgain(t *testing.T) {
-	f := newFixture(t)
-	c := f.run("", "id: a, "+creates("x"), "id: b, depends_on: a, "+changes("x", "x", "new"))
-	f.repo.Git("apply", c.CombinedPatch)
-	f.repo.Git("add", "x")
-	tip := f.repo.Commit(nil)
-	f.options.Apply = true
-	c = f.resume()
-	f.wantEnd(c, "goal_achieved: passed passed")
-	f.equal("the combined patch", c.CombinedPatch, "")
-	f.equal("the tip", f.repo.Git("rev-parse", "HEAD"), tip)
-
-	f.repo.Git("reset", "--hard", "HEAD~1")
-	f.wantEnd(f.resume(), "goal_achieved: passed passed")
-	f.equal("the file after a reset", f.repo.Read("x"), "new\n")
-}
-
-func TestTheFinalGateJudgesAllPatchesTogether(t *testing.T) {
-	f := newFixture(t)
-	c := f.runText(fmt.Sprintf("final_gate: test ! -e x -o ! -e y\ntasks:\n- {id: a, %s}\n- {id: b, %s}\n", creates("x"), creates("y")))
-	f.wantEnd(c, "partially_achieved: passed passed")
-	f.wantEnd(f.assess(), "partially_achieved: passed passed")
-}
-
-func TestAResumedPlanStaysOnItsBranch(t *testing.T) {
-	f := newFixture(t)
-	f.options.Apply = true
-	f.run("", "id: a, "+creates("x"))
-	f.repo.Git("switch", "--create", "hotfix", "HEAD~1")
-	tasks := []string{"id: a, " + creates("x"), "id: b, depends_on: a, " + creates("y"), "id: c, depends_on: b, command: test -s x -a -s y"}
-	c := f.run("", tasks...)
-	f.wantEnd(c, "goal_achieved: passed passed passed")
-	f.wantWarning(c, "has hotfix checked out")
-	f.equal("the files of hotfix", f.repo.Git("ls-tree", "--name-only", "hotfix", "x", "y"), "")
-
-	f.options.Branch = "hotfix"
-	f.wantEnd(f.resume(), "goal_achieved: passed passed passed")
-	f.equal("the files of hotfix after --branch", f.repo.Git("ls-tree", "--name-only", "hotfix", "x", "y"), "x\ny")
-}
-
-func TestOnlyThePlansOwnCommandMovesItToAnotherBranch(t *testing.T) {
-	t.Parallel()
-	for command, end := range map[string]string{
-		"git switch --create topic":         "goal_achieved: passed passed",
-		"sh $CODE_RUNNER_RUN_DIR/../person": "blocked: failed(command_failed) blocked(dependency_failed)",
-	} {
-		t.Run(command, func(t *testing.T) {
-			f := newFixture(t)
-			f.options.Apply, f.options.RunDir = true, f.dir+"/run"
-			f.check(os.WriteFile(f.dir+"/person", []byte("git switch --create topic\n"), 0o600))
-			f.wantEnd(f.run("", "id: a, command: "+command, "id: b, depends_on: a, "+creates("x")), end)
-			f.equal("the files of main", f.repo.Git("ls-tree", "--name-only", "main", "x"), "")
-		})
-	}
-}
-
 func TestAnswers(t *testing.T) {
 	f := newFixture(t)
 	tasks := []string{"id: a, command: RAN; false", "id: b, command: RAN, depends_on: a"}
@@ -237,4 +121,34 @@ func TestAnswers(t *testing.T) {
 func TestAPlanOfWhichNothingPassedIsNotAchieved(t *testing.T) {
 	f := newFixture(t)
 	f.wantEnd(f.run("", "id: a, command: 'false', optional: true"), "blocked: failed(command_failed)")
+}
+
+func TestAServerThatFailsToStartAgainIsNoNews(t *testing.T) {
+	f := newFixture(t)
+	tasks := []string{"id: a, keep_running: true, command: RAN; test ! -e busy", "id: b, depends_on: a, command: RAN"}
+	f.run("", tasks...)
+	f.repo.Write("busy", "")
+	f.run("", append(tasks, "id: c, depends_on: b, command: RAN")...)
+	f.repo.Git("clean", "--force")
+	f.ran()
+	f.resume()
+	f.equal("the tasks that ran", f.ran(), "a c")
+}
+
+func TestARecordFollowsItsTaskThroughEdits(t *testing.T) {
+	f := newFixture(t)
+	box := func(mark, id, title, check string) string {
+		return fmt.Sprintf("- [%s] %s [VERIFY] %s\n  - **Verify**: `RAN%s`\n", mark, id, title, check)
+	}
+	f.runText(box(" ", "VE1", "Oen", "") + box(" ", "VE2", "Two", "") + box(" ", "VE3", "Deploy", "; false"))
+	f.check(f.answer("VE3", Skip))
+	f.ran()
+	c := f.runText(box("x", "VE1", "One", "") + box("x", "VE2", "Two", "") + box(" ", "VE3", "New", "") + box(" ", "VE4", "Deploy", "; false"))
+	f.wantEnd(c, "goal_achieved: passed passed passed skipped")
+	f.equal("the tasks that ran", f.ran(), "VE3")
+}
+
+func TestAFileThatIsBrokenDuringARunIsNotAchieved(t *testing.T) {
+	f := newFixture(t)
+	f.wantEnd(f.run("", fmt.Sprintf(`id: a, command: "echo '- {id: b, command: pwd' >>%s"`, f.file())), "wrong_plan:")
 }

@@ -68,7 +68,7 @@ func (r *run) reopen() error {
 		switch {
 		case rec.Broken != nil && !r.reconciled:
 			rec.Broken = nil
-		case slices.Contains([]Status{Failed, Blocked, Skipped}, rec.Status) && !r.lost[id] && !rec.Dropped:
+		case slices.Contains([]Status{Failed, Blocked, Skipped}, rec.Status) && !r.givenUp[id] && !rec.Dropped:
 			rec.Evidence = Evidence{Status: Pending}
 		default:
 			continue
@@ -151,14 +151,14 @@ func (s *schedule) take(ctx context.Context, t *plan.Task) bool {
 		s.end(t, evidence)
 	case evidence.Status == Skipped && s.run.progress.record(t.ID).Dropped:
 		s.end(t, evidence)
-	case s.run.lost[t.ID] && evidence.Status == Failed, evidence.Reason == reasonBranch && !s.run.isBeforeFrom(t):
+	case s.run.givenUp[t.ID] && evidence.Status == Failed, evidence.Reason == reasonBranch && !s.run.isBeforeFrom(t):
 		s.end(t, evidence)
 	case s.run.isBeforeFrom(t):
-		s.decline(t, Evidence{Status: Skipped, Why: "it comes before " + s.run.options.From})
+		s.decline(ctx, t, Evidence{Status: Skipped, Why: "it comes before " + s.run.options.From})
 	case blocker != "":
-		s.decline(t, Evidence{Status: Blocked, Reason: reasonDependency, Why: fmt.Sprintf("it depends on task %s, which did not pass", blocker)})
+		s.decline(ctx, t, Evidence{Status: Blocked, Reason: reasonDependency, Why: fmt.Sprintf("it depends on task %s, which did not pass", blocker)})
 	case s.halted != "":
-		s.decline(t, Evidence{Status: Blocked, Reason: reasonStopped, Why: "the plan stopped at task " + s.halted})
+		s.decline(ctx, t, Evidence{Status: Blocked, Reason: reasonStopped, Why: "the plan stopped at task " + s.halted})
 	default:
 		return s.start(ctx, t)
 	}
@@ -214,30 +214,30 @@ func (s *schedule) start(ctx context.Context, t *plan.Task) bool {
 	if t.Always {
 		ctx = context.WithoutCancel(ctx)
 	}
-	// A server or a clean-up that runs for a later task's sake is no news to the checks after it.
-	isNews := s.run.currentEvidence(ctx, t).Status != Passed
-	if err := s.withdrawPass(t); err != nil {
+	if err := s.withdrawPass(ctx, t); err != nil {
 		s.broken = cmp.Or(s.broken, err)
 		if !t.Always {
 			return true
 		}
 	}
 	s.running[t], s.started[t] = true, true
-	go func() { s.endings <- ending{t, s.run.runTask(ctx, t, isNews)} }()
+	go func() { s.endings <- ending{t, s.run.runTask(ctx, t)} }()
 	return true
 }
 
 // withdrawPass opens a task that had passed, and its box, before it gets another outcome.
-func (s *schedule) withdrawPass(t *plan.Task) error {
+func (s *schedule) withdrawPass(ctx context.Context, t *plan.Task) error {
 	if s.run.progress.record(t.ID).Status != Passed {
 		return nil
 	}
-	return s.run.takeBack(t, s.run.nextRecord(t))
+	next := s.run.nextRecord(t)
+	next.Repeat = s.run.currentEvidence(ctx, t).Status == Passed
+	return s.run.takeBack(t, next)
 }
 
 // decline ends a task without running it.
-func (s *schedule) decline(t *plan.Task, evidence Evidence) {
-	s.broken = cmp.Or(s.broken, s.withdrawPass(t))
+func (s *schedule) decline(ctx context.Context, t *plan.Task, evidence Evidence) {
+	s.broken = cmp.Or(s.broken, s.withdrawPass(ctx, t))
 	rec := s.run.progress.record(t.ID)
 	// The steps of a task that was cut short stay on record, since one may have landed.
 	if rec.Status != Running || len(rec.Steps) == 0 {

@@ -8,9 +8,7 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/lineage"
-	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -20,7 +18,7 @@ type presence int
 const (
 	lost   presence = iota // its commit has left the history, as after a reset
 	undone                 // a later commit, not the plan's, took it out
-	edited                 // a person has changed its files since
+	edited                 // it is there, but a person may have changed its files since
 	whole
 )
 
@@ -37,6 +35,12 @@ func (r *run) survey(ctx context.Context) error {
 	})
 }
 
+// surveyMark says that a branch had, at Tip, the work of every pass up to Sequence.
+type surveyMark struct {
+	Tip      string `json:"tip"`
+	Sequence int    `json:"sequence"`
+}
+
 // surveyCommits reopens the tasks whose commits are lost, and fails those that a person has undone.
 func (r *run) surveyCommits(ctx context.Context, b *branch) error {
 	newestFirst := slices.Clone(b.tasks)
@@ -46,33 +50,25 @@ func (r *run) surveyCommits(ctx context.Context, b *branch) error {
 	})
 	var later []record // whose work is on the branch
 	var gone []string
+	anyUndone := false
 	for _, t := range newestFirst {
 		rec := r.progress.record(t.ID)
 		landed := rec.Status == Passed && rec.lastCommit() != ""
-		var found presence
-		var err error
-		switch {
-		case landed && len(rec.Commits) == 0:
-			found, err = b.presenceOfMove(ctx, *rec.Moved)
-		case landed:
-			found, err = b.presenceOf(ctx, rec, rec.Commits, later)
-		case len(rec.Prior) > 0:
-			found, err = b.presenceOf(ctx, rec, rec.Prior, later)
-		default:
+		if rec.Digest != r.digest(t) || !landed && (rec.Status == Passed || len(rec.Prior.Commits) == 0) {
 			continue
 		}
+		found, err := r.findWork(ctx, b, rec, later)
 		if err != nil {
 			return err
 		}
-		r.standing[t.ID] = found
+		r.earlierWork[t.ID] = found
 		switch {
 		case !landed:
 		case found == lost:
 			gone = append(gone, t.ID)
-			next := r.nextRecord(t)
-			next.Carried = nil
-			err = r.takeBack(t, next)
+			err = r.takeBack(t, r.nextRecord(t))
 		case found == undone:
+			anyUndone = true
 			rec.Broken = &breakage{Why: fmt.Sprintf("a later commit on %s has undone its work; do it again with --redo %s, or answer skip", b.label(), t.ID)}
 			err = r.progress.save(rec)
 		default:
@@ -84,52 +80,74 @@ func (r *run) surveyCommits(ctx context.Context, b *branch) error {
 	}
 	if len(gone) > 0 {
 		slices.Reverse(gone)
+		r.woundBack = true
 		r.warnf("%s no longer had the work of these tasks, so their passes did not count: %s", b.label(), text.List(gone))
 	}
-	return nil
+	if anyUndone || len(later) == 0 {
+		return nil
+	}
+	return r.progress.edit(func(h *header) {
+		h.Surveyed = maps.Collect(maps.All(h.Surveyed))
+		h.Surveyed[b.key] = surveyMark{Tip: b.Commit, Sequence: later[0].Sequence}
+	})
+}
+
+// findWork asks git, unless an earlier survey found a pass's work and only the plan has committed since.
+func (r *run) findWork(ctx context.Context, b *branch, rec record, later []record) (presence, error) {
+	seen, surveyed := r.progress.header.Surveyed[b.key]
+	switch {
+	case rec.Status == Passed && surveyed && b.ours[seen.Tip] && rec.Sequence <= seen.Sequence:
+		return edited, nil
+	case rec.Moved != nil:
+		return b.presenceOfMove(ctx, rec, later)
+	}
+	return b.presenceOf(ctx, rec, later)
 }
 
 // presenceOf is the least that the branch has of any of the commits. What a later
 // task of the plan took out on purpose is not missing.
-func (b *branch) presenceOf(ctx context.Context, rec record, commits []string, later []record) (presence, error) {
+func (b *branch) presenceOf(ctx context.Context, rec record, later []record) (presence, error) {
+	landed := rec.work()
 	found := whole
-	for _, commit := range commits {
+	for _, commit := range landed.Commits {
 		fate, err := b.fate(ctx, rec, commit, b.Commit)
 		if err != nil {
 			return lost, err
 		}
 		switch {
 		case fate.OnBranch():
-		case fate.State != lineage.Reverted && b.wasReplaced(ctx, rec, commit, later):
+		case fate.State != lineage.Reverted && b.wasReplaced(ctx, commit, landed.Paths, later):
 		case fate.Commit != "":
 			found = min(found, undone)
 		default:
 			return lost, nil
 		}
 	}
-	if found == whole && b.othersTouched(ctx, commits[len(commits)-1], rec.ownPaths(later)) {
+	if found == whole && b.othersTouched(ctx, landed.Commits[len(landed.Commits)-1], ownPaths(landed.Paths, later)) {
 		return edited, nil
 	}
 	return found, nil
 }
 
-// presenceOfMove judges the commits of a host command. They bear no job's mark, so
-// only a branch that was wound back shows them to be lost.
-func (b *branch) presenceOfMove(ctx context.Context, m move) (presence, error) {
-	if b.ours[m.To] {
-		return whole, nil
+// presenceOfMove judges the commits of a host command, which bear no job's mark. They
+// are missing if every file that they changed is as it was before them.
+func (b *branch) presenceOfMove(ctx context.Context, rec record, later []record) (presence, error) {
+	paths := ownPaths(rec.ChangedPaths, later)
+	changed, err := b.differences(ctx, rec.Moved.From)
+	if err != nil || len(paths) == 0 || overlap(changed, paths) {
+		return edited, nil //nolint:nilerr // a commit that the mirror never saw shows nothing
 	}
-	woundBack, err := b.mirror.Contains(ctx, m.From, b.Commit)
-	if err != nil || woundBack {
-		return lost, err
+	inHistory, err := b.mirror.Contains(ctx, b.Commit, rec.Moved.To)
+	if inHistory {
+		return undone, err
 	}
-	return edited, nil
+	return lost, err
 }
 
 // wasReplaced reports whether one of the later tasks left nothing of a commit's change as it was.
-func (b *branch) wasReplaced(ctx context.Context, rec record, commit string, later []record) bool {
+func (b *branch) wasReplaced(ctx context.Context, commit string, paths []string, later []record) bool {
 	return slices.ContainsFunc(later, func(other record) bool {
-		if !overlap(other.ChangedPaths, rec.ChangedPaths) {
+		if !overlap(other.ChangedPaths, paths) {
 			return false
 		}
 		follows, err := b.mirror.Contains(ctx, other.lastCommit(), commit)
@@ -147,52 +165,13 @@ func (b *branch) othersTouched(ctx context.Context, since string, paths []string
 	return !known || overlap(changed, paths)
 }
 
-// ownPaths lists the files that the task changed and none of the later ones did.
-func (rec record) ownPaths(later []record) []string {
-	return slices.DeleteFunc(slices.Clone(rec.ChangedPaths), func(path string) bool {
+// ownPaths lists those of a task's files that none of the later tasks changed.
+func ownPaths(paths []string, later []record) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
 		return slices.ContainsFunc(later, func(other record) bool { return slices.Contains(other.ChangedPaths, path) })
 	})
 }
 
 func overlap(a, b []string) bool {
 	return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
-}
-
-// surveyPatches notes the patches that a person has committed.
-func (r *run) surveyPatches(ctx context.Context, b *branch) error {
-	var names []string
-	for _, t := range b.tasks {
-		names = append(names, r.patchesOf(t)...)
-	}
-	names = text.Unique(names)
-	patches, unreadable := readPatches(names)
-	if len(names) == 0 || unreadable != nil || b.Commit == "" { // the task that needs them will say why
-		return nil
-	}
-	states, err := b.mirror.FindPatches(ctx, b.Commit, patches)
-	if err != nil {
-		return err
-	}
-	committed := r.progress.committed()
-	lacksEarlier := false
-	for i, name := range names {
-		key := statedir.Key(name)
-		lacksEarlier = lacksEarlier || states[i] == mirror.PatchAbsent
-		if states[i] == mirror.PatchPresent {
-			committed[key] = b.Commit
-			continue
-		}
-		// Later commits may have changed its lines. It stays for as long as the commit that had it does.
-		if committed[key] == "" {
-			continue
-		}
-		kept, err := b.mirror.Contains(ctx, b.Commit, committed[key])
-		if err != nil {
-			return err
-		}
-		if !kept || lacksEarlier {
-			delete(committed, key)
-		}
-	}
-	return r.progress.edit(func(h *header) { h.Committed = maps.Clone(committed) })
 }

@@ -35,16 +35,16 @@ type taskRunner struct {
 	host     *host
 }
 
-// runTask records how a task ends. After an error it has no end yet. isNews says
-// that its pass is to make the checks after it run again.
-func (r *run) runTask(ctx context.Context, t *plan.Task, isNews bool) error {
+// runTask records how a task ends. After an error it has no end yet.
+func (r *run) runTask(ctx context.Context, t *plan.Task) error {
 	b := r.baseOf(ctx, t)
 	tr := r.newTaskRunner(t, &b, r.openRecord(t, b))
 	tr.source = r.source(ctx, t)
+	tr.record.Repeat = tr.record.Repeat && !r.isOvertaken(t, tr.record)
 	if c, local := r.checkoutOf(t); local {
 		tr.record.Tip = c.tip(ctx, b.branch)
 	}
-	err := tr.run(ctx, isNews)
+	err := tr.run(ctx)
 	if t.KeepRunning && tr.record.Status == Passed {
 		r.lingering.add(tr.host)
 	} else {
@@ -56,7 +56,7 @@ func (r *run) runTask(ctx context.Context, t *plan.Task, isNews bool) error {
 func (r *run) newTaskRunner(t *plan.Task, b *base, rec record) *taskRunner {
 	tr := &taskRunner{
 		task: t, base: b, variables: variables(r.plan, t), mustLand: r.mustLand(t), precedesJob: r.precedesJob(t),
-		briefing: r.briefing(t), earlierWork: r.standing[t.ID],
+		briefing: r.briefing(t), earlierWork: r.earlierWork[t.ID],
 		record: rec, progress: r.progress, observer: r.observer, jobs: r.jobs(),
 	}
 	tr.host = &host{
@@ -76,15 +76,12 @@ func (r *run) nextRecord(t *plan.Task) record {
 	old := r.progress.record(t.ID)
 	next := record{
 		Task: t.ID, Digest: r.digest(t), Try: old.Try, Sequence: old.Sequence,
-		Carried: old.Carried, Overruled: old.Overruled, Guidance: old.Guidance,
+		Overruled: old.Overruled, Guidance: old.Guidance,
 	}
 	if old.Digest != next.Digest {
 		return next
 	}
-	next.Prior = old.Prior
-	if len(old.Commits) > 0 {
-		next.Prior = old.Commits
-	}
+	next.Prior, next.Repeat = old.work(), old.Repeat
 	if t.Recipe == nil && !t.Runner.OnHost() {
 		next.Reuse = cmp.Or(old.Patch, old.Reuse)
 	}
@@ -108,7 +105,7 @@ func (r *run) openRecord(t *plan.Task, b base) record {
 	return rec
 }
 
-func (tr *taskRunner) run(ctx context.Context, isNews bool) error {
+func (tr *taskRunner) run(ctx context.Context) error {
 	began := time.Now()
 	tr.say("started")
 	if err := tr.progress.save(tr.record); err != nil {
@@ -124,9 +121,14 @@ func (tr *taskRunner) run(ctx context.Context, isNews bool) error {
 	if !outcome.Passed {
 		return tr.progress.save(*rec)
 	}
-	if isNews {
+	if !rec.Repeat {
 		rec.Sequence = tr.progress.nextSequence()
 	}
+	madeNothing := rec.lastCommit() == "" && rec.Patch == ""
+	if madeNothing && tr.earlierWork >= edited { // its pass rests on what it landed before
+		rec.Commits, rec.Branch, rec.ChangedPaths = rec.Prior.Commits, rec.Prior.Branch, rec.Prior.Paths
+	}
+	rec.Repeat = false
 	rec.TickOwed = tr.task.HasBox
 	return tr.progress.save(*rec)
 }
@@ -209,6 +211,10 @@ func (tr *taskRunner) takeVerdict(outcome plan.Outcome) plan.Outcome {
 	case "":
 		tr.warn("the review gave no verdict, so its pass says only that the model answered")
 		return outcome
+	case recipe.Unclear:
+		tr.record.Reason = reasonReview
+		outcome.Passed = false
+		outcome.Why = "the review's verdict is neither PASS nor FAIL, which counts as a failure"
 	case recipe.Fail:
 		tr.record.Reason = reasonReview
 		outcome.Passed = false

@@ -28,8 +28,14 @@ func (tr *taskRunner) runOnHost(ctx context.Context) (plan.Outcome, error) {
 		return tr.fail(ctx, reasonCannotStart, err.Error(), "")
 	}
 	outcome, err := tr.runCommands(ctx, w, command, done, args)
-	if err != nil || !outcome.Passed || w.scratch != nil {
+	if err != nil || !outcome.Passed {
 		return outcome, err
+	}
+	if w.scratch != nil {
+		if tr.precedesJob && tr.host.ranGit(w.dir, "checkout", "switch") {
+			tr.warn("the command ran in a scratch checkout, so a branch that it switched to is not that of the tasks after it; name theirs in branch or target_branch")
+		}
+		return outcome, nil
 	}
 	return tr.afterCheckout(ctx, outcome)
 }
@@ -43,10 +49,10 @@ func (tr *taskRunner) afterCheckout(ctx context.Context, outcome plan.Outcome) (
 	pinned := tr.task.Job.Branch == "" && tr.base.branch != ""
 	switch {
 	case !pinned || current == tr.base.branch:
-	case switchesBranch(tr.task.Command):
+	case tr.host.ranGit(c.dir, "checkout", "switch"):
 		branches := tr.progress.branches()
 		branches[tr.source] = current
-		if err := tr.progress.edit(func(h *header) { h.Branches = branches }); err != nil {
+		if err := tr.progress.edit(func(h *header) { h.Branches, h.Chosen = branches, true }); err != nil {
 			return plan.Outcome{}, err
 		}
 	default:
@@ -61,7 +67,7 @@ func (tr *taskRunner) afterCheckout(ctx context.Context, outcome plan.Outcome) (
 func (tr *taskRunner) noteCommits(ctx context.Context, c checkout) {
 	rec := &tr.record
 	from, to := rec.Tip, c.tip(ctx, "")
-	if from == "" || to == from || tr.task.Command == "" && tr.task.Skill == "" {
+	if from == "" || to == from || !tr.host.ranGit(c.dir, "commit", "merge", "pull", "revert", "cherry-pick", "am") {
 		return
 	}
 	changed, _ := git.Repo{Dir: c.dir}.Feed(ctx, nil, "diff-tree", "-r", "-z", "--name-only", from, to) // it only narrows later checks

@@ -26,8 +26,7 @@ func (tr *taskRunner) Job(ctx context.Context, name string, job proto.Job) (*pro
 		if err != nil {
 			return nil, fmt.Errorf("read a step's result: %w", err)
 		}
-		tr.gather(result)
-		return result, nil
+		return result, tr.gather(result)
 	}
 	result, err := tr.resumeOrStart(ctx, name, tr.complete(tr.forOlderWorkers(ctx, job)))
 	if err != nil {
@@ -43,7 +42,9 @@ func (tr *taskRunner) Job(ctx context.Context, name string, job proto.Job) (*pro
 	if err := writeJSON(s.Result, result); err != nil {
 		return nil, err
 	}
-	tr.gather(result)
+	if err := tr.gather(result); err != nil {
+		return nil, err
+	}
 	return result, tr.saveStep(name, s)
 }
 
@@ -164,7 +165,7 @@ func (tr *taskRunner) complete(job proto.Job) proto.Job {
 
 // gather adds a job's result to the task's record. A job that landed took the
 // base's patches with it.
-func (tr *taskRunner) gather(result *proto.Result) {
+func (tr *taskRunner) gather(result *proto.Result) error {
 	rec := &tr.record
 	rec.Jobs = append(rec.Jobs, result.JobID)
 	rec.Rounds += result.Rounds
@@ -176,16 +177,22 @@ func (tr *taskRunner) gather(result *proto.Result) {
 	}
 	tr.warn(result.Warnings...)
 	if result.Status != proto.StatusPass {
-		return
+		return nil
 	}
 	rec.ChangedPaths = text.Unique(slices.Concat(rec.ChangedPaths, result.ChangedPaths))
 	if result.SourceCommit == "" || result.SourceRollbackApplied {
-		return
+		return nil
 	}
 	rec.Commits = append(rec.Commits, result.SourceCommit)
 	rec.Branch, rec.Tip = result.Branch, ""
-	for _, patch := range tr.base.patches {
-		rec.Carried = append(slices.Clip(rec.Carried), statedir.Key(patch))
+	carried := tr.base.patches
+	if len(carried) == 0 {
+		return nil
 	}
 	tr.base.patches = nil
+	return tr.progress.edit(func(h *header) {
+		for _, patch := range carried {
+			h.Committed[statedir.Key(patch)] = result.SourceCommit
+		}
+	})
 }

@@ -33,7 +33,7 @@ func TestProgressOfVersion1Resumes(t *testing.T) {
 			const patch = "/tasks/b/1/job/b.patch"
 			moves := []string{oldHome + oldDir, r.progress.dir, oldHome + "/repo", r.root, statedir.Key(oldHome + oldDir + patch), statedir.Key(r.progress.dir + patch)}
 			for _, task := range f.load().Tasks {
-				moves = append(moves, statedir.Key(task.Digest(), oldHome+"/repo"), r.digest(task))
+				moves = append(moves, statedir.Key(task.Digest(), oldHome+"/repo"), statedir.Key(task.Digest(), r.root))
 			}
 			f.check(os.CopyFS(r.progress.dir, os.DirFS(stored+oldDir)))
 			records, err := filepath.Glob(r.progress.dir + "/tasks/*/evidence.json")

@@ -28,7 +28,7 @@ func (r *run) currentEvidence(ctx context.Context, t *plan.Task) Evidence {
 
 // isOvertaken reports whether t is a check, and a task that it follows has passed since it did.
 func (r *run) isOvertaken(t *plan.Task, rec record) bool {
-	return t.Repeats() && slices.ContainsFunc(r.graph.Ancestors(t), func(earlier *plan.Task) bool {
+	return t.Repeats() && !r.progress.isNewest(rec.Sequence) && slices.ContainsFunc(r.graph.Ancestors(t), func(earlier *plan.Task) bool {
 		return r.progress.record(earlier.ID).Sequence > rec.Sequence
 	})
 }
