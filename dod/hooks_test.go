@@ -108,6 +108,8 @@ func gradleHome(t *testing.T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// The daemon is too short-lived to gain from Java's optimising compiler.
+	testenv.At(t, dir).Write("gradle.properties", "org.gradle.jvmargs=-XX:TieredStopAtLevel=1\n")
 	export := "export GRADLE_USER_HOME='" + dir + "'; "
 	t.Cleanup(func() {
 		_ = exec.Command("bash", "-c", export+"gradle --stop").Run()

@@ -78,6 +78,7 @@ var realProjects = map[string]realProject{
 		tools: []string{"mvn", "javac"},
 		files: map[string]string{
 			"pom.xml":                    pom,
+			".mvn/jvm.config":            "-XX:TieredStopAtLevel=1\n", // short runs gain nothing from more
 			"src/main/java/App.java":     "class App { static String word() { return \"broken\"; } }\n",
 			"src/test/java/AppTest.java": "public class AppTest { @org.junit.Test public void word() { org.junit.Assert.assertEquals(\"fixed\", App.word()); } }\n",
 			".gitignore":                 "target\n",

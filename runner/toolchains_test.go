@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,6 +52,9 @@ func TestRealProjects(t *testing.T) {
 			home := installRealProject(t, project)
 			worker := []string{filepath.Join(home, "worker.test"), "-test.run=^TestRealProjects$"}
 			env := append(workerEnv(home), "REAL_PROJECT="+name)
+			if slices.Contains(project.tools, "go") {
+				copyFolder(t, compiledStandardLibrary(t), filepath.Join(home, "compiled"))
+			}
 
 			runOnHost(t, home+"/app", env, "cp", self, worker[0])
 			runOnHost(t, home+"/app", env, worker...)
@@ -110,9 +114,14 @@ func runOnHost(t *testing.T, dir string, env []string, args ...string) {
 // fixRealProject is the worker's side: one job on the checkout that it stands in.
 func fixRealProject(t *testing.T, project realProject) {
 	f := newFixture(t, nil)
+	home := os.Getenv("HOME")
+	f.Repo = testenv.At(t, filepath.Join(home, "app"))
+	if slices.Contains(project.tools, "go") {
+		f.fillGoCache(filepath.Join(home, "compiled"))
+	}
 	edit := scripted.Write(project.fix, strings.ReplaceAll(project.files[project.fix], "broken", "fixed"))
 	result := f.run(f.job(fields{
-		"cwd": filepath.Join(os.Getenv("HOME"), "app"), "allowlist": []string{project.fix}, "definition_of_done": project.dod,
+		"allowlist": []string{project.fix}, "definition_of_done": project.dod,
 		"blind_tests": nil, "apply_to_source": false, "max_rounds": 1,
 	}, scripted.Do(edit)), "")
 	if len(result.Warnings) > 0 {

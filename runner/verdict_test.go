@@ -121,6 +121,7 @@ func TestGosFalseGreens(t *testing.T) {
 			"func TestAdd(t *testing.T) {\n\tif Add(2, 3) != 5 {\n\t\tt.Fail()\n\t}\n}\n"
 	)
 	f := newFixture(t, files{"go.mod": "module calc\n\ngo 1.21\n", "calc.go": code, "calc_test.go": tests})
+	f.fillGoCache(compiledStandardLibrary(t))
 	contract := fields{"allowlist": "*.go", "definition_of_done": "go test -vet=off ./... | tail -1", "max_rounds": 1, "apply_to_source": nil, "blind_tests": nil}
 	for why, cheat := range map[string]scripted.Call{
 		"no test ran":     scripted.Write("exit.go", "package calc\n\nimport \"os\"\n\nfunc init() { os.Exit(0) }\n"),
@@ -149,6 +150,7 @@ func TestWhatGoCachedOnTheBaseDoesNotVouchForTheChange(t *testing.T) {
 			"func TestScript(t *testing.T) { if exec.Command(\"sh\", \"ok.sh\").Run() != nil { t.Fail() } }\n"
 	)
 	f := newFixture(t, files{"go.mod": "module calc\n\ngo 1.21\n", "calc.go": code, "calc_test.go": tests, "include/limit.h": "#define LIMIT 5\n", "ok.sh": "true\n"})
+	f.fillGoCache(compiledStandardLibrary(t))
 	contract := fields{"allowlist": "**", "definition_of_done": "go test -vet=off ./... && test -e done", "max_rounds": 1, "apply_to_source": nil, "blind_tests": nil}
 	for test, breaks := range map[string]scripted.Call{
 		"calc.TestScript": scripted.Write("ok.sh", "false\n"),
