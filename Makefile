@@ -7,7 +7,7 @@ GOLANGCI_LINT ?= golangci-lint
 BUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build test test-short chaos chaos-short lint api demo eval bench replay install dist clean
+.PHONY: build test test-compile test-short chaos chaos-short lint api demo eval bench replay install dist clean
 
 build:
 	$(BUILD) -o bin/code-runner ./cmd/code-runner
@@ -15,8 +15,18 @@ build:
 # Many tests wait on a process or a timeout, so each core has room for two.
 PARALLEL ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 
+# The race detector makes regexp many times slower, so that is left out. Add no package that uses
+# atomics or a sync.Map: the detector would miss their ordering, and report races that are none.
+RACE = -race -gcflags=regexp/...=-race=false
+
+# Without this setting, each package's tests end with a second of sleep.
+test: export GORACE ?= atexit_sleep_ms=0
 test:
-	go test -race -vet=off -parallel $(PARALLEL) -timeout 20m ./...
+	go test $(RACE) -vet=off -parallel $(PARALLEL) -timeout 20m ./...
+
+# Fills the build cache for `make test`, and runs nothing.
+test-compile:
+	go list $(RACE) -export -test -deps ./... >/dev/null
 
 # The quick tier: no race detector, and no test that calls testenv.Slow.
 test-short:
@@ -30,13 +40,14 @@ chaos chaos-short:
 	cd internal/dev/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1) $(if $(BINARY),-binary '$(abspath $(BINARY))')
 
 # For macOS, only the packages that differ there are vetted. `make dist` builds the rest.
+# Vet needs only the types of what they import, so that is compiled without optimising.
 # Each checkout has a lint cache of its own: a cached finding holds the absolute path
 # where it was first seen, and the linter looks for its nolint comment in that file.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/golangci-lint
 lint:
 	$(GOLANGCI_LINT) run ./...
 	go vet ./...
-	GOOS=darwin go vet ./runner ./internal/doctor ./internal/sandbox/...
+	GOOS=darwin go vet -gcflags='all=-N -l -dwarf=false' ./runner ./internal/doctor ./internal/sandbox/...
 
 # Fails on a change that breaks the released Go API; see testdata/api/README.md.
 api:
