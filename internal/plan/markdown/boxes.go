@@ -45,9 +45,9 @@ type box struct {
 	malformed bool
 	depth     int // its indentation
 	fields    map[string]field
-	// bare says that its format has neither the fields nor the V ids of tasks.md.
+	// bare says that it is not written as in tasks.md, so an id such as V2 marks no check.
 	bare bool
-	// unread is then what would have been its Verify.
+	// unread is then a Verify that is only one of its steps.
 	unread field
 }
 

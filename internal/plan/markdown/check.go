@@ -31,7 +31,7 @@ func (c Check) and(other Check) Check {
 }
 
 // A check is a list of clauses, each of the form "[Run] `a` [and `b`] [outcome]".
-// A code span in any other place is only mentioned.
+// Looser wording can give a command too, but only for the sandbox: see wording.go.
 const (
 	runWord   = `(?:(?:first|then|now|also),?\s+)?(?:(?:re-?)?run|execute)[*_]*:?[*_]*`
 	joinWords = `(?:[,;.+]|&&|\band\b|\bthen\b|\bfollowed by\b)`
@@ -52,9 +52,11 @@ var (
 	// What the words after a command can say of its outcome.
 	expectsPass    = regexp.MustCompile(`(?i)^[\s*_]*(?:` + modal + passWords + `)?(?:\s*` + joinWords + `)*\s*(?:` + runWord + `)?\s*$`)
 	expectsFailure = regexp.MustCompile(`(?i)^\W*` + modal + `(?:fails?\b|exits?\s+(?:with\s+)?(?:code\s+|status\s+)?(?:non-?zero|[1-9]\d*\b))`)
-	expectsNothing = regexp.MustCompile(`(?i)^\W*` + modal + `(?:is empty|(?:returns?|prints?|outputs?|shows?|finds?|gives?)\s+(?:nothing|empty|(?:no|0|zero) (?:match|output|result|line|hit)))`)
+	expectsNothing = regexp.MustCompile(`(?i)^\W*` + modal + `(?:is empty|(?:has )?no (?:match|hit)|(?:returns?|prints?|outputs?|shows?|finds?|gives?)\s+(?:nothing|empty|(?:no|0|zero) (?:match|output|result|line|hit)))`)
 	expectsText    = regexp.MustCompile(`(?i)^\W*` + modal + `(?:returns?|prints?|outputs?|shows?)\s*:?\s*$`)
-	expectsResult  = regexp.MustCompile(`(?i)^\W*(?:` + modal + `(?:` + passWords + `|(?:exit|return|print|output|show|report|find|give|run|complete|build|compile|list|work)s?)\b|expect)`)
+	expectsResult  = regexp.MustCompile(`(?i)^\W*(?:` + modal + `(?:` + passWords + `|(?:exit|return|print|output|show|report|find|give|list)s?)\b|expect)`)
+	// expectsWork matches the outcomes that are also said of a command that is being built or described.
+	expectsWork = regexp.MustCompile(`(?i)^\W*` + modal + `(?:run|complete|build|compile|work)s?\b`)
 	// noOutcome matches what only starts as an outcome does, such as "shows up in" and "runs are".
 	noOutcome = regexp.MustCompile(`(?i)^\W*` + modal + `(?:shows? (?:up|in)|\w+ (?:is|are))\b`)
 	// aside matches a remark that is set off from the command, and so is not said of it.
@@ -80,74 +82,115 @@ func readCheck(f field) Check {
 	return Check{Command: shell.All(r.commands...), Prints: r.prints, Inverted: r.inverted, Line: f.line}
 }
 
+// standing is how plainly a place in a field asks for what is in it to be run.
+type standing int
+
+const (
+	quoted  standing = iota // the field only speaks of it
+	implied                 // it may run in the sandbox, if it looks like a command
+	given
+)
+
 func readCommands(f field) reading {
 	var r reading
 	fences := f.fences
-	// opens says of each item whether those below it are commands, and not what it talks of.
-	opens := make([]bool, len(f.items))
+	below := make([]standing, len(f.items)) // of what is under each item
 	for i, item := range f.items {
-		placed := i == 0 || opens[f.parents[i]]
+		here := given
+		if i > 0 {
+			here = below[f.parents[i]]
+		}
 		earlier := len(r.commands)
-		r.addItem(item, placed)
-		onlyCommands := len(r.commands) > earlier && strings.HasSuffix(item, "`")
-		opens[i] = placed && (handsOver(item) || onlyCommands)
+		r.addItem(item, here)
+		below[i] = min(here, standingBelow(item))
+		if len(r.commands) > earlier && strings.HasSuffix(item, "`") {
+			below[i] = here
+		}
 		for ; len(fences) > 0 && fences[0].item == i; fences = fences[1:] {
 			block := fences[0]
 			isFirst := len(fences) == len(f.fences) && len(r.commands) == 0
-			r.addFence(block, placed && handsOver(block.lead) && (isFirst || block.lead != ""))
+			if isFirst || handsOver(block.lead) && block.lead != "" {
+				r.addFence(block, min(here, standingBelow(block.lead)))
+			} else {
+				r.addFence(block, quoted)
+			}
 		}
 	}
 	return r
+}
+
+// standingBelow is that of the list or fence under a text.
+func standingBelow(lead string) standing {
+	switch {
+	case handsOver(lead):
+		return given
+	case strings.Contains(lead, "`"), speaksOf(lead):
+		return quoted
+	}
+	return implied
 }
 
 func handsOver(lead string) bool {
 	return leadIn.MatchString(lead) || introduces.MatchString(lead) && !showsOutput.MatchString(lead)
 }
 
-func (r *reading) addFence(block fence, placed bool) {
+func (r *reading) addFence(block fence, here standing) {
 	command := block.command()
 	first, _, _ := strings.Cut(strings.TrimSpace(typed(block.text)), "\n")
 	switch {
 	case command == "":
-	case placed:
+	case here == given, here == implied && isCommand(first) && !needsHost(command):
 		r.commands = append(r.commands, command)
 	case !showsOutput.MatchString(block.lead) && (block.language != "" || isCommand(first)):
 		r.skipped = append(r.skipped, first)
 	}
 }
 
-// addItem reads the clauses of one item. It takes none unless the item is placed.
-func (r *reading) addItem(item string, placed bool) {
+// addItem reads the clauses of one item.
+func (r *reading) addItem(item string, here standing) {
 	found := spans(item)
 	switch {
 	case len(found) > 0:
-	case placed && isBareCommand(item):
+	case here > quoted && isBareCommand(item):
 		r.commands = append(r.commands, item)
 	case isBareCommand(item), isCommand(item) && needsHost(item):
 		r.skipped = append(r.skipped, item)
 	}
 	lastCommand := -1 // among the spans
+	quoting := false  // an earlier span was quoted, and that may go on
 	for i := 0; i < len(found); {
-		end := i + 1
-		for end < len(found) && joins.MatchString(found[end].before) {
-			end++
-		}
+		end := seriesEnd(found, i)
 		c := newClause(found[i:end], i == 0, lastCommand >= 0, lastCommand == i-1)
 		c.isLast = end == len(found)
+		c.standing = min(here, c.ownStanding())
+		if c.standing == implied && quoting {
+			c.standing = quoted
+		}
+		quoting = quoting || c.standing == quoted && speaksOf(found[i].before)
 		i = end
-		if !placed || !c.givesCommands() {
+		if c.standing == quoted {
 			r.skip(c.spans...)
 			continue
 		}
 		lastCommand = end - 1
+		earlier := len(r.commands)
 		r.addClause(c)
-		if i < len(found) && expectsText.MatchString(c.outcome) {
+		if i < len(found) && len(r.commands) > earlier && expectsText.MatchString(c.outcome) {
 			if found[i].code != "0" { // which may be its exit status
 				r.prints = append(r.prints, found[i].code)
 			}
 			i++
 		}
 	}
+}
+
+// seriesEnd returns the end of the series of spans, such as "`a`, `b` and `c`", that starts with one.
+func seriesEnd(found []span, start int) int {
+	end := start + 1
+	for end < len(found) && joins.MatchString(found[end].before) {
+		end++
+	}
+	return end
 }
 
 func (r *reading) skip(found ...span) {
@@ -186,6 +229,7 @@ type clause struct {
 	// subject, and joined that it goes on from an earlier command.
 	ordered, leads, joined bool
 	isLast                 bool
+	standing               standing
 }
 
 // newClause is told whether an earlier span is a command, and whether the one right before is.
@@ -194,7 +238,7 @@ func newClause(found []span, isFirst, follows, adjoins bool) clause {
 	link := goesOn.FindStringSubmatch(before)
 	c := clause{spans: found, outcome: found[len(found)-1].after, joined: follows && link != nil}
 	c.ordered = orders.MatchString(before) || c.joined && link[1] != "" && !withholds.MatchString(before)
-	c.leads = isFirst && leadIn.MatchString(before) || c.joined && adjoins && expectsPass.MatchString(before)
+	c.leads = isFirst && leadIn.MatchString(before) || c.joined && adjoins && expectsPass.MatchString(remark.ReplaceAllString(before, ""))
 	return c
 }
 
@@ -202,9 +246,20 @@ func (c clause) statesOutcome() bool {
 	return expectsResult.MatchString(c.outcome) && !noOutcome.MatchString(c.outcome) || expectsFailure.MatchString(c.outcome) || expectsNothing.MatchString(c.outcome)
 }
 
-func (c clause) givesCommands() bool {
+// ownStanding is what the words around a clause make of it.
+func (c clause) ownStanding() standing {
 	standsAlone := expectsPass.MatchString(c.outcome) || aside.MatchString(c.outcome) || strings.TrimSpace(c.outcome) == "or"
-	return c.ordered || c.leads && standsAlone || (c.leads || c.joined) && c.statesOutcome()
+	hasOutcome := c.statesOutcome() || expectsWork.MatchString(c.outcome) && !noOutcome.MatchString(c.outcome)
+	before := c.spans[0].before
+	switch {
+	case c.ordered, c.leads && standsAlone, (c.leads || c.joined) && hasOutcome:
+		return given
+	case speaksOf(lastSentence(before)), !hasOutcome && describes(c.outcome):
+		return quoted
+	case c.leads, hasOutcome, pointsAt(before):
+		return implied
+	}
+	return quoted
 }
 
 // runs reports whether one span of a clause that gives commands is a command.
@@ -212,6 +267,8 @@ func (c clause) givesCommands() bool {
 func (c clause) runs(s span) bool {
 	plain := expectsPass.MatchString(c.outcome)
 	switch {
+	case c.standing == implied:
+		return !needsHost(s.code) && (isCommand(s.code) || endsInRun.MatchString(c.spans[0].before) && isCall(s.code))
 	case callsGit(s.code, "push"):
 		return plain && !placeholder.MatchString(s.code)
 	case needsHost(s.code):
@@ -231,51 +288,4 @@ func (r reading) warn(at place, name string) bool {
 			"%s only mentions `%s`, which is not run", name, text.FitLine(r.skipped[i], 80))
 	}
 	return i >= 0
-}
-
-// lint reports a Verify that no machine can judge, or that gives less than it seems to.
-func (c Check) lint(at place, f field) {
-	at = at.on(c.Line)
-	name := "Verify"
-	if f.label == "test" {
-		name = "Test"
-	}
-	var prose string
-	for _, item := range f.items {
-		found := spans(item)
-		for _, s := range found {
-			prose += s.before + " "
-		}
-		if len(found) == 0 && !isBareCommand(item) {
-			prose += item + " "
-		} else if len(found) > 0 {
-			prose += found[len(found)-1].after + " "
-		}
-		if len(found) == 1 && found[0].before == "" && found[0].after == "" && !shell.IsProse(found[0].code) {
-			if _, err := shell.Parse(found[0].code); err != nil {
-				at.fail("mend the command", "%s is not valid shell: %v", name, err)
-				return
-			}
-		}
-	}
-	if word := manual.FindString(prose); word != "" {
-		at.add(c.Command != "", "write a command that exits 0 only when the work is done", "%s asks for a manual check (%q), which nobody is there to make", name, word)
-		return
-	}
-	if !readCommands(f).warn(at, name) && c.Command == "" && f.line > 0 {
-		at.warn("start it with a command in backticks", "%s names no command, so only the gate checks this step", name)
-	}
-}
-
-// lintStrength reports a Verify whose exit status says nothing. Preflight does
-// that for a step that is a plain job.
-func (c Check) lintStrength(at place, plainJob bool) {
-	at = at.on(c.Line)
-	switch {
-	case len(c.Prints) > 0:
-	case CannotFail(c.Command) && !plainJob:
-		at.warn("drop the `|| true`, `|| echo` or closing `| wc`, or test what it prints", "Verify cannot fail: it exits 0 whatever the code does")
-	case closingPipe.MatchString(c.Command) && !CannotFail(c.Command):
-		at.warn("drop the pipe", "Verify ends in a pipe to tail or head, so in a shell it cannot fail; here the command before the pipe must pass")
-	}
 }

@@ -6,8 +6,9 @@ import (
 )
 
 var (
-	// label matches "**Verify**:", "**Verify:**", "Verify:" and "**Do** (a note):", in a list item or not.
-	label      = regexp.MustCompile(`^\s*(?:[-*+]\s+(?:\[[ xX]\]\s+)?)?(\*\*|__|_|\*)?(\pL[\pL ]{0,24}?)(?::(?:\*\*|__|_|\*)?|(?:\*\*|__|_|\*)?(?:\s*\([^\n]*?\))?:)(?:[\s\x{a0}]+|$)`)
+	// label matches "**Verify**:", "**Verify:**", "Verify:" and "**Do** (a note):", in a list item or not,
+	// and after a step's number or not.
+	label      = regexp.MustCompile(`^\s*(?:[-*+]\s+(?:\[[ xX]\]\s+)?)?(?:\*\*Step \d+(?::\*\*|\*\*:)\s+)?(\*\*|__|_|\*)?(\pL[\pL ]{0,24}?)(?::(?:\*\*|__|_|\*)?|(?:\*\*|__|_|\*)?(?:\s*\([^\n]*?\))?:)(?:[\s\x{a0}]+|$)`)
 	listMarker = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?`)
 )
 
@@ -38,6 +39,15 @@ func (p *page) labelAt(i int) (name, rest string, emphasised bool) {
 		return "", "", false
 	}
 	return strings.ToLower(strings.TrimSpace(match[2])), p.lines[i][len(match[0]):], match[1] != ""
+}
+
+// isEmphasised reports whether a field is there, with its label in bold or italics.
+func (p *page) isEmphasised(f field) bool {
+	if f.line == 0 {
+		return false
+	}
+	_, _, emphasised := p.labelAt(f.line - 1)
+	return emphasised
 }
 
 // field reads the value whose label is on line from. It ends before line to.

@@ -28,11 +28,11 @@ func readFiles(f field) []string {
 	for _, item := range f.items {
 		item = link.ReplaceAllString(item, "$1")
 		// Backticked names are set aside, so that brackets inside them are not notes.
-		var quoted []string
+		var codes []string
 		var outline strings.Builder
 		found := spans(item)
 		for i, s := range found {
-			quoted = append(quoted, s.code)
+			codes = append(codes, s.code)
 			outline.WriteString(s.before + string(firstQuoted+rune(i)))
 		}
 		if len(found) > 0 {
@@ -42,8 +42,8 @@ func readFiles(f field) []string {
 		for _, entry := range splitEntries(annotation.ReplaceAllString(item, ",")) {
 			words := strings.Fields(entry)
 			for _, r := range entry {
-				if i := int(r - firstQuoted); i >= 0 && i < len(quoted) {
-					add(quoted[i])
+				if i := int(r - firstQuoted); i >= 0 && i < len(codes) {
+					add(codes[i])
 					words = nil
 				}
 			}

@@ -40,21 +40,25 @@ type section struct {
 }
 
 func newList(page *page, folder string) list {
-	l := list{page: page, all: page.boxes(), home: homeOf(folder)}
+	l := list{page: page, all: page.boxes(), sections: page.sections(), home: homeOf(folder)}
 	l.named = withIDs(l.all)
-	for _, i := range page.phaseHeadings() {
-		s := section{heading: page.headings[i], end: page.sectionEnd(i)}
-		match := phaseHeading.FindStringSubmatch(s.text)
-		s.id, s.title = match[1]+match[2]+match[3], match[4]
-		s.verified = page.verifyLines(place{plan: new(Plan)}, s.index+1, s.end).Command != ""
-		s.opening = s.index + 1
-		for s.opening < s.end && !page.hasText(s.opening) {
-			s.opening++
-		}
-		l.sections = append(l.sections, s)
-	}
 	l.format = l.findFormat()
 	return l
+}
+
+func (p *page) sections() (all []section) {
+	for _, i := range p.phaseHeadings() {
+		s := section{heading: p.headings[i], end: p.sectionEnd(i)}
+		match := phaseHeading.FindStringSubmatch(s.text)
+		s.id, s.title = match[1]+match[2]+match[3], match[4]
+		s.verified = p.checkIn(s.index+1, s.end).Command != ""
+		s.opening = s.index + 1
+		for s.opening < s.end && !p.hasText(s.opening) {
+			s.opening++
+		}
+		all = append(all, s)
+	}
+	return all
 }
 
 func homeOf(folder string) plan.Format {
@@ -108,11 +112,13 @@ func (l list) holdsTasks() bool {
 		return true
 	case len(l.named) == 0:
 		return lists > phases && !slices.ContainsFunc(l.sections, func(s section) bool { return !l.isChecklist(s) || !numberedSection.MatchString(s.text) })
+	case len(l.sections) > 0 && count(l.named, l.isStray) == len(l.named):
+		return false
 	case phases == 0:
 		return true
 	case verified:
 		return lists > 0 && marked > clearMajority*phases
-	case lists > 0 || l.usesFields():
+	case lists > 0 || l.showsFields():
 		return marked > phases || lists > clearMajority*phases
 	}
 	return marked > clearMajority*phases
@@ -132,6 +138,8 @@ func (l list) listsTasks(s section) bool {
 	switch {
 	case len(named) == 0:
 		return l.format == plan.OpenSpec && l.isChecklist(s) && (l.opensWithBox(s) || l.home == plan.OpenSpec)
+	case len(named) == 1 && (s.verified || len(l.named) == 1) && l.home == "" && l.isAside(named[0], s):
+		return false
 	case slices.ContainsFunc(named, l.isMarked):
 		return true
 	case s.verified: // the check must not be lost
@@ -143,14 +151,30 @@ func (l list) listsTasks(s section) bool {
 	return l.opensWithBox(s) || len(named) > 1 || named[0].typed == s.id+".1"
 }
 
+// isAside reports whether a box has nothing but its id, in a section with running text of its own.
+func (l list) isAside(b box, s section) bool {
+	if l.hasTaskParts(b) {
+		return false
+	}
+	for i := s.opening; i < s.end; i++ {
+		if name, _, _ := l.labelAt(i); name == "" && (i < b.index || i >= b.end) && l.kinds[i] == proseLine && l.hasText(i) {
+			return true
+		}
+	}
+	return false
+}
+
 // isMarked reports whether more than a number shows a box to be a task.
-func (l list) isMarked(b box) bool {
+func (l list) isMarked(b box) bool { return specKitID.MatchString(b.id) || l.hasTaskParts(b) }
+
+// hasTaskParts reports whether a box has fields, markers or requirements of its own.
+func (l list) hasTaskParts(b box) bool {
 	for _, f := range b.fields {
 		if line := l.lines[f.line-1]; indent(line) > 0 || listMarker.MatchString(line) {
 			return true
 		}
 	}
-	return b.starred || markers.MatchString(b.rest) || specKitID.MatchString(b.id) || l.citesByNumber(b)
+	return b.starred || markers.MatchString(b.rest) || l.citesByNumber(b)
 }
 
 // citesByNumber reports whether a box's last line is Kiro's "_Requirements: 1.2_".
@@ -170,7 +194,7 @@ func (l list) findFormat() plan.Format {
 		return plan.OpenSpec
 	case 2*count(l.named, func(b box) bool { return specKitID.MatchString(b.id) }) > len(l.named):
 		return plan.SpecKit
-	case l.usesFields() && !l.named[0].whole && (!indented || l.home == ""):
+	case l.showsFields() && !l.named[0].whole && (!indented || l.home == ""):
 		return plan.TasksMD
 	case l.home != "":
 		return l.home
@@ -185,22 +209,18 @@ func (l list) findFormat() plan.Format {
 }
 
 // usesFields reports whether the tasks are written with the fields of tasks.md. In
-// the other formats, a lone step that starts "Verify:" or "Files:" is only a step.
+// the other formats, a lone step that starts "Files:" is only a step.
 func (l list) usesFields() bool {
-	verified := 0
-	for _, b := range l.named {
-		if b.fields["do"].line > 0 {
-			return true
-		}
-		if verify := b.fields["verify"]; readCheck(verify).Command != "" {
-			if _, _, emphasised := l.labelAt(verify.line - 1); emphasised {
-				return true
-			}
-			verified++
-		}
-	}
-	return 2*verified > len(l.named)
+	hasOwnField := func(b box) bool { return b.fields["do"].line > 0 || l.isEmphasised(b.fields["commit"]) }
+	return slices.ContainsFunc(l.named, hasOwnField) || 2*count(l.named, hasCheck) > len(l.named)
 }
+
+// showsFields is usesFields, or a bold Verify with a command on any one task.
+func (l list) showsFields() bool {
+	return l.usesFields() || slices.ContainsFunc(l.named, func(b box) bool { return l.isEmphasised(b.fields["verify"]) && hasCheck(b) })
+}
+
+func hasCheck(b box) bool { return readCheck(b.fields["verify"]).Command != "" }
 
 func hasTasksMDParts(b box) bool {
 	marks, _ := cutMarkers(b.rest)

@@ -31,16 +31,21 @@ func TestFormat(t *testing.T) {
 		phase + "<!--\n" + box + "-->\n":      plan.Phases,
 
 		// Boxes that are the steps of phases.
-		phase + "- [ ] 3 tests pass\n":                                  plan.Phases,
-		"## 1. A\nDo this.\n- [ ] B\n":                                  plan.Phases,
-		"## 1. A\n- [ ] B\n" + verify:                                   plan.Phases,
-		"## 1. A\n- [ ] B\n## 2. C\nDo this.\n":                         plan.Phases,
-		phase + "- [ ] 1. A\n- [ ] 2. B\n" + verify:                     plan.Phases,
-		phase + "- [ ] 1. A\n## Phase 2: Two\n- [ ] 1. B\n":             plan.Phases,
-		phase + "Do this.\n- [ ] 1.1 A\n- [ ] 1.2 B\n" + verify:         plan.Phases,
-		"## 1. A\nDo this.\n## 2. B\n- [x] 2.0 is tagged\n":             plan.Phases,
-		"## 1. Make a.py\n## Later\n- [x] 2.0 is tagged\n":              plan.Phases,
-		"## 1. A\n" + verify + "## Later\n- [x] T001 A\n- [x] T002 B\n": plan.Phases,
+		phase + "- [ ] 3 tests pass\n":                                                                plan.Phases,
+		"## 1. A\nDo this.\n- [ ] B\n":                                                                plan.Phases,
+		"## 1. A\n- [ ] B\n" + verify:                                                                 plan.Phases,
+		"## 1. A\n- [ ] B\n## 2. C\nDo this.\n":                                                       plan.Phases,
+		phase + "- [ ] 1. A\n- [ ] 2. B\n" + verify:                                                   plan.Phases,
+		phase + "- [ ] 1. A\n## Phase 2: Two\n- [ ] 1. B\n":                                           plan.Phases,
+		phase + "Do this.\n- [ ] 1.1 A\n- [ ] 1.2 B\n" + verify:                                       plan.Phases,
+		"## 1. A\nDo this.\n## 2. B\n- [x] 2.0 is tagged\n":                                           plan.Phases,
+		"## 1. Make a.py\n## Later\n- [x] 2.0 is tagged\n":                                            plan.Phases,
+		"## 1. A\n" + verify + "## Later\n- [x] T001 A\n- [x] T002 B\n":                               plan.Phases,
+		phase + "Do this.\n- [ ] T001 is filed\n":                                                     plan.Phases,
+		phase + "- [ ] 1.1 is agreed\n\nDo this.\n":                                                   plan.Phases,
+		phase + "Do this.\n- [ ] T001 A\n" + verify + "## Phase 2\nDo that.\n- [ ] T002 B\n" + verify: plan.Phases,
+		phase + "  - [ ] 1.1 A\n  - [ ] 1.2 B\n":                                                      plan.Phases,
+		phase + "**Goal**: Pay\n\n- [ ] T001 A\n":                                                     plan.SpecKit,
 
 		// Boxes and task headings.
 		fielded + "### Task 2: Notes\n":           plan.TasksMD,
@@ -85,5 +90,7 @@ func TestAFileWithNoTaskIsAnError(t *testing.T) {
 	if found := problem.From(err); found.Line != 3 || found.Fix != writeTasks {
 		t.Errorf("boxes with no ids gave %+v", found)
 	}
+	_, err = Read([]byte("## Work\n- [ ] milk\n"), "openspec/changes/a")
+	same(t, problem.From(err).Fix, writeTasks+numberSections)
 	wantProblem(t, read(t, "Text\n\n  - [x] V1 Indented\n"), "error 3: "+noTask)
 }

@@ -111,15 +111,6 @@ func (p *page) itemHeads() []head {
 	return found
 }
 
-// headingsIn returns the headings in a range of lines.
-func (p *page) headingsIn(from, to int) []heading {
-	find := func(line int) int {
-		i, _ := slices.BinarySearchFunc(p.headings, line, func(h heading, index int) int { return h.index - index })
-		return i
-	}
-	return p.headings[find(from):find(to)]
-}
-
 // taskEnd returns the first line before h.end that is outside the task.
 func (p *page) taskEnd(h head) int {
 	for _, next := range p.headingsIn(h.index+1, h.end) {
@@ -143,15 +134,20 @@ func (p *Plan) readTaskHeadings(page *page) {
 
 	seen := ids{}
 	var unlabelled []place
+	var wordy []head  // the groups that have text of their own
 	var groups []head // those whose last task has yet to be read
 	for i, h := range heads {
 		steps := page.steps(h)
 		b := box{index: h.index, end: h.end, typed: h.id, rest: h.title, fields: steps.fields}
 		if i+1 < len(heads) && h.holds(heads[i+1]) && steps.isEmpty() {
 			groups = append(groups, h)
+			if page.text(h.index+1, h.end) != "" && !strings.EqualFold(h.mark, "x") {
+				wordy = append(wordy, h)
+			}
 			continue
 		}
 		b.id = seen.unique(h.id)
+		b.bare = steps.fields["do"].line == 0 && steps.fields["verify"].line == 0
 		t := page.task(b)
 		t.Boxes, t.Done = h.progress(steps.boxes)
 		if n := len(groups); n > 0 {
@@ -178,6 +174,10 @@ func (p *Plan) readTaskHeadings(page *page) {
 	p.addContext(page)
 	p.Context = joinTexts("\n\n", strings.TrimSpace(forAgents.ReplaceAllString(p.Context, "")), page.laterOverview(heads))
 	p.lintFileless()
+	if len(wordy) > 0 {
+		place{plan: p, line: wordy[0].index + 1}.warn("if that text is work to do, give it Files or a step with a box",
+			"Task %s is only a group, so its text is context for its parts; such tasks: %d", wordy[0].id, len(wordy))
+	}
 	if len(unlabelled) > 0 {
 		unlabelled[0].warn("put `Run:` before the command that should check the task",
 			"tasks that expect a pass of a command with no Run, so that only the gate checks them: %d, of which this is the first", len(unlabelled))

@@ -32,12 +32,15 @@ var (
 	expectedLabel = regexp.MustCompile(`(?i)^[\s>*_(,.;–—→-]*expect(?:ed|s)?\b(?:[\w ]{0,24}[*_]*[:：])?[*_\s]*`)
 	opensWithPass = regexp.MustCompile(`(?i)^\W*(?:pass(?:e[sd])?|ok|success|green)\b`)
 	noFailure     = regexp.MustCompile(`(?i)\b(?:no|0|zero|without|not)\s+(?:[\w/-]+\s+){0,2}(?:fail|error)\w*(?:\s+or\s+\w+)?|\b(?:fail|error)\w*[:=]\s*0\b|\b(?:previously|formerly)[ -]fail\w*`)
-	saysFailure   = regexp.MustCompile(`(?i:\bfail(?:s|ed|ing|ures?)?\b|\bnon-?zero|\bexits?\s+(?:with\s+)?(?:code\s+|status\s+)?[1-9]|(?:\bnot|n't|\bno longer)\s+(?:yet\s+)?(?:pass|compile|build)|^\W*red\b)|\bRED\b|失[败敗]`)
-	saysSuccess   = regexp.MustCompile(`(?i)\b(?:pass(?:e[sd]|ing)?|succe\w+|green|ok|exits?\s+(?:with\s+)?(?:code\s+|status\s+)?0)\b|通过|成功`)
-	saysError     = regexp.MustCompile(`(?i)(?:error|exception)s?\b|\b(?:panic|traceback|undefined|not (?:defined|found)|cannot|crash)`)
-	saysNothing   = regexp.MustCompile(`(?i)^\W*(?:no (?:output|match|result|hit)|nothing\b|empty\W*$|empty output)`)
-	remark        = regexp.MustCompile(`\([^()]*\)|\bincluding\b.*`)
-	commitStep    = regexp.MustCompile(`(?i)^\W*commit\W*$`)
+	// mended matches what is said of a test that failed at an earlier step.
+	mended      = regexp.MustCompile(`(?i)\bfail(?:ing|ed)((?: \w+){1,2} (?:now pass|should now pass))`)
+	runsTests   = regexp.MustCompile(`(?i)^\W*(?:re-?)?run\b.*\btests?\b`)
+	saysFailure = regexp.MustCompile(`(?i:\bfail(?:s|ed|ing|ures?)?\b|\bnon-?zero|\bexits?\s+(?:with\s+)?(?:code\s+|status\s+)?[1-9]|(?:\bnot|n't|\bno longer)\s+(?:yet\s+)?(?:pass|compile|build)|^\W*red\b)|\bRED\b|失[败敗]`)
+	saysSuccess = regexp.MustCompile(`(?i)\b(?:pass(?:e[sd]|ing)?|succe\w+|green|ok|exits?\s+(?:with\s+)?(?:code\s+|status\s+)?0)\b|通过|成功`)
+	saysError   = regexp.MustCompile(`(?i)(?:error|exception)s?\b|\b(?:panic|traceback|undefined|not (?:defined|found)|cannot|crash)`)
+	saysNothing = regexp.MustCompile(`(?i)^\W*(?:no (?:output|match|result|hit)|nothing\b|empty\W*$|empty output)`)
+	remark      = regexp.MustCompile(`\([^()]*\)|\bincluding\b.*`)
+	commitStep  = regexp.MustCompile(`(?i)^\W*commit\W*$`)
 )
 
 // run reads the Run on a line, and the Expected that follows it. step is the title of its step.
@@ -56,10 +59,13 @@ func (p *page) run(from, to int, step string) run {
 	}
 	r := run{check: readCheck(f), field: f, expects: expects(expected)}
 	if r.expects == unstated || r.expects == output { // the step's title may say it
-		if saysFailure.MatchString(step) {
+		switch {
+		case saysFailure.MatchString(step):
 			r.expects = failure
-		} else if saysSuccess.MatchString(step) {
+		case saysSuccess.MatchString(step):
 			r.expects = success
+		case runsTests.MatchString(step):
+			r.expects = output
 		}
 	}
 	if r.check.Inverted {
@@ -105,7 +111,7 @@ func (p *page) expected(from, to int) string {
 // expects sorts the first sentence of an Expected. Any doubt makes it a failure,
 // which is never run.
 func expects(said string) expectation {
-	said, _, _ = strings.Cut(said, ". ")
+	said, _, _ = strings.Cut(mended.ReplaceAllString(said, "$1"), ". ")
 	if main := remark.ReplaceAllString(said, ""); saysSuccess.MatchString(main) || noFailure.MatchString(main) {
 		said = main
 	}
@@ -130,7 +136,13 @@ func expects(said string) expectation {
 func (t *Task) addRun(runs []run, at place) {
 	runs = slices.DeleteFunc(slices.Clone(runs), func(r run) bool { return r.commits && !needsHost(r.check.Command) && r.expects != success })
 	best := -1
-	for i, r := range runs {
+	failed := map[string]bool{}
+	for i := range runs {
+		r := &runs[i]
+		if r.expects == unstated && failed[r.check.Command] { // it is run again to see it pass
+			r.expects = success
+		}
+		failed[r.check.Command] = r.expects == failure
 		usable := r.check.Command != "" && r.expects >= output && !r.commits && !needsHost(r.check.Command) && !r.cannotFail()
 		if usable && !t.OnHost && t.Kind != Red && t.Kind != Reproduce && (best < 0 || r.expects >= runs[best].expects) {
 			best = i

@@ -208,7 +208,7 @@ func (s steps) complete(t *Task, b box, at place) {
 	for _, i := range s.badBoxes { // it may be open, though the others say that the task is done
 		place{plan: at.plan, line: i + 1, task: t.ID}.fail("write it as `- [ ]` or `- [x]`", "this step's box cannot be ticked")
 	}
-	if _, given := s.fields["commit"]; !given {
+	if _, has := s.fields["commit"]; !has {
 		t.Commit = s.commit
 	}
 	t.MayChangeNothing = t.MayChangeNothing || s.namesNoFiles && len(t.Files) == 0

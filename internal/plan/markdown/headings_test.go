@@ -115,11 +115,16 @@ func TestTheFilesOfATaskHeading(t *testing.T) {
 func TestTheLastRunThatExpectsAPassIsTheCheck(t *testing.T) {
 	const passes = "Run: 'shop a'\nExpected: PASS\n\n"
 	for steps, want := range map[string]struct{ command, warning string }{
-		passes + "Run: 'shop b'\nExpected: 3 passed, 0 failed":                 {"shop b", ""},
-		"1. Try it\n   - Run: 'shop a'\n   - Expected: no errors":              {"shop a", ""},
-		"**Run:**\n\n'''sh\nshop a\n'''\n\n**Expected:**\n'''\nOK\n'''":        {"shop a", ""},
-		"Run: 'shop a' - expected: all pass":                                   {"shop a", ""},
-		"**Step 1: See it pass**\n\nRun: 'shop a'":                             {"shop a", ""},
+		passes + "Run: 'shop b'\nExpected: 3 passed, 0 failed":          {"shop b", ""},
+		"1. Try it\n   - Run: 'shop a'\n   - Expected: no errors":       {"shop a", ""},
+		"**Run:**\n\n'''sh\nshop a\n'''\n\n**Expected:**\n'''\nOK\n'''": {"shop a", ""},
+		"Run: 'shop a' - expected: all pass":                            {"shop a", ""},
+		"**Step 1: See it pass**\n\nRun: 'shop a'":                      {"shop a", ""},
+		"**Step 1: Run the tests**\n\nRun: 'shop a'":                    {"shop a", ""},
+		"- [ ] **Step 1:** Run: 'shop a'\nExpected: PASS":               {"shop a", ""},
+		"Run: 'shop a'\nExpected: FAIL\n\nMend it.\n\nRun: 'shop a'":    {"shop a", ""},
+		"Run: 'shop a'\nExpected: The failing test now passes":          {"shop a", ""},
+		"Run: 'shop serve'":                                                    {"", "nothing says that it should pass"},
 		"Run: 'shop a'\nExpected: Lists the carts":                             {"shop a", ""},
 		"**Verify**: 'shop b'\n\n" + passes:                                    {"shop b && shop a", ""},
 		"- **Definition of Done**:\n  - Test: 'shop a'\n  - Assertion: it is":  {"shop a", ""},
@@ -155,3 +160,8 @@ func TestARunThatExpectsNoOutputFailsOnAnError(t *testing.T) {
 }
 
 func FuzzHeadings(f *testing.F) { fuzzReader(f, "headings.md") }
+
+func TestAnIDAloneMakesNoHeadingAGate(t *testing.T) {
+	tasks := read(t, "## Task V2: API client\nWrite it.\n## Task V3: Check\n**Verify**: `make a`\n").Tasks
+	same(t, []Kind{tasks[0].Kind, tasks[1].Kind}, []Kind{Work, Gate})
+}

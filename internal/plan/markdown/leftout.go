@@ -14,14 +14,16 @@ import (
 
 const (
 	noTask     = "the file has boxes, but none of them is a task"
-	writeTasks = "start each task's line with a box and an id, such as `- [ ] 1.1 Title`"
+	writeTasks = "start each task's line with a box and an id of the form 1.1, 1. or T001, as in `- [ ] 1.1 Title`"
+	// numberSections is the other way to mend an OpenSpec file.
+	numberSections = ", or number the headings above the boxes, as in `## 1. Title`"
 )
 
 var (
 	reference = regexp.MustCompile(`^\**((?:AC|FR|NFR|US)-[\w.]*\w)`)
 	// otherID matches what is plainly an id, though no format makes a task of it
-	// there: "Task 3", "TASK-3", "DB001", or a T003 or 1.2 after a marker or an emoji.
-	otherID = regexp.MustCompile(`^[^\pL\pN<>≤≥$]*(?:(?i:task)[ -]?#?([A-Z]?\d+(?:\.\d+)*)|([A-Z]+-?0\d+)|(?:\w+\]\s*\[?)*(T\d+|(?:[A-Z]|\d+)(?:\.\d+)+))(?:[^\w%.]|\.?$|\.\s)`)
+	// there: "Task 3", "TASK-3", "DB001", "3 Title", or a T003 or 1.2 after a marker or an emoji.
+	otherID = regexp.MustCompile(`^[^\pL\pN<>≤≥$]*(?:(?i:task)[ -]?#?([A-Z]?\d+(?:\.\d+)*)|([A-Z]+-?0\d+)|(?:\w+\]\s*\[?)*(T\d+|(?:[A-Z]|\d+)(?:\.\d+)+))(?:[^\w%.]|\.?$|\.\s)|^\**(\d{1,3})\**(?::\s| \p{Lu}\p{Ll})`)
 )
 
 // noTask is the error for a page that is in no format.
@@ -29,14 +31,18 @@ func (l list) noTask() error {
 	if len(l.all) == 0 {
 		return ErrUnknownFormat
 	}
-	return &problem.Problem{Code: document.Unreadable, Line: l.all[0].index + 1, Cause: noTask, Fix: writeTasks}
+	fix := writeTasks
+	if l.home == plan.OpenSpec {
+		fix += numberSections
+	}
+	return &problem.Problem{Code: document.Unreadable, Line: l.all[0].index + 1, Cause: noTask, Fix: fix}
 }
 
 // leaveOut reports a box that is neither a task nor a part of one.
 func (at place) leaveOut(b box, why, fix string) {
 	left := plan.Box{Line: b.index + 1, ID: b.typed, Text: text.Clip(b.text, 200), Done: b.ticked, Why: why}
 	if match := otherID.FindStringSubmatch(b.text); match != nil && !referenceID.MatchString(match[2]) {
-		left.ID = cmp.Or(left.ID, match[1]+match[2]+match[3])
+		left.ID = cmp.Or(left.ID, match[1]+match[2]+match[3]+match[4])
 	}
 	at = at.on(left.Line)
 	if match := reference.FindStringSubmatch(b.text); match != nil {
@@ -81,8 +87,22 @@ func rangesOfHeads(heads []head) (ranges []lines) {
 }
 
 func (p *Plan) leaveOutOfHeadings(page *page) {
-	for _, b := range outside(page.boxes(), rangesOfHeads(page.heads())) {
-		place{plan: p}.leaveOut(b, "it is under no task's heading", "give it a `Task N:` heading")
+	const fix = "give it a `Task N:` heading"
+	at := place{plan: p}
+	heads := page.heads()
+	for _, b := range outside(page.boxes(), rangesOfHeads(heads)) {
+		at.leaveOut(b, "it is under no task's heading", fix)
+	}
+	for _, s := range page.sections() {
+		// This is the first task that ends after the section starts.
+		next, _ := slices.BinarySearchFunc(heads, s.index+1, func(h head, line int) int { return h.end - line })
+		switch {
+		case next < len(heads) && heads[next].index < s.end:
+		case s.verified:
+			at.leaveOut(box{index: s.index, typed: s.id, text: s.text}, "it is a phase in a plan whose tasks are headings", fix)
+		case s.opening < s.end:
+			at.on(s.index+1).warn("if it is work to do, "+fix, "%q holds no task, so nothing in it is done", text.Clip(s.text, 80))
+		}
 	}
 }
 
@@ -155,5 +175,17 @@ func (p *Plan) leaveOutHeads(l list) {
 		done := strings.EqualFold(h.mark, "x") || len(steps) > 0 && !slices.ContainsFunc(steps, func(b box) bool { return !b.ticked })
 		b := box{index: h.index, typed: h.id, text: "Task " + h.id + ": " + h.title, ticked: done}
 		place{plan: p}.leaveOut(b, "it is a heading in a plan whose tasks are boxes", "write it as `- [ ] "+h.id+" Title`, or reword the heading")
+	}
+}
+
+// leaveOutChecks reports the first Verify with a command that belongs to no task of a list.
+func (p *Plan) leaveOutChecks(page *page) {
+	from := 0
+	for _, r := range append(rangesOf(p.Tasks), lines{from: len(page.lines)}) {
+		if check := page.checkIn(from, r.from); check.Command != "" {
+			place{plan: p, line: check.Line}.warn("move it into a task, or give its command with --gate", "this Verify is in no task, so it is not run")
+			return
+		}
+		from = max(from, r.to)
 	}
 }

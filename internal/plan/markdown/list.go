@@ -85,7 +85,7 @@ func (l list) entries() (entries []entry, strays []box) {
 			open = open[:len(open)-1]
 		}
 		if bare {
-			b.unread, b.fields, b.bare = b.fields["verify"], nil, true
+			b = l.withoutFields(b)
 		}
 		outer := new(entry)
 		if len(open) > 0 {
@@ -110,6 +110,21 @@ func (l list) entries() (entries []entry, strays []box) {
 		entries = append(entries, e)
 	}
 	return entries, strays
+}
+
+// withoutFields makes steps of a box's fields, in a list that is not written with them.
+// A Verify that gives a command stays, but only one in bold may leave the sandbox.
+func (l list) withoutFields(b box) box {
+	verify := b.fields["verify"]
+	b.fields, b.bare = nil, true
+	switch command := readCheck(verify).Command; {
+	case command == "":
+	case needsHost(command) && !l.isEmphasised(verify):
+		b.unread = verify
+	default:
+		b.fields = map[string]field{"verify": verify}
+	}
+	return b
 }
 
 // isStep reports whether a box is a part of the task that it is nested in, as 1.2.1 is of 1.2.
@@ -185,8 +200,8 @@ func (p *Plan) addTask(l list, e entry) {
 		}
 	}
 	t.lintCheck(p.placeOf(t), b)
-	if !t.Done && readCheck(b.unread).Command != "" {
-		p.placeOf(t).on(b.unread.line).warn("to have it run, write `**Verify**:`", "in this format a Verify line is only a step, so the gate alone checks this task")
+	if !t.Done && b.unread.line > 0 {
+		p.placeOf(t).on(b.unread.line).warn("to have it run, write `**Verify**:`", "in this format a plain Verify line never leaves the sandbox, so the gate alone checks this task")
 	}
 	if l.format == plan.TasksMD {
 		t.lintSize(p.placeOf(t), b)

@@ -82,17 +82,29 @@ func TestOpenSpec(t *testing.T) {
 	same(t, p.Findings, []plan.Finding(nil))
 }
 
-func TestFieldsCountWhereAListIsWrittenWithThem(t *testing.T) {
-	for text, want := range map[string]string{
-		"- [ ] T001 A\n  - **Verify**: `make a`\n- [ ] T002 B\n": "make a",
-		"- [ ] 1. A\n  - Verify: `make a`\n":                     "make a",
-		"- [ ] 1. A\n  - Verify: `make a`\n- [ ] 2. B\n":         "",
+func TestALoneVerifyIsACheckInAnyList(t *testing.T) {
+	const others = "- [ ] 2. B\n  - Files: any\n  - Verify: manually\n- [ ] 3. C\n"
+	for verify, want := range map[string]string{
+		"**Verify**: `make a`":       "make a",
+		"Verify: `make a`":           "make a",
+		"**Verify**: `gh pr checks`": "gh pr checks",
+		"Verify: `gh issue create`":  "",
 	} {
-		p := read(t, text)
+		p := read(t, "- [ ] 1. A\n  - "+verify+"\n"+others)
 		same(t, p.Tasks[0].Verify.Command, want)
+		same(t, p.Tasks[1].Files, []string(nil))
 		if want == "" {
-			wantProblem(t, p, "warning 2: in this format a Verify line is only a step")
+			wantProblem(t, p, "warning 2: in this format a plain Verify line never leaves the sandbox")
+		} else {
+			same(t, p.Findings, []plan.Finding(nil))
 		}
+	}
+}
+
+func TestAListWithCommitFieldsKeepsItsFiles(t *testing.T) {
+	for _, id := range []string{"T001", "1.1"} {
+		task := read(t, "- [ ] "+id+" A\n  - **Files**: a.py\n  - **Commit**: `feat: a`\n  - _Requirements: 1.1_\n").Tasks[0]
+		same(t, append(task.Files, task.Commit), []string{"a.py", "feat: a"})
 	}
 }
 
@@ -113,6 +125,8 @@ func TestLeftOut(t *testing.T) {
 		task + "### Task 1.1: Notes on it\n":                                                    "",
 		"## 1. A\nText\n- [ ] 9.1 Step\n## Later\n- [ ] 2.0 is tagged\n- [ ] B\n":               "5:2.0! 6:",
 		"### Task 1: A\n- [ ] Step\n## Later\n- [ ] 2.1 B\n":                                    "4:2.1!",
+		"- [ ] 1. A\n- [ ] 2 Finish\n- [ ] 3: wrap up\n- [ ] TASK-4 D\n":                        "2:2! 3:3! 4:4!",
+		"## 1. A\nText\n\nVerify: `make a`\n## 2. B\n### Task 2.1: C\n":                         "1:1!",
 		block + "- [ ] 1.2 Outside\n":                                                           "7:1.2!",
 	} {
 		p := read(t, text)
@@ -132,4 +146,12 @@ func TestLeftOut(t *testing.T) {
 
 func TestAnOpenGroupWithNothingToDoIsReported(t *testing.T) {
 	wantProblem(t, read(t, "- [ ] 1. G\n  - [x] 1.1 A\n"), "warning 1: 1 is open, but it is only a group")
+}
+
+func TestTextThatIsNoTaskIsReported(t *testing.T) {
+	for _, task := range []string{"### Task 1: A\n", "- [ ] T001 [P] A\n"} {
+		wantProblem(t, read(t, task+"## Checks\nVerify: `make a`\n"), "warning 3: this Verify is in no task")
+	}
+	wantProblem(t, read(t, "## Phase 1: A\nDo it.\n## Phase 2: B\n### Task 2.1: C\n"), `warning 1: "Phase 1: A" holds no task`)
+	wantProblem(t, read(t, "## Task 1: A\nDo it.\n### Task 1.1: B\n"), "warning 1: Task 1 is only a group")
 }

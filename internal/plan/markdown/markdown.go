@@ -66,7 +66,10 @@ func Read(data []byte, folder string) (*Plan, error) {
 	default:
 		return nil, boxes.noTask()
 	}
-	p.noteOrigins(page)
+	if len(p.Tasks) > 0 {
+		p.leaveOutChecks(page)
+		p.noteOrigins(page)
+	}
 	p.checkFences(page, "")
 	slices.SortStableFunc(p.LeftOut, func(a, b plan.Box) int { return a.Line - b.Line })
 	slices.SortStableFunc(p.Findings, func(a, b plan.Finding) int {

@@ -142,9 +142,15 @@ func (p *page) note(node ast.Node, first, last int, source []byte) {
 }
 
 // hasHeading reports whether a range of lines holds a heading.
-func (p *page) hasHeading(from, to int) bool {
-	i, _ := slices.BinarySearchFunc(p.headings, from, func(h heading, index int) int { return h.index - index })
-	return i < len(p.headings) && p.headings[i].index < to
+func (p *page) hasHeading(from, to int) bool { return len(p.headingsIn(from, to)) > 0 }
+
+// headingsIn returns the headings in a range of lines.
+func (p *page) headingsIn(from, to int) []heading {
+	find := func(line int) int {
+		i, _ := slices.BinarySearchFunc(p.headings, line, func(h heading, index int) int { return h.index - index })
+		return i
+	}
+	return p.headings[find(from):find(max(from, to))]
 }
 
 // title is the text of an opening top-level heading.

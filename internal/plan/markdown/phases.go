@@ -76,6 +76,9 @@ func (p *Plan) readPhases(page *page) {
 	}
 }
 
+// checkIn is verifyLines without its findings.
+func (p *page) checkIn(from, to int) Check { return p.verifyLines(place{plan: new(Plan)}, from, to) }
+
 // verifyLines joins the commands of every Verify: line in a range.
 func (p *page) verifyLines(at place, from, to int) Check {
 	var all Check

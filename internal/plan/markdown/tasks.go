@@ -148,7 +148,7 @@ func (t *Task) findCheck(b box) {
 	t.Verify = readCheck(b.fields["verify"])
 	t.Verify.Line = cmp.Or(t.Verify.Line, t.Line)
 	if t.isEndToEnd() {
-		t.addSteps(mentioned(b.fields["do"]))
+		t.takeSteps(readSteps(b.fields["do"]).commands)
 	}
 	// In a shell, `tests | tail` exits 0 when they fail, which is what these tasks
 	// rely on. A check sees through such a pipe, so here the tests must be seen to fail.
@@ -156,60 +156,6 @@ func (t *Task) findCheck(b box) {
 		t.Verify.Command = shell.Not(command)
 	}
 	t.OnHost = t.isEndToEnd() || needsHost(t.Verify.Command)
-}
-
-func (t Task) isEndToEnd() bool { return t.Kind == EndToEnd || t.Kind == CleanUp }
-
-// addSteps makes the commands of a VE task's Do its setup, or else its check.
-func (t *Task) addSteps(steps []string) {
-	switch {
-	case len(steps) == 0:
-	case t.Verify.Command != "":
-		t.Setup = strings.Join(slices.DeleteFunc(steps, func(step string) bool {
-			return step == t.Verify.Command || strings.HasPrefix(t.Verify.Command, step+" ") && !isBackground(step)
-		}), "\n")
-	case t.Kind == CleanUp && len(steps) > 1:
-		// A step that fails fails the task, but must not keep the rest from cleaning up.
-		t.Verify.Command = "failed=0\n"
-		for _, step := range steps {
-			t.Verify.Command += "{ " + step + "\n} || failed=1\n"
-		}
-		t.Verify.Command += "test $failed = 0"
-	default:
-		t.Verify.Command = shell.Sequence(steps)
-	}
-}
-
-var (
-	criterionID  = regexp.MustCompile(`AC-\d+(?:\.\d+)*`)
-	criterionIDs = regexp.MustCompile(`^[\s*_]*(?:AC-\d+(?:\.\d+)*(?:[\s*_,/&]|\band\b)*)+`)
-)
-
-// readCriteria finds the commands in the items of a Verify that open with a criterion's id.
-func readCriteria(verify field) map[string]string {
-	given := map[string][]string{}
-	for _, item := range verify.items {
-		ids := criterionIDs.FindString(item)
-		if ids == "" {
-			continue
-		}
-		check := readCheck(field{items: []string{strings.TrimLeft(item[len(ids):], "*_:–—- \t")}})
-		if check.Command == "" {
-			continue
-		}
-		commands := []string{check.Command}
-		for _, text := range check.Prints {
-			commands = append(commands, shell.Printing(check.Command, text))
-		}
-		for _, id := range criterionID.FindAllString(ids, maxCites) {
-			given[id] = append(given[id], commands...)
-		}
-	}
-	criteria := map[string]string{}
-	for id, commands := range given {
-		criteria[id] = shell.All(commands...)
-	}
-	return criteria
 }
 
 var invertsStatus = regexp.MustCompile(`(?:^|[\s(;])!\s|\|\s*(?:e?grep|rg)\b|\$\?|\|\||PIPESTATUS`)

@@ -186,3 +186,9 @@ func TestChecklist(t *testing.T) {
 		wantProblem(t, read(t, text), want)
 	}
 }
+
+func TestOnlyAStartUpKeepsRunning(t *testing.T) {
+	for title, want := range map[string]bool{"E2E startup: the server": true, "Start the server": true, "E2E check: the start page loads": false} {
+		same(t, read(t, "- [ ] VE1 [VERIFY] "+title+"\n").Tasks[0].StartsServer(), want)
+	}
+}

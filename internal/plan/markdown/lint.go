@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/shell"
 )
 
 // The format's own bounds, for coarse tasks.
@@ -29,7 +31,7 @@ func (t Task) lintCheck(at place, b box) {
 		t.Verify.lint(at, b.fields["verify"])
 	}
 	if t.isEndToEnd() {
-		lintSteps(at, b.fields["do"])
+		readSteps(b.fields["do"]).warn(at.on(b.fields["do"].line), "Do")
 	}
 	t.Verify.lintStrength(at, t.Kind.ChangesFiles() && !t.OnHost)
 	if t.Kind == Red && t.Verify.Command != "" && !expectsToFail(t.Verify.Command) {
@@ -37,7 +39,7 @@ func (t Task) lintCheck(at place, b box) {
 			"a [RED] Verify must exit 0 when the new test fails, and this one looks as if it would fail with it")
 	}
 	if t.OnHost && !t.isEndToEnd() {
-		for _, step := range mentioned(b.fields["do"]) {
+		for _, step := range readSteps(b.fields["do"]).commands {
 			if needsHost(step) && !strings.Contains(t.Verify.Command, step) {
 				at.warn("run it yourself first, or put it in Verify", "only Verify runs on the host, so `%s` in Do does not run", step)
 				break
@@ -90,12 +92,49 @@ func (p *Plan) lintWhole() {
 	}
 }
 
-// StartsServer reports whether a VE task leaves something running for later ones.
-func (t Task) StartsServer() bool {
-	return t.Kind == EndToEnd && (startsUp.MatchString(t.Title) || inBackground.MatchString(t.Setup+"\n"+t.Verify.Command))
+// lint reports a Verify that no machine can judge, or that gives less than it seems to.
+func (c Check) lint(at place, f field) {
+	at = at.on(c.Line)
+	name := "Verify"
+	if f.label == "test" {
+		name = "Test"
+	}
+	var prose string
+	for _, item := range f.items {
+		found := spans(item)
+		for _, s := range found {
+			prose += s.before + " "
+		}
+		if len(found) == 0 && !isBareCommand(item) {
+			prose += item + " "
+		} else if len(found) > 0 {
+			prose += found[len(found)-1].after + " "
+		}
+		if len(found) == 1 && found[0].before == "" && found[0].after == "" && !shell.IsProse(found[0].code) {
+			if _, err := shell.Parse(found[0].code); err != nil {
+				at.fail("mend the command", "%s is not valid shell: %v", name, err)
+				return
+			}
+		}
+	}
+	if word := manual.FindString(prose); word != "" {
+		at.add(c.Command != "", "write a command that exits 0 only when the work is done", "%s asks for a manual check (%q), which nobody is there to make", name, word)
+		return
+	}
+	if !readCommands(f).warn(at, name) && c.Command == "" && f.line > 0 {
+		at.warn("start it with a command in backticks", "%s names no command, so only the gate checks this step", name)
+	}
 }
 
-var (
-	startsUp     = regexp.MustCompile(`(?i)\b(?:start(?:[ -]?up)?|boot|launch)\b`)
-	inBackground = regexp.MustCompile(`(?m)[^&>|]&(?:\s|$)|\bup\b.* (?:-d|--detach)\b`)
-)
+// lintStrength reports a Verify whose exit status says nothing. Preflight does
+// that for a step that is a plain job.
+func (c Check) lintStrength(at place, plainJob bool) {
+	at = at.on(c.Line)
+	switch {
+	case len(c.Prints) > 0:
+	case CannotFail(c.Command) && !plainJob:
+		at.warn("drop the `|| true`, `|| echo` or closing `| wc`, or test what it prints", "Verify cannot fail: it exits 0 whatever the code does")
+	case closingPipe.MatchString(c.Command) && !CannotFail(c.Command):
+		at.warn("drop the pipe", "Verify ends in a pipe to tail or head, so in a shell it cannot fail; here the command before the pipe must pass")
+	}
+}

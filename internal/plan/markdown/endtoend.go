@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/shell"
 )
 
 // A VE task's Do runs on the host. A step gives a command as "`a`", "Run `a`",
@@ -11,17 +13,9 @@ import (
 var (
 	startsStep = regexp.MustCompile(`(?i)(?:^|[.;,]\s)\s*(?:and\s+|then\s+)*(?:(?:re-?)?run|execute|start|launch|stop|kill|wait)\b(?:[^.;]*(?:\b(?:with|using|via|running)|:))?\s*$`)
 	endsStep   = regexp.MustCompile(`^\s*(?:$|[.,;(–—→\n]|-+\s|and\b|then\b)`)
-	// withholds matches words that speak of a command without asking for it. They can
-	// only keep it from running, and validation then says so.
-	withholds = regexp.MustCompile(`(?i)\b(?:not|never|no need|avoid|skip|without|instead|rather|unless|if|otherwise|example|e\.g|expect\w*|output|prints?|contains?|mentions?|says?|shows?|documents?|write)\b|n['’]t\b`)
 )
 
-// mentioned returns the commands that a VE task's Do gives to run, in order.
-func mentioned(do field) []string { return readSteps(do).commands }
-
-// lintSteps reports a command in a VE task's Do that is not run.
-func lintSteps(at place, do field) { readSteps(do).warn(at.on(do.line), "Do") }
-
+// readSteps finds the commands that a Do gives to run, in order.
 func readSteps(do field) reading {
 	var r reading
 	fences := do.fences
@@ -35,7 +29,11 @@ func readSteps(do field) reading {
 		for isFirst := true; len(fences) > 0 && fences[0].item == i; fences = fences[1:] {
 			lead := fences[0].lead
 			asked := lead == "" && isFirst && isStep || startsStep.MatchString(lead) && !withholds.MatchString(lead) && !strings.Contains(lead, "`")
-			r.addFence(fences[0], placed && asked)
+			here := quoted
+			if placed && asked {
+				here = given
+			}
+			r.addFence(fences[0], here)
 			isFirst = false
 		}
 	}
@@ -46,17 +44,13 @@ func readSteps(do field) reading {
 // only what it orders outright counts.
 func (r *reading) addSteps(found []span, placed, isStep bool) {
 	for i := 0; i < len(found); {
-		end := i + 1
-		for end < len(found) && joins.MatchString(found[end].before) {
-			end++
-		}
+		end := seriesEnd(found, i)
 		before, after := found[i].before, found[end-1].after
-		sentence := before[strings.LastIndex(before, ". ")+1:]
-		ordered := startsStep.MatchString(before) && !withholds.MatchString(sentence)
-		labelled := strings.HasSuffix(strings.TrimRight(before, " *_\n"), ":") && !withholds.MatchString(sentence)
+		ordered := startsStep.MatchString(before) && !withholds.MatchString(lastSentence(before))
 		alone := isStep && endsStep.MatchString(after) && !disowns.MatchString(after)
 		for _, s := range found[i:end] {
-			asked := ordered || alone && i == 0 && before == "" || alone && labelled && !needsHost(s.code)
+			isMeans := pointsAt(before) && (isCommand(s.code) || isBackground(s.code)) && !needsHost(s.code)
+			asked := ordered || alone && (i == 0 && before == "" || isMeans)
 			switch {
 			case !placed || !asked || !isCall(s.code):
 				r.skip(s)
@@ -72,3 +66,35 @@ func (r *reading) addSteps(found []span, placed, isStep bool) {
 var disowns = regexp.MustCompile(`(?i)^\W*(?:never|do not|don['’]t|must not|not)\b`)
 
 func isBackground(code string) bool { return strings.HasSuffix(code, " &") && parses(code) }
+
+func (t Task) isEndToEnd() bool { return t.Kind == EndToEnd || t.Kind == CleanUp }
+
+// takeSteps makes the commands of a VE task's Do its setup, or else its check.
+func (t *Task) takeSteps(steps []string) {
+	switch {
+	case len(steps) == 0:
+	case t.Verify.Command != "":
+		t.Setup = strings.Join(slices.DeleteFunc(steps, func(step string) bool {
+			return step == t.Verify.Command || strings.HasPrefix(t.Verify.Command, step+" ") && !isBackground(step)
+		}), "\n")
+	case t.Kind == CleanUp && len(steps) > 1:
+		// A step that fails fails the task, but must not keep the rest from cleaning up.
+		t.Verify.Command = "failed=0\n"
+		for _, step := range steps {
+			t.Verify.Command += "{ " + step + "\n} || failed=1\n"
+		}
+		t.Verify.Command += "test $failed = 0"
+	default:
+		t.Verify.Command = shell.Sequence(steps)
+	}
+}
+
+// StartsServer reports whether a VE task leaves something running for later ones.
+func (t Task) StartsServer() bool {
+	return t.Kind == EndToEnd && (startsUp.MatchString(t.Title) || inBackground.MatchString(t.Setup+"\n"+t.Verify.Command))
+}
+
+var (
+	startsUp     = regexp.MustCompile(`(?i)^\W*(?:E2E\W+)?(?:start|boot|launch)|^[^:]*\b(?:start(?:[ -]?up)?|boot|launch)\W*(?::|\(|$)`)
+	inBackground = regexp.MustCompile(`(?m)[^&>|]&(?:\s|$)|\bup\b.* (?:-d|--detach)\b`)
+)

@@ -1,0 +1,40 @@
+package markdown
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/shell"
+)
+
+var (
+	criterionID  = regexp.MustCompile(`AC-\d+(?:\.\d+)*`)
+	criterionIDs = regexp.MustCompile(`^[\s*_]*(?:AC-\d+(?:\.\d+)*(?:[\s*_,/&]|\band\b)*)+`)
+)
+
+// readCriteria finds the commands in the items of a Verify that open with a criterion's id.
+func readCriteria(verify field) map[string]string {
+	byID := map[string][]string{}
+	for _, item := range verify.items {
+		ids := criterionIDs.FindString(item)
+		if ids == "" {
+			continue
+		}
+		check := readCheck(field{items: []string{strings.TrimLeft(item[len(ids):], "*_:–—- \t")}})
+		if check.Command == "" {
+			continue
+		}
+		commands := []string{check.Command}
+		for _, text := range check.Prints {
+			commands = append(commands, shell.Printing(check.Command, text))
+		}
+		for _, id := range criterionID.FindAllString(ids, maxCites) {
+			byID[id] = append(byID[id], commands...)
+		}
+	}
+	criteria := map[string]string{}
+	for id, commands := range byID {
+		criteria[id] = shell.All(commands...)
+	}
+	return criteria
+}
