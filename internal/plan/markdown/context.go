@@ -14,15 +14,15 @@ const (
 	maxCites   = 100
 )
 
-// tree says which headings each line is under.
-type tree struct {
+// outline says which headings each line is under.
+type outline struct {
 	*page
 	// above holds, for each heading, the one that it is under, or -1.
 	above []int
 }
 
-func (p *page) tree() tree {
-	o := tree{page: p, above: make([]int, len(p.headings))}
+func (p *page) outline() outline {
+	o := outline{page: p, above: make([]int, len(p.headings))}
 	for i, h := range p.headings {
 		o.above[i] = i - 1
 		for o.above[i] >= 0 && p.headings[o.above[i]].level >= h.level {
@@ -33,7 +33,7 @@ func (p *page) tree() tree {
 }
 
 // over returns the headings that a task is under, innermost first.
-func (o tree) over(t Task) (chain []int) {
+func (o outline) over(t Task) (chain []int) {
 	i, isHeading := slices.BinarySearchFunc(o.headings, t.Line-1, func(h heading, index int) int { return h.index - index })
 	if isHeading {
 		i = o.above[i]
@@ -49,7 +49,7 @@ func (o tree) over(t Task) (chain []int) {
 // addContext gives each task the opening text of the headings that it is under, and
 // the plan what comes before all of those. A title over every task is the plan's.
 func (p *Plan) addContext(page *page) {
-	o := page.tree()
+	o := page.outline()
 	hasTitle := p.Title != "" && slices.Contains(o.over(p.Tasks[len(p.Tasks)-1]), 0)
 	openings := map[int]string{}
 	for i, t := range p.Tasks {
@@ -77,7 +77,7 @@ func (p *Plan) addContext(page *page) {
 }
 
 // opening is a heading and its text, up to the next heading or else a line.
-func (o tree) opening(h, limit int) string {
+func (o outline) opening(h, limit int) string {
 	if h+1 < len(o.headings) {
 		limit = min(limit, o.headings[h+1].index)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
-// The format's own bounds, for coarse tasks.
+// The bounds that tasks.md sets for coarse tasks.
 const (
 	maxSteps    = 10
 	maxFiles    = 6

@@ -59,7 +59,7 @@ func endings(path string) []string {
 // markTestsFirst makes the tasks under a "Tests for" heading red until their
 // story's last task. Tests that no other work follows in their story are plain work.
 func (p *page) markTestsFirst(tasks []Task) {
-	o := p.tree()
+	o := p.outline()
 	// These are by story, and hold the tasks that come after the one in hand.
 	last, hasWork := map[story]string{}, map[story]bool{}
 	for i, t := range slices.Backward(tasks) {
@@ -83,7 +83,7 @@ type story struct {
 }
 
 // storiesOf returns the stories that a task is in and, if it is under a "Tests for" heading, the one that it tests.
-func (o tree) storiesOf(t Task) (all []story, tested *story) {
+func (o outline) storiesOf(t Task) (all []story, tested *story) {
 	all = []story{{heading: -1}}
 	for _, h := range o.over(t) {
 		all = append(all, story{heading: h})

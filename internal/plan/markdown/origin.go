@@ -22,7 +22,7 @@ type origin struct {
 }
 
 func (p *Plan) noteOrigins(page *page) {
-	o := page.tree()
+	o := page.outline()
 	names := make([]string, len(page.headings))
 	for i, h := range page.headings {
 		names[i] = numbering.ReplaceAllString(h.text[:min(len(h.text), 200)], "")
