@@ -34,6 +34,7 @@ type head struct {
 	index, end, level int
 	id, title         string
 	mark              string // what its box holds; "" if it has none
+	boxIsLast         bool   // its box follows its title
 	loose             bool   // only a space parts its id from its title
 }
 
@@ -44,7 +45,7 @@ func parseHead(words string) (h head, ok bool) {
 	}
 	h = head{mark: match[1], id: match[2], title: strings.TrimSpace(match[4]), loose: match[3] == " "}
 	if box := titleBox.FindStringSubmatch(h.title); box != nil && h.mark == "" {
-		h.mark = box[1] + box[2]
+		h.mark, h.boxIsLast = box[1]+box[2], box[2] != ""
 		at := strings.LastIndex(h.title, box[0])
 		h.title = h.title[:at] + strings.Replace(box[0], "["+h.mark+"]", "", 1) + h.title[at+len(box[0]):]
 	}

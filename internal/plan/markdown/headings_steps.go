@@ -82,7 +82,7 @@ func (s *steps) noteBox(p *page, i int) {
 	line := p.lines[i]
 	b, ok := p.boxAt(i)
 	isBox := ok && (!b.malformed || bulletLead.MatchString(line)) || stepBox.MatchString(line)
-	switch state := firstBox.FindString(line); {
+	switch state := boxState.FindString(line); {
 	case !isBox:
 	case state == "":
 		s.badBoxes = append(s.badBoxes, i)

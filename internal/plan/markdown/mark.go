@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	firstBox   = regexp.MustCompile(`\[` + states + `\]`)
+	boxState   = regexp.MustCompile(`\[` + states + `\]`)
 	errChanged = errors.New("the file keeps changing, so its boxes are left as they are")
 )
 
@@ -73,7 +73,7 @@ func withMarks(data []byte, folder string, t Task, done bool) ([]byte, error) {
 	return setBoxes(data, boxes, done)
 }
 
-// setBoxes sets the first box on each of some lines, counted from 1.
+// setBoxes sets the box on each of some lines, counted from 1.
 func setBoxes(data []byte, boxes []int, done bool) ([]byte, error) {
 	content, err := document.Text(data)
 	if err != nil {
@@ -90,7 +90,7 @@ func setBoxes(data []byte, boxes []int, done bool) ([]byte, error) {
 	passed := 0 // brackets
 	for i, line := range strings.Split(content, "\n") {
 		if _, chosen := slices.BinarySearch(boxes, i+1); chosen {
-			if at := firstBox.FindStringIndex(line); at != nil && strings.EqualFold(line[at[0]:at[1]], "[x]") != done {
+			if at := ownBox(line); at != nil && strings.EqualFold(line[at[0]:at[1]], "[x]") != done {
 				piece := &pieces[passed+strings.Count(line[:at[1]], "[")]
 				*piece = state + (*piece)[1:]
 			}
@@ -98,6 +98,18 @@ func setBoxes(data []byte, boxes []int, done bool) ([]byte, error) {
 		passed += strings.Count(line, "[")
 	}
 	return encoding.Encode(strings.Join(pieces, "[")), nil
+}
+
+// ownBox returns where a line's box is, or nil. A title may hold what looks like another.
+func ownBox(line string) []int {
+	all := boxState.FindAllStringIndex(line, -1)
+	if len(all) == 0 {
+		return nil
+	}
+	if h, ok := headOn(line, 1); ok && h.boxIsLast {
+		return all[len(all)-1]
+	}
+	return all[0]
 }
 
 // patchFile writes the bytes in which marked differs from old, if the file still holds old.

@@ -65,6 +65,7 @@ func TestMarkSetsStepsAndGroups(t *testing.T) {
 		{"1.1", true, "## 1. S\n- [x] 1.1 A\n  - { x} 1.1.1 A step\n  - [ ] A note\n"},
 		{"1", true, "## 1. S\n- { x} A [ ]\n  - {-x} B\n- [X] C\n## 2. T\n- [ ] A\n"},
 		{"1", true, "### Task 1: A\n- { x} Step\n```\n- [ ] Example\n```\n- { x} Step\n### Task 2: B\n- [ ] Step\n"},
+		{"1", true, "### Task 1: Draw a [ ] box { x}\n"},
 		{"1", false, "### {x } Task 1: A\n- [x] Step\n"},
 	} {
 		var before, after string

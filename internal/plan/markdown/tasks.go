@@ -35,7 +35,7 @@ type Task struct {
 	Done      bool
 	Kind      Kind
 	Optional  bool
-	// Boxes are the lines, from 1, whose first box is ticked when the task passes.
+	// Boxes are the lines, from 1, whose box is ticked when the task passes.
 	Boxes []int
 	// Section is what the task's own part of the plan says: its parent, its phase's goal or its heading.
 	Section string
