@@ -47,7 +47,8 @@ func (d *decision) lostBy(old runners.Report) []string {
 		names = lostTests(now, old)
 		for _, test := range old.Tests {
 			counts := run.tests[testID{old.Runner, test.Name}]
-			if test.Status == runners.Failed && counts.passed+counts.red()+counts.loaded == 0 {
+			isSilent := counts.passed+counts.red()+counts.loaded == 0
+			if isSilent && (test.Status == runners.Failed || test.Status == runners.Broken && d.leavesOut(now, test.Name)) {
 				names = append(names, test.Name)
 			}
 		}
@@ -59,10 +60,23 @@ func (d *decision) lostBy(old runners.Report) []string {
 	return slices.DeleteFunc(names, func(name string) bool {
 		notAlwaysRun := slices.ContainsFunc(d.parent, func(run countedRun) bool {
 			counts := run.tests[testID{old.Runner, name}]
-			return counts.passed+counts.failed == 0
+			return counts.passed+counts.red() == 0
 		})
 		return times[name] < len(d.runs()) || notAlwaysRun
 	})
+}
+
+// leavesOut reports whether a run has no test of a file or package. Skipped ones count,
+// since they may need what this host lacks, unless the definition of done asked for them.
+func (d *decision) leavesOut(now runners.Report, group string) bool {
+	has := func(report runners.Report, statuses ...runners.Status) bool {
+		return slices.ContainsFunc(statuses, func(status runners.Status) bool { return len(inside(report, group, status)) > 0 })
+	}
+	if has(now, runners.Passed, runners.Failed, runners.Broken, runners.Unbuilt, runners.Loaded) {
+		return false
+	}
+	asked := len(d.DoD.runs) > 0 && slices.ContainsFunc(d.DoD.runs[0].reports, func(own runners.Report) bool { return has(own, runners.Skipped) })
+	return asked || !has(now, runners.Skipped)
 }
 
 // compareCounts holds a runner that does not name all its tests to the parent's numbers.

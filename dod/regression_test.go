@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/coderunner/code-runner/dod"
 )
@@ -29,6 +30,8 @@ func goRun(line string) dod.Run {
 			out.WriteString("panic: boom\n")
 		case word == "unbuilt":
 			run.ExitCode, end = 1, "=== RUN \nFAIL\tp [build failed]\n"
+		case word == "elsewhere":
+			end = "=== RUN   TestQ\n--- PASS: TestQ (0.00s)\nPASS\nok  \tq\t0.1s\n"
 		case word == "timeout":
 			run.ExitCode, run.TimedOut = 137, true
 		case word == "zero":
@@ -66,6 +69,7 @@ func TestWhoseFaultARedTestIs(t *testing.T) {
 		"a build that the change broke":      {parent: "+A -B", change: "unbuilt", again: "unbuilt", want: "fail [p A B] [] []"},
 		"a build that was broken":            {parent: "unbuilt", change: "unbuilt", again: "unbuilt", want: "pass [] [p] []", says: "inconclusive"},
 		"a parent that did not build":        {parent: "unbuilt", change: "+A -B", again: "+A -B", want: "fail [B] [] []", says: "did not run without"},
+		"what did not build is left out":     {parent: "unbuilt", change: "elsewhere", want: "fail [p] [] []", says: "skipped or gone"},
 		"a hang after an old failure":        {parent: "+A -B", change: "+A -B timeout", again: "+A -B timeout", want: "fail [] [B] []", says: "time limit"},
 		"a hang on both sides":               {parent: "+A timeout", change: "+A timeout", again: "+A timeout", want: "pass [] [] []", says: "inconclusive"},
 		"a hang that hides a test":           {parent: "+A +B timeout", change: "+A timeout", again: "+A timeout", want: "fail [B] [] []"},
@@ -183,6 +187,24 @@ func TestAFixedTestDoesNotMakeUpForOneThatIsSkipped(t *testing.T) {
 }
 
 // Each runner's sample has one old failure, which a change fixes, hides or leaves.
+func TestAFileThatDidNotLoadMaySkipItselfUnlessItIsTheTasks(t *testing.T) {
+	check := newCheck(t, "pytest")
+	judge := func(exit int, event string) dod.Verdict {
+		events := `["pass", "test_a.py::test_a"]` + "\n" + event + "\n"
+		reports := fstest.MapFS{"pytest.1.1/stdout": {}, "pytest.1.1/pytest.2.events": {Data: []byte(events)}}
+		return check.Judge(dod.Run{ExitCode: exit, Reports: reports}, nil)
+	}
+	skipped := judge(0, `["skip", "test_b.py::test_b"]`)
+	runs := dod.RegressionRuns{Parent: judge(1, `["broken", "test_b.py"]`), Change: []dod.Verdict{skipped}}
+	if got := runs.Decide(); !got.Passed {
+		t.Errorf("beside the task's own tests: %+v", got)
+	}
+	runs.DoD = skipped
+	if got := runs.Decide(); got.Passed {
+		t.Errorf("as the task's own tests: %+v", got)
+	}
+}
+
 func TestRegressionsOfRealRunners(t *testing.T) {
 	for _, r := range realRuns {
 		t.Run(r.name, func(t *testing.T) {
