@@ -247,6 +247,14 @@ func TestACopyOfTheFileStartsAFreshConversation(t *testing.T) {
 	holds(t, b.script.Request(1), "The task: "+b.job.Prompt, "words.txt is wrong as it stands")
 }
 
+func TestATaskThatMayNeedNoChangeIsCuedToo(t *testing.T) {
+	b := newBench(t, scripted.Round{Text: "words.txt\n```\n" + solved + "```"})
+	b.backend.EditFormat, b.job.Edits = config.EditText, proto.EditsOptional
+	b.solve("")
+	holds(t, b.script.Request(0), "The task: "+b.job.Prompt, "Reply with the files that you change", "reply with your answer instead")
+	lacks(t, b.script.Seen(), "is wrong as it stands")
+}
+
 func TestTheTranscriptTellsTheWholeStory(t *testing.T) {
 	b := newBench(t, do(words(solved+"<b>\n")))
 	b.solve("")

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"embed"
 	"strings"
 	"text/template"
@@ -47,21 +46,22 @@ func failureOf(v dod.Verdict, room int) failure {
 // cue ends each prompt in the text format. Without it, small models lose sight
 // of the task, and reply with a copy of the prompt or of the file.
 type cue struct {
-	Task   string // if it is short
-	File   string // if it is short, and the only one that may be written
-	Exists bool
+	Task     string // if it is short
+	File     string // if it is short, and the only one that may be written
+	Exists   bool
+	Optional bool // the task may need no change
 }
 
 func (c change) cue(f loop.Format) *cue {
-	if f != loop.PlainText || cmp.Or(c.job.Edits, proto.EditsRequired) != proto.EditsRequired {
+	if f != loop.PlainText || c.job.Edits == proto.EditsNone {
 		return nil
 	}
 	const longestTask, longestFile = 600, 4 << 10
-	end := &cue{}
+	end := &cue{Optional: c.job.Edits == proto.EditsOptional}
 	if len(c.job.Prompt) <= longestTask {
 		end.Task = strings.TrimSpace(c.job.Prompt)
 	}
-	if name := c.workspace.OnlyFile(); name != "" {
+	if name := c.workspace.OnlyFile(); name != "" && !end.Optional {
 		if content, err := c.workspace.Read(name); len(content) <= longestFile {
 			end.File = name
 			end.Exists = err == nil
