@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -66,7 +67,7 @@ func (r *Checklist) Validate(t *plan.Task, host plan.Host) (findings []plan.Find
 	if job := r.fixJob(t, &r.Guard); job.DefinitionOfDone != nil {
 		findings = t.Refusals(job, host)
 	}
-	if r.Requirements != "" && len(Criteria(r.Requirements)) == 0 && !t.Done {
+	if r.Requirements != "" && len(allCriteria(r.Requirements)) == 0 && !t.Done {
 		findings = append(findings, t.Warnf(giveIDs, noCriteria))
 	}
 	return findings
@@ -80,7 +81,7 @@ func (r *Checklist) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (pl
 		return plan.Outcome{Blocked: true, Why: err.Error()}, nil //nolint:nilerr // the task is blocked, and the run goes on
 	case requirements == "":
 		return plan.Outcome{Blocked: true, Why: "there is no requirements.md to check, or it is empty; put one beside the plan, or in " + steps.Dir()}, nil
-	case len(Criteria(requirements)) == 0:
+	case len(allCriteria(requirements)) == 0:
 		return plan.Outcome{Blocked: true, Why: noCriteria + "; " + giveIDs}, nil
 	}
 	run := &checklistRun{Checklist: r, draft: draft{steps: steps}, task: t, guard: r.now(ctx, steps), requirements: requirements}
@@ -95,7 +96,24 @@ func (r *Checklist) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (pl
 		return failedAs(run.outcome, *failure), nil
 	}
 	run.outcome.Passed = true
+	run.outcome.Facts = map[string]string{factCriteria: digestOf(requirements)}
 	return run.outcome, nil
+}
+
+// factCriteria identifies the criteria that a checklist has passed.
+const factCriteria = "criteria_digest"
+
+// digestOf leaves out all but the criteria, and whether their boxes are ticked.
+func digestOf(requirements string) string {
+	return statedir.Key(strings.NewReplacer("[x]", "[ ]", "[X]", "[ ]").Replace(fmt.Sprintf("%q", allCriteria(requirements))))
+}
+
+// Outdated reports whether the criteria have changed since the pass that has these
+// facts. dir is the task's folder. A box that a person ticked is never outdated.
+func (r *Checklist) Outdated(dir string, facts map[string]string) bool {
+	passed, known := facts[factCriteria]
+	requirements, err := requirementsOr(r.Requirements, dir)
+	return known && (err != nil || digestOf(requirements) != passed)
 }
 
 // checklistRun is one try at a checklist. Its methods return nil, or how the task failed.
@@ -200,7 +218,7 @@ func (r *checklistRun) checks() []proto.Check {
 
 // entries are the criteria of requirements.md, and any other that the task has a command for.
 func (r *checklistRun) entries() (all claims) {
-	for _, entry := range Criteria(r.requirements) {
+	for _, entry := range allCriteria(r.requirements) {
 		all = append(all, claim{ID: entry.ID, Text: entry.Text})
 	}
 	for _, id := range r.commandIDs() {

@@ -43,7 +43,11 @@ var (
 	// Kiro numbers the items under each "Requirement N" heading.
 	kiroHeading = regexp.MustCompile(`(?i)^\s*(?:#{1,6}\s+\**|\*\*)Requirement\s+(\d+(?:\.\d+)*)\b(.*)`)
 	kiroItem    = regexp.MustCompile(`^(?:[-*] )?\**(?:(\d+)[.)]|(\d+(?:\.\d+)+)[.:]?)\**\s+(.*)`)
+	// criteriaLabel matches a heading, or a label alone on its line, that opens a list of criteria.
+	criteriaLabel = regexp.MustCompile(`(?i)^\s*(?:#{1,6}\s+(?:[\d.]+\s+)?)?[*_]*(?:acceptance|success) criteria[*_:\s]*$`)
 
+	boldLabel   = regexp.MustCompile(`^\*\*[^*]+(?::\*\*|\*\*:|\*\*$)`)
+	tableRule   = regexp.MustCompile(`^\s*\|[-:| ]+$`)
 	headingLine = regexp.MustCompile(`^ {0,3}(#{1,6})\s`)
 	itemLine    = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)])\s`)
 	fenceLine   = regexp.MustCompile("^\\s*(`{3,}|~{3,})([^`]*)$")
@@ -52,14 +56,44 @@ var (
 // Criteria returns the entries of a requirements.md, in its order: those with an id
 // such as AC-1.1, FR-1 or R1, and as N.M the numbered items under a heading
 // "Requirement N". If an id starts several entries, its Text has them all.
-func Criteria(text string) []Requirement {
+func Criteria(text string) []Requirement { return takeEntries(sourceLines(text)) }
+
+// allCriteria is [Criteria], and then the items and rows that a section of acceptance
+// criteria lists outside any of those. They get the ids unnamed-1, unnamed-2 and so on.
+func allCriteria(text string) []Requirement {
 	lines := sourceLines(text)
-	var found []Requirement
-	add := func(id, rest string, at int) {
-		body := strings.TrimLeft(rest, "*_`]|:.-–— \t")
-		for _, line := range entryBody(lines, at) {
-			body += "\n" + line.text
+	found := takeEntries(lines)
+	named := len(found)
+	var section *sourceLine
+	for i, line := range lines {
+		isRow := strings.HasPrefix(line.bare(), "|") && !tableRule.MatchString(line.text) && (i+1 == len(lines) || !tableRule.MatchString(lines[i+1].text))
+		switch {
+		case line.fenced:
+		case criteriaLabel.MatchString(line.text):
+			section = &lines[i]
+		case section == nil:
+		case line.closes(*section), section.level() == 0 && boldLabel.MatchString(line.text):
+			section = nil
+		case !line.taken && (isRow || itemLine.MatchString(line.text)):
+			found = append(found, Requirement{fmt.Sprintf("unnamed-%d", len(found)-named+1), strings.TrimSpace(line.text + takeBody(lines, i))})
 		}
+	}
+	return found
+}
+
+// takeBody marks the entry that starts at lines[at] as taken, and returns its text after that line.
+func takeBody(lines []sourceLine, at int) (text string) {
+	lines[at].taken = true
+	for i, line := range entryBody(lines, at) {
+		lines[at+1+i].taken = true
+		text += "\n" + line.text
+	}
+	return text
+}
+
+func takeEntries(lines []sourceLine) (found []Requirement) {
+	add := func(id, rest string, at int) {
+		body := strings.TrimLeft(rest, "*_`]|:.-–— \t") + takeBody(lines, at)
 		body = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(body), "|"))
 		if i := slices.IndexFunc(found, func(r Requirement) bool { return r.ID == id }); i >= 0 {
 			found[i].Text += "\n" + body
@@ -90,6 +124,7 @@ func Criteria(text string) []Requirement {
 type sourceLine struct {
 	text   string
 	fenced bool
+	taken  bool // it is part of an entry
 }
 
 func sourceLines(text string) (lines []sourceLine) {
@@ -97,7 +132,7 @@ func sourceLines(text string) (lines []sourceLine) {
 	for line := range strings.SplitSeq(text, "\n") {
 		line = strings.TrimRight(line, " \t\r")
 		fence := fenceLine.FindStringSubmatch(line)
-		lines = append(lines, sourceLine{line, open != "" || fence != nil})
+		lines = append(lines, sourceLine{text: line, fenced: open != "" || fence != nil})
 		switch {
 		case fence == nil:
 		case open == "":

@@ -68,6 +68,8 @@ func ReviewVerdict(answer string) (verdict, reason string) {
 
 var (
 	claimLine = regexp.MustCompile(`^([\w.-]+)\s*:\s*(.*)`)
+	// looseFailLine matches a FAIL in the forms that a model falls into: numbered, with an aside, or in a table.
+	looseFailLine = regexp.MustCompile(`^(?:\d+[.)]\s+)?([\w.-]*\w)\s*(?:\([^)]*\)\s*)?[-–—:|\s]\s*(FAIL(?:ED|S)?\b.*)`)
 	// provenLine is stricter than passWord, since a claim needs its evidence.
 	provenLine = regexp.MustCompile(`^PASS\s*[-–—:]\s*(\S.*)`)
 )
@@ -79,6 +81,9 @@ func readVerdicts(answer string, asked claims) claims {
 	seen := map[string]bool{}
 	for _, line := range plainLines(answer) {
 		about := claimLine.FindStringSubmatch(line)
+		if loose := looseFailLine.FindStringSubmatch(line); loose != nil {
+			about = loose
+		}
 		if about == nil {
 			continue
 		}

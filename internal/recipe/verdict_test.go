@@ -76,19 +76,22 @@ func TestOnlyTestFilesAreLocked(t *testing.T) {
 
 func TestOnlyAClearPassIsAPass(t *testing.T) {
 	for answer, want := range map[string]string{
-		"I ran it.\nC1: PASS - total([]) gave 0": "PASS",
-		"- **C1:** **PASS** — it gave 0\r\n":     "PASS",
-		"C1: FAIL - it gave 1":                   "FAIL",
-		"C1: PASS - once\nC1: FAIL - twice":      "FAIL",
-		"C1: FAIL\nC1: PASS - on reflection":     "FAIL",
-		"":                                       "",
-		"passed":                                 "",
-		"C1: PASS":                               "",
-		"C1: PASS? - not sure":                   "",
-		"C1: PASS mostly - one case is off":      "",
-		"C1: probably\nC1: PASS - fine":          "",
-		"C10: PASS - another claim":              "",
-		"I would write C1: PASS - if it did":     "",
+		"I ran it.\nC1: PASS - total([]) gave 0":     "PASS",
+		"- **C1:** **PASS** — it gave 0\r\n":         "PASS",
+		"C1: FAIL - it gave 1":                       "FAIL",
+		"C1: PASS - once\nC1: FAIL - twice":          "FAIL",
+		"C1: PASS - so far\n1. C1 (zero): FAIL - no": "FAIL",
+		"C1: PASS - so far\n| C1 | FAIL | no |":      "FAIL",
+		"C1. FAIL is logged\nC1: PASS - it is":       "PASS",
+		"C1: FAIL\nC1: PASS - on reflection":         "FAIL",
+		"":                                           "",
+		"passed":                                     "",
+		"C1: PASS":                                   "",
+		"C1: PASS? - not sure":                       "",
+		"C1: PASS mostly - one case is off":          "",
+		"C1: probably\nC1: PASS - fine":              "",
+		"C10: PASS - another claim":                  "",
+		"I would write C1: PASS - if it did":         "",
 	} {
 		if got := readVerdicts(answer, claims{{ID: "C1"}})[0].verdict; got != want {
 			t.Errorf("%q reads as %q, want %q", answer, got, want)
@@ -135,6 +138,32 @@ func TestCriteria(t *testing.T) {
 	} {
 		if got := Criteria(text); !slices.Equal(got, want) {
 			t.Errorf("%q reads as\n%q, want\n%q", text, got, want)
+		}
+	}
+}
+
+func TestACriterionNeedsNoID(t *testing.T) {
+	for text, want := range map[string][]Requirement{
+		"**Acceptance Criteria:**\n- [ ] AC-1: Cards\n  - of any bank\n- [ ] Refunds\n  - in full\n\n**Notes:**\n- None\n": {
+			{"AC-1", "Cards\n  - of any bank"}, {"unnamed-1", "- [ ] Refunds\n  - in full"}},
+		"## Success criteria\n| Story | Id |\n|---|---|\n| US-1 | AC-1 pays |\n## Risks\n- Fraud\n": {{"unnamed-1", "| US-1 | AC-1 pays |"}},
+		"## FR-1: Pay\n### Acceptance criteria\n- By card\n":                                        {{"FR-1", "Pay\n### Acceptance criteria\n- By card"}},
+		"### Requirement 1\n#### Acceptance Criteria\n1. WHEN a THEN b\n":                           {{"1.1", "WHEN a THEN b"}},
+	} {
+		if got := allCriteria(text); !slices.Equal(got, want) {
+			t.Errorf("%q reads as\n%q, want\n%q", text, got, want)
+		}
+	}
+}
+
+func TestOnlyOtherCriteriaOutdateAChecklist(t *testing.T) {
+	facts := map[string]string{factCriteria: digestOf("# Shop\n- [ ] AC-1: It adds")}
+	for text, want := range map[string]bool{
+		"# The shop\n- [x] AC-1: It adds": false, "- AC-1: It adds twice": true, "- AC-1: It adds\n- AC-2: It rounds": true, "": true,
+	} {
+		checklist := Checklist{Requirements: text}
+		if checklist.Outdated(t.TempDir(), facts) != want || checklist.Outdated(t.TempDir(), nil) {
+			t.Errorf("with %q, want outdated to be %v, and false if no criteria are on record", text, want)
 		}
 	}
 }
