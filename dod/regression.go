@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -38,15 +39,12 @@ func (r RegressionRuns) NeedParent() bool {
 
 func isPass(v Verdict) bool { return v.Passed }
 
-// KeepGoingScript is shell text that tells the test runners after it to go on past a failure.
-const KeepGoingScript = `export CODE_RUNNER_KEEP_GOING=1 PYTEST_ADDOPTS="${PYTEST_ADDOPTS-} --continue-on-collection-errors"; `
-
 // KeepGoing returns the check as a regression check runs it. Where a runner can be told
 // so, a failure or a file that does not load then keeps no other test from running.
 func (c *Check) KeepGoing() *Check {
 	all := *c
 	all.keepsGoing = true
-	all.script = KeepGoingScript + c.script
+	all.script = shell.KeepGoing(c.script)
 	return &all
 }
 

@@ -161,6 +161,7 @@ func TestWeakContractWarnings(t *testing.T) {
 		{fields{"hidden": "test/**"}, "hidden[0] matches nothing"},
 		{fields{blind: "pytest tests/test_secret.py"}, "blind_tests[0] names a tracked file that is not in hidden"},
 		{fields{blind: "python3 -m unittest tests.test_secret.Case"}, "not in hidden"},
+		{fields{blind: "pytest tests/test_secret.py", "prompt": "Make `pytest tests/test_secret.py` pass."}, ""},
 		{fields{blind: "python3 calc.py secret"}, ""},
 		{fields{blind: "python3 -c secret; true"}, "blind_tests[0] cannot fail"},
 		{fields{blind: fields{"command": "pytest", "assertion": "The secret value has expired"}}, "not checked"},

@@ -102,8 +102,11 @@ func (r *Report) warnOwnTests(t Tree) {
 }
 
 // warnUnhidden warns when the model can read a file that a blind test rests on.
-// The files that the task is to change are not meant to be secret.
+// The files that the task is to change are not meant to be secret, nor is a test that its prompt quotes.
 func (r *Report) warnUnhidden(c *command, t Tree) {
+	if strings.Contains(r.job.Prompt, c.blind.Command) {
+		return
+	}
 	replaced := map[string]bool{}
 	for file := range c.blind.Files {
 		name, _ := t.locate(file)

@@ -17,9 +17,8 @@ const gateTest = "the-gate"
 
 // WithGate returns a job whose change must also pass a gate, unless that is nil.
 //
-// Where one verdict can serve both, the gate joins the job's own check, so that the
-// model sees how it fails. Otherwise it runs apart, as a blind test before landing,
-// and neither has a say in the verdict of the other.
+// Where one verdict can serve both, the gate joins the job's own check. Otherwise it is
+// judged apart, so that neither has a say in the verdict of the other.
 func WithGate(job proto.Job, gate *proto.Check) proto.Job {
 	own := job.DefinitionOfDone
 	switch {
@@ -29,23 +28,45 @@ func WithGate(job proto.Job, gate *proto.Check) proto.Job {
 	case canShareVerdict(*own, *gate):
 		job.DefinitionOfDone = &proto.Check{Command: shell.All(own.Command, gate.Command)}
 	default:
-		if len(job.BlindTests) == 0 && job.MaxRounds != 1 {
-			job.BlindAttempts = maxFixes
+		job = judgedApart(job, *gate, gateTest, "The project's gate")
+		if canRunBeside(*own) && canRunBeside(*gate) {
+			job.DefinitionOfDone = new(followedBy(*own, shell.Quietly(gate.Command, "The project's gate fails:")))
 		}
-		job.BlindGate = proto.BeforeApply
-		job.BlindTests = append(slices.Clip(job.BlindTests), proto.BlindTest{
-			Check: *gate, Name: fmt.Sprintf("%s-%d", gateTest, len(job.BlindTests)+1),
-			Hint: "The project's gate, which the task quotes, fails or has lost a test. Run it, and mend what it shows.",
-		})
-		job.Prompt += "\n\nThe project's gate must pass too, with none of its tests skipped or gone:\n" + fenced(gate.Command)
 	}
 	return job
+}
+
+// judgedApart returns a job that lands only once a second check has passed, as a blind
+// test. A model never sees the output of that, so its check should run the command too.
+func judgedApart(job proto.Job, check proto.Check, name, what string) proto.Job {
+	if len(job.BlindTests) == 0 && job.MaxRounds != 1 {
+		job.BlindAttempts = maxFixes
+	}
+	job.BlindGate = proto.BeforeApply
+	job.BlindTests = append(slices.Clip(job.BlindTests), proto.BlindTest{
+		Check: check, Name: fmt.Sprintf("%s-%d", name, len(job.BlindTests)+1),
+		Hint: what + ", which the task quotes, does not pass, or does not run the tests that it should. Run it, and mend what it shows.",
+	})
+	job.Prompt += "\n\n" + what + " must pass too, with none of its tests skipped or gone:\n" + fenced(check.Command)
+	return job
+}
+
+const exitsWithZero = "exit_code == 0"
+
+// canRunBeside reports whether a check has no limit or count of its own, and fails on any status but 0.
+func canRunBeside(check proto.Check) bool {
+	return check.TimeoutSeconds == 0 && check.Repeat <= 1 && !slices.ContainsFunc(check.Assertion, func(assertion string) bool {
+		return assertion != exitsWithZero && !strings.HasPrefix(assertion, "contains:")
+	})
 }
 
 // canShareVerdict reports whether running both commands as one asks all that each does alone.
 func canShareVerdict(own, gate proto.Check) bool {
 	var read []*dod.Check
 	for _, check := range []proto.Check{own, gate} {
+		if slices.Equal(check.Assertion, []string{exitsWithZero}) {
+			check.Assertion = nil
+		}
 		parsed, err := dod.New(check)
 		if err != nil || !reflect.DeepEqual(check, proto.Check{Command: check.Command}) {
 			return false

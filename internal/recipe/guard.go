@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/shell"
@@ -77,10 +76,8 @@ func (g *Guard) bind(job proto.Job) proto.Job {
 	if g.Gate != nil && len(g.Awaited)+len(g.Kept) > 0 {
 		job.RegressionCheck = g.suite(job)
 	}
-	if g.GreenAt != "" && g.Gate != nil {
-		job.DefinitionOfDone = cmp.Or(job.DefinitionOfDone, watching(g.suite(job).Check))
-		job.Prompt += "\n\nTests that were written first may go on failing until task " + g.GreenAt + ". Break nothing that passes."
-		return job
+	if g.mayBeRed() {
+		return g.breakingNothing(job)
 	}
 	job = WithGate(job, g.Gate)
 	if len(g.kept) > 0 && job.DefinitionOfDone != nil {
@@ -88,6 +85,23 @@ func (g *Guard) bind(job proto.Job) proto.Job {
 		check.Command = shell.All(g.presence().Command, check.Command)
 		job.DefinitionOfDone = &check
 	}
+	return job
+}
+
+func (g *Guard) mayBeRed() bool { return g.GreenAt != "" && g.Gate != nil }
+
+// breakingNothing returns a job that may leave the red tests red. Only a check that
+// runs them can excuse them, so the job's own is judged apart.
+func (g *Guard) breakingNothing(job proto.Job) proto.Job {
+	watch := watching(g.suite(job).Check)
+	if own := job.DefinitionOfDone; own != nil {
+		job = judgedApart(job, *own, "verify", "The task's own check")
+		if canRunBeside(*own) {
+			watch.Command = shell.All(shell.Quietly(own.Command, "The task's own check fails:"), watch.Command)
+		}
+	}
+	job.DefinitionOfDone = watch
+	job.Prompt += "\n\nTests that were written first may go on failing until task " + g.GreenAt + ". Break nothing that passes."
 	return job
 }
 
@@ -103,7 +117,7 @@ func (g *Guard) suite(job proto.Job) *proto.RegressionCheck {
 // It leaves the verdict to the regression check, which excuses a test that is red here
 // and did not pass before: a new one, or one whose file has only now come to load.
 func watching(suite proto.Check) *proto.Check {
-	suite.Command = dod.KeepGoingScript + shell.Subshell(suite.Command) + "; exit 2"
+	suite.Command = shell.KeepGoing(shell.Subshell(suite.Command)) + "; exit 2"
 	suite.Assertion = []string{"exit_code == 2"} // 0 would ask that the tests pass, and 1 that one ran
 	return &suite
 }
@@ -138,7 +152,7 @@ func (g *Guard) verdicts(job proto.Job) (checks []proto.Check) {
 
 // explain says what binds a job, for a dry run.
 func (g *Guard) explain(job proto.Job) (steps []string) {
-	if g.GreenAt != "" && g.Gate != nil {
+	if g.mayBeRed() {
 		steps = append(explainChecks(job), "break nothing that passes, while it may be red until task "+g.GreenAt+": "+g.Gate.Command)
 	} else {
 		steps = explainChecks(g.bind(job))

@@ -52,6 +52,18 @@ func Silent(command string) string {
 	return "out=$(" + group(command) + `); [ $? -le 1 ] && ! printf %s "$out" | grep .`
 }
 
+// Quietly returns a command that passes when the given one does. It prints nothing
+// then, and else the heading and the output. The given one is only a string in it, so a
+// check's rules about test runners do not reach it.
+func Quietly(command, heading string) string {
+	return `log=$(mktemp); (eval ` + Quote(command) + `) >"$log" 2>&1 || { echo ` + Quote(heading) + `; cat "$log"; exit 1; }`
+}
+
+// KeepGoing returns a command whose test runners go on past a failure, if they can be told so.
+func KeepGoing(command string) string {
+	return `export CODE_RUNNER_KEEP_GOING=1 PYTEST_ADDOPTS="${PYTEST_ADDOPTS-} --continue-on-collection-errors"; ` + command
+}
+
 // compound matches a command that cannot stand beside an operator as it is.
 var compound = regexp.MustCompile(`[;&|#\n]|<<|^(?:cd|export|exit|exec|source|set|!|\.)\s|^\w+=\S*$`)
 

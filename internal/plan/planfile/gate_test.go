@@ -55,7 +55,7 @@ func TestTheGateBindsAYAMLPlanAndChangesNoDigest(t *testing.T) {
   - {id: 9, prompt: P, allowlist: [g], definition_of_done: test -s g, recipe: work}
 `
 	bare, bound := load(t, "plan.yaml", text, ""), load(t, "plan.yaml", text, "pytest")
-	wantSteps(t, bound, "test -s a && pytest", "cat b\nin the sandbox, runs 1 blind test", "make test-c\nin the sandbox, runs 1 blind test", "checks: pytest",
+	wantSteps(t, bound, "test -s a && pytest", "runs 1 blind test", "runs 1 blind test", "checks: pytest",
 		"!pytest", "!pytest", "test -s e && pytest", "test -s f && pytest", "test -s g && pytest")
 	for i, task := range bound.Tasks {
 		if task.Digest() != bare.Tasks[i].Digest() {
