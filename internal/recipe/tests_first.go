@@ -81,9 +81,11 @@ type redRun struct {
 
 	last   setback
 	strays []string // the files that earlier attempts should not have written
+	judged claims   // by the review of this attempt, if it had one
 }
 
 func (r *redRun) attempt(ctx context.Context, name string) (*plan.Outcome, error) {
+	r.judged = nil
 	job := without(new(draft).extending(r.job(r.task)), r.strays)
 	job.Prompt = render("tests_first", map[string]any{"Task": job.Prompt, "Last": r.last})
 	mayBeFulfilled := reviewsNoChange(r.task) && r.last.Why == ""
@@ -111,7 +113,7 @@ func (r *redRun) attempt(ctx context.Context, name string) (*plan.Outcome, error
 	if err != nil {
 		return &plan.Outcome{Why: fmt.Sprintf("its patch cannot be read: %v; check the run directory, and run the plan again", err)}, nil
 	}
-	if strays := r.pastBrief(written.ChangedPaths); len(strays) > 0 {
+	if strays := r.straysOf(written.ChangedPaths); len(strays) > 0 {
 		r.strays = append(r.strays, strays...)
 		r.last = setback{Why: "it wrote files that are not tests: " + text.List(strays)}
 		return nil, nil
@@ -120,27 +122,56 @@ func (r *redRun) attempt(ctx context.Context, name string) (*plan.Outcome, error
 		r.last = setback{Why: fmt.Sprintf("it takes from a test that was there (%.200s)", line)}
 		return nil, nil
 	}
+	if r.mayWriteAnywhere() && !slices.ContainsFunc(written.ChangedPaths, mayHoldTests) {
+		if ok, end, err := r.holdsOnlyTests(ctx, name, written); !ok {
+			return end, err
+		}
+	}
 	if r.Gate == nil {
 		return r.land(ctx, name+"-land", r.job(r.task), written)
 	}
 	return r.landUnderGate(ctx, name, written)
 }
 
-func (r *redRun) testFiles(changed []string) (tests []string, inline bool) {
-	return testFiles(changed, cmp.Or(r.task.Job.DefinitionOfDone, r.Gate, &proto.Check{}).Command)
+func (r *redRun) testFiles(changed []string) []string {
+	tests, _ := testFiles(changed, cmp.Or(r.task.Job.DefinitionOfDone, r.Gate, &proto.Check{}).Command)
+	return tests
 }
 
-// pastBrief returns the changed files that are neither tests nor on the task's file
-// list. If no file is named as a test is, the tests may be in one that the task names.
-func (r *redRun) pastBrief(changed []string) []string {
-	if !slices.Contains(r.task.Job.Allowlist, ".") {
+func (r *redRun) mayWriteAnywhere() bool { return slices.Contains(r.task.Job.Allowlist, ".") }
+
+func mayHoldTests(name string) bool {
+	return isTest(name) || testfile.ByPath(name) || holdsOwnTests.MatchString(name)
+}
+
+// straysOf returns the files that a task with no file list wrote beside its tests.
+// If no file is named as a test is, the names cannot tell, and it returns none.
+func (r *redRun) straysOf(changed []string) []string {
+	tests := r.testFiles(changed)
+	others := slices.DeleteFunc(slices.Clone(changed), func(name string) bool { return slices.Contains(tests, name) || testfile.ByPath(name) })
+	if !r.mayWriteAnywhere() || len(others) == len(changed) {
 		return nil
 	}
-	tests, _ := r.testFiles(changed)
-	return slices.DeleteFunc(slices.Clone(changed), func(name string) bool {
-		mayHoldTests := holdsOwnTests.MatchString(name) || strings.Contains(r.task.Title, name)
-		return slices.Contains(tests, name) || testfile.ByPath(name) || len(tests) == 0 && mayHoldTests
-	})
+	return others
+}
+
+const onlyTests = "the change adds the tests that the task asks for, and none of the code that would make them pass"
+
+// holdsOnlyTests has a review judge a patch whose files are not named as tests are.
+func (r *redRun) holdsOnlyTests(ctx context.Context, name string, written *proto.Result) (ok bool, end *plan.Outcome, _ error) {
+	job := jobWith(r.task, noCheck)
+	job.BasePatches = append(slices.Clip(job.BasePatches), written.PatchArtifact)
+	asked := review{Task: r.task.Job.Prompt, Changed: written.ChangedPaths, Claims: claims{{ID: "C1", Text: onlyTests}}}
+	judged, end, err := asked.ask(ctx, r.steps, name+"-review", job)
+	if err != nil || end != nil {
+		return false, end, err
+	}
+	if judged[0].verdict == Fail {
+		r.last = setback{Why: "no file that it wrote is named as a test is, and a review found: " + judged[0].evidence}
+		return false, nil, nil
+	}
+	r.judged = judged
+	return true, nil, nil
 }
 
 // landUnderGate sees what the gate makes of the tests, and lands them if they break nothing.
@@ -202,8 +233,11 @@ func (r *redRun) landed(result, written *proto.Result) *plan.Outcome {
 }
 
 func (r *redRun) passed(written *proto.Result) plan.Outcome {
-	tests, _ := r.testFiles(written.ChangedPaths)
-	outcome := plan.Outcome{Passed: true, Facts: map[string]string{factLocked: strings.Join(tests, "\n")}}
+	patch, _ := os.ReadFile(written.PatchArtifact) // without it, no file is known to be deleted
+	tests := slices.DeleteFunc(r.testFiles(written.ChangedPaths), func(name string) bool {
+		return strings.Contains(string(patch), "/"+name+"\ndeleted file mode ")
+	})
+	outcome := plan.Outcome{Passed: true, ModelJudged: r.judged.summaries(), Facts: map[string]string{factLocked: strings.Join(tests, "\n")}}
 	if len(tests) == 0 {
 		outcome.Notes = []string{"No file that it wrote is named as a test file is, so none could be locked."}
 	}
