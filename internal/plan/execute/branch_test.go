@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -193,4 +194,15 @@ func TestAGateThatHasNotRunIsNoEvidence(t *testing.T) {
 	f.runText(tasks)
 	f.check(os.WriteFile(f.file(), []byte(tasks+"final_gate: 'false'\n"), 0o600))
 	f.wantEnd(f.assess(), "insufficient_evidence: passed")
+}
+
+func TestTasksThatAreBackedOutTogetherDoNotCount(t *testing.T) {
+	f := newFixture(t)
+	f.options.Apply = true
+	weak := func(fields string) string {
+		return "baseline: any, " + strings.Replace(fields, "grep -qx", "grep -q -e t -e", 1)
+	}
+	f.wantEnd(f.run("", "id: a, "+weak(changes("README", "start", "one")), "id: b, depends_on: a, "+weak(changes("README", "one", "two"))), "goal_achieved: passed passed")
+	f.repo.Commit(map[string]string{"README": "start\n"})
+	f.wantEnd(f.resume(), "blocked: failed(branch_changed) failed(branch_changed)")
 }

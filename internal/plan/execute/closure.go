@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
@@ -96,9 +97,33 @@ func (r *run) judge(stoppable context.Context, report *plan.Report, ran map[stri
 			c.Outcome, c.Action = c.decide(report.Valid)
 		}
 	}
-	c.Warnings = slices.Concat(r.warnings, r.strayCheckouts(ctx))
+	c.Warnings = slices.Concat(r.warnings, r.strayCheckouts(ctx), r.doubts(c))
 	c.Questions = r.questions(c)
 	return c, nil
+}
+
+// doubts names what may be work that nobody did, though it bars nothing.
+func (r *run) doubts(c *Closure) (warnings []string) {
+	var lines, unworked []string
+	for _, box := range c.LeftOut {
+		if !box.Done && !box.BarsGoal() {
+			lines = append(lines, strconv.Itoa(box.Line))
+		}
+	}
+	if len(lines) > 0 {
+		warnings = append(warnings, "open boxes that are no task were not run, on these lines: "+text.List(lines)+"; `plan dag` says why")
+	}
+	for _, t := range r.plan.Tasks {
+		rec := r.progress.record(t.ID)
+		isWork := !t.Repeats() && !t.Once && !t.Runner.OnHost()
+		if isWork && c.Evidence[t.ID].Status == Passed && !rec.ByMark && len(rec.Jobs) == 0 {
+			unworked = append(unworked, t.ID)
+		}
+	}
+	if len(unworked) > 0 {
+		warnings = append(warnings, "an older release passed these tasks as gates, with no model: "+text.List(unworked)+"; if one is work, do it with --redo")
+	}
+	return warnings
 }
 
 // checkBranches confirms the passes of all tasks. A branch may have been reset even during the run.
@@ -193,8 +218,8 @@ func (r *run) conclude(ctx context.Context, report *plan.Report, replans []strin
 	return c, writeJSON(r.progress.product("closure.json"), c)
 }
 
-// judgeAtEnd gives the closure of a run. A goal that was reached is judged once more
-// if the file has gained work meanwhile.
+// judgeAtEnd gives the closure of a run. If the file has been edited meanwhile, it is
+// judged as it is now, and nothing more is stored or run.
 func (r *run) judgeAtEnd(stoppable context.Context, report *plan.Report) (*Closure, error) {
 	ctx := context.WithoutCancel(stoppable)
 	if !r.reconciled { // the plan is invalid, so even its ids may not be fit to store
@@ -203,15 +228,11 @@ func (r *run) judgeAtEnd(stoppable context.Context, report *plan.Report) (*Closu
 			return nil, err
 		}
 	}
-	c, err := r.judge(stoppable, report, r.ran)
-	if err != nil || c.Outcome != GoalAchieved {
-		return c, err
-	}
 	edited := r.editedPlan(ctx)
 	if edited == nil {
-		return c, nil
+		return r.judge(stoppable, report, r.ran)
 	}
-	r.warnf("the plan was edited during the run, and is judged as it is now; run it again to do what is new")
+	r.warnf("the plan was edited during the run, and is judged as it is now; the next run does what is left")
 	r.progress.readOnly = true
 	r.options.Redo = nil
 	r.use(edited)
@@ -219,26 +240,6 @@ func (r *run) judgeAtEnd(stoppable context.Context, report *plan.Report) (*Closu
 		return nil, err
 	}
 	return r.judge(ctx, plan.Validate(r.plan, HostOf(r.options.Config)), r.ran)
-}
-
-// editedPlan returns the plan as its file has it now, if that asks for work that this run did not know of.
-func (r *run) editedPlan(ctx context.Context) *plan.Plan {
-	if r.options.Reread == nil || r.showsOtherCopy(ctx) {
-		return nil
-	}
-	reread, err := r.options.Reread()
-	if err != nil { // a finished plan may be moved away
-		return nil
-	}
-	now := r.progress.applyTo(reread)
-	isNew := func(t *plan.Task) bool {
-		known := r.graph.Task(t.ID)
-		return !t.Done && (known == nil || known.Digest() != t.Digest() || r.marked[t.ID])
-	}
-	if len(now.Tasks) == 0 || slices.ContainsFunc(now.Tasks, isNew) || slices.ContainsFunc(now.LeftOut, plan.Box.BarsGoal) {
-		return now
-	}
-	return nil
 }
 
 // recall adds the last run's products to a closure, if that run ended in the same way.

@@ -79,11 +79,11 @@ type run struct {
 
 	// Only the scheduler writes these.
 	ran      map[string]bool // the tasks that this process started
+	file     fileNow
 	marked   map[string]bool // the tasks that the file calls done
 	warnings []string
 
 	// These are written before any task starts.
-	woundBack   bool // a branch has lost a task's commit
 	reconciled  bool
 	earlierWork map[string]presence // how much of each task's earlier work its branch has
 
@@ -233,6 +233,7 @@ func newRun(p *plan.Plan, o Options) (*run, error) {
 
 func (r *run) use(p *plan.Plan) {
 	r.plan, r.graph = p, p.Graph()
+	r.file = fileNow{}
 	r.digests = map[*plan.Task]string{}
 	for _, t := range p.Tasks {
 		r.digests[t] = statedir.Key(t.Digest(), r.root)

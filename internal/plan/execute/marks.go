@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/recipe"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
@@ -47,7 +48,7 @@ func (r *run) isUnticked(t *plan.Task) bool {
 }
 
 // openBoxesAreUnticks is false if git opened the boxes, and no person: the file is another
-// branch's copy, or a reset has taken the uncommitted ticks along with a task's commit.
+// branch's copy, or a reset or a stash has taken the uncommitted ticks. Those are put back.
 func (r *run) openBoxesAreUnticks(ctx context.Context) (bool, error) {
 	if !slices.ContainsFunc(r.plan.Tasks, r.isUnticked) {
 		return true, nil
@@ -55,12 +56,10 @@ func (r *run) openBoxesAreUnticks(ctx context.Context) (bool, error) {
 	if r.showsOtherCopy(ctx) {
 		return false, nil
 	}
-	if !isAsCommitted(ctx, r.plan.Path) {
+	if !wasReset(ctx, r.plan.Path) {
 		return true, nil
 	}
-	if err := r.eachBranch(ctx, r.surveyCommits); err != nil || !r.woundBack {
-		return true, err
-	}
+	r.warnf("a git reset or stash took the plan's ticks, which does not undo its tasks; --redo does one again")
 	for _, t := range r.plan.Tasks {
 		if rec := r.progress.record(t.ID); r.isUnticked(t) && !rec.ByMark {
 			rec.TickOwed = true
@@ -108,7 +107,7 @@ func (r *run) followRenumbering() error {
 func (r *run) readMark(t *plan.Task, unticks bool, sequence func() int) error {
 	rec := r.progress.record(t.ID)
 	switch {
-	case slices.Contains(r.options.Redo, t.ID), unticks && r.isUnticked(t):
+	case slices.Contains(r.options.Redo, t.ID), unticks && r.isUnticked(t), r.hasOtherCriteria(t, rec):
 		return r.redo(t)
 	case t.Done && rec.Status == Passed && rec.Digest != r.digest(t): // it was edited, and left ticked
 		rec.Digest = r.digest(t)
@@ -125,6 +124,12 @@ func (r *run) readMark(t *plan.Task, unticks bool, sequence func() int) error {
 		return nil
 	}
 	return r.progress.save(rec)
+}
+
+// hasOtherCriteria reports whether t has passed on criteria that have been edited since.
+func (r *run) hasOtherCriteria(t *plan.Task, rec record) bool {
+	checklist, ok := t.Recipe.(*recipe.Checklist)
+	return ok && rec.Status == Passed && checklist.Outdated(r.cwd(t), rec.Facts)
 }
 
 // redo has a task done afresh, with nothing kept of its last patch.

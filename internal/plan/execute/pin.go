@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -36,11 +37,23 @@ func (c checkout) tracks(ctx context.Context, file string) bool {
 	return err == nil
 }
 
-// isAsCommitted reports whether a file is tracked, and the same as at HEAD.
-func isAsCommitted(ctx context.Context, file string) bool {
+// wasReset reports whether a file is as HEAD has it, and was last written by git reset,
+// which git stash calls too. The reflog notes a reset just after its files are written.
+func wasReset(ctx context.Context, file string) bool {
+	const longestReset = 10 // seconds
 	c := checkout{filepath.Dir(file)}
-	_, differs := git.Repo{Dir: c.dir}.Run(ctx, "--literal-pathspecs", "diff", "--quiet", "--no-ext-diff", "HEAD", "--", file)
-	return differs == nil && c.tracks(ctx, file)
+	repo := git.Repo{Dir: c.dir}
+	_, differs := repo.Run(ctx, "--literal-pathspecs", "diff", "--quiet", "--no-ext-diff", "HEAD", "--", file)
+	info, err := os.Stat(file)
+	if differs != nil || err != nil || !c.tracks(ctx, file) {
+		return false
+	}
+	entry, _ := repo.Run(ctx, "reflog", "-1", "--grep-reflog=^reset: ", "--date=unix", "--format=%gd") // none, with no reflog
+	var at int64
+	if _, err := fmt.Sscanf(entry, "HEAD@{%d}", &at); err != nil {
+		return false
+	}
+	return at >= info.ModTime().Unix() && at <= info.ModTime().Unix()+longestReset
 }
 
 // checkoutOf returns false for a task whose repository is a URL.

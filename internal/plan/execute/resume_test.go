@@ -152,3 +152,19 @@ func TestAFileThatIsBrokenDuringARunIsNotAchieved(t *testing.T) {
 	f := newFixture(t)
 	f.wantEnd(f.run("", fmt.Sprintf(`id: a, command: "echo '- {id: b, command: pwd' >>%s"`, f.file())), "wrong_plan:")
 }
+
+func TestATaskThatIsRemovedDuringARunDoesNotStart(t *testing.T) {
+	f := newFixture(t)
+	c := f.run("", fmt.Sprintf(`id: a, command: "grep -v 'id: [b]' %[1]s >%[1]s.new; mv %[1]s.new %[1]s"`, f.file()), "id: b, depends_on: a, command: RAN")
+	f.wantEnd(c, "goal_achieved: passed")
+	f.equal("the tasks that ran", f.ran(), "")
+}
+
+func TestOpenBoxesThatAreNoTask(t *testing.T) {
+	f := newFixture(t)
+	const task = "- [ ] VE1 [VERIFY] One\n  - **Verify**: `RAN`\n\n## Later\n\n"
+	c := f.runText(task + "- [ ] Tell the team\n")
+	f.wantEnd(c, "goal_achieved: passed")
+	f.wantWarning(c, "on these lines: 6")
+	f.wantEnd(f.runText(task+"- [ ] TASK-2 Tell the team\n"), "partially_achieved: passed")
+}

@@ -80,7 +80,6 @@ func (r *run) surveyCommits(ctx context.Context, b *branch) error {
 	}
 	if len(gone) > 0 {
 		slices.Reverse(gone)
-		r.woundBack = true
 		r.warnf("%s no longer had the work of these tasks, so their passes did not count: %s", b.label(), text.List(gone))
 	}
 	if anyUndone || len(later) == 0 {
@@ -101,7 +100,29 @@ func (r *run) findWork(ctx context.Context, b *branch, rec record, later []recor
 	case rec.Moved != nil:
 		return b.presenceOfMove(ctx, rec, later)
 	}
-	return b.presenceOf(ctx, rec, later)
+	found, err := b.presenceOf(ctx, rec, later)
+	if err == nil && found == edited && r.wasBackedOut(ctx, b, rec, later) {
+		return undone, nil
+	}
+	return found, err
+}
+
+// wasBackedOut reports whether a task's files are as they were before some earlier task.
+// Taking out several tasks at once looks like an edit of the last one's lines.
+func (r *run) wasBackedOut(ctx context.Context, b *branch, rec record, later []record) bool {
+	paths := ownPaths(rec.work().Paths, later)
+	return slices.ContainsFunc(b.tasks, func(t *plan.Task) bool {
+		earlier := r.progress.record(t.ID)
+		if earlier.Sequence > rec.Sequence || len(earlier.work().Commits) == 0 || !overlap(earlier.work().Paths, paths) {
+			return false
+		}
+		first, err := b.mirror.Objects.Commit(earlier.work().Commits[0])
+		if err != nil {
+			return false
+		}
+		changed, err := b.differences(ctx, first.Parent)
+		return err == nil && !overlap(changed, paths)
+	})
 }
 
 // presenceOf is the least that the branch has of any of the commits. What a later

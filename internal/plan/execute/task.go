@@ -207,6 +207,9 @@ func (tr *taskRunner) runContract(ctx context.Context) (plan.Outcome, error) {
 // takeVerdict lets a review fail. One that only reports passes, and says that it judged nothing.
 func (tr *taskRunner) takeVerdict(outcome plan.Outcome) plan.Outcome {
 	verdict, reason := recipe.ReviewVerdict(outcome.Answer)
+	if strings.TrimSpace(outcome.Answer) == "" {
+		verdict = recipe.Unclear
+	}
 	switch verdict {
 	case "":
 		tr.warn("the review gave no verdict, so its pass says only that the model answered")

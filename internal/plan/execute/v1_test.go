@@ -51,6 +51,7 @@ func TestProgressOfVersion1Resumes(t *testing.T) {
 			for id, e := range c.Evidence {
 				f.equal("task "+id+" passed earlier", e.Earlier, id != ran)
 			}
+			f.equal("the warnings", len(c.Warnings), 1)
 			f.equal("the first task's commits", len(c.Evidence[c.Order[0]].Commits), 1)
 		})
 	}

@@ -1,0 +1,68 @@
+package execute
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/coderunner/code-runner/internal/plan"
+)
+
+// fileNow is the plan as its file was last read during a run.
+type fileNow struct {
+	info os.FileInfo
+	plan *plan.Plan // nil if the file is not to be trusted, or has gone
+}
+
+// reread returns the plan as its file has it now, or nil if that cannot be told.
+func (r *run) reread(ctx context.Context) *plan.Plan {
+	info, err := os.Stat(r.plan.Path)
+	if r.options.Reread == nil || err != nil { // a finished plan may be moved away
+		return nil
+	}
+	last := r.file.info
+	if last == nil || !os.SameFile(last, info) || !last.ModTime().Equal(info.ModTime()) || last.Size() != info.Size() {
+		r.file = fileNow{info: info}
+		if p, err := r.options.Reread(); err == nil && !r.showsOtherCopy(ctx) {
+			r.file.plan = r.progress.applyTo(p)
+		}
+	}
+	return r.file.plan
+}
+
+// isWithdrawn reports whether a person has removed or edited a task since the run began.
+// A file that has no task may be half saved, and withdraws none.
+func (r *run) isWithdrawn(ctx context.Context, t *plan.Task) bool {
+	now := r.reread(ctx)
+	if now == nil || len(now.Tasks) == 0 {
+		return false
+	}
+	digest := t.Digest()
+	isSame := func(other *plan.Task) bool { return (other.ID == t.ID || t.Source != "") && other.Digest() == digest }
+	return !slices.ContainsFunc(now.Tasks, isSame)
+}
+
+// editedPlan returns the plan as its file has it now, if that asks for other work than this run has done.
+func (r *run) editedPlan(ctx context.Context) *plan.Plan {
+	now := r.reread(ctx)
+	if now == nil || len(r.plan.Tasks) == 0 {
+		return nil
+	}
+	isNew := func(t *plan.Task) bool {
+		known := r.graph.Task(t.ID)
+		return !t.Done && (known == nil || known.Digest() != t.Digest() || r.marked[t.ID])
+	}
+	if len(now.Tasks) < len(r.plan.Tasks) || slices.ContainsFunc(now.Tasks, isNew) || openBoxes(now) != openBoxes(r.plan) {
+		return now
+	}
+	return nil
+}
+
+func openBoxes(p *plan.Plan) (count int) {
+	for _, box := range p.LeftOut {
+		if box.BarsGoal() {
+			count++
+		}
+	}
+	return count
+}
