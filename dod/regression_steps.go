@@ -124,8 +124,8 @@ func (d *decision) warnOfUnseenTests() {
 	case len(d.out.AlreadyFailing) > 0 && first.cutShort:
 		d.warn("regression_check may have stopped at a test that was failing already, so it is inconclusive for those after it; make the command run every test")
 	case d.runs().all(func(run countedRun) bool { return run.hasRedTest() && run.mayHaveSkippedSteps }) && len(d.reasons) == 0:
-		d.warn("regression_check has a test that fails through no fault of the change, which may keep its other steps from running or hide their failure, " +
-			"so it is inconclusive for those; mend that test, or leave it out")
+		d.warn("regression_check has a test that was not passing before the change either, which may keep its other steps from running or hide their failure, " +
+			"so it is inconclusive for those until that test passes")
 	case d.Change[0].Unread && d.Change[len(d.Change)-1].Passed:
 		d.warn("regression_check calls a test launcher, but no test results were read, so a test that is skipped or gone was not looked for")
 	}

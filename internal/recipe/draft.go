@@ -31,6 +31,8 @@ func (d *draft) keep(result *proto.Result) {
 	d.changed = append(d.changed, result.ChangedPaths...)
 }
 
+const notAgain = "its check passed, but not again on the branch's tip: the branch moved, or the check is flaky; run the plan again"
+
 // land commits the draft, if it passes the job's checks on the branch as that is
 // now. It returns nil, or how that failed.
 func (d *draft) land(ctx context.Context, job proto.Job) (*plan.Outcome, error) {
@@ -43,7 +45,7 @@ func (d *draft) land(ctx context.Context, job proto.Job) (*plan.Outcome, error) 
 	case err != nil || result.Status == proto.StatusPass:
 		return nil, err
 	case result.Reason == proto.ReasonBudgetExhausted:
-		return &plan.Outcome{Why: "its check passed, but not again on the branch's tip: the branch moved, or the check is flaky; run the plan again"}, nil
+		return &plan.Outcome{Why: notAgain}, nil
 	default:
 		return new(stopped(result, "its landing")), nil
 	}

@@ -29,7 +29,7 @@ type Guard struct {
 	Kept []string `json:"kept,omitempty"`
 
 	// Only [Guard.now] fills these in.
-	locked, kept []string
+	locked, kept, scripts []string
 }
 
 func (g *Guard) guard() *Guard { return g }
@@ -56,6 +56,9 @@ func (g *Guard) now(ctx context.Context, steps plan.Steps) *Guard {
 		locked = text.Unique(append(locked, trackedTests(ctx, steps.Dir())...))
 	}
 	now.locked = locked
+	if g.Gate != nil && len(g.Awaited) > 0 {
+		now.scripts = scriptsOf(g.Gate.Command, steps.Dir())
+	}
 	return &now
 }
 
@@ -69,6 +72,10 @@ func trackedTests(ctx context.Context, dir string) []string {
 
 // bind returns a job that is held to all that the guard asks.
 func (g *Guard) bind(job proto.Job) proto.Job {
+	if scripts := unasked(g.scripts, job); len(scripts) > 0 {
+		job = without(job, scripts)
+		job.Prompt += "\n\nThe gate runs these, so they are locked: " + text.List(scripts)
+	}
 	if len(g.locked) > 0 {
 		job = without(job, g.locked)
 		job.Prompt += "\n\nThese tests were written first, and are locked: " + text.List(g.locked)

@@ -46,6 +46,9 @@ var (
 	// criteriaLabel matches a heading, or a label alone on its line, that opens a list of criteria.
 	criteriaLabel = regexp.MustCompile(`(?i)^\s*(?:#{1,6}\s+(?:[\d.]+\s+)?)?[*_]*(?:acceptance|success) criteria[*_:\s]*$`)
 
+	// anyID matches an id wherever it stands in a line.
+	anyID = regexp.MustCompile(`(?:^|[^\pL\d-])((?:AC|N?FR|SC|REQ)(?:-[A-Z]+\d*)*-\d+(?:[.-]\d+)*[a-z]?)`)
+
 	boldLabel   = regexp.MustCompile(`^\*\*[^*]+(?::\*\*|\*\*:|\*\*$)`)
 	tableRule   = regexp.MustCompile(`^\s*\|[-:| ]+$`)
 	headingLine = regexp.MustCompile(`^ {0,3}(#{1,6})\s`)
@@ -56,17 +59,60 @@ var (
 // Criteria returns the entries of a requirements.md, in its order: those with an id
 // such as AC-1.1, FR-1 or R1, and as N.M the numbered items under a heading
 // "Requirement N". If an id starts several entries, its Text has them all.
-func Criteria(text string) []Requirement { return takeEntries(sourceLines(text)) }
+func Criteria(text string) (found []Requirement) {
+	takeEntries(sourceLines(text), func(entry Requirement, _ sourceLine) { found = merged(found, entry) })
+	return found
+}
 
-// allCriteria is [Criteria], and then the items and rows that a section of acceptance
-// criteria lists outside any of those. They get the ids unnamed-1, unnamed-2 and so on.
+func indexOf(entries []Requirement, id string) int {
+	return slices.IndexFunc(entries, func(r Requirement) bool { return r.ID == id })
+}
+
+// merged adds an entry, or else its text to the one that has its id.
+func merged(entries []Requirement, entry Requirement) []Requirement {
+	i := indexOf(entries, entry.ID)
+	if i < 0 {
+		return append(entries, entry)
+	}
+	entries[i].Text += "\n" + entry.Text
+	return entries
+}
+
+// allCriteria returns all that a checklist judges: the entries that start with an id,
+// those that bear one elsewhere, and those with none. An item that uses an id again needs
+// a verdict of its own, so it is called repeated-1, repeated-2 and so on.
 func allCriteria(text string) []Requirement {
 	lines := sourceLines(text)
-	found := takeEntries(lines)
-	named := len(found)
+	var found, repeated []Requirement
+	add := func(entry Requirement, start sourceLine) {
+		if indexOf(found, entry.ID) >= 0 && !start.isRow() { // a row most often only traces it
+			repeated = append(repeated, Requirement{fmt.Sprintf("repeated-%d", len(repeated)+1), entry.ID + ": " + entry.Text})
+		} else {
+			found = merged(found, entry)
+		}
+	}
+	takeEntries(lines, add)
+	for i, line := range lines {
+		isItem := itemLine.MatchString(line.text)
+		if line.fenced || line.level() == 1 || entryLine.MatchString(line.text) || line.taken && !isItem {
+			continue
+		}
+		for _, match := range anyID.FindAllStringSubmatch(line.text, -1) {
+			id := match[1]
+			if indexOf(found, id) < 0 || isItem && !lines[i].taken && strings.HasPrefix(id, "AC") {
+				add(Requirement{id, strings.TrimSpace(line.text + takeBody(lines, i))}, line)
+			}
+		}
+	}
+	return slices.Concat(found, repeated, takeUnnamed(lines))
+}
+
+// takeUnnamed returns the items and rows that a section of acceptance criteria lists
+// outside any entry. They get the ids unnamed-1, unnamed-2 and so on.
+func takeUnnamed(lines []sourceLine) (found []Requirement) {
 	var section *sourceLine
 	for i, line := range lines {
-		isRow := strings.HasPrefix(line.bare(), "|") && !tableRule.MatchString(line.text) && (i+1 == len(lines) || !tableRule.MatchString(lines[i+1].text))
+		isRow := line.isRow() && !tableRule.MatchString(line.text) && (i+1 == len(lines) || !tableRule.MatchString(lines[i+1].text))
 		switch {
 		case line.fenced:
 		case criteriaLabel.MatchString(line.text):
@@ -75,7 +121,7 @@ func allCriteria(text string) []Requirement {
 		case line.closes(*section), section.level() == 0 && boldLabel.MatchString(line.text):
 			section = nil
 		case !line.taken && (isRow || itemLine.MatchString(line.text)):
-			found = append(found, Requirement{fmt.Sprintf("unnamed-%d", len(found)-named+1), strings.TrimSpace(line.text + takeBody(lines, i))})
+			found = append(found, Requirement{fmt.Sprintf("unnamed-%d", len(found)+1), strings.TrimSpace(line.text + takeBody(lines, i))})
 		}
 	}
 	return found
@@ -91,15 +137,12 @@ func takeBody(lines []sourceLine, at int) (text string) {
 	return text
 }
 
-func takeEntries(lines []sourceLine) (found []Requirement) {
+// takeEntries hands each entry that starts with an id to keep, with its first line.
+func takeEntries(lines []sourceLine, keep func(entry Requirement, start sourceLine)) {
 	add := func(id, rest string, at int) {
 		body := strings.TrimLeft(rest, "*_`]|:.-–— \t") + takeBody(lines, at)
 		body = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(body), "|"))
-		if i := slices.IndexFunc(found, func(r Requirement) bool { return r.ID == id }); i >= 0 {
-			found[i].Text += "\n" + body
-		} else {
-			found = append(found, Requirement{id, body})
-		}
+		keep(Requirement{id, body}, lines[at])
 	}
 	for i, line := range lines {
 		if line.fenced {
@@ -118,7 +161,6 @@ func takeEntries(lines []sourceLine) (found []Requirement) {
 			}
 		}
 	}
-	return found
 }
 
 type sourceLine struct {
@@ -146,6 +188,8 @@ func sourceLines(text string) (lines []sourceLine) {
 
 func (l sourceLine) bare() string { return strings.TrimLeft(l.text, " \t") }
 
+func (l sourceLine) isRow() bool { return strings.HasPrefix(l.bare(), "|") }
+
 func (l sourceLine) indent() int { return len(l.text) - len(l.bare()) }
 
 // level is a heading's depth, or 0 for any other line.
@@ -164,7 +208,7 @@ func (l sourceLine) closes(start sourceLine) bool {
 // entryBody returns the lines that go on with the entry that starts at lines[at].
 func entryBody(lines []sourceLine, at int) []sourceLine {
 	start := lines[at]
-	if strings.HasPrefix(start.bare(), "|") {
+	if start.isRow() {
 		return nil
 	}
 	for i := at + 1; i < len(lines); i++ {

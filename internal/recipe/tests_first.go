@@ -101,7 +101,7 @@ func (r *redRun) attempt(ctx context.Context, name string) (*plan.Outcome, error
 	case written.ApplyToSource: // an earlier release began this step, and landed it
 		return new(r.passed(written)), nil
 	case len(written.ChangedPaths) == 0 && mayBeFulfilled:
-		end, objection, err := judgeNoChange(ctx, r.task, r.steps, job)
+		end, objection, err := judgeNoChange(ctx, r.task, r.steps, job, written.Answer)
 		r.last = setback{Why: objection}
 		return end, err
 	case len(written.ChangedPaths) == 0 && r.last.Why != "":

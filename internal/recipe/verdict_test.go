@@ -146,9 +146,24 @@ func TestACriterionNeedsNoID(t *testing.T) {
 	for text, want := range map[string][]Requirement{
 		"**Acceptance Criteria:**\n- [ ] AC-1: Cards\n  - of any bank\n- [ ] Refunds\n  - in full\n\n**Notes:**\n- None\n": {
 			{"AC-1", "Cards\n  - of any bank"}, {"unnamed-1", "- [ ] Refunds\n  - in full"}},
-		"## Success criteria\n| Story | Id |\n|---|---|\n| US-1 | AC-1 pays |\n## Risks\n- Fraud\n": {{"unnamed-1", "| US-1 | AC-1 pays |"}},
-		"## FR-1: Pay\n### Acceptance criteria\n- By card\n":                                        {{"FR-1", "Pay\n### Acceptance criteria\n- By card"}},
-		"### Requirement 1\n#### Acceptance Criteria\n1. WHEN a THEN b\n":                           {{"1.1", "WHEN a THEN b"}},
+		"## Success criteria\n| Story | Id |\n|---|---|\n| US-1 | It pays |\n## Risks\n- Fraud\n": {{"unnamed-1", "| US-1 | It pays |"}},
+		"## FR-1: Pay\n### Acceptance criteria\n- By card\n":                                      {{"FR-1", "Pay\n### Acceptance criteria\n- By card"}},
+		"### Requirement 1\n#### Acceptance Criteria\n1. WHEN a THEN b\n":                         {{"1.1", "WHEN a THEN b"}},
+	} {
+		if got := allCriteria(text); !slices.Equal(got, want) {
+			t.Errorf("%q reads as\n%q, want\n%q", text, got, want)
+		}
+	}
+}
+
+func TestAnIDCountsWhereverItStandsAndHoweverOften(t *testing.T) {
+	for text, want := range map[string][]Requirement{
+		"- AC-1: Pays\n- Swims (AC-2)\n- (AC-3) Dives\n":    {{"AC-1", "Pays"}, {"AC-2", "- Swims (AC-2)"}, {"AC-3", "- (AC-3) Dives"}},
+		"## FR-1: Pay\n- By card [AC-1.1]\n":                {{"FR-1", "Pay\n- By card [AC-1.1]"}, {"AC-1.1", "- By card [AC-1.1]"}},
+		"| Swims | AC-1 |\n":                                {{"AC-1", "| Swims | AC-1 |"}},
+		"- AC-1: Pays\n- AC-1: Swims\n- Dives (AC-1)\n":     {{"AC-1", "Pays"}, {"repeated-1", "AC-1: Swims"}, {"repeated-2", "AC-1: - Dives (AC-1)"}},
+		"- FR-1: Pays\n- Fraud may hurt FR-1\n- A MAC-1 id": {{"FR-1", "Pays"}},
+		"- AC-1: Pays\n\n| AC-1 | US-1 |\n| US-2 | AC-1 |":  {{"AC-1", "Pays\nUS-1"}},
 	} {
 		if got := allCriteria(text); !slices.Equal(got, want) {
 			t.Errorf("%q reads as\n%q, want\n%q", text, got, want)

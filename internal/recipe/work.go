@@ -33,21 +33,21 @@ func (r *Work) Validate(t *plan.Task, host plan.Host) []plan.Finding {
 	return t.Refusals(r.bind(t.Job), host)
 }
 
-// Run makes no call but its one job, unless that changes nothing.
+// Run has one job do the work, and a second if a review finds that the first has not.
 func (r *Work) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
 	job := r.now(ctx, steps).bind(t.Job)
 	first := job
 	if reviewsNoChange(t) {
 		first.Edits = proto.EditsOptional
 	}
-	result, err := steps.Job(ctx, "job", first)
+	result, err := r.attempt(ctx, steps, "job", first)
 	if err != nil {
 		return plan.Outcome{}, err
 	}
 	if result.Status != proto.StatusPass || len(result.ChangedPaths) > 0 || !reviewsNoChange(t) {
 		return outcomeOf(result), nil
 	}
-	end, objection, err := judgeNoChange(ctx, t, steps, job)
+	end, objection, err := judgeNoChange(ctx, t, steps, job, result.Answer)
 	if err != nil {
 		return plan.Outcome{}, err
 	}
@@ -55,7 +55,7 @@ func (r *Work) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Ou
 		return *end, nil
 	}
 	job.Prompt += "\n\nAn earlier attempt was not enough: " + objection
-	result, err = steps.Job(ctx, "again", job)
+	result, err = r.attempt(ctx, steps, "again", job)
 	if err != nil {
 		return plan.Outcome{}, err
 	}
@@ -67,11 +67,35 @@ func (r *Work) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Ou
 	return outcome, nil
 }
 
-const fulfilled = "the task needs no change: all that it asks for is there already, or it asks only for checks, and they hold"
+// attempt runs a job that lands its change. One that must turn red tests green lands
+// only once that is seen to be the work of its code.
+func (r *Work) attempt(ctx context.Context, steps plan.Steps, name string, job proto.Job) (*proto.Result, error) {
+	if len(r.Awaited) == 0 || r.GreenAt != "" || r.Gate == nil {
+		return steps.Job(ctx, name, job)
+	}
+	written, err := steps.Job(ctx, name, new(draft).extending(job))
+	if err != nil || written.Status != proto.StatusPass || written.ApplyToSource || len(written.ChangedPaths) == 0 {
+		return written, err
+	}
+	why, err := silenced(ctx, steps, name, *r.Gate, written)
+	if err != nil {
+		return nil, err
+	}
+	if why != "" {
+		return &proto.Result{Status: proto.StatusFail, Error: why, ChangedPaths: written.ChangedPaths}, nil
+	}
+	landed, err := steps.Job(ctx, name+"-land", landing(job, written.PatchArtifact, written.ChangedPaths))
+	if err == nil && landed.Reason == proto.ReasonBudgetExhausted {
+		landed.Error = notAgain
+	}
+	return landed, err
+}
 
-// judgeNoChange reviews a task whose job passed with no change. It returns how the
-// task ends, or else why the work is still to be done.
-func judgeNoChange(ctx context.Context, t *plan.Task, steps plan.Steps, job proto.Job) (end *plan.Outcome, objection string, _ error) {
+const fulfilled = "the task needs no change: all that it asks for is there already, or it asks only for an answer, or only for checks, and they hold"
+
+// judgeNoChange reviews a task whose job passed with an answer and no change. It
+// returns how the task ends, or else why the work is still to be done.
+func judgeNoChange(ctx context.Context, t *plan.Task, steps plan.Steps, job proto.Job, answer string) (end *plan.Outcome, objection string, _ error) {
 	judged, failure, err := review{Task: t.Job.Prompt, Claims: claims{{ID: "C1", Text: fulfilled}}}.ask(ctx, steps, "review", job)
 	switch {
 	case err != nil:
@@ -83,7 +107,7 @@ func judgeNoChange(ctx context.Context, t *plan.Task, steps plan.Steps, job prot
 		return nil, "no file was changed, and a review found the task not done: " + judged[0].evidence, nil
 	}
 	return &plan.Outcome{
-		Passed: true, ModelJudged: judged.summaries(), Answer: judged[0].evidence,
+		Passed: true, ModelJudged: judged.summaries(), Answer: answer,
 		Notes: []string{"It changed no file, so its pass rests on a model's word that none had to change."},
 	}, "", nil
 }
@@ -91,6 +115,9 @@ func judgeNoChange(ctx context.Context, t *plan.Task, steps plan.Steps, job prot
 // outcomeOf is the outcome of a task that ends as its job did.
 func outcomeOf(result *proto.Result) plan.Outcome {
 	outcome := plan.Outcome{Passed: result.Status == proto.StatusPass, Why: result.Error}
+	if outcome.Passed && len(result.ChangedPaths) == 0 {
+		outcome.Answer = result.Answer
+	}
 	if c := result.CourseCorrection; c != nil {
 		outcome.Output = c.Evidence.Output
 	}

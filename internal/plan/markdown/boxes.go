@@ -132,8 +132,11 @@ func (p *page) body(boxIndex int, nested map[int]int) (end int, fields map[strin
 	var start, depth int
 	var inSpan bool
 	closeField := func() {
-		if _, taken := fields[name]; !taken && slices.Contains(fieldNames, name) {
-			fields[name] = p.field(start, end)
+		if name == "file" {
+			name = "files"
+		}
+		if slices.Contains(fieldNames, name) {
+			fields[name] = fields[name].and(p.field(start, end))
 		}
 		name, inSpan = "", false
 	}

@@ -63,6 +63,9 @@ var (
 	aside    = regexp.MustCompile(`^\s*(?:[(–—→\n]|-+>?\s|=>|\.\s)`)
 	singular = regexp.MustCompile(`(?i)^\W*(?:still\s+)?\w+s\b`)
 
+	// endsItem matches nothing, or only the label of an example of the output.
+	endsItem = regexp.MustCompile(`(?i)^[\s.]*(?:[*_]*(?:(?:expected|example)(?: output| result)?|output)[\s*_:]*)?$`)
+
 	manual      = regexp.MustCompile(`(?i)\b(?:manual(?:ly)?|visually|ask (?:the )?user)\b`)
 	closingPipe = regexp.MustCompile(`[^|]\|\s*(?:tail|head)\b[^|;&]*(?:&&\s*echo\b[^|;&]*)?$`)
 	showsOutput = regexp.MustCompile(`(?i)\b(?:expect\w*|outputs?|prints?|example|e\.g\.)[^\n]*$`)
@@ -74,12 +77,22 @@ type reading struct {
 	inverted         bool
 	// skipped holds what looks like a command, and does not stand where one does.
 	skipped []string
+	// zeroCount is a command for which [isZeroCount] holds.
+	zeroCount string
 }
 
-// readCheck finds the commands of a Verify field.
+// readCheck finds the commands of a Verify field and its repeats, which must all pass.
 func readCheck(f field) Check {
-	r := readCommands(f)
-	return Check{Command: shell.All(r.commands...), Prints: r.prints, Inverted: r.inverted, Line: f.line}
+	check := Check{Line: f.line}
+	var commands []string
+	for _, part := range f.each() {
+		r := readCommands(part)
+		commands = append(commands, r.commands...)
+		check.Prints = append(check.Prints, r.prints...)
+		check.Inverted = check.Inverted || r.inverted
+	}
+	check.Command = shell.All(commands...)
+	return check
 }
 
 // standing is how plainly a place in a field asks for what is in it to be run.
@@ -175,6 +188,13 @@ func (r *reading) addItem(item string, here standing) {
 		lastCommand = end - 1
 		earlier := len(r.commands)
 		r.addClause(c)
+		outcome := c.outcome
+		if i < len(found) {
+			outcome += found[i].code
+		}
+		if last := found[i-1].code; len(r.commands) > earlier && isZeroCount(last, outcome) {
+			r.zeroCount = last
+		}
 		if i < len(found) && len(r.commands) > earlier && expectsText.MatchString(c.outcome) {
 			if found[i].code != "0" { // which may be its exit status
 				r.prints = append(r.prints, found[i].code)
@@ -273,7 +293,7 @@ func (c clause) runs(s span) bool {
 		return plain && !placeholder.MatchString(s.code)
 	case needsHost(s.code):
 		return (plain || c.ordered || c.statesOutcome()) && !placeholder.MatchString(s.code)
-	case c.leads && len(c.spans) == 1 && c.isLast && strings.Trim(c.outcome, " .\n") == "": // it is all that the item says
+	case c.leads && len(c.spans) == 1 && c.isLast && endsItem.MatchString(c.outcome): // it is all that the item says
 		return parses(s.code) && (s.before == "" || !placeholder.MatchString(s.code))
 	}
 	return isCall(s.code)

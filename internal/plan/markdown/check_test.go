@@ -140,8 +140,58 @@ func TestAnEndToEndTaskRunsOnlyWhatItsDoAsksFor(t *testing.T) {
 	} {
 		p := withField(t, "VE1", "**Do**: "+do+"\n- **Verify**: 'true'")
 		reported := warns(p, "Do only mentions")
-		if got := p.Tasks[0].Setup; got != want || reported != (want == "" || strings.Contains(do, "deploy")) {
+		if got := strings.Join(p.Tasks[0].Setup, "\n"); got != want || reported != (want == "" || strings.Contains(do, "deploy")) {
 			t.Errorf("%q gives %q, want %q; findings: %v", do, got, want, p.Findings)
 		}
 	}
+}
+
+func TestEveryRepeatOfAFieldCounts(t *testing.T) {
+	const fields = "- **Do**: 'shop up'\n- **Files**: a\n- **Verify**: 'make a'\n- **Do**: 'shop seed'\n- **File**: b\n- **Files**: c\n- **Verify**:\n  ~~~sh\n  make b\n  ~~~\n"
+	indented := "  " + strings.ReplaceAll(fields, "\n", "\n  ")
+	for _, text := range []string{"- [ ] 1.1 T\n" + indented, "- [ ] V1 [VERIFY] T\n" + indented, "### Task 1: T\n" + fields} {
+		got := read(t, ticks(text)).Tasks[0]
+		same(t, got.Verify.Command, "make a && make b")
+		same(t, slices.Sorted(slices.Values(got.Files)), []string{"a", "b", "c"})
+	}
+	for _, text := range []string{"- [ ] VE1 [VERIFY] T\n" + indented, "### Task VE1: [VERIFY] T\n" + fields} {
+		got := read(t, ticks(text)).Tasks[0]
+		same(t, got.Setup, []string{"shop up", "shop seed"})
+		same(t, got.Verify.Command, "make a && make b")
+	}
+	for text, want := range map[string]string{
+		"- [ ] 1.1 T\n  - **Verify**: 'make a'\n  - **Verify**: It works\n":   "warning 3: Verify names no command",
+		"- [ ] 1.1 T\n  - **Verify**: 'make a'\n  - **Verify**: 'git push'\n": "error 3: one Verify of this task needs the host",
+		"- [ ] 1.1 T\n  - **Commit**: 'a'\n  - **Commit**: 'b'\n":             "warning 3: a task makes one commit",
+	} {
+		wantProblem(t, read(t, ticks(text)), want)
+	}
+	checklist := read(t, ticks("- [ ] V6 [VERIFY] AC checklist\n  - **Verify**: AC-1: 'make a'\n  - **Verify**: AC-2: 'make b'\n"))
+	same(t, checklist.Tasks[0].Criteria, map[string]string{"AC-1": "make a", "AC-2": "make b"})
+	steps := read(t, ticks("- [ ] T001 A\n  - Verify: 'make a'\n  - Verify: 'git push'\n  - Verify: 'make b'\n- [ ] T002 B\n- [ ] T003 C\n"))
+	same(t, steps.Tasks[0].Verify.Command, "make a && make b")
+}
+
+func TestACountOfZeroIsNotTakenForAnExitStatus(t *testing.T) {
+	for verify, refused := range map[string]bool{
+		"'grep -c TODO a' returns 0": true, "'grep -rc TODO a' should print '0'": true, "'grep TODO a | wc -l' → 0": true,
+		"'rg --count TODO' gives zero matches": true, "'git grep -c TODO' (should be 0)": true,
+		"'grep -c TODO a' exits 0": false, "'pytest -c a.ini' returns 0": false, "'test $(grep -c TODO a) = 0' returns 0": false,
+		"'grep -c TODO a' returns 10": false,
+	} {
+		p := withField(t, "V1", "**Verify**: "+verify)
+		if got := slices.ContainsFunc(p.Findings, func(f plan.Finding) bool { return !f.Warning }); got != refused {
+			t.Errorf("%q has the findings %v", verify, p.Findings)
+		}
+	}
+	wantProblem(t, read(t, ticks("### Task 1: T\n- [ ] Look\n\nRun: 'grep -c TODO a'\nExpected: 0\n")), "error 4: `grep -c TODO a` prints a count")
+}
+
+func TestAnyVerifyThatCannotFailIsReported(t *testing.T) {
+	wantProblem(t, read(t, ticks("- [ ] 1.1 T\n  - **Verify**: 'grep -q 42 a && echo PASS || echo FAIL'\n")), "warning 2: Verify cannot fail")
+	wantProblem(t, read(t, ticks("- [ ] V1 T\n  - **Verify**: 'make a'\n  - **Verify**: 'make b; echo done'\n")), "warning 3: Verify cannot fail")
+}
+
+func TestAnExampleOfItsOutputLeavesACommandAlone(t *testing.T) {
+	same(t, withField(t, "V1", "**Verify**: 'selfcheck'\nExpected output:\n~~~\nok\n~~~").Tasks[0].Verify.Command, "selfcheck")
 }

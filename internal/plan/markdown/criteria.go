@@ -15,7 +15,11 @@ var (
 // readCriteria finds the commands in the items of a Verify that open with a criterion's id.
 func readCriteria(verify field) map[string]string {
 	byID := map[string][]string{}
-	for _, item := range verify.items {
+	var items []string
+	for _, f := range verify.each() {
+		items = append(items, f.items...)
+	}
+	for _, item := range items {
 		ids := criterionIDs.FindString(item)
 		if ids == "" {
 			continue

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/shell"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // A VE task's Do runs on the host. A step gives a command as "`a`", "Run `a`",
@@ -15,9 +16,16 @@ var (
 	endsStep   = regexp.MustCompile(`^\s*(?:$|[.,;(–—→\n]|-+\s|and\b|then\b)`)
 )
 
-// readSteps finds the commands that a Do gives to run, in order.
+// readSteps finds the commands that a Do and its repeats give to run, in order.
 func readSteps(do field) reading {
 	var r reading
+	for _, part := range do.each() {
+		r.addDo(part)
+	}
+	return r
+}
+
+func (r *reading) addDo(do field) {
 	fences := do.fences
 	allowed := make([]bool, len(do.items)) // nothing above or in the item withholds what is below it
 	for i, item := range do.items {
@@ -37,7 +45,6 @@ func readSteps(do field) reading {
 			isFirst = false
 		}
 	}
-	return r
 }
 
 // addSteps reads one item. Unless it is a step, and not an entry of some other list,
@@ -74,9 +81,9 @@ func (t *Task) takeSteps(steps []string) {
 	switch {
 	case len(steps) == 0:
 	case t.Verify.Command != "":
-		t.Setup = strings.Join(slices.DeleteFunc(steps, func(step string) bool {
+		t.Setup = slices.DeleteFunc(steps, func(step string) bool {
 			return step == t.Verify.Command || strings.HasPrefix(t.Verify.Command, step+" ") && !isBackground(step)
-		}), "\n")
+		})
 	case t.Kind == CleanUp && len(steps) > 1:
 		// A step that fails fails the task, but must not keep the rest from cleaning up.
 		t.Verify.Command = "failed=0\n"
@@ -89,9 +96,24 @@ func (t *Task) takeSteps(steps []string) {
 	}
 }
 
+// SetupScript runs a VE task's Setup in one shell, and names each step that fails. That
+// fails a check. A start-up or a clean-up goes on, since its steps often stop what may not be running.
+func (t Task) SetupScript() string {
+	onFailure := "; exit 1"
+	if t.Kind == CleanUp || t.StartsServer() {
+		onFailure = ""
+	}
+	var lines []string
+	for _, step := range t.Setup {
+		name := shell.Quote(text.FitLine(step, 80))
+		lines = append(lines, "{ "+step+"\n} || { echo \"this step of Do failed with status $?:\" "+name+onFailure+"; }")
+	}
+	return strings.Join(lines, "\n")
+}
+
 // StartsServer reports whether a VE task leaves something running for later ones.
 func (t Task) StartsServer() bool {
-	return t.Kind == EndToEnd && (startsUp.MatchString(t.Title) || inBackground.MatchString(t.Setup+"\n"+t.Verify.Command))
+	return t.Kind == EndToEnd && (startsUp.MatchString(t.Title) || inBackground.MatchString(strings.Join(t.Setup, "\n")+"\n"+t.Verify.Command))
 }
 
 var (

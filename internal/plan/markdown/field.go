@@ -2,6 +2,7 @@ package markdown
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -21,6 +22,24 @@ type field struct {
 	// parents maps an item to the one that it is nested in, if that is not the first.
 	parents map[int]int
 	fences  []fence
+	// repeats are the later fields of the same task that have this one's name.
+	repeats []field
+}
+
+// and returns the field with one more repeat, or that alone if the field is absent.
+func (f field) and(next field) field {
+	if f.line == 0 {
+		return next
+	}
+	f.repeats = append(slices.Clip(f.repeats), next)
+	return f
+}
+
+// each returns the field and its repeats, as fields that have none.
+func (f field) each() []field {
+	repeats := f.repeats
+	f.repeats = nil
+	return append([]field{f}, repeats...)
 }
 
 // fence is a code fence in a field.

@@ -26,6 +26,8 @@ type run struct {
 	expects expectation
 	// commits says that it is a step of committing, which is done for the task.
 	commits bool
+	// zeroCount says that [isZeroCount] holds for it.
+	zeroCount bool
 }
 
 var (
@@ -58,6 +60,7 @@ func (p *page) run(from, to int, step string) run {
 		f.items[0] = "Run " + f.items[0] // the label is an order, whatever words follow
 	}
 	r := run{check: readCheck(f), field: f, expects: expects(expected)}
+	r.zeroCount = isZeroCount(r.check.Command, expected)
 	if r.expects == unstated || r.expects == output { // the step's title may say it
 		switch {
 		case saysFailure.MatchString(step):
@@ -149,6 +152,9 @@ func (t *Task) addRun(runs []run, at place) {
 		}
 	}
 	if best >= 0 {
+		if runs[best].zeroCount {
+			refuseZeroCount(at.on(runs[best].field.line), runs[best].check.Command)
+		}
 		t.Verify = t.Verify.and(runs[best].check)
 		readCommands(runs[best].field).warn(at.on(runs[best].field.line), "Run")
 	}

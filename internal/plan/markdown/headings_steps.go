@@ -12,8 +12,8 @@ import (
 type steps struct {
 	badBoxes []int // the lines, from 0, of the boxes that cannot be ticked
 	boxes    []box
-	fields   map[string]field // the first of each of tasks.md's
-	// verifies holds any further Verify, and the Test of a Definition of Done.
+	fields   map[string]field // those of tasks.md
+	// verifies holds each Test of a Definition of Done.
 	verifies []field
 	runs     []run
 	files    []string
@@ -43,7 +43,6 @@ func (p *page) steps(h head) steps {
 			title, s.hasTitles, afterRun = match[1], true, false
 		}
 		name, rest, emphasised := p.labelAt(i)
-		_, taken := s.fields[name]
 		switch {
 		case i < filesEnd: // an entry of Files may have any label
 		case name == "expected":
@@ -55,15 +54,15 @@ func (p *page) steps(h head) steps {
 			afterRun = true
 			s.runs = append(s.runs, p.run(i, h.end, title))
 			s.noteCommit(s.runs[len(s.runs)-1].check.Command)
-		case name == "verify" && taken, name == "test" && inDone:
+		case name == "test" && inDone:
 			s.verifies = append(s.verifies, p.field(i, p.fieldEnd(i, h.end)))
 		case name == "files" || name == "file" || strings.HasPrefix(name, "files to "):
 			filesEnd = p.fieldEnd(i, h.end)
 			if !reads.MatchString(strings.TrimPrefix(name, "files to ")) {
 				s.addFiles(p.field(i, filesEnd))
 			}
-		case slices.Contains(fieldNames, name) && !taken:
-			s.fields[name] = p.field(i, p.fieldEnd(i, h.end))
+		case slices.Contains(fieldNames, name):
+			s.fields[name] = s.fields[name].and(p.field(i, p.fieldEnd(i, h.end)))
 		case slices.Contains(writes, name) && title == "" && len(s.boxes) == 0 && len(s.fields) == 0 && listMarker.MatchString(p.lines[i]):
 			s.files = append(s.files, filesIn(listMarker.ReplaceAllString(p.lines[i], ""), false)...)
 		}
@@ -163,12 +162,12 @@ func (s steps) complete(t *Task, b box, at place) {
 		check := readCheck(f)
 		switch {
 		case !t.OnHost && needsHost(check.Command), t.OnHost && check.Command != "":
-			at.on(f.line).warn("put it in the task's first Verify", "only a task's first Verify may run on the host, so this one is not run")
+			at.on(f.line).warn("put it in the task's Verify", "only a task's Verify may run on the host, so this Test is not run")
 		case check.Command != "" && !isCall(check.Command) && !strings.Contains(check.Command, " "):
 			at.on(f.line).warn("give the whole command that runs it", "`%s` is a name and not a command, so it is not run", check.Command)
 		default:
 			check.lint(at, f)
-			check.lintStrength(at, t.Kind.ChangesFiles())
+			check.lintStrength(at)
 			t.Verify = t.Verify.and(check)
 		}
 	}

@@ -27,13 +27,15 @@ func (t Task) lintCheck(at place, b box) {
 	if b.id != b.typed {
 		at.warn("give each task an id of its own", "duplicate id %s: this task is called %s here", b.typed, b.id)
 	}
-	if inProse := t.Kind == Checklist || t.Kind == Goal; !inProse || t.Verify.Command != "" {
-		t.Verify.lint(at, b.fields["verify"])
+	t.lintVerify(at, b.fields["verify"])
+	for _, again := range b.fields["commit"].repeats {
+		if readCommit(again) != t.Commit {
+			at.on(again.line).warn("keep one Commit, or split the task", "a task makes one commit, so only its first Commit counts")
+		}
 	}
 	if t.isEndToEnd() {
 		readSteps(b.fields["do"]).warn(at.on(b.fields["do"].line), "Do")
 	}
-	t.Verify.lintStrength(at, t.Kind.ChangesFiles() && !t.OnHost)
 	if t.Kind == Red && t.Verify.Command != "" && !expectsToFail(t.Verify.Command) {
 		at.on(t.Verify.Line).warn("put `!` before the command, or grep its output for the failure",
 			"a [RED] Verify must exit 0 when the new test fails, and this one looks as if it would fail with it")
@@ -46,6 +48,34 @@ func (t Task) lintCheck(at place, b box) {
 			}
 		}
 	}
+}
+
+// lintVerify reports the faults of each Verify of a task.
+func (t Task) lintVerify(at place, verify field) {
+	if len(verify.repeats) == 0 { // the task's check may then come from its Do, or be turned round
+		t.lintPart(at, t.Verify, verify)
+		return
+	}
+	var onHost, inSandbox int // the line of such a Verify
+	for _, f := range verify.each() {
+		check := readCheck(f)
+		t.lintPart(at, check, f)
+		if needsHost(check.Command) {
+			onHost = f.line
+		} else if check.Command != "" {
+			inSandbox = f.line
+		}
+	}
+	if onHost > 0 && inSandbox > 0 && !t.isEndToEnd() {
+		at.on(onHost).fail("give it a task of its own", "one Verify of this task needs the host, and would take that of line %d out of the sandbox", inSandbox)
+	}
+}
+
+func (t Task) lintPart(at place, check Check, f field) {
+	if inProse := t.Kind == Checklist || t.Kind == Goal; !inProse || check.Command != "" {
+		check.lint(at, f)
+	}
+	check.lintStrength(at)
 }
 
 // lintSize applies the checklist of tasks.md to one task.
@@ -121,20 +151,23 @@ func (c Check) lint(at place, f field) {
 		at.add(c.Command != "", "write a command that exits 0 only when the work is done", "%s asks for a manual check (%q), which nobody is there to make", name, word)
 		return
 	}
-	if !readCommands(f).warn(at, name) && c.Command == "" && f.line > 0 {
-		at.warn("start it with a command in backticks", "%s names no command, so only the gate checks this step", name)
+	r := readCommands(f)
+	if r.zeroCount != "" {
+		refuseZeroCount(at, r.zeroCount)
+	}
+	if !r.warn(at, name) && c.Command == "" && f.line > 0 {
+		at.warn("start it with a command in backticks", "%s names no command, so it checks nothing", name)
 	}
 }
 
-// lintStrength reports a Verify whose exit status says nothing. Preflight does
-// that for a step that is a plain job.
-func (c Check) lintStrength(at place, plainJob bool) {
+// lintStrength reports a Verify whose exit status says nothing. Preflight cannot, once a gate has joined it.
+func (c Check) lintStrength(at place) {
 	at = at.on(c.Line)
 	switch {
 	case len(c.Prints) > 0:
-	case CannotFail(c.Command) && !plainJob:
+	case CannotFail(c.Command):
 		at.warn("drop the `|| true`, `|| echo` or closing `| wc`, or test what it prints", "Verify cannot fail: it exits 0 whatever the code does")
-	case closingPipe.MatchString(c.Command) && !CannotFail(c.Command):
+	case closingPipe.MatchString(c.Command):
 		at.warn("drop the pipe", "Verify ends in a pipe to tail or head, so in a shell it cannot fail; here the command before the pipe must pass")
 	}
 }

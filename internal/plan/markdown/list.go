@@ -117,12 +117,14 @@ func (l list) entries() (entries []entry, strays []box) {
 func (l list) withoutFields(b box) box {
 	verify := b.fields["verify"]
 	b.fields, b.bare = nil, true
-	switch command := readCheck(verify).Command; {
-	case command == "":
-	case needsHost(command) && !l.isEmphasised(verify):
-		b.unread = verify
-	default:
-		b.fields = map[string]field{"verify": verify}
+	for _, f := range verify.each() {
+		switch command := readCheck(f).Command; {
+		case command == "":
+		case needsHost(command) && !l.isEmphasised(f):
+			b.unread = f
+		default:
+			b.fields = map[string]field{"verify": b.fields["verify"].and(f)}
+		}
 	}
 	return b
 }
@@ -201,7 +203,7 @@ func (p *Plan) addTask(l list, e entry) {
 	}
 	t.lintCheck(p.placeOf(t), b)
 	if !t.Done && b.unread.line > 0 {
-		p.placeOf(t).on(b.unread.line).warn("to have it run, write `**Verify**:`", "in this format a plain Verify line never leaves the sandbox, so the gate alone checks this task")
+		p.placeOf(t).on(b.unread.line).warn("to have it run, write `**Verify**:`", "in this format a plain Verify line never leaves the sandbox, so this one is not run")
 	}
 	if l.format == plan.TasksMD {
 		t.lintSize(p.placeOf(t), b)

@@ -93,7 +93,7 @@ func (p *page) verifyLines(at place, from, to int) Check {
 		here := at
 		here.harmless = manual.MatchString(f.text()) // the gate still checks the phase
 		check.lint(here, f)
-		check.lintStrength(at, false)
+		check.lintStrength(at)
 		all.Inverted = all.Inverted || check.Inverted
 		all.Prints = append(all.Prints, check.Prints...)
 		all.Line = cmp.Or(all.Line, i+1)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/shell"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // Kind is what a task is for.
@@ -61,7 +62,7 @@ type Task struct {
 	// OnHost says that Verify needs the user's own machine, outside the sandbox.
 	OnHost bool
 	// Setup is what a VE task runs before Verify.
-	Setup string
+	Setup []string
 
 	// end is its last line, from 1.
 	end int
@@ -90,14 +91,14 @@ func (p *page) task(b box) Task {
 	t.Green = slices.Contains(marks, "GREEN")
 	t.Parallel = slices.Contains(marks, "P")
 
-	files, ok := b.fields["files"]
-	if !ok {
-		files = b.fields["file"]
+	files := b.fields["files"]
+	for _, f := range files.each() {
+		t.Files = append(t.Files, readFiles(f)...)
 	}
-	t.Files = readFiles(files)
+	t.Files = text.Unique(t.Files)
 	t.Commit = readCommit(b.fields["commit"])
 	commit := b.fields["commit"].text()
-	t.MayChangeNothing = none.MatchString(files.text()) || none.MatchString(commit) || conditional.MatchString(commit)
+	t.MayChangeNothing = none.MatchString(files.text()) && len(t.Files) == 0 || none.MatchString(commit) || conditional.MatchString(commit)
 
 	t.Kind = kindOf(t, b, marks)
 	t.findCheck(b)

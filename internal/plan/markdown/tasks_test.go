@@ -22,9 +22,9 @@ func TestTasks(t *testing.T) {
 		{ID: "1.10", Parallel: true, Joins: true, Files: []string{"prices.txt"}, Verify: Check{Command: "bash prices.sh", Prints: []string{"12"}}},
 		{ID: "V1", Kind: Gate, Commit: "chore: pass the checkpoint", Verify: run("make lint && make test"), MayChangeNothing: true},
 		{ID: "V5", Kind: Gate, Verify: run("gh pr checks"), OnHost: true},
-		{ID: "VE1", Kind: EndToEnd, Setup: "./serve.sh &\necho $! > pid", Verify: run("test -s pid"), OnHost: true},
+		{ID: "VE1", Kind: EndToEnd, Setup: []string{"./serve.sh &", "echo $! > pid"}, Verify: run("test -s pid"), OnHost: true},
 		{ID: "VE2", Kind: EndToEnd, Verify: run("./smoke.sh"), OnHost: true},
-		{ID: "VE3", Kind: CleanUp, Setup: "kill $(cat pid)\nrm pid", Verify: run("! test -e pid"), OnHost: true},
+		{ID: "VE3", Kind: CleanUp, Setup: []string{"kill $(cat pid)", "rm pid"}, Verify: run("! test -e pid"), OnHost: true},
 		{ID: "VF", Kind: Goal},
 	}, cmpopts.IgnoreFields(Task{}, "Title", "Line", "Boxes", "Body", "Section", "Cites", "Verify.Line"))
 	same(t, p.Tasks[1].Title, "Test the total, in € [ ] too")

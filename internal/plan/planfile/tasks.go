@@ -97,9 +97,7 @@ func (c compiler) route(t *plan.Task, box markdown.Task, guard recipe.Guard, bug
 		t.Job = proto.Job{DefinitionOfDone: own}
 		t.Always = box.Kind == markdown.CleanUp
 		t.KeepRunning = box.StartsServer()
-		if box.Setup != "" {
-			t.Command = box.Setup + "\ntrue" // Verify alone decides
-		}
+		t.Command = box.SetupScript()
 	case box.Kind == markdown.Reproduce:
 		t.Recipe = new(recipe.Reproduce)
 		if own == nil {
@@ -127,7 +125,7 @@ func (c compiler) routeWork(t *plan.Task, box markdown.Task, guard recipe.Guard)
 		}
 	case box.Kind == markdown.Red:
 		t.Recipe = &recipe.Red{Guard: guard, MayPass: c.source.Format == plan.SpecKit}
-	case own == nil || len(guard.Awaited)+len(guard.Kept) > 0:
+	case own == nil, len(guard.Awaited)+len(guard.Kept) > 0, box.MayChangeNothing && len(box.Files) == 0: // the last may have an answer to hand on
 		t.Recipe = &recipe.Work{Guard: guard}
 	default:
 		t.Job = recipe.WithGate(t.Job, guard.Gate)

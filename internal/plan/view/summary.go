@@ -12,6 +12,7 @@ import (
 
 // summary collects a closure's lines.
 type summary struct {
+	warned map[string][]string // the tasks that have each warning, until it is shown
 	screen *terminal.Screen
 	out    strings.Builder
 }
@@ -19,12 +20,17 @@ type summary struct {
 // Summary says how each task and the whole plan ended, and what to do next. file
 // is the plan as the user named it.
 func Summary(screen *terminal.Screen, file string, c *execute.Closure) string {
-	s := &summary{screen: screen}
+	s := &summary{screen: screen, warned: map[string][]string{}}
 	counts := map[execute.Status]int{}
 	s.out.WriteString(Findings(screen, file, c.Errors))
 	if c.Outcome != execute.WrongPlan {
 		width := 0
 		for _, id := range c.Order {
+			if e := c.Evidence[id]; !e.Earlier {
+				for _, warning := range e.Warnings {
+					s.warned[warning] = append(s.warned[warning], id)
+				}
+			}
 			width = max(width, len(id))
 		}
 		for _, id := range c.Order {
@@ -108,9 +114,23 @@ func (s *summary) task(id string, e execute.Evidence) {
 	s.rows(terminal.Dim, "  answer", terminal.Fit(terminal.Line(e.Answer), 200))
 	s.verdicts(e)
 	s.rows(terminal.Dim, "  note", e.Notes...)
-	s.rows(terminal.Yellow, "  warning", e.Warnings...)
+	s.warnings(e.Warnings)
 	if e.Status == execute.Failed {
 		s.rows(terminal.Dim, "  files", e.Artifacts)
+	}
+}
+
+// warnings adds those of a task's warnings that no task above has, and names the other tasks that have them.
+func (s *summary) warnings(warnings []string) {
+	for _, warning := range warnings {
+		tasks := s.warned[warning]
+		delete(s.warned, warning)
+		switch {
+		case len(tasks) == 1:
+			s.rows(terminal.Yellow, "  warning", warning)
+		case len(tasks) > 1:
+			s.rows(terminal.Yellow, "  warning", warning+" (also for "+text.List(tasks[1:])+")")
+		}
 	}
 }
 
