@@ -122,7 +122,7 @@ func readHistory(ctx context.Context, m *mirror.Mirror, tip, parent string, c Ca
 	}
 	fate.Commit = c.Commit
 	if !intact {
-		fate.Commit, err = newestWith(ctx, m, tip, parent, jobTrailer+c.JobID)
+		fate.Commit, err = newestWith(ctx, m, tip, parent, JobTrailer+c.JobID)
 		if err != nil || fate.Commit == "" {
 			return fate, err
 		}

@@ -8,8 +8,10 @@ import (
 	"unicode"
 )
 
+// JobTrailer starts the line of a commit message that names its job.
+const JobTrailer = "Code-Runner-Job: "
+
 const (
-	jobTrailer    = "Code-Runner-Job: "
 	taskTrailer   = "Code-Runner-Task: "
 	revertTrailer = "Code-Runner-Revert: "
 	revertsLine   = "This reverts commit "
@@ -33,7 +35,7 @@ func Message(text, jobID, taskID string) string {
 	if endsInTrailers(text) {
 		gap = "\n"
 	}
-	return fmt.Sprintf("%s%s%s%s\n%s%s\n", text, gap, jobTrailer, jobID, taskTrailer, taskID)
+	return fmt.Sprintf("%s%s%s%s\n%s%s\n", text, gap, JobTrailer, jobID, taskTrailer, taskID)
 }
 
 var (
@@ -77,7 +79,7 @@ func RevertMessage(commit, original, why string) string {
 
 // JobOf returns the id in a [Message].
 func JobOf(message string) string {
-	_, trailers, _ := strings.Cut(message, "\n"+jobTrailer)
+	_, trailers, _ := strings.Cut(message, "\n"+JobTrailer)
 	jobID, _, _ := strings.Cut(trailers, "\n")
 	return jobID
 }

@@ -53,7 +53,6 @@ func (r *run) eachBranch(ctx context.Context, visit func(context.Context, *branc
 			r.warnf("%s cannot be read from here, so the tasks that passed there earlier are taken on their records: %v", at.source, err)
 			continue
 		}
-		b.key = at.source + " " + b.Name
 		err = visit(ctx, b)
 		release()
 		if err != nil {

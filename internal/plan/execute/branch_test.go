@@ -178,6 +178,7 @@ func TestWhereTheFinalGateRuns(t *testing.T) {
 	for name, c := range map[string]struct{ gate, task, end string }{
 		"after host tasks only": {"'false'", "command: pwd", "partially_achieved: passed"},
 		"on a target branch":    {"test ! -e x", "target_branch: topic, " + lands + creates("x"), "partially_achieved: passed"},
+		"with hidden files":     {"test ! -e README", "hidden: [README], blind_tests: [test -s x], " + creates("x"), "partially_achieved: passed"},
 		"in the plan's folder":  {"test -s README", "cwd: sub, done: true, " + creates("x"), "goal_achieved: passed"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -205,4 +206,42 @@ func TestTasksThatAreBackedOutTogetherDoNotCount(t *testing.T) {
 	f.wantEnd(f.run("", "id: a, "+weak(changes("README", "start", "one")), "id: b, depends_on: a, "+weak(changes("README", "one", "two"))), "goal_achieved: passed passed")
 	f.repo.Commit(map[string]string{"README": "start\n"})
 	f.wantEnd(f.resume(), "blocked: failed(branch_changed) failed(branch_changed)")
+}
+
+func TestAHandCommittedPatchThatIsRevertedDoesNotLandAgain(t *testing.T) {
+	f := newFixture(t)
+	f.repo.Git("apply", "--index", f.run("", "id: a, "+creates("x")).CombinedPatch)
+	f.repo.Commit(nil)
+	f.options.Apply = true
+	f.wantEnd(f.resume(), "goal_achieved: passed")
+	f.repo.Git("revert", "--no-edit", "HEAD")
+	f.wantEnd(f.resume(), "blocked: failed(branch_changed)")
+}
+
+func TestACommandsCommitsAreFollowedInAnyFolderAndThroughARedo(t *testing.T) {
+	f := newFixture(t)
+	f.options.Cwd = filepath.Join(f.dir, "my projéct")
+	f.repo.Git("clone", ".", f.options.Cwd)
+	f.run("", "id: a, command: 'RAN; for f in x y; do echo $f >$f; git add $f; "+commit+"; done; true'")
+	f.options.Redo = []string{"a"}
+	f.resume()
+	f.options.Redo = nil
+	f.repo.Git("-C", f.options.Cwd, "reset", "--hard", "HEAD~1")
+	f.wantEnd(f.resume(), "goal_achieved: passed")
+	f.equal("the runs of the command", f.ran(), "a a a")
+}
+
+func TestARenameIsNoUndoingButALikeFileOfAnotherTaskIsNoRename(t *testing.T) {
+	f := newFixture(t)
+	f.options.Apply = true
+	same := func(name string) string {
+		return "baseline: any, " + strings.NewReplacer("test -s "+name, "test -s README", `+`+name+`\n`, `+same\n`).Replace(creates(name))
+	}
+	f.run("", "id: a, "+same("x"), "id: b, depends_on: a, "+same("y"))
+	f.repo.Git("mv", "x", "renamed")
+	f.repo.Commit(nil)
+	f.wantEnd(f.resume(), "goal_achieved: passed passed")
+	f.repo.Git("rm", "renamed")
+	f.repo.Commit(nil)
+	f.wantEnd(f.resume(), "partially_achieved: failed(branch_changed) passed")
 }

@@ -90,7 +90,7 @@ func (r *run) judge(stoppable context.Context, report *plan.Report, ran map[stri
 		switch {
 		case errors.Is(err, errGateNotRun), err != nil && stoppable.Err() != nil:
 			c.Outcome, c.Action = InsufficientEvidence, AskHuman
-			r.warnf("the run was stopped before the branch had been checked as it is now")
+			r.warnf("the branch has yet to be checked as it is now; run the plan again")
 		case err != nil:
 			return nil, err
 		default:

@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"os"
+	"reflect"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
@@ -30,7 +31,7 @@ func (r *run) reread(ctx context.Context) *plan.Plan {
 	return r.file.plan
 }
 
-// isWithdrawn reports whether a person has removed or edited a task since the run began.
+// isWithdrawn reports whether a person has removed, edited or ticked a task since the run began.
 // A file that has no task may be half saved, and withdraws none.
 func (r *run) isWithdrawn(ctx context.Context, t *plan.Task) bool {
 	now := r.reread(ctx)
@@ -38,8 +39,13 @@ func (r *run) isWithdrawn(ctx context.Context, t *plan.Task) bool {
 		return false
 	}
 	digest := t.Digest()
-	isSame := func(other *plan.Task) bool { return (other.ID == t.ID || t.Source != "") && other.Digest() == digest }
-	return !slices.ContainsFunc(now.Tasks, isSame)
+	isSame := func(other *plan.Task) bool {
+		return (other.ID == t.ID || t.Source != "") && other.Digest() == digest &&
+			slices.Equal(other.Preconditions, t.Preconditions) && (!other.Done || r.marked[t.ID] || t.Done)
+	}
+	withdrawn := !slices.ContainsFunc(now.Tasks, isSame)
+	r.withdrawn = r.withdrawn || withdrawn
+	return withdrawn
 }
 
 // editedPlan returns the plan as its file has it now, if that asks for other work than this run has done.
@@ -50,9 +56,10 @@ func (r *run) editedPlan(ctx context.Context) *plan.Plan {
 	}
 	isNew := func(t *plan.Task) bool {
 		known := r.graph.Task(t.ID)
-		return !t.Done && (known == nil || known.Digest() != t.Digest() || r.marked[t.ID])
+		return !t.Done && (known == nil || known.Digest() != t.Digest() || known.Optional != t.Optional || r.marked[t.ID])
 	}
-	if len(now.Tasks) < len(r.plan.Tasks) || slices.ContainsFunc(now.Tasks, isNew) || openBoxes(now) != openBoxes(r.plan) {
+	sameBars := reflect.DeepEqual(now.Gate, r.plan.Gate) && openBoxes(now) == openBoxes(r.plan) && len(now.Blockers) <= len(r.plan.Blockers)
+	if r.withdrawn || !sameBars || len(now.Tasks) < len(r.plan.Tasks) || slices.ContainsFunc(now.Tasks, isNew) {
 		return now
 	}
 	return nil

@@ -95,6 +95,8 @@ type record struct {
 	Repeat bool `json:"repeat,omitempty"`
 	// Tip is a commit that the task was last judged on, if that is not its own.
 	Tip string `json:"tip,omitempty"`
+	// Seen is a tip of the branch at which its work was found.
+	Seen string `json:"seen,omitempty"`
 	// Broken says why a pass does not hold for the branch as the last run found it.
 	Broken *breakage `json:"broken,omitempty"`
 
@@ -122,8 +124,9 @@ func (rec record) work() work {
 }
 
 type move struct {
-	From string `json:"from"`
-	To   string `json:"to"`
+	From  string   `json:"from"`
+	To    string   `json:"to"`
+	Paths []string `json:"paths,omitempty"`
 }
 
 type breakage struct {

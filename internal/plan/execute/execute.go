@@ -78,10 +78,11 @@ type run struct {
 	givenUp map[string]bool // tasks that failed in an earlier pass, and were not amended
 
 	// Only the scheduler writes these.
-	ran      map[string]bool // the tasks that this process started
-	file     fileNow
-	marked   map[string]bool // the tasks that the file calls done
-	warnings []string
+	ran       map[string]bool // the tasks that this process started
+	file      fileNow
+	withdrawn bool            // the file no longer has a task whose turn came, so nothing more starts
+	marked    map[string]bool // the tasks that the file calls done
+	warnings  []string
 
 	// These are written before any task starts.
 	reconciled  bool
@@ -251,8 +252,8 @@ func (r *run) isBeforeFrom(t *plan.Task) bool {
 	}
 	from := r.options.From
 	for _, a := range r.progress.header.Amendments {
-		if a.Task == from && r.graph.Task(from) == nil {
-			from = a.FirstID()
+		if ids := a.IDs(); a.Task == from && r.graph.Task(from) == nil && len(ids) > 0 {
+			from = ids[0]
 		}
 	}
 	return slices.Index(r.plan.Tasks, t) < slices.Index(r.plan.Tasks, r.graph.Task(from))

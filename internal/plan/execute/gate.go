@@ -1,7 +1,6 @@
 package execute
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,71 +27,111 @@ type gateRecord struct {
 
 var errGateNotRun = errors.New("the gate has not run since the last task passed")
 
-// finalGate runs the plan's gate on the branch and every patch, unless it has passed on
+// finalGate runs the plan's gate on each branch with its patches, unless it has passed on
 // just those. Tasks that each passed do not show this: tests may have landed red,
 // patches may clash, and people commit too. A run that only reads gives the last verdict.
 func (r *run) finalGate(ctx context.Context) (*GateRun, error) {
 	if r.plan.Gate == nil {
 		return nil, nil
 	}
-	gate, start := r.gateTask(ctx)
-	for _, t := range r.graph.Order {
-		if r.source(ctx, t) == r.source(ctx, gate) && r.currentEvidence(ctx, t).Status == Passed {
-			start.patches = append(start.patches, r.patchesOf(t)...)
-		}
-	}
-	start.patches = r.unlanded(text.Unique(start.patches))
-
-	tip := ""
-	if c, local := r.checkoutOf(gate); local {
-		tip = c.tip(ctx, start.branch)
-	}
-	check, _ := json.Marshal(r.plan.Gate) // it holds only text and numbers
-	key := statedir.Key(slices.Concat([]string{tip, string(check)}, start.patches)...)
+	trees := r.gatedTrees(ctx)
+	key := r.gateKey(ctx, trees)
 	earlier := r.progress.header.FinalGate
-	isSame := earlier != nil && earlier.Key == key && tip != ""
+	isSame := earlier != nil && earlier.Key == key && key != ""
 	switch {
 	case isSame && earlier.Passed:
 		return &earlier.GateRun, nil
-	case r.progress.readOnly && r.progress.lastRunPass() > cmp.Or(earlier, &gateRecord{}).Sequence:
-		return nil, errGateNotRun
-	case r.progress.readOnly && earlier == nil:
-		return nil, nil
 	case r.progress.readOnly:
-		if !isSame {
-			r.warnf("the gate's verdict is that of the last run, and may be for another tree; run the plan to have it judged again")
-		}
-		return &earlier.GateRun, nil
+		return r.earlierGate(isSame)
 	}
-	tr := &taskRunner{task: gate, base: &start, variables: variables(r.plan, gate), jobs: r.jobs()}
-	ran, err := tr.runCheck(ctx, "gate", *r.plan.Gate)
+	verdict, err := r.runGate(ctx, trees)
 	if err != nil {
 		return nil, err
-	}
-	verdict := GateRun{Command: r.plan.Gate.Command, Passed: ran.Passed}
-	if !ran.Passed {
-		verdict.Output = ran.OutputTail
 	}
 	stored := &gateRecord{GateRun: verdict, Key: key, Sequence: r.progress.lastRunPass()}
 	return &verdict, r.progress.edit(func(h *header) { h.FinalGate = stored })
 }
 
-// gateTask makes up a task for the gate, and says where it starts. It has the repository,
-// the branch and the settings of the plan's last job, but the plan's own folder.
-func (r *run) gateTask(ctx context.Context) (*plan.Task, base) {
-	gate := &plan.Task{ID: "gate", Title: "The plan's gate"}
-	atRoot := r.source(ctx, gate)
-	start := base{cwd: r.root, branch: r.progress.branches()[atRoot]}
-	for _, t := range slices.Backward(r.graph.Order) {
-		if t.Runner.OnHost() {
+func (r *run) earlierGate(isSame bool) (*GateRun, error) {
+	earlier := r.progress.header.FinalGate
+	switch {
+	case earlier == nil && r.progress.isUnnumbered():
+		return nil, nil
+	case earlier == nil || r.progress.lastRunPass() > earlier.Sequence:
+		return nil, errGateNotRun
+	case !isSame:
+		r.warnf("the gate's verdict is that of the last run, and may be for another tree; run the plan to have it judged again")
+	}
+	return &earlier.GateRun, nil
+}
+
+// runGate hides no file from the gate, so it keeps no output that could quote a hidden test.
+func (r *run) runGate(ctx context.Context, trees []gatedTree) (GateRun, error) {
+	verdict := GateRun{Command: r.plan.Gate.Command, Passed: true}
+	for _, tree := range trees {
+		tr := &taskRunner{task: tree.task, base: &tree.base, variables: variables(r.plan, tree.task), jobs: r.jobs()}
+		ran, err := tr.runCheck(ctx, "gate", *r.plan.Gate)
+		if err != nil {
+			return GateRun{}, err
+		}
+		if ran.Passed {
 			continue
 		}
-		gate.Job = t.Job
-		start = base{cwd: r.cwd(t), repo: r.repo(t), branch: r.branchOf(ctx, t)}
-		if r.source(ctx, t) == atRoot {
-			start.cwd = r.root
+		verdict.Passed = false
+		if !slices.ContainsFunc(r.plan.Tasks, func(t *plan.Task) bool { return len(t.Job.Hidden) > 0 }) {
+			verdict.Output = ran.OutputTail
 		}
 		break
 	}
-	return gate, start
+	return verdict, nil
+}
+
+// gatedTree is a branch with the patches that have yet to land on it.
+type gatedTree struct {
+	base base
+	task *plan.Task // made up, with the settings of the last job that passed there
+}
+
+// gatedTrees lists the branches on which tasks have passed in the plan's own repository. A
+// plan that works only elsewhere has those of its last task's.
+func (r *run) gatedTrees(ctx context.Context) []gatedTree {
+	passed := slices.DeleteFunc(slices.Clone(r.graph.Order), func(t *plan.Task) bool { return r.currentEvidence(ctx, t).Status != Passed })
+	home := &plan.Task{}
+	atHome := func(t *plan.Task) bool { return r.source(ctx, t) == r.source(ctx, home) }
+	if len(passed) > 0 && !slices.ContainsFunc(passed, atHome) {
+		home = passed[len(passed)-1]
+	}
+	var trees []gatedTree
+	for _, t := range passed {
+		if !atHome(t) {
+			continue
+		}
+		branch := r.branchOf(ctx, t)
+		i := slices.IndexFunc(trees, func(tree gatedTree) bool { return tree.base.branch == branch })
+		if i < 0 {
+			i = len(trees)
+			trees = append(trees, gatedTree{base{cwd: r.cwd(home), repo: r.repo(home), branch: branch}, &plan.Task{ID: "gate", Title: "The plan's gate"}})
+		}
+		tree := &trees[i]
+		tree.base.patches = r.unlanded(text.Unique(append(tree.base.patches, r.patchesOf(t)...)))
+		if !t.Runner.OnHost() {
+			tree.task.Job = t.Job
+			tree.task.Job.Hidden = nil
+		}
+	}
+	return trees
+}
+
+// gateKey identifies the gate and the trees. It is empty if one is not on this host.
+func (r *run) gateKey(ctx context.Context, trees []gatedTree) string {
+	check, _ := json.Marshal(r.plan.Gate) // it holds only text and numbers
+	parts := []string{string(check)}
+	for _, tree := range trees {
+		if tree.base.repo != "" {
+			return ""
+		}
+		parts = append(parts, checkout{tree.base.cwd}.tip(ctx, tree.base.branch))
+		parts = append(parts, tree.base.patches...)
+	}
+	return statedir.Key(parts...)
 }

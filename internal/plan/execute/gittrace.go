@@ -2,6 +2,7 @@ package execute
 
 import (
 	"bufio"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,31 +17,59 @@ import (
 func (h *host) traceFile() string { return filepath.Join(h.logDir, "git.trace") }
 
 func (h *host) traceVariables() []string {
-	return []string{"GIT_TRACE2=" + h.traceFile(), "GIT_TRACE2_BRIEF=1"}
+	return []string{"GIT_TRACE2_EVENT=" + h.traceFile(), "GIT_TRACE2_EVENT_BRIEF=1", "GIT_TRACE2_EVENT_NESTING=1"}
 }
 
-// ranGit reports whether the task's commands ran one of these git commands in the checkout that holds dir.
-func (h *host) ranGit(dir string, names ...string) bool {
+// gitCall gathers the events of one git process. Each sets some of these fields.
+type gitCall struct {
+	Event, Sid     string
+	Argv           []string
+	Worktree, Name string
+}
+
+// gitCalls returns the arguments of each run of these git commands in the checkout that holds dir.
+func (h *host) gitCalls(dir string, names ...string) (found [][]string) {
 	file, err := os.Open(h.traceFile())
 	if err != nil { // git has not run
-		return false
+		return nil
 	}
 	defer file.Close()
-	here := false
+	dir = hostpath.Real(dir)
+	calls := map[string]gitCall{}
 	for lines := bufio.NewReader(file); ; {
-		line, err := lines.ReadString('\n')
+		line, err := lines.ReadBytes('\n')
 		if err != nil {
-			return false
+			return found
 		}
-		event, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		name, _, _ := strings.Cut(value, " ")
-		switch {
-		case event == "start":
-			here = false
-		case event == "worktree":
-			here = hostpath.Within(hostpath.Real(dir), hostpath.Real(value))
-		case event == "cmd_name" && here && slices.Contains(names, name):
-			return true
+		var event gitCall
+		if json.Unmarshal(line, &event) != nil {
+			continue
+		}
+		call := calls[event.Sid]
+		switch event.Event {
+		case "start":
+			calls[event.Sid] = event
+		case "def_repo":
+			call.Worktree = event.Worktree
+			calls[event.Sid] = call
+		case "cmd_name":
+			if slices.Contains(names, event.Name) && call.Worktree != "" && hostpath.Within(dir, hostpath.Real(call.Worktree)) {
+				found = append(found, call.Argv)
+			}
+		case "atexit":
+			delete(calls, event.Sid)
 		}
 	}
+}
+
+func (h *host) hasCommitted(dir string) bool {
+	return len(h.gitCalls(dir, "commit", "merge", "pull", "revert", "cherry-pick", "am")) > 0
+}
+
+// hasSwitchedTo reports whether the commands named a branch to go to. With no name, HEAD is detached.
+func (h *host) hasSwitchedTo(dir, branch string) bool {
+	names := func(arg string) bool { return arg == "-" || strings.HasSuffix(arg, branch) }
+	return slices.ContainsFunc(h.gitCalls(dir, "checkout", "switch", "branch"), func(args []string) bool {
+		return !slices.Contains(args, "--") && slices.ContainsFunc(args, names)
+	})
 }

@@ -153,5 +153,5 @@ func (r *run) abandons(rec record) bool {
 		return len(r.plan.Tasks) > 0
 	}
 	isMarked := t.Done && !rec.Overruled
-	return r.options.Restart || slices.Contains(r.options.Redo, t.ID) || r.digest(t) != rec.Digest || rec.Dropped || isMarked
+	return r.options.Restart || r.isInRedo(t) || r.digest(t) != rec.Digest || rec.Dropped || isMarked
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/recipe"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -28,13 +29,17 @@ func (r *run) reconcile(ctx context.Context) error {
 			return err
 		}
 	}
-	unticks, err := r.openBoxesAreUnticks(ctx)
-	if err != nil {
-		return err
+	// Another branch's copy of the file says nothing of this one's work, but for a person's own ticks.
+	otherCopy := r.showsOtherCopy(ctx)
+	believed := trust{unticks: !otherCopy, ticks: !otherCopy || !hasCommittedTicks(ctx, r.plan.Path)}
+	if r.plan.Mark != nil && !otherCopy {
+		if err := r.restoreTicks(ctx); err != nil {
+			return err
+		}
 	}
 	sequence := sync.OnceValue(r.progress.sequenceForMarks)
 	for _, t := range r.plan.Tasks {
-		if err := r.readMark(t, unticks, sequence); err != nil {
+		if err := r.readMark(t, believed, sequence); err != nil {
 			return err
 		}
 	}
@@ -44,31 +49,28 @@ func (r *run) reconcile(ctx context.Context) error {
 // isUnticked reports whether a passed task had a mark, and has it no more.
 func (r *run) isUnticked(t *plan.Task) bool {
 	rec := r.progress.record(t.ID)
-	return !t.Done && rec.Status == Passed && rec.Digest == r.digest(t) && (rec.ByMark || t.HasBox && !rec.TickOwed)
+	return !t.Done && rec.Status == Passed && rec.Digest == r.digest(t) && (rec.ByMark || t.HasBox) && !rec.TickOwed
 }
 
-// openBoxesAreUnticks is false if git opened the boxes, and no person: the file is another
-// branch's copy, or a reset or a stash has taken the uncommitted ticks. Those are put back.
-func (r *run) openBoxesAreUnticks(ctx context.Context) (bool, error) {
-	if !slices.ContainsFunc(r.plan.Tasks, r.isUnticked) {
-		return true, nil
-	}
-	if r.showsOtherCopy(ctx) {
-		return false, nil
-	}
-	if !wasReset(ctx, r.plan.Path) {
-		return true, nil
-	}
-	r.warnf("a git reset or stash took the plan's ticks, which does not undo its tasks; --redo does one again")
-	for _, t := range r.plan.Tasks {
-		if rec := r.progress.record(t.ID); r.isUnticked(t) && !rec.ByMark {
+// trust says which changes of a mark are a person's word.
+type trust struct{ ticks, unticks bool }
+
+// restoreTicks has the boxes ticked again that git opened, and no person: a reset
+// or a stash takes every tick that is not committed.
+func (r *run) restoreTicks(ctx context.Context) error {
+	before, now := r.progress.header.Resets, resetsAround(ctx, r.plan.Path)
+	opened := slices.DeleteFunc(slices.Clone(r.plan.Tasks), func(t *plan.Task) bool { return !t.HasBox || !r.isUnticked(t) })
+	if len(opened) > 0 && before != "" && before != now && hasCommittedTicks(ctx, r.plan.Path) {
+		r.warnf("a git reset or stash took the plan's ticks, which does not undo its tasks; --redo does one again")
+		for _, t := range opened {
+			rec := r.progress.record(t.ID)
 			rec.TickOwed = true
 			if err := r.progress.save(rec); err != nil {
-				return false, err
+				return err
 			}
 		}
 	}
-	return true, nil
+	return r.progress.edit(func(h *header) { h.Resets = now })
 }
 
 // followRenumbering hands a pass, a skip or a note on to the same task under a new id.
@@ -104,15 +106,15 @@ func (r *run) followRenumbering() error {
 }
 
 // readMark takes a person's word on whether a task is done.
-func (r *run) readMark(t *plan.Task, unticks bool, sequence func() int) error {
+func (r *run) readMark(t *plan.Task, believed trust, sequence func() int) error {
 	rec := r.progress.record(t.ID)
 	switch {
-	case slices.Contains(r.options.Redo, t.ID), unticks && r.isUnticked(t), r.hasOtherCriteria(t, rec):
+	case r.isInRedo(t), believed.unticks && r.isUnticked(t), r.hasOtherCriteria(t, rec):
 		return r.redo(t)
 	case t.Done && rec.Status == Passed && rec.Digest != r.digest(t): // it was edited, and left ticked
 		rec.Digest = r.digest(t)
 		rec.ByMark, rec.RestsOn = true, []plan.Ground{plan.OnPerson}
-	case t.Done && rec.Status != Passed && !rec.Overruled:
+	case t.Done && rec.Status != Passed && !rec.Overruled && (believed.ticks || rec.Digest != r.digest(t)):
 		rec = r.nextRecord(t)
 		rec.ByMark, rec.Sequence = true, sequence()
 		rec.Evidence = Evidence{Status: Passed, RestsOn: []plan.Ground{plan.OnPerson}, Notes: []string{"the plan marks it as done"}}
@@ -124,6 +126,13 @@ func (r *run) readMark(t *plan.Task, unticks bool, sequence func() int) error {
 		return nil
 	}
 	return r.progress.save(rec)
+}
+
+// isInRedo reports whether --redo names t, or the task that t was split from.
+func (r *run) isInRedo(t *plan.Task) bool {
+	return slices.Contains(r.options.Redo, t.ID) || slices.ContainsFunc(r.progress.header.Amendments, func(a orchestrate.Amendment) bool {
+		return slices.Contains(r.options.Redo, a.Task) && slices.Contains(a.IDs(), t.ID)
+	})
 }
 
 // hasOtherCriteria reports whether t has passed on criteria that have been edited since.
@@ -154,7 +163,7 @@ func (r *run) takeBack(t *plan.Task, rec record) error {
 		r.warnf("task %s is to be done again, but its box is still ticked: %v", t.ID, err)
 		return nil
 	}
-	r.marked[t.ID] = false
+	r.marked[t.ID], r.file = false, fileNow{}
 	rec.Overruled = false
 	return r.progress.save(rec)
 }
@@ -169,7 +178,7 @@ func (r *run) tick(t *plan.Task) error {
 		r.warnf("task %s passed, but its box was not ticked: %v", t.ID, err)
 		return nil
 	}
-	r.marked[t.ID] = true
+	r.marked[t.ID], r.file = true, fileNow{}
 	rec.TickOwed = false
 	return r.progress.save(rec)
 }

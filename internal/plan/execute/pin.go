@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/statedir"
 )
 
 // checkout is a folder of a repository on this host, in which a person may switch branches.
@@ -37,24 +39,20 @@ func (c checkout) tracks(ctx context.Context, file string) bool {
 	return err == nil
 }
 
-// wasReset reports whether a file is as HEAD has it, and was last written by git reset,
-// which git stash calls too. The reflog notes a reset just after its files are written.
-func wasReset(ctx context.Context, file string) bool {
-	const longestReset = 10 // seconds
-	c := checkout{filepath.Dir(file)}
-	repo := git.Repo{Dir: c.dir}
-	_, differs := repo.Run(ctx, "--literal-pathspecs", "diff", "--quiet", "--no-ext-diff", "HEAD", "--", file)
-	info, err := os.Stat(file)
-	if differs != nil || err != nil || !c.tracks(ctx, file) {
-		return false
-	}
-	entry, _ := repo.Run(ctx, "reflog", "-1", "--grep-reflog=^reset: ", "--date=unix", "--format=%gd") // none, with no reflog
-	var at int64
-	if _, err := fmt.Sscanf(entry, "HEAD@{%d}", &at); err != nil {
-		return false
-	}
-	return at >= info.ModTime().Unix() && at <= info.ModTime().Unix()+longestReset
+// resetsAround identifies the resets that HEAD's reflog has in a file's checkout. A stash makes one too.
+func resetsAround(ctx context.Context, file string) string {
+	entries, _ := git.Repo{Dir: filepath.Dir(file)}.Run(ctx, "reflog", "--grep-reflog=^reset: ", "--date=unix", "--format=%gd %H") // none, with no reflog
+	return statedir.Key(entries)
 }
+
+// hasCommittedTicks reports whether a file is tracked, and has just the ticks that HEAD's copy has.
+func hasCommittedTicks(ctx context.Context, file string) bool {
+	c := checkout{filepath.Dir(file)}
+	diff, err := git.Repo{Dir: c.dir}.Run(ctx, "--literal-pathspecs", "diff", "--text", "--no-color", "--no-ext-diff", "--unified=0", "HEAD", "--", file)
+	return err == nil && !changedTick.MatchString(strings.ReplaceAll(diff, "\x00", "")) && c.tracks(ctx, file)
+}
+
+var changedTick = regexp.MustCompile(`(?m)^[-+].*\[[xX]\]`)
 
 // checkoutOf returns false for a task whose repository is a URL.
 func (r *run) checkoutOf(t *plan.Task) (checkout, bool) {

@@ -53,8 +53,9 @@ type header struct {
 	// Chosen says that a flag or a task chose the branches, so that they hold even if nothing has landed.
 	Chosen bool `json:"branches_chosen,omitempty"`
 	// Branches maps each checkout to the branch that the plan stays on.
-	Branches map[string]string     `json:"branches,omitempty"`
-	Surveyed map[string]surveyMark `json:"surveyed,omitempty"` // by source and branch
+	Branches map[string]string `json:"branches,omitempty"`
+	// Resets identifies the resets that the reflog had when the boxes were last read.
+	Resets string `json:"resets,omitempty"`
 	// Committed maps the key of each patch that has reached its branch, with a later task or by hand, to a commit that has it.
 	Committed map[string]string `json:"committed"`
 }
@@ -217,6 +218,16 @@ func (p *progress) lastRunPass() (sequence int) {
 		}
 	}
 	return sequence
+}
+
+// isUnnumbered reports whether tasks have run, and all before passes had numbers.
+func (p *progress) isUnnumbered() bool {
+	for _, rec := range p.all() {
+		if rec.Status == Passed && !rec.ByMark {
+			return p.lastRunPass() == 0
+		}
+	}
+	return false
 }
 
 // isNewest reports whether no pass has a higher number.

@@ -59,9 +59,6 @@ func (r *run) recheck(stoppable context.Context, b *branch) error {
 // isOutdated reports whether t's pass is for another tree than the branch has now.
 func (r *run) isOutdated(ctx context.Context, b *branch, t *plan.Task) bool {
 	rec := r.progress.record(t.ID)
-	if rec.Sequence == 0 { // older progress does not say which commits its host commands made
-		return false
-	}
 	if t.Once || t.Always || t.KeepRunning || rec.judgedOn() == "" || b.ours[rec.judgedOn()] || r.currentEvidence(ctx, t).Status != Passed {
 		return false
 	}

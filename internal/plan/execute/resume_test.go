@@ -168,3 +168,10 @@ func TestOpenBoxesThatAreNoTask(t *testing.T) {
 	f.wantWarning(c, "on these lines: 6")
 	f.wantEnd(f.runText(task+"- [ ] TASK-2 Tell the team\n"), "partially_achieved: passed")
 }
+
+func TestATaskThatIsMarkedDoneDuringARunDoesNotStart(t *testing.T) {
+	f := newFixture(t)
+	c := f.run("", fmt.Sprintf(`id: a, command: "sed -i.old 's/done: [f]alse/done: true/' %s"`, f.file()), "id: b, depends_on: a, done: false, command: RAN")
+	f.wantEnd(c, "goal_achieved: passed passed")
+	f.equal("the tasks that ran", f.ran(), "")
+}

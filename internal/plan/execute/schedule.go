@@ -17,11 +17,10 @@ type schedule struct {
 	running map[*plan.Task]bool
 	started map[*plan.Task]bool
 	// ended maps each task that is over to the failure that blocks what follows it, or to "".
-	ended     map[*plan.Task]string
-	halted    string // the failure after which a StopOnFailure plan starts nothing
-	withdrawn bool   // the file no longer has the next task, so the pass starts nothing more
-	broken    error  // the run cannot go on
-	endings   chan ending
+	ended   map[*plan.Task]string
+	halted  string // the failure after which a StopOnFailure plan starts nothing
+	broken  error  // the run cannot go on
+	endings chan ending
 }
 
 type ending struct {
@@ -103,7 +102,7 @@ func (s *schedule) dispatch(ctx context.Context) {
 // offer starts or ends t if its turn has come, and reports whether it did. A run
 // that is stopping starts only clean-ups, one at a time.
 func (s *schedule) offer(ctx context.Context, t *plan.Task, wave int) bool {
-	if ctx.Err() != nil || s.broken != nil || s.withdrawn {
+	if ctx.Err() != nil || s.broken != nil || s.run.withdrawn {
 		if !s.mustCleanUp(t) || len(s.running) > 0 {
 			return false
 		}
@@ -160,8 +159,6 @@ func (s *schedule) take(ctx context.Context, t *plan.Task) bool {
 		s.decline(ctx, t, Evidence{Status: Blocked, Reason: reasonDependency, Why: fmt.Sprintf("it depends on task %s, which did not pass", blocker)})
 	case s.halted != "":
 		s.decline(ctx, t, Evidence{Status: Blocked, Reason: reasonStopped, Why: "the plan stopped at task " + s.halted})
-	case s.run.isWithdrawn(ctx, t):
-		s.withdrawn = true
 	default:
 		return s.start(ctx, t)
 	}
@@ -216,6 +213,9 @@ func (s *schedule) start(ctx context.Context, t *plan.Task) bool {
 	}
 	if t.Always {
 		ctx = context.WithoutCancel(ctx)
+	}
+	if s.run.isWithdrawn(ctx, t) {
+		return true
 	}
 	if err := s.withdrawPass(ctx, t); err != nil {
 		s.broken = cmp.Or(s.broken, err)

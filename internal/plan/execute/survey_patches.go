@@ -29,8 +29,11 @@ func (r *run) surveyPatches(ctx context.Context, b *branch) error {
 	lacksEarlier := false
 	for i, name := range names {
 		key := statedir.Key(name)
-		lacksEarlier = lacksEarlier || states[i] == mirror.PatchAbsent
-		holder, err := b.holderOf(ctx, states[i], committed[key], lacksEarlier)
+		lacksEarlier = lacksEarlier || states[i] == mirror.PatchAbsent && committed[key] != ""
+		holder, reverted, err := b.holderOf(ctx, states[i], committed[key], lacksEarlier)
+		if err == nil && reverted {
+			err = r.failOwner(b, name)
+		}
 		if err != nil {
 			return err
 		}
@@ -40,29 +43,40 @@ func (r *run) surveyPatches(ctx context.Context, b *branch) error {
 	return r.progress.edit(func(h *header) { h.Committed = committed })
 }
 
-// holderOf returns a commit that shows a patch to be on the branch, or "". known is the one that did so before.
-func (b *branch) holderOf(ctx context.Context, state mirror.PatchState, known string, lacksEarlier bool) (string, error) {
+// failOwner fails the task whose patch a person committed and then took out.
+func (r *run) failOwner(b *branch, patch string) error {
+	for _, t := range b.tasks {
+		if rec := r.progress.record(t.ID); rec.Status == Passed && rec.Patch == patch {
+			rec.Broken = b.undoing(t)
+			return r.progress.save(rec)
+		}
+	}
+	return nil
+}
+
+// holderOf returns a commit that brought a patch to the branch, or "". known is the one
+// on record. reverted says that it is a person's, and that a later one has undone it.
+func (b *branch) holderOf(ctx context.Context, state mirror.PatchState, known string, lacksEarlier bool) (holder string, reverted bool, err error) {
+	present := state == mirror.PatchPresent
 	// A job that landed with the patch may have changed or removed its lines.
-	if commit, err := b.mirror.Objects.Commit(known); err == nil && lineage.JobOf(commit.Message) != "" && state != mirror.PatchPresent {
+	if commit, err := b.mirror.Objects.Commit(known); err == nil && lineage.JobOf(commit.Message) != "" && !present {
 		fate, err := b.fate(ctx, record{}, known, b.Commit)
 		if err != nil || !fate.OnBranch() {
-			return "", err
+			return "", false, err
 		}
-		return known, nil
+		return known, false, nil
 	}
 	kept := false
 	if known != "" {
-		var err error
 		kept, err = b.mirror.Contains(ctx, b.Commit, known)
-		if err != nil {
-			return "", err
-		}
 	}
 	switch {
-	case kept && (state == mirror.PatchPresent || !lacksEarlier):
-		return known, nil
-	case state == mirror.PatchPresent:
-		return b.Commit, nil
+	case err != nil:
+		return "", false, err
+	case kept:
+		return known, !present && lacksEarlier, nil
+	case present:
+		return b.Commit, false, nil
 	}
-	return "", nil
+	return "", false, nil
 }

@@ -81,7 +81,7 @@ func (r *run) nextRecord(t *plan.Task) record {
 	if old.Digest != next.Digest {
 		return next
 	}
-	next.Prior, next.Repeat = old.work(), old.Repeat
+	next.Prior, next.Moved, next.Repeat = old.work(), old.Moved, old.Repeat
 	if t.Recipe == nil && !t.Runner.OnHost() {
 		next.Reuse = cmp.Or(old.Patch, old.Reuse)
 	}
@@ -124,9 +124,13 @@ func (tr *taskRunner) run(ctx context.Context) error {
 	if !rec.Repeat {
 		rec.Sequence = tr.progress.nextSequence()
 	}
-	madeNothing := rec.lastCommit() == "" && rec.Patch == ""
-	if madeNothing && tr.earlierWork >= edited { // its pass rests on what it landed before
-		rec.Commits, rec.Branch, rec.ChangedPaths = rec.Prior.Commits, rec.Prior.Branch, rec.Prior.Paths
+	if rec.Patch == "" && tr.earlierWork >= edited { // its pass rests on what it landed before, too
+		rec.Commits = slices.Concat(rec.Prior.Commits, rec.Commits)
+		rec.Branch = cmp.Or(rec.Branch, rec.Prior.Branch)
+		rec.ChangedPaths = text.Unique(slices.Concat(rec.Prior.Paths, rec.ChangedPaths))
+	}
+	if rec.Moved != nil {
+		rec.ChangedPaths = text.Unique(slices.Concat(rec.Moved.Paths, rec.ChangedPaths))
 	}
 	rec.Repeat = false
 	rec.TickOwed = tr.task.HasBox

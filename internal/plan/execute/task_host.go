@@ -10,6 +10,7 @@ import (
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -32,7 +33,7 @@ func (tr *taskRunner) runOnHost(ctx context.Context) (plan.Outcome, error) {
 		return outcome, err
 	}
 	if w.scratch != nil {
-		if tr.precedesJob && tr.host.ranGit(w.dir, "checkout", "switch") {
+		if tr.precedesJob && len(tr.host.gitCalls(w.dir, "checkout", "switch")) > 0 {
 			tr.warn("the command ran in a scratch checkout, so a branch that it switched to is not that of the tasks after it; name theirs in branch or target_branch")
 		}
 		return outcome, nil
@@ -49,7 +50,7 @@ func (tr *taskRunner) afterCheckout(ctx context.Context, outcome plan.Outcome) (
 	pinned := tr.task.Job.Branch == "" && tr.base.branch != ""
 	switch {
 	case !pinned || current == tr.base.branch:
-	case tr.host.ranGit(c.dir, "checkout", "switch"):
+	case tr.host.hasSwitchedTo(c.dir, current):
 		branches := tr.progress.branches()
 		branches[tr.source] = current
 		if err := tr.progress.edit(func(h *header) { h.Branches, h.Chosen = branches, true }); err != nil {
@@ -67,12 +68,13 @@ func (tr *taskRunner) afterCheckout(ctx context.Context, outcome plan.Outcome) (
 func (tr *taskRunner) noteCommits(ctx context.Context, c checkout) {
 	rec := &tr.record
 	from, to := rec.Tip, c.tip(ctx, "")
-	if from == "" || to == from || !tr.host.ranGit(c.dir, "commit", "merge", "pull", "revert", "cherry-pick", "am") {
+	if from == "" || to == from || !tr.host.hasCommitted(c.dir) {
 		return
 	}
-	changed, _ := git.Repo{Dir: c.dir}.Feed(ctx, nil, "diff-tree", "-r", "-z", "--name-only", from, to) // it only narrows later checks
-	rec.Moved, rec.Tip = &move{From: from, To: to}, ""
-	rec.ChangedPaths = git.SplitZ(changed)
+	// Jobs may have landed meanwhile. With no list of files, the commits are taken to stay.
+	changed, _ := git.Repo{Dir: c.dir}.Feed(ctx, nil, "log", "-z", "--name-only", "--no-renames", "--no-relative", "--format=",
+		"--invert-grep", "--grep=^"+lineage.JobTrailer, from+".."+to, "--")
+	rec.Moved, rec.Tip = &move{From: from, To: to, Paths: text.Unique(git.SplitZ(changed))}, ""
 }
 
 func (tr *taskRunner) runCommands(ctx context.Context, w *workspace, command, done proto.Check, args []string) (plan.Outcome, error) {

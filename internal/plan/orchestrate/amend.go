@@ -59,13 +59,14 @@ func withPatch(t *plan.Task, patch json.RawMessage) (*plan.Task, error) {
 	return &out, json.Unmarshal(amended, &out.Job)
 }
 
-// FirstID is the id of the first task that takes the old one's place.
-func (a Amendment) FirstID() string {
-	var first struct{ ID string }
-	if len(a.With) > 0 {
-		_ = json.Unmarshal(a.With[0], &first) // Amend wrote it
+// IDs lists the tasks that take the old one's place.
+func (a Amendment) IDs() (ids []string) {
+	for _, data := range a.With {
+		var task struct{ ID string }
+		_ = json.Unmarshal(data, &task) // Amend wrote it
+		ids = append(ids, task.ID)
 	}
-	return first.ID
+	return ids
 }
 
 // Amend turns a course correction into an amendment. It returns nil if the remedy
@@ -142,6 +143,7 @@ func Amended(p *plan.Plan, amendments []Amendment) *plan.Plan {
 		if len(tasks) == 0 {
 			continue
 		}
+		handOnBox(&out, out.Tasks[at], tasks[len(tasks)-1])
 		last := tasks[len(tasks)-1].ID
 		for i, t := range out.Tasks {
 			if n := slices.Index(t.DependsOn, a.Task); n >= 0 {
@@ -153,6 +155,21 @@ func Amended(p *plan.Plan, amendments []Amendment) *plan.Plan {
 		out.Tasks = slices.Replace(out.Tasks, at, at+1, tasks...)
 	}
 	return &out
+}
+
+// handOnBox has a task's box follow the last of the tasks that replace it.
+func handOnBox(p *plan.Plan, old, heir *plan.Task) {
+	if !old.HasBox {
+		return
+	}
+	heir.HasBox = true
+	mark := p.Mark
+	p.Mark = func(t *plan.Task, done bool) error {
+		if t.ID == heir.ID {
+			t = old
+		}
+		return mark(t, done)
+	}
 }
 
 // readReplacements reads a chain of tasks that takes old's place, in the graph and in the file.
