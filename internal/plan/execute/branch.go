@@ -18,7 +18,6 @@ import (
 type branch struct {
 	mirror.Branch
 	mirror *mirror.Mirror
-	key    string       // its source and its name
 	tasks  []*plan.Task // in the graph's order
 
 	planFiles []string // from the repository's root
