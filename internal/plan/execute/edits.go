@@ -18,7 +18,7 @@ type fileNow struct {
 // reread returns the plan as its file has it now, or nil if that cannot be told.
 func (r *run) reread(ctx context.Context) *plan.Plan {
 	info, err := os.Stat(r.plan.Path)
-	if r.options.Reread == nil || err != nil { // a finished plan may be moved away
+	if r.options.Reread == nil || err != nil || !info.Mode().IsRegular() { // it may have been moved away, or be a pipe
 		return nil
 	}
 	last := r.file.info
