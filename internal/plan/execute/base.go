@@ -70,11 +70,10 @@ func isText(patch string) bool { return strings.Contains(patch, "\n") }
 
 // unlanded leaves out the patches that have landed with a later task, or that a person has committed.
 func (r *run) unlanded(patches []string) []string {
-	landed := r.progress.committed()
-	return slices.DeleteFunc(patches, func(patch string) bool { return landed[statedir.Key(patch)] != "" })
+	return slices.DeleteFunc(patches, r.hasLanded)
 }
 
-func (r *run) hasLanded(patch string) bool { return len(r.unlanded([]string{patch})) == 0 }
+func (r *run) hasLanded(patch string) bool { return r.progress.commitWith(patch) != "" }
 
 // source names a task's repository, whichever of its folders the task works in.
 func (r *run) source(ctx context.Context, t *plan.Task) string {

@@ -111,9 +111,10 @@ func (b *branch) walkBack(records map[string]record) map[string]bool {
 	return reached
 }
 
-// fate tells what has become of one of a record's commits by the time of tip.
-func (b *branch) fate(ctx context.Context, rec record, hash, tip string) (lineage.Fate, error) {
-	if tip == b.Commit && b.ours[hash] {
+// fate tells what has become of one of a record's commits.
+func (b *branch) fate(ctx context.Context, rec record, hash string) (lineage.Fate, error) {
+	tip := b.Commit
+	if b.ours[hash] {
 		return lineage.Fate{State: lineage.Standing, Tip: tip, Commit: hash}, nil
 	}
 	candidate := lineage.Candidate{Commit: hash, Landed: true}

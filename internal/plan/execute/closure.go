@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -90,7 +89,7 @@ func (r *run) assess(ctx context.Context, report *plan.Report, ran map[string]bo
 		e := r.currentEvidence(ctx, t)
 		e.Title, e.Runner, e.Optional = t.Title, t.Runner, t.Optional
 		e.Earlier = ran != nil && e.Status == Passed && !ran[t.ID]
-		if e.Patch != "" && r.progress.committed()[statedir.Key(e.Patch)] != "" {
+		if e.Patch != "" && r.hasLanded(e.Patch) {
 			e.Notes = append(slices.Clip(e.Notes), "its patch is on the branch already")
 		}
 		if !e.Earlier && e.Reason != reasonBranch {

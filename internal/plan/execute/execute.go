@@ -168,6 +168,9 @@ func Assess(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 // WithBlockersAnswered returns a copy of the plan with the answers on record. Progress
 // that cannot be read gives none, and a run will say why.
 func WithBlockersAnswered(p *plan.Plan, o Options) *plan.Plan {
+	if len(p.Blockers) == 0 {
+		return p
+	}
 	r, err := inspect(p, o)
 	if err != nil {
 		return p

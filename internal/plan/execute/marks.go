@@ -8,7 +8,6 @@ import (
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/recipe"
-	"github.com/coderunner/code-runner/internal/statedir"
 )
 
 // reconcile brings the records into line with the plan's file, with --redo and with
@@ -144,7 +143,7 @@ func (r *run) hasOtherCriteria(t *plan.Task, rec record) bool {
 // redo has a task done afresh, with nothing kept of its last patch.
 func (r *run) redo(t *plan.Task) error {
 	old, rec := r.progress.record(t.ID), r.nextRecord(t)
-	if commit := r.progress.committed()[statedir.Key(old.Patch)]; commit != "" {
+	if commit := r.progress.commitWith(old.Patch); commit != "" {
 		rec.Prior = work{Commits: []string{commit}, Branch: old.Branch, Paths: old.ChangedPaths}
 	}
 	rec.Reuse, rec.Repeat = "", false

@@ -71,7 +71,7 @@ func (b *branch) presenceOf(ctx context.Context, rec record, later []record) (pr
 	itself := record{Evidence: Evidence{Commits: landed.Commits, ChangedPaths: landed.Paths}} // a redo may replace its own work
 	found := whole
 	for _, commit := range landed.Commits {
-		fate, err := b.fate(ctx, rec, commit, b.Commit)
+		fate, err := b.fate(ctx, rec, commit)
 		if err != nil {
 			return lost, err
 		}

@@ -202,6 +202,14 @@ func (p *progress) copyOf(field *map[string]string) map[string]string {
 	return maps.Collect(maps.All(*field))
 }
 
+// commitWith returns a commit that brought a patch to its branch, or "".
+func (p *progress) commitWith(patch string) string {
+	key := statedir.Key(patch)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.header.Committed[key]
+}
+
 // nextSequence numbers a pass.
 func (p *progress) nextSequence() int {
 	p.mu.Lock()

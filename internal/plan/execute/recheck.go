@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -71,7 +70,7 @@ func (r *run) isOutdated(ctx context.Context, b *branch, t *plan.Task) bool {
 	if len(later) > 0 {
 		since := rec.judgedOn()
 		if len(rec.Commits) == 0 {
-			since = r.progress.committed()[statedir.Key(rec.Patch)]
+			since = r.progress.commitWith(rec.Patch)
 		}
 		return b.othersTouched(ctx, since, ownPaths(rec.ChangedPaths, later))
 	}

@@ -60,7 +60,7 @@ func (b *branch) holderOf(ctx context.Context, state mirror.PatchState, known st
 	present := state == mirror.PatchPresent
 	// A job that landed with the patch may have changed or removed its lines.
 	if commit, err := b.mirror.Objects.Commit(known); err == nil && lineage.JobOf(commit.Message) != "" && !present {
-		fate, err := b.fate(ctx, record{}, known, b.Commit)
+		fate, err := b.fate(ctx, record{}, known)
 		if err != nil || !fate.OnBranch() {
 			return "", false, err
 		}
