@@ -162,6 +162,9 @@ func (t *Task) Repeats() bool {
 	return !t.Once && (isGate || t.Runner.OnHost() || t.Review || t.Job.Edits == proto.EditsNone)
 }
 
+// CallsNoModel reports whether t is only commands on the host.
+func (t *Task) CallsNoModel() bool { return t.Runner == Local && t.Recipe == nil }
+
 // Precondition is checked just before its task starts.
 type Precondition struct {
 	Type   string // a key of PreconditionKeys

@@ -14,8 +14,10 @@ const (
 	Unclear = "UNCLEAR"
 )
 
-// ReviewPrompt asks for an answer that [ReviewVerdict] can read.
-func ReviewPrompt(prompt string) string { return render("verdict", map[string]any{"Task": prompt}) }
+// ReviewPrompt asks for an answer that [ReviewVerdict] can read. report is an earlier answer that had no verdict, if any.
+func ReviewPrompt(prompt, report string) string {
+	return render("verdict", map[string]any{"Task": prompt, "Report": report})
+}
 
 var (
 	// emphasis matches what a model puts around a verdict to make it stand out.
@@ -37,9 +39,9 @@ func plainLines(answer string) (lines []string) {
 func trimReason(reason string) string { return strings.Trim(reason, " \t-–—:.,|") }
 
 // ReviewVerdict reads a review's answer as [Pass], [Fail] or [Unclear], or "" if it has no verdict.
-// Any line that says FAIL wins, and only a verdict on the whole is a pass.
+// Any line that says FAIL wins, and only a verdict on the whole is a pass. An empty answer is unclear.
 func ReviewVerdict(answer string) (verdict, reason string) {
-	unclear := false
+	unclear := strings.TrimSpace(answer) == ""
 	for _, line := range plainLines(answer) {
 		said := verdictLine.FindStringSubmatch(line)
 		if said == nil && strings.HasPrefix(line, Pass) && passWord.MatchString(line) {

@@ -115,6 +115,7 @@ func TestReviewVerdict(t *testing.T) {
 		"| AC-1 | FAIL | missing |\nVERDICT: PASS - fine":    "FAIL missing",
 		"It looks good to me.":                               " ",
 		"C1: PASS - one part is right":                       " ",
+		" \n":                                                "UNCLEAR ",
 		"VERDICT: PASS or FAIL":                              "UNCLEAR ",
 		"VERDICT: PASS? Not sure":                            "UNCLEAR ",
 		"VERDICT: unsure\nVERDICT: PASS - fine":              "UNCLEAR ",

@@ -89,7 +89,7 @@ func (r *run) consider(ctx context.Context, a Answer, report *plan.Report) (effe
 		return "", nil, fmt.Errorf("%.60q is not a choice; answer approve, retry, skip or note:TEXT", choice)
 	case strings.TrimSpace(note) == "":
 		return "", nil, errors.New("the note is empty; write it as note:TEXT")
-	case t.Runner == plan.Local && t.Recipe == nil:
+	case t.CallsNoModel():
 		return "", nil, errors.New("the task calls no model, so nobody would read a note; edit its command, or answer retry or skip")
 	}
 	return "it will be tried again, and its model told this", func() error { return r.addNote(t, strings.TrimSpace(note)) }, nil

@@ -68,7 +68,7 @@ func questionAbout(c *Closure, t *plan.Task) Question {
 		q.Context, q.Problems = e.Correction.Rationale, e.Correction.Errors
 		q.NeedsApproval, q.PlanPatch = e.Correction.NeedsApproval, e.Correction.PlanPatch
 	}
-	if t.Runner == plan.Local && t.Recipe == nil {
+	if t.CallsNoModel() {
 		q.Choices = []string{Retry, Skip}
 	}
 	if q.PlanPatch != nil && orchestrate.Approve(t, e.Correction) != nil {

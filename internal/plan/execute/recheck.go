@@ -31,7 +31,7 @@ func (r *run) reopenClosingGates(ctx context.Context, b *branch) error {
 // isGate reports whether a task is a gate's recipe, or has a check on the host and no command besides.
 func isGate(t *plan.Task) bool {
 	_, isRecipe := t.Recipe.(plan.Gate)
-	return isRecipe || t.Runner == plan.Local && t.Recipe == nil && t.Command == ""
+	return isRecipe || t.CallsNoModel() && t.Command == ""
 }
 
 // recheck runs the outdated checks on the branch as it is, and names those that it may not run unasked.

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/plan"
@@ -190,11 +189,8 @@ func (tr *taskRunner) runContract(ctx context.Context) (plan.Outcome, error) {
 			return plan.Outcome{}, err
 		}
 	}
-	if tr.task.Job.DefinitionOfDone == nil { // the job's is a stand-in
-		rec.Warnings = slices.DeleteFunc(rec.Warnings, func(w string) bool { return strings.HasPrefix(w, "the definition of done") })
-	}
 	if outcome.Passed && tr.task.Review {
-		return tr.takeVerdict(outcome), nil
+		return tr.takeVerdict(ctx, outcome)
 	}
 	if outcome.Passed && !result.ApplyToSource {
 		rec.Patch = result.PatchArtifact
@@ -208,35 +204,12 @@ func (tr *taskRunner) runContract(ctx context.Context) (plan.Outcome, error) {
 	return outcome, nil
 }
 
-// takeVerdict lets a review fail. One that only reports passes, and says that it judged nothing.
-func (tr *taskRunner) takeVerdict(outcome plan.Outcome) plan.Outcome {
-	verdict, reason := recipe.ReviewVerdict(outcome.Answer)
-	if strings.TrimSpace(outcome.Answer) == "" {
-		verdict = recipe.Unclear
-	}
-	switch verdict {
-	case "":
-		tr.warn("the review gave no verdict, so its pass says only that the model answered")
-		return outcome
-	case recipe.Unclear:
-		tr.record.Reason = reasonReview
-		outcome.Passed = false
-		outcome.Why = "the review's verdict is neither PASS nor FAIL, which counts as a failure"
-	case recipe.Fail:
-		tr.record.Reason = reasonReview
-		outcome.Passed = false
-		outcome.Why = cmp.Or(reason, "the model's verdict is FAIL")
-	}
-	outcome.ModelJudged = []string{strings.TrimSuffix(verdict+": "+reason, ": ")}
-	return outcome
-}
-
 // contractResult runs the task's job, and sees that its change lands if it must.
 func (tr *taskRunner) contractResult(ctx context.Context) (*proto.Result, error) {
 	job := tr.onEarlierWork(tr.task.Contract())
 	job.BasePatches = nil // the base has them
 	if tr.task.Review {
-		job.Prompt = recipe.ReviewPrompt(job.Prompt)
+		job.Prompt = recipe.ReviewPrompt(job.Prompt, "")
 	}
 	if tr.mustLand {
 		job = landing(job)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/git"
@@ -175,7 +176,11 @@ func (tr *taskRunner) gather(result *proto.Result) error {
 	if result.BlindTests.Total > 0 {
 		rec.BlindTests = &result.BlindTests
 	}
-	tr.warn(result.Warnings...)
+	for _, warning := range result.Warnings {
+		if !tr.isAboutStandIn(warning) {
+			tr.warn(warning)
+		}
+	}
 	if result.Status != proto.StatusPass {
 		return nil
 	}
@@ -195,4 +200,9 @@ func (tr *taskRunner) gather(result *proto.Result) error {
 			h.Committed[statedir.Key(patch)] = result.SourceCommit
 		}
 	})
+}
+
+// isAboutStandIn reports whether a warning is of the check that [plan.Task.Contract] gives a task that has none.
+func (tr *taskRunner) isAboutStandIn(warning string) bool {
+	return tr.task.Recipe == nil && tr.task.Job.DefinitionOfDone == nil && strings.HasPrefix(warning, "the definition of done")
 }
