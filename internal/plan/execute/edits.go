@@ -50,13 +50,15 @@ func (r *run) isWithdrawn(ctx context.Context, t *plan.Task) bool {
 
 // editedPlan returns the plan as its file has it now, if that asks for other work than this run has done.
 func (r *run) editedPlan(ctx context.Context) *plan.Plan {
+	r.file = fileNow{} // a document beside the file may have changed
 	now := r.reread(ctx)
 	if now == nil || len(r.plan.Tasks) == 0 {
 		return nil
 	}
 	isNew := func(t *plan.Task) bool {
 		known := r.graph.Task(t.ID)
-		return !t.Done && (known == nil || known.Digest() != t.Digest() || known.Optional != t.Optional || r.marked[t.ID])
+		return r.hasOtherCriteria(t, r.progress.record(t.ID)) ||
+			!t.Done && (known == nil || known.Digest() != t.Digest() || known.Optional != t.Optional || r.marked[t.ID])
 	}
 	sameBars := reflect.DeepEqual(now.Gate, r.plan.Gate) && openBoxes(now) == openBoxes(r.plan) && len(now.Blockers) <= len(r.plan.Blockers)
 	if r.withdrawn || !sameBars || len(now.Tasks) < len(r.plan.Tasks) || slices.ContainsFunc(now.Tasks, isNew) {

@@ -22,7 +22,14 @@ func (r *run) judgeAtEnd(stoppable context.Context, report *plan.Report) (*Closu
 	}
 	edited := r.editedPlan(ctx)
 	if edited == nil {
-		return r.judge(stoppable, report, r.ran)
+		c, err := r.judge(stoppable, report, r.ran)
+		if err != nil || c.Outcome != GoalAchieved {
+			return c, err
+		}
+		edited = r.editedPlan(ctx) // the last checks may have taken long
+		if edited == nil {
+			return c, nil
+		}
 	}
 	r.warnf("the plan was edited during the run, and is judged as it is now; the next run does what is left")
 	r.progress.readOnly = true

@@ -2,8 +2,12 @@ package execute
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/coderunner/code-runner/internal/plan"
 )
 
 // changes returns the fields of a job that passes by a patch, which replaces a file's one line.
@@ -174,4 +178,31 @@ func TestATaskThatIsMarkedDoneDuringARunDoesNotStart(t *testing.T) {
 	c := f.run("", fmt.Sprintf(`id: a, command: "sed -i.old 's/done: [f]alse/done: true/' %s"`, f.file()), "id: b, depends_on: a, done: false, command: RAN")
 	f.wantEnd(c, "goal_achieved: passed passed")
 	f.equal("the tasks that ran", f.ran(), "")
+}
+
+// onUpdate is an observer that stands for a person who acts at one moment of a run.
+type onUpdate func(Update)
+
+func (onUpdate) Begin(*plan.Plan, string) {}
+func (act onUpdate) Update(u Update)      { act(u) }
+
+func TestWorkThatIsAddedDuringTheLastChecksIsNotAchieved(t *testing.T) {
+	f := newFixture(t)
+	f.run("", "id: a, "+creates("x"))
+	f.repo.Commit(map[string]string{"other": "other\n"})
+	f.options.Observer = onUpdate(func(u Update) {
+		if strings.HasPrefix(u.Message, "checking it on") {
+			f.check(os.WriteFile(f.file(), []byte("tasks: [{id: b, command: pwd}]\n"), 0o600))
+		}
+	})
+	f.wantEnd(f.resume(), "insufficient_evidence: pending")
+}
+
+func TestACriterionThatIsAddedDuringARunIsNotAchieved(t *testing.T) {
+	f := newFixture(t)
+	requirements := filepath.Join(f.dir, "requirements.md")
+	f.check(os.WriteFile(requirements, []byte("- AC-1: It starts\n"), 0o600))
+	c := f.runText("- [ ] VE1 [VERIFY] Edit\n  - **Verify**: `echo '- AC-2: It stops' >>" + requirements + "`\n" +
+		"- [ ] V6 [VERIFY] AC checklist\n  - **Verify**: AC-1: `test -s README`\n")
+	f.wantEnd(c, "insufficient_evidence: passed pending")
 }
