@@ -192,9 +192,23 @@ func TestWhereTheFinalGateRuns(t *testing.T) {
 func TestAGateThatHasNotRunIsNoEvidence(t *testing.T) {
 	f := newFixture(t)
 	const tasks = "tasks: [{id: a, command: pwd}]\n"
-	f.runText(tasks)
-	f.check(os.WriteFile(f.file(), []byte(tasks+"final_gate: 'false'\n"), 0o600))
-	f.wantEnd(f.assess(), "insufficient_evidence: passed")
+	for _, earlier := range []string{"", "final_gate: test -s README\n"} {
+		f.runText(tasks + earlier)
+		f.check(os.WriteFile(f.file(), []byte(tasks+"final_gate: 'false'\n"), 0o600))
+		f.wantEnd(f.assess(), "insufficient_evidence: passed")
+	}
+}
+
+func TestAnEditOfThePlanExcusesNoCheckOfTheBranch(t *testing.T) {
+	f := newFixture(t)
+	a := "id: a, " + lands + changes("README", "start", "one")
+	f.options.Observer = onUpdate(func(u Update) {
+		if u.Status == Passed {
+			f.repo.Commit(map[string]string{"README": "broken\n"})
+			f.check(os.WriteFile(f.file(), []byte("tasks: [{"+a+"}]\n"), 0o600))
+		}
+	})
+	f.wantEnd(f.run("", a, "id: b, depends_on: a, command: pwd"), "insufficient_evidence: passed")
 }
 
 func TestTasksThatAreBackedOutTogetherDoNotCount(t *testing.T) {

@@ -3,7 +3,6 @@ package execute
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
@@ -25,12 +24,10 @@ type gateRecord struct {
 	Sequence int    `json:"sequence"` // of the last pass before it
 }
 
-var errGateNotRun = errors.New("the gate has not run since the last task passed")
-
 // finalGate runs the plan's gate on each branch with its patches, unless it has passed on
 // just those. Tasks that each passed do not show this: tests may have landed red,
 // patches may clash, and people commit too. A run that only reads gives the last verdict.
-func (r *run) finalGate(ctx context.Context) (*GateRun, error) {
+func (r *run) finalGate(ctx context.Context, strict bool) (*GateRun, error) {
 	if r.plan.Gate == nil {
 		return nil, nil
 	}
@@ -41,6 +38,8 @@ func (r *run) finalGate(ctx context.Context) (*GateRun, error) {
 	switch {
 	case isSame && earlier.Passed:
 		return &earlier.GateRun, nil
+	case r.progress.readOnly && strict && !isSame:
+		return nil, errUnchecked
 	case r.progress.readOnly:
 		return r.earlierGate(isSame)
 	}
@@ -57,8 +56,8 @@ func (r *run) earlierGate(isSame bool) (*GateRun, error) {
 	switch {
 	case earlier == nil && r.progress.isUnnumbered():
 		return nil, nil
-	case earlier == nil || r.progress.lastRunPass() > earlier.Sequence:
-		return nil, errGateNotRun
+	case earlier == nil || earlier.Command != r.plan.Gate.Command || r.progress.lastRunPass() > earlier.Sequence:
+		return nil, errUnchecked
 	case !isSame:
 		r.warnf("the gate's verdict is that of the last run, and may be for another tree; run the plan to have it judged again")
 	}

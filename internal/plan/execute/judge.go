@@ -47,11 +47,11 @@ func (r *run) judge(stoppable context.Context, report *plan.Report, ran map[stri
 	ctx := context.WithoutCancel(stoppable)
 	c := r.assess(ctx, report, ran)
 	if c.Outcome == GoalAchieved {
-		gate, err := r.checkBranches(stoppable)
+		gate, err := r.checkBranches(stoppable, ran != nil)
 		c = r.assess(ctx, report, ran)
 		c.Gate = gate
 		switch {
-		case errors.Is(err, errGateNotRun), err != nil && stoppable.Err() != nil:
+		case errors.Is(err, errUnchecked), err != nil && stoppable.Err() != nil:
 			c.Outcome, c.Action = InsufficientEvidence, AskHuman
 			r.warnf("the branch has yet to be checked as it is now; run the plan again")
 		case err != nil:
@@ -89,16 +89,19 @@ func (r *run) doubts(c *Closure) (warnings []string) {
 	return warnings
 }
 
+var errUnchecked = errors.New("a check is due, and none may run")
+
 // checkBranches confirms the passes of all tasks. A branch may have been reset even during the run.
-func (r *run) checkBranches(stoppable context.Context) (*GateRun, error) {
+// Where nothing may run, a verdict on an older tree gives a warning, or if strict, errUnchecked.
+func (r *run) checkBranches(stoppable context.Context, strict bool) (*GateRun, error) {
 	err := r.eachBranch(context.WithoutCancel(stoppable), func(ctx context.Context, b *branch) error {
 		if err := r.surveyCommits(ctx, b); err != nil {
 			return err
 		}
-		return r.recheck(stoppable, b)
+		return r.recheck(stoppable, b, strict)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return r.finalGate(stoppable)
+	return r.finalGate(stoppable, strict)
 }

@@ -35,15 +35,18 @@ func isGate(t *plan.Task) bool {
 }
 
 // recheck runs the outdated checks on the branch as it is, and names those that it may not run unasked.
-func (r *run) recheck(stoppable context.Context, b *branch) error {
+func (r *run) recheck(stoppable context.Context, b *branch, strict bool) error {
 	ctx := context.WithoutCancel(stoppable)
 	var unchecked []string
 	for _, t := range b.tasks {
 		switch {
 		case !r.isOutdated(ctx, b, t):
-		case r.progress.readOnly || t.Runner.OnHost() || t.Review:
+		case r.progress.readOnly && !strict || t.Runner.OnHost() || t.Review:
 			unchecked = append(unchecked, t.ID)
-		case t.Job.DefinitionOfDone != nil: // else it has only the plan's gate
+		case t.Job.DefinitionOfDone == nil: // it has only the plan's gate
+		case r.progress.readOnly:
+			return errUnchecked
+		default:
 			if err := r.checkAgain(stoppable, b, t); err != nil {
 				return err
 			}
