@@ -178,6 +178,7 @@ func TestWhereTheFinalGateRuns(t *testing.T) {
 	for name, c := range map[string]struct{ gate, task, end string }{
 		"after host tasks only": {"'false'", "command: pwd", "partially_achieved: passed"},
 		"on a target branch":    {"test ! -e x", "target_branch: topic, " + lands + creates("x"), "partially_achieved: passed"},
+		"not where no work is":  {"test -e x", "command: pwd}\n- {id: b, target_branch: topic, " + lands + creates("x"), "goal_achieved: passed passed"},
 		"with hidden files":     {"test ! -e README", "hidden: [README], blind_tests: [test -s x], " + creates("x"), "partially_achieved: passed"},
 		"in the plan's folder":  {"test -s README", "cwd: sub, done: true, " + creates("x"), "goal_achieved: passed"},
 	} {
@@ -258,4 +259,12 @@ func TestARenameIsNoUndoingButALikeFileOfAnotherTaskIsNoRename(t *testing.T) {
 	f.repo.Git("rm", "renamed")
 	f.repo.Commit(nil)
 	f.wantEnd(f.resume(), "partially_achieved: failed(branch_changed) passed")
+}
+
+func TestACommandAtHomeDoesNotDrawTheGateFromTheWork(t *testing.T) {
+	f := newFixture(t)
+	other := filepath.Join(f.dir, "other")
+	f.repo.Git("clone", ".", other)
+	c := f.runText(fmt.Sprintf("final_gate: test ! -e x\ntasks:\n- {id: a, command: pwd}\n- {id: b, cwd: %q, %s}\n", other, creates("x")))
+	f.wantEnd(c, "partially_achieved: passed passed")
 }

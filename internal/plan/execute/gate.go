@@ -91,10 +91,13 @@ type gatedTree struct {
 	task *plan.Task // made up, with the settings of the last job that passed there
 }
 
-// gatedTrees lists the branches on which tasks have passed in the plan's own repository. A
-// plan that works only elsewhere has those of its last task's.
+// gatedTrees lists the branches that have the plan's work, in its own repository. A plan that works
+// only elsewhere has those of its last task's, and one that changed nothing has those that it ran on.
 func (r *run) gatedTrees(ctx context.Context) []gatedTree {
 	passed := slices.DeleteFunc(slices.Clone(r.graph.Order), func(t *plan.Task) bool { return r.currentEvidence(ctx, t).Status != Passed })
+	if slices.ContainsFunc(passed, r.mayHaveWork) {
+		passed = slices.DeleteFunc(passed, func(t *plan.Task) bool { return !r.mayHaveWork(t) })
+	}
 	home := &plan.Task{}
 	atHome := func(t *plan.Task) bool { return r.source(ctx, t) == r.source(ctx, home) }
 	if len(passed) > 0 && !slices.ContainsFunc(passed, atHome) {
@@ -119,6 +122,12 @@ func (r *run) gatedTrees(ctx context.Context) []gatedTree {
 		}
 	}
 	return trees
+}
+
+// mayHaveWork is false for a check or a command that has left neither a commit nor a patch.
+func (r *run) mayHaveWork(t *plan.Task) bool {
+	isCheck := t.Repeats() || t.Runner.OnHost()
+	return !isCheck || r.progress.record(t.ID).lastCommit() != "" || len(r.patchesOf(t)) > 0
 }
 
 // gateKey identifies the gate and the trees. It is empty if one is not on this host.
