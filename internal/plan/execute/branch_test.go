@@ -136,12 +136,14 @@ func TestAResetDuringACommandIsNotThatCommands(t *testing.T) {
 
 func TestASwitchDuringACommandFailsIt(t *testing.T) {
 	f := newFixture(t)
-	f.wantEnd(f.run("", "id: a, "+f.meanwhile("switch", "--create", "hotfix")), "blocked: failed(command_failed)")
+	onlyNamesIt := strings.Replace(f.meanwhile("switch", "--create", "hotfix"), "touch", "git branch --list hotfix; touch", 1)
+	f.wantEnd(f.run("", "id: a, "+onlyNamesIt), "blocked: failed(command_failed)")
 }
 
 func TestThePlanFollowsItsOwnCommandToAnotherBranch(t *testing.T) {
 	f := newFixture(t)
-	f.repo.Commit(map[string]string{"start.sh": "git switch --create topic\n"})
+	f.repo.Commit(map[string]string{"start.sh": "git checkout topic --\n"})
+	f.repo.Git("branch", "topic")
 	const first = "id: a, command: sh start.sh"
 	f.run("", first)
 	f.repo.Git("switch", "main")

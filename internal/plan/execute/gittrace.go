@@ -53,7 +53,7 @@ func (h *host) gitCalls(dir string, names ...string) (found [][]string) {
 			call.Worktree = event.Worktree
 			calls[event.Sid] = call
 		case "cmd_name":
-			if slices.Contains(names, event.Name) && call.Worktree != "" && hostpath.Within(dir, hostpath.Real(call.Worktree)) {
+			if slices.Contains(names, event.Name) && len(call.Argv) > 0 && call.Worktree != "" && hostpath.Within(dir, hostpath.Real(call.Worktree)) {
 				found = append(found, call.Argv)
 			}
 		case "atexit":
@@ -69,7 +69,12 @@ func (h *host) hasCommitted(dir string) bool {
 // hasSwitchedTo reports whether the commands named a branch to go to. With no name, HEAD is detached.
 func (h *host) hasSwitchedTo(dir, branch string) bool {
 	names := func(arg string) bool { return arg == "-" || strings.HasSuffix(arg, branch) }
-	return slices.ContainsFunc(h.gitCalls(dir, "checkout", "switch", "branch"), func(args []string) bool {
-		return !slices.Contains(args, "--") && slices.ContainsFunc(args, names)
-	})
+	switches := func(args []string) bool {
+		hasPaths := slices.Contains(args, "--") && args[len(args)-1] != "--"
+		return !hasPaths && slices.ContainsFunc(args, names)
+	}
+	renames := func(args []string) bool {
+		return args[len(args)-1] == branch && overlap(args, []string{"-m", "-M", "--move"})
+	}
+	return slices.ContainsFunc(h.gitCalls(dir, "checkout", "switch"), switches) || slices.ContainsFunc(h.gitCalls(dir, "branch"), renames)
 }
