@@ -270,3 +270,15 @@ func TestACommandAtHomeDoesNotDrawTheGateFromTheWork(t *testing.T) {
 	c := f.runText(fmt.Sprintf("final_gate: test ! -e x\ntasks:\n- {id: a, command: pwd}\n- {id: b, cwd: %q, %s}\n", other, creates("x")))
 	f.wantEnd(c, "partially_achieved: passed passed")
 }
+
+func TestACommandMayTakeBackItsOwnCommit(t *testing.T) {
+	f := newFixture(t)
+	f.wantEnd(f.run("", "id: a, command: echo x >x; git add x; "+commit+"; git rm x; "+commit), "goal_achieved: passed")
+}
+
+func TestACommandsMergeOfAJobsCommitCanBeLost(t *testing.T) {
+	f := newFixture(t)
+	f.run("", "id: a, target_branch: topic, "+lands+creates("x"), "id: b, depends_on: a, branch: main, command: git merge topic")
+	f.repo.Git("reset", "--hard", "HEAD~1")
+	f.wantEnd(f.assess(), "insufficient_evidence: passed pending")
+}

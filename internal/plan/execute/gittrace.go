@@ -63,7 +63,12 @@ func (h *host) gitCalls(dir string, names ...string) (found [][]string) {
 }
 
 func (h *host) hasCommitted(dir string) bool {
-	return len(h.gitCalls(dir, "commit", "merge", "pull", "revert", "cherry-pick", "am")) > 0
+	return len(h.gitCalls(dir, "commit", "revert")) > 0 || h.hasMerged(dir)
+}
+
+// hasMerged reports whether the commands took in commits that were made elsewhere.
+func (h *host) hasMerged(dir string) bool {
+	return len(h.gitCalls(dir, "merge", "pull", "cherry-pick", "am")) > 0
 }
 
 // hasSwitchedTo reports whether the commands named a branch to go to. With no name, HEAD is detached.

@@ -71,10 +71,16 @@ func (tr *taskRunner) noteCommits(ctx context.Context, c checkout) {
 	if from == "" || to == from || !tr.host.hasCommitted(c.dir) {
 		return
 	}
-	// Jobs may have landed meanwhile. With no list of files, the commits are taken to stay.
-	changed, _ := git.Repo{Dir: c.dir}.Feed(ctx, nil, "log", "-z", "--name-only", "--no-renames", "--no-relative", "--format=",
-		"--invert-grep", "--grep=^"+lineage.JobTrailer, from+".."+to, "--")
-	rec.Moved, rec.Tip = &move{From: from, To: to, Paths: text.Unique(git.SplitZ(changed))}, ""
+	// With no list of files, the commits are taken to stay.
+	changed, _ := git.Repo{Dir: c.dir}.Feed(ctx, nil, "diff-tree", "-r", "-z", "--name-only", from, to)
+	paths := git.SplitZ(changed)
+	if !tr.host.hasMerged(c.dir) { // so a job's commit is one that landed meanwhile
+		own, _ := git.Repo{Dir: c.dir}.Feed(ctx, nil, "log", "-z", "--name-only", "--no-renames", "--no-relative", "--format=",
+			"--invert-grep", "--grep=^"+lineage.JobTrailer, from+".."+to, "--")
+		ownFiles := git.SplitZ(own)
+		paths = slices.DeleteFunc(paths, func(path string) bool { return !slices.Contains(ownFiles, path) })
+	}
+	rec.Moved, rec.Tip = &move{From: from, To: to, Paths: paths}, ""
 }
 
 func (tr *taskRunner) runCommands(ctx context.Context, w *workspace, command, done proto.Check, args []string) (plan.Outcome, error) {
