@@ -32,10 +32,13 @@ func (r *run) wasBackedOut(ctx context.Context, b *branch, rec record, later []r
 			earlier = append(earlier, other.work())
 		}
 	}
-	return slices.ContainsFunc(rec.work().Commits, func(commit string) bool {
+	commits := rec.work().Commits
+	last := commits[len(commits)-1]
+	return slices.ContainsFunc(commits, func(commit string) bool {
 		own, unknown := change.In(b.mirror.Objects, commit)
 		paths := own.Paths()
-		if unknown != nil || len(ownPaths(paths, later)) == 0 || overlap(b.renamedSince(ctx, commit, made), paths) {
+		// The task's own later commit may have taken this one out, as in a redo.
+		if unknown != nil || len(ownPaths(paths, later)) == 0 || !b.othersTouched(ctx, last, paths) || overlap(b.renamedSince(ctx, commit, made), paths) {
 			return false
 		}
 		return b.isAsBefore(ctx, commit, paths) ||
