@@ -282,3 +282,13 @@ func TestACommandsMergeOfAJobsCommitCanBeLost(t *testing.T) {
 	f.repo.Git("reset", "--hard", "HEAD~1")
 	f.wantEnd(f.assess(), "insufficient_evidence: passed pending")
 }
+
+func TestALaterTaskMayUndoAHandCommittedPatch(t *testing.T) {
+	f := newFixture(t)
+	a := "id: a, " + changes("README", "start", "one")
+	f.repo.Git("apply", "--index", f.run("", a).CombinedPatch)
+	f.repo.Commit(nil)
+	f.options.Apply = true
+	f.wantEnd(f.run("", a, "id: b, depends_on: a, "+changes("README", "one", "start")), "goal_achieved: passed passed")
+	f.wantEnd(f.assess(), "goal_achieved: passed passed")
+}

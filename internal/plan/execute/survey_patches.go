@@ -3,9 +3,11 @@ package execute
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
+	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -29,7 +31,8 @@ func (r *run) surveyPatches(ctx context.Context, b *branch) error {
 	lacksEarlier := false
 	for i, name := range names {
 		key := statedir.Key(name)
-		lacksEarlier = lacksEarlier || states[i] == mirror.PatchAbsent && committed[key] != ""
+		isGone := states[i] == mirror.PatchAbsent && committed[key] != ""
+		lacksEarlier = lacksEarlier || isGone && !r.wasTakenOutByTask(ctx, b, patches[i])
 		holder, reverted, err := b.holderOf(ctx, states[i], committed[key], lacksEarlier)
 		if err == nil && reverted {
 			err = r.failOwner(b, name)
@@ -41,6 +44,21 @@ func (r *run) surveyPatches(ctx context.Context, b *branch) error {
 	}
 	maps.DeleteFunc(committed, func(_, holder string) bool { return holder == "" })
 	return r.progress.edit(func(h *header) { h.Committed = committed })
+}
+
+// wasTakenOutByTask reports whether a commit of a task that has passed is what undid a patch.
+func (r *run) wasTakenOutByTask(ctx context.Context, b *branch, patch []byte) bool {
+	isIn := func(state mirror.PatchState, commit string) bool {
+		states, err := b.mirror.FindPatches(ctx, commit, [][]byte{patch})
+		return err == nil && states[0] == state
+	}
+	return slices.ContainsFunc(b.tasks, func(t *plan.Task) bool {
+		rec := r.progress.record(t.ID)
+		return rec.Status == Passed && slices.ContainsFunc(rec.Commits, func(hash string) bool {
+			commit, err := b.mirror.Objects.Commit(hash)
+			return err == nil && isIn(mirror.PatchAbsent, hash) && !isIn(mirror.PatchAbsent, commit.Parent)
+		})
+	})
 }
 
 // failOwner fails the task whose patch a person committed and then took out.
