@@ -33,12 +33,14 @@ type fixture struct {
 	t       *testing.T
 	repo    *testenv.Repo
 	dir     string
+	plan    string // the file
 	options Options
 }
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	f := &fixture{t: t, dir: t.TempDir(), repo: testenv.NewRepo(t, map[string]string{"README": "start\n", ".gitignore": ".env\n"})}
+	f.plan = filepath.Join(f.dir, "plan")
 	cfg := config.Default()
 	cfg.StateDir = t.TempDir()
 	t.Cleanup(func() { f.check(sandbox.RemoveAll(cfg.StateDir)) })
@@ -89,7 +91,7 @@ func (f *fixture) resume() *Closure {
 	return closure
 }
 
-func (f *fixture) file() string { return filepath.Join(f.dir, "plan") }
+func (f *fixture) file() string { return f.plan }
 
 func (f *fixture) load() *plan.Plan {
 	f.t.Helper()

@@ -59,7 +59,7 @@ type trust struct{ ticks, unticks bool }
 func (r *run) restoreTicks(ctx context.Context) error {
 	before, now := r.progress.header.Resets, resetsAround(ctx, r.plan.Path)
 	opened := slices.DeleteFunc(slices.Clone(r.plan.Tasks), func(t *plan.Task) bool { return !t.HasBox || !r.isUnticked(t) })
-	if len(opened) > 0 && before != "" && before != now && hasCommittedTicks(ctx, r.plan.Path) {
+	if len(opened) > 0 && before != "" && before != now && isAsResetLeftIt(ctx, r.plan.Path) {
 		r.warnf("a git reset or stash took the plan's ticks, which does not undo its tasks; --redo does one again")
 		for _, t := range opened {
 			rec := r.progress.record(t.ID)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -45,11 +46,37 @@ func resetsAround(ctx context.Context, file string) string {
 	return statedir.Key(entries)
 }
 
+// lastEntry returns the commit and the time of the newest entry of HEAD's reflog that matches a pattern, if any does.
+func (c checkout) lastEntry(ctx context.Context, pattern string) (commit string, at int64) {
+	entry, _ := git.Repo{Dir: c.dir}.Run(ctx, "reflog", "-1", "--extended-regexp", "--grep-reflog="+pattern, "--date=unix", "--format=%H %gd")
+	_, _ = fmt.Sscanf(entry, "%s HEAD@{%d}", &commit, &at) // with no entry, both stay empty
+	return commit, at
+}
+
+// isAsResetLeftIt reports whether the last reset accounts for a file's ticks. A reset may leave
+// files alone, so a later write that changed nothing but ticks was a person's.
+func isAsResetLeftIt(ctx context.Context, file string) bool {
+	c := checkout{filepath.Dir(file)}
+	target, _ := c.lastEntry(ctx, "^reset: ")
+	diff, known := c.diff(ctx, target, file)
+	info, err := os.Stat(file)
+	if !known || err != nil || changedTick.MatchString(diff) {
+		return false
+	}
+	_, gitWrote := c.lastEntry(ctx, "^(reset|checkout|rebase|pull)")
+	return diff != "" || info.ModTime().Unix() <= gitWrote
+}
+
+// diff returns the lines in which a tracked file differs from a commit's copy.
+func (c checkout) diff(ctx context.Context, commit, file string) (diff string, known bool) {
+	diff, err := git.Repo{Dir: c.dir}.Run(ctx, "--literal-pathspecs", "diff", "--text", "--no-color", "--no-ext-diff", "--unified=0", commit, "--", file)
+	return strings.ReplaceAll(diff, "\x00", ""), err == nil && c.tracks(ctx, file)
+}
+
 // hasCommittedTicks reports whether a file is tracked, and has just the ticks that HEAD's copy has.
 func hasCommittedTicks(ctx context.Context, file string) bool {
-	c := checkout{filepath.Dir(file)}
-	diff, err := git.Repo{Dir: c.dir}.Run(ctx, "--literal-pathspecs", "diff", "--text", "--no-color", "--no-ext-diff", "--unified=0", "HEAD", "--", file)
-	return err == nil && !changedTick.MatchString(strings.ReplaceAll(diff, "\x00", "")) && c.tracks(ctx, file)
+	diff, known := checkout{filepath.Dir(file)}.diff(ctx, "HEAD", file)
+	return known && !changedTick.MatchString(diff)
 }
 
 var changedTick = regexp.MustCompile(`(?m)^[-+].*\[[xX]\]`)
