@@ -32,7 +32,7 @@ func (r *run) reconcile(ctx context.Context) error {
 	otherCopy := r.showsOtherCopy(ctx)
 	believed := trust{unticks: !otherCopy, ticks: !otherCopy || !hasCommittedTicks(ctx, r.plan.Path)}
 	if r.plan.Mark != nil && !otherCopy {
-		if err := r.restoreTicks(ctx); err != nil {
+		if err := r.restoreTicks(ctx, r.openedIn(r.plan)); err != nil {
 			return err
 		}
 	}
@@ -46,9 +46,22 @@ func (r *run) reconcile(ctx context.Context) error {
 }
 
 // isUnticked reports whether a passed task had a mark, and has it no more.
-func (r *run) isUnticked(t *plan.Task) bool {
+func (r *run) isUnticked(t *plan.Task) bool { return !t.Done && r.wasMarked(t) }
+
+// wasMarked reports whether a task has passed, and its mark has said so.
+func (r *run) wasMarked(t *plan.Task) bool {
 	rec := r.progress.record(t.ID)
-	return !t.Done && rec.Status == Passed && rec.Digest == r.digest(t) && (rec.ByMark || t.HasBox) && !rec.TickOwed
+	return rec.Status == Passed && rec.Digest == r.digest(t) && (rec.ByMark || t.HasBox) && !rec.TickOwed
+}
+
+// openedIn lists the tasks whose boxes were ticked, and are open in a reading of the file.
+func (r *run) openedIn(file *plan.Plan) (opened []*plan.Task) {
+	for _, now := range file.Tasks {
+		if t := r.graph.Task(now.ID); t != nil && t.HasBox && !now.Done && r.wasMarked(t) {
+			opened = append(opened, t)
+		}
+	}
+	return opened
 }
 
 // trust says which changes of a mark are a person's word.
@@ -56,9 +69,8 @@ type trust struct{ ticks, unticks bool }
 
 // restoreTicks has the boxes ticked again that git opened, and no person: a reset
 // or a stash takes every tick that is not committed.
-func (r *run) restoreTicks(ctx context.Context) error {
+func (r *run) restoreTicks(ctx context.Context, opened []*plan.Task) error {
 	before, now := r.progress.header.Resets, resetsAround(ctx, r.plan.Path)
-	opened := slices.DeleteFunc(slices.Clone(r.plan.Tasks), func(t *plan.Task) bool { return !t.HasBox || !r.isUnticked(t) })
 	if len(opened) > 0 && before != "" && before != now && isAsResetLeftIt(ctx, r.plan.Path) {
 		r.warnf("a git reset or stash took the plan's ticks, which does not undo its tasks; --redo does one again")
 		for _, t := range opened {
@@ -167,10 +179,32 @@ func (r *run) takeBack(t *plan.Task, rec record) error {
 	return r.progress.save(rec)
 }
 
-// tick ticks the box of a task that has passed, unless that was done before.
-func (r *run) tick(t *plan.Task) error {
+// tick ticks the box of a task that has passed, unless that was done before. Ticks that a
+// reset took during the run go back first, since beside a new one they would look like unticks.
+func (r *run) tick(ctx context.Context, t *plan.Task) error {
+	if !r.progress.record(t.ID).TickOwed || !t.HasBox {
+		return nil
+	}
+	var opened []*plan.Task
+	if now := r.reread(ctx); now != nil {
+		opened = r.openedIn(now)
+	}
+	if len(opened) > 0 {
+		if err := r.restoreTicks(ctx, opened); err != nil {
+			return err
+		}
+	}
+	for _, owed := range append(opened, t) {
+		if err := r.tickIfOwed(owed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) tickIfOwed(t *plan.Task) error {
 	rec := r.progress.record(t.ID)
-	if !rec.TickOwed || !t.HasBox {
+	if !rec.TickOwed {
 		return nil
 	}
 	if err := r.plan.Mark(t, true); err != nil {

@@ -51,7 +51,7 @@ func (r *run) pass(ctx context.Context, followUp string) error {
 		e := <-s.endings
 		delete(s.running, e.task)
 		if e.err == nil {
-			s.end(e.task, s.run.progress.record(e.task.ID).Evidence)
+			s.end(ctx, e.task, s.run.progress.record(e.task.ID).Evidence)
 			continue
 		}
 		s.run.observer.Update(Update{Task: e.task.ID, Status: Pending, Message: "stopped"})
@@ -148,11 +148,11 @@ func (s *schedule) take(ctx context.Context, t *plan.Task) bool {
 		return s.start(ctx, t)
 	case evidence.Status == Passed && (blocker == "" || !restsOnPatches):
 		evidence.Earlier = true
-		s.end(t, evidence)
+		s.end(ctx, t, evidence)
 	case evidence.Status == Skipped && s.run.progress.record(t.ID).Dropped:
-		s.end(t, evidence)
+		s.end(ctx, t, evidence)
 	case s.run.givenUp[t.ID] && evidence.Status == Failed, evidence.Reason == reasonBranch && !s.run.isBeforeFrom(t):
-		s.end(t, evidence)
+		s.end(ctx, t, evidence)
 	case s.run.isBeforeFrom(t):
 		s.decline(ctx, t, Evidence{Status: Skipped, Why: "it comes before " + s.run.options.From})
 	case blocker != "":
@@ -248,10 +248,10 @@ func (s *schedule) decline(ctx context.Context, t *plan.Task, evidence Evidence)
 		rec.Evidence = evidence
 		s.broken = cmp.Or(s.broken, s.run.progress.save(rec))
 	}
-	s.end(t, evidence)
+	s.end(ctx, t, evidence)
 }
 
-func (s *schedule) end(t *plan.Task, e Evidence) {
+func (s *schedule) end(ctx context.Context, t *plan.Task, e Evidence) {
 	s.ended[t] = s.blocker(t)
 	update := Update{Task: t.ID, Status: e.Status, Message: e.Why, Round: e.Rounds, Usage: e.Usage}
 	if e.Status == Failed || e.Status == Blocked {
@@ -266,6 +266,6 @@ func (s *schedule) end(t *plan.Task, e Evidence) {
 	s.run.ran[t.ID] = s.run.ran[t.ID] || s.started[t]
 	s.run.observer.Update(update)
 	if e.Status == Passed {
-		s.broken = cmp.Or(s.broken, s.run.tick(t))
+		s.broken = cmp.Or(s.broken, s.run.tick(context.WithoutCancel(ctx), t))
 	}
 }

@@ -40,3 +40,14 @@ func TestAnUntickAfterAResetIsThePersons(t *testing.T) {
 	f.resume()
 	f.equal("the runs after an untick that is committed", f.ran(), "1")
 }
+
+func TestAStashDuringARunUnticksNothing(t *testing.T) {
+	f := trackedPlan(t, "  ")
+	f.options.Observer = onUpdate(func(u Update) {
+		if u.Task == "VE2" && u.Status == Passed {
+			f.repo.Git("stash")
+		}
+	})
+	f.wantEnd(f.resume(), "goal_achieved: passed passed")
+	f.equal("the plan", f.repo.Read("tasks.md"), boxes("xx"))
+}
