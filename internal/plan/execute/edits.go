@@ -24,7 +24,7 @@ func (r *run) reread(ctx context.Context) *plan.Plan {
 	last := r.file.info
 	if last == nil || !os.SameFile(last, info) || !last.ModTime().Equal(info.ModTime()) || last.Size() != info.Size() {
 		r.file = fileNow{info: info}
-		if p, err := r.options.Reread(); err == nil && !r.showsOtherCopy(ctx) {
+		if p, err := r.options.Reread(); err == nil && r.branchLeft(ctx) == "" {
 			r.file.plan = r.progress.applyTo(p)
 		}
 	}

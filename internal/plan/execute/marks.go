@@ -28,10 +28,8 @@ func (r *run) reconcile(ctx context.Context) error {
 			return err
 		}
 	}
-	// Another branch's copy of the file says nothing of this one's work, but for a person's own ticks.
-	otherCopy := r.showsOtherCopy(ctx)
-	believed := trust{unticks: !otherCopy, ticks: !otherCopy || !hasCommittedTicks(ctx, r.plan.Path)}
-	if r.plan.Mark != nil && !otherCopy {
+	believed := r.trustInFile(ctx)
+	if r.plan.Mark != nil && believed.unticks {
 		if err := r.restoreTicks(ctx, r.openedIn(r.plan)); err != nil {
 			return err
 		}
@@ -65,7 +63,38 @@ func (r *run) openedIn(file *plan.Plan) (opened []*plan.Task) {
 }
 
 // trust says which changes of a mark are a person's word.
-type trust struct{ ticks, unticks bool }
+type trust struct {
+	unticks bool
+	foreign map[*plan.Task]bool // the tasks that only another branch has marked
+}
+
+// trustInFile knows that another branch's copy of the file says nothing of this one's work. A mark
+// there counts if it is not committed, or the plan's branch has it too, or the plan has never run.
+func (r *run) trustInFile(ctx context.Context) trust {
+	branch := r.branchLeft(ctx)
+	believed := trust{unticks: branch == "", foreign: map[*plan.Task]bool{}}
+	hasRun := slices.ContainsFunc(r.plan.Tasks, func(t *plan.Task) bool { return r.progress.record(t.ID).Digest != "" })
+	if branch == "" || !hasRun {
+		return believed
+	}
+	for _, line := range marksSince(ctx, "refs/heads/"+branch, r.plan.Path) {
+		believed.foreign[r.taskAt(line)] = true
+	}
+	for _, line := range marksSince(ctx, "HEAD", r.plan.Path) {
+		delete(believed.foreign, r.taskAt(line))
+	}
+	return believed
+}
+
+// taskAt returns the last task that starts on or above a line of the file, or nil.
+func (r *run) taskAt(line int) (found *plan.Task) {
+	for _, t := range r.plan.Tasks {
+		if t.Line <= line {
+			found = t
+		}
+	}
+	return found
+}
 
 // restoreTicks has the boxes ticked again that git opened, and no person: a reset
 // or a stash takes every tick that is not committed.
@@ -125,7 +154,7 @@ func (r *run) readMark(t *plan.Task, believed trust, sequence func() int) error 
 	case t.Done && rec.Status == Passed && rec.Digest != r.digest(t): // it was edited, and left ticked
 		rec.Digest = r.digest(t)
 		rec.ByMark, rec.RestsOn = true, []plan.Ground{plan.OnPerson}
-	case t.Done && rec.Status != Passed && !rec.Overruled && (believed.ticks || rec.Digest != r.digest(t)):
+	case t.Done && rec.Status != Passed && !rec.Overruled && !believed.foreign[t]:
 		rec = r.nextRecord(t)
 		rec.ByMark, rec.Sequence = true, sequence()
 		rec.Evidence = Evidence{Status: Passed, RestsOn: []plan.Ground{plan.OnPerson}, Notes: []string{"the plan marks it as done"}}

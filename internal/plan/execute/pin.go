@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
@@ -73,13 +74,28 @@ func (c checkout) diff(ctx context.Context, commit, file string) (diff string, k
 	return strings.ReplaceAll(diff, "\x00", ""), err == nil && c.tracks(ctx, file)
 }
 
-// hasCommittedTicks reports whether a file is tracked, and has just the ticks that HEAD's copy has.
-func hasCommittedTicks(ctx context.Context, file string) bool {
-	diff, known := checkout{filepath.Dir(file)}.diff(ctx, "HEAD", file)
-	return known && !changedTick.MatchString(diff)
+// marksSince lists the lines of a file that mark a task as done, and that a commit's copy lacks.
+func marksSince(ctx context.Context, commit, file string) (lines []int) {
+	diff, _ := checkout{filepath.Dir(file)}.diff(ctx, commit, file) // none, if git cannot tell
+	next := 0
+	for line := range strings.Lines(diff) {
+		if hunk := hunkStart.FindStringSubmatch(line); hunk != nil {
+			next, _ = strconv.Atoi(hunk[1]) // it is all digits
+		} else if next > 0 && line[0] == '+' {
+			if doneMark.MatchString(line) {
+				lines = append(lines, next)
+			}
+			next++
+		}
+	}
+	return lines
 }
 
-var changedTick = regexp.MustCompile(`(?m)^[-+].*\[[xX]\]`)
+var (
+	changedTick = regexp.MustCompile(`(?m)^[-+].*\[[xX]\]`)
+	doneMark    = regexp.MustCompile(`\[[xX]\]|\bdone["']?\s*:`)
+	hunkStart   = regexp.MustCompile(`^@@ \S+ \+(\d+)`)
+)
 
 // checkoutOf returns false for a task whose repository is a URL.
 func (r *run) checkoutOf(t *plan.Task) (checkout, bool) {
@@ -164,15 +180,15 @@ func (r *run) strayCheckouts(ctx context.Context) (warnings []string) {
 	return warnings
 }
 
-// showsOtherCopy reports whether the plan's file is tracked in a checkout that is on
-// another branch than the plan. Its open boxes may then be that branch's, and no person's word.
-func (r *run) showsOtherCopy(ctx context.Context) bool {
+// branchLeft returns the plan's branch if the plan's file is tracked in a checkout that is on
+// another, or else "". The file's boxes may then be that other branch's, and no person's word.
+func (r *run) branchLeft(ctx context.Context) string {
 	checkouts := r.checkouts(ctx)
 	for source, branch := range r.progress.branches() {
 		c, used := checkouts[source]
 		if used && c.current(ctx) != branch && c.tracks(ctx, r.plan.Path) {
-			return true
+			return branch
 		}
 	}
-	return false
+	return ""
 }

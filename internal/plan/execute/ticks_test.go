@@ -51,3 +51,14 @@ func TestAStashDuringARunUnticksNothing(t *testing.T) {
 	f.wantEnd(f.resume(), "goal_achieved: passed passed")
 	f.equal("the plan", f.repo.Read("tasks.md"), boxes("xx"))
 }
+
+func TestOnlyAPersonsTicksCountOnAnotherBranch(t *testing.T) {
+	f := trackedPlan(t, " ")
+	f.options.Branch = "main"
+	f.resume()
+	f.repo.Commit(map[string]string{"tasks.md": boxes("xx  ")})
+	f.repo.Git("switch", "--create", "other")
+	f.repo.Commit(map[string]string{"tasks.md": boxes("xx x")})
+	f.repo.Write("tasks.md", boxes("xxxx"))
+	f.wantEnd(f.assess(), "insufficient_evidence: passed passed passed pending")
+}
