@@ -122,7 +122,7 @@ func (r *redRun) attempt(ctx context.Context, name string) (*plan.Outcome, error
 		r.last = setback{Why: fmt.Sprintf("it takes from a test that was there (%.200s)", line)}
 		return nil, nil
 	}
-	if r.mayWriteAnywhere() && !slices.ContainsFunc(written.ChangedPaths, mayHoldTests) {
+	if r.mayWriteAnywhere() && !slices.ContainsFunc(written.ChangedPaths, isNamedAsTest) {
 		if ok, end, err := r.holdsOnlyTests(ctx, name, written); !ok {
 			return end, err
 		}
@@ -140,9 +140,7 @@ func (r *redRun) testFiles(changed []string) []string {
 
 func (r *redRun) mayWriteAnywhere() bool { return slices.Contains(r.task.Job.Allowlist, ".") }
 
-func mayHoldTests(name string) bool {
-	return isTest(name) || testfile.ByPath(name) || holdsOwnTests.MatchString(name)
-}
+func isNamedAsTest(name string) bool { return isTest(name) || testfile.ByPath(name) }
 
 // straysOf returns the files that a task with no file list wrote beside its tests.
 // If no file is named as a test is, the names cannot tell, and it returns none.
