@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/plan"
@@ -129,6 +130,9 @@ func withoutTests(written *proto.Result, dir string) (patches, tests []string, _
 
 // fileOf returns the longest of the paths that ends the first line of a file's diff, or "".
 func fileOf(header string, paths []string) (file string) {
+	if at := strings.LastIndex(header, ` "b/`); at >= 0 { // git quotes a name that is not plain ASCII
+		header, _ = strconv.Unquote(header[at+1:])
+	}
 	for _, name := range paths {
 		if len(name) > len(file) && strings.HasSuffix(header, "/"+name) {
 			file = name

@@ -232,14 +232,23 @@ func (r *redRun) landed(result, written *proto.Result) *plan.Outcome {
 
 func (r *redRun) passed(written *proto.Result) plan.Outcome {
 	patch, _ := os.ReadFile(written.PatchArtifact) // without it, no file is known to be deleted
-	tests := slices.DeleteFunc(r.testFiles(written.ChangedPaths), func(name string) bool {
-		return strings.Contains(string(patch), "/"+name+"\ndeleted file mode ")
-	})
+	gone := deletedBy(string(patch), written.ChangedPaths)
+	tests := slices.DeleteFunc(r.testFiles(written.ChangedPaths), func(name string) bool { return slices.Contains(gone, name) })
 	outcome := plan.Outcome{Passed: true, ModelJudged: r.judged.summaries(), Facts: map[string]string{factLocked: strings.Join(tests, "\n")}}
 	if len(tests) == 0 {
 		outcome.Notes = []string{"No file that it wrote is named as a test file is, so none could be locked."}
 	}
 	return outcome
+}
+
+var deletion = regexp.MustCompile(`(?m)^(diff --git .*)\ndeleted file mode `)
+
+// deletedBy returns those of a patch's paths that it deletes.
+func deletedBy(patch string, paths []string) (gone []string) {
+	for _, match := range deletion.FindAllStringSubmatch(patch, -1) {
+		gone = append(gone, fileOf(match[1], paths))
+	}
+	return gone
 }
 
 // addsNoFailure reports whether the gate is seen to be no redder with a patch than before.
