@@ -36,8 +36,8 @@ func scriptsOf(command, dir string) (files []string) {
 		case call.Name == "cd" && operand >= 0:
 			folders = append(folders, call.Args[operand], path.Join(folders[len(folders)-1], call.Args[operand]))
 			continue
-		case interpreter.MatchString(call.Program()) && operand >= 0:
-			name = call.Args[operand]
+		case interpreter.MatchString(call.Program()):
+			name = scriptAmong(call.Args)
 		case !strings.Contains(name, "/"):
 			continue
 		}
@@ -49,6 +49,25 @@ func scriptsOf(command, dir string) (files []string) {
 		}
 	}
 	return text.Unique(files)
+}
+
+var (
+	// takesValue matches an interpreter's option that the next argument belongs to.
+	takesValue = regexp.MustCompile(`^(?:-[a-z]*o|-[OWXI]|-r|--require|--import|--loader)$`)
+	// runsNoFile matches one with which a file is only checked for its syntax, or none is named.
+	runsNoFile = regexp.MustCompile(`^(?:-[cmn]|--check)$`)
+)
+
+// scriptAmong returns the argument that names what an interpreter runs, or "".
+func scriptAmong(args []string) string {
+	for i := 0; i < len(args) && !runsNoFile.MatchString(args[i]); i++ {
+		if takesValue.MatchString(args[i]) {
+			i++
+		} else if !strings.HasPrefix(args[i], "-") {
+			return args[i]
+		}
+	}
+	return ""
 }
 
 // unasked returns the files that neither a job's allowlist nor the title in its prompt names.

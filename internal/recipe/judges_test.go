@@ -32,3 +32,15 @@ func TestAnEditedTestIsFoundUnderAQuotedName(t *testing.T) {
 		t.Errorf("found %q and %v", tests, err)
 	}
 }
+
+func TestTheGatesScriptIsFoundPastOptions(t *testing.T) {
+	dir := filepath.Dir(written(t, "").PatchArtifact)
+	for command, want := range map[string]int{
+		"sh t.patch": 1, "bash -euo pipefail t.patch": 1, "python3 -W error t.patch": 1, "sh -c './t.patch'": 1,
+		"node --check t.patch": 0, "bash -n t.patch": 0, "python3 -m doctest t.patch": 0,
+	} {
+		if got := scriptsOf(command, dir); len(got) != want {
+			t.Errorf("%q runs %q", command, got)
+		}
+	}
+}
