@@ -44,10 +44,13 @@ var (
 	kiroHeading = regexp.MustCompile(`(?i)^\s*(?:#{1,6}\s+\**|\*\*)Requirement\s+(\d+(?:\.\d+)*)\b(.*)`)
 	kiroItem    = regexp.MustCompile(`^(?:[-*] )?\**(?:(\d+)[.)]|(\d+(?:\.\d+)+)[.:]?)\**\s+(.*)`)
 	// criteriaLabel matches a heading, or a label alone on its line, that opens a list of criteria.
-	criteriaLabel = regexp.MustCompile(`(?i)^\s*(?:#{1,6}\s+(?:[\d.]+\s+)?)?[*_]*(?:acceptance|success) criteria[*_:\s]*$`)
+	criteriaLabel = regexp.MustCompile(`(?i)^\s*(?:#{1,6}\s+(?:[\d.]+\s+)?|[-*+]\s+)?[*_]*(?:acceptance|success) criteria[*_:\s]*(?:\([^)]*\)[*_:\s]*)?$`)
 
 	// anyID matches an id wherever it stands in a line.
 	anyID = regexp.MustCompile(`(?:^|[^\pL\d-])((?:AC|N?FR|SC|REQ)(?:-[A-Z]+\d*)*-\d+(?:[.-]\d+)*[a-z]?)`)
+
+	// comment matches an HTML comment that has its lines to itself.
+	comment = regexp.MustCompile(`(?m)^[ \t]*<!--(?:[^-<]|<[^!]|-[^-])*-->[ \t\r]*$`)
 
 	boldLabel   = regexp.MustCompile(`^\*\*[^*]+(?::\*\*|\*\*:|\*\*$)`)
 	tableRule   = regexp.MustCompile(`^\s*\|[-:| ]+$`)
@@ -82,7 +85,7 @@ func merged(entries []Requirement, entry Requirement) []Requirement {
 // those that bear one elsewhere, and those with none. An item that uses an id again needs
 // a verdict of its own, so it is called repeated-1, repeated-2 and so on.
 func allCriteria(text string) []Requirement {
-	lines := sourceLines(text)
+	lines := sourceLines(comment.ReplaceAllString(text, ""))
 	var found, repeated []Requirement
 	add := func(entry Requirement, start sourceLine) {
 		if indexOf(found, entry.ID) >= 0 && !start.isRow() { // a row most often only traces it
@@ -119,6 +122,8 @@ func takeUnnamed(lines []sourceLine) (found []Requirement) {
 			section = &lines[i]
 		case section == nil:
 		case line.closes(*section), section.level() == 0 && boldLabel.MatchString(line.text):
+			section = nil
+		case itemLine.MatchString(section.text) && line.text != "" && line.indent() <= section.indent():
 			section = nil
 		case !line.taken && (isRow || itemLine.MatchString(line.text)):
 			found = append(found, Requirement{fmt.Sprintf("unnamed-%d", len(found)+1), strings.TrimSpace(line.text + takeBody(lines, i))})

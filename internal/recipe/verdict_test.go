@@ -148,6 +148,9 @@ func TestACriterionNeedsNoID(t *testing.T) {
 		"**Acceptance Criteria:**\n- [ ] AC-1: Cards\n  - of any bank\n- [ ] Refunds\n  - in full\n\n**Notes:**\n- None\n": {
 			{"AC-1", "Cards\n  - of any bank"}, {"unnamed-1", "- [ ] Refunds\n  - in full"}},
 		"## Success criteria\n| Story | Id |\n|---|---|\n| US-1 | It pays |\n## Risks\n- Fraud\n": {{"unnamed-1", "| US-1 | It pays |"}},
+		"## Success Criteria *(mandatory)*\n- Fast\n":                                             {{"unnamed-1", "- Fast"}},
+		"- **Acceptance criteria:**\n  - Fast\n- **Owner:** Ann\n":                                {{"unnamed-1", "- Fast"}},
+		"- AC-1: Pays\n\n<!-- - AC-2: Swims -->\n":                                                {{"AC-1", "Pays"}},
 		"## FR-1: Pay\n### Acceptance criteria\n- By card\n":                                      {{"FR-1", "Pay\n### Acceptance criteria\n- By card"}},
 		"### Requirement 1\n#### Acceptance Criteria\n1. WHEN a THEN b\n":                         {{"1.1", "WHEN a THEN b"}},
 	} {
