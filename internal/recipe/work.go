@@ -12,17 +12,23 @@ import (
 // With no check of its own, only the gate can judge it, and that may be green with
 // nothing done. Some tasks rightly change nothing, such as "run the linter". So if
 // the job ends with no change, a review decides whether the task is fulfilled.
-type Work struct{ Guard }
+type Work struct {
+	Guard
+	// ReviewNoChange asks for that review though the task has a check of its own.
+	ReviewNoChange bool `json:"review_no_change,omitempty"`
+}
 
 // Name is the recipe's name in YAML.
 func (*Work) Name() string { return "work" }
 
 func reviewsNoChange(t *plan.Task) bool { return t.Job.DefinitionOfDone == nil && t.Job.Edits == "" }
 
+func (r *Work) reviews(t *plan.Task) bool { return r.ReviewNoChange || reviewsNoChange(t) }
+
 // Explain says what the change must pass.
 func (r *Work) Explain(t *plan.Task) []string {
 	steps := append([]string{explainEdits(t)}, r.explain(t.Job)...)
-	if reviewsNoChange(t) {
+	if r.reviews(t) {
 		steps = append(steps, "if nothing changes, model-judged: the task is fulfilled already")
 	}
 	return steps
@@ -37,14 +43,14 @@ func (r *Work) Validate(t *plan.Task, host plan.Host) []plan.Finding {
 func (r *Work) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (plan.Outcome, error) {
 	job := r.now(ctx, steps).bind(t.Job)
 	first := job
-	if reviewsNoChange(t) {
+	if r.reviews(t) {
 		first.Edits = proto.EditsOptional
 	}
 	result, err := r.attempt(ctx, steps, "job", first)
 	if err != nil {
 		return plan.Outcome{}, err
 	}
-	if result.Status != proto.StatusPass || len(result.ChangedPaths) > 0 || !reviewsNoChange(t) {
+	if result.Status != proto.StatusPass || len(result.ChangedPaths) > 0 || !r.reviews(t) {
 		return outcomeOf(result), nil
 	}
 	end, objection, err := judgeNoChange(ctx, t, steps, job, result.Answer)

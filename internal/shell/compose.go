@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // All returns a command that runs each in turn, and passes only if all do. None
@@ -41,9 +43,16 @@ func Not(command string) string {
 	return Subshell(command) + "; case $? in 0|126|127) false ;; esac"
 }
 
-// Printing returns a command that passes when the given one passes and prints text.
-func Printing(command, text string) string {
-	return "out=$(" + group(command) + " 2>&1) && grep -F -- " + Quote(text) + ` <<<"$out"`
+// Printing returns a command that passes when the given one passes and prints each text.
+func Printing(command string, texts ...string) string {
+	if len(texts) == 0 {
+		return command
+	}
+	check := "out=$(" + group(command) + ` 2>&1); status=$?; printf '%s\n' "$out"; [ $status = 0 ]`
+	for _, text := range texts {
+		check += " && grep -qF -- " + Quote(text) + ` <<<"$out"`
+	}
+	return check
 }
 
 // Silent returns a command that passes when the given one prints nothing, and
@@ -84,4 +93,23 @@ func group(command string) string {
 		return command
 	}
 	return "{ " + command + "\n}"
+}
+
+// ExitAfterEcho returns the script with a failing exit after each echo whose first word is chosen.
+func (s *Script) ExitAfterEcho(chosen func(word string) bool) string {
+	var out strings.Builder
+	var copied uint
+	syntax.Walk(s.file, func(node syntax.Node) bool {
+		call, ok := node.(*syntax.CallExpr)
+		if !ok || len(call.Args) < 2 || call.Args[0].Lit() != "echo" || call.Pos().Offset() < copied {
+			return true
+		}
+		if word, _ := s.text(call.Args[1]); chosen(word) {
+			from, to := call.Pos().Offset(), call.End().Offset()
+			out.WriteString(s.source[copied:from] + "{ " + s.source[from:to] + "; exit 1; }")
+			copied = to
+		}
+		return true
+	})
+	return out.String() + s.source[copied:]
 }

@@ -152,6 +152,9 @@ func (r *run) readMark(t *plan.Task, believed trust, sequence func() int) error 
 	case r.isInRedo(t), believed.unticks && r.isUnticked(t), r.hasOtherCriteria(t, rec):
 		return r.redo(t)
 	case t.Done && rec.Status == Passed && rec.Digest != r.digest(t): // it was edited, and left ticked
+		if t.Repeats() && !rec.ByMark {
+			r.warnf("task %s was edited after it passed, and has not run as it is now, since it is marked as done; --redo %[1]s runs it", t.ID)
+		}
 		rec.Digest = r.digest(t)
 		rec.ByMark, rec.RestsOn = true, []plan.Ground{plan.OnPerson}
 	case t.Done && rec.Status != Passed && !rec.Overruled && !believed.foreign[t]:

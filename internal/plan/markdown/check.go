@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,15 +20,23 @@ type Check struct {
 	Line     int
 }
 
-// and returns a check that passes when both do.
-func (c Check) and(other Check) Check {
-	if c.Command == "" && other.Command != "" || c.Line == 0 {
-		c.Line = other.Line
+// allOf returns a check that passes when each does. It has the line of the first with a command.
+func allOf(checks ...Check) Check {
+	giving := slices.DeleteFunc(slices.Clone(checks), func(c Check) bool { return c.Command == "" })
+	if len(giving) == 1 {
+		return giving[0]
 	}
-	c.Command = shell.All(c.Command, other.Command)
-	c.Prints = slices.Concat(c.Prints, other.Prints)
-	c.Inverted = c.Inverted || other.Inverted
-	return c
+	var all Check
+	var commands []string
+	for _, c := range giving {
+		commands = append(commands, shell.Printing(c.Command, c.Prints...)) // so that no other's output can stand for its own
+		all.Inverted = all.Inverted || c.Inverted
+	}
+	all.Command = shell.All(commands...)
+	for _, c := range slices.Concat(giving, checks) {
+		all.Line = cmp.Or(all.Line, c.Line)
+	}
+	return all
 }
 
 // A check is a list of clauses, each of the form "[Run] `a` [and `b`] [outcome]".
@@ -73,8 +82,9 @@ var (
 
 // reading is what a field gives to run, and what it only seems to.
 type reading struct {
-	commands, prints []string
-	inverted         bool
+	commands []string
+	prints   map[int]string // what the command at each place must print
+	inverted bool
 	// skipped holds what looks like a command, and does not stand where one does.
 	skipped []string
 	// zeroCount is a command for which [isZeroCount] holds.
@@ -82,17 +92,24 @@ type reading struct {
 }
 
 // readCheck finds the commands of a Verify field and its repeats, which must all pass.
-func readCheck(f field) Check {
-	check := Check{Line: f.line}
-	var commands []string
+func readCheck(f field) Check { return readCheckWith(f, failingAsItSays) }
+
+// readCheckWith has each command adjusted before it joins the others.
+func readCheckWith(f field, adjust func(command string) string) Check {
+	var parts []Check
 	for _, part := range f.each() {
 		r := readCommands(part)
-		commands = append(commands, r.commands...)
-		check.Prints = append(check.Prints, r.prints...)
-		check.Inverted = check.Inverted || r.inverted
+		for i, command := range r.commands {
+			check := Check{Command: adjust(command), Inverted: r.inverted}
+			if text := r.prints[i]; text != "" {
+				check.Prints = []string{text}
+			}
+			parts = append(parts, check)
+		}
 	}
-	check.Command = shell.All(commands...)
-	return check
+	all := allOf(parts...)
+	all.Line = f.line
+	return all
 }
 
 // standing is how plainly a place in a field asks for what is in it to be run.
@@ -105,7 +122,7 @@ const (
 )
 
 func readCommands(f field) reading {
-	var r reading
+	r := reading{prints: map[int]string{}}
 	fences := f.fences
 	below := make([]standing, len(f.items)) // of what is under each item
 	for i, item := range f.items {
@@ -197,7 +214,7 @@ func (r *reading) addItem(item string, here standing) {
 		}
 		if i < len(found) && len(r.commands) > earlier && expectsText.MatchString(c.outcome) {
 			if found[i].code != "0" { // which may be its exit status
-				r.prints = append(r.prints, found[i].code)
+				r.prints[len(r.commands)-1] = found[i].code
 			}
 			i++
 		}
@@ -227,9 +244,12 @@ func (r *reading) addClause(c clause) {
 		if i < len(c.spans)-1 && singular.MatchString(outcome) { // it is said of the last alone
 			outcome = ""
 		}
+		search, findsNothing := findingNothing(s.code, outcome)
 		switch {
 		case !c.runs(s):
 			r.skip(s)
+		case findsNothing:
+			r.commands = append(r.commands, search)
 		case expectsFailure.MatchString(outcome):
 			r.commands = append(r.commands, shell.Not(s.code))
 			r.inverted = true

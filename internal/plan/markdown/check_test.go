@@ -29,7 +29,7 @@ func TestAVerifyGivesWhatStandsAsACommand(t *testing.T) {
 		"Run 'pytest -q' and 'ruff check'":                     "pytest -q && ruff check",
 		"Build it. Then run 'shop check' to be sure":           "shop check",
 		"'shop check' passes, and 'shop lint' exits 0":         "shop check && shop lint",
-		"'shop total' prints '5' and 'shop lint' passes":       "shop total && shop lint",
+		"'shop total' prints '5' and 'shop lint' passes":       shell.All(shell.Printing("shop total", "5"), "shop lint"),
 		"'shop check' (about a minute)":                        "shop check",
 		"\n- Lint: 'ruff check'\n- **Types**: 'mypy a'":        "ruff check && mypy a",
 		"Tests pass with 'pytest -q'":                          "pytest -q",
@@ -175,7 +175,7 @@ func TestEveryRepeatOfAFieldCounts(t *testing.T) {
 func TestACountOfZeroIsNotTakenForAnExitStatus(t *testing.T) {
 	for verify, refused := range map[string]bool{
 		"'grep -c TODO a' returns 0": true, "'grep -rc TODO a' should print '0'": true, "'grep TODO a | wc -l' → 0": true,
-		"'rg --count TODO' gives zero matches": true, "'git grep -c TODO' (should be 0)": true,
+		"'rg --count TODO' gives zero matches": true, "'git grep -c TODO' (should be 0)": true, "'grep -c a b' should return exactly 0": true,
 		"'grep -c TODO a' exits 0": false, "'pytest -c a.ini' returns 0": false, "'test $(grep -c TODO a) = 0' returns 0": false,
 		"'grep -c TODO a' returns 10": false,
 	} {
@@ -188,7 +188,7 @@ func TestACountOfZeroIsNotTakenForAnExitStatus(t *testing.T) {
 }
 
 func TestAnyVerifyThatCannotFailIsReported(t *testing.T) {
-	wantProblem(t, read(t, ticks("- [ ] 1.1 T\n  - **Verify**: 'grep -q 42 a && echo PASS || echo FAIL'\n")), "warning 2: Verify cannot fail")
+	wantProblem(t, read(t, ticks("- [ ] 1.1 T\n  - **Verify**: 'grep -q 42 a && echo yes || echo no'\n")), "warning 2: Verify cannot fail")
 	wantProblem(t, read(t, ticks("- [ ] V1 T\n  - **Verify**: 'make a'\n  - **Verify**: 'make b; echo done'\n")), "warning 3: Verify cannot fail")
 }
 

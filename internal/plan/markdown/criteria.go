@@ -28,12 +28,8 @@ func readCriteria(verify field) map[string]string {
 		if check.Command == "" {
 			continue
 		}
-		commands := []string{check.Command}
-		for _, text := range check.Prints {
-			commands = append(commands, shell.Printing(check.Command, text))
-		}
 		for _, id := range criterionID.FindAllString(ids, maxCites) {
-			byID[id] = append(byID[id], commands...)
+			byID[id] = append(byID[id], shell.Printing(check.Command, check.Prints...))
 		}
 	}
 	criteria := map[string]string{}

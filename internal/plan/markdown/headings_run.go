@@ -50,10 +50,12 @@ func (p *page) run(from, to int, step string) run {
 	end := p.fieldEnd(from, to)
 	f := p.field(from, end)
 	expected := p.expected(from, to)
-	if found := spans(f.items[0]); len(found) > 0 && expected == "" { // it may be on the same line
-		after := found[len(found)-1].after
-		if label := expectedLabel.FindString(after); label != "" || expects(after) != output {
-			expected = after[len(label):]
+	if found := spans(f.items[0]); len(found) > 0 { // it may be on the same line
+		last := found[len(found)-1]
+		if _, held := findingNothing(last.code, last.after); held { // readCheck sees to that
+			expected = "PASS"
+		} else if label := expectedLabel.FindString(last.after); expected == "" && (label != "" || expects(last.after) != output) {
+			expected = last.after[len(label):]
 		}
 	}
 	if strings.HasPrefix(f.items[0], "`") {
@@ -75,12 +77,16 @@ func (p *page) run(from, to int, step string) run {
 		r.expects = failure
 	}
 	r.commits = commitStep.MatchString(step) || callsGit(r.check.Command, "add", "commit", "tag", "merge")
+	search, findsNothing := findingNothing(r.check.Command, expected)
 	switch found := spans(expected); {
 	case r.check.Command == "":
+	case findsNothing:
+		r.check.Command = search
+		r.expects = max(r.expects, output)
 	case saysNothing.MatchString(expected):
 		// A search that finds nothing exits 1 in silence, which a program that fails does not.
 		r.check.Command = shell.Silent("{ " + r.check.Command + "\n} 2>&1")
-	case expects(expected) == output && len(found) == 1 && found[0].before == "" && strings.Trim(found[0].after, ". ") == "":
+	case expects(expected) == output && len(found) == 1 && (found[0].before == "" || expectsText.MatchString(found[0].before)) && strings.Trim(found[0].after, ". ") == "":
 		r.check.Prints = append(r.check.Prints, found[0].code)
 	}
 	return r
@@ -155,7 +161,7 @@ func (t *Task) addRun(runs []run, at place) {
 		if runs[best].zeroCount {
 			refuseZeroCount(at.on(runs[best].field.line), runs[best].check.Command)
 		}
-		t.Verify = t.Verify.and(runs[best].check)
+		t.Verify = allOf(t.Verify, runs[best].check)
 		readCommands(runs[best].field).warn(at.on(runs[best].field.line), "Run")
 	}
 	// What comes after the check is the plan's last word on the task, so it is not dropped in silence.

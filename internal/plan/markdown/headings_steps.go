@@ -168,7 +168,7 @@ func (s steps) complete(t *Task, b box, at place) {
 		default:
 			check.lint(at, f)
 			check.lintStrength(at)
-			t.Verify = t.Verify.and(check)
+			t.Verify = allOf(t.Verify, check)
 		}
 	}
 	t.addRun(s.runs, at)

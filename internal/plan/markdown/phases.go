@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/shell"
 )
 
 // Phase is a numbered heading and the text under it.
@@ -81,8 +80,7 @@ func (p *page) checkIn(from, to int) Check { return p.verifyLines(place{plan: ne
 
 // verifyLines joins the commands of every Verify: line in a range.
 func (p *page) verifyLines(at place, from, to int) Check {
-	var all Check
-	var commands []string
+	var checks []Check
 	for i := from; i < to; i++ {
 		name, rest, _ := p.labelAt(i)
 		if name != "verify" {
@@ -94,13 +92,9 @@ func (p *page) verifyLines(at place, from, to int) Check {
 		here.harmless = manual.MatchString(f.text()) // the gate still checks the phase
 		check.lint(here, f)
 		check.lintStrength(at)
-		all.Inverted = all.Inverted || check.Inverted
-		all.Prints = append(all.Prints, check.Prints...)
-		all.Line = cmp.Or(all.Line, i+1)
-		commands = append(commands, check.Command)
+		checks = append(checks, check)
 	}
-	all.Command = shell.All(commands...)
-	return all
+	return allOf(checks...)
 }
 
 // valueEnd returns the line after a label's value in running text: the rest of

@@ -53,6 +53,8 @@ type Task struct {
 	Joins bool
 	// MayChangeNothing says that its commit depends on there being anything to fix.
 	MayChangeNothing bool
+	// FilesButNoCommit leaves open whether it only reads its files, or was to share another task's commit.
+	FilesButNoCommit bool
 	// Body is the text under the box, with the boxes in it unticked.
 	Body string
 	// Files may be written. With none, the task names no limit.
@@ -98,7 +100,8 @@ func (p *page) task(b box) Task {
 	t.Files = text.Unique(t.Files)
 	t.Commit = readCommit(b.fields["commit"])
 	commit := b.fields["commit"].text()
-	t.MayChangeNothing = none.MatchString(files.text()) && len(t.Files) == 0 || none.MatchString(commit) || conditional.MatchString(commit)
+	t.MayChangeNothing = len(t.Files) == 0 && (none.MatchString(files.text()) || none.MatchString(commit)) || conditional.MatchString(commit)
+	t.FilesButNoCommit = len(t.Files) > 0 && none.MatchString(commit)
 
 	t.Kind = kindOf(t, b, marks)
 	t.findCheck(b)
@@ -146,14 +149,18 @@ func kindOf(t Task, b box, marks []string) Kind {
 
 // findCheck takes the task's command from Verify. Only a VE task runs its Do.
 func (t *Task) findCheck(b box) {
+	looksForFailure := t.Kind == Red || t.Kind == Reproduce
 	t.Verify = readCheck(b.fields["verify"])
+	if looksForFailure { // a FAIL that it echoes may be what it hopes for
+		t.Verify = readCheckWith(b.fields["verify"], func(command string) string { return command })
+	}
 	t.Verify.Line = cmp.Or(t.Verify.Line, t.Line)
 	if t.isEndToEnd() {
 		t.takeSteps(readSteps(b.fields["do"]).commands)
 	}
 	// In a shell, `tests | tail` exits 0 when they fail, which is what these tasks
 	// rely on. A check sees through such a pipe, so here the tests must be seen to fail.
-	if command := t.Verify.Command; (t.Kind == Red || t.Kind == Reproduce) && closingPipe.MatchString(command) && !expectsToFail(command) {
+	if command := t.Verify.Command; looksForFailure && closingPipe.MatchString(command) && !expectsToFail(command) {
 		t.Verify.Command = shell.Not(command)
 	}
 	t.OnHost = t.isEndToEnd() || needsHost(t.Verify.Command)

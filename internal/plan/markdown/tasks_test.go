@@ -87,7 +87,7 @@ func TestAChecklistMapsCriteriaToCommands(t *testing.T) {
 	p := read(t, "- [ ] V6 [VERIFY] Last\n  - **Verify**:\n    - AC-1.1: `make a`\n    - **AC-1.2, AC-2** — `make b` passes\n"+
 		"    - AC-3 — covered by `tests/c.py`\n    - AC-4: `make d` prints `ok`\n")
 	same(t, p.Tasks[0].Criteria, map[string]string{
-		"AC-1.1": "make a", "AC-1.2": "make b", "AC-2": "make b", "AC-4": shell.All("make d", shell.Printing("make d", "ok")),
+		"AC-1.1": "make a", "AC-1.2": "make b", "AC-2": "make b", "AC-4": shell.Printing("make d", "ok"),
 	})
 }
 

@@ -125,6 +125,8 @@ func (c compiler) routeWork(t *plan.Task, box markdown.Task, guard recipe.Guard)
 		}
 	case box.Kind == markdown.Red:
 		t.Recipe = &recipe.Red{Guard: guard, MayPass: c.source.Format == plan.SpecKit}
+	case box.FilesButNoCommit && t.Job.Edits == "":
+		t.Recipe = &recipe.Work{Guard: guard, ReviewNoChange: true}
 	case own == nil, len(guard.Awaited)+len(guard.Kept) > 0, box.MayChangeNothing && len(box.Files) == 0: // the last may have an answer to hand on
 		t.Recipe = &recipe.Work{Guard: guard}
 	default:
