@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -81,9 +83,10 @@ func (t *Task) takeSteps(steps []string) {
 	switch {
 	case len(steps) == 0:
 	case t.Verify.Command != "":
-		t.Setup = slices.DeleteFunc(steps, func(step string) bool {
-			return step == t.Verify.Command || strings.HasPrefix(t.Verify.Command, step+" ") && !isBackground(step)
-		})
+		t.Setup = steps
+		if last := len(steps) - 1; opensWith(t.Verify.Command, steps[last]) { // it may not work twice
+			t.Setup = steps[:last]
+		}
 	case t.Kind == CleanUp && len(steps) > 1:
 		// A step that fails fails the task, but must not keep the rest from cleaning up.
 		t.Verify.Command = "failed=0\n"
@@ -91,22 +94,69 @@ func (t *Task) takeSteps(steps []string) {
 			t.Verify.Command += "{ " + step + "\n} || failed=1\n"
 		}
 		t.Verify.Command += "test $failed = 0"
+	case slices.ContainsFunc(steps, setsErrexit.MatchString):
+		for i, step := range steps {
+			steps[i] = keepErrexit(step)
+		}
+		t.Verify.Command = keepErrexit(shell.Sequence(steps))
 	default:
 		t.Verify.Command = shell.Sequence(steps)
 	}
 }
 
+// opensWith reports whether a command runs step first, and fails if that does.
+func opensWith(command, step string) bool {
+	return command == step || slices.ContainsFunc(andChain(command), func(and *syntax.BinaryCmd) bool {
+		return strings.TrimSpace(command[:and.OpPos.Offset()]) == step
+	})
+}
+
+// andChain returns the operators of a command of the form `a && b && c`, the last one first.
+func andChain(command string) []*syntax.BinaryCmd {
+	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	if err != nil || len(file.Stmts) != 1 || file.Stmts[0].Background {
+		return nil
+	}
+	var chain []*syntax.BinaryCmd
+	and, ok := file.Stmts[0].Cmd.(*syntax.BinaryCmd)
+	for ; ok && and.Op == syntax.AndStmt; and, ok = and.X.Cmd.(*syntax.BinaryCmd) {
+		chain = append(chain, and)
+	}
+	return chain
+}
+
+var setsErrexit = regexp.MustCompile(`\bset\s.*(?:-[a-zA-Z]*e|errexit)`)
+
+// keepErrexit rewrites a [shell.Sequence] so that `set -e` holds within each of its
+// commands. The shell ignores that option in whatever stands left of && or ||.
+func keepErrexit(sequence string) string {
+	for _, and := range andChain(sequence) {
+		at := and.OpPos.Offset()
+		if rest, ok := strings.CutPrefix(sequence[at:], "&&\n"); ok {
+			sequence = sequence[:at] + "\ntest $? = 0 && " + rest
+		}
+	}
+	return sequence
+}
+
 // SetupScript runs a VE task's Setup in one shell, and names each step that fails. That
 // fails a check. A start-up or a clean-up goes on, since its steps often stop what may not be running.
 func (t Task) SetupScript() string {
-	onFailure := "; exit 1"
-	if t.Kind == CleanUp || t.StartsServer() {
-		onFailure = ""
-	}
+	errexit := slices.ContainsFunc(t.Setup, setsErrexit.MatchString)
 	var lines []string
 	for _, step := range t.Setup {
-		name := shell.Quote(text.FitLine(step, 80))
-		lines = append(lines, "{ "+step+"\n} || { echo \"this step of Do failed with status $?:\" "+name+onFailure+"; }")
+		report := `echo "this step of Do failed with status $?:" ` + shell.Quote(text.FitLine(step, 80))
+		switch {
+		case t.Kind == CleanUp || startsUp.MatchString(t.Title):
+			lines = append(lines, "{ "+step+"\n} || { "+report+"; }")
+		case errexit: // the shell may then exit within the step, so a trap names it
+			lines = append(lines,
+				"trap "+shell.Quote("case $- in *e*) "+report+" ;; esac")+" ERR",
+				keepErrexit(step),
+				"case $? in 0) ;; *) "+report+"; exit 1 ;; esac")
+		default:
+			lines = append(lines, "{ "+step+"\n} || { "+report+"; exit 1; }")
+		}
 	}
 	return strings.Join(lines, "\n")
 }
