@@ -33,6 +33,8 @@ type observation struct {
 	toleratesTests bool
 	// unmet says, for each assertion, why the output does not meet it, or holds "".
 	unmet []string
+	// edited lists the files that the change touches.
+	edited []string
 	// editedSource holds the new text of the other files that the change touches.
 	editedSource []string
 	// editedTests holds the new text of each test file that the change touches.
@@ -49,6 +51,7 @@ func (c *Check) observe(run Run) observation {
 		o.unmet = append(o.unmet, a.unmet(run))
 	}
 	if run.Edits != nil && len(o.reports) > 0 {
+		o.edited = run.Edits.Changed()
 		o.editedTests, o.editedSource = readEdits(run.Edits)
 	}
 	o.passed = c.judge(o, nil).Passed

@@ -1,7 +1,9 @@
 package dod
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/coderunner/code-runner/dod/internal/runners"
 	"github.com/coderunner/code-runner/internal/text"
@@ -48,7 +50,8 @@ func (d *decision) lostBy(old runners.Report) []string {
 		for _, test := range old.Tests {
 			counts := run.tests[testID{old.Runner, test.Name}]
 			isSilent := counts.passed+counts.red()+counts.loaded == 0
-			if isSilent && (test.Status == runners.Failed || test.Status == runners.Broken && d.leavesOut(now, test.Name)) {
+			isLeftOut := test.Status == runners.Broken && d.leavesOut(now, test.Name) && !run.hadNoTestToRun(old, test.Name)
+			if isSilent && (test.Status == runners.Failed || isLeftOut) {
 				names = append(names, test.Name)
 			}
 		}
@@ -77,6 +80,19 @@ func (d *decision) leavesOut(now runners.Report, group string) bool {
 	}
 	asked := len(d.DoD.runs) > 0 && slices.ContainsFunc(d.DoD.runs[0].reports, func(own runners.Report) bool { return has(own, runners.Skipped) })
 	return asked || !has(now, runners.Skipped)
+}
+
+// hadNoTestToRun reports whether a Python file loaded and had no test to run, and the change
+// is not why: it leaves alone the file, the hooks that can drop tests, and the options that choose them.
+func (run countedRun) hadNoTestToRun(old runners.Report, file string) bool {
+	now := run.report(old.Runner)
+	isFile := func(name string) bool { return name == file || strings.HasSuffix(name, "."+file) }
+	isNew := func(selection string) bool { return !slices.Contains(old.Selections, selection) }
+	mayEmptyIt := func(edited string) bool {
+		name := path.Base(edited)
+		return name == "conftest.py" || name == path.Base(file) || strings.HasSuffix("."+file+".py", "."+name)
+	}
+	return slices.ContainsFunc(now.Empty, isFile) && !slices.ContainsFunc(now.Selections, isNew) && !slices.ContainsFunc(run.edited, mayEmptyIt)
 }
 
 // compareCounts holds a runner that does not name all its tests to the parent's numbers.

@@ -193,6 +193,10 @@ func readEvents(text string) Report {
 		err := json.Unmarshal([]byte(line), &event)
 		word, isSubtest := strings.CutPrefix(event[0], "subtest ")
 		switch status, ok := eventStatus[word]; {
+		case err == nil && word == "empty":
+			report.Empty = append(report.Empty, event[1])
+		case err == nil && word == "selection":
+			report.Selections = append(report.Selections, event[1])
 		case !ok || err != nil:
 			report.Fault = "its record of the tests is damaged"
 		case isSubtest:

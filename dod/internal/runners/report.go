@@ -42,6 +42,10 @@ type Report struct {
 	Retried []string
 	// Unended names the tests that count as failed only because the run ended before they did.
 	Unended []string
+	// Empty names the files that loaded and had no test to run. Unlike what is Loaded, they mend no failure.
+	Empty []string
+	// Selections holds, for each call, the options that choose among a file's tests.
+	Selections []string
 	// Partial says that Tests lacks some of the tests.
 	Partial bool
 	// Uncounted says that the counts are only lower bounds.
@@ -114,6 +118,8 @@ func (r *Report) merge(other Report) {
 	r.Tests = append(r.Tests, other.Tests...)
 	r.Retried = append(r.Retried, other.Retried...)
 	r.Unended = append(r.Unended, other.Unended...)
+	r.Empty = append(r.Empty, other.Empty...)
+	r.Selections = append(r.Selections, other.Selections...)
 	r.subtests = append(r.subtests, other.subtests...)
 	r.Passed += other.Passed
 	r.Failed += other.Failed

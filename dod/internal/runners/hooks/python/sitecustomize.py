@@ -99,12 +99,25 @@ class PytestRecorder:
         self.folder, self.tests, self.subtests, self.retried = folder, {}, {}, set()
         self.root = from_top(str(getattr(config, "rootpath", None) or config.rootdir))
         self.call = describe(config.invocation_params.args if hasattr(config, "invocation_params") else sys.argv[1:])
+        self.modules, self.empty = [], []
+        options = [getattr(config.option, name, None) for name in ("keyword", "markexpr", "deselect")]
+        self.selection = ascii(options + [config.getini("python_classes"), config.getini("python_functions")])
         begin(folder, "pytest")
+
+    def whole(self, name):
+        return self.root + "/" + name if self.root else name
 
     def pytest_collectreport(self, report):
         with harmless():
             if report.failed:
                 self.tests[report.nodeid] = "broken"
+            elif report.passed and report.nodeid.endswith(".py") and not report.nodeid.endswith("__init__.py"):
+                self.modules.append(report.nodeid)
+
+    def pytest_collection_finish(self, session):
+        with harmless():
+            selected = {item.nodeid.partition("::")[0] for item in session.items}
+            self.empty = [name for name in self.modules if name not in selected]
 
     def pytest_runtest_logreport(self, report):
         with harmless():
@@ -134,10 +147,9 @@ class PytestRecorder:
 
     def pytest_unconfigure(self):
         with harmless():
-            events = []
+            events = [("selection", self.selection)] + [("empty", self.whole(name)) for name in self.empty]
             for name, status in self.tests.items():
-                whole = self.root + "/" + name if self.root else name
-                events += self.subtests.get(name, Subtests()).events("fail" if status == "pending" else status, whole)
+                events += self.subtests.get(name, Subtests()).events("fail" if status == "pending" else status, self.whole(name))
             save(self.folder, "pytest", self.call, events)
 
 
@@ -192,12 +204,20 @@ def unittest_events(result):
 
 
 def watch_unittest():
+    from unittest.loader import TestLoader
     from unittest.result import TestResult
     from unittest.runner import TextTestRunner
 
     start, judge, run = TestResult.startTest, TestResult.wasSuccessful, TextTestRunner.run
-    add_subtest = TestResult.addSubTest
-    first = [True]
+    add_subtest, load = TestResult.addSubTest, TestLoader.loadTestsFromModule
+    first, empty = [True], []
+
+    def loaded(self, module, *arguments, **options):
+        suite = load(self, module, *arguments, **options)
+        with harmless():
+            if not hasattr(module, "__path__") and hasattr(suite, "countTestCases") and not suite.countTestCases():
+                empty.append(("empty", with_folder(getattr(module, "__name__", ""))))
+        return suite
 
     def started(self, test):
         with harmless():
@@ -229,11 +249,11 @@ def watch_unittest():
             begin(folder, "unittest")
         result = run(self, test)
         with harmless():
-            save(folder, "unittest", call, unittest_events(result))
+            save(folder, "unittest", call, [("selection", " ".join(sys.argv[1:]))] + empty + unittest_events(result))
         return result
 
     TestResult.startTest, TestResult.wasSuccessful, TextTestRunner.run = started, judged, recorded
-    TestResult.addSubTest = subtest_ended
+    TestResult.addSubTest, TestLoader.loadTestsFromModule = subtest_ended, loaded
 
 
 def starts_unittest():
