@@ -100,7 +100,7 @@ func readCheckWith(f field, adjust func(command string) string) Check {
 	for _, part := range f.each() {
 		r := readCommands(part)
 		for i, command := range r.commands {
-			check := Check{Command: adjust(command), Inverted: r.inverted}
+			check := Check{Command: holdingErrexit(adjust(command)), Inverted: r.inverted}
 			if text := r.prints[i]; text != "" {
 				check.Prints = []string{text}
 			}

@@ -83,7 +83,7 @@ func (p *page) run(from, to int, step string) run {
 	case findsNothing:
 		r.check.Command = search
 		r.expects = max(r.expects, output)
-	case saysNothing.MatchString(expected):
+	case saysNothing.MatchString(expected) && !excepts.MatchString(expected):
 		// A search that finds nothing exits 1 in silence, which a program that fails does not.
 		r.check.Command = shell.Silent("{ " + r.check.Command + "\n} 2>&1")
 	case expects(expected) == output && len(found) == 1 && (found[0].before == "" || expectsText.MatchString(found[0].before)) && strings.Trim(found[0].after, ". ") == "":

@@ -21,6 +21,8 @@ var (
 	// saysNone matches an outcome that there is none of something, and saysStatus one that only looks so.
 	saysNone   = regexp.MustCompile(beforeAmount + `(?:(?:nothing|empty|none)\b|(?:no|0|zero) +[\pL\x60])`)
 	saysStatus = regexp.MustCompile(beforeAmount + `(?:(?:0|zero) +(?:exit|status|return|as|if|when|on|for|and)|no +(?:longer|more than|less|fewer))\b`)
+	// excepts matches the words that let a search find something after all.
+	excepts = regexp.MustCompile(`(?i)\b(?:except|only|but|other than|outside|apart from|beyond)\b`)
 
 	countFlag = regexp.MustCompile(`^(?:-[a-zA-Z]*c[a-zA-Z]*|--count(?:-matches)?)$`)
 	quietFlag = regexp.MustCompile(`^(?:-[a-zA-Z]*q[a-zA-Z]*|--quiet|--silent)$`)
@@ -36,7 +38,7 @@ func isSearch(c shell.Call) bool {
 // one and the words after it expect that. The search itself passes when it finds something.
 func findingNothing(command, outcome string) (check string, ok bool) {
 	all := calls(command)
-	if len(all) == 0 || !saysNone.MatchString(outcome) || saysStatus.MatchString(outcome) {
+	if len(all) == 0 || !saysNone.MatchString(outcome) || saysStatus.MatchString(outcome) || excepts.MatchString(outcome) {
 		return "", false
 	}
 	last := all[len(all)-1]
@@ -56,6 +58,14 @@ func failingAsItSays(command string) string {
 		return command
 	}
 	return script.ExitAfterEcho(failureLabel.MatchString)
+}
+
+// holdingErrexit gives a command that uses `set -e` a shell of its own, where what it is joined to cannot turn that off.
+func holdingErrexit(command string) string {
+	if !setsErrexit.MatchString(command) {
+		return command
+	}
+	return "bash -c " + shell.Quote(keepErrexit(command))
 }
 
 // isZeroCount reports whether a command prints a count, and the words after it expect 0.
