@@ -7,7 +7,7 @@ GOLANGCI_LINT ?= golangci-lint
 BUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build test test-compile test-short chaos chaos-short lint api demo eval bench replay install dist clean
+.PHONY: build test test-race test-compile test-short chaos chaos-short lint api demo eval bench replay install dist clean
 
 build:
 	$(BUILD) -o bin/code-runner ./cmd/code-runner
@@ -19,14 +19,25 @@ PARALLEL ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 # atomics or a sync.Map: the detector would miss their ordering, and report races that are none.
 RACE = -race -gcflags=regexp/...=-race=false
 
+# These start thousands of sandboxes and gits, and the race detector makes each start dear. The tests
+# of the command, the worker and plans run the same code with it, and with many jobs at once.
+UNRACED = $(shell go list ./runner ./dod ./worktree ./internal/mirror ./internal/dev/replay ./internal/dev/eval)
+RACED   = $(filter-out $(UNRACED),$(shell go list ./...))
+TEST    = go test -vet=off -parallel $(PARALLEL) -timeout 20m
+
 # Without this setting, each package's tests end with a second of sleep.
-test: export GORACE ?= atexit_sleep_ms=0
+test test-race: export GORACE ?= atexit_sleep_ms=0
 test:
-	go test $(RACE) -vet=off -parallel $(PARALLEL) -timeout 20m ./...
+	$(TEST) $(RACE) $(RACED)
+	$(TEST) $(UNRACED)
+
+test-race:
+	$(TEST) $(RACE) ./...
 
 # Fills the build cache for `make test`, and runs nothing.
 test-compile:
-	go list $(RACE) -export -test -deps ./... >/dev/null
+	go list $(RACE) -export -test -deps $(RACED) >/dev/null
+	go list -export -test -deps $(UNRACED) >/dev/null
 
 # The quick tier: no race detector, and no test that calls testenv.Slow.
 test-short:
