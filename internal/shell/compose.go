@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // All returns a command that runs each in turn, and passes only if all do. None
@@ -93,23 +91,4 @@ func group(command string) string {
 		return command
 	}
 	return "{ " + command + "\n}"
-}
-
-// ExitAfterEcho returns the script with a failing exit after each echo whose first word is chosen.
-func (s *Script) ExitAfterEcho(chosen func(word string) bool) string {
-	var out strings.Builder
-	var copied uint
-	syntax.Walk(s.file, func(node syntax.Node) bool {
-		call, ok := node.(*syntax.CallExpr)
-		if !ok || len(call.Args) < 2 || call.Args[0].Lit() != "echo" || call.Pos().Offset() < copied {
-			return true
-		}
-		if word, _ := s.text(call.Args[1]); chosen(word) {
-			from, to := call.Pos().Offset(), call.End().Offset()
-			out.WriteString(s.source[copied:from] + "{ " + s.source[from:to] + "; exit 1; }")
-			copied = to
-		}
-		return true
-	})
-	return out.String() + s.source[copied:]
 }

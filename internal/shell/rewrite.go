@@ -65,20 +65,47 @@ func (s *Script) rewrite(edit func(Call) Edit) (text string, needsBash bool) {
 		}
 		return true
 	})
-	slices.SortStableFunc(r.splices, func(a, b splice) int { return cmp.Compare(a.from, b.from) })
+	body, ok := r.spliced()
+	if !ok {
+		return s.source, false
+	}
 	slices.Sort(r.functions)
+	return strings.Join(slices.Compact(r.functions), "") + body, len(r.functions) > 0
+}
+
+// ExitAfterEcho returns the script with a failing exit after each echo whose first word is chosen.
+func (s *Script) ExitAfterEcho(chosen func(word string) bool) string {
+	r := &rewriter{script: s}
+	syntax.Walk(s.file, func(node syntax.Node) bool {
+		call, ok := node.(*syntax.CallExpr)
+		if !ok || len(call.Args) < 2 || call.Args[0].Lit() != "echo" {
+			return true
+		}
+		if word, _ := s.text(call.Args[1]); !chosen(word) {
+			return true
+		}
+		r.insert(call.Pos().Offset(), "{ ")
+		r.insert(call.End().Offset(), "; exit 1; }")
+		return false
+	})
+	text, _ := r.spliced()
+	return text
+}
+
+// spliced returns the source with the splices made, or as it is if they do not fit.
+func (r *rewriter) spliced() (text string, ok bool) {
+	source := r.script.source
+	slices.SortStableFunc(r.splices, func(a, b splice) int { return cmp.Compare(a.from, b.from) })
 	var b strings.Builder
-	b.WriteString(strings.Join(slices.Compact(r.functions), ""))
 	var done uint
 	for _, sp := range r.splices {
-		if sp.from < done || sp.to > uint(len(s.source)) {
-			return s.source, false
+		if sp.from < done || sp.to > uint(len(source)) {
+			return source, false
 		}
-		b.WriteString(s.source[done:sp.from] + sp.text)
+		b.WriteString(source[done:sp.from] + sp.text)
 		done = sp.to
 	}
-	b.WriteString(s.source[done:])
-	return b.String(), len(r.functions) > 0
+	return b.String() + source[done:], true
 }
 
 func (r *rewriter) visit(node syntax.Node) bool {

@@ -37,8 +37,11 @@ func isSearch(c shell.Call) bool {
 // findingNothing returns a check that a search finds nothing, if a command ends in
 // one and the words after it expect that. The search itself passes when it finds something.
 func findingNothing(command, outcome string) (check string, ok bool) {
+	if !saysNone.MatchString(outcome) || saysStatus.MatchString(outcome) || excepts.MatchString(outcome) {
+		return "", false
+	}
 	all := calls(command)
-	if len(all) == 0 || !saysNone.MatchString(outcome) || saysStatus.MatchString(outcome) || excepts.MatchString(outcome) {
+	if len(all) == 0 {
 		return "", false
 	}
 	last := all[len(all)-1]

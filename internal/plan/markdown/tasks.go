@@ -150,9 +150,10 @@ func kindOf(t Task, b box, marks []string) Kind {
 // findCheck takes the task's command from Verify. Only a VE task runs its Do.
 func (t *Task) findCheck(b box) {
 	looksForFailure := t.Kind == Red || t.Kind == Reproduce
-	t.Verify = readCheck(b.fields["verify"])
 	if looksForFailure { // a FAIL that it echoes may be what it hopes for
 		t.Verify = readCheckWith(b.fields["verify"], func(command string) string { return command })
+	} else {
+		t.Verify = readCheck(b.fields["verify"])
 	}
 	t.Verify.Line = cmp.Or(t.Verify.Line, t.Line)
 	if t.isEndToEnd() {
