@@ -78,6 +78,18 @@ func New(name string, backend config.Backend) (*Client, error) {
 	return c, nil
 }
 
+// request is what an exchange sends, on each of its tries.
+type request struct {
+	body object
+
+	// The rest are for a gateway, and may be nil.
+	header http.Header // these replace the backend's own of the same names
+	query  url.Values  // added to that of base_url
+	// relay gets the body of a 200 response as it comes, and must not block. Once it has
+	// had a byte, a failure is not tried again.
+	relay io.Writer
+}
+
 // exchanged is the outcome of a request and its retries.
 type exchanged struct {
 	reply Reply       // with the usage of the last try
@@ -100,7 +112,7 @@ func (c *Client) encode(body object) ([]byte, error) {
 var errIdle = errors.New("idle")
 
 // send makes one request. Its error is ctx's cause or an *Error.
-func (c *Client) send(ctx context.Context, body []byte) (exchanged, error) {
+func (c *Client) send(ctx context.Context, r request, body []byte) (exchanged, error) {
 	idleTimeout := cmp.Or(c.backend.IdleTimeout, defaultIdleTimeout)
 	watched, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -109,7 +121,11 @@ func (c *Client) send(ctx context.Context, body []byte) (exchanged, error) {
 
 	var raw bytes.Buffer
 	decoder := c.format.decoder()
-	err := c.post(watched, body, &raw, func(data []byte) error {
+	var copies io.Writer = &raw
+	if r.relay != nil {
+		copies = io.MultiWriter(&raw, r.relay)
+	}
+	err := c.post(watched, r, body, copies, func(data []byte) error {
 		progress, err := decoder.event(data)
 		if progress {
 			idle.Reset(idleTimeout)
@@ -141,13 +157,18 @@ func (c *Client) send(ctx context.Context, body []byte) (exchanged, error) {
 }
 
 // post sends body, copies the response to raw, and hands each of its events to take.
-func (c *Client) post(ctx context.Context, body []byte, raw io.Writer, take func([]byte) error) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), bytes.NewReader(body))
+func (c *Client) post(ctx context.Context, r request, body []byte, raw io.Writer, take func([]byte) error) error {
+	address := *c.url
+	if len(r.query) > 0 {
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&"+r.query.Encode(), "&")
+	}
+	posted, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	request.Header = c.header.Clone()
-	response, err := httpClient.Do(request)
+	posted.Header = c.header.Clone()
+	maps.Copy(posted.Header, r.header)
+	response, err := httpClient.Do(posted)
 	if err != nil {
 		return err
 	}

@@ -114,7 +114,7 @@ func (c *Conversation) Tokens() int64 { return c.counted + estimateTokens(c.unco
 // Next asks for the model's reply and appends it. The error is ctx's cause or
 // an *Error, which leaves the history as it was. Usage is valid either way.
 func (c *Conversation) Next(ctx context.Context) (Reply, error) {
-	got, err := c.client.exchange(ctx, c.client.format.request(c))
+	got, err := c.client.exchange(ctx, request{body: c.client.format.request(c)})
 	if err != nil {
 		return Reply{Usage: got.spent}, err
 	}

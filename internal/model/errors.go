@@ -20,12 +20,21 @@ import (
 // model's window. Sending it again cannot help.
 var ErrOverflow = errors.New("the conversation does not fit the model's context window")
 
-// Error is a backend's failure to give a reply. It holds no key.
+// Error is a backend's failure to give a reply. Its text holds no key.
 type Error struct {
 	backend    string
 	problem    problem.Problem
 	kind       kind
 	retryAfter time.Duration
+	// response is set if the server answered with a status other than 200.
+	response *errorResponse
+}
+
+// errorResponse is a server's own answer, for a gateway to pass on. It may hold a key.
+type errorResponse struct {
+	status int
+	header http.Header
+	body   []byte
 }
 
 type kind int
@@ -67,6 +76,7 @@ var (
 // responseError describes a response whose status is not 200.
 func responseError(response *http.Response, body []byte) *Error {
 	e := serverError(response.StatusCode, body)
+	e.response = &errorResponse{status: response.StatusCode, header: response.Header, body: body}
 	switch response.Header.Get("X-Should-Retry") {
 	case "true":
 		if e.kind == permanent && e.problem.Fix == "" {

@@ -106,13 +106,13 @@ func (g *Gateway) forward(ctx context.Context, body io.Reader) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var request object
+	var fields object
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	if decoder.Decode(&request) != nil || request == nil {
+	if decoder.Decode(&fields) != nil || fields == nil {
 		return nil, errors.New("the request is not a JSON object")
 	}
-	if err := confine(request); err != nil {
+	if err := confine(fields); err != nil {
 		return nil, err
 	}
 	if ctx.Err() != nil {
@@ -123,9 +123,9 @@ func (g *Gateway) forward(ctx context.Context, body io.Reader) ([]byte, error) {
 		return nil, g.refusal
 	}
 	if _, isChat := g.client.format.(chat); isChat {
-		request["stream_options"] = object{"include_usage": true}
+		fields["stream_options"] = object{"include_usage": true}
 	}
-	got, err := g.client.exchange(ctx, request)
+	got, err := g.client.exchange(ctx, request{body: fields})
 	got.reply.Usage = got.spent
 	g.meter.Record(got.reply, err)
 	if ctx.Err() == nil {

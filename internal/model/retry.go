@@ -25,8 +25,8 @@ const (
 
 // exchange makes a request, and repeats it while the failure may pass. This is
 // the only retry layer.
-func (c *Client) exchange(ctx context.Context, request object) (exchanged, error) {
-	body, err := c.encode(request)
+func (c *Client) exchange(ctx context.Context, r request) (exchanged, error) {
+	body, err := c.encode(r.body)
 	if err != nil {
 		return exchanged{}, &Error{backend: c.name, problem: problem.Problem{Cause: "encoding the request: " + err.Error(), Fix: "check params"}}
 	}
@@ -37,8 +37,11 @@ func (c *Client) exchange(ctx context.Context, request object) (exchanged, error
 	policy.Pause = func(err error, planned time.Duration) time.Duration { return c.pause(ctx, err, tries, planned) }
 	err = policy.Do(ctx, func() (err error) {
 		tries++
-		got, err = c.send(ctx, body)
+		got, err = c.send(ctx, r, body)
 		spent = spent.Add(got.reply.Usage)
+		if r.relay != nil && len(got.raw) > 0 {
+			return retry.Final(err)
+		}
 		return err
 	})
 	got.spent = spent
