@@ -88,6 +88,8 @@ type request struct {
 	// relay gets the body of a 200 response as it comes, and must not block. Once it has
 	// had a byte, a failure is not tried again.
 	relay io.Writer
+	// once leaves all retrying to the caller.
+	once bool
 }
 
 // exchanged is the outcome of a request and its retries.

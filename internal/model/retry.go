@@ -39,7 +39,7 @@ func (c *Client) exchange(ctx context.Context, r request) (exchanged, error) {
 		tries++
 		got, err = c.send(ctx, r, body)
 		spent = spent.Add(got.reply.Usage)
-		if r.relay != nil && len(got.raw) > 0 {
+		if r.once || r.relay != nil && len(got.raw) > 0 {
 			return retry.Final(err)
 		}
 		return err
