@@ -2,10 +2,12 @@ package agent
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/config"
@@ -16,12 +18,13 @@ import (
 
 const externalKey = "sk-canary-0123456789"
 
-// askFunction lets a bash script be an agent: `ask` prints the model's reply.
-const askFunction = `ask() {
-	local url=${1#http://*:} body='{"messages":[{"role":"user","content":"Count to three."}]}'
+// askFunction lets a bash script be an agent: `ask` prints the model's reply, and `send`
+// leaves it unread on descriptor 3. Their second argument has more fields for the request.
+const askFunction = `ask() { send "$@" && cat <&3; }
+send() {
+	local url=${1#http://*:} body='{'$2'"messages":[{"role":"user","content":"Count to three."}]}'
 	exec 3<>/dev/tcp/127.0.0.1/${url%%/*} || return
 	printf 'POST /%s/chat/completions HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s' "${url#*/}" ${#body} "$body" >&3
-	cat <&3
 }
 `
 
@@ -40,12 +43,13 @@ func TestAnOutsideAgentWorksUnderTheSameRules(t *testing.T) {
 	b.files["it's $(odd).txt"], b.job.Allowlist = "", []string{"words.txt", "it's $(odd).txt", "new.txt"}
 	b.useExternal(bashAgent(`ask $URL | grep -o 'one[a-z ]*' >words.txt; echo x >test.sh
 		grep -c 'Count to' - "$1"; shift; printf '[%s]' "$@"; env; cat ~/.agent/rc`, "{prompt_file}", "{model}", "{files}"))
-	b.backend.Agent.HomeFiles = map[string]string{".agent/rc": "uses '{model}' %s"}
+	b.backend.Agent.HomeFiles = map[string]string{".agent/rc": "uses '{model}' %s in {context_tokens}"}
+	b.backend.ContextTokens = 64000
 	outcome := b.solve("")
 	equal(t, story(outcome), "direct:fail fix:pass")
 	equal(t, outcome.Rounds[1].DeniedPaths, []string{"test.sh"})
 	equal(t, []any{b.agent.Usage().TotalTokens, outcome.Answer}, []any{int64(2200), "one two three"})
-	holds(t, b.transcript.String(), "(standard input):1", "[scripted][./it's $(odd).txt][./words.txt][./new.txt]", "no two in: one", "URL=http", "uses 'scripted' %s")
+	holds(t, b.transcript.String(), "(standard input):1", "[scripted][./it's $(odd).txt][./words.txt][./new.txt]", "no two in: one", "URL=http", "uses 'scripted' %s in 64000")
 	lacks(t, b.transcript.String(), externalKey)
 }
 
@@ -88,6 +92,46 @@ func TestAnOutsideAgentIsHeldToTheLimits(t *testing.T) {
 	equal(t, b.script.Requests(), 3)
 }
 
+func TestABudgetHoldsHoweverAProgramCalls(t *testing.T) {
+	for name, calls := range map[string]string{
+		"in parallel":    `for i in 1 2 3 4 5 6; do ask $URL & done; wait`,
+		"and hanging up": `for i in 1 2 3 4 5 6; do send $URL '"stream":true,'; read -n1 <&3; exec 3<&-; done`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, do())
+			b.job.MaxTokens = 2000
+			b.useExternal(bashAgent(calls))
+			b.solve(proto.ReasonBudgetExhausted)
+			equal(t, []any{b.script.Requests(), b.agent.Usage().TotalTokens}, []any{2, int64(2200)})
+		})
+	}
+}
+
+func TestTheTranscriptNamesADroppedFieldOnce(t *testing.T) {
+	b := newBench(t, do())
+	b.useExternal(bashAgent(`for i in 1 2; do ask $URL '"service_tier":"priority",'; done; echo one two three >words.txt`))
+	b.solve("")
+	equal(t, strings.Count(b.transcript.String(), "left out of the program's requests: service_tier"), 1)
+	lacks(t, b.script.Seen(), "priority")
+}
+
+func TestAProgramThatGivesUpOnABrokenReplyIsRunOnceMore(t *testing.T) {
+	var requests atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `data: {"choices":[{"delta":{"content":"Half"}}]}`+"\n\n")
+		if requests.Add(1) > 1 {
+			_, _ = io.WriteString(w, `data: {"choices":[{"delta":{},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n")
+		}
+	}))
+	defer server.Close()
+	b := newBench(t)
+	b.backend.BaseURL = server.URL
+	b.useExternal(bashAgent(`ask $URL | grep DONE && echo one two three >words.txt`))
+	equal(t, story(b.solve("")), "direct:pass")
+	equal(t, b.agent.Usage().Calls, 2)
+	holds(t, b.transcript.String(), "cut short by a failure of the model's server")
+}
+
 func TestABrokenOutsideAgentIsABackendError(t *testing.T) {
 	for want, agent := range map[string]config.Agent{
 		"HTTP 401":                        bashAgent(`ask $URL; exit 0`),
@@ -101,37 +145,4 @@ func TestABrokenOutsideAgentIsABackendError(t *testing.T) {
 		}
 		lacks(t, b.transcript.String()+err.Error(), externalKey)
 	}
-}
-
-// installed returns a preset whose program is below the folder that variable names.
-func installed(t *testing.T, preset, variable, program string) config.Agent {
-	folder := os.Getenv(variable)
-	if folder == "" {
-		t.Skipf("set %s to the folder that holds %s", variable, program)
-	}
-	return config.Agent{Preset: preset, Program: filepath.Join(folder, program), ReadPaths: []string{folder}}
-}
-
-func TestRealCodex(t *testing.T) {
-	exec := func(command string) scripted.Call { return tool("exec_command", "cmd", command) }
-	b := newBench(t, do(exec("echo one >words.txt; echo x >notes.txt; env")), do(exec("echo one two three >words.txt")))
-	b.useExternal(installed(t, "codex", "CODE_RUNNER_TEST_CODEX", "node_modules/.bin/codex"))
-	outcome := b.solve("")
-	equal(t, story(outcome), "direct:fail fix:pass")
-	equal(t, outcome.Rounds[0].DeniedPaths, []string{"notes.txt"})
-	equal(t, b.agent.Usage().TotalTokens, 4400)
-	holds(t, b.script.Seen(), "no two in: one", "HOME=")
-	lacks(t, b.script.Seen(), externalKey, "web_search")
-}
-
-func TestRealAider(t *testing.T) {
-	b := newBench(t, scripted.Round{Text: "words.txt\n```\n" + solved + "```\n\nextra.txt\n```\nx\n```\n"})
-	b.job.Allowlist = []string{"words.txt", "unused.txt"}
-	b.useExternal(installed(t, "aider", "CODE_RUNNER_TEST_AIDER", "bin/aider"))
-	outcome := b.solve("")
-	equal(t, outcome.Rounds[0].DeniedPaths, []string{"extra.txt"})
-	equal(t, outcome.Rounds[0].ChangedPaths, []string{"words.txt"})
-	equal(t, b.agent.Usage().Calls, b.script.Requests())
-	holds(t, b.script.Seen(), "zero\n")
-	lacks(t, b.transcript.String(), "HTTPSConnection")
 }

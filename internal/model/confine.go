@@ -1,78 +1,155 @@
 package model
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/config"
 )
 
-// beyondTheModel are the fields with which a request could reach further than
-// one metered reply of the configured model.
-var beyondTheModel = []string{
-	"background",          // runs on, uncounted, after its reply
-	"models", "fallbacks", // other models, at other prices
-	"api_base", "base_url", // where a proxy sends the request, and its key
-	"web_search_options", "plugins", "mcp_servers", "container", // the provider's network
-	"previous_response_id", "conversation", "prompt", // what the account has stored
-}
+// ownToolType matches the types of tool that the calling program runs itself.
+var ownToolType = regexp.MustCompile(`^(function|custom|namespace|local_shell|apply_patch|tool_search|(bash|text_editor|memory)_\d+)$`)
 
-// ownTool matches the types of tool that the calling program runs itself.
-var ownTool = regexp.MustCompile(`^(|function|custom|namespace|local_shell|apply_patch|tool_search|(bash|text_editor|memory)_\d+)$`)
+var (
+	errRemoteContent = errors.New("the request asks the model's server to fetch a URL; send the content itself")
+	errStoredContent = errors.New("the request refers to a file or item that the model's server has stored; send the content itself")
+	errHostedTool    = errors.New("a message defines a tool that the model's server would run; define only tools of your own")
+)
 
-var errRemoteContent = errors.New("the request asks the model's server to fetch a URL; send the content itself")
+// confinement is what has been taken from one request.
+type confinement struct{ dropped []string }
 
-// confine takes from an untrusted program's request whatever would have the
-// provider act for it, since the provider has the network that the program lacks.
-func confine(request object) error {
-	for _, name := range beyondTheModel {
-		delete(request, name)
-	}
-	dropHostedTools(request)
+// confine cuts an untrusted program's request down to one metered reply at the
+// configured price. The provider must not act for the program either, since it has
+// the network that the program lacks. It returns the names of what it took.
+func confine(api string, request object) (dropped []string, err error) {
+	own := ownFields(api, request)
+	c := confinement{dropped: keepKnown(request, "", knownFields[api])}
+	c.dropped = slices.DeleteFunc(c.dropped, func(name string) bool { _, replaced := own[name]; return replaced })
+	maps.Copy(request, own)
+	c.dropHostedTools(request)
+	c.dropCacheLifetime(request)
+	c.dropUnmeteredEdits(request)
 	if tools, _ := request["tools"].([]any); len(tools) == 0 { // servers refuse these without a tool
 		delete(request, "tools")
 		delete(request, "tool_choice")
 	}
 	for _, name := range []string{"system", "instructions", "messages", "input"} {
-		if err := confineContent(request[name]); err != nil {
-			return err
+		if err := c.content(request[name]); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	slices.Sort(c.dropped)
+	return slices.Compact(c.dropped), nil
 }
 
-func dropHostedTools(holder object) {
-	tools, listed := holder["tools"].([]any)
-	if !listed {
-		return
+// ownFields are those that the worker sets, whatever the program asked for.
+func ownFields(api string, request object) object {
+	own := object{"model": nil} // the client fills it in
+	if api == config.APIOpenAIChat {
+		own["stream_options"] = object{"include_usage": true}
 	}
-	holder["tools"] = slices.DeleteFunc(tools, func(tool any) bool {
+	// Responses stores unless told not to. Not every Chat Completions server knows the field.
+	if api == config.APIOpenAIResponses || api == config.APIOpenAIChat && request["store"] == false {
+		own["store"] = false
+	}
+	return own
+}
+
+// isOwnTool reports whether the calling program runs a tool itself. Anthropic's
+// format gives such a tool a name and no type, and Gemini's hosted tools have neither.
+func isOwnTool(tool object) bool {
+	if tool["type"] == nil {
+		return tool["name"] != nil
+	}
+	return ownToolType.MatchString(stringAt(tool, "type"))
+}
+
+func (c *confinement) dropHostedTools(holder object) {
+	c.keepItems(holder, "tools", "tools", isOwnTool)
+	tools, _ := holder["tools"].([]any)
+	for _, tool := range tools {
 		fields, _ := tool.(object)
-		return !ownTool.MatchString(stringAt(fields, "type"))
+		c.dropCacheLifetime(fields)
+		c.dropHostedTools(fields)
+	}
+}
+
+// dropCacheLifetime leaves a cache marker at its default, since a longer life costs more to write.
+func (c *confinement) dropCacheLifetime(holder object) {
+	marker, _ := holder["cache_control"].(object)
+	if lifetime, set := marker["ttl"]; set && lifetime != "5m" {
+		delete(marker, "ttl")
+		c.dropped = append(c.dropped, "cache_control.ttl")
+	}
+}
+
+// dropUnmeteredEdits keeps the edits that only clear history. One that has the
+// server summarise it spends tokens outside the reply's usage.
+func (c *confinement) dropUnmeteredEdits(request object) {
+	management, _ := request["context_management"].(object)
+	c.keepItems(management, "edits", "context_management.edits", func(edit object) bool {
+		return strings.HasPrefix(stringAt(edit, "type"), "clear_")
 	})
 }
 
-// confineContent walks messages and their parts, but not the arguments of tool
+// keepItems filters the list that holder has under name, and reports the rest under label.
+func (c *confinement) keepItems(holder object, name, label string, allowed func(item object) bool) {
+	items, listed := holder[name].([]any)
+	if !listed {
+		return
+	}
+	kept := []any{}
+	for _, item := range items {
+		fields, _ := item.(object)
+		if allowed(fields) {
+			kept = append(kept, item)
+		} else {
+			c.dropped = append(c.dropped, label+": "+cmp.Or(stringAt(fields, "type"), "untyped"))
+		}
+	}
+	holder[name] = kept
+}
+
+// content walks messages and their parts, but not the arguments of tool
 // calls, where a URL is only text.
-func confineContent(value any) error {
+func (c *confinement) content(value any) error {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
-			if err := confineContent(item); err != nil {
+			if err := c.content(item); err != nil {
 				return err
 			}
 		}
 	case object:
-		dropHostedTools(value)
-		for name, field := range value {
-			locates := name == "url" || strings.HasSuffix(name, "_url")
-			if address, isText := field.(string); locates && isText && !strings.HasPrefix(address, "data:") {
-				return errRemoteContent
-			}
-			if locates || name == "content" || name == "output" || name == "source" {
-				if err := confineContent(field); err != nil {
-					return err
-				}
+		return c.part(value)
+	}
+	return nil
+}
+
+func (c *confinement) part(part object) error {
+	// An item that has an id and nothing else to go by is a reference too.
+	unnamed := part["id"] != nil && part["type"] == nil && part["role"] == nil
+	if unnamed || part["type"] == "item_reference" || part["file_id"] != nil {
+		return errStoredContent
+	}
+	if definition, inline := part["definition"].(object); inline && !isOwnTool(definition) {
+		return errHostedTool
+	}
+	c.dropHostedTools(part)
+	c.dropCacheLifetime(part)
+	for name, field := range part {
+		locates := name == "url" || strings.HasSuffix(name, "_url")
+		if address, isText := field.(string); locates && isText && !strings.HasPrefix(address, "data:") {
+			return errRemoteContent
+		}
+		if locates || slices.Contains([]string{"content", "output", "source", "file", "tool", "definition"}, name) {
+			if err := c.content(field); err != nil {
+				return err
 			}
 		}
 	}

@@ -14,7 +14,16 @@ import (
 	"time"
 )
 
-const maxRequestBytes = 32 << 20
+const (
+	maxRequestBytes = 32 << 20
+	// maxFailedCalls in a row end a program's use of the server. It leaves room for
+	// a program that learns what the server takes from a few refusals.
+	maxFailedCalls = 8
+)
+
+// ErrBrokenOff marks the failure of a reply that had begun, and that the worker
+// therefore left to the program to try again.
+var ErrBrokenOff = errors.New("the program did not ask again")
 
 // Meter oversees the calls that go through a Gateway, one at a time.
 type Meter interface {
@@ -22,14 +31,16 @@ type Meter interface {
 	Admit(tokens int64) error
 	// Record hears how an admitted call went. Usage is valid even with an error.
 	Record(reply Reply, err error)
+	// Dropped hears what the server was not sent of a call, by names that the program chose.
+	Dropped(names []string)
 }
 
 // Gateway lets an untrusted program use a client's model, and nothing else of
 // its server or key. It opens no port: connections come from Dial.
 //
-// It takes only the format's one endpoint, sets the model, and passes on none
-// of the program's headers and no tool that the provider would run. It reads each
-// reply to its end before handing it over, so that hanging up early cannot dodge the meter.
+// It takes only the format's one endpoint, sets the model, and passes on only the
+// fields that it knows and no tool that the provider would run. It reads each reply to
+// its end whether or not the program does, so that hanging up early cannot dodge the meter.
 type Gateway struct {
 	client   *Client
 	meter    Meter
@@ -40,6 +51,7 @@ type Gateway struct {
 
 	mu      sync.Mutex // held for the whole of a call
 	refusal error
+	failed  int // calls in a row
 }
 
 // Gateway starts one, which has the use of c until it is closed.
@@ -72,7 +84,8 @@ func (g *Gateway) Dial(ctx context.Context) (net.Conn, error) {
 }
 
 // Close stops the gateway, after which the Meter hears nothing more. It returns
-// why the last call failed, if it did: an error of Admit's, or an *Error.
+// why the last call failed, if it did: an error of Admit's, or one that wraps an *Error.
+// A call that is under way is abandoned, and recorded with what it has used.
 func (g *Gateway) Close() error {
 	g.stop()
 	_ = g.server.Close() // closing pipes cannot fail
@@ -87,82 +100,79 @@ func (g *Gateway) serve(ctx context.Context, w http.ResponseWriter, r *http.Requ
 		refuse(w, http.StatusNotFound, fmt.Errorf("only POST %s is served here", g.client.path))
 		return
 	}
-	reply, err := g.forward(ctx, http.MaxBytesReader(w, r.Body, maxRequestBytes))
-	if err != nil {
-		refuse(w, http.StatusBadRequest, err) // a status that programs do not retry
-		return
+	r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
+	reply := newRelay(g.client.secrets)
+	passed := make(chan bool, 1)
+	go func() { passed <- passOn(w, reply) }()
+	err := g.forward(ctx, r, reply)
+	reply.end(err)
+	begun := <-passed
+	switch {
+	case err == nil || reply.reported:
+	case begun:
+		panic(http.ErrAbortHandler) // net/http's way to break a response off, so that it cannot pass for whole
+	default:
+		g.passError(w, err)
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	if bytes.HasPrefix(bytes.TrimSpace(reply), []byte("{")) {
-		w.Header().Set("Content-Type", "application/json")
-	}
-	_, _ = io.WriteString(w, g.client.secrets.remove(string(reply), shortestRealKey))
 }
 
-func (g *Gateway) forward(ctx context.Context, body io.Reader) ([]byte, error) {
+// forward makes a program's call, and writes the server's reply to reply.
+func (g *Gateway) forward(ctx context.Context, r *http.Request, reply io.Writer) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	data, err := io.ReadAll(body)
+	fields, size, err := readRequest(r.Body)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var fields object
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if decoder.Decode(&fields) != nil || fields == nil {
-		return nil, errors.New("the request is not a JSON object")
-	}
-	if err := confine(fields); err != nil {
-		return nil, err
+	droppedFields, err := confine(g.client.backend.API, fields)
+	if err != nil {
+		return err
 	}
 	if ctx.Err() != nil {
-		return nil, net.ErrClosed
+		return net.ErrClosed
 	}
-	g.refusal = g.meter.Admit(estimateTokens(len(data)))
+	if g.failed >= maxFailedCalls {
+		return fmt.Errorf("%d calls in a row have failed, so no more are made: %s", g.failed, g.refusal.Error())
+	}
+	g.refusal = g.meter.Admit(estimateTokens(size))
 	if g.refusal != nil {
-		return nil, g.refusal
+		return g.refusal
 	}
-	if _, isChat := g.client.format.(chat); isChat {
-		fields["stream_options"] = object{"include_usage": true}
-	}
-	got, err := g.client.exchange(ctx, request{body: fields})
+	header, query, droppedBetas := g.passedHeaders(r)
+	g.meter.Dropped(append(droppedFields, droppedBetas...))
+
+	// After a failure it is the program that retries, and the two must not multiply.
+	got, err := g.client.exchange(ctx, request{body: fields, header: header, query: query, relay: reply, once: g.failed > 0})
 	got.reply.Usage = got.spent
 	g.meter.Record(got.reply, err)
 	if ctx.Err() == nil {
-		g.refusal = err
+		g.remember(err, len(got.raw) > 0)
 	}
-	return got.raw, err
+	return err
 }
 
-func refuse(w http.ResponseWriter, status int, err error) {
-	problem := object{"type": "invalid_request_error", "message": err.Error()}
-	if errors.Is(err, ErrOverflow) {
-		problem["code"] = "context_length_exceeded"
+// remember keeps the outcome of a call, whose reply may have begun.
+func (g *Gateway) remember(err error, begun bool) {
+	g.refusal = err
+	if err == nil {
+		g.failed = 0
+		return
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(object{"type": "error", "error": problem}) // the program may be gone
-}
-
-// pipeListener accepts connections made inside this process.
-type pipeListener struct {
-	conns  chan net.Conn
-	closed chan struct{}
-	once   sync.Once
-}
-
-func (l *pipeListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
+	g.failed++
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Temporary() && begun && g.failed == 1 {
+		g.refusal = fmt.Errorf("%w (%w)", err, ErrBrokenOff)
 	}
 }
 
-func (l *pipeListener) Close() error {
-	l.once.Do(func() { close(l.closed) })
-	return nil
+func readRequest(body io.Reader) (fields object, size int, err error) {
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return nil, 0, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if decoder.Decode(&fields) != nil || fields == nil {
+		return nil, 0, errors.New("the request is not a JSON object")
+	}
+	return fields, len(data), nil
 }
-
-func (*pipeListener) Addr() net.Addr { return &net.UnixAddr{Name: "gateway", Net: "pipe"} }

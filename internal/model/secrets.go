@@ -92,6 +92,18 @@ func (s secrets) remove(text string, shortest int) string {
 	return text
 }
 
+// trimStart removes the start of a secret from the end of a text that may have been cut short.
+func (s secrets) trimStart(text string) string {
+	for _, secret := range s {
+		for length := len(secret) - 1; length >= shortestQuotedKey; length-- {
+			if rest, found := strings.CutSuffix(text, secret[:length]); found {
+				return rest
+			}
+		}
+	}
+	return text
+}
+
 // clean makes a server's words one short printable line. It cuts last, so that
 // no part of a key is left at the cut.
 func (s secrets) clean(message string) string {

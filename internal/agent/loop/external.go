@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,10 +23,12 @@ import (
 	"github.com/coderunner/code-runner/internal/text"
 )
 
-// externalTimeout is for one round. The job's own limit is usually shorter.
-const externalTimeout = 2 * time.Hour
-
-var errTooManyCalls = errors.New("this round has used up its model calls")
+const (
+	// externalTimeout is for one run of the program. The job's own limit is usually shorter.
+	externalTimeout = 2 * time.Hour
+	// assumedContextTokens is what a program is told of a window that the config does not give.
+	assumedContextTokens = 128000
+)
 
 // external is the worker that runs an outside coding agent in the sandbox, once
 // a round. The program reaches its model through a gateway, and never has the key.
@@ -36,7 +39,8 @@ type external struct {
 	log     *Transcript
 	program config.Agent
 	client  *model.Client
-	notes   []string // what did not last of the program's previous run
+	notes   []string        // what did not last of the program's previous run
+	dropped map[string]bool // the request fields that the transcript has named as left out
 }
 
 func newExternal(role Role, b Backend, budget *Budget, log *Transcript) (worker, error) {
@@ -50,10 +54,22 @@ func newExternal(role Role, b Backend, budget *Budget, log *Transcript) (worker,
 		return nil, err
 	}
 	client.OnRetry = log.retry
-	return &external{role: role, backend: b, budget: budget, log: log, program: program, client: client}, nil
+	return &external{role: role, backend: b, budget: budget, log: log, program: program, client: client, dropped: map[string]bool{}}, nil
 }
 
 func (e *external) work(ctx context.Context, s Situation, r *Round) error {
+	watch := &meter{settings: e.backend.Settings, tools: e.role.Tools, budget: e.budget, log: e.log, round: r, dropped: e.dropped}
+	err := e.run(ctx, s, r, watch)
+	if errors.Is(err, model.ErrBrokenOff) {
+		e.log.note("running the program once more: " + err.Error())
+		e.notes = append(e.notes, "It was cut short by a failure of the model's server. Your edits so far are in the files.")
+		err = e.run(ctx, s, r, watch)
+	}
+	return err
+}
+
+// run runs the program to its end, and keeps what it may of its edits.
+func (e *external) run(ctx context.Context, s Situation, r *Round, watch *meter) error {
 	prompt := e.role.Opening(s)
 	if len(e.notes) > 0 {
 		prompt += "\n\nAfter your previous turn:\n" + strings.Join(e.notes, "\n") + "\n"
@@ -61,7 +77,6 @@ func (e *external) work(ctx context.Context, s Situation, r *Round) error {
 	e.log.write(entry{Kind: "prompt", Text: prompt})
 
 	files := e.role.LikelyFiles()
-	watch := &meter{settings: e.backend.Settings, tools: e.role.Tools, budget: e.budget, log: e.log, round: r}
 	unmade := slices.DeleteFunc(slices.Clone(files), func(name string) bool {
 		_, err := e.role.Task.Read(name)
 		return !errors.Is(err, fs.ErrNotExist)
@@ -114,7 +129,8 @@ func (e *external) dropUnused(ctx context.Context, unmade []string, said string)
 func (e *external) command(prompt string, files []string, gateway *model.Gateway) sandbox.Command {
 	// Without namespaces this is a port of the host's, which jobs must not share.
 	port := 20000 + rand.N(10000)
-	fill := strings.NewReplacer("{base_url}", gateway.BaseURL(port), "{model}", e.backend.Settings.Model).Replace
+	fill := strings.NewReplacer("{base_url}", gateway.BaseURL(port), "{model}", e.backend.Settings.Model,
+		"{context_tokens}", strconv.Itoa(cmp.Or(e.backend.Settings.ContextTokens, assumedContextTokens))).Replace
 	var words []string
 	for _, word := range e.program.Command {
 		switch word {
@@ -153,44 +169,4 @@ func isToolState(name string) bool {
 	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
 		return strings.HasPrefix(part, ".") || part == "__pycache__"
 	})
-}
-
-// meter holds an outside agent to the job's budgets, and records its replies.
-type meter struct {
-	settings config.Backend
-	tools    []Tool
-	budget   *Budget
-	log      *Transcript
-	round    *Round
-
-	calls  int             // with those that failed
-	cached int64           // the last call's input, which the server may have in its cache
-	said   strings.Builder // the text and calls of every reply
-}
-
-func (m *meter) Admit(tokens int64) error {
-	m.calls++
-	if m.calls > cmp.Or(m.settings.CallsPerRound, 2*defaultCallsPerRound) {
-		return errTooManyCalls
-	}
-	return m.budget.admit(m.settings.Price, tokens, m.cached)
-}
-
-func (m *meter) Record(reply model.Reply, err error) {
-	m.budget.charge(reply.Usage)
-	if err != nil {
-		return
-	}
-	m.round.replies++
-	m.cached = reply.Usage.InputTokens
-	m.said.WriteString(reply.Text)
-	m.log.reply(reply)
-	for _, call := range reply.Calls {
-		m.log.call(call, describe(m.tools, call))
-		m.said.WriteString(call.Arguments)
-		m.round.Calls = append(m.round.Calls, text.FitLine(call.Name+" "+call.Arguments, 120))
-	}
-	if len(reply.Calls) == 0 && reply.Text != "" {
-		m.round.Answer = text.Fit(reply.Text, maxAnswerBytes)
-	}
 }
