@@ -13,9 +13,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Agent is an outside coding agent. In Command, Env and HomeFiles, {base_url} and {model}
-// are filled in. The arguments {prompt_file} and {files} become the path of the
-// prompt, which is also on stdin, and the writable files.
+// Agent is an outside coding agent. In Command, Env and HomeFiles, {base_url}, {model}
+// and {context_tokens} are filled in. The arguments {prompt_file} and {files} become
+// the path of the prompt, which is also on stdin, and the writable files.
 type Agent struct {
 	Preset string `yaml:"preset"`
 	// Program takes the place of Command's first word.
@@ -35,23 +35,46 @@ type Agent struct {
 //go:embed agents.yaml
 var agentPresets []byte
 
+// agentPreset is an Agent that may be able to speak several wire formats.
+type agentPreset struct {
+	Agent `yaml:",inline"`
+	// Formats has the program's own name for each of them, which takes the place of {format}.
+	Formats map[string]string `yaml:"formats"`
+}
+
+// speaking returns the preset's settings for a wire format. For one that it does not
+// list they are its usual settings, which the user's own may be there to adapt.
+func (p agentPreset) speaking(format string) Agent {
+	fill := strings.NewReplacer("{format}", cmp.Or(p.Formats[format], p.Formats[p.Speaks])).Replace
+	for i, word := range p.Command {
+		p.Command[i] = fill(word)
+	}
+	for _, texts := range []map[string]string{p.Env, p.HomeFiles} {
+		for name, text := range texts {
+			texts[name] = fill(text)
+		}
+	}
+	return p.Agent
+}
+
 // Resolve returns a with its preset's values wherever it has none of its own,
 // and with Program and Args in Command.
 func (a Agent) Resolve() (Agent, error) {
-	var presets map[string]Agent
+	var presets map[string]agentPreset
 	if err := yaml.Unmarshal(agentPresets, &presets); err != nil {
 		return a, fmt.Errorf("reading the agent presets: %w", err)
 	}
-	names := strings.Join(slices.Sorted(maps.Keys(presets)), " or ")
-	preset, known := presets[a.Preset]
+	names := strings.Join(slices.Sorted(maps.Keys(presets)), ", ")
+	named, known := presets[a.Preset]
 	if a.Preset != "" && !known {
-		return a, fmt.Errorf("agent.preset is %q: use %s, or give agent.command", a.Preset, names)
+		return a, fmt.Errorf("agent.preset is %q: use one of %s, or give agent.command", a.Preset, names)
 	}
+	preset := named.speaking(a.Speaks)
 	if len(a.Command) == 0 {
 		a.Command = preset.Command
 	}
 	if len(a.Command) == 0 {
-		return a, fmt.Errorf("agent names no program: set agent.preset to %s, or give agent.command", names)
+		return a, fmt.Errorf("agent names no program: set agent.preset to one of %s, or give agent.command", names)
 	}
 	a.Program = cmp.Or(a.Program, a.Command[0])
 	a.Command = slices.Concat([]string{a.Program}, a.Command[1:], a.Args)

@@ -22,7 +22,7 @@ func TestBackendProblemsNameTheFieldAndNeverAKey(t *testing.T) {
 		"params cannot be written": func(b *Backend) { b.Params = map[string]any{"top_p": math.Inf(1)} },
 		"use api: command":         func(b *Backend) { b.Agent.Preset = "codex" },
 		"agent names no program":   func(b *Backend) { b.API = APICommand },
-		"use aider or codex":       func(b *Backend) { b.API, b.Agent.Preset = APICommand, "codx" },
+		"codex, opencode, pi":      func(b *Backend) { b.API, b.Agent.Preset = APICommand, "codx" },
 		"agent.speaks":             func(b *Backend) { b.API, b.Agent.Command = APICommand, []string{"mine"} },
 	} {
 		b := Backend{API: APIOpenAIChat, BaseURL: "http://127.0.0.1:8080/v1", Model: "m"}
