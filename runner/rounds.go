@@ -164,6 +164,7 @@ func (e *execution) askModel(ctx context.Context, job admission, g goal) (work, 
 
 	outcome, err := job.agent.Solve(unpaused{ctx, e.clock.deadline}, aim)
 	e.progress.Spend(job.agent.Usage())
+	e.progress.Warn(job.agent.Warnings()...)
 	w.rounds, w.backend, w.answer = outcome.Rounds, outcome.Backend, outcome.Answer
 	w.verdict = outcome.Best
 	w.verdict.Passed = outcome.Passed

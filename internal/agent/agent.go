@@ -72,6 +72,9 @@ func New(o Options) *Agent {
 // Usage is the job's spend so far, with Options.Spent.
 func (a *Agent) Usage() proto.Usage { return a.loop.Budget.Spent }
 
+// Warnings tell of faults in the job's backends that have shown so far.
+func (a *Agent) Warnings() []string { return a.loop.Transcript.Warnings() }
+
 // Solve plays rounds in a fresh conversation, from the task's files as they
 // are, and leaves the task at the best state that it reached. If the files
 // already passed and no round found another change that does, the Outcome is

@@ -49,8 +49,8 @@ type Backend struct {
 	Agent Agent `yaml:"agent"`
 }
 
-// Price is in US dollars for a million tokens. Cached tokens cost as much as
-// other input unless they have a price of their own.
+// Price is in US dollars for a million tokens. Without a price of its own, a read
+// of the cache costs as much as other input, and a write 1.25 times as much.
 type Price struct {
 	Input      float64  `yaml:"input" config:"required"`
 	Output     float64  `yaml:"output" config:"required"`

@@ -5,12 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-
-	"github.com/coderunner/code-runner/proto"
 )
-
-// anthropicMaxTokens is the output cap, which this API requires. params can change it.
-const anthropicMaxTokens = 16384
 
 // anthropic is Anthropic's Messages API.
 type anthropic struct{}
@@ -32,12 +27,9 @@ func (anthropic) request(c *Conversation) object {
 		messages = append(messages, object{"role": "user", "content": blocks})
 		ends = append(ends, blocks[len(blocks)-1])
 	}
-	// A cache marker looks back only 20 blocks, so the turn before keeps one too.
 	system := object{"type": "text", "text": c.system}
-	for _, block := range append(ends[max(len(ends)-2, 0):], system) {
-		block["cache_control"] = object{"type": "ephemeral"}
-	}
-	body := object{"system": []object{system}, "messages": messages, "max_tokens": anthropicMaxTokens, "stream": true}
+	c.markForCache(system, ends)
+	body := object{"system": []object{system}, "messages": messages, "max_tokens": c.client.outputCap(), "stream": true}
 	var tools []object
 	for _, tool := range c.tools {
 		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": tool.Parameters})
@@ -50,11 +42,9 @@ func (anthropic) request(c *Conversation) object {
 
 func (anthropic) decoder() decoder { return &anthropicDecoder{} }
 
-type anthropicUsage struct {
-	Input      int64 `json:"input_tokens"`
-	Output     int64 `json:"output_tokens"`
-	CacheRead  int64 `json:"cache_read_input_tokens"`
-	CacheWrite int64 `json:"cache_creation_input_tokens"`
+type anthropicStop struct {
+	Reason  string                                 `json:"stop_reason"`
+	Details struct{ Category, Explanation string } `json:"stop_details"`
 }
 
 type anthropicEvent struct {
@@ -67,11 +57,11 @@ type anthropicEvent struct {
 	Delta   struct {
 		Text, Thinking, Signature string
 		Input                     string `json:"partial_json"`
-		StopReason                string `json:"stop_reason"`
+		anthropicStop
 	}
 	// A reply that is not streamed has these.
-	Content    []map[string]json.RawMessage
-	StopReason string `json:"stop_reason"`
+	Content []map[string]json.RawMessage
+	anthropicStop
 }
 
 type anthropicBlock struct {
@@ -82,30 +72,36 @@ type anthropicBlock struct {
 
 type anthropicDecoder struct {
 	blocks []anthropicBlock
-	stop   string
+	open   bool // a block has started, and not stopped
+	stop   anthropicStop
 	closed bool
 	usage  anthropicUsage
 }
 
+func (d *anthropicDecoder) working() bool { return d.open }
+
 func (d *anthropicDecoder) event(data []byte) (bool, error) {
 	var event anthropicEvent
-	if err := json.Unmarshal(data, &event); err != nil {
-		return false, malformed(err)
+	if err := unmarshalEvent(data, &event); err != nil {
+		return false, err
 	}
-	for _, u := range []anthropicUsage{event.Message.Usage, event.Usage} { // running totals
-		d.usage = anthropicUsage{cmp.Or(u.Input, d.usage.Input), cmp.Or(u.Output, d.usage.Output),
-			cmp.Or(u.CacheRead, d.usage.CacheRead), cmp.Or(u.CacheWrite, d.usage.CacheWrite)}
+	if event.Type == "message_start" && len(d.blocks) > 0 {
+		return false, restarted()
 	}
-	d.stop = cmp.Or(event.Delta.StopReason, event.StopReason, d.stop)
-	switch {
-	case present(event.Error):
+	d.usage.update(event.Message.Usage)
+	d.usage.update(event.Usage)
+	stop := cmp.Or(event.Delta.anthropicStop, event.anthropicStop)
+	d.stop.Reason = laterReason(d.stop.Reason, stop.Reason)
+	d.stop.Details = cmp.Or(stop.Details, d.stop.Details)
+	if present(event.Error) {
 		return false, serverError(0, data)
-	case d.stop == "model_context_window_exceeded":
-		return false, serverError(0, []byte(d.stop))
 	}
 	switch event.Type {
 	case "content_block_start":
+		d.open = true
 		d.blocks = append(d.blocks, anthropicBlock{index: event.Index, start: event.Block, deltas: map[string][]byte{}})
+	case "content_block_stop", "message_delta":
+		d.open = false
 	case "content_block_delta":
 		if i := slices.IndexFunc(d.blocks, func(b anthropicBlock) bool { return b.index == event.Index }); i >= 0 {
 			delta := event.Delta
@@ -127,11 +123,13 @@ func (d *anthropicDecoder) event(data []byte) (bool, error) {
 }
 
 func (d *anthropicDecoder) result() decoded {
-	u := d.usage
-	got := decoded{complete: d.closed, reply: Reply{
-		Cut:   d.stop == "max_tokens" || d.stop == "refusal",
-		Usage: proto.Usage{InputTokens: u.Input + u.CacheRead + u.CacheWrite, OutputTokens: u.Output, CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite},
-	}}
+	got := decoded{
+		reply: Reply{Usage: d.usage.usage()}, hourWrites: d.usage.CacheWrites.Hour,
+		complete: d.closed, counted: d.closed, finish: d.stop.Reason, explanation: d.stop.Details.Explanation,
+	}
+	if category := d.stop.Details.Category; category != "" {
+		got.explanation = strings.TrimSpace(got.explanation + " (category: " + category + ")")
+	}
 	endsInThinking := false
 	for _, block := range d.blocks {
 		replay := object{}
@@ -147,7 +145,8 @@ func (d *anthropicDecoder) result() decoded {
 		case "":
 			continue
 		case "thinking":
-			if field("signature") == "" && got.reply.Cut {
+			got.otherBytes += len(field("thinking"))
+			if field("signature") == "" && endingOf(got.finish) != endedWhole {
 				continue
 			}
 		case "text":

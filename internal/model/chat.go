@@ -9,49 +9,16 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// chat is OpenAI's Chat Completions, as the many compatible servers speak it.
-type chat struct{ cacheKey bool }
-
-func (f chat) request(c *Conversation) object {
-	messages := []any{object{"role": "system", "content": c.system}}
-	for _, turn := range c.turns {
-		if turn.text != "" {
-			messages = append(messages, object{"role": "user", "content": turn.text})
-		}
-		for _, result := range turn.results {
-			messages = append(messages, object{"role": "tool", "tool_call_id": result.CallID, "content": result.Text})
-		}
-		messages = append(messages, turn.items...)
-	}
-	body := object{"messages": messages, "stream": true, "stream_options": object{"include_usage": true}}
-	var tools []object
-	for _, tool := range c.tools {
-		tools = append(tools, object{"type": "function", "function": tool})
-	}
-	if tools != nil {
-		body["tools"] = tools
-	}
-	if f.cacheKey {
-		body["prompt_cache_key"] = c.id
-	}
-	return body
-}
-
-func (chat) decoder() decoder { return &chatDecoder{} }
-
 type chatChunk struct {
 	Object  string
 	Error   json.RawMessage
 	Choices []struct {
 		Delta, Message *chatDelta
 		FinishReason   string `json:"finish_reason"`
+		NativeReason   string `json:"native_finish_reason"` // the provider's own, behind OpenRouter
 		Error          json.RawMessage
 	}
-	Usage *struct {
-		Input  int64       `json:"prompt_tokens"`
-		Output int64       `json:"completion_tokens"`
-		Cache  cacheCounts `json:"prompt_tokens_details"`
-	}
+	Usage openAIUsage
 }
 
 type chatDelta struct {
@@ -85,22 +52,26 @@ type chatDecoder struct {
 	text      strings.Builder
 	reasoning reasoningTrace
 	calls     []*chatCall
+	refusal   strings.Builder
+	begun     bool // the model has written something
 	finish    string
 	closed    bool
 	usage     proto.Usage
 }
 
+func (d *chatDecoder) working() bool { return d.begun && !d.closed }
+
 func (d *chatDecoder) event(data []byte) (bool, error) {
 	if string(data) == "[DONE]" {
-		d.closed = d.closed || d.text.Len() > 0 || len(d.calls) > 0
+		d.closed = d.closed || d.text.Len()+d.refusal.Len() > 0 || len(d.calls) > 0
 		return true, errLastEvent
 	}
 	var chunk chatChunk
-	if err := json.Unmarshal(data, &chunk); err != nil {
-		return false, malformed(err)
+	if err := unmarshalEvent(data, &chunk); err != nil {
+		return false, err
 	}
-	if u := chunk.Usage; u != nil && u.Input+u.Output > 0 { // running totals, where a server repeats them
-		d.usage = proto.Usage{InputTokens: u.Input, OutputTokens: u.Output, CacheReadTokens: u.Cache.Read, CacheWriteTokens: u.Cache.Write}
+	if usage := chunk.Usage.usage(); usage.InputTokens+usage.OutputTokens > 0 { // running totals, where a server repeats them
+		d.usage = usage
 	}
 	if present(chunk.Error) || chunk.Object == "error" {
 		return false, serverError(0, data)
@@ -112,21 +83,25 @@ func (d *chatDecoder) event(data []byte) (bool, error) {
 	if present(choice.Error) {
 		return false, serverError(0, choice.Error)
 	}
-	if choice.FinishReason == "error" {
-		return false, serverError(0, []byte("the reply failed part-way"))
+	if endingOf(choice.NativeReason) != endedBroken {
+		d.finish = laterReason(d.finish, choice.NativeReason)
 	}
-	d.finish = cmp.Or(choice.FinishReason, d.finish)
+	d.finish = laterReason(d.finish, choice.FinishReason)
 	d.closed = d.closed || d.finish != "" || choice.Delta == nil && choice.Message != nil
 	delta := cmp.Or(choice.Delta, choice.Message)
 	if delta == nil {
 		return false, nil
 	}
-	return d.add(delta), nil
+	progress := d.add(delta)
+	d.begun = d.begun || progress
+	return progress, nil
 }
 
 func (d *chatDecoder) add(delta *chatDelta) (progress bool) {
-	text := contentText(delta.Content) + delta.Refusal
+	text, refusal := readContent(delta.Content)
+	refusal += delta.Refusal
 	d.text.WriteString(text)
+	d.refusal.WriteString(refusal)
 	if delta.FunctionCall != nil && len(delta.ToolCalls) == 0 {
 		delta.ToolCalls = []chatFragment{{Function: *delta.FunctionCall}}
 	}
@@ -140,7 +115,7 @@ func (d *chatDecoder) add(delta *chatDelta) (progress bool) {
 		}
 	}
 	reasoned := d.reasoning.add(delta.chatReasoning)
-	return reasoned || text != "" || len(delta.ToolCalls) > 0
+	return reasoned || text+refusal != "" || len(delta.ToolCalls) > 0
 }
 
 // callOf finds the call that a fragment continues, or starts one. Servers omit
@@ -164,7 +139,7 @@ func (d *chatDecoder) callOf(fragment chatFragment) *chatCall {
 }
 
 func (d *chatDecoder) result() decoded {
-	reply := Reply{Text: d.text.String(), Usage: d.usage, Cut: d.finish == "length" || d.finish == "content_filter"}
+	reply := Reply{Text: d.text.String(), Usage: d.usage}
 	var calls []object
 	used := map[string]bool{"": true}
 	for _, call := range d.calls {
@@ -193,18 +168,20 @@ func (d *chatDecoder) result() decoded {
 		message["content"] = noReply // some servers refuse an empty turn, and others two user turns in a row
 	}
 	d.reasoning.echo(message)
-	return decoded{reply: reply, items: []any{message}, complete: d.closed}
+	got := decoded{reply: reply, items: []any{message}, complete: d.closed, counted: d.closed, finish: d.finish, otherBytes: d.reasoning.size}
+	got.addRefusal(d.refusal.String())
+	return got
 }
 
-// contentText reads content that is a string, or a list of parts.
-func contentText(raw json.RawMessage) string {
+// readContent reads content that is a string, or a list of parts.
+func readContent(raw json.RawMessage) (text, refusal string) {
 	var parts []struct{ Text, Refusal string }
 	if json.Unmarshal(raw, &parts) != nil {
-		return argumentText(raw)
+		return argumentText(raw), ""
 	}
-	var text strings.Builder
 	for _, part := range parts {
-		text.WriteString(part.Text + part.Refusal)
+		text += part.Text
+		refusal += part.Refusal
 	}
-	return text.String()
+	return text, refusal
 }

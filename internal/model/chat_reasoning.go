@@ -15,6 +15,7 @@ type chatReasoning struct {
 type reasoningTrace struct {
 	texts           map[string]*strings.Builder
 	details, blocks []object
+	size            int // in bytes; servers repeat the texts in the blocks
 }
 
 func (t *reasoningTrace) add(piece chatReasoning) (progress bool) {
@@ -29,6 +30,7 @@ func (t *reasoningTrace) add(piece chatReasoning) (progress bool) {
 			t.texts[name] = &strings.Builder{}
 		}
 		t.texts[name].WriteString(*text)
+		t.size = max(t.size, t.texts[name].Len())
 		progress = progress || *text != ""
 	}
 	t.details = joinBlocks(t.details, piece.Details)

@@ -1,16 +1,13 @@
 package model
 
 import (
-	"bytes"
-	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,20 +16,15 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-const (
-	defaultIdleTimeout = 5 * time.Minute
-	maxErrorBytes      = 64 << 10
-)
-
-// Redirects are not followed, since they could carry the key to another host.
-var httpClient = &http.Client{
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
 // Client reaches one backend's model. It makes one request at a time.
 type Client struct {
 	// OnRetry, if set, hears of each failure that is about to be retried.
 	OnRetry func(err error, wait time.Duration)
+	// OnChange, if set, hears why a request is about to be made again in another way.
+	OnChange func(reason string)
+	// MayRepeat, if set, is asked before a request is made again for a reply on which
+	// that much has been spent in vain. Its error ends the call.
+	MayRepeat func(spent proto.Usage) error
 
 	name    string
 	backend config.Backend
@@ -41,6 +33,7 @@ type Client struct {
 	url     *url.URL
 	header  http.Header
 	secrets secrets
+	learnt  lessons
 	reached bool // the server has answered at least once
 	hurry   bool // tests set this, so that retries do not wait
 }
@@ -48,15 +41,18 @@ type Client struct {
 // New returns a client for the backend called name, with its key from the
 // environment. It makes no request. The error is an *Error.
 func New(name string, backend config.Backend) (*Client, error) {
-	c := &Client{name: name, backend: backend}
+	c := &Client{name: name, backend: backend, learnt: lessons{refused: map[string]bool{}}}
 	address, err := url.Parse(backend.BaseURL)
 	if err != nil || address.Host == "" {
 		return nil, &Error{backend: name, problem: problem.Problem{Cause: "base_url is not a URL", Fix: "correct it in the config"}}
 	}
 	switch backend.API {
 	case config.APIOpenAIChat:
-		// Several compatible servers refuse fields that they do not know.
-		c.format, c.path = chat{cacheKey: address.Hostname() == "api.openai.com"}, "/chat/completions"
+		c.path = "/chat/completions"
+		c.format = chat{
+			cacheKey:     slices.Contains(providers().CacheKeyHosts, address.Hostname()),
+			cacheMarkers: providers().CacheMarkerModels.in(backend.Model),
+		}
 	case config.APIOpenAIResponses:
 		c.format, c.path = responses{}, "/responses"
 	case config.APIAnthropic:
@@ -80,7 +76,8 @@ func New(name string, backend config.Backend) (*Client, error) {
 
 // request is what an exchange sends, on each of its tries.
 type request struct {
-	body object
+	body  object
+	spent proto.Usage // on earlier requests for the same reply
 
 	// The rest are for a gateway, and may be nil.
 	header http.Header // these replace the backend's own of the same names
@@ -97,7 +94,8 @@ type exchanged struct {
 	reply Reply       // with the usage of the last try
 	items []any       // the provider's own items that stand for the reply in history
 	raw   []byte      // the response's body
-	spent proto.Usage // on all tries
+	read  int64       // the server's own count of the input, or 0
+	spent proto.Usage // on all tries, and before them
 }
 
 // encode completes a request's body with the configured model and parameters.
@@ -109,76 +107,4 @@ func (c *Client) encode(body object) ([]byte, error) {
 	}
 	maps.DeleteFunc(body, func(_ string, value any) bool { return value == nil })
 	return json.Marshal(body)
-}
-
-var errIdle = errors.New("idle")
-
-// send makes one request. Its error is ctx's cause or an *Error.
-func (c *Client) send(ctx context.Context, r request, body []byte) (exchanged, error) {
-	idleTimeout := cmp.Or(c.backend.IdleTimeout, defaultIdleTimeout)
-	watched, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	idle := time.AfterFunc(idleTimeout, func() { stop(errIdle) })
-	defer idle.Stop()
-
-	var raw bytes.Buffer
-	decoder := c.format.decoder()
-	var copies io.Writer = &raw
-	if r.relay != nil {
-		copies = io.MultiWriter(&raw, r.relay)
-	}
-	err := c.post(watched, r, body, copies, func(data []byte) error {
-		progress, err := decoder.event(data)
-		if progress {
-			idle.Reset(idleTimeout)
-		}
-		return err
-	})
-	result := decoder.result()
-	got := exchanged{reply: result.reply, items: result.items, raw: raw.Bytes()}
-	got.reply.Usage = c.usage(result, len(body))
-	c.secrets.removeFromReply(&got.reply)
-
-	var failure *Error
-	switch {
-	case errors.As(err, &failure):
-	case result.complete:
-		return got, nil
-	case ctx.Err() != nil:
-		return got, context.Cause(ctx)
-	case watched.Err() != nil:
-		failure = &Error{kind: temporary, problem: problem.Problem{Cause: fmt.Sprintf("no output for %s", idleTimeout), Fix: "raise idle_timeout if the model is that slow"}}
-	case err != nil:
-		failure = transportError(err)
-	default:
-		failure = &Error{kind: temporary, problem: problem.Problem{Cause: "the reply ended before its closing event", Fix: "check that api is the format that the server speaks"}}
-	}
-	failure.backend = c.name
-	failure.problem.Cause = c.secrets.clean(failure.problem.Cause)
-	return got, failure
-}
-
-// post sends body, copies the response to raw, and hands each of its events to take.
-func (c *Client) post(ctx context.Context, r request, body []byte, raw io.Writer, take func([]byte) error) error {
-	address := *c.url
-	if len(r.query) > 0 {
-		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&"+r.query.Encode(), "&")
-	}
-	posted, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	posted.Header = c.header.Clone()
-	maps.Copy(posted.Header, r.header)
-	response, err := httpClient.Do(posted)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	c.reached = true
-	if response.StatusCode != http.StatusOK {
-		text, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status is enough to go on
-		return responseError(response, text)
-	}
-	return readEvents(io.TeeReader(response.Body, raw), take)
 }

@@ -148,7 +148,7 @@ func TestHeadersParamsAndPrices(t *testing.T) {
 		backend.Params = object{"temperature": 0, "stream": false, "include": nil, "max_tokens": 99}
 		backend.Price = &config.Price{Input: 10, Output: 50, CacheRead: new(1.0)}
 		w := newWire(t, backend, respond(200, d.whole))
-		equal(t, math.Round(w.reply(t).Usage.CostUSD*1e6), 30*10+60*1+10*10+20*50)
+		equal(t, math.Round(w.reply(t).Usage.CostUSD*1e6), 30*10+60*1+10*12.5+20*50)
 		equal(t, w.requests[0].Header.Get("X-Caller-Skill"), "runner-blue")
 		body := w.sent(t, 0)
 		equal(t, []any{body["model"], body["temperature"], body["max_tokens"]}, []any{"m", 0.0, 99.0})

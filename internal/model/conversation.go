@@ -4,6 +4,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -36,8 +37,13 @@ type Reply struct {
 	Calls []Call
 	// Cut says that the reply was stopped before its end, by the output cap or
 	// a filter. Its calls need results, but must not be run.
-	Cut   bool
-	Usage proto.Usage
+	Cut bool
+	// Refusal is the server's explanation, if it stopped the reply on grounds of policy.
+	Refusal string
+	// Window is set if the server read only part of the conversation, and did not
+	// say so. It is about the most tokens that the server takes.
+	Window int64
+	Usage  proto.Usage
 }
 
 // format is one wire format.
@@ -52,6 +58,9 @@ type decoder interface {
 	// event takes one streamed event, or a whole reply that was not streamed.
 	// It reports false for a mere sign of life.
 	event(data []byte) (progress bool, err error)
+	// working reports whether the model is in the middle of a part of its reply,
+	// where a sign of life is progress: it may think or build a call unseen for minutes.
+	working() bool
 	// result returns as much as has arrived.
 	result() decoded
 }
@@ -63,6 +72,13 @@ type decoded struct {
 	reply    Reply
 	items    []any
 	complete bool
+
+	finish      string // the reason, in the server's word
+	explanation string // of a refusal
+
+	counted    bool  // the reply's usage is final
+	otherBytes int   // of output that is not in the reply, such as reasoning
+	hourWrites int64 // tokens written to the cache for an hour
 }
 
 // turn is one entry of a history. Exactly one field is set.
@@ -83,38 +99,46 @@ type Conversation struct {
 
 	counted   int64 // tokens, as the server last counted them
 	uncounted int   // bytes appended since
+	gauge     gauge
 }
 
 // Start begins a conversation. It makes no request.
 func (c *Client) Start(system string, tools []Tool) *Conversation {
-	size := len(system)
+	talk := &Conversation{client: c, id: rand.Text(), system: system, tools: tools}
+	talk.measure(system)
 	for _, tool := range tools {
-		size += len(tool.Description) + len(tool.Parameters)
+		talk.measure(tool.Description)
+		talk.uncounted += len(tool.Parameters) // servers show these to the model in too many ways to gauge
 	}
-	return &Conversation{client: c, id: rand.Text(), system: system, tools: tools, uncounted: size}
+	return talk
 }
 
 // Say appends a message from the user.
 func (c *Conversation) Say(text string) {
 	c.turns = append(c.turns, turn{text: text})
-	c.uncounted += len(text)
+	c.measure(text)
 }
 
 // Answer appends the results of the last reply's calls. Every call needs one.
 func (c *Conversation) Answer(results []Result) {
 	c.turns = append(c.turns, turn{results: results})
 	for _, result := range results {
-		c.uncounted += len(result.Text)
+		c.measure(result.Text)
 	}
+}
+
+func (c *Conversation) measure(text string) {
+	c.uncounted += len(text)
+	c.gauge.add(text)
 }
 
 // Tokens estimates the input of the next request.
 func (c *Conversation) Tokens() int64 { return c.counted + estimateTokens(c.uncounted) }
 
-// Next asks for the model's reply and appends it. The error is ctx's cause or
-// an *Error, which leaves the history as it was. Usage is valid either way.
+// Next asks for the model's reply and appends it. The error is ctx's cause, that of
+// MayRepeat or an *Error, and leaves the history as it was. Usage is valid either way.
 func (c *Conversation) Next(ctx context.Context) (Reply, error) {
-	got, err := c.client.exchange(ctx, request{body: c.client.format.request(c)})
+	got, err := c.negotiate(ctx)
 	if err != nil {
 		return Reply{Usage: got.spent}, err
 	}
@@ -123,12 +147,47 @@ func (c *Conversation) Next(ctx context.Context) (Reply, error) {
 	}
 	c.counted = got.reply.Usage.TotalTokens
 	c.uncounted = 0
+	if got.read > 0 {
+		got.reply.Window = c.gauge.window(got.read)
+	}
+	c.gauge.addReply(got.reply)
+	c.client.learnt.window = cmp.Or(got.reply.Window, c.client.learnt.window)
 	got.reply.Usage = got.spent
 	return got.reply, nil
 }
 
+// negotiate asks for a reply, and again for as long as the answer shows a better way to ask.
+// That ends, since fields are only dropped, and the cap never rises once it has fallen.
+func (c *Conversation) negotiate(ctx context.Context) (got exchanged, err error) {
+	client := c.client
+	for {
+		got, err = client.exchange(ctx, request{body: client.format.request(c), spent: got.spent})
+		change := client.learn(got.reply, err, c.Tokens())
+		if change == "" {
+			return got, err
+		}
+		if client.OnChange != nil {
+			client.OnChange(change)
+		}
+	}
+}
+
 // noReply stands in history for a turn in which the model said nothing.
 const noReply = "(no reply)"
+
+// cacheMarker asks Anthropic to cache a request up to the block that carries it.
+var cacheMarker = object{"type": "ephemeral"}
+
+// markForCache marks the system prompt and the ends of the last two user turns.
+// A marker looks back only 20 blocks, so the turn before keeps one too.
+func (c *Conversation) markForCache(system object, ends []object) {
+	if !c.client.sends("cache_control") {
+		return
+	}
+	for _, block := range append(ends[max(len(ends)-2, 0):], system) {
+		block["cache_control"] = cacheMarker
+	}
+}
 
 // newCallID makes an id for a call that came without one. Nine letters and
 // digits suit the strictest servers.

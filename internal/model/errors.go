@@ -3,13 +3,11 @@ package model
 import (
 	"cmp"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,12 +18,17 @@ import (
 // model's window. Sending it again cannot help.
 var ErrOverflow = errors.New("the conversation does not fit the model's context window")
 
+// ErrSlip matches an *Error that says the server could not read the model's tool
+// call. The same request would draw the same slip, so the model has to be told.
+var ErrSlip = errors.New("the model's tool call is malformed")
+
 // Error is a backend's failure to give a reply. Its text holds no key.
 type Error struct {
 	backend    string
 	problem    problem.Problem
 	kind       kind
-	retryAfter time.Duration
+	retryAfter time.Duration // by a header
+	said       complaint     // it may hold a key
 	// response is set if the server answered with a status other than 200.
 	response *errorResponse
 }
@@ -37,13 +40,39 @@ type errorResponse struct {
 	body   []byte
 }
 
-type kind int
+// kind classes a failure by its remedy. providers.yaml says how servers word each.
+type kind string
 
 const (
-	permanent kind = iota
-	temporary
-	overflow
+	permanent    kind = ""
+	temporary    kind = "temporary"
+	limited      kind = "limited" // temporary, but for longer
+	overflow     kind = "overflow"
+	slip         kind = "slip"
+	invalid      kind = "invalid" // the server will not take the request as it is
+	blocked      kind = "blocked"
+	noQuota      kind = "no_quota"
+	badKey       kind = "bad_key"
+	noTools      kind = "no_tools"
+	misaddressed kind = "misaddressed"
+	redirected   kind = "redirected"
 )
+
+const fixKey = "check the key in the variable that api_key_env names"
+
+var fixes = map[kind]string{
+	overflow:     "shorten the task, or use a model with a larger context window",
+	blocked:      "the provider's policy forbids this request, so reword the task or use another backend",
+	noQuota:      "add credit or quota to the account",
+	badKey:       fixKey,
+	noTools:      "set edit_format: text",
+	misaddressed: "check base_url, api and model",
+	redirected:   "redirects are not followed, so set base_url to the final address",
+}
+
+func newError(k kind, cause string) *Error {
+	return &Error{kind: k, problem: problem.Problem{Cause: cause, Fix: fixes[k]}}
+}
 
 func (e *Error) Error() string {
 	if e.backend == "" {
@@ -52,40 +81,31 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("backend %q: %v", e.backend, &e.problem)
 }
 
+// Cause returns what went wrong in an *Error, without the backend's name or the fix.
+func Cause(err error) string {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure.problem.Cause
+	}
+	return err.Error()
+}
+
 // Temporary reports whether the same request may succeed later.
-func (e *Error) Temporary() bool { return e.kind == temporary }
+func (e *Error) Temporary() bool { return e.kind == temporary || e.kind == limited }
 
-// Is makes errors.Is(err, ErrOverflow) work.
-func (e *Error) Is(target error) bool { return target == ErrOverflow && e.kind == overflow }
-
-const fixKey = "check the key in the variable that api_key_env names"
-
-// Servers agree on neither status nor code for these, so the text decides.
-var (
-	overflowText = regexp.MustCompile(`(?i)context_length_exceeded|exceed_context_size|ContextWindowExceeded|` +
-		`context_window_exceeded|maximum (context|prompt|input) length|(prompt|input) is too long|request_too_large|` +
-		`exceeds? (the )?(available |model's |maximum )*context (window|size|length|limit)|` +
-		`longer than the (model's |max(imum)? )+(context|input|model) length|` +
-		`input token count.{0,20} exceeds the maximum|input tokens exceed the configured limit|` +
-		`request too large for .{1,200} tokens per min`) // a 429 that no wait cures
-	quotaText = regexp.MustCompile(`(?i)insufficient_quota|billing_error|billing_hard_limit|credit balance is too low|budget_exceeded`)
-	keyText   = regexp.MustCompile(`(?i)authentication_?error|invalid_api_key|permission_error`)
-	faultText = regexp.MustCompile(`(?i)invalid_request_error|invalid_prompt|not_found_error`)
-)
+// Is makes errors.Is work with ErrOverflow and ErrSlip.
+func (e *Error) Is(target error) bool {
+	return target == ErrOverflow && e.kind == overflow || target == ErrSlip && e.kind == slip
+}
 
 // responseError describes a response whose status is not 200.
 func responseError(response *http.Response, body []byte) *Error {
 	e := serverError(response.StatusCode, body)
 	e.response = &errorResponse{status: response.StatusCode, header: response.Header, body: body}
-	switch response.Header.Get("X-Should-Retry") {
-	case "true":
-		if e.kind == permanent && e.problem.Fix == "" {
-			e.kind = temporary
-		}
-	case "false":
-		if e.kind == temporary {
-			e.kind = permanent
-		}
+	switch advice := response.Header.Get("X-Should-Retry"); {
+	case advice == "true" && e.kind == invalid:
+		e.kind = temporary
+	case advice == "false" && e.Temporary():
+		e.kind = permanent
 	}
 	e.retryAfter = retryAfter(response.Header)
 	if e.retryAfter > time.Minute {
@@ -94,50 +114,31 @@ func responseError(response *http.Response, body []byte) *Error {
 	return e
 }
 
-// serverError classifies what a server said. status is 0 for an error inside a stream.
+// serverError describes what a server said. status is 0 for an error inside a stream.
 func serverError(status int, body []byte) *Error {
-	message, code := errorFields(body)
-	e := &Error{problem: problem.Problem{Cause: "the server reported: " + message}}
+	said := readComplaint(body)
+	cause := "the server reported: " + said.message
 	if status != 0 {
-		e.problem.Cause = strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", status, message), ": ")
-	} else if code >= 400 && code < 600 {
-		status = code
+		cause = strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", status, said.message), ": ")
+	} else if said.status >= 400 && said.status < 600 {
+		status = said.status
 	}
-	switch {
-	case overflowText.Match(body) || status == http.StatusRequestEntityTooLarge:
-		e.kind = overflow
-		e.problem.Fix = "shorten the task, or use a model with a larger context window"
-	case quotaText.Match(body) || status == http.StatusPaymentRequired:
-		e.problem.Fix = "add credit or quota to the account"
-	case keyText.Match(body) || status == http.StatusUnauthorized || status == http.StatusForbidden:
-		e.problem.Fix = fixKey
-	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
-		e.problem.Fix = "check base_url, api and model"
-	case status >= 300 && status < 400:
-		e.problem.Fix = "redirects are not followed, so set base_url to the final address"
-	case strings.Contains(message, "not support tools"):
-		e.problem.Fix = "set edit_format: text"
-	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests,
-		status >= 500, status == 0 && !faultText.Match(body):
-		e.kind = temporary
-	}
+	e := newError(classify(status, said.words), cause)
+	e.said = said
 	return e
 }
 
-// errorFields finds the message and any numeric code, however they are nested.
-func errorFields(body []byte) (message string, code int) {
-	var fields struct{ Error, Message, Detail, Code json.RawMessage }
-	if json.Unmarshal(body, &fields) != nil {
-		return argumentText(body), 0
+func classify(status int, words string) kind {
+	for _, rule := range providers().Errors {
+		if rule.fits(status, words) {
+			return rule.Kind
+		}
 	}
-	if present(fields.Error) && !present(fields.Message) {
-		return errorFields(fields.Error)
+	if status >= 500 || slices.Contains([]int{0, http.StatusRequestTimeout, http.StatusConflict}, status) {
+		return temporary
 	}
-	code, _ = strconv.Atoi(argumentText(fields.Code)) // 0 for a code that is a word
-	return cmp.Or(argumentText(fields.Message), argumentText(fields.Detail), string(body)), code
+	return invalid
 }
-
-func present(raw json.RawMessage) bool { return len(raw) > 0 && string(raw) != "null" }
 
 func transportError(err error) *Error {
 	var located *url.Error

@@ -18,7 +18,7 @@ const maxReplyBytes = 64 << 20
 var errLastEvent = errors.New("last event")
 
 // readEvents hands take the data of each server-sent event, or the whole body
-// if it is JSON. Content types are too often wrong to go by.
+// if it is JSON, and nil for each comment. Content types are too often wrong to go by.
 func readEvents(body io.Reader, take func(data []byte) error) error {
 	limited := &io.LimitedReader{R: body, N: maxReplyBytes}
 	err := splitEvents(bufio.NewReader(limited), take)
@@ -40,7 +40,7 @@ func splitEvents(reader *bufio.Reader, take func(data []byte) error) error {
 		if first && len(line) > 0 {
 			first = false
 			switch line[0] {
-			case '{':
+			case '{', '[':
 				rest, err := io.ReadAll(reader)
 				if err != nil {
 					return err
@@ -53,6 +53,11 @@ func splitEvents(reader *bufio.Reader, take func(data []byte) error) error {
 		field, value, _ := bytes.Cut(line, []byte(":"))
 		if string(field) == "error" { // older llama.cpp
 			return serverError(0, value)
+		}
+		if bytes.HasPrefix(line, []byte(":")) {
+			if err := take(nil); err != nil {
+				return err
+			}
 		}
 		// Some servers leave out the blank line between events.
 		if len(data) > 0 && (len(line) == 0 || string(field) == "data" && json.Valid(data)) {
@@ -71,4 +76,16 @@ func splitEvents(reader *bufio.Reader, take func(data []byte) error) error {
 			return err
 		}
 	}
+}
+
+// unmarshalEvent reads an event of any format. One that is a list is an error, as Gemini sends them.
+func unmarshalEvent(data []byte, event any) error {
+	var list []struct{ Error json.RawMessage }
+	if bytes.HasPrefix(data, []byte("[")) && json.Unmarshal(data, &list) == nil && len(list) > 0 && present(list[0].Error) {
+		return serverError(0, data)
+	}
+	if err := json.Unmarshal(data, event); err != nil {
+		return malformed(err)
+	}
+	return nil
 }

@@ -56,7 +56,7 @@ func TestChatOddities(t *testing.T) {
 	reply := func(events ...string) Reply { return newWire(t, dialects[0].backend(), stream(events...)).reply(t) }
 
 	equal(t, reply(deltas(`{"function_call":{"name":"f","arguments":"{}"}}`)...).Calls[0].Name, "f")
-	equal(t, reply(deltas(`{"content":[{"type":"text","text":"In "}]}`, `{"refusal":"parts."}`)...).Text, "In parts.")
+	equal(t, reply(deltas(`{"content":[{"type":"text","text":"In "}]}`, `{"content":"parts."}`)...).Text, "In parts.")
 
 	repeated := reply(`{"id":"a","choices":[{"delta":{"content":"x"},"finish_reason":"length"}],"usage":{"prompt_tokens":9,"completion_tokens":1}}`,
 		`{"id":"b","choices":[{"delta":{},"finish_reason":""}],"usage":{"prompt_tokens":9,"completion_tokens":2}}`)
@@ -159,6 +159,9 @@ func FuzzDecoders(f *testing.F) {
 		for _, format := range []format{chat{}, responses{}, anthropic{}} {
 			decoder := format.decoder()
 			_ = readEvents(strings.NewReader(body), func(data []byte) error {
+				if data == nil {
+					return nil
+				}
 				_, err := decoder.event(data)
 				return err
 			})

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/coderunner/code-runner/proto"
@@ -18,11 +19,19 @@ func (responses) request(c *Conversation) object {
 		for _, result := range turn.results {
 			input = append(input, object{"type": "function_call_output", "call_id": result.CallID, "output": result.Text})
 		}
-		input = append(input, turn.items...)
+		for _, item := range turn.items {
+			// Reasoning that is neither stored nor encrypted cannot be sent back.
+			if c.client.sends("include") || !isReasoning(item) {
+				input = append(input, item)
+			}
+		}
 	}
-	body := object{
-		"instructions": c.system, "input": input, "stream": true, "store": false,
-		"include": []string{"reasoning.encrypted_content"}, "prompt_cache_key": c.id,
+	body := object{"instructions": c.system, "input": input, "stream": true, "store": false}
+	if c.client.sends("include") {
+		body["include"] = []string{"reasoning.encrypted_content"}
+	}
+	if c.client.sends("prompt_cache_key") {
+		body["prompt_cache_key"] = c.id
 	}
 	var tools []object
 	for _, tool := range c.tools {
@@ -33,6 +42,12 @@ func (responses) request(c *Conversation) object {
 		body["tools"] = tools
 	}
 	return body
+}
+
+func isReasoning(item any) bool {
+	fields, _ := item.(object)
+	itemType, _ := fields["type"].(json.RawMessage)
+	return argumentText(itemType) == "reasoning"
 }
 
 func (responses) decoder() decoder { return &responsesDecoder{} }
@@ -46,18 +61,20 @@ type response struct {
 	Status string
 	Error  json.RawMessage
 	Output []responseItem
-	Usage  struct {
-		Input  int64       `json:"input_tokens"`
-		Output int64       `json:"output_tokens"`
-		Cache  cacheCounts `json:"input_tokens_details"`
-	}
+	Usage  openAIUsage
+	Why    struct{ Reason string } `json:"incomplete_details"`
 }
 
 type responsesDecoder struct {
-	items  []responseItem
-	status string
-	usage  proto.Usage
+	items    []responseItem
+	open     int // items that have been added, and are not done
+	streamed int // bytes, in all deltas
+	status   string
+	reason   string // why it is incomplete
+	usage    proto.Usage
 }
+
+func (d *responsesDecoder) working() bool { return d.open > 0 }
 
 func (d *responsesDecoder) event(data []byte) (bool, error) {
 	if string(data) == "[DONE]" {
@@ -66,17 +83,28 @@ func (d *responsesDecoder) event(data []byte) (bool, error) {
 	var event struct {
 		Type     string
 		Item     responseItem
+		Delta    json.RawMessage
 		Response response
 		response // a reply that is not streamed has these fields at the top
 	}
-	if err := json.Unmarshal(data, &event); err != nil {
-		return false, malformed(err)
+	if err := unmarshalEvent(data, &event); err != nil {
+		return false, err
 	}
+	d.streamed += len(argumentText(event.Delta))
 	switch event.Type {
+	case "response.created":
+		if d.open+len(d.items)+d.streamed > 0 {
+			return false, restarted()
+		}
+	case "response.output_item.added":
+		d.open++
 	case "response.output_item.done": // the only event in which encrypted reasoning is complete
+		d.open = max(d.open-1, 0)
 		d.items = append(d.items, event.Item)
 	case "response.completed", "response.incomplete", "response.failed":
-		event.Response.Status = event.Type[len("response."):]
+		if status := event.Response.Status; status != "incomplete" && status != "failed" {
+			event.Response.Status = event.Type[len("response."):]
+		}
 		return true, d.close(event.Response)
 	case "":
 		return true, d.close(event.response)
@@ -89,8 +117,7 @@ func (d *responsesDecoder) event(data []byte) (bool, error) {
 }
 
 func (d *responsesDecoder) close(final response) error {
-	u := final.Usage
-	d.usage = proto.Usage{InputTokens: u.Input, OutputTokens: u.Output, CacheReadTokens: u.Cache.Read, CacheWriteTokens: u.Cache.Write}
+	d.usage = final.Usage.usage()
 	if present(final.Error) {
 		return serverError(0, final.Error)
 	}
@@ -100,24 +127,30 @@ func (d *responsesDecoder) close(final response) error {
 	if len(final.Output) > len(d.items) {
 		d.items = final.Output
 	}
-	d.status = final.Status
+	d.status, d.reason = final.Status, final.Why.Reason
 	return errLastEvent
 }
 
 func (d *responsesDecoder) result() decoded {
-	got := decoded{reply: Reply{Usage: d.usage, Cut: d.status == "incomplete"}}
-	got.complete = got.reply.Cut || d.status == "completed"
+	got := decoded{reply: Reply{Usage: d.usage}, finish: cmp.Or(d.reason, d.status)}
+	got.complete = d.status != ""
+	got.counted = d.usage.OutputTokens > 0 // only the closing event has it
 	replayed := 0
 	for _, item := range d.items {
 		replay := object{}
 		for name, value := range item {
 			replay[name] = value
 		}
+		if item.text("status") == "incomplete" {
+			got.finish = laterReason(got.finish, "incomplete")
+		}
 		switch item.text("type") {
 		case "":
 			continue
 		case "message":
-			got.reply.Text += contentText(item["content"])
+			text, refusal := readContent(item["content"])
+			got.reply.Text += text
+			got.addRefusal(refusal)
 		case "function_call":
 			call := Call{ID: item.text("call_id"), Name: item.text("name"), Arguments: item.text("arguments")}
 			if call.ID == "" {
@@ -133,5 +166,6 @@ func (d *responsesDecoder) result() decoded {
 		}
 	}
 	got.items = got.items[:replayed] // reasoning is refused without the item that followed it
+	got.otherBytes += max(d.streamed-got.outputBytes(), 0)
 	return got
 }

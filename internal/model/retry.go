@@ -11,7 +11,6 @@ import (
 
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/retry"
-	"github.com/coderunner/code-runner/proto"
 )
 
 const (
@@ -21,6 +20,9 @@ const (
 	firstBackoff     = 500 * time.Millisecond
 	maxBackoff       = 30 * time.Second
 	maxRetryAfter    = 10 * time.Minute
+	// Most rate limits count by the minute, so the pauses after one must add up to more.
+	limitedBackoffFactor = 4
+	maxLimitedBackoff    = time.Minute
 )
 
 // exchange makes a request, and repeats it while the failure may pass. This is
@@ -31,11 +33,16 @@ func (c *Client) exchange(ctx context.Context, r request) (exchanged, error) {
 		return exchanged{}, &Error{backend: c.name, problem: problem.Problem{Cause: "encoding the request: " + err.Error(), Fix: "check params"}}
 	}
 	var got exchanged
-	var spent proto.Usage
+	spent := r.spent
 	tries := 0
 	policy := retry.Policy{First: firstBackoff, Longest: maxBackoff, Jitter: 0.25}
 	policy.Pause = func(err error, planned time.Duration) time.Duration { return c.pause(ctx, err, tries, planned) }
 	err = policy.Do(ctx, func() (err error) {
+		if spent.Calls > 0 && c.MayRepeat != nil {
+			if err := c.MayRepeat(spent); err != nil {
+				return retry.Final(err)
+			}
+		}
 		tries++
 		got, err = c.send(ctx, r, body)
 		spent = spent.Add(got.reply.Usage)
@@ -51,16 +58,19 @@ func (c *Client) exchange(ctx context.Context, r request) (exchanged, error) {
 	return got, err
 }
 
-// pause returns how long to wait after a failure, or [retry.Stop]. A server's own
-// request wins over the planned pause.
+// pause returns how long to wait after a failure, or [retry.Stop]. A server's
+// header wins over the planned pause. Its words only lengthen it, as they often promise too much.
 func (c *Client) pause(ctx context.Context, err error, tries int, planned time.Duration) time.Duration {
 	failure, ok := errors.AsType[*Error](err)
 	if !ok || !failure.Temporary() || tries > c.retries() {
 		return retry.Stop
 	}
-	wait := cmp.Or(failure.retryAfter, planned)
-	deadline, limited := ctx.Deadline()
-	if wait > maxRetryAfter || limited && time.Until(deadline) < wait {
+	if failure.kind == limited {
+		planned = min(limitedBackoffFactor*planned, maxLimitedBackoff)
+	}
+	wait := cmp.Or(failure.retryAfter, max(failure.said.wait, planned))
+	deadline, hasDeadline := ctx.Deadline()
+	if wait > maxRetryAfter || hasDeadline && time.Until(deadline) < wait {
 		return retry.Stop
 	}
 	if c.OnRetry != nil {

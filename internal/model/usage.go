@@ -1,12 +1,19 @@
 package model
 
 import (
+	"cmp"
+	"encoding/json"
+	"time"
+
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/proto"
 )
 
 // BytesPerToken is a rough figure for code and English.
 const BytesPerToken = 4
+
+// hiddenTokensPerSecond is a rough figure for a model that works while its server only pings.
+const hiddenTokensPerSecond = 50
 
 // estimateTokens guesses how many tokens that many bytes of text make.
 func estimateTokens(bytes int) int64 { return int64((bytes + BytesPerToken - 1) / BytesPerToken) }
@@ -16,45 +23,114 @@ func Cost(price *config.Price, usage proto.Usage) float64 {
 	if price == nil {
 		return 0
 	}
-	read, write := price.Input, price.Input
-	if price.CacheRead != nil {
-		read = *price.CacheRead
-	}
-	if price.CacheWrite != nil {
-		write = *price.CacheWrite
-	}
+	read := *cmp.Or(price.CacheRead, &price.Input)
 	fresh := max(usage.InputTokens-usage.CacheReadTokens-usage.CacheWriteTokens, 0)
 	return (float64(fresh)*price.Input + float64(usage.CacheReadTokens)*read +
-		float64(usage.CacheWriteTokens)*write + float64(usage.OutputTokens)*price.Output) / 1e6
+		float64(usage.CacheWriteTokens)*cacheWritePrice(price) + float64(usage.OutputTokens)*price.Output) / 1e6
 }
 
-// usage completes one request's usage. What the server left uncounted is
-// estimated, so that a budget holds on any server.
-func (c *Client) usage(got decoded, requestBytes int) proto.Usage {
+func cacheWritePrice(price *config.Price) float64 {
+	if price.CacheWrite != nil {
+		return *price.CacheWrite
+	}
+	return price.Input * providers().CacheWritePrice
+}
+
+// hourSurcharge is what that many of the tokens written to the cache cost on top, for being kept an hour.
+func hourSurcharge(price *config.Price, tokens int64) float64 {
+	if price == nil {
+		return 0
+	}
+	return float64(tokens) * max(price.Input*providers().HourCacheWritePrice-cacheWritePrice(price), 0) / 1e6
+}
+
+// usage completes the usage of a request that the model worked on, for that long in
+// silence. What the server left uncounted is estimated, so that a budget holds on any server.
+func (c *Client) usage(got decoded, requestBytes int, silence time.Duration) proto.Usage {
 	usage := got.reply.Usage
-	written := len(got.reply.Text)
-	for _, call := range got.reply.Calls {
-		written += len(call.Name) + len(call.Arguments)
-	}
-	if !got.complete && written == 0 && usage.InputTokens <= 0 {
-		return proto.Usage{}
-	}
 	if usage.InputTokens <= 0 {
 		usage.InputTokens = estimateTokens(requestBytes)
 		usage.Estimated = true
 	}
-	if usage.OutputTokens <= 0 || !got.complete {
-		usage.OutputTokens = max(usage.OutputTokens, estimateTokens(written))
-		usage.Estimated = usage.Estimated || written > 0
+	if usage.OutputTokens <= 0 || !got.counted {
+		guess := estimateTokens(got.outputBytes()) + int64(silence.Seconds()*hiddenTokensPerSecond)
+		usage.Estimated = usage.Estimated || guess > usage.OutputTokens
+		usage.OutputTokens = max(usage.OutputTokens, guess)
 	}
 	usage.Calls = 1
 	usage.TotalTokens = usage.InputTokens + usage.OutputTokens
-	usage.CostUSD = Cost(c.backend.Price, usage)
+	if usage.CostUSD <= 0 {
+		usage.CostUSD = Cost(c.backend.Price, usage) + hourSurcharge(c.backend.Price, got.hourWrites)
+	}
 	return usage
 }
 
-// cacheCounts is how both OpenAI formats break down their input.
+// outputBytes is the size of all that the model is seen to have written.
+func (d *decoded) outputBytes() int {
+	size := len(d.reply.Text) + d.otherBytes
+	for _, call := range d.reply.Calls {
+		size += len(call.Name) + len(call.Arguments)
+	}
+	return size
+}
+
+// openAIUsage is the usage of both OpenAI formats, which differ in their names.
+type openAIUsage struct {
+	Prompt      int64       `json:"prompt_tokens"`
+	Input       int64       `json:"input_tokens"`
+	Completion  int64       `json:"completion_tokens"`
+	Output      int64       `json:"output_tokens"`
+	Total       int64       `json:"total_tokens"`
+	PromptCache cacheCounts `json:"prompt_tokens_details"`
+	InputCache  cacheCounts `json:"input_tokens_details"`
+	bill
+}
+
 type cacheCounts struct {
 	Read  int64 `json:"cached_tokens"`
 	Write int64 `json:"cache_write_tokens"`
+}
+
+func (u openAIUsage) usage() proto.Usage {
+	cache := cmp.Or(u.PromptCache, u.InputCache)
+	usage := proto.Usage{
+		InputTokens: max(u.Prompt, u.Input), OutputTokens: max(u.Completion, u.Output),
+		CacheReadTokens: cache.Read, CacheWriteTokens: cache.Write, CostUSD: u.dollars(),
+	}
+	if usage.InputTokens > 0 { // Gemini and xAI count thinking only in the total
+		usage.OutputTokens = max(usage.OutputTokens, u.Total-usage.InputTokens)
+	}
+	return usage
+}
+
+// bill is a server's own word on what a request cost.
+type bill struct {
+	Ticks   amount `json:"cost_in_usd_ticks"` // xAI
+	Cost    amount `json:"cost"`              // OpenRouter, as are the rest
+	OwnKey  bool   `json:"is_byok"`           // the provider bills the user's own key, on top of Cost
+	Details struct {
+		Upstream amount `json:"upstream_inference_cost"`
+	} `json:"cost_details"`
+}
+
+// dollars is 0 if the server does not give the whole cost.
+func (b bill) dollars() float64 {
+	const ticksPerDollar = 1e10
+	switch {
+	case !b.OwnKey:
+		return float64(max(b.Cost, b.Ticks/ticksPerDollar))
+	case b.Details.Upstream > 0:
+		return float64(b.Cost + b.Details.Upstream)
+	}
+	return 0
+}
+
+// amount is a number, or 0 where a server uses the field's name for something else.
+type amount float64
+
+func (a *amount) UnmarshalJSON(data []byte) error {
+	var number float64
+	_ = json.Unmarshal(data, &number)
+	*a = amount(max(number, 0))
+	return nil
 }

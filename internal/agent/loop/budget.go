@@ -40,4 +40,13 @@ func (b *Budget) admit(price *config.Price, tokens, cached int64) error {
 	return nil
 }
 
+// admitRepeat is admit for another try at a call, whose failed tries have spent
+// that much and are not charged yet.
+func (b *Budget) admitRepeat(price *config.Price, spent proto.Usage) error {
+	after := *b
+	after.charge(spent)
+	tokens := spent.InputTokens / int64(spent.Calls)
+	return after.admit(price, tokens, tokens)
+}
+
 func (b *Budget) charge(usage proto.Usage) { b.Spent = b.Spent.Add(usage) }

@@ -12,25 +12,11 @@ import (
 	"github.com/coderunner/code-runner/internal/text"
 )
 
-// These bound the bytes that a prompt may spend on files and output.
-const (
-	MaxRoom = 64 << 10
-	MinRoom = 512
-)
-
 const (
 	defaultCallsPerRound = 50
-	maxOverflows         = 4 // for one reply
+	maxSlips             = 3 // in a row
 	maxAnswerBytes       = 16 << 10
 )
-
-// promptRoom leaves two thirds of a known window for the conversation.
-func promptRoom(b Backend) int {
-	if b.Settings.ContextTokens == 0 {
-		return MaxRoom
-	}
-	return min(b.Settings.ContextTokens*model.BytesPerToken/3, MaxRoom)
-}
 
 // conversation is the worker that talks to a model and runs its tools.
 type conversation struct {
@@ -47,13 +33,8 @@ type conversation struct {
 	cached  int64 // how many of history's tokens the server may have in its cache
 }
 
-func newConversation(role Role, b Backend, budget *Budget, log *Transcript) (worker, error) {
-	client, err := model.New(b.Name, b.Settings)
-	if err != nil {
-		return nil, err
-	}
-	client.OnRetry = log.retry
-	return &conversation{role: role, backend: b, budget: budget, log: log, client: client, room: promptRoom(b)}, nil
+func newConversation(role Role, b Backend, client *model.Client, budget *Budget, log *Transcript) worker {
+	return &conversation{role: role, backend: b, budget: budget, log: log, client: client, room: promptRoom(client.Window())}
 }
 
 // work lets the model go on until it replies without a tool call, or a tool ends the round.
@@ -70,6 +51,10 @@ func (c *conversation) work(ctx context.Context, s Situation, r *Round) error {
 		if err != nil {
 			return err
 		}
+		if r.endedEarly() {
+			return nil
+		}
+		toolbox.fit(c.room / 2)
 		calls := reply.Calls
 		if len(calls) == 0 && strings.TrimSpace(reply.Text) != "" {
 			r.Answer = text.Fit(reply.Text, maxAnswerBytes)
@@ -99,34 +84,27 @@ func (c *conversation) work(ctx context.Context, s Situation, r *Round) error {
 	return nil
 }
 
-// ask gets the next reply, within the budgets. A conversation that has outgrown
-// the model's window gives way to a fresh one, with a summary.
+// ask gets the next reply, and tells the model of each tool call that its server could
+// not read. If it ends the round, nothing in the reply is to be acted on.
 func (c *conversation) ask(ctx context.Context, s Situation, r *Round) (model.Reply, error) {
-	s.Interrupted = r // any opening from here on replaces a conversation in mid-round
-
-	// Some servers drop old messages without a word, so don't wait to be told.
-	window := int64(c.backend.Settings.ContextTokens)
-	if window > 0 && !c.fresh && c.history.Tokens() > window*3/4 {
-		c.log.note("the conversation is near context_tokens; starting a fresh one")
-		c.open(s)
-	}
-	for overflows := 0; ; overflows++ {
-		reply, err := c.next(ctx, r)
-		if !errors.Is(err, model.ErrOverflow) || overflows == maxOverflows {
+	for slips := 1; ; slips++ {
+		reply, err := c.askWithinWindow(ctx, s, r)
+		r.refuse(reply.Refusal)
+		if !errors.Is(err, model.ErrSlip) {
 			return reply, err
 		}
-		c.log.note("the conversation overflowed the model's window; starting a fresh one")
-		refused := "" // the opening, if the model refused it on its own
-		if c.fresh {
-			refused = c.opening
-			c.room = max(min(c.room, len(refused))/2, MinRoom)
+		r.replies++
+		c.log.note(err.Error())
+		if slips == maxSlips {
+			r.Trouble = fmt.Sprintf("the server could not read %d tool calls in a row: %s", slips, model.Cause(err))
+			return model.Reply{}, nil
 		}
-		c.open(s)
-		if c.opening == refused {
-			return reply, err
-		}
+		c.say(fmt.Sprintf(slipNotice, model.Cause(err)))
 	}
 }
+
+const slipNotice = "The server could not read your last tool call, so it was not run: %s\n" +
+	"Try again, with arguments exactly as the tool describes them."
 
 // next makes one model call, and charges for it.
 func (c *conversation) next(ctx context.Context, r *Round) (model.Reply, error) {

@@ -9,25 +9,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/model"
 	"github.com/coderunner/code-runner/proto"
 )
-
-// Backend is a configured backend under its canonical name.
-type Backend struct {
-	Name     string
-	Settings config.Backend
-}
-
-func (b Backend) format() Format {
-	switch {
-	case b.Settings.API == config.APICommand:
-		return External
-	case b.Settings.EditFormat == config.EditText:
-		return PlainText
-	}
-	return ToolCalls
-}
 
 // Loop holds what lasts from one [Loop.Run] to the next. It is not safe for concurrent use.
 type Loop struct {
@@ -35,6 +19,8 @@ type Loop struct {
 	Backends   []Backend
 	Budget     *Budget
 	Transcript *Transcript
+
+	clients map[string]*model.Client // by backend, so that what one learns of its server lasts
 }
 
 // Result is how a run went.
@@ -110,7 +96,7 @@ func (r *run) playAll(ctx context.Context, rounds int) error {
 }
 
 // prepare gets the worker that a strategy calls for.
-func (r *run) prepare(strategy string) (err error) {
+func (r *run) prepare(strategy string) error {
 	if strategy == strategyEscalate {
 		r.loop.Backends = r.loop.Backends[1:]
 		r.repeats = 0
@@ -120,10 +106,14 @@ func (r *run) prepare(strategy string) (err error) {
 		return nil // the conversation goes on
 	}
 	backend := r.loop.Backends[0]
+	client, err := r.loop.client(backend)
+	if err != nil {
+		return err
+	}
 	if backend.format() == External {
 		r.worker, err = newExternal(r.role, backend, r.loop.Budget, r.loop.Transcript)
 	} else {
-		r.worker, err = newConversation(r.role, backend, r.loop.Budget, r.loop.Transcript)
+		r.worker = newConversation(r.role, backend, client, r.loop.Budget, r.loop.Transcript)
 	}
 	return err
 }
@@ -135,7 +125,7 @@ func (r *run) play(ctx context.Context, strategy string) error {
 	round := &Round{Number: log.startRound(backend.Name), Backend: backend.Name, Strategy: strategy}
 	log.Tell(proto.Event{Kind: proto.EventRoundStart, Message: fmt.Sprintf("asking %s (%s)", backend.Name, strategy)})
 
-	situation := Situation{Format: backend.format(), Strategy: strategy, Room: promptRoom(backend), Best: r.result.Best, Rounds: r.result.Rounds}
+	situation := Situation{Format: backend.format(), Strategy: strategy, Room: promptRoom(int64(backend.Settings.ContextTokens)), Best: r.result.Best, Rounds: r.result.Rounds}
 	err := r.worker.work(ctx, situation, round)
 	r.result.Answer = cmp.Or(round.Answer, r.result.Answer)
 	if shortfall, ok := errors.AsType[*BudgetError](err); ok {
@@ -195,6 +185,9 @@ func (r *run) judge(ctx context.Context, round *Round) error {
 	r.repeats++
 	if round.Status == StatusFail && (round.gained || after.Fingerprint != before.Verdict.Fingerprint) {
 		r.repeats = 0
+	}
+	if round.refused && round.Status != StatusPass && len(r.loop.Backends) == 1 { // asking again is no use
+		round.GaveUp = round.Trouble
 	}
 	if round.GaveUp != "" {
 		round.Status = StatusGaveUp

@@ -36,6 +36,7 @@ type Round struct {
 	GaveUp   string // the model's reason; this ends the run too
 
 	gained  bool // it raised the best score
+	refused bool // the backend would not go on, on grounds of policy
 	replies int
 }
 
@@ -47,6 +48,14 @@ func last(rounds []*Round) *Round {
 }
 
 func (r *Round) endedEarly() bool { return r.GaveUp != "" || r.Trouble != "" }
+
+// refuse ends the round if the server has given words of refusal.
+func (r *Round) refuse(words string) {
+	if words != "" {
+		r.refused = true
+		r.Trouble = "the request was refused: " + words
+	}
+}
 
 // Deny records a path whose change was refused.
 func (r *Round) Deny(path string, wanted bool) {

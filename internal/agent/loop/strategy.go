@@ -25,7 +25,7 @@ func (r *run) nextStrategy(roundsLeft int) string {
 		return strategyDirect
 	case previous.Status == StatusPass:
 		return ""
-	case backendsLeft > 0 && (r.repeats > 1 || roundsLeft <= backendsLeft && !previous.gained):
+	case backendsLeft > 0 && (previous.refused || r.repeats > 1 || roundsLeft <= backendsLeft && !previous.gained):
 		return strategyEscalate
 	case r.repeats == 0:
 		return strategyFix

@@ -58,11 +58,12 @@ type outcome struct{ tool, arguments, result string }
 
 // NewToolbox returns a Toolbox whose results take about limit bytes each, at most.
 func NewToolbox(role Role, log *Transcript, r *Round, limit int) *Toolbox {
-	return &Toolbox{
-		task: role.Task, tools: role.Tools, log: log, round: r, limit: max(min(limit, maxResultBytes), MinRoom),
-		looks: map[outcome]int{}, writes: map[outcome]int{},
-	}
+	t := &Toolbox{task: role.Task, tools: role.Tools, log: log, round: r, looks: map[outcome]int{}, writes: map[outcome]int{}}
+	t.fit(limit)
+	return t
 }
+
+func (t *Toolbox) fit(limit int) { t.limit = max(min(limit, maxResultBytes), MinRoom) }
 
 // RunAll gives every call a result. cut says that the calls are from an unfinished reply.
 func (t *Toolbox) RunAll(ctx context.Context, calls []model.Call, cut bool) ([]model.Result, error) {

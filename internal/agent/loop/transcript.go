@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -36,8 +37,9 @@ type Transcript struct {
 	logger   hclog.Logger
 	budget   *Budget
 
-	round   int
-	backend string
+	round    int
+	backend  string
+	warnings []string
 }
 
 // NewTranscript returns a Transcript whose events carry budget's spend. The other arguments may be nil.
@@ -85,6 +87,17 @@ func (t *Transcript) note(message string) {
 	t.write(entry{Kind: "note", Text: message})
 	t.Tell(proto.Event{Kind: proto.EventNote, Message: message})
 }
+
+// warn notes something that the job's owner should mend, whatever the outcome.
+func (t *Transcript) warn(message string) {
+	if !slices.Contains(t.warnings, message) {
+		t.warnings = append(t.warnings, message)
+		t.note(message)
+	}
+}
+
+// Warnings are for the job's result.
+func (t *Transcript) Warnings() []string { return t.warnings }
 
 func (t *Transcript) retry(err error, wait time.Duration) {
 	t.note(fmt.Sprintf("retrying in %s: %v", wait.Round(100*time.Millisecond), err))

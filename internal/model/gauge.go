@@ -1,0 +1,94 @@
+package model
+
+import (
+	"math/bits"
+	"strings"
+	"unicode"
+)
+
+// leastWindow is about the smallest window that a server has by default. A smaller
+// count is more likely made up, unless the server has shown that it counts.
+const leastWindow = 2000
+
+// gauge notices a server that drops part of a conversation without a word, as Ollama
+// does, by its count of the input. A history only grows, so that count must grow too.
+type gauge struct {
+	bytes    int   // of all the history's text
+	settled  int64 // the fewest tokens that the history can have had at the last request
+	newBytes int   // appended since
+	newFloor int64 // the fewest tokens that those can make
+
+	counts     bool  // the server's first count was one that the text could have
+	last, most int64 // of its counts
+}
+
+// add takes text that is appended to the history.
+func (g *gauge) add(text string) {
+	g.bytes += len(text)
+	g.newBytes += len(text)
+	g.newFloor += fewestTokens(text)
+}
+
+// addReply leaves out reasoning, which servers may drop from a history by design.
+func (g *gauge) addReply(reply Reply) {
+	parts := strings.Split(reply.Text, "</think>")
+	g.add(parts[len(parts)-1])
+	for _, call := range reply.Calls {
+		g.add(replayable(call.Arguments))
+	}
+}
+
+// window takes the server's count of a request's input. If that is clearly less than
+// was sent, it returns the window that the counts point to, and otherwise 0.
+func (g *gauge) window(read int64) int64 {
+	least := g.settled + g.newFloor
+	dropped := g.tooFew(read, least)
+	g.settle(read, least)
+	if !dropped {
+		return 0
+	}
+	sent := max(least, estimateTokens(g.bytes))
+	return max(min(powerOfTwoFrom(g.most), sent), leastWindow)
+}
+
+func (g *gauge) tooFew(read, least int64) bool {
+	full := read >= leastWindow && powerOfTwoFrom(read)-read <= 1
+	if full && estimateTokens(g.bytes) > read*11/10 {
+		return true
+	}
+	// Some servers count only what their cache did not hold.
+	onlyTheNew := g.last > 0 && read <= estimateTokens(g.newBytes)*13/10+100
+	believable := (g.counts || read >= leastWindow) && read != g.last
+	return believable && !onlyTheNew && read < least*9/10
+}
+
+// settle raises the least by what the count shows, but not by more than the new text
+// can account for: the rest may be reasoning, which a later count may lack.
+func (g *gauge) settle(read, least int64) {
+	if g.last == 0 {
+		g.counts = read >= least
+		g.settled = max(least, read)
+	} else {
+		const bytesPerLongToken = 5
+		g.settled = max(least, min(read, g.settled+int64(g.newBytes/bytesPerLongToken)))
+	}
+	g.last = read
+	g.most = max(g.most, read)
+	g.newBytes, g.newFloor = 0, 0
+}
+
+// fewestTokens counts words and lines, since no tokenizer in use makes fewer tokens of them.
+func fewestTokens(text string) int64 {
+	var count int64
+	for range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) }) {
+		count++
+	}
+	for line := range strings.Lines(text) {
+		if strings.ContainsFunc(line, unicode.IsLetter) && strings.HasSuffix(line, "\n") {
+			count++
+		}
+	}
+	return count
+}
+
+func powerOfTwoFrom(n int64) int64 { return 1 << bits.Len64(uint64(max(n, 1)-1)) }
