@@ -59,6 +59,12 @@ func TestOverflowIsRecognisedWhateverTheStatus(t *testing.T) {
 		"Gemini":           {chat, respond(400, `[{"error":{"code":400,"message":"The input token count (9) exceeds the maximum number of tokens allowed (8)."}}]`)},
 		"xAI":              {chat, respond(400, `{"error":"This model's maximum prompt length is 8 but the request contains 9 tokens."}`)},
 		"Bedrock":          {anthropic, respond(400, `{"message":"Input is too long for requested model."}`)},
+		"Ollama":           {chat, respond(400, `{"error":"the prompt is longer than the context length currently available to the model"}`)},
+		"LM Studio":        {chat, respond(400, `{"error":"The number of tokens to keep from the initial prompt is greater than the context length"}`)},
+		"Kimi":             {chat, respond(400, `{"error":{"message":"Your request exceeded model token limit: 8"}}`)},
+		"MiniMax":          {anthropic, respond(400, `{"error":{"message":"invalid params, context window exceeds limit"}}`)},
+		"Mistral stop":     {chat, stream(finished("model_length")...)},
+		"behind a router":  {chat, respond(400, `{"error":{"message":"Provider returned error","metadata":{"raw":"{\"message\":\"prompt is too long\"}"}}}`)},
 		"SGLang":           {chat, respond(400, `{"message":"The input (9 tokens) is longer than the model's context length (8 tokens)."}`)},
 	} {
 		w := newWire(t, test.backend(), test.response)

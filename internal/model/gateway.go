@@ -144,6 +144,7 @@ func (g *Gateway) forward(ctx context.Context, r *http.Request, reply io.Writer)
 	// After a failure it is the program that retries, and the two must not multiply.
 	got, err := g.client.exchange(ctx, request{body: fields, header: header, query: query, relay: reply, once: g.failed > 0})
 	got.reply.Usage = got.spent
+	got.reply.Window = filledWindow(got.read, size)
 	g.meter.Record(got.reply, err)
 	if ctx.Err() == nil {
 		g.remember(err, len(got.raw) > 0)

@@ -10,6 +10,12 @@ import (
 // count is more likely made up, unless the server has shown that it counts.
 const leastWindow = 2000
 
+// Text has between these many bytes a token, as a rule.
+const (
+	bytesPerShortToken = 3
+	bytesPerLongToken  = 5
+)
+
 // gauge notices a server that drops part of a conversation without a word, as Ollama
 // does, by its count of the input. A history only grows, so that count must grow too.
 type gauge struct {
@@ -19,6 +25,7 @@ type gauge struct {
 	newFloor int64 // the fewest tokens that those can make
 
 	counts     bool  // the server's first count was one that the text could have
+	reasons    bool  // its counts have grown by more than the text, so they may fall again
 	last, most int64 // of its counts
 }
 
@@ -47,19 +54,35 @@ func (g *gauge) window(read int64) int64 {
 	if !dropped {
 		return 0
 	}
-	sent := max(least, estimateTokens(g.bytes))
-	return max(min(powerOfTwoFrom(g.most), sent), leastWindow)
+	return powerOfTwoFrom(max(g.most, leastWindow))
 }
 
 func (g *gauge) tooFew(read, least int64) bool {
-	full := read >= leastWindow && powerOfTwoFrom(read)-read <= 1
-	if full && estimateTokens(g.bytes) > read*11/10 {
+	if filledWindow(read, g.bytes) > 0 {
 		return true
 	}
+	believable := (g.counts || read >= leastWindow) && read != g.last
 	// Some servers count only what their cache did not hold.
 	onlyTheNew := g.last > 0 && read <= estimateTokens(g.newBytes)*13/10+100
-	believable := (g.counts || read >= leastWindow) && read != g.last
-	return believable && !onlyTheNew && read < least*9/10
+	if !believable || onlyTheNew {
+		return false
+	}
+	// A router's providers each count a little differently.
+	const noise = 600
+	farTooFew := read < least-max(least/10, noise)
+	edge := powerOfTwoFrom(max(g.most, leastWindow))
+	heldAtEdge := read <= edge && g.last+int64(g.newBytes/bytesPerShortToken) > edge && read < g.last+g.newFloor*3/4
+	return farTooFew || heldAtEdge && !g.reasons
+}
+
+// filledWindow returns the window that a count fills to the brim, if the text of that
+// many bytes looks larger still, and otherwise 0. Windows are mostly powers of two.
+func filledWindow(read int64, bytes int) int64 {
+	window := powerOfTwoFrom(read)
+	if read < leastWindow || window-read > 1 || estimateTokens(bytes) <= read*11/10 {
+		return 0
+	}
+	return window
 }
 
 // settle raises the least by what the count shows, but not by more than the new text
@@ -69,7 +92,7 @@ func (g *gauge) settle(read, least int64) {
 		g.counts = read >= least
 		g.settled = max(least, read)
 	} else {
-		const bytesPerLongToken = 5
+		g.reasons = g.reasons || read-g.last > int64(g.newBytes/bytesPerShortToken)+100
 		g.settled = max(least, min(read, g.settled+int64(g.newBytes/bytesPerLongToken)))
 	}
 	g.last = read

@@ -43,22 +43,16 @@ type external struct {
 	dropped map[string]bool // the request fields that the transcript has named as left out
 }
 
-func newExternal(role Role, b Backend, budget *Budget, log *Transcript) (worker, error) {
+func newExternal(role Role, b Backend, client *model.Client, budget *Budget, log *Transcript) (worker, error) {
 	program, err := b.Settings.Agent.Resolve()
-	if err != nil {
-		return nil, model.Unusable(b.Name, err.Error(), "")
-	}
-	b.Settings.API = program.Speaks
-	client, err := model.New(b.Name, b.Settings)
 	if err != nil {
 		return nil, err
 	}
-	client.OnRetry = log.retry
 	return &external{role: role, backend: b, budget: budget, log: log, program: program, client: client, dropped: map[string]bool{}}, nil
 }
 
 func (e *external) work(ctx context.Context, s Situation, r *Round) error {
-	watch := &meter{settings: e.backend.Settings, tools: e.role.Tools, budget: e.budget, log: e.log, round: r, dropped: e.dropped}
+	watch := &meter{backend: e.backend, tools: e.role.Tools, budget: e.budget, log: e.log, round: r, dropped: e.dropped}
 	err := e.run(ctx, s, r, watch)
 	if errors.Is(err, model.ErrBrokenOff) {
 		e.log.note("running the program once more: " + err.Error())
@@ -100,8 +94,12 @@ func (e *external) run(ctx context.Context, s Situation, r *Round, watch *meter)
 		r.Trouble = "the limit on model calls in a round was reached"
 	case errors.Is(refusal, model.ErrOverflow) && r.replies > 0:
 		r.Trouble = "the conversation overflowed the model's window"
+	case errors.Is(refusal, model.ErrSlip):
+		r.Trouble = "the server could not read a tool call: " + model.Cause(refusal)
 	case refusal != nil:
 		return refusal
+	case watch.policy != "":
+		r.refuse(watch.policy)
 	case r.replies == 0 && e.role.Task.Snapshot().Equal(s.Best.Files) && effect.ExitCode != 0:
 		return model.Unusable(e.backend.Name,
 			fmt.Sprintf("%s exited with status %d before it called its model: %s", e.program.Program, effect.ExitCode, text.FitLine(text.Excerpt(effect.Combined, 600), 600)),

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/model"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -17,24 +16,25 @@ var errTooManyCalls = errors.New("this round has used up its model calls")
 
 // meter holds an outside agent to the job's budgets, and records its replies.
 type meter struct {
-	settings config.Backend
-	tools    []Tool
-	budget   *Budget
-	log      *Transcript
-	round    *Round
-	dropped  map[string]bool // the fields that the transcript has named, in any round
+	backend Backend
+	tools   []Tool
+	budget  *Budget
+	log     *Transcript
+	round   *Round
+	dropped map[string]bool // the fields that the transcript has named, in any round
 
 	calls  int             // with those that failed
 	cached int64           // the last call's input, which the server may have in its cache
 	said   strings.Builder // the text and calls of every reply
+	policy string          // the server's words, if it refused the last reply
 }
 
 func (m *meter) Admit(tokens int64) error {
 	m.calls++
-	if m.calls > cmp.Or(m.settings.CallsPerRound, 2*defaultCallsPerRound) {
+	if m.calls > cmp.Or(m.backend.Settings.CallsPerRound, 2*defaultCallsPerRound) {
 		return errTooManyCalls
 	}
-	return m.budget.admit(m.settings.Price, tokens, m.cached)
+	return m.budget.admit(m.backend.Settings.Price, tokens, m.cached)
 }
 
 func (m *meter) Record(reply model.Reply, err error) {
@@ -47,6 +47,10 @@ func (m *meter) Record(reply model.Reply, err error) {
 	m.cached = reply.Usage.InputTokens
 	m.said.WriteString(reply.Text)
 	m.log.reply(reply)
+	m.policy = reply.Refusal
+	if reply.Window > 0 {
+		m.log.warn(smallWindow(m.backend.Name, reply.Window))
+	}
 	for _, call := range reply.Calls {
 		m.log.call(call, describe(m.tools, call))
 		m.said.WriteString(call.Arguments)

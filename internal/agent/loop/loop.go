@@ -111,7 +111,7 @@ func (r *run) prepare(strategy string) error {
 		return err
 	}
 	if backend.format() == External {
-		r.worker, err = newExternal(r.role, backend, r.loop.Budget, r.loop.Transcript)
+		r.worker, err = newExternal(r.role, backend, client, r.loop.Budget, r.loop.Transcript)
 	} else {
 		r.worker = newConversation(r.role, backend, client, r.loop.Budget, r.loop.Transcript)
 	}

@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/proto"
+)
+
+const (
+	fixReply     = `{"choices":[{"message":{"tool_calls":[{"id":"c1","function":{"name":"write_file","arguments":{"path":"words.txt","content":"one two three\n"}}}]}}]}`
+	doneReply    = `{"choices":[{"message":{"content":"Done."}}]}`
+	refusalReply = `{"choices":[{"message":{"refusal":"Against the usage policy."}}]}`
+	slipReply    = `{"error":{"code":"tool_use_failed","message":"path is missing"}}`
+)
+
+// serve gives the bench a server of those replies, the last for ever. It returns the requests.
+func (b *bench) serve(replies ...string) *[]string {
+	var requests []string
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		requests = append(requests, string(body))
+		_, _ = io.WriteString(w, replies[min(len(requests), len(replies))-1])
+	}))
+	b.t.Cleanup(server.Close)
+	b.backend.BaseURL = server.URL
+	return &requests
+}
+
+func TestARefusalEndsTheJobInTheServersWords(t *testing.T) {
+	for _, outside := range []bool{false, true} {
+		b := newBench(t)
+		requests := b.serve(refusalReply)
+		if outside {
+			b.useExternal(bashAgent(`ask $URL`))
+		}
+		holds(t, b.solve(proto.ReasonGaveUp).Correction.Rationale, "refused: Against the usage policy.")
+		equal(t, len(*requests), 1)
+	}
+}
+
+func TestARefusalEscalatesAtOnce(t *testing.T) {
+	b := newBench(t)
+	b.serve(refusalReply)
+	other, _ := scriptedBackend(t, do(words(solved)))
+	b.others, b.job.EscalationChain = map[string]config.Backend{"other": other}, []string{"other"}
+	equal(t, story(b.solve("")), "direct:unchanged escalate:pass")
+}
+
+func TestTheModelIsToldOfACallThatItsServerCouldNotRead(t *testing.T) {
+	b := newBench(t)
+	requests := b.serve(slipReply, slipReply, slipReply, fixReply, doneReply)
+	equal(t, story(b.solve("")), "direct:unchanged diagnose:pass")
+	holds(t, (*requests)[1], "could not read your last tool call", "path is missing")
+}
+
+func TestAnOutsideAgentsUnreadCallEndsOnlyItsRound(t *testing.T) {
+	b := newBench(t)
+	b.serve(slipReply, doneReply)
+	b.useExternal(bashAgent(`ask $URL | grep Done && echo one two three >words.txt`))
+	equal(t, story(b.solve("")), "direct:unchanged diagnose:pass")
+}
+
+func TestABudgetHoldsAgainstRepliesThatBreakOff(t *testing.T) {
+	b := newBench(t)
+	requests := b.serve(`{"choices":[{"message":{"content":"x"},"finish_reason":"aborted"}],"usage":{"prompt_tokens":3000,"completion_tokens":5000}}`)
+	b.job.MaxTokens = 10000
+	b.solve(proto.ReasonBudgetExhausted)
+	equal(t, []int64{int64(len(*requests)), b.agent.Usage().TotalTokens}, []int64{1, 8000})
+}
+
+func TestAServerThatDropsTheTaskIsSentLess(t *testing.T) {
+	b := newBench(t)
+	b.job.ReadContext = []proto.Excerpt{{Path: "long.txt"}}
+	b.files["long.txt"] = ""
+	for n := range 1500 {
+		b.files["long.txt"] += fmt.Sprintf("this is line %d of the notes\n", n)
+	}
+	lost := strings.TrimSuffix(doneReply, "}") + `,"usage":{"prompt_tokens":4095,"completion_tokens":2}}`
+	requests := b.serve(lost, fixReply, doneReply)
+	equal(t, story(b.solve("")), "direct:pass")
+	holds(t, strings.Join(b.agent.Warnings(), "\n"), "context window seems to be about 4096 tokens")
+	if first, second := len((*requests)[0]), len((*requests)[1]); first < 20000 || second > 12000 {
+		t.Errorf("sent %d bytes, and then %d", first, second)
+	}
+}
