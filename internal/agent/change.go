@@ -15,6 +15,9 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
+// maxParents is the most folders above the job's own that are looked at.
+const maxParents = 12
+
 // minCommandTimeout applies to the model's commands when the definition of done is given less.
 const minCommandTimeout = 2 * time.Minute
 
@@ -24,10 +27,14 @@ type change struct {
 	goal      Goal
 	workspace tools.Workspace
 	log       *loop.Transcript
+	sandbox   sandboxFacts
+	// told is the failure that the conversation saw last.
+	told *failure
 }
 
 func newChange(o Options, goal Goal, log *loop.Transcript) change {
 	workspace := tools.Workspace{Task: goal.Task, Allowlist: o.Job.Allowlist, CommandTimeout: max(o.Check.Timeout(), minCommandTimeout)}
+	workspace.Shown = &tools.Shown{}
 	workspace.Advise = func(output string) []string {
 		advice := lack.Advice(output, o.Job.Network == proto.NetworkAll)
 		if advice == "" {
@@ -35,7 +42,7 @@ func newChange(o Options, goal Goal, log *loop.Transcript) change {
 		}
 		return []string{advice}
 	}
-	return change{job: o.Job, goal: goal, workspace: workspace, log: log}
+	return change{job: o.Job, goal: goal, workspace: workspace, log: log, sandbox: sandboxOf(o, goal), told: &failure{}}
 }
 
 func (c change) role() loop.Role {

@@ -64,6 +64,8 @@ type bench struct {
 	others  map[string]config.Backend
 	spent   proto.Usage
 	note    string
+	carry   []string            // the ignored files that commands may read
+	arrange func(*testenv.Repo) // if set, it changes the repository before the task is made
 
 	script     *scripted.Script
 	agent      *Agent
@@ -103,7 +105,11 @@ func (b *bench) prepare() {
 	t.Cleanup(func() { must(t, sandbox.RemoveAll(state)) })
 	box, err := sandbox.New(cfg.Sandbox, []string{state})
 	must(t, err)
-	source, err := worktree.NewStore(state, box).Open(t.Context(), worktree.Location{Cwd: testenv.NewRepo(t, b.files).Dir + "/" + b.folder})
+	repo := testenv.NewRepo(t, b.files)
+	if b.arrange != nil {
+		b.arrange(repo)
+	}
+	source, err := worktree.NewStore(state, box).Open(t.Context(), worktree.Location{Cwd: repo.Dir + "/" + b.folder})
 	must(t, err)
 	t.Cleanup(source.Close)
 	tip, err := source.Tip(t.Context(), "")
@@ -111,6 +117,10 @@ func (b *bench) prepare() {
 	spec := worktree.TaskSpec{Base: tip.Commit}
 	spec.Allow, err = allowlist.New(b.folder, b.job.Allowlist)
 	must(t, err)
+	if b.carry != nil {
+		spec.Carry, err = allowlist.New(b.folder, b.carry)
+		must(t, err)
+	}
 	if b.job.Hidden != nil {
 		spec.Hidden, err = allowlist.New(b.folder, b.job.Hidden)
 		must(t, err)

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"embed"
+	"regexp"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -12,7 +14,7 @@ import (
 )
 
 // maxFailure bounds the output of a check in a prompt. The job's own words are never cut.
-const maxFailure = 6 << 10
+const maxFailure = 3 << 10
 
 //go:embed prompts/*.txt
 var promptFiles embed.FS
@@ -32,15 +34,37 @@ func render(name string, data any) string {
 type failure struct {
 	Passed      bool
 	Why, Output string
-	Failing     []string
+	Failing     string
 	Regressed   bool // the definition of done passes, and the rest is of the regression check
+	Repeated    bool // the model has just seen this output
 }
 
 func failureOf(v dod.Verdict, room int) failure {
 	if v.Passed {
 		return failure{Passed: true}
 	}
-	return failure{Why: v.Why, Failing: shortList(v.Failing), Output: strings.TrimSpace(v.Excerpt(min(room/3, maxFailure))), Regressed: v.DoDPassed()}
+	output := strings.TrimSpace(text.Failure(v.Output, min(room/3, maxFailure)))
+	f := failure{Why: v.Why, Output: output, Regressed: v.DoDPassed()}
+	isNews := func(id string) bool { return !strings.Contains(v.Why, id) }
+	if f.Regressed || slices.ContainsFunc(v.Failing, isNews) {
+		f.Failing = firstTests(v.Failing)
+	}
+	return f
+}
+
+// firstTests names a few tests, and counts the rest.
+func firstTests(ids []string) string {
+	const most, longest = 8, 160
+	return text.ListFirst(most, ids, func(id string) string { return text.Fit(id, longest) })
+}
+
+// timing matches how long a test took, as runners print it. [loop.Stable] drops more,
+// such as any decimal, which may be the very value that a test got wrong.
+var timing = regexp.MustCompile(`(?m)(\(\d+(\.\d+)? ?m?s\)|(\t| in )\d+\.\d+s( =+)?|duration_ms:? [\d.]+)$`)
+
+// printsAs reports whether two failures have the same output, but for their timings.
+func (f failure) printsAs(other failure) bool {
+	return f.Output != "" && timing.ReplaceAllString(f.Output, "") == timing.ReplaceAllString(other.Output, "")
 }
 
 // cue ends each prompt in the text format. Without it, small models lose sight
@@ -49,6 +73,7 @@ type cue struct {
 	Task     string // if it is short
 	File     string // if it is short, and the only one that may be written
 	Exists   bool
+	InPart   bool // of the files that were shown, the first that may be written was not shown whole
 	Optional bool // the task may need no change
 }
 
@@ -61,7 +86,12 @@ func (c change) cue(f loop.Format) *cue {
 	if len(c.job.Prompt) <= longestTask {
 		end.Task = strings.TrimSpace(c.job.Prompt)
 	}
-	if name := c.workspace.OnlyFile(); name != "" && !end.Optional {
+	likely := c.workspace.LikelyFiles()
+	shown := c.workspace.Shown.Files()
+	if i := slices.IndexFunc(shown, func(name string) bool { return slices.Contains(likely, name) }); i >= 0 {
+		end.InPart = !c.workspace.Shown.Whole(shown[i])
+	}
+	if name := c.workspace.OnlyFile(); name != "" && !end.Optional && !end.InPart {
 		if content, err := c.workspace.Read(name); len(content) <= longestFile {
 			end.File = name
 			end.Exists = err == nil
@@ -77,58 +107,14 @@ func systemPrompt(f loop.Format) string {
 	return render("system.txt", nil)
 }
 
-// openingPrompt holds all that a model needs to start from the files as they are.
-func (c change) openingPrompt(s loop.Situation) string {
-	now := failureOf(c.latest(s.Best), s.Room)
-	changed := c.goal.Task.Changed()
-	writable, more := c.workspace.Writable(min(s.Room/256, maxListed) + 1)
-	data := map[string]any{
-		"Job": c.job, "Note": c.goal.Note, "Failure": now, "Strategy": s.Strategy, "Cue": c.cue(s.Format),
-		"Changed": shortList(changed), "Interrupted": s.Interrupted != nil, "Tried": tried(s),
-		"Paths": writable, "MorePaths": more, "Regression": "",
-	}
-	if check := c.job.RegressionCheck; check != nil && !check.Off {
-		data["Regression"] = check.Command
-	}
-	// Each choice of files takes room from those after it.
-	pick := &picker{workspace: c.workspace, room: s.Room - len(now.Output), seen: map[string]bool{}}
-	data["Guides"] = pick.guides(writable)
-	data["Context"] = pick.excerpts(c.job.ReadContext)
-	if s.Format == loop.External { // it reads the files for itself
-		return render("opening.txt", data) + c.externalRules(s)
-	}
-	mentioned := mentionedPaths(c.job.Prompt+"\n"+c.job.DefinitionOfDone.Command+"\n"+now.Output, writable)
-	data["Writable"], data["Related"] = pick.files(changed, mentioned, writable)
-	return render("opening.txt", data)
-}
-
-// tried sums up the last few rounds, and the last calls of one that was interrupted.
-func tried(s loop.Situation) []string {
-	var lines []string
-	for _, r := range s.Rounds[max(len(s.Rounds)-5, 0):] {
-		lines = append(lines, text.Fit(r.Summary(), 300))
-	}
-	if s.Interrupted != nil && len(s.Interrupted.Calls) > 0 {
-		calls := s.Interrupted.Calls
-		lines = append(lines, "this round, so far: "+text.Fit(strings.Join(calls[max(len(calls)-10, 0):], "; "), s.Room/4))
-	}
-	return lines
-}
-
-// externalRules ends an outside agent's opening, as it gets no system prompt and no follow-up.
-func (c change) externalRules(s loop.Situation) string {
-	rules := "\n\n" + render("external.txt", nil) + "\n"
-	if last := s.Last(); last != nil && last.Status == loop.StatusRegressed {
-		rules += "\n" + render("undone.txt", failureOf(c.latest(last.State), s.Room)) + "\n"
-	}
-	return rules
-}
-
-// followUpPrompt tells the model how its last round went.
+// followUpPrompt tells the model how its last round went. It does not repeat output that the model has just seen.
 func (c change) followUpPrompt(s loop.Situation) string {
 	last := s.Last()
+	now := failureOf(c.latest(last.State), s.Room)
+	now.Repeated = now.printsAs(*c.told)
+	*c.told = now
 	return render("follow_up.txt", map[string]any{
 		"Status": last.Status, "Trouble": last.Trouble, "Denied": shortList(last.Denied), "Strategy": s.Strategy,
-		"Failure": failureOf(c.latest(last.State), s.Room), "Kept": shortList(s.Best.Changed), "Note": c.goal.Note, "Cue": c.cue(s.Format),
+		"Failure": now, "Kept": shortList(s.Best.Changed), "Note": c.goal.Note, "Cue": c.cue(s.Format),
 	})
 }

@@ -19,7 +19,7 @@ func TestTheFirstPromptHoldsWhatTheTaskNeeds(t *testing.T) {
 	b.job.Prompt += " See answers.txt."
 	b.job.Hidden, b.job.ReadContext = []string{"answers.txt"}, []proto.Excerpt{{Path: "spec.txt", StartLine: 2, EndLine: 3}}
 	b.solve("")
-	holds(t, b.script.Request(0), "Outer rule.", "Inner rule.", "spec.txt (lines 2-3 of 4)\n```\nL2\nL3\n```", "Allowlist: words.txt",
+	holds(t, b.script.Request(0), "Outer rule.", "Inner rule.", "spec.txt (lines 2-3 of 4)\n```\nL2\nL3\n```", "You may change only: words.txt",
 		"words.txt\n``````\nhas ``` in it\n``````", "bash test.sh", "no one in: has", "for word in one two three")
 	lacks(t, b.script.Request(0), "L1", "L4", "unrelated", "canary", "<no value>")
 }
@@ -47,7 +47,7 @@ func TestTheFirstPromptIsBounded(t *testing.T) {
 		b.job.Prompt += " Do it in words.txt."
 		b.job.DefinitionOfDone.Command = "seq 20000; bash test.sh >/dev/null"
 		b.solve("")
-		holds(t, b.script.Request(0), ", and more", "the start of line 1 of 1", "the file that matters")
+		holds(t, b.script.Request(0), "a/ (250)", "the start of line 1 of 1", "the file that matters")
 		if size := len(b.script.Request(0)); size > limit {
 			t.Errorf("with a window of %d the first request has %d bytes", window, size)
 		}

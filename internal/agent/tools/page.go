@@ -13,6 +13,22 @@ type Page struct {
 	Path, Text string
 	// Extent is empty for a whole file, and otherwise says what Text is.
 	Extent string
+	// First and Last are the lines that Text holds in full, counted from 1. They are 0 if it holds none.
+	First, Last int
+}
+
+const extentEmpty = "empty"
+
+// IsPart reports whether the file has more than the page shows.
+func (p Page) IsPart() bool { return p.Extent != "" && p.Extent != extentEmpty }
+
+// Window is the page for lines first to last of a file that has total lines.
+func Window(name, lines string, first, last, total int) Page {
+	p := Page{Path: name, Text: toLF(strings.ToValidUTF8(lines, "\uFFFD")), First: first, Last: last}
+	if first > 1 || last < total {
+		p.Extent = fmt.Sprintf("lines %d-%d of %d", first, last, total)
+	}
+	return p
 }
 
 // PageOf takes lines first to last of a file, or as many of them as fit in
@@ -41,13 +57,13 @@ func PageOf(name string, content []byte, first, last, limit int) Page {
 	p := Page{Path: name, Text: toLF(shown.String())}
 	switch {
 	case total == 0:
-		p.Extent = "empty"
+		p.Extent = extentEmpty
 	case end == 0:
 		p.Extent = "it has only " + text.Count(total, "line")
 	case partial:
 		p.Extent = fmt.Sprintf("the start of line %d of %d", first, total)
-	case first > 1 || end < total:
-		p.Extent = fmt.Sprintf("lines %d-%d of %d", first, end, total)
+	default:
+		return Window(name, shown.String(), first, end, total)
 	}
 	return p
 }

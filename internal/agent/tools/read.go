@@ -14,12 +14,15 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/coderunner/code-runner/internal/agent/loop"
+	"github.com/coderunner/code-runner/internal/agent/repomap"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
 const (
 	maxMatches     = 100
 	maxMatchedLine = 240
+	maxListBytes   = 4 << 10
+	maxSummarised  = 20_000
 )
 
 func (w Workspace) readFile(ctx context.Context, use loop.Use, args arguments) (string, error) {
@@ -33,7 +36,9 @@ func (w Workspace) readFile(ctx context.Context, use loop.Use, args arguments) (
 	if err != nil {
 		return "", err
 	}
-	return strings.TrimSpace(PageOf(args.Path, content, int(args.StartLine), int(args.EndLine), use.Limit).String()), nil
+	page := PageOf(args.Path, content, int(args.StartLine), int(args.EndLine), use.Limit)
+	w.Shown.add(w.identity(args.Path), string(content), page.First, page.Last)
+	return strings.TrimSpace(page.String()), nil
 }
 
 func (w Workspace) listFiles(_ context.Context, use loop.Use, args arguments) (string, error) {
@@ -42,9 +47,10 @@ func (w Workspace) listFiles(_ context.Context, use loop.Use, args arguments) (s
 		return "", err
 	}
 	var list strings.Builder
+	limit := min(use.Limit/2, maxListBytes)
 	for name := range names {
-		if list.Len()+len(name) > use.Limit/2 {
-			return list.String() + "There are more. Use a narrower glob.", nil
+		if list.Len()+len(name) > limit {
+			return summary(names, limit), nil
 		}
 		list.WriteString(name + "\n")
 	}
@@ -52,6 +58,20 @@ func (w Workspace) listFiles(_ context.Context, use loop.Use, args arguments) (s
 		return "No file matches.", nil
 	}
 	return list.String(), nil
+}
+
+// summary is a map of more files than can be listed. The first names alone would all be from one corner.
+func summary(names iter.Seq[string], limit int) string {
+	var all []string
+	count := "There are"
+	for name := range names {
+		if len(all) == maxSummarised {
+			count = "There are more than"
+			break
+		}
+		all = append(all, name)
+	}
+	return fmt.Sprintf("%s %d files. These are their folders, with the number in each. Use a narrower glob.\n%s", count, len(all), repomap.Draw(all, nil, limit))
 }
 
 func (w Workspace) search(ctx context.Context, use loop.Use, args arguments) (string, error) {
@@ -88,7 +108,9 @@ func (w Workspace) search(ctx context.Context, use loop.Use, args arguments) (st
 			if matches > maxMatches || found.Len() > use.Limit-maxMatchedLine {
 				return found.String() + "There are more. Use a narrower pattern or glob.", nil
 			}
-			fmt.Fprintf(&found, "%s:%d: %s\n", name, number, text.Fit(string(line[max(at[0]-maxMatchedLine/2, 0):]), maxMatchedLine))
+			shown := text.Fit(string(line[max(at[0]-maxMatchedLine/2, 0):]), maxMatchedLine)
+			w.Shown.addOutput(shown)
+			fmt.Fprintf(&found, "%s:%d: %s\n", name, number, shown)
 		}
 	}
 	if matches == 0 {

@@ -34,10 +34,16 @@ func (w Workspace) ReadCalls(opening, reply string) []model.Call {
 // fileExtension matches the end of a file's name, and not that of a folder such as [...slug].
 var fileExtension = regexp.MustCompile(`\.[\pL\pN_+-]+$`)
 
-// LikelyFiles returns the first writable files, and those that the allowlist names but that are yet to be made.
+// LikelyFiles returns the writable files that have been shown, then the first of the rest, and
+// those that the allowlist names but that are yet to be made.
 func (w Workspace) LikelyFiles() []string {
 	const most = 30 // of the files that exist, and twice that in all
-	files, _ := w.Writable(most)
+	files, more := w.Writable(most)
+	if more {
+		writable := slices.Collect(w.Task.Writable())
+		shown := slices.DeleteFunc(w.Shown.Files(), func(name string) bool { return !slices.Contains(writable, name) })
+		files = text.Unique(slices.Concat(shown, files))[:most]
+	}
 	for _, pattern := range w.Allowlist {
 		if len(files) >= 2*most || !barePath.MatchString(pattern) || !fileExtension.MatchString(pattern) {
 			continue
@@ -77,7 +83,7 @@ func (t textReader) calls(reply string) (calls []model.Call) {
 			continue
 		}
 		lines := len(b.lines)
-		b.label = cmp.Or(b.label, heading)
+		b.label = windowExtent.ReplaceAllString(cmp.Or(b.label, heading), "")
 		heading = ""
 		name := t.statedPath(&b)
 		content := strings.TrimRight(strings.Join(b.lines, "\n"), "\n") + "\n"
@@ -104,23 +110,31 @@ func (t textReader) calls(reply string) (calls []model.Call) {
 			continue
 		default:
 			name = t.unlessInvented(name, content)
-			calls = append(calls, newCall("write_file", "path", name, "content", content))
+			calls = append(calls, t.rewrite(name, content))
 		}
 		named[name] = true
 		previous = name
 	}
 	for _, name := range t.files {
 		if g, ok := guesses[name]; ok && !named[name] {
-			calls = slices.Insert(calls, 0, newCall("write_file", "path", name, "content", g.content))
+			calls = slices.Insert(calls, 0, t.rewrite(name, g.content))
 		}
 	}
 	return calls
 }
 
+// rewrite writes a whole file, or else the part of it that content is a new version of.
+func (t textReader) rewrite(name, content string) model.Call {
+	if old := t.window(name, content); old != "" {
+		return newCall("edit_file", "path", name, "old_text", strings.TrimSuffix(old, "\n"), "new_text", strings.Trim(content, "\n"))
+	}
+	return newCall("write_file", "path", name, "content", content)
+}
+
 func directiveCall(b block) model.Call {
 	switch b.directive {
 	case "READ":
-		name, lines, _ := strings.Cut(strings.Trim(b.argument, "`"), ":")
+		name, lines, _ := strings.Cut(strings.Trim(readRange.ReplaceAllString(b.argument, ":$1"), "`"), ":")
 		first, last, _ := strings.Cut(lines, "-")
 		return newCall("read_file", "path", name, "start_line", first, "end_line", last)
 	case "DELETE":

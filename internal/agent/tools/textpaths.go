@@ -149,7 +149,7 @@ func (t textReader) weigh(name, content string) guess {
 	switch {
 	case len(old) == 0:
 		return guess{content, barely * float64(length)}
-	case len(old) > 20 && length < len(old)/2:
+	case len(old) > 20 && length < len(old)/2 && t.window(name, content) == "":
 		return guess{content, -1}
 	case slices.Equal(old, withoutBlankEnds(content)): // quoted, before the new version
 		return guess{content, barely}

@@ -35,6 +35,8 @@ type Workspace struct {
 	// Allowlist is the task's, as it was written. The tools quote it; the task enforces it.
 	Allowlist      []string
 	CommandTimeout time.Duration
+	// Shown must be set. The tools add what they show to it.
+	Shown *Shown
 
 	// Advise, if set, gives the lines to add to the reply when a command fails with that output.
 	Advise func(output string) []string
@@ -110,6 +112,18 @@ func encodingOf(content []byte) text.Encoding {
 		return encoding
 	}
 	return text.Encoding{}
+}
+
+var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+
+// TrackedPath returns the tracked or new file that a name leads to, from the job's folder and through
+// any links. It returns "" for anything else, such as a hidden file or an ignored one that commands may read.
+func (w Workspace) TrackedPath(name string) string {
+	// Files resolves what comes before a pattern's last slash, and the empty rest matches only that.
+	for file := range w.Task.Files(escapeGlob.Replace(name) + "/") {
+		return file
+	}
+	return ""
 }
 
 // Writable returns up to n of the files that the allowlist covers, without walking the rest.

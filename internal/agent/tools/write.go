@@ -1,10 +1,12 @@
 package tools
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -22,7 +24,15 @@ func (w Workspace) writeFile(ctx context.Context, use loop.Use, args arguments) 
 	if !utf8.Valid(old) && strings.ContainsRune(args.Content, utf8.RuneError) {
 		return "", fmt.Errorf("%s is not UTF-8, and writing it whole would damage it. Use edit_file", args.Path)
 	}
-	return w.save(ctx, use.Round, args.Path, string(old), inStyleOf(string(old), args.Content), err == nil)
+	exists := err == nil
+	if loss := w.Shown.checkRewrite(w.identity(args.Path), string(old), args.Content); loss != nil {
+		return "", w.unlessRefused(ctx, use.Round, args.Path, string(old), fmt.Errorf("%s is unchanged: %w", args.Path, loss))
+	}
+	reply, err := w.save(ctx, use.Round, args.Path, string(old), inStyleOf(string(old), args.Content), exists)
+	if now, _ := w.read(ctx, args.Path); !bytes.Equal(now, old) { // an error may only be about its syntax
+		w.Shown.add(w.identity(args.Path), string(now), 1, math.MaxInt)
+	}
+	return reply, err
 }
 
 func (w Workspace) editFile(ctx context.Context, use loop.Use, args arguments) (string, error) {
@@ -38,13 +48,17 @@ func (w Workspace) editFile(ctx context.Context, use loop.Use, args arguments) (
 	}
 	edited, err := replaceOnce(old, args.OldText, args.NewText)
 	if err != nil {
-		// Better to hear now that no edit of this file could work.
-		if refusal := w.write(ctx, args.Path, old); refusal != nil {
-			return "", w.refused(use.Round, refusal)
-		}
-		return "", fmt.Errorf("%s is unchanged: %w", args.Path, err)
+		return "", w.unlessRefused(ctx, use.Round, args.Path, old, fmt.Errorf("%s is unchanged: %w", args.Path, err))
 	}
 	return w.save(ctx, use.Round, args.Path, old, edited, true)
+}
+
+// unlessRefused returns an edit's fault, unless no edit of the file could work, which it is better to hear at once.
+func (w Workspace) unlessRefused(ctx context.Context, r *loop.Round, name, content string, fault error) error {
+	if refusal := w.write(ctx, name, content); refusal != nil {
+		return w.refused(r, refusal)
+	}
+	return fault
 }
 
 // save writes a file even if that breaks its syntax, since the next call may mend it.
@@ -100,6 +114,9 @@ func (w Workspace) refused(r *loop.Round, err error) error {
 
 func (w Workspace) allowlistInWords() string { return text.Fit(strings.Join(w.Allowlist, ", "), 1000) }
 
+// maxFailureBytes bounds the output of a command that failed, of which the first errors and the end say most.
+const maxFailureBytes = 8 << 10
+
 func (w Workspace) runCommand(ctx context.Context, use loop.Use, args arguments) (string, error) {
 	command := args.Command
 	if strings.ContainsRune(command, 0) || len(command) > 100<<10 {
@@ -126,8 +143,12 @@ func (w Workspace) runCommand(ctx context.Context, use loop.Use, args arguments)
 	}
 	report = append(report, effect.Notes...)
 	report = append(report, w.advice(effect)...)
-	report = append(report, text.Excerpt(effect.Combined, use.Limit*2/3))
-	return strings.Join(report, "\n"), nil
+	output := text.Excerpt(effect.Combined, use.Limit*2/3)
+	if effect.ExitCode != 0 {
+		output = text.Failure(effect.Combined, min(use.Limit*2/3, maxFailureBytes))
+	}
+	w.Shown.addOutput(output)
+	return strings.Join(append(report, output), "\n"), nil
 }
 
 // crossDevice is how programs report EXDEV, with which an overlay refuses to rename a folder of a lower layer.
