@@ -11,23 +11,30 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var noTokens bool
+	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check git, the sandbox, backends and NATS, and say how to fix each",
 		Long: `Check git, bash, the state directory, the sandbox, each configured backend and
-NATS, and say how to fix each. No tokens are spent. NATS is checked only when
---nats names a server or a worker has embedded one in this state directory.
+NATS, and say how to fix each. NATS is checked only when --nats names a server or
+a worker has embedded one in this state directory.
+
+Each backend's model gets two requests, which test the key, tool calls and the
+context window. They take about 6,500 tokens, and minutes on a CPU.
 
 The exit status is 1 if a check fails. A warning leaves it 0.`,
 		Example: `  code-runner doctor
   code-runner doctor --model ollama/qwen3-coder
+  code-runner doctor --no-tokens
   code-runner doctor --json | jq '.findings[] | select(.status != "ok")'`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context(), noTokens) },
 	}
+	cmd.Flags().BoolVar(&noTokens, "no-tokens", false, "call no model: only see that each server answers")
+	return cmd
 }
 
-func (a *app) doctor(ctx context.Context) error {
+func (a *app) doctor(ctx context.Context, noTokens bool) error {
 	cfg, err := a.config()
 	if err != nil {
 		return err
@@ -38,8 +45,12 @@ func (a *app) doctor(ctx context.Context) error {
 	}
 	ctx, stop := a.interruptible(ctx)
 	defer stop()
-	stopSpinner := a.stderr.Live(func() []string { return []string{terminal.Spinner() + " checking"} })
-	report := doctor.Examine(ctx, cfg, a.nats)
+	activity := " checking"
+	if !noTokens && len(cfg.Backends) > 0 {
+		activity += "; a model on a CPU takes minutes, which --no-tokens skips"
+	}
+	stopSpinner := a.stderr.Live(func() []string { return []string{terminal.Spinner() + activity} })
+	report := doctor.Examine(ctx, cfg, doctor.Options{NATSURL: a.nats, NoTokens: noTokens})
 	stopSpinner()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

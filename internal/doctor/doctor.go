@@ -6,11 +6,15 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
+
+// answerTimeout is how long a program or a server has to answer. A model has its backend's idle_timeout.
+const answerTimeout = 15 * time.Second
 
 // Status is how one check came out.
 type Status string
@@ -48,18 +52,23 @@ type Report struct {
 	Findings      []Finding `json:"findings"`
 }
 
-// Examine runs the checks side by side. It contacts only the servers that cfg or
-// natsURL name, and spends no tokens.
-func Examine(ctx context.Context, cfg *config.Config, natsURL string) Report {
+// Options are what the command line adds to the config.
+type Options struct {
+	NATSURL  string
+	NoTokens bool // leaves out the checks that call a model
+}
+
+// Examine runs the checks side by side. It contacts only the servers that cfg or o name.
+func Examine(ctx context.Context, cfg *config.Config, o Options) Report {
 	checks := []func() []Finding{
 		func() []Finding { return []Finding{checkGit(ctx), checkLFS(ctx), checkBash(ctx)} },
 		func() []Finding { return checkStateAndSandbox(ctx, cfg) },
 		func() []Finding { return checkDefaultBackend(cfg) },
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Backends)) {
-		checks = append(checks, func() []Finding { return []Finding{checkBackend(ctx, name, cfg.Backends[name])} })
+		checks = append(checks, func() []Finding { return checkBackend(ctx, name, cfg.Backends[name], o.NoTokens) })
 	}
-	checks = append(checks, func() []Finding { return checkNATS(ctx, cfg, natsURL) })
+	checks = append(checks, func() []Finding { return checkNATS(ctx, cfg, o.NATSURL) })
 
 	found := make([][]Finding, len(checks))
 	var running sync.WaitGroup

@@ -5,10 +5,14 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/config"
 )
+
+// unlistedStatuses are the answers of a server that does not list its models.
+var unlistedStatuses = []int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}
 
 // Probe checks a backend without spending a token: that any outside program
 // exists, that the key is set, and that the server answers a request for its
@@ -49,10 +53,13 @@ func (c *Client) listModels(ctx context.Context) *Error {
 		return transportError(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	switch response.StatusCode {
-	case http.StatusOK, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
-		return nil // not every server lists its models
+	if response.StatusCode == http.StatusOK {
+		return nil
 	}
 	text, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status is enough to go on
-	return responseError(response, text)
+	failure := responseError(response, text)
+	if slices.Contains(unlistedStatuses, response.StatusCode) && failure.kind != badKey {
+		return nil
+	}
+	return failure
 }
