@@ -68,9 +68,9 @@ api:
 demo: build
 	bin/code-runner demo $(if $(MODEL),--model '$(MODEL)')
 
-# Measures a backend on small tasks; see docs/models.md. ARGS=--help lists the flags.
+# Measures a model on small tasks, under code-runner and other agents; see docs/eval.md. ARGS=--help lists the flags.
 eval:
-	go run ./internal/dev/eval $(if $(MODEL),--model '$(MODEL)') $(ARGS)
+	go run -ldflags '-X main.version=$(VERSION)' ./internal/dev/eval $(if $(MODEL),--model '$(MODEL)') $(ARGS)
 
 # Measures the binary beside plain git; see docs/performance.md. ARGS=--help lists the flags.
 bench: build

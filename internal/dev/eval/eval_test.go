@@ -4,16 +4,15 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
-	"github.com/coderunner/code-runner/internal/sandbox"
 )
 
 func must(t *testing.T, err error) {
@@ -23,111 +22,126 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func TestEachTaskIsRedAndCanBeSolved(t *testing.T) {
-	testenv.Slow(t)
-	tasks, err := loadTasks("")
-	must(t, err)
-	for _, task := range tasks {
-		t.Run(task.name, func(t *testing.T) {
-			t.Parallel()
-			testenv.NeedTool(t, strings.Fields(task.language.test)[0])
-			dir := t.TempDir()
-			expect := func(added map[string]string, command string, green bool) {
-				t.Helper()
-				for name, text := range added {
-					must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
-				}
-				cmd := exec.CommandContext(t.Context(), "bash", "-c", command)
-				cmd.Dir, cmd.Env = dir, append(testenv.Env(t), "PYTHONDONTWRITEBYTECODE=1", "GOFLAGS=-vet=off")
-				if out, err := cmd.CombinedOutput(); (err == nil) != green {
-					t.Fatalf("%s: green is %t, want %t\n%s", command, err == nil, green, out)
-				}
-			}
-			expect(task.project, task.language.test, false)
-			expect(task.blind, task.language.blindTest, false)
-			expect(task.solution, task.language.test, true) // which now finds the blind test too
-		})
+func expect(t *testing.T, text string, wanted ...string) {
+	t.Helper()
+	missing := slices.DeleteFunc(slices.Clone(wanted), func(want string) bool { return strings.Contains(text, want) })
+	if len(missing) > 0 {
+		t.Errorf("%q is not in:\n%s", missing, text)
 	}
 }
 
-// evaluate runs the command on a config whose one backend is server. It returns
-// the output, with single spaces and no times.
-func evaluate(ctx context.Context, t *testing.T, server *scripted.Server, args ...string) (string, error) {
-	dir, mode := t.TempDir(), "namespaces"
-	t.Cleanup(func() { must(t, sandbox.RemoveAll(dir)) })
-	t.Setenv("TMPDIR", dir)
+func sandboxMode() string {
 	if runtime.GOOS != "linux" {
-		mode = "none"
+		return "none"
 	}
-	file := filepath.Join(dir, "config.yaml")
-	must(t, os.WriteFile(file, fmt.Appendf(nil, "sandbox: {mode: %s}\nbackends: {main: {api: anthropic, model: scripted, base_url: %q}}", mode, server.URL()), 0o600))
-	var out strings.Builder
-	err := run(ctx, append([]string{"--config", file}, args...), &out)
-	return regexp.MustCompile(` +(\d[\dms]*s +)?`).ReplaceAllString(out.String(), " "), err
+	return "namespaces"
 }
 
-func startModel(t *testing.T) *scripted.Server {
+// fixture is a scripted model, a config that leads to it, and a folder for results.
+type fixture struct {
+	*scripted.Server
+	config, dir string
+}
+
+func newFixture(t *testing.T, api string) fixture {
 	server, err := scripted.Start()
 	must(t, err)
 	t.Cleanup(server.Close)
-	return server
+	f := fixture{Server: server, config: filepath.Join(t.TempDir(), "config.yaml"), dir: t.TempDir()}
+	must(t, os.WriteFile(f.config, fmt.Appendf(nil, "sandbox: {mode: %s}\nbackends: {main: {api: %s, model: scripted, base_url: %q}}", sandboxMode(), api, server.URL()), 0o600))
+	return f
 }
 
-func TestTheFiguresCountEachOutcome(t *testing.T) {
-	testenv.NeedTool(t, "python3")
-	server := startModel(t)
-	median, err := readTask("python-median")
-	must(t, err)
-	server.Script(median.prompt, scripted.Do(scripted.Write("stats.py", median.solution["stats.py"])))
-	server.Script("Rename", scripted.Do(scripted.Write("tax.py", "def add_tax(cents):\n    return 120\n")))
-	server.Script("slugify", scripted.Round{Status: 401})
-	server.Script("")
+// evaluate runs the command, and returns its output with single spaces and no times.
+func (f fixture) evaluate(ctx context.Context, args ...string) (string, error) {
+	var out strings.Builder
+	err := run(ctx, append([]string{"--config", f.config, "--dir", f.dir}, args...), &out)
+	return regexp.MustCompile(` +(\d[\dms]*s +)?`).ReplaceAllString(out.String(), " "), err
+}
 
-	out, err := evaluate(t.Context(), t, server, "--tasks", "^python-", "--rounds", "2")
-	if err == nil || !strings.Contains(err.Error(), "1 of 4 tasks ended in an error") {
-		t.Errorf("got the error %v", err)
-	}
-	for _, want := range []string{
-		"scripted on the backend main (anthropic)",
-		"python-chunks failed 2 2 2000 200 rounds_exhausted",
-		"python-median solved 1 2 2000 200",
-		"python-rename reverted 1 2 2000 200 blind_tests_failed",
-		"python-slug error", "HTTP 401",
-		"solved 1 of 4, reverted 1, failed 1, errors 1; 5 rounds, 6600 tokens",
-	} {
-		if !strings.Contains(out, want) {
-			t.Errorf("%q is not in:\n%s", want, out)
-		}
-	}
-	results := regexp.MustCompile(`transcripts: (.*)`).FindStringSubmatch(out)[1]
-	_, err = os.Stat(filepath.Join(results, "python-median.transcript.jsonl"))
+func (f fixture) read(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(f.dir, name))
 	must(t, err)
+	return string(data)
+}
+
+func tuningTask(t *testing.T, name string) task {
+	t.Helper()
+	found, err := readTask(tuningSet, name)
+	must(t, err)
+	return found
+}
+
+func TestTheFiguresCountEachOutcomeAndARunResumes(t *testing.T) {
+	testenv.NeedTool(t, "python3")
+	t.Parallel()
+	f := newFixture(t, "anthropic")
+	median := tuningTask(t, "python-median")
+	// The limit comes before this model can end its round, and its edit still counts.
+	fix := scripted.Round{Calls: []scripted.Call{scripted.Write("stats.py", median.solution["stats.py"])}, More: true}
+	medianModel := f.Script(median.Prompt, fix, scripted.Round{Calls: []scripted.Call{scripted.Tool("list_files", nil)}, More: true})
+	f.Script(tuningTask(t, "python-rename").Prompt, scripted.Do(scripted.Write("tax.py", "def add_tax(cents):\n    return 120\n")))
+	f.Script("", scripted.Round{Status: 401})
+	args := []string{"--tasks", "python-(median|rename|slug)", "--rounds", "1", "--max-calls", "3"}
+
+	out, err := f.evaluate(t.Context(), args...)
+	expect(t, fmt.Sprint(err), "1 of 3 attempts ended in an error")
+	expect(t, out, "Without aider. To compare with it: python3 -m venv",
+		"python-median code-runner solved 3 3000 0 300 landed in round 1; out of calls",
+		"python-rename code-runner visible-only 2 2000 0 200 landed in round 1; a false pass",
+		"python-slug code-runner error", "HTTP 401",
+		"2 of 3 attempts finished", "finished 2 of the 3 tasks", "| code-runner | 1 of 2 | 1 | 1 | 1 | 1 | 5 | 5000 | 0 | 500 |")
+	expect(t, f.read(t, "python-median/code-runner/calls.jsonl"), `"request"`, "write_file")
+	expect(t, f.read(t, "python-rename/code-runner/failure.txt"), "cannot import name 'calc'")
+
+	f.Script("")
+	out, err = f.evaluate(t.Context(), args...)
+	must(t, err)
+	expect(t, out, "python-slug code-runner failed 1 1000 0 100", "| code-runner | 1 of 3 | 1 | 1 | 1 | 1 | 6 | 6000 | 0 | 600 |")
+	if medianModel.Requests() != 3 {
+		t.Errorf("the model of a finished task got %d requests, want 3", medianModel.Requests())
+	}
+	_, err = f.evaluate(t.Context(), "--max-calls", "4")
+	expect(t, fmt.Sprint(err), "holds a run with other settings")
 }
 
 func TestAnInterruptedTaskIsNotCounted(t *testing.T) {
 	testenv.NeedTool(t, "python3")
-	server := startModel(t)
+	t.Parallel()
+	f := newFixture(t, "openai-chat")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	server.Script("", scripted.Round{Before: func(context.Context) { cancel() }})
-	out, err := evaluate(ctx, t, server, "--tasks", "^python-")
-	if err == nil || !strings.Contains(err.Error(), "stopped in python-chunks") || !strings.Contains(out, "solved 0 of 0") {
-		t.Errorf("got the error %v after:\n%s", err, out)
-	}
+	f.Script("", scripted.Round{Before: func(context.Context) { cancel() }})
+	out, err := f.evaluate(ctx, "--tasks", "^python-")
+	expect(t, fmt.Sprint(err), "stopped in python-chunks")
+	expect(t, out, "finished 0 of the 4 tasks")
+}
+
+func TestTheTimeCapIsNoError(t *testing.T) {
+	f := newFixture(t, "openai-chat")
+	out, err := f.evaluate(t.Context(), "--time-cap", "1ns")
+	must(t, err)
+	expect(t, out, "finished 0 of the 12 tasks", "the time cap was reached", "--dir "+f.dir)
 }
 
 func TestBadFlagsAreExplained(t *testing.T) {
-	server := startModel(t)
+	f := newFixture(t, "openai-chat")
 	for args, want := range map[string]string{
-		"--tasks rust":    "matches none of go-clamp",
-		"--tasks (":       "--tasks: ",
-		"--backend other": "use one of main",
-		"--rounds 0":      "at least 1",
-		"--base-url x":    "add --model",
-		"go-clamp":        "choose tasks with --tasks",
+		"--tasks rust":     "matches none of go-clamp",
+		"--tasks (":        "--tasks: ",
+		"--set other":      "use tuning or held-out",
+		"--backend other":  "use one of main",
+		"--rounds 0":       "at least 1",
+		"--max-calls 0":    "at least 1",
+		"--max-time 0":     "more than 0",
+		"--time-cap -1s":   "negative",
+		"--base-url x":     "add --model",
+		"--aider /no/such": "pip install aider-chat",
+		"--mini sh":        "not in a virtual environment",
+		"go-clamp":         "choose tasks with --tasks",
 	} {
-		if _, err := evaluate(t.Context(), t, server, strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", args, err, want)
-		}
+		_, err := f.evaluate(t.Context(), strings.Fields(args)...)
+		expect(t, fmt.Sprint(err), want)
 	}
 }

@@ -11,15 +11,22 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/internal/dev/rivals"
 )
 
-// Each archive is one task, named LANGUAGE-NAME. Its comment is the prompt. Files
-// under blind/ are the blind test's, those under solution/ are a reference
-// solution and name the allowlist, and the rest are the project.
+// Each folder is a set, and each archive one task, named LANGUAGE-NAME. Its comment
+// is the prompt. Files under blind/ are the blind test's, and those under solution/
+// are a reference solution. The file allowlist has a glob on each line; without it,
+// the solution's files are the allowlist. The rest are the project.
 //
-//go:embed tasks/*.txtar
+//go:embed tasks/*/*.txtar
 var archives embed.FS
+
+// The sets of tasks. No prompt or tool may be tuned on the held-out one.
+const (
+	tuningSet  = "tuning"
+	heldOutSet = "held-out"
+)
 
 // language says how a task's tests run, and what its project needs beside its own files.
 type language struct {
@@ -28,49 +35,59 @@ type language struct {
 }
 
 var languages = map[string]language{
-	"go":     {"go test", "go test -run TestBlind", map[string]string{"go.mod": "module example.com/task\n\ngo 1.21\n"}},
+	"go":     {"go test ./...", "go test -run TestBlind ./...", map[string]string{"go.mod": "module example.com/task\n\ngo 1.21\n"}},
 	"python": {"python3 -m unittest", "python3 -m unittest test_blind", nil},
 	"js":     {"node --test", "node --test blind.test.js", nil},
 }
 
 type task struct {
-	name, prompt             string
+	rivals.Task
+	name                     string
 	language                 language
-	project, blind, solution map[string]string // path to text
+	project, blind, solution rivals.Files
 }
 
-// loadTasks returns the tasks whose names match pattern.
-func loadTasks(pattern string) ([]task, error) {
+// loadTasks returns the tasks of a set whose names match pattern. The languages
+// take turns, so that a run that is cut short has some of each.
+func loadTasks(set, pattern string) ([]task, error) {
 	wanted, err := regexp.Compile(pattern)
 	if err != nil {
 		return nil, fmt.Errorf("--tasks: %w", err)
 	}
-	entries, err := archives.ReadDir("tasks")
+	if set != tuningSet && set != heldOutSet {
+		return nil, fmt.Errorf("--set: there is no set %q; use %s or %s", set, tuningSet, heldOutSet)
+	}
+	entries, err := archives.ReadDir(path.Join("tasks", set))
 	if err != nil {
 		return nil, err
 	}
 	var tasks []task
 	var names []string
+	turn := map[string]int{}
+	perLanguage := map[string]int{}
 	for _, entry := range entries {
 		name := strings.TrimSuffix(entry.Name(), ".txtar")
 		names = append(names, name)
 		if !wanted.MatchString(name) {
 			continue
 		}
-		t, err := readTask(name)
+		t, err := readTask(set, name)
 		if err != nil {
 			return nil, err
 		}
 		tasks = append(tasks, t)
+		perLanguage[t.Check]++
+		turn[name] = perLanguage[t.Check]
 	}
 	if len(tasks) == 0 {
 		return nil, fmt.Errorf("--tasks %q matches none of %s", pattern, strings.Join(names, ", "))
 	}
+	slices.SortStableFunc(tasks, func(a, b task) int { return turn[a.name] - turn[b.name] })
 	return tasks, nil
 }
 
-func readTask(name string) (task, error) {
-	data, err := archives.ReadFile(path.Join("tasks", name+".txtar"))
+func readTask(set, name string) (task, error) {
+	data, err := archives.ReadFile(path.Join("tasks", set, name+".txtar"))
 	if err != nil {
 		return task{}, err
 	}
@@ -80,12 +97,15 @@ func readTask(name string) (task, error) {
 		return task{}, fmt.Errorf("the task %s must be named after one of %s", name, strings.Join(slices.Sorted(maps.Keys(languages)), ", "))
 	}
 	archive := txtar.Parse(data)
-	t := task{name: name, prompt: strings.TrimSpace(string(archive.Comment)), language: language,
-		project: map[string]string{}, blind: map[string]string{}, solution: map[string]string{}}
+	t := task{name: name, language: language, project: rivals.Files{}, blind: rivals.Files{}, solution: rivals.Files{}}
+	t.Prompt = strings.TrimSpace(string(archive.Comment))
+	t.Check = language.test
 	maps.Copy(t.project, language.files)
 	for _, file := range archive.Files {
 		folder, rest, _ := strings.Cut(file.Name, "/")
 		switch folder {
+		case "allowlist":
+			t.Allowlist = strings.Fields(string(file.Data))
 		case "blind":
 			t.blind[rest] = string(file.Data)
 		case "solution":
@@ -94,15 +114,8 @@ func readTask(name string) (task, error) {
 			t.project[file.Name] = string(file.Data)
 		}
 	}
-	return t, nil
-}
-
-// job is the task as a job that lands, for its project in the folder cwd.
-func (t task) job(cwd string) proto.Job {
-	return proto.Job{
-		TaskID: t.name, Prompt: t.prompt, Cwd: cwd, Allowlist: slices.Sorted(maps.Keys(t.solution)),
-		DefinitionOfDone: &proto.Check{Command: t.language.test},
-		BlindTests:       []proto.BlindTest{{Check: proto.Check{Command: t.language.blindTest}, Files: t.blind}},
-		ApplyToSource:    true,
+	if t.Allowlist == nil {
+		t.Allowlist = slices.Sorted(maps.Keys(t.solution))
 	}
+	return t, nil
 }
