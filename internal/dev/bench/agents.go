@@ -42,12 +42,9 @@ func aiderTask(value string) ([]string, []scripted.Round) {
 }
 
 func miniTask(value string) ([]string, []scripted.Round) {
-	bash := func(command string) scripted.Round {
-		return scripted.Round{Calls: []scripted.Call{scripted.Tool("bash", map[string]any{"command": command})}, More: true}
-	}
 	return []string{"--model", "openai/gpt-4o", "--yolo", "--exit-immediately", "--task", "Write " + value}, []scripted.Round{
-		bash(fmt.Sprintf("echo %[1]s >%[2]s && grep -qx %[1]s %[2]s && git commit -qm task %[2]s", value, valueFile)),
-		bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"),
+		bashStep(fmt.Sprintf("echo %[1]s >%[2]s && grep -qx %[1]s %[2]s && git commit -qm task %[2]s", value, valueFile)),
+		bashStep("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"),
 	}
 }
 

@@ -19,6 +19,9 @@ type part struct {
 	measure func(*lab) error
 }
 
+// bytesPart prints a table of its own, so it comes last.
+const bytesPart = "bytes"
+
 var parts = []part{
 	{"landed", (*lab).landedTasks},
 	{"patch", (*lab).patchTasks},
@@ -29,6 +32,7 @@ var parts = []part{
 	{"module", (*lab).realModule},
 	{"agents", (*lab).otherAgents},
 	{"builds", (*lab).otherBuild},
+	{bytesPart, (*lab).bytesSent},
 }
 
 type options struct {
@@ -76,7 +80,9 @@ func run(o options) error {
 	}
 	defer l.close()
 
-	printRow("Measure", "Ours", "Against", "Ratio", "Target")
+	if o.only != bytesPart {
+		printRow("Measure", "Ours", "Against", "Ratio", "Target")
+	}
 	for _, p := range parts {
 		if slices.Contains(chosen, p.name) {
 			if err := p.measure(l); err != nil {

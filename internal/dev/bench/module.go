@@ -24,7 +24,7 @@ const (
 // checkout. Each edit is new to the compiler's cache.
 func (l *lab) realModule() error {
 	repo := filepath.Join(l.scratch, "module")
-	faulty, err := l.copyModule(repo)
+	faulty, err := l.faultyModule(repo)
 	if err != nil {
 		return err
 	}
@@ -49,18 +49,24 @@ func (l *lab) realModule() error {
 	return err
 }
 
-// copyModule makes a repository of the module with the fault in it, and returns the faulty file's text.
-func (l *lab) copyModule(repo string) (string, error) {
+// copyModule copies a module that this one requires to dir, and downloads what that one requires.
+func (l *lab) copyModule(module, dir string) error {
 	from, err := output(l.command("", "go", "list", "-m", "-f", "{{.Dir}}", module))
 	if err != nil {
-		return "", err
+		return err
 	}
-	if err := os.CopyFS(repo, os.DirFS(from)); err != nil {
-		return "", err
+	if err := os.CopyFS(dir, os.DirFS(from)); err != nil {
+		return err
 	}
-	download := l.command(repo, "go", "mod", "download")
+	download := l.command(dir, "go", "mod", "download")
 	download.Env = os.Environ() // which may name a proxy
-	if _, err := output(download); err != nil {
+	_, err = output(download)
+	return err
+}
+
+// faultyModule makes a repository of the module with the fault in it, and returns the faulty file's text.
+func (l *lab) faultyModule(repo string) (string, error) {
+	if err := l.copyModule(module, repo); err != nil {
 		return "", err
 	}
 	text, err := os.ReadFile(filepath.Join(repo, faultyFile))
