@@ -51,12 +51,14 @@ func (l *lab) attempt(ctx context.Context, t task, a agent) (result, error) {
 }
 
 // modelWasAsked fails for an attempt that says nothing of the agent: one that never
-// reached the model, or lost its server. A server that refuses a call, but is still
+// heard from the model, or lost its server. A server that refuses a call, but is still
 // there, has been given something by the agent or the model that it cannot take.
 func (l *lab) modelWasAsked(ctx context.Context, spent spending, ending string) error {
 	switch {
 	case spent.calls == 0:
 		return fmt.Errorf("it never called the model: %s", ending)
+	case spent.replies == 0 && spent.limit == "time":
+		return errors.New("the model gave no whole reply within --max-time; check the server, raise that, or lower max_tokens in params")
 	case spent.failure == nil || errors.Is(spent.failure, model.ErrOverflow):
 		return nil
 	case spent.replies == 0 || model.Probe(ctx, l.server) != nil:

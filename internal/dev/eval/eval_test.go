@@ -118,6 +118,12 @@ func TestAnInterruptedTaskIsNotCounted(t *testing.T) {
 	expect(t, out, "finished 0 of the 4 tasks")
 }
 
+func TestASilentServerIsNoFailureOfTheAgents(t *testing.T) {
+	err := new(lab).modelWasAsked(t.Context(), spending{calls: 1, limit: "time"}, "")
+	expect(t, fmt.Sprint(err), "no whole reply within --max-time")
+	must(t, new(lab).modelWasAsked(t.Context(), spending{calls: 2, replies: 1, limit: "time"}, ""))
+}
+
 func TestTheTimeCapIsNoError(t *testing.T) {
 	f := newFixture(t, "openai-chat")
 	out, err := f.evaluate(t.Context(), "--time-cap", "1ns")
