@@ -20,8 +20,11 @@ var (
 	errHostedTool    = errors.New("a message defines a tool that the model's server would run; define only tools of your own")
 )
 
-// confinement is what has been taken from one request.
-type confinement struct{ dropped []string }
+// confinement is the state of the walk over one request.
+type confinement struct {
+	dropped  []string
+	hasTools bool // a tool is left, in the request's own list or in a message
+}
 
 // confine cuts an untrusted program's request down to one metered reply at the
 // configured price. The provider must not act for the program either, since it has
@@ -34,14 +37,17 @@ func confine(api string, request object) (dropped []string, err error) {
 	c.dropHostedTools(request)
 	c.dropCacheLifetime(request)
 	c.dropUnmeteredEdits(request)
-	if tools, _ := request["tools"].([]any); len(tools) == 0 { // servers refuse these without a tool
-		delete(request, "tools")
-		delete(request, "tool_choice")
-	}
 	for _, name := range []string{"system", "instructions", "messages", "input"} {
 		if err := c.content(request[name]); err != nil {
 			return nil, err
 		}
+	}
+	// Servers refuse an empty list of tools, and a choice among none.
+	if tools, _ := request["tools"].([]any); len(tools) == 0 {
+		delete(request, "tools")
+	}
+	if !c.hasTools {
+		delete(request, "tool_choice")
 	}
 	slices.Sort(c.dropped)
 	return slices.Compact(c.dropped), nil
@@ -73,6 +79,7 @@ func (c *confinement) dropHostedTools(holder object) {
 	c.keepItems(holder, "tools", "tools", isOwnTool)
 	tools, _ := holder["tools"].([]any)
 	for _, tool := range tools {
+		c.hasTools = true
 		fields, _ := tool.(object)
 		c.dropCacheLifetime(fields)
 		c.dropHostedTools(fields)

@@ -10,10 +10,13 @@ import (
 	"github.com/coderunner/code-runner/internal/config"
 )
 
-const (
-	betaHeader    = "Anthropic-Beta"
-	versionHeader = "Anthropic-Version"
-)
+const betaHeader = "Anthropic-Beta"
+
+// shapeHeaders say how to read a request's body, and so must travel with it.
+var shapeHeaders = map[string][]string{
+	config.APIAnthropic:       {"Anthropic-Version"},
+	config.APIOpenAIResponses: {"X-Openai-Internal-Codex-Responses-Lite"}, // the tools are in the input
+}
 
 // errorHeader matches the headers of a server's error that a program is shown.
 var errorHeader = regexp.MustCompile(`^(Content-Type|Retry-After(-Ms)?|X-Should-Retry|(X-)?Request-Id|(X|Anthropic)-Ratelimit-.*)$`)
@@ -21,15 +24,30 @@ var errorHeader = regexp.MustCompile(`^(Content-Type|Retry-After(-Ms)?|X-Should-
 // passedHeaders returns what the server may see of a program's headers and
 // query, and the betas that it may not. The operator's own headers always hold.
 func (g *Gateway) passedHeaders(r *http.Request) (header http.Header, query url.Values, dropped []string) {
-	if g.client.backend.API != config.APIAnthropic {
-		return nil, nil, nil
-	}
+	backend := g.client.backend
 	header = http.Header{}
-	if version := r.Header.Get(versionHeader); version != "" && !configures(g.client.backend, versionHeader) {
-		header.Set(versionHeader, version)
+	for _, name := range shapeHeaders[backend.API] {
+		if value := r.Header.Get(name); value != "" && !configures(backend, name) {
+			header.Set(name, value)
+		}
 	}
-	betas := betasOf(g.client.header)
-	for _, beta := range betasOf(r.Header) {
+	if backend.API != config.APIAnthropic {
+		return header, nil, nil
+	}
+	betas, dropped := mergeBetas(betasOf(g.client.header), betasOf(r.Header))
+	if len(betas) > 0 {
+		header.Set(betaHeader, strings.Join(betas, ","))
+	}
+	if r.URL.Query().Get("beta") == "true" {
+		query = url.Values{"beta": {"true"}}
+	}
+	return header, query, dropped
+}
+
+// mergeBetas adds a program's betas to the operator's, but for those that cost more.
+func mergeBetas(operators, programs []string) (betas, dropped []string) {
+	betas = operators
+	for _, beta := range programs {
 		switch {
 		case slices.Contains(betas, beta):
 		case slices.ContainsFunc(dearBetas, func(start string) bool { return strings.HasPrefix(strings.ToLower(beta), start) }):
@@ -38,13 +56,7 @@ func (g *Gateway) passedHeaders(r *http.Request) (header http.Header, query url.
 			betas = append(betas, beta)
 		}
 	}
-	if len(betas) > 0 {
-		header.Set(betaHeader, strings.Join(betas, ","))
-	}
-	if r.URL.Query().Get("beta") == "true" {
-		query = url.Values{"beta": {"true"}}
-	}
-	return header, query, dropped
+	return betas, dropped
 }
 
 func betasOf(header http.Header) []string {

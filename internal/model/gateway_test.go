@@ -127,6 +127,21 @@ func TestGatewayPassesAnthropicsHeadersWithTheirFields(t *testing.T) {
 	equal(t, meter.dropped, []string{"anthropic-beta: context-1m-2025-08-07"})
 }
 
+func TestGatewayPassesCodexsHeaderWithItsShapeOfRequest(t *testing.T) {
+	const (
+		header = "X-Openai-Internal-Codex-Responses-Lite"
+		fields = `"input":[{"tools":[{"type":"custom"}],"type":"additional_tools"}],"model":"m","store":false,"tool_choice":"required"`
+	)
+	d := dialects[1]
+	w := newWire(t, d.backend(), stream(d.call...))
+	g := w.Gateway(t.Context(), &testMeter{})
+	through(t, g, "POST", w.path+"?beta=true", "{"+fields+"}", header, "true", "Anthropic-Beta", "new-1")
+	equal(t, g.Close(), nil)
+	sent := w.requests[0]
+	equal(t, []string{sent.Header.Get(header), sent.Header.Get("Anthropic-Beta"), sent.URL.RawQuery}, []string{"true", "", ""})
+	equal(t, w.bodies[0], "{"+fields+"}")
+}
+
 func TestGatewayKeepsTheOperatorsHeaders(t *testing.T) {
 	d := dialects[2]
 	backend := config.Backend{API: d.api, Headers: map[string]string{"anthropic-version": "2024-01-01", "anthropic-beta": "context-1m-2025-08-07"}}
