@@ -51,7 +51,6 @@ aider:
     - --no-analytics
     - --no-pretty
     - --no-fancy-input
-    - --no-stream
     - --timeout=7200
     - --map-tokens=0
     - --chat-history-file=/dev/null
