@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"net/http"
@@ -120,7 +121,7 @@ func TestAProgramSeesAStreamFail(t *testing.T) {
 			equal(t, errors.Is(err, io.ErrUnexpectedEOF), want == start)
 			equal(t, errors.Is(g.Close(), ErrBrokenOff), true)
 			equal(t, w.count(), 1)
-			equal(t, len(meter.replies), 1)
+			equal(t, meter.replies[0].Usage.InputTokens > 0, true)
 		}
 	})
 }
@@ -132,4 +133,33 @@ func TestAWholeReplyThatBreaksOffIsAnErrorThatProgramsRetry(t *testing.T) {
 	status, _ := through(t, g, "POST", w.path, "{}")
 	equal(t, status, http.StatusBadGateway)
 	equal(t, g.Close() != nil, true)
+}
+
+func TestAnAbandonedCallIsCharged(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d dialect) {
+		for _, begun := range []bool{true, false} {
+			arrived := make(chan struct{})
+			w := newWire(t, d.backend(), func(out http.ResponseWriter, r *http.Request) {
+				close(arrived)
+				if begun {
+					stepwise(nil, d.keepAlive)(out, r)
+				}
+				<-r.Context().Done()
+			})
+			meter := &testMeter{}
+			g := w.Gateway(t.Context(), meter)
+			conn, err := g.Dial(t.Context())
+			equal(t, err, nil)
+			request, _ := http.NewRequestWithContext(t.Context(), "POST", g.BaseURL(1)+w.path, strings.NewReader("{}"))
+			equal(t, request.Write(conn), nil)
+			<-arrived
+			if begun {
+				_, _ = bufio.NewReader(conn).ReadString('\n')
+			}
+			equal(t, g.Close(), nil)
+			if usage := meter.replies[0].Usage; usage.InputTokens == 0 || usage.Calls != 1 || !usage.Estimated {
+				t.Errorf("begun: %t: charged %+v", begun, usage)
+			}
+		}
+	})
 }
