@@ -17,6 +17,7 @@ var ownToolType = regexp.MustCompile(`^(function|custom|namespace|local_shell|ap
 var (
 	errRemoteContent = errors.New("the request asks the model's server to fetch a URL; send the content itself")
 	errStoredContent = errors.New("the request refers to a file or item that the model's server has stored; send the content itself")
+	errStoredHistory = errors.New("the request continues a conversation that the model's server has not stored; send the whole conversation")
 	errHostedTool    = errors.New("a message defines a tool that the model's server would run; define only tools of your own")
 )
 
@@ -30,6 +31,9 @@ type confinement struct {
 // configured price. The provider must not act for the program either, since it has
 // the network that the program lacks. It returns the names of what it took.
 func confine(api string, request object) (dropped []string, err error) {
+	if continuesStored(request) {
+		return nil, errStoredHistory
+	}
 	own := ownFields(api, request)
 	c := confinement{dropped: keepKnown(request, "", knownFields[api])}
 	c.dropped = slices.DeleteFunc(c.dropped, func(name string) bool { _, replaced := own[name]; return replaced })
@@ -51,6 +55,13 @@ func confine(api string, request object) (dropped []string, err error) {
 	}
 	slices.Sort(c.dropped)
 	return slices.Compact(c.dropped), nil
+}
+
+// continuesStored reports whether a request holds only the latest turn of a conversation.
+// To drop the field that says so would leave the model without its task, and nobody the wiser.
+func continuesStored(request object) bool {
+	thread, _ := request["thread"].(object)
+	return request["previous_response_id"] != nil || request["conversation"] != nil || stringAt(thread, "type") == "continue"
 }
 
 // ownFields are those that the worker sets, whatever the program asked for.
