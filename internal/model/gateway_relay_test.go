@@ -150,7 +150,7 @@ func TestAnAbandonedCallIsCharged(t *testing.T) {
 			g := w.Gateway(t.Context(), meter)
 			conn, err := g.Dial(t.Context())
 			equal(t, err, nil)
-			request, _ := http.NewRequestWithContext(t.Context(), "POST", g.BaseURL(1)+w.path, strings.NewReader("{}"))
+			request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, g.BaseURL(1)+w.path, strings.NewReader("{}"))
 			equal(t, request.Write(conn), nil)
 			<-arrived
 			if begun {
