@@ -19,6 +19,7 @@ import (
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/proto"
 )
 
 // recordBodies puts a proxy before the scripted model. The function gives the requests so far, as they were sent.
@@ -56,6 +57,9 @@ func linesOf(format string, n int) string {
 
 func TestTheFirstRequestIsLeanAndBeginsEveryLaterOne(t *testing.T) {
 	b := newBench(t, do(words("one\n"), tool("list_files")), do(words(solved)))
+	for i := range 250 {
+		b.files[fmt.Sprintf("testdata/one-of-many/%d", i)] = ""
+	}
 	for i := range 12 {
 		b.files[fmt.Sprintf("src/part%d.go", i)] = linesOf("\tif a[\"%d\"] < b && c {}", 400)
 	}
@@ -78,6 +82,7 @@ func TestTheFirstRequestIsLeanAndBeginsEveryLaterOne(t *testing.T) {
 	}
 
 	equal(t, len(bodies()), 4)
+	holds(t, bodies()[1], "There are 267 files. These are their folders")
 	var before struct{ Tools, Messages json.RawMessage }
 	must(t, json.Unmarshal([]byte(first), &before))
 	for i, body := range bodies()[1:] {
@@ -114,6 +119,7 @@ func TestNothingHiddenOrIgnoredIsShownUnasked(t *testing.T) {
 	b.carry = []string{"../local.py"}
 	b.job.Allowlist = []string{"**"}
 	b.job.Hidden = []string{"blind"}
+	b.job.ReadContext = []proto.Excerpt{{Path: "a.py"}, {Path: "b.py"}, {Path: "d.py"}}
 	b.job.Prompt += " Use count_words, a.py, b.py, c.py, d.py, keys.pem, ../local.py:1 and [id]/page.txt."
 	b.solve("")
 	equal(t, b.read("b.py"), "canary ignored\n")
@@ -183,10 +189,12 @@ func TestAFreshConversationOpensWithTheSameBytes(t *testing.T) {
 		b.files[fmt.Sprintf("area%d/count.py", i)] = "def count_up():\n    return 3\n"
 	}
 	b.job.Prompt += " Use count_up."
+	b.job.Network = proto.NetworkAll
 	b.prepare()
 	c := newChange(b.agent.options, Goal{Task: b.task, Baseline: b.baseline}, b.agent.loop.Transcript)
 	situation := loop.Situation{Strategy: "direct", Room: loop.MaxRoom}
 	first := c.openingPrompt(situation)
+	lacks(t, first, "no network")
 	for range 5 {
 		equal(t, c.openingPrompt(situation), first)
 	}

@@ -13,7 +13,7 @@ func (r Repository) Excerpts(wanted []proto.Excerpt, room int) (pages []tools.Pa
 			break
 		}
 		content, err := r.Read(excerpt.Path)
-		if err != nil || room <= 0 {
+		if err != nil || room <= 0 || r.TrackedPath(excerpt.Path) == "" { // a link may lead to an ignored file
 			pages = append(pages, tools.Page{Path: excerpt.Path, Extent: "not shown"})
 			continue
 		}

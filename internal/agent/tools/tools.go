@@ -35,7 +35,7 @@ type Workspace struct {
 	// Allowlist is the task's, as it was written. The tools quote it; the task enforces it.
 	Allowlist      []string
 	CommandTimeout time.Duration
-	// Shown must be set. The tools add what they show to it.
+	// Shown is what the conversation has seen, and the tools add to it. Only [Workspace.Tools] can do without one.
 	Shown *Shown
 
 	// Advise, if set, gives the lines to add to the reply when a command fails with that output.
@@ -61,6 +61,7 @@ var handlers = map[string]handler{
 
 // Tools returns all the tools. A role may leave some out, and add its own.
 func (w Workspace) Tools() []loop.Tool {
+	w.Shown = cmp.Or(w.Shown, &Shown{})
 	var tools []loop.Tool
 	for _, spec := range specs {
 		h := handlers[spec.Name]
