@@ -26,10 +26,7 @@ var plainName = regexp.MustCompile(`(?:[\w.-]+/)*(?:Makefile|Dockerfile|Gemfile|
 func mentions(text string) (found []mention) {
 	const most = 400
 	for _, at := range slices.Concat(tools.PathLike.FindAllStringIndex(text, most), plainName.FindAllStringIndex(text, most)) {
-		m := mention{path: text[at[0]:at[1]]}
-		if strings.HasPrefix(m.path, "//") { // file:///a.js
-			m.path = m.path[len("//"):]
-		}
+		m := mention{path: strings.TrimPrefix(text[at[0]:at[1]], "//")} // as in file:///a.js
 		if lines := lineAfterPath.FindStringSubmatch(text[at[1]:min(at[1]+40, len(text))]); lines != nil {
 			m.first, _ = strconv.Atoi(lines[1])
 			m.last, _ = strconv.Atoi(lines[2]) // 0 if there is none

@@ -152,7 +152,8 @@ func (s *Survey) likeness() map[*file][]float64 {
 	for _, f := range s.files {
 		for i, score := range scores[f] {
 			if score > 0 {
-				scores[f][i] = math.Pow(score/best, 2) // a near miss is worth much more than a far one
+				share := score / best
+				scores[f][i] = share * share // a near miss is worth much more than a far one
 			}
 		}
 	}
