@@ -61,8 +61,7 @@ func TestRealAgentsLandAJob(t *testing.T) {
 		{"codex", []string{config.APIOpenAIResponses}, byShell("exec_command", "cmd"), 2},
 		{"opencode", everyFormat, byShell("bash", "command"), 2},
 		{"pi", everyFormat, byShell("bash", "command"), 2},
-		// aider reads the text of a Responses stream from its deltas, and the scripted model sends none.
-		{"aider", []string{config.APIOpenAIChat, config.APIAnthropic}, byWholeFiles, 1},
+		{"aider", everyFormat, byWholeFiles, 1},
 	} {
 		for _, format := range program.formats {
 			t.Run(program.preset+"/"+format, func(t *testing.T) {

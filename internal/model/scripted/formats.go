@@ -56,11 +56,16 @@ func responses(round Round, id string) (object, []object) {
 	if round.Cut {
 		status = "incomplete"
 	}
-	head := object{"id": id, "object": "response", "model": "scripted", "status": "in_progress"}
+	head := object{"id": id, "object": "response", "created_at": 1, "output": []object{}, "model": "scripted", "status": "in_progress"}
 	whole := with(head, object{"status": status, "output": items,
 		"usage": object{"input_tokens": InputTokens, "output_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens}})
 	events := []object{{"type": "response.created", "response": head}}
 	for i, item := range items {
+		if item["type"] == "message" {
+			events = append(events,
+				object{"type": "response.output_item.added", "output_index": i, "item": with(item, object{"content": []object{}})},
+				object{"type": "response.output_text.delta", "output_index": i, "content_index": 0, "item_id": item["id"], "delta": round.Text})
+		}
 		events = append(events, object{"type": "response.output_item.done", "output_index": i, "item": item})
 	}
 	return whole, append(events, object{"type": "response." + status, "response": whole})
