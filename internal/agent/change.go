@@ -56,6 +56,7 @@ func (c change) role() loop.Role {
 		Opening:     c.openingPrompt,
 		FollowUp:    c.followUpPrompt,
 		ReadCalls:   c.workspace.ReadCalls,
+		BreaksOff:   tools.BreaksOff,
 		WordResults: func(results []string) string { return render("results_text.txt", results) },
 		LikelyFiles: c.workspace.LikelyFiles,
 	}

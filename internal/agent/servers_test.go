@@ -15,6 +15,7 @@ import (
 const (
 	fixReply     = `{"choices":[{"message":{"tool_calls":[{"id":"c1","function":{"name":"write_file","arguments":{"path":"words.txt","content":"one two three\n"}}}]}}]}`
 	doneReply    = `{"choices":[{"message":{"content":"Done."}}]}`
+	unreadReply  = `{"choices":[{"message":{"content":"Done."}}],"usage":{"prompt_tokens":4095,"completion_tokens":2}}`
 	refusalReply = `{"choices":[{"message":{"refusal":"Against the usage policy."}}]}`
 	slipReply    = `{"error":{"code":"tool_use_failed","message":"path is missing"}}`
 )
@@ -81,11 +82,48 @@ func TestAServerThatDropsTheTaskIsSentLess(t *testing.T) {
 	for n := range 1500 {
 		b.files["long.txt"] += fmt.Sprintf("this is line %d of the notes\n", n)
 	}
-	lost := strings.TrimSuffix(doneReply, "}") + `,"usage":{"prompt_tokens":4095,"completion_tokens":2}}`
-	requests := b.serve(lost, fixReply, doneReply)
+	requests := b.serve(unreadReply, fixReply, doneReply)
 	equal(t, story(b.solve("")), "direct:pass")
 	holds(t, strings.Join(b.agent.Warnings(), "\n"), "context window seems to be about 4096 tokens")
 	if first, second := len((*requests)[0]), len((*requests)[1]); first < 20000 || second > 12000 {
 		t.Errorf("sent %d bytes, and then %d", first, second)
 	}
+}
+
+func TestWhatAnOutsideAgentMadeOfHalfAReplyIsUndone(t *testing.T) {
+	for _, reason := range []string{"length", "content_filter", "model_length"} {
+		b := newBench(t)
+		b.job.MaxRounds = 1
+		b.serve(doneReply, `data: {"choices":[{"delta":{"content":"one two three fo"}}]}`+"\n\n"+`data: {"choices":[{"delta":{},"finish_reason":"`+reason+`"}]}`+"\n\n")
+		b.useExternal(bashAgent(`ask $URL; ask $URL | grep -o 'one[a-z ]*' >words.txt`))
+		outcome, err := b.try(t.Context())
+		must(t, err)
+		equal(t, []any{outcome.Passed, b.read("words.txt")}, []any{false, "zero\n"})
+	}
+}
+
+func TestNoChangeDoesNotPassWithoutAWholeReplyToTheWholeTask(t *testing.T) {
+	for name, prepare := range map[string]func(b *bench){
+		"no call reached the model": func(b *bench) { b.useExternal(bashAgent(`ask $URL ,,; true`)) },
+		"the task was dropped": func(b *bench) {
+			b.job.Prompt += strings.Repeat(" Mind this point too.", 1500)
+			b.serve(unreadReply)
+		},
+	} {
+		b := newBench(t)
+		b.files["words.txt"], b.job.Edits, b.job.MaxRounds = solved, proto.EditsOptional, 1
+		prepare(b)
+		if outcome, err := b.try(t.Context()); err != nil || outcome.Passed {
+			t.Errorf("%s: got %v and %s", name, err, story(outcome))
+		}
+	}
+}
+
+func TestAnUnclosedBlockIsWrittenOnlyIfTheServerSaysThatTheReplyIsWhole(t *testing.T) {
+	const unclosed = `{"choices":[{"message":{"content":"words.txt\n~~~\none two three%s"},"finish_reason":%s}]}`
+	b := newBench(t)
+	b.backend.EditFormat = config.EditText
+	b.serve(fmt.Sprintf(unclosed, " fo", "null"), fmt.Sprintf(unclosed, "", `"stop"`))
+	b.solve("")
+	equal(t, b.read("words.txt"), solved)
 }

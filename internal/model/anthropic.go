@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // anthropic is Anthropic's Messages API.
@@ -113,6 +115,9 @@ func (d *anthropicDecoder) event(data []byte) (bool, error) {
 			}
 		}
 	case "message", "message_stop":
+		if d.open {
+			return false, &Error{kind: temporary, problem: problem.Problem{Cause: "the reply stopped in the middle of a block"}}
+		}
 		for _, block := range event.Content {
 			d.blocks = append(d.blocks, anthropicBlock{start: block})
 		}
@@ -146,7 +151,7 @@ func (d *anthropicDecoder) result() decoded {
 			continue
 		case "thinking":
 			got.otherBytes += len(field("thinking"))
-			if field("signature") == "" && endingOf(got.finish) != endedWhole {
+			if field("signature") == "" && !endingOf(got.finish).isGood() {
 				continue
 			}
 		case "text":

@@ -91,11 +91,12 @@ type request struct {
 
 // exchanged is the outcome of a request and its retries.
 type exchanged struct {
-	reply Reply       // with the usage of the last try
-	items []any       // the provider's own items that stand for the reply in history
-	raw   []byte      // the response's body
-	read  int64       // the server's own count of the input, or 0
-	spent proto.Usage // on all tries, and before them
+	reply    Reply       // with the usage of the last try
+	items    []any       // the provider's own items that stand for the reply in history
+	raw      []byte      // the response's body
+	read     int64       // the server's own count of the input, or 0
+	reasoned bool        // the reply came with reasoning
+	spent    proto.Usage // on all tries, and before them
 }
 
 // encode completes a request's body with the configured model and parameters.

@@ -38,14 +38,15 @@ func TestPolicyAndBillingCodesAreFinalAndFree(t *testing.T) {
 func TestErrorsShowTheServersOwnWords(t *testing.T) {
 	const geminiKey = `[{"error":{"code":400,"message":"Bad.","status":"INVALID_ARGUMENT","details":[{"reason":"API_KEY_INVALID"}]}}]`
 	for want, response := range map[string]http.HandlerFunc{
-		"HTTP 400: Bad.; " + fixKey:                    respond(400, geminiKey),
-		"the server reported: Bad.; " + fixKey:         respond(200, geminiKey),
-		": the server reported: Bad.; " + fixKey:       stream(geminiKey),
-		"HTTP 400: Provider returned error: no top_k":  respond(400, `{"error":{"message":"Provider returned error","metadata":{"raw":"{\"error\":{\"message\":\"no top_k\"}}"}}}`),
-		"HTTP 400: Provider returned error: in words":  respond(400, `{"error":{"message":"Provider returned error","metadata":{"raw":"in words"}}}`),
-		`HTTP 422: [{"msg":"extra field"}]`:            respond(422, `{"detail":[{"msg":"extra field"}]}`),
-		`HTTP 418: {"odd":"shape"}`:                    respond(418, `{"odd":"shape"}`),
-		"HTTP 403: cyber_policy: No.; the provider's ": respond(403, `{"error":{"code":"cyber_policy","message":"No."}}`),
+		"HTTP 400: Bad.; " + fixKey:                     respond(400, geminiKey),
+		"the server reported: Bad.; " + fixKey:          respond(200, geminiKey),
+		": the server reported: Bad.; " + fixKey:        stream(geminiKey),
+		"HTTP 400: Provider returned error: no top_k":   respond(400, `{"error":{"message":"Provider returned error","metadata":{"raw":"{\"error\":{\"message\":\"no top_k\"}}"}}}`),
+		"HTTP 400: Provider returned error: in words":   respond(400, `{"error":{"message":"Provider returned error","metadata":{"raw":"in words"}}}`),
+		`HTTP 422: [{"msg":"extra field"}]`:             respond(422, `{"detail":[{"msg":"extra field"}]}`),
+		`"base_resp":"insufficient_quota"}; add credit`: respond(200, `{"choices":null,"base_resp":"insufficient_quota"}`),
+		`HTTP 418: {"odd":"shape"}`:                     respond(418, `{"odd":"shape"}`),
+		"HTTP 403: cyber_policy: No.; the provider's ":  respond(403, `{"error":{"code":"cyber_policy","message":"No."}}`),
 	} {
 		w := newWire(t, dialects[0].backend(), response)
 		if failure := w.failure(t); !strings.Contains(failure.Error(), want) || w.count() != 1 {
@@ -78,11 +79,20 @@ func TestAMalformedCallIsTheModelsSlip(t *testing.T) {
 	equal(t, newWire(t, dialects[0].backend(), respond(400, `{"error":"unexpected end of JSON input"}`)).failure(t).kind, invalid)
 }
 
+func TestAProxysParseErrorIsNoSlip(t *testing.T) {
+	w := newWire(t, dialects[0].backend(), respond(500, `{"error":"invalid character '<' looking for beginning of value"}`))
+	equal(t, w.failure(t).kind, temporary)
+
+	w = newWire(t, dialects[0].backend(), respond(500, `{"error":"unexpected end of JSON input"}`))
+	w.talk = w.Start("No tools.", nil)
+	equal(t, w.failure(t).kind, temporary)
+}
+
 func TestAWaitInTheBodyIsKept(t *testing.T) {
 	for want, response := range map[time.Duration]http.HandlerFunc{
 		41 * time.Second:         respond(429, `[{"error":{"code":429,"message":"You exceeded your current quota.","details":[{"retryDelay":"41s"}]}}]`),
 		11054 * time.Millisecond: failedResponse("rate_limit_exceeded", "Please try again in 11.054s. Visit us."),
-		90500 * time.Millisecond: respond(429, `{"error":{"message":"Please try again in 1m30.5s."}}`),
+		90500 * time.Millisecond: respond(429, `{"error":{"message":"Please try again in 1m30.5s. See the docs."}}`),
 		35 * time.Second:         respond(429, `{"error":{"message":"Please retry after 35 seconds."}}`),
 		9 * time.Second:          respond(503, `Try again in 9000 milliseconds`),
 		3 * time.Second:          respond(429, `Try again in 50s`, "Retry-After", "3"),

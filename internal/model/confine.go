@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/config"
 )
-
-// ownToolType matches the types of tool that the calling program runs itself.
-var ownToolType = regexp.MustCompile(`^(function|custom|namespace|local_shell|apply_patch|tool_search|(bash|text_editor|memory)_\d+)$`)
 
 var (
 	errRemoteContent = errors.New("the request asks the model's server to fetch a URL; send the content itself")
@@ -35,7 +31,7 @@ func confine(api string, request object) (dropped []string, err error) {
 		return nil, errStoredHistory
 	}
 	own := ownFields(api, request)
-	c := confinement{dropped: keepKnown(request, "", knownFields[api])}
+	c := confinement{dropped: keepKnown(request, "", providers().Gateway.Fields[api])}
 	c.dropped = slices.DeleteFunc(c.dropped, func(name string) bool { _, replaced := own[name]; return replaced })
 	maps.Copy(request, own)
 	c.dropHostedTools(request)
@@ -83,7 +79,7 @@ func isOwnTool(tool object) bool {
 	if tool["type"] == nil {
 		return tool["name"] != nil
 	}
-	return ownToolType.MatchString(stringAt(tool, "type"))
+	return providers().Gateway.OwnTools.in(stringAt(tool, "type"))
 }
 
 func (c *confinement) dropHostedTools(holder object) {

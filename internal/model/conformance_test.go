@@ -190,7 +190,7 @@ func TestTheScriptedServerSpeaksEveryFormat(t *testing.T) {
 			call := w.reply(t).Calls[0]
 			equal(t, call.Name+call.Arguments, `run_command{"command":"ls"}`)
 			w.talk.Answer([]Result{{CallID: call.ID, Text: "a.go"}})
-			equal(t, w.reply(t), Reply{Text: "Listed.", Usage: proto.Usage{Calls: 1, InputTokens: 1000, OutputTokens: 100, TotalTokens: 1100}})
+			equal(t, w.reply(t), Reply{Text: "Listed.", Unconfirmed: d.api == config.APIOpenAIResponses, Usage: proto.Usage{Calls: 1, InputTokens: 1000, OutputTokens: 100, TotalTokens: 1100}})
 			w.talk.Say("More.")
 			equal(t, w.reply(t).Cut, true)
 			equal(t, script.Requests(), 4)

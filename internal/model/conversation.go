@@ -38,6 +38,9 @@ type Reply struct {
 	// Cut says that the reply was stopped before its end, by the output cap or
 	// a filter. Its calls need results, but must not be run.
 	Cut bool
+	// Unconfirmed says that the server did not tell why a reply of text alone ended, so it
+	// may be cut all the same. A call that is cut shows it by its arguments.
+	Unconfirmed bool
 	// Refusal is the server's explanation, if it stopped the reply on grounds of policy.
 	Refusal string
 	// Window is set if the server read only part of the conversation, and did not
@@ -150,7 +153,7 @@ func (c *Conversation) Next(ctx context.Context) (Reply, error) {
 	if got.read > 0 {
 		got.reply.Window = c.gauge.window(got.read)
 	}
-	c.gauge.addReply(got.reply)
+	c.gauge.addReply(got.reply, got.reasoned)
 	c.client.learnt.window = cmp.Or(got.reply.Window, c.client.learnt.window)
 	got.reply.Usage = got.spent
 	return got.reply, nil

@@ -14,6 +14,7 @@ type ending string
 
 const (
 	endedWhole    ending = "whole"
+	endedUnsaid   ending = "unsaid" // it is taken for whole, since some servers never give a reason
 	endedCut      ending = "cut"
 	endedOverflow ending = "overflow"
 	endedRefused  ending = "refused"
@@ -21,11 +22,9 @@ const (
 	endedBroken   ending = "" // any reason that we do not know
 )
 
-// endingOf takes a reply without a reason for whole, since some servers never give one.
+func (e ending) isGood() bool { return e == endedWhole || e == endedUnsaid }
+
 func endingOf(reason string) ending {
-	if reason == "" {
-		return endedWhole
-	}
 	name, _, _ := strings.Cut(strings.ToLower(reason), ":")
 	for meaning, names := range providers().Endings {
 		if slices.Contains(names, strings.TrimSpace(name)) {
@@ -38,10 +37,10 @@ func endingOf(reason string) ending {
 // laterReason returns the finish reason that stands once another has come.
 // Proxies close every stream with "stop", which must not hide a cut.
 func laterReason(before, now string) string {
-	if endingOf(before) != endedWhole {
+	if !endingOf(before).isGood() || before != "" && endingOf(now) == endedUnsaid {
 		return before
 	}
-	return cmp.Or(now, before)
+	return now
 }
 
 // addRefusal takes what an OpenAI format holds in a field for refusals, if anything.
@@ -59,6 +58,9 @@ func (d *decoded) addRefusal(words string) {
 func (d *decoded) conclude(outputCap int64) *Error {
 	stopped := fmt.Sprintf("the reply stopped part-way, for the reason %q", d.finish)
 	switch endingOf(d.finish) {
+	case endedUnsaid:
+		d.reply.Unconfirmed = len(d.reply.Calls) == 0
+		fallthrough
 	case endedWhole:
 		// Some servers call a reply complete that ran into the cap.
 		d.reply.Cut = outputCap > 0 && d.reply.Usage.OutputTokens == outputCap

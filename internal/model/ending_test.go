@@ -30,6 +30,7 @@ func TestOnlyAKnownFinishReasonMakesAReplyWhole(t *testing.T) {
 	}{
 		"none given":          {chat, finished(), "whole"},
 		"in capitals":         {chat, finished("STOP"), "whole"},
+		"Baidu":               {chat, finished("null", "normal"), "whole"},
 		"DeepSeek":            {chat, finished("insufficient_system_resource"), "broken"},
 		"aborted":             {chat, finished("aborted"), "broken"},
 		"a new one":           {chat, finished("sunspots"), "broken"},
@@ -135,5 +136,21 @@ func TestAPingAfterABlockHasClosedIsNot(t *testing.T) {
 	closed := append(d.call[:3:3], `{"type":"content_block_stop","index":0}`)
 	if failure := newWire(t, backend, pinging(closed, d.keepAlive, 10*time.Second, d.call[3:])).failure(t); !strings.Contains(failure.Error(), "no output for") {
 		t.Error(failure)
+	}
+}
+
+func TestAReplyThatStopsInsideABlockIsRetried(t *testing.T) {
+	d := dialects[2]
+	w := newWire(t, d.backend(), stream(append(d.call[:3:3], `{"type":"message_stop"}`)...), stream(d.call...))
+	equal(t, w.reply(t).Calls, looking.Calls)
+}
+
+func TestPingsAloneCannotGoOnForEver(t *testing.T) {
+	d := dialects[0]
+	backend := d.backend()
+	backend.IdleTimeout, backend.Retries, backend.Params = 30*time.Millisecond, new(0), object{"max_tokens": 5}
+	reply, err := newWire(t, backend, pinging(d.call[:1], d.keepAlive, 20*time.Second, d.call[1:])).talk.Next(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "no output for") || reply.Usage.OutputTokens > 1+5 {
+		t.Errorf("got %v for %+v", err, reply.Usage)
 	}
 }

@@ -28,6 +28,7 @@ type Error struct {
 	problem    problem.Problem
 	kind       kind
 	retryAfter time.Duration // by a header
+	status     int           // of HTTP, or 0
 	said       complaint     // it may hold a key
 	// response is set if the server answered with a status other than 200.
 	response *errorResponse
@@ -124,7 +125,7 @@ func serverError(status int, body []byte) *Error {
 		status = said.status
 	}
 	e := newError(classify(status, said.words), cause)
-	e.said = said
+	e.status, e.said = status, said
 	return e
 }
 
@@ -154,7 +155,7 @@ func transportError(err error) *Error {
 
 // malformed is for an event that is not the format's JSON, as when a stream is cut mid-line.
 func malformed(err error) *Error {
-	return &Error{kind: temporary, problem: problem.Problem{Cause: "the reply is malformed: " + err.Error(), Fix: "check that api is the format that the server speaks"}}
+	return &Error{kind: temporary, problem: problem.Problem{Cause: "the reply is malformed: " + err.Error(), Fix: fixFormat}}
 }
 
 // Unusable returns the permanent failure of a backend that cannot be used as it is configured.

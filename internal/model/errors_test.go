@@ -120,6 +120,7 @@ func TestKeysAreInNoErrorOrReply(t *testing.T) {
 		for _, response := range []http.HandlerFunc{
 			respond(401, `{"error":{"message":"bad Bearer `+testKey+` second-secret third-secret"}}`),
 			respond(500, `{"odd":"`+strings.ReplaceAll(testKey, "/", `\/`)+`"}`),
+			respond(500, `{"odd":"`+strings.ReplaceAll(testKey, "+", `\u002B`)+`"}`),
 			respond(400, "?key="+url.QueryEscape(testKey)),
 			respond(400, strings.Repeat("x", maxMessageLength-30)+testKey+strings.Repeat("x", 1<<20)),
 			stream(`{"type":"error","error":{"message":"` + testKey + `"}}`),

@@ -115,7 +115,7 @@ func TestAnthropicReplaysThinkingInOrder(t *testing.T) {
 		`{"type":"content_block_start","index":3,"content_block":{"type":"text","text":""}}`,
 		`{"type":"content_block_start","index":4,"content_block":{"type":"tool_use","id":"c1","name":"f","input":{}}}`,
 		`{"type":"content_block_start","index":5,"content_block":{"type":"tool_use","id":"c2","name":"f","input":{}}}`,
-		`{"type":"message_stop"}`))
+		`{"type":"content_block_stop","index":5}`, `{"type":"message_stop"}`))
 	w.reply(t)
 	w.talk.Answer([]Result{{CallID: "c1", Text: "yes"}, {CallID: "c2", Text: "no", Failed: true}})
 	equal[any](t, w.replayed(t), parse(t, `[{"role":"assistant","content":[

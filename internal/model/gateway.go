@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"sync"
@@ -51,7 +52,8 @@ type Gateway struct {
 
 	mu      sync.Mutex // held for the whole of a call
 	refusal error
-	failed  int // calls in a row
+	failed  int  // calls in a row
+	outage  bool // the last call failed in a way that may pass
 }
 
 // Gateway starts one, which has the use of c until it is closed.
@@ -141,8 +143,8 @@ func (g *Gateway) forward(ctx context.Context, r *http.Request, reply io.Writer)
 	header, query, droppedBetas := g.passedHeaders(r)
 	g.meter.Dropped(append(droppedFields, droppedBetas...))
 
-	// After a failure it is the program that retries, and the two must not multiply.
-	got, err := g.client.exchange(ctx, request{body: fields, header: header, query: query, relay: reply, once: g.failed > 0})
+	// Once the worker's retries have failed it is the program that retries, and the two must not multiply.
+	got, err := g.exchange(ctx, request{body: fields, header: header, query: query, relay: reply, once: g.outage})
 	got.reply.Usage = got.spent
 	got.reply.Window = filledWindow(got.read, size)
 	g.meter.Record(got.reply, err)
@@ -152,15 +154,32 @@ func (g *Gateway) forward(ctx context.Context, r *http.Request, reply io.Writer)
 	return err
 }
 
+// exchange makes a request without the optional fields that the server turns out to refuse.
+func (g *Gateway) exchange(ctx context.Context, r request) (exchanged, error) {
+	for {
+		maps.DeleteFunc(r.body, func(field string, _ any) bool { return !g.client.sends(field) })
+		got, err := g.client.exchange(ctx, r)
+		field := g.client.refusedField(err)
+		if r.body[field] == nil || len(got.raw) > 0 {
+			return got, err
+		}
+		g.client.learnt.refused[field] = true
+		g.meter.Dropped([]string{field})
+		r.spent = got.spent
+	}
+}
+
 // remember keeps the outcome of a call, whose reply may have begun.
 func (g *Gateway) remember(err error, begun bool) {
+	failure, fromServer := errors.AsType[*Error](err)
+	g.outage = fromServer && failure.Temporary()
 	g.refusal = err
 	if err == nil {
 		g.failed = 0
 		return
 	}
 	g.failed++
-	if failure, ok := errors.AsType[*Error](err); ok && failure.Temporary() && begun && g.failed == 1 {
+	if g.outage && begun && g.failed == 1 {
 		g.refusal = fmt.Errorf("%w (%w)", err, ErrBrokenOff)
 	}
 }

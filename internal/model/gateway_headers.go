@@ -12,12 +12,6 @@ import (
 
 const betaHeader = "Anthropic-Beta"
 
-// shapeHeaders say how to read a request's body, and so must travel with it.
-var shapeHeaders = map[string][]string{
-	config.APIAnthropic:       {"Anthropic-Version"},
-	config.APIOpenAIResponses: {"X-Openai-Internal-Codex-Responses-Lite"}, // the tools are in the input
-}
-
 // errorHeader matches the headers of a server's error that a program is shown.
 var errorHeader = regexp.MustCompile(`^(Content-Type|Retry-After(-Ms)?|X-Should-Retry|(X-)?Request-Id|(X|Anthropic)-Ratelimit-.*)$`)
 
@@ -26,7 +20,7 @@ var errorHeader = regexp.MustCompile(`^(Content-Type|Retry-After(-Ms)?|X-Should-
 func (g *Gateway) passedHeaders(r *http.Request) (header http.Header, query url.Values, dropped []string) {
 	backend := g.client.backend
 	header = http.Header{}
-	for _, name := range shapeHeaders[backend.API] {
+	for _, name := range providers().Gateway.Headers[backend.API] {
 		if value := r.Header.Get(name); value != "" && !configures(backend, name) {
 			header.Set(name, value)
 		}
@@ -50,7 +44,7 @@ func mergeBetas(operators, programs []string) (betas, dropped []string) {
 	for _, beta := range programs {
 		switch {
 		case slices.Contains(betas, beta):
-		case slices.ContainsFunc(dearBetas, func(start string) bool { return strings.HasPrefix(strings.ToLower(beta), start) }):
+		case providers().Gateway.DearBetas.in(beta):
 			dropped = append(dropped, "anthropic-beta: "+beta)
 		default:
 			betas = append(betas, beta)

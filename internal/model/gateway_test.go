@@ -208,3 +208,12 @@ func TestGatewayHidesAKeyAtTheCutOfALongError(t *testing.T) {
 	equal(t, strings.TrimLeft(text, "."), "")
 	equal(t, g.Close() != nil, true)
 }
+
+func TestGatewayStillRetriesAfterALastingFailure(t *testing.T) {
+	d := dialects[1]
+	w := newWire(t, d.backend(), respond(400, `{"error":{"code":"context_length_exceeded"}}`), respond(429, ""), stream(d.call...))
+	g := w.Gateway(t.Context(), &testMeter{})
+	through(t, g, "POST", w.path, `{}`)
+	status, _ := through(t, g, "POST", w.path, `{}`)
+	equal(t, []any{status, g.Close()}, []any{200, nil})
+}

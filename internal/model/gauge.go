@@ -25,7 +25,7 @@ type gauge struct {
 	newFloor int64 // the fewest tokens that those can make
 
 	counts     bool  // the server's first count was one that the text could have
-	reasons    bool  // its counts have grown by more than the text, so they may fall again
+	reasons    bool  // the history holds reasoning, so its counts may fall again
 	last, most int64 // of its counts
 }
 
@@ -37,12 +37,15 @@ func (g *gauge) add(text string) {
 }
 
 // addReply leaves out reasoning, which servers may drop from a history by design.
-func (g *gauge) addReply(reply Reply) {
+func (g *gauge) addReply(reply Reply, reasoned bool) {
 	parts := strings.Split(reply.Text, "</think>")
 	g.add(parts[len(parts)-1])
 	for _, call := range reply.Calls {
 		g.add(replayable(call.Arguments))
 	}
+	const framing = 40 // the tokens round a reply and its calls
+	unseen := reply.Usage.OutputTokens > int64(g.newBytes/2+framing)
+	g.reasons = g.reasons || reasoned || unseen || len(parts) > 1
 }
 
 // window takes the server's count of a request's input. If that is clearly less than
@@ -51,16 +54,13 @@ func (g *gauge) window(read int64) int64 {
 	least := g.settled + g.newFloor
 	dropped := g.tooFew(read, least)
 	g.settle(read, least)
-	if !dropped {
-		return 0
+	if window := filledWindow(read, g.bytes); window > 0 || !dropped {
+		return window
 	}
 	return powerOfTwoFrom(max(g.most, leastWindow))
 }
 
 func (g *gauge) tooFew(read, least int64) bool {
-	if filledWindow(read, g.bytes) > 0 {
-		return true
-	}
 	believable := (g.counts || read >= leastWindow) && read != g.last
 	// Some servers count only what their cache did not hold.
 	onlyTheNew := g.last > 0 && read <= estimateTokens(g.newBytes)*13/10+100
@@ -75,14 +75,20 @@ func (g *gauge) tooFew(read, least int64) bool {
 	return farTooFew || heldAtEdge && !g.reasons
 }
 
-// filledWindow returns the window that a count fills to the brim, if the text of that
-// many bytes looks larger still, and otherwise 0. Windows are mostly powers of two.
+// filledWindow returns the window that a text of that many bytes was cut to fit, if
+// its count shows one, and otherwise 0. Windows are mostly powers of two.
 func filledWindow(read int64, bytes int) int64 {
-	window := powerOfTwoFrom(read)
-	if read < leastWindow || window-read > 1 || estimateTokens(bytes) <= read*11/10 {
+	const kept = 5 // tokens of the start, at most
+	above := powerOfTwoFrom(read)
+	switch {
+	case read < leastWindow:
 		return 0
+	case above-read <= 1 && estimateTokens(bytes) > read*11/10:
+		return above
+	case read-above/2 <= kept && estimateTokens(bytes) > read*14/10: // newer versions of Ollama keep half
+		return above
 	}
-	return window
+	return 0
 }
 
 // settle raises the least by what the count shows, but not by more than the new text

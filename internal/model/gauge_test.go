@@ -3,11 +3,14 @@ package model
 import (
 	"strings"
 	"testing"
+
+	"github.com/coderunner/code-runner/proto"
 )
 
+// line has 40 bytes, about 11 tokens, and at least 6.
+const line = "    total = total + price * count(item)\n"
+
 func TestTheGaugeTellsDroppedTextFromOtherWaysToCount(t *testing.T) {
-	// A line has 40 bytes, about 11 tokens, and at least 7.
-	const line = "    total = total + price * count(item)\n"
 	type step struct {
 		lines        int
 		read, window int64
@@ -23,6 +26,9 @@ func TestTheGaugeTellsDroppedTextFromOtherWaysToCount(t *testing.T) {
 		"the same, near a power of two":     {{300, 3300, 0}, {10, 4050, 0}, {10, 3520, 0}},
 		"a router changes its provider":     {{450, 4950, 0}, {5, 4450, 0}},
 		"the first request fills it":        {{500, 4095, 4096}},
+		"it is cut to half":                 {{330, 2050, 4096}},
+		"a long result is cut to half":      {{270, 3000, 0}, {300, 2050, 4096}},
+		"an honest count just past half":    {{200, 2050, 0}},
 		"it is far too long":                {{2000, 5990, 8192}},
 		"a window of another size":          {{450, 4950, 0}, {100, 2900, 8192}},
 		"the opening is dropped":            {{300, 3300, 0}, {40, 3740, 0}, {50, 1900, 4096}},
@@ -35,6 +41,17 @@ func TestTheGaugeTellsDroppedTextFromOtherWaysToCount(t *testing.T) {
 				t.Errorf("%s: request %d gave a window of %d, want %d", name, n+1, got, s.window)
 			}
 		}
+	}
+}
+
+func TestALittleReasoningMayBeDroppedNearAPowerOfTwo(t *testing.T) {
+	for thought, want := range map[int64]int64{0: 8192, 200: 0} {
+		var g gauge
+		g.add(strings.Repeat(line, 700))
+		g.window(7700)
+		g.addReply(Reply{Text: "Done.", Usage: proto.Usage{OutputTokens: 2 + thought}}, false)
+		g.add(strings.Repeat(line, 50))
+		equal(t, g.window(7750), want)
 	}
 }
 

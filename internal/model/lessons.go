@@ -41,27 +41,28 @@ func (c *Client) learn(reply Reply, err error, tokens int64) string {
 	if err == nil {
 		return c.raiseCap(reply)
 	}
+	if field := c.refusedField(err); field != "" {
+		c.learnt.refused[field] = true
+		return "the server refuses " + field + ", so it is left out from now on"
+	}
 	failure, ok := errors.AsType[*Error](err)
-	switch {
-	case !ok:
-		return ""
-	case failure.kind == invalid:
-		if change := c.dropField(failure.said.words); change != "" {
-			return change
-		}
-		return c.lowerCap(failure.said.words)
-	case failure.kind == overflow && int64(c.outputCap()) > tokens: // the cap takes more of the window than the input does
+	capIsLarger := int64(c.outputCap()) > tokens // it takes more of the window than the input does
+	if ok && (failure.kind == invalid || failure.kind == overflow && capIsLarger) {
 		return c.lowerCap(failure.said.words)
 	}
 	return ""
 }
 
-func (c *Client) dropField(words string) string {
+// refusedField returns the optional field that a failure blames, if it can still be left out, or "".
+func (c *Client) refusedField(err error) string {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok || failure.kind != invalid {
+		return ""
+	}
 	optional := providers().OptionalFields
 	for _, field := range slices.Sorted(maps.Keys(optional)) {
-		if _, configured := c.backend.Params[field]; !configured && c.sends(field) && optional[field].in(words) {
-			c.learnt.refused[field] = true
-			return "the server refuses " + field + ", so it is left out from now on"
+		if _, configured := c.backend.Params[field]; !configured && c.sends(field) && optional[field].in(failure.said.words) {
+			return field
 		}
 	}
 	return ""

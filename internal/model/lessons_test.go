@@ -56,7 +56,7 @@ func TestTheOutputCapFitsTheModel(t *testing.T) {
 	answer := stream(d.call...)
 	thought := stream(`{"type":"message","stop_reason":"max_tokens","content":[{"type":"thinking","thinking":"Hm"}],"usage":{"input_tokens":9,"output_tokens":9}}`)
 	ceiling := respond(400, `{"error":{"message":"max_tokens: 32000 > 8192, which is the maximum allowed number of output tokens"}}`)
-	tooLarge := respond(400, `{"error":{"message":"'max_tokens' is too large. This model's maximum context length is 16384 tokens"}}`)
+	tooLarge := respond(400, `{"error":{"message":"This model's maximum context length is 16384 tokens. However, you requested 32000 output tokens"}}`)
 	for name, test := range map[string]struct {
 		params    object
 		responses []http.HandlerFunc
@@ -114,5 +114,15 @@ func TestClaudeOverChatGetsCacheMarkers(t *testing.T) {
 			markers = append(markers, strings.Count(w.bodies[n], `"cache_control":{"type":"ephemeral"}`))
 		}
 		equal(t, markers, want)
+	}
+}
+
+func TestAGatewayLeavesOutARefusedOptionalField(t *testing.T) {
+	for i, field := range []string{"stream_options", "include"} {
+		d := dialects[i]
+		w := newWire(t, d.backend(), respond(400, `{"error":{"message":"No.","param":"`+field+`"}}`), stream(d.call...))
+		g := w.Gateway(t.Context(), &testMeter{})
+		status, _ := through(t, g, "POST", w.path, `{"stream":true,"include":["reasoning.encrypted_content"]}`)
+		equal(t, []any{status, g.Close(), w.sent(t, 0)[field] != nil, w.sent(t, 1)[field]}, []any{200, nil, true, nil})
 	}
 }

@@ -28,6 +28,11 @@ type providerFacts struct {
 	CacheMarkerModels   phrases  `yaml:"cache_marker_models"`
 	CacheWritePrice     float64  `yaml:"cache_write_price"`
 	HourCacheWritePrice float64  `yaml:"hour_cache_write_price"`
+	Gateway             struct {
+		Fields, Headers map[string][]string // by wire format
+		OwnTools        phrases             `yaml:"own_tools"`
+		DearBetas       phrases             `yaml:"dear_betas"`
+	}
 }
 
 var providers = sync.OnceValue(func() *providerFacts {

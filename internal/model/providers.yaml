@@ -13,7 +13,7 @@ errors:
       - error parsing tool call # Ollama
       - XML syntax error # Ollama
       - failed to parse (JSON|XML|arguments|function call) # Ollama
-      - invalid character '.{1,4}' (in|after|looking for) # Ollama
+      - invalid character '[^<]{1,4}' (in|after|looking for) # Ollama; with "<", a proxy has met a web page
       - unexpected end of JSON input # Ollama
       - failed to parse (input at pos|tool call) # llama.cpp
 
@@ -87,12 +87,13 @@ errors:
 
 # Where an error's words ask for a wait. The group is a length of time.
 waits:
-  - (?:try again|retry) (?:in|after) ((?:[\d.]+ ?(?:ms|milliseconds?|h|m|s))+) # OpenAI, Groq, Azure, Gemini
+  - (?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?(?:ms|milliseconds?|h|m|s))+) # OpenAI, Groq, Azure, Gemini
 
 # Why a reply ended. A reason that is not here means that it broke off, as with
 # DeepSeek's insufficient_system_resource and aborted. The text after a colon is left out.
 endings:
-  whole: [stop, tool_calls, tool_call, function_call, end_turn, tool_use, stop_sequence, completed, complete, eos, eos_token, end]
+  whole: [stop, tool_calls, tool_call, function_call, end_turn, tool_use, stop_sequence, complete, eos, eos_token, end, normal]
+  unsaid: ["", "null", completed] # over Responses, llama.cpp calls a cut reply completed too
   cut: [length, max_tokens, max_output_tokens, incomplete, pause_turn, compaction]
   overflow: [model_length, model_context_window_exceeded]
   refused: [refusal, content_filter, content_filtered, guardrail_intervened, safety, recitation, prohibited_content, sensitive]
@@ -112,7 +113,7 @@ output_cap:
   first: 32000
   least: 4000
   most: 128000
-  refused: [max_tokens]
+  refused: [max_tokens, requested \d+ output tokens] # Anthropic, vLLM
   ceiling: ['max_tokens: \d+ > (\d+)'] # the group is the most that the model takes
 
 # Chat Completions servers that take a prompt_cache_key. Several others refuse unknown fields.
@@ -124,3 +125,39 @@ cache_marker_models: ['^~?anthropic/']
 # What Anthropic bills for a write to its cache, in times the price of input.
 cache_write_price: 1.25
 hour_cache_write_price: 2
+
+gateway:
+  # The fields of a request that an outside agent may set, by wire format. Each shapes one
+  # reply, and none stores anything or changes the price of a token. A name with a dot is
+  # a field inside another, whose other fields do not pass.
+  fields:
+    openai-chat: [
+      messages, tools, tool_choice, parallel_tool_calls, functions, function_call, response_format,
+      stream, max_tokens, max_completion_tokens, stop, reasoning_effort, verbosity, prompt_cache_key,
+      temperature, top_p, seed, frequency_penalty, presence_penalty, logit_bias, logprobs, top_logprobs,
+      # These belong to compatible servers.
+      top_k, min_p, repetition_penalty, thinking, enable_thinking, tool_stream, chat_template_kwargs.enable_thinking,
+      reasoning.effort, reasoning.enabled, reasoning.exclude, reasoning.max_tokens,
+    ]
+    openai-responses: [
+      input, instructions, tools, tool_choice, parallel_tool_calls, text, include, truncation,
+      stream, stream_options.include_obfuscation, max_output_tokens, prompt_cache_key,
+      temperature, top_p, top_logprobs, reasoning.effort, reasoning.summary, reasoning.context,
+    ]
+    anthropic: [
+      messages, system, tools, tool_choice, stream, max_tokens, stop_sequences, cache_control,
+      temperature, top_p, top_k, thinking, metadata.user_id, context_management.edits,
+      output_format, output_config.effort, output_config.format, output_config.task_budget,
+    ]
+
+  # Headers that say how to read a request's body, and so must travel with it.
+  headers:
+    anthropic: [Anthropic-Version]
+    openai-responses: [X-Openai-Internal-Codex-Responses-Lite] # the tools are in the input
+
+  # The types of tool that a program runs itself. The provider would run any other.
+  own_tools: ['^(function|custom|namespace|local_shell|apply_patch|tool_search|(bash|text_editor|memory)_\d+)$']
+
+  # Anthropic's betas that raise the price of a token, or spend tokens that a reply's usage leaves
+  # out. Others pass, known or not: programs add some with each release, and the fields hold what they unlock.
+  dear_betas: [^context-1m-, ^fast-mode-, ^extended-cache-ttl-, ^server-side-fallback-, ^compact-]

@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -12,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/text"
@@ -29,8 +29,13 @@ var (
 	secretName = regexp.MustCompile(`(?i)auth|key|token|secret|cookie|sig|password`)
 )
 
-// secrets are the spellings of a backend's credentials, longest first.
-type secrets []string
+// secrets are a backend's credentials, longest first.
+type secrets []secret
+
+type secret struct {
+	plain     string
+	spellings *regexp.Regexp // with any of its signs escaped, as in JSON or a URL
+}
 
 // credentials returns the headers of every request, and what must never be shown.
 func credentials(backend config.Backend, address *url.URL) (http.Header, secrets, error) {
@@ -71,22 +76,31 @@ func credentials(backend config.Backend, address *url.URL) (http.Header, secrets
 			found.add(values[0])
 		}
 	}
-	slices.SortFunc(found, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	slices.SortFunc(found, func(a, b secret) int { return cmp.Compare(len(b.plain), len(a.plain)) })
 	return header, found, err
 }
 
-func (s *secrets) add(secret string) {
-	if secret == "" {
+func (s *secrets) add(plain string) {
+	if plain == "" {
 		return
 	}
-	quoted, _ := json.Marshal(secret) // a string always encodes
-	*s = append(*s, secret, url.QueryEscape(secret), string(quoted[1:len(quoted)-1]), strings.ReplaceAll(secret, "/", `\/`))
+	var pattern strings.Builder
+	for _, r := range plain {
+		literal := regexp.QuoteMeta(string(r))
+		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
+			pattern.WriteString(literal)
+			continue
+		}
+		inURL := regexp.QuoteMeta(url.QueryEscape(string(r)))
+		fmt.Fprintf(&pattern, `(?:\\*%s|(?i:\\+u%04x|%%%02x|%s))`, literal, r, r, inURL)
+	}
+	*s = append(*s, secret{plain: plain, spellings: regexp.MustCompile(pattern.String())})
 }
 
 func (s secrets) remove(text string, shortest int) string {
 	for _, secret := range s {
-		if len(secret) >= shortest {
-			text = strings.ReplaceAll(text, secret, redacted)
+		if len(secret.plain) >= shortest {
+			text = secret.spellings.ReplaceAllLiteralString(text, redacted)
 		}
 	}
 	return text
@@ -95,8 +109,8 @@ func (s secrets) remove(text string, shortest int) string {
 // trimStart removes the start of a secret from the end of a text that may have been cut short.
 func (s secrets) trimStart(text string) string {
 	for _, secret := range s {
-		for length := len(secret) - 1; length >= shortestQuotedKey; length-- {
-			if rest, found := strings.CutSuffix(text, secret[:length]); found {
+		for length := len(secret.plain) - 1; length >= shortestQuotedKey; length-- {
+			if rest, found := strings.CutSuffix(text, secret.plain[:length]); found {
 				return rest
 			}
 		}

@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"encoding/json"
-	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/proto"
@@ -11,9 +10,6 @@ import (
 
 // BytesPerToken is a rough figure for code and English.
 const BytesPerToken = 4
-
-// hiddenTokensPerSecond is a rough figure for a model that works while its server only pings.
-const hiddenTokensPerSecond = 50
 
 // estimateTokens guesses how many tokens that many bytes of text make.
 func estimateTokens(bytes int) int64 { return int64((bytes + BytesPerToken - 1) / BytesPerToken) }
@@ -44,16 +40,16 @@ func hourSurcharge(price *config.Price, tokens int64) float64 {
 	return float64(tokens) * max(price.Input*providers().HourCacheWritePrice-cacheWritePrice(price), 0) / 1e6
 }
 
-// usage completes the usage of a request that the model worked on, for that long in
-// silence. What the server left uncounted is estimated, so that a budget holds on any server.
-func (c *Client) usage(got decoded, requestBytes int, silence time.Duration) proto.Usage {
+// usage completes the usage of a request that the model worked on, and may have spent hidden
+// tokens on. What the server left uncounted is estimated, so that a budget holds on any server.
+func (c *Client) usage(got decoded, requestBytes int, hidden int64) proto.Usage {
 	usage := got.reply.Usage
 	if usage.InputTokens <= 0 {
 		usage.InputTokens = estimateTokens(requestBytes)
 		usage.Estimated = true
 	}
 	if usage.OutputTokens <= 0 || !got.counted {
-		guess := estimateTokens(got.outputBytes()) + int64(silence.Seconds()*hiddenTokensPerSecond)
+		guess := estimateTokens(got.outputBytes()) + hidden
 		usage.Estimated = usage.Estimated || guess > usage.OutputTokens
 		usage.OutputTokens = max(usage.OutputTokens, guess)
 	}

@@ -53,6 +53,7 @@ func TestEveryRequestThatTheModelMayHaveWorkedOnIsCharged(t *testing.T) {
 		}{
 			"accepted, and then lost": {func(_ func(), w http.ResponseWriter, r *http.Request) { respond(200, d.keepAlive)(w, r) }, 1},
 			"abandoned before a word": {func(abandon func(), _ http.ResponseWriter, r *http.Request) { abandon(); <-r.Context().Done() }, 1},
+			"turned away in a stream": {func(_ func(), w http.ResponseWriter, r *http.Request) { stream(d.rateLimited)(w, r) }, 0},
 			"turned away":             {func(_ func(), w http.ResponseWriter, r *http.Request) { respond(503, "")(w, r) }, 0},
 		} {
 			ctx, abandon := context.WithCancel(t.Context())
@@ -64,6 +65,16 @@ func TestEveryRequestThatTheModelMayHaveWorkedOnIsCharged(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARequestThatAProxyGaveUpOnIsCharged(t *testing.T) {
+	backend := dialects[0].backend()
+	backend.IdleTimeout, backend.Retries = 2*time.Second, new(0)
+	reply, _ := newWire(t, backend, func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(backend.IdleTimeout / 10)
+		respond(504, "")(w, r)
+	}).talk.Next(t.Context())
+	equal(t, reply.Usage.Calls, 1)
 }
 
 func TestOutputThatWasNeverCountedIsEstimated(t *testing.T) {

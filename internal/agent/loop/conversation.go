@@ -61,11 +61,10 @@ func (c *conversation) work(ctx context.Context, s Situation, r *Round) error {
 		}
 		if s.Format == PlainText {
 			calls = c.role.ReadCalls(c.opening, reply.Text)
+			reply.Cut = reply.Cut || reply.Unconfirmed && c.role.BreaksOff(reply.Text)
 		}
 		if len(calls) == 0 {
-			if reply.Cut {
-				r.Trouble = "a reply was cut off at the output limit"
-			}
+			r.Trouble = faultOf(reply)
 			return nil
 		}
 		results, err := toolbox.RunAll(ctx, calls, reply.Cut)
@@ -82,6 +81,17 @@ func (c *conversation) work(ctx context.Context, s Situation, r *Round) error {
 	}
 	r.Trouble = fmt.Sprintf("the limit of %s was reached", text.Count(r.replies, "model call"))
 	return nil
+}
+
+// faultOf says why a closing reply cannot be taken at its word, or "".
+func faultOf(reply model.Reply) string {
+	switch {
+	case reply.Cut:
+		return "a reply was cut off at the output limit"
+	case reply.Window > 0:
+		return "the server read only part of the conversation"
+	}
+	return ""
 }
 
 // ask gets the next reply, and tells the model of each tool call that its server could

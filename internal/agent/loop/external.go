@@ -21,6 +21,7 @@ import (
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/worktree"
 )
 
 const (
@@ -56,7 +57,7 @@ func (e *external) work(ctx context.Context, s Situation, r *Round) error {
 	err := e.run(ctx, s, r, watch)
 	if errors.Is(err, model.ErrBrokenOff) {
 		e.log.note("running the program once more: " + err.Error())
-		e.notes = append(e.notes, "It was cut short by a failure of the model's server. Your edits so far are in the files.")
+		e.notes = append(e.notes, "It was cut short by a failure of the model's server.")
 		err = e.run(ctx, s, r, watch)
 	}
 	return err
@@ -75,6 +76,8 @@ func (e *external) run(ctx context.Context, s Situation, r *Round, watch *meter)
 		_, err := e.role.Task.Read(name)
 		return !errors.Is(err, fs.ErrNotExist)
 	})
+	before := e.role.Task.Snapshot()
+	watch.last = model.Reply{}
 	gateway := e.client.Gateway(ctx, watch)
 	effect, err := e.role.Task.Edit(ctx, e.command(prompt, files, gateway))
 	refusal := gateway.Close()
@@ -85,9 +88,18 @@ func (e *external) run(ctx context.Context, s Situation, r *Round, watch *meter)
 		return err
 	}
 	e.notes = effect.Notes
+	if watch.last.Cut { // some programs write whatever has come of a file
+		e.role.Task.Restore(before)
+		e.notes = append(e.notes, "Your last reply was cut off, so the edits of that turn were undone. Keep each reply short.")
+		e.log.note("the program's last reply was not whole, so the edits of its run are undone")
+	}
 	r.DenyDropped(e.role.Task, effect.Denied, func(name string) bool { return !isToolState(name) })
 	e.log.write(entry{Kind: "result", Tool: e.program.Program, Text: text.Excerpt(effect.Combined, maxResultBytes), Failed: effect.ExitCode != 0})
+	return e.conclude(r, watch.last, refusal, effect, e.role.Task.Snapshot().Equal(s.Best.Files))
+}
 
+// conclude says what ended a run whose last call failed with refusal, or nil.
+func (e *external) conclude(r *Round, last model.Reply, refusal error, effect worktree.Effect, unchanged bool) error {
 	// An exit status says little: these programs fail after good edits, and succeed after none.
 	switch {
 	case errors.Is(refusal, errTooManyCalls):
@@ -98,9 +110,13 @@ func (e *external) run(ctx context.Context, s Situation, r *Round, watch *meter)
 		r.Trouble = "the server could not read a tool call: " + model.Cause(refusal)
 	case refusal != nil:
 		return refusal
-	case watch.policy != "":
-		r.refuse(watch.policy)
-	case r.replies == 0 && e.role.Task.Snapshot().Equal(s.Best.Files) && effect.ExitCode != 0:
+	case last.Refusal != "":
+		r.refuse(last.Refusal)
+	case r.replies > 0 || !unchanged:
+		r.Trouble = faultOf(last)
+	case effect.ExitCode == 0:
+		r.Trouble = "the program ended without a reply from its model"
+	default:
 		return model.Unusable(e.backend.Name,
 			fmt.Sprintf("%s exited with status %d before it called its model: %s", e.program.Program, effect.ExitCode, text.FitLine(text.Excerpt(effect.Combined, 600), 600)),
 			"check agent.program, and that agent.read_paths covers all that it is installed in")

@@ -26,7 +26,7 @@ type meter struct {
 	calls  int             // with those that failed
 	cached int64           // the last call's input, which the server may have in its cache
 	said   strings.Builder // the text and calls of every reply
-	policy string          // the server's words, if it refused the last reply
+	last   model.Reply     // the latest that said anything. It is Cut if it broke off, too
 }
 
 func (m *meter) Admit(tokens int64) error {
@@ -39,6 +39,9 @@ func (m *meter) Admit(tokens int64) error {
 
 func (m *meter) Record(reply model.Reply, err error) {
 	m.budget.charge(reply.Usage)
+	if _, brokeOff := errors.AsType[*model.Error](err); brokeOff && (reply.Text != "" || len(reply.Calls) > 0) {
+		m.last = model.Reply{Cut: true}
+	}
 	if err != nil {
 		m.log.write(entry{Kind: "note", Text: "a call ended without a reply: " + err.Error(), Failed: true, Usage: reply.Usage})
 		return
@@ -47,7 +50,7 @@ func (m *meter) Record(reply model.Reply, err error) {
 	m.cached = reply.Usage.InputTokens
 	m.said.WriteString(reply.Text)
 	m.log.reply(reply)
-	m.policy = reply.Refusal
+	m.last = reply
 	if reply.Window > 0 {
 		m.log.warn(smallWindow(m.backend.Name, reply.Window))
 	}

@@ -31,6 +31,8 @@ type Role struct {
 
 	// ReadCalls finds the tool calls in a [PlainText] reply to that opening.
 	ReadCalls func(opening, reply string) []model.Call
+	// BreaksOff reports whether such a reply ends in the middle of an edit.
+	BreaksOff func(reply string) bool
 	// WordResults words the results of such calls as a message.
 	WordResults func(results []string) string
 	// LikelyFiles lists the files that an [External] agent is asked to work on.

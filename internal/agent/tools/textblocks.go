@@ -15,6 +15,7 @@ type block struct {
 	label string // the last line of prose before it
 	info  string // what follows the opening fence
 	lines []string
+	open  bool // the reply ends before its closing fence or marker
 }
 
 var (
@@ -36,7 +37,7 @@ func splitBlocks(reply string) (blocks []block) {
 			for j, line := range body {
 				body[j] = strings.TrimPrefix(line, m[1])
 			}
-			blocks = append(blocks, block{label: label, info: strings.TrimSpace(m[3]), lines: body})
+			blocks = append(blocks, block{label: label, info: strings.TrimSpace(m[3]), lines: body, open: i+len(body)+1 == len(lines)})
 			i += len(body) + 1
 			label = ""
 		} else if searchLine.MatchString(lines[i]) {
@@ -44,7 +45,7 @@ func splitBlocks(reply string) (blocks []block) {
 			if n := slices.IndexFunc(lines[i:], replaceLine.MatchString); n >= 0 {
 				end = i + n
 			}
-			blocks = append(blocks, block{label: label, lines: lines[i : end+1]})
+			blocks = append(blocks, block{label: label, lines: lines[i : end+1], open: !replaceLine.MatchString(lines[end])})
 			i = end
 			label = ""
 		} else if m := directiveLine.FindStringSubmatch(lines[i]); m != nil {
@@ -55,6 +56,11 @@ func splitBlocks(reply string) (blocks []block) {
 		}
 	}
 	return blocks
+}
+
+// BreaksOff reports whether a plain-text reply ends inside a block.
+func BreaksOff(reply string) bool {
+	return slices.ContainsFunc(splitBlocks(reply), func(b block) bool { return b.open })
 }
 
 // closingFence returns the index of the line that ends a block, or len(lines).
