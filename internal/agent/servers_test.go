@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -124,6 +125,20 @@ func TestAnUnclosedBlockIsWrittenOnlyIfTheServerSaysThatTheReplyIsWhole(t *testi
 	b := newBench(t)
 	b.backend.EditFormat = config.EditText
 	b.serve(fmt.Sprintf(unclosed, " fo", "null"), fmt.Sprintf(unclosed, "", `"stop"`))
+	b.solve("")
+	equal(t, b.read("words.txt"), solved)
+}
+
+func TestAnEditThatTheModelWroteOutAsTextIsMade(t *testing.T) {
+	const edit = `{"name": "edit_file", "arguments": {"path": "words.txt", "old_text": "%s", "new_text": "one two three"}}`
+	const command = `{"name": "run_command", "arguments": {"command": "echo ran >>words.txt"}}`
+	b := newBench(t, scripted.Round{Text: fmt.Sprintf(edit, "absent")},
+		scripted.Round{Text: "Call this:\n```json\n" + fmt.Sprintf(edit, "zero") + "\n```\n<tool_call>" + command + "</tool_call>"})
+	equal(t, story(b.solve("")), "direct:pass")
+	equal(t, b.read("words.txt"), solved)
+	holds(t, b.script.Request(1), "words.txt is unchanged")
+
+	b = newBench(t, scripted.Round{Calls: []scripted.Call{words(solved)}, Text: "I did " + fmt.Sprintf(edit, "one")})
 	b.solve("")
 	equal(t, b.read("words.txt"), solved)
 }

@@ -55,13 +55,12 @@ func (c *conversation) work(ctx context.Context, s Situation, r *Round) error {
 			return nil
 		}
 		toolbox.fit(c.room / 2)
-		calls := reply.Calls
-		if len(calls) == 0 && strings.TrimSpace(reply.Text) != "" {
+		if len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) != "" {
 			r.Answer = text.Fit(reply.Text, maxAnswerBytes)
 		}
-		if s.Format == PlainText {
-			calls = c.role.ReadCalls(c.opening, reply.Text)
-			reply.Cut = reply.Cut || reply.Unconfirmed && c.role.BreaksOff(reply.Text)
+		calls, form := c.callsOf(reply, s)
+		if form == PlainText && reply.Unconfirmed && c.role.BreaksOff(reply.Text) {
+			reply.Cut = true
 		}
 		if len(calls) == 0 {
 			r.Trouble = faultOf(reply)
@@ -71,16 +70,30 @@ func (c *conversation) work(ctx context.Context, s Situation, r *Round) error {
 		if err != nil {
 			return err
 		}
-		if s.Format == PlainText && c.allWrote(calls, results) {
+		if form == PlainText && c.allWrote(calls, results) {
 			return nil // the model has no result to act on, so another call would be wasted
 		}
-		c.answer(s.Format, results)
+		c.answer(form, results)
 		if r.endedEarly() || r.Proposal != "" {
 			return nil
 		}
 	}
 	r.Trouble = fmt.Sprintf("the limit of %s was reached", text.Count(r.replies, "model call"))
 	return nil
+}
+
+// callsOf returns a reply's calls, and the form that they came in.
+func (c *conversation) callsOf(reply model.Reply, s Situation) ([]model.Call, Format) {
+	if s.Format == PlainText {
+		return c.role.ReadCalls(c.opening, reply.Text), PlainText
+	}
+	// Once the round has changed a file, a call in the text may be a mere account of that.
+	if len(reply.Calls) == 0 && c.role.Task.Snapshot().Equal(s.Best.Files) {
+		if calls := writtenEdits(c.role.Tools, reply.Text); len(calls) > 0 {
+			return calls, PlainText
+		}
+	}
+	return reply.Calls, ToolCalls
 }
 
 // faultOf says why a closing reply cannot be taken at its word, or "".
