@@ -7,6 +7,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/model"
+	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -85,4 +86,14 @@ func TestTools(t *testing.T) {
 	equal(t, []string{b.read("src/dos.txt"), b.read("src/latin.txt"), b.read("src/new.txt")}, []string{text.BOM + "a\r\nc\r\nd\r\n", "caf\xe9\nnew\n", "x"})
 	equal(t, []string{b.read("src/le.ps1"), b.read("src/be.ps1")}, []string{"\xff\xfeb\x00\r\x00\n\x00\xe9\x00\r\x00\n\x00", "\xfe\xff\x00b\x00\n"})
 	equal(t, slices.Contains(b.task.Changed(), "src/b.yml"), false)
+}
+
+func TestAReadCountsAsSeenOnlyFromTheNextReply(t *testing.T) {
+	b := newBench(t,
+		scripted.Round{Calls: []scripted.Call{tool("read_file", "path", "words.txt"), words("too soon\n")}, More: true},
+		do(words(strings.Repeat("a draft\n", 1000)), words(solved)))
+	b.files["words.txt"] = strings.Repeat("a line of a long file\n", 900)
+	b.solve("")
+	holds(t, b.script.Request(1), "that you have not seen")
+	equal(t, b.read("words.txt"), solved)
 }

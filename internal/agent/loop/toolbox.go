@@ -25,6 +25,8 @@ type Tool struct {
 	Writes bool
 	// Run returns the result. Its error goes to the model too, unless it is a [BrokenError].
 	Run func(ctx context.Context, use Use) (string, error)
+	// Prepare may be nil. It runs before the calls of each reply, whichever tools they are for.
+	Prepare func()
 	// Subject may be nil. It picks from a call's arguments what the call is about, such as a path.
 	Subject func(arguments string) string
 }
@@ -67,6 +69,11 @@ func (t *Toolbox) fit(limit int) { t.limit = max(min(limit, maxResultBytes), Min
 
 // RunAll gives every call a result. cut says that the calls are from an unfinished reply.
 func (t *Toolbox) RunAll(ctx context.Context, calls []model.Call, cut bool) ([]model.Result, error) {
+	for _, tool := range t.tools {
+		if tool.Prepare != nil {
+			tool.Prepare()
+		}
+	}
 	var results []model.Result
 	for i, call := range calls {
 		description := describe(t.tools, call)

@@ -2,6 +2,8 @@ package tools
 
 import (
 	"cmp"
+	"maps"
+	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -19,6 +21,9 @@ type Shown struct {
 	files   map[string]*view // by their tracked paths
 	order   []string
 	printed map[string]bool // the lines that commands and searches gave, without their indentation
+
+	// atReply is what the model knew when it wrote the calls that are being run. It has yet to see their results.
+	atReply *Shown
 }
 
 // view is a file as it was when last looked at, and which of its lines the model has seen.
@@ -35,6 +40,20 @@ func (w Workspace) NoteShown(pages ...Page) {
 			w.Shown.add(w.identity(page.Path), string(content), page.First, page.Last)
 		}
 	}
+}
+
+// beginReply is called before the calls of each reply.
+func (s *Shown) beginReply() {
+	s.atReply = &Shown{PlainText: s.PlainText, files: maps.Clone(s.files), printed: maps.Clone(s.printed)}
+}
+
+// known returns what the model had seen when it wrote its present reply.
+func (s *Shown) known() *Shown { return cmp.Or(s.atReply, s) }
+
+// addWritten notes a file that the model has written whole, and so knows at once.
+func (s *Shown) addWritten(name, content string) {
+	s.add(name, content, 1, math.MaxInt)
+	s.known().add(name, content, 1, math.MaxInt)
 }
 
 // identity is the same for all the names of one file.

@@ -77,7 +77,11 @@ func (w Workspace) Tools() []loop.Tool {
 			}
 			return strings.Join(append([]string{reply}, notes...), "\n"), err
 		}
-		tools = append(tools, loop.Tool{Spec: spec, Writes: h.writes, Run: run, Subject: subject})
+		tool := loop.Tool{Spec: spec, Writes: h.writes, Run: run, Subject: subject}
+		if spec.Name == "write_file" {
+			tool.Prepare = w.Shown.beginReply
+		}
+		tools = append(tools, tool)
 	}
 	return tools
 }

@@ -7,12 +7,15 @@ import (
 	"github.com/coderunner/code-runner/internal/text"
 )
 
+// maxUnseenBytes is the largest file that a model may replace without having seen any of it.
+const maxUnseenBytes = 4 << 10
+
 // checkRewrite refuses a file's new content if it drops lines that the model has not seen, as
 // it does when the model takes an excerpt for the whole. A model that gives back nine in ten
 // of those lines, the last among them, has learnt them in some other way, and may change the rest.
 func (s *Shown) checkRewrite(name, old, content string) error {
 	v := s.viewOf(name, old)
-	if !s.mayTakePartForWhole(name, v) {
+	if len(old) <= maxUnseenBytes && !s.mayTakePartForWhole(name, v) {
 		return nil
 	}
 	spare := map[string]int{} // the new lines that no seen line accounts for

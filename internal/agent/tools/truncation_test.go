@@ -35,6 +35,8 @@ func TestARewriteCannotDropWhatWasNotSeen(t *testing.T) {
 		"what head printed":          {now: file, printed: numbered(1, 10), content: numbered(1, 10), refused: true},
 		"what grep -n printed":       {now: file, printed: "a.py:7:" + numbered(7, 7), content: "new\n", refused: true},
 		"a snippet in plain text":    {now: file, plainText: true, content: "new\n", refused: true},
+		"a large file, never shown":  {now: numbered(1, 300), content: "new\n", refused: true},
+		"one long line, never shown": {now: strings.Repeat("x", 5000) + "\n", plainText: true, content: "new\n", refused: true},
 
 		"shown whole":                {shownAs: file, now: file, pages: [][2]int{{1, 100}}, content: "new\n"},
 		"shown whole, then edited":   {shownAs: file, now: edited, pages: [][2]int{{1, 100}}, content: "new\n"},
@@ -43,6 +45,7 @@ func TestARewriteCannotDropWhatWasNotSeen(t *testing.T) {
 		"only seen lines are gone":   {shownAs: file, now: file, pages: [][2]int{{1, 50}}, content: numbered(51, 100)},
 		"one unseen line is changed": {shownAs: file, now: file, pages: [][2]int{{1, 5}}, content: edited},
 		"a short file in plain text": {now: numbered(1, 5), plainText: true, content: "new\n"},
+		"a small file, never shown":  {now: file, content: "new\n"},
 		"a new file":                 {plainText: true, content: "new\n"},
 	} {
 		shown := Shown{PlainText: test.plainText}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -25,12 +24,12 @@ func (w Workspace) writeFile(ctx context.Context, use loop.Use, args arguments) 
 		return "", fmt.Errorf("%s is not UTF-8, and writing it whole would damage it. Use edit_file", args.Path)
 	}
 	exists := err == nil
-	if loss := w.Shown.checkRewrite(w.identity(args.Path), string(old), args.Content); loss != nil {
+	if loss := w.Shown.known().checkRewrite(w.identity(args.Path), string(old), args.Content); loss != nil {
 		return "", w.unlessRefused(ctx, use.Round, args.Path, string(old), fmt.Errorf("%s is unchanged: %w", args.Path, loss))
 	}
 	reply, err := w.save(ctx, use.Round, args.Path, string(old), inStyleOf(string(old), args.Content), exists)
 	if now, _ := w.read(ctx, args.Path); !bytes.Equal(now, old) { // an error may only be about its syntax
-		w.Shown.add(w.identity(args.Path), string(now), 1, math.MaxInt)
+		w.Shown.addWritten(w.identity(args.Path), string(now))
 	}
 	return reply, err
 }
