@@ -129,7 +129,7 @@ func (d *anthropicDecoder) event(data []byte) (bool, error) {
 
 func (d *anthropicDecoder) result() decoded {
 	got := decoded{
-		reply: Reply{Usage: d.usage.usage()}, hourWrites: d.usage.CacheWrites.Hour,
+		reply: Reply{Usage: d.usage.usage()}, hourWrites: int64(d.usage.CacheWrites.Hour),
 		complete: d.closed, counted: d.closed, finish: d.stop.Reason, explanation: d.stop.Details.Explanation,
 	}
 	if category := d.stop.Details.Category; category != "" {

@@ -8,12 +8,12 @@ import (
 
 // anthropicUsage is a running total, of which each event may give a part.
 type anthropicUsage struct {
-	Input       int64 `json:"input_tokens"`
-	Output      int64 `json:"output_tokens"`
-	CacheRead   int64 `json:"cache_read_input_tokens"`
-	CacheWrite  int64 `json:"cache_creation_input_tokens"`
+	Input       count `json:"input_tokens"`
+	Output      count `json:"output_tokens"`
+	CacheRead   count `json:"cache_read_input_tokens"`
+	CacheWrite  count `json:"cache_creation_input_tokens"`
 	CacheWrites struct {
-		Hour int64 `json:"ephemeral_1h_input_tokens"`
+		Hour count `json:"ephemeral_1h_input_tokens"`
 	} `json:"cache_creation"`
 	bill
 
@@ -36,8 +36,8 @@ func (u *anthropicUsage) update(now anthropicUsage) {
 
 func (u *anthropicUsage) usage() proto.Usage {
 	usage := proto.Usage{
-		InputTokens: u.Input + u.CacheRead + u.CacheWrite, OutputTokens: u.Output,
-		CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite, CostUSD: u.dollars(),
+		InputTokens: int64(u.Input + u.CacheRead + u.CacheWrite), OutputTokens: int64(u.Output),
+		CacheReadTokens: int64(u.CacheRead), CacheWriteTokens: int64(u.CacheWrite), CostUSD: u.dollars(),
 	}
 	for _, pass := range u.Iterations {
 		if pass.Type == "compaction" {

@@ -70,7 +70,7 @@ func (d *chatDecoder) event(data []byte) (bool, error) {
 	if err := unmarshalEvent(data, &chunk); err != nil {
 		return false, err
 	}
-	if usage := chunk.Usage.usage(); usage.InputTokens+usage.OutputTokens > 0 { // running totals, where a server repeats them
+	if usage := chunk.Usage.usage(); usage.InputTokens+usage.OutputTokens+usage.TotalTokens > 0 { // running totals, where a server repeats them
 		d.usage = usage
 	}
 	if present(chunk.Error) || chunk.Object == "error" {

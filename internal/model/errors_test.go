@@ -65,6 +65,7 @@ func TestOverflowIsRecognisedWhateverTheStatus(t *testing.T) {
 		"MiniMax":          {anthropic, respond(400, `{"error":{"message":"invalid params, context window exceeds limit"}}`)},
 		"Mistral stop":     {chat, stream(finished("model_length")...)},
 		"behind a router":  {chat, respond(400, `{"error":{"message":"Provider returned error","metadata":{"raw":"{\"message\":\"prompt is too long\"}"}}}`)},
+		"LM Studio, older": {chat, respond(400, `{"error":"However, the model is loaded with context length of only 4096 tokens, which is not enough."}`)},
 		"SGLang":           {chat, respond(400, `{"message":"The input (9 tokens) is longer than the model's context length (8 tokens)."}`)},
 	} {
 		w := newWire(t, test.backend(), test.response)

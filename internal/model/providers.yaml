@@ -30,6 +30,7 @@ errors:
       - context_?window_?exceeded # LiteLLM
       - maximum (context|prompt|input) length # vLLM, OpenRouter, xAI, Mistral
       - (longer|greater) than the (model's |max(imum)? )*(context|input|model) length # Ollama, SGLang; LM Studio (reported)
+      - context length of only \d+ # LM Studio (reported)
       - input token count.{0,20} exceeds the maximum # Gemini
       - prompt token count.{0,20} exceeds the limit # GitHub Copilot (reported)
       - reduce the length of the messages # Groq

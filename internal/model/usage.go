@@ -44,14 +44,14 @@ func hourSurcharge(price *config.Price, tokens int64) float64 {
 // tokens on. What the server left uncounted is estimated, so that a budget holds on any server.
 func (c *Client) usage(got decoded, requestBytes int, hidden int64) proto.Usage {
 	usage := got.reply.Usage
-	if usage.InputTokens <= 0 {
-		usage.InputTokens = estimateTokens(requestBytes)
-		usage.Estimated = true
-	}
 	if usage.OutputTokens <= 0 || !got.counted {
 		guess := estimateTokens(got.outputBytes()) + hidden
 		usage.Estimated = usage.Estimated || guess > usage.OutputTokens
 		usage.OutputTokens = max(usage.OutputTokens, guess)
+	}
+	if usage.InputTokens <= 0 {
+		usage.InputTokens = max(estimateTokens(requestBytes), usage.TotalTokens-usage.OutputTokens)
+		usage.Estimated = true
 	}
 	usage.Calls = 1
 	usage.TotalTokens = usage.InputTokens + usage.OutputTokens
@@ -72,29 +72,29 @@ func (d *decoded) outputBytes() int {
 
 // openAIUsage is the usage of both OpenAI formats, which differ in their names.
 type openAIUsage struct {
-	Prompt      int64       `json:"prompt_tokens"`
-	Input       int64       `json:"input_tokens"`
-	Completion  int64       `json:"completion_tokens"`
-	Output      int64       `json:"output_tokens"`
-	Total       int64       `json:"total_tokens"`
+	Prompt      count       `json:"prompt_tokens"`
+	Input       count       `json:"input_tokens"`
+	Completion  count       `json:"completion_tokens"`
+	Output      count       `json:"output_tokens"`
+	Total       count       `json:"total_tokens"`
 	PromptCache cacheCounts `json:"prompt_tokens_details"`
 	InputCache  cacheCounts `json:"input_tokens_details"`
 	bill
 }
 
 type cacheCounts struct {
-	Read  int64 `json:"cached_tokens"`
-	Write int64 `json:"cache_write_tokens"`
+	Read  count `json:"cached_tokens"`
+	Write count `json:"cache_write_tokens"`
 }
 
 func (u openAIUsage) usage() proto.Usage {
 	cache := cmp.Or(u.PromptCache, u.InputCache)
 	usage := proto.Usage{
-		InputTokens: max(u.Prompt, u.Input), OutputTokens: max(u.Completion, u.Output),
-		CacheReadTokens: cache.Read, CacheWriteTokens: cache.Write, CostUSD: u.dollars(),
+		InputTokens: int64(max(u.Prompt, u.Input)), OutputTokens: int64(max(u.Completion, u.Output)), TotalTokens: int64(u.Total),
+		CacheReadTokens: int64(cache.Read), CacheWriteTokens: int64(cache.Write), CostUSD: u.dollars(),
 	}
 	if usage.InputTokens > 0 { // Gemini and xAI count thinking only in the total
-		usage.OutputTokens = max(usage.OutputTokens, u.Total-usage.InputTokens)
+		usage.OutputTokens = max(usage.OutputTokens, usage.TotalTokens-usage.InputTokens)
 	}
 	return usage
 }
@@ -129,4 +129,15 @@ func (a *amount) UnmarshalJSON(data []byte) error {
 	_ = json.Unmarshal(data, &number)
 	*a = amount(max(number, 0))
 	return nil
+}
+
+// count is a number of tokens, which JSON may write as 3000.0.
+type count int64
+
+func (c *count) UnmarshalJSON(data []byte) error {
+	const most = 1 << 40 // so that no sum overflows
+	var number float64
+	err := json.Unmarshal(data, &number)
+	*c = count(min(max(number, 0), most))
+	return err
 }

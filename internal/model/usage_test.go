@@ -25,6 +25,8 @@ func TestUsageAsProvidersReportIt(t *testing.T) {
 		"thinking only in the total": {config.APIOpenAIChat, chat(`"completion_tokens":5,"total_tokens":2105`), 2005, 200 + 20050},
 		"the same, over Responses":   {config.APIOpenAIResponses, `{"status":"completed","usage":{"input_tokens":100,"output_tokens":5,"total_tokens":2105}}`, 2005, 200 + 20050},
 		"a total that is too small":  {config.APIOpenAIChat, chat(`"completion_tokens":5,"total_tokens":100`), 5, 250},
+		"counts with a point":        {config.APIOpenAIChat, chat(`"completion_tokens":5.0,"total_tokens":1.05e2`), 5, 250},
+		"the same, from Claude":      {config.APIAnthropic, claude(`"input_tokens":100.0`), 1, 210},
 		"OpenRouter's cost":          {config.APIOpenAIChat, chat(`"completion_tokens":5,"cost":0.5,"cost_details":{"upstream_inference_cost":0.5}`), 5, 500000},
 		"with the user's own key":    {config.APIOpenAIChat, chat(`"completion_tokens":5,"cost":0.01,"is_byok":true,"cost_details":{"upstream_inference_cost":0.2}`), 5, 210000},
 		"only the router's fee":      {config.APIOpenAIChat, chat(`"completion_tokens":5,"cost":0.00001,"is_byok":true`), 5, 250},
@@ -39,6 +41,17 @@ func TestUsageAsProvidersReportIt(t *testing.T) {
 		usage := newWire(t, config.Backend{API: test.api, Price: &config.Price{Input: 2, Output: 10}}, respond(200, test.body)).reply(t).Usage
 		if usage.OutputTokens != test.output || int64(math.Round(usage.CostUSD*1e6)) != test.millionths || usage.TotalTokens != 100+test.output || usage.Estimated {
 			t.Errorf("%s: got %+v", name, usage)
+		}
+	}
+}
+
+func TestATotalWithoutItsPartsIsCounted(t *testing.T) {
+	for api, body := range map[string]string{
+		config.APIOpenAIChat:      `{"choices":[{"message":{"content":"x"}}],"usage":{"total_tokens":50000}}`,
+		config.APIOpenAIResponses: `{"status":"completed","usage":{"total_tokens":50000}}`,
+	} {
+		if usage := newWire(t, config.Backend{API: api}, respond(200, body)).reply(t).Usage; usage.TotalTokens != 50000 || !usage.Estimated {
+			t.Errorf("%s: got %+v", api, usage)
 		}
 	}
 }
