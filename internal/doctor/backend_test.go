@@ -142,9 +142,10 @@ func TestCheckBackend(t *testing.T) {
 			server: server{dropsBeyond: 4096}, backend: config.Backend{ContextTokens: 4096},
 			want: []string{serverOK, toolsOK, `ok backend b window: .* 30\d\d tokens whole`},
 		},
-		"a large window costs no more": {backend: config.Backend{ContextTokens: 200_000}, want: []string{serverOK, toolsOK, windowOK}},
-		"a fixed count":                {server: server{fixedCount: 100}, want: []string{serverOK, toolsOK, `ok backend b window: .*gave no count.*`}},
-		"no count":                     {server: server{noUsage: true}, want: []string{serverOK, toolsOK, `ok backend b window: .*gave no count.*`}},
+		"a large window costs no more":      {backend: config.Backend{ContextTokens: 200_000}, want: []string{serverOK, toolsOK, windowOK + "; the rest of context_tokens was not tried"}},
+		"a stated window that holds no job": {backend: config.Backend{ContextTokens: 1024}, want: []string{serverOK, toolsOK, `warning backend b window: context_tokens is 1024.*`}},
+		"a fixed count":                     {server: server{fixedCount: 100}, want: []string{serverOK, toolsOK, `ok backend b window: .*gave no count.*`}},
+		"no count":                          {server: server{noUsage: true}, want: []string{serverOK, toolsOK, `ok backend b window: .*gave no count.*`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			listener := httptest.NewServer(test.server)

@@ -17,6 +17,9 @@ import (
 // wantedWindow holds a typical first prompt and a few turns. No larger one is tested, to keep the cost down.
 const wantedWindow = 8192
 
+// leastWindow holds the instructions, the tools and a small task.
+const leastWindow = 4096
+
 // checkWindow sends as much as a job lets a conversation grow to, which is three quarters
 // of the window, and looks at how much the server read. short is the usage of a short
 // request. The usage that it returns is its own.
@@ -36,8 +39,15 @@ func checkWindow(ctx context.Context, name string, backend config.Backend, short
 		finding = warning(name, &problem.Problem{Cause: "not checked, since " + request + " got no reply: " + err.Error()})
 	case counts && read < int64(sent)*9/10:
 		finding = warning(name, &problem.Problem{Cause: fmt.Sprintf("the server read only %d tokens of %s, and reported no error", read, request), Fix: fix})
+	case backend.ContextTokens > 0 && backend.ContextTokens < leastWindow:
+		finding = warning(name, &problem.Problem{
+			Cause: fmt.Sprintf("context_tokens is %d, which leaves a job little room for its task and files", backend.ContextTokens),
+			Fix:   fmt.Sprintf("raise the server's window and context_tokens to %d or more", wantedWindow),
+		})
 	case !counts || reply.Usage.Estimated:
 		finding = healthy(name, "the server took "+request+", but gave no count to show that it read them all")
+	case backend.ContextTokens > wantedWindow:
+		finding = healthy(name, fmt.Sprintf("the server read a request of %d tokens whole; the rest of context_tokens was not tried", read))
 	default:
 		finding = healthy(name, fmt.Sprintf("the server read a request of %d tokens whole", read))
 	}
