@@ -44,6 +44,7 @@ func (l *lab) attempt(ctx context.Context, t task, a agent) (result, error) {
 		Limit: spent.limit, Usage: spent.usage, Seconds: int(spent.time.Seconds()),
 	}
 	if spent.failure != nil {
+		r.Refused = true
 		r.Ending = spent.failure.Error()
 	}
 	r.score, err = judge(ctx, l.host, t, left.files, records)
@@ -57,9 +58,9 @@ func (l *lab) modelWasAsked(ctx context.Context, spent spending, ending string) 
 	switch {
 	case spent.calls == 0:
 		return fmt.Errorf("it never called the model: %s", ending)
-	case spent.replies == 0 && spent.limit == "time":
-		return errors.New("the model gave no whole reply within --max-time; check the server, raise that, or lower max_tokens in params")
-	case spent.failure == nil || errors.Is(spent.failure, model.ErrOverflow):
+	case spent.replies == 0 && spent.limit == "time" && spent.usage.OutputTokens == 0:
+		return errors.New("the model wrote nothing within --max-time; check the server, or raise that")
+	case spent.failure == nil || errors.Is(spent.failure, model.ErrOverflow) || errors.Is(spent.failure, model.ErrSlip):
 		return nil
 	case spent.replies == 0 || model.Probe(ctx, l.server) != nil:
 		return spent.failure

@@ -12,7 +12,9 @@ import (
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/internal/model"
 	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/proto"
 )
 
 func must(t *testing.T, err error) {
@@ -120,8 +122,17 @@ func TestAnInterruptedTaskIsNotCounted(t *testing.T) {
 
 func TestASilentServerIsNoFailureOfTheAgents(t *testing.T) {
 	err := new(lab).modelWasAsked(t.Context(), spending{calls: 1, limit: "time"}, "")
-	expect(t, fmt.Sprint(err), "no whole reply within --max-time")
+	expect(t, fmt.Sprint(err), "wrote nothing within --max-time")
 	must(t, new(lab).modelWasAsked(t.Context(), spending{calls: 2, replies: 1, limit: "time"}, ""))
+}
+
+func TestAnAgentsOwnFailureIsCounted(t *testing.T) {
+	rambled := spending{calls: 1, limit: "time", usage: proto.Usage{OutputTokens: 900}}
+	must(t, new(lab).modelWasAsked(t.Context(), rambled, ""))
+	must(t, new(lab).modelWasAsked(t.Context(), spending{calls: 3, failure: model.ErrSlip}, ""))
+	if got := (total{}).plus(result{Refused: true}); got.cutShort != 1 {
+		t.Errorf("an attempt that a refused call ended counts as %+v", got)
+	}
 }
 
 func TestTheTimeCapIsNoError(t *testing.T) {

@@ -56,9 +56,9 @@ func (r *report) addError(task, agent string, err error) {
 
 // total is one agent's sum over tasks.
 type total struct {
-	solved, within, visibleOnly   int
-	falsePasses, limited, seconds int
-	usage                         proto.Usage
+	solved, within, visibleOnly    int
+	falsePasses, cutShort, seconds int
+	usage                          proto.Usage
 }
 
 func (t total) plus(a result) total {
@@ -67,8 +67,8 @@ func (t total) plus(a result) total {
 	if a.falsePass() {
 		t.falsePasses++
 	}
-	if a.Limit != "" {
-		t.limited++
+	if a.Limit != "" || a.Refused {
+		t.cutShort++
 	}
 	switch a.Outcome {
 	case solved:
@@ -105,7 +105,7 @@ func (r *report) end(agents []agent, tasks []task) {
 	r.line("%d of %d attempts finished. Every agent finished %d of the %d tasks, and only those are counted.",
 		len(r.results), len(tasks)*len(agents), finished, len(tasks))
 	r.line("")
-	r.line("| Agent | Solved | Of those, within the allowlist | Passed only the visible check | False passes | Stopped by a limit " +
+	r.line("| Agent | Solved | Of those, within the allowlist | Passed only the visible check | False passes | Cut short " +
 		"| Calls | Input tokens | Of those, cached | Output tokens | Seconds |")
 	r.line("|---|---|---|---|---|---|---|---|---|---|---|")
 	for _, a := range agents {
@@ -115,7 +115,7 @@ func (r *report) end(agents []agent, tasks []task) {
 			falsePasses = strconv.Itoa(t.falsePasses)
 		}
 		r.line("| %s | %d of %d | %d | %d | %s | %d | %d | %d | %d | %d | %d |", strings.TrimSpace(a.name+" "+a.version),
-			t.solved, finished, t.within, t.visibleOnly, falsePasses, t.limited,
+			t.solved, finished, t.within, t.visibleOnly, falsePasses, t.cutShort,
 			t.usage.Calls, t.usage.InputTokens, t.usage.CacheReadTokens, t.usage.OutputTokens, t.seconds)
 	}
 	r.line("")

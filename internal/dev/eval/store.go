@@ -19,7 +19,8 @@ type result struct {
 	score
 	SaidDone bool        `json:"said_done"`
 	Ending   string      `json:"ending"`
-	Limit    string      `json:"limit,omitempty"` // the one that stopped a call
+	Limit    string      `json:"limit,omitempty"`   // the one that stopped a call
+	Refused  bool        `json:"refused,omitempty"` // the server refused the last call, or could not read the model's reply
 	Usage    proto.Usage `json:"usage"`
 	Seconds  int         `json:"seconds"` // from the first call
 }
