@@ -30,10 +30,16 @@ var (
 
 // secretFile matches the usual names of files that hold keys and passwords.
 var secretFile = regexp.MustCompile(`(?i)^(\.env(\..+)?|.+\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)|id_(rsa|dsa|ecdsa|ed25519)|` +
-	`\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials|htpasswd)|\.?(secrets?|credentials)(\.(json|ya?ml|toml|ini|txt|properties))?)$`)
+	`\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials|htpasswd)|service[-_]?account.*\.json|` +
+	`\.?(secrets?|credentials)(([-_.].+)?\.(json|ya?ml|toml|ini|txt|properties))?)$`)
+
+// secretFolder matches a path in a folder that is named for such files.
+var secretFolder = regexp.MustCompile(`(?i)(^|/)\.?(secrets?|credentials)/`)
 
 // holdsSecrets guesses from a name, and so only keeps a file from being shown unasked.
-func holdsSecrets(name string) bool { return secretFile.MatchString(path.Base(name)) }
+func holdsSecrets(name string) bool {
+	return secretFile.MatchString(path.Base(name)) || secretFolder.MatchString(name) && language(name) == ""
+}
 
 func isChangelog(name string) bool { return changelog.MatchString(path.Base(name)) }
 
