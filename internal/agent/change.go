@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -46,7 +47,7 @@ func newChange(o Options, goal Goal, log *loop.Transcript) change {
 }
 
 func (c change) role() loop.Role {
-	return loop.Role{
+	role := loop.Role{
 		Task:        c.goal.Task,
 		Tools:       c.workspace.Tools(),
 		Tidy:        c.goal.Tidy,
@@ -60,6 +61,10 @@ func (c change) role() loop.Role {
 		WordResults: func(results []string) string { return render("results_text.txt", results) },
 		LikelyFiles: c.workspace.LikelyFiles,
 	}
+	if cmp.Or(c.job.Edits, proto.EditsRequired) == proto.EditsRequired { // otherwise the text may be an answer that quotes a call
+		role.WrittenCalls = tools.WrittenEdits
+	}
+	return role
 }
 
 // judge runs the definition of done, unless the files are the baseline's. An empty change never passes.

@@ -142,3 +142,23 @@ func TestAnEditThatTheModelWroteOutAsTextIsMade(t *testing.T) {
 	b.solve("")
 	equal(t, b.read("words.txt"), solved)
 }
+
+func TestACallThatIsOnlyQuotedIsNotMade(t *testing.T) {
+	const write = `{"name": "write_file", "arguments": {"path": "words.txt", "content": "quoted"}}`
+	for name, test := range map[string]struct {
+		edits proto.Edits
+		reply string
+	}{
+		"in an answer":  {proto.EditsOptional, "Do not run " + write},
+		"in a thought":  {proto.EditsRequired, "<think>Perhaps " + write + "? No.</think>I cannot."},
+		"as a deletion": {proto.EditsRequired, `Do not run {"name": "delete_file", "arguments": {"path": "words.txt"}}`},
+	} {
+		b := newBench(t, scripted.Round{Text: test.reply})
+		b.job.Edits, b.job.MaxRounds = test.edits, 1
+		_, err := b.try(t.Context())
+		must(t, err)
+		if transcript := b.transcript.String(); strings.Contains(transcript, `"kind":"call"`) {
+			t.Errorf("%s: a call was made:\n%s", name, transcript)
+		}
+	}
+}

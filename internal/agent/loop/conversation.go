@@ -88,8 +88,8 @@ func (c *conversation) callsOf(reply model.Reply, s Situation) ([]model.Call, Fo
 		return c.role.ReadCalls(c.opening, reply.Text), PlainText
 	}
 	// Once the round has changed a file, a call in the text may be a mere account of that.
-	if len(reply.Calls) == 0 && c.role.Task.Snapshot().Equal(s.Best.Files) {
-		if calls := writtenEdits(c.role.Tools, reply.Text); len(calls) > 0 {
+	if len(reply.Calls) == 0 && c.role.WrittenCalls != nil && c.role.Task.Snapshot().Equal(s.Best.Files) {
+		if calls := c.role.WrittenCalls(reply.Text); len(calls) > 0 {
 			return calls, PlainText
 		}
 	}

@@ -35,6 +35,8 @@ type Role struct {
 	BreaksOff func(reply string) bool
 	// WordResults words the results of such calls as a message.
 	WordResults func(results []string) string
+	// WrittenCalls may be nil. It finds calls in the text of a [ToolCalls] reply that makes none.
+	WrittenCalls func(reply string) []model.Call
 	// LikelyFiles lists the files that an [External] agent is asked to work on.
 	LikelyFiles func() []string
 }

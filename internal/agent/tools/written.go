@@ -1,4 +1,4 @@
-package loop
+package tools
 
 import (
 	"cmp"
@@ -11,11 +11,13 @@ import (
 
 var writtenCallStart = regexp.MustCompile(`\{\s*"name"\s*:`)
 
-// writtenEdits finds the calls that a small model writes out as JSON in its reply, where
-// its server does not look for them. Only edits count, so prose never runs a command.
-func writtenEdits(tools []Tool, reply string) (calls []model.Call) {
+// WrittenEdits finds the calls that a small model writes out as JSON in its reply, where its
+// server does not look for them. Prose never runs a command or deletes a file, and nor does a thought count.
+func WrittenEdits(reply string) (calls []model.Call) {
+	const most = 100
+	reply = thinking.ReplaceAllString(reply, "")
 	read := 0
-	for _, start := range writtenCallStart.FindAllStringIndex(reply, maxCallsPerReply) {
+	for _, start := range writtenCallStart.FindAllStringIndex(reply, most) {
 		var call struct {
 			Name                  string
 			Arguments, Parameters json.RawMessage
@@ -25,7 +27,8 @@ func writtenEdits(tools []Tool, reply string) (calls []model.Call) {
 			continue
 		}
 		read = start[0] + int(decoder.InputOffset())
-		if arguments := cmp.Or(string(call.Arguments), string(call.Parameters)); arguments != "" && find(tools, call.Name).Writes {
+		arguments := cmp.Or(string(call.Arguments), string(call.Parameters))
+		if arguments != "" && (call.Name == "write_file" || call.Name == "edit_file") {
 			calls = append(calls, model.Call{Name: call.Name, Arguments: arguments})
 		}
 	}
