@@ -11,12 +11,24 @@ var libraryFrame = regexp.MustCompile(`^\s+at (.*[(/]node_modules/|.*\(<anonymou
 
 // Failure is [Excerpt] for a command that failed. Even where all of a longer output would
 // fit, it leaves out the tests that passed, and the stack frames of runners and runtimes.
+// If the rest does not fit, it folds the lines that look alike before it cuts any others.
 func Failure(output string, limit int) string {
 	const short = 1000
 	plain := Plain(output)
-	lines := slices.Collect(strings.Lines(plain))
-	if len(plain) <= short || !slices.ContainsFunc(lines, trouble.MatchString) {
-		return Excerpt(plain, limit)
+	if len(plain) > short {
+		plain = withoutRoutine(plain)
+	}
+	if len(plain) > limit {
+		plain = foldLookAlikes(plain)
+	}
+	return Excerpt(plain, limit)
+}
+
+// withoutRoutine leaves an output whole if no line of it tells of a failure.
+func withoutRoutine(output string) string {
+	lines := slices.Collect(strings.Lines(output))
+	if !slices.ContainsFunc(lines, trouble.MatchString) {
+		return output
 	}
 	var kept strings.Builder
 	skipping := false
@@ -29,5 +41,5 @@ func Failure(output string, limit int) string {
 		}
 		skipping = noise
 	}
-	return Excerpt(kept.String(), limit)
+	return kept.String()
 }
