@@ -2,41 +2,9 @@ package briefing
 
 import (
 	"path"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/coderunner/code-runner/internal/agent/tools"
 )
-
-// mention is what looks like a path in a text, and the lines that come with it, counted from 1.
-type mention struct {
-	path        string
-	first, last int
-}
-
-// lineAfterPath matches the ways in which programs and people give a line:
-// a.go:12, a.go:12-20, "a.py", line 12, a.ts(12,3), A.java:[12,3], a.c#L12 and a.php on line 12.
-var lineAfterPath = regexp.MustCompile("^(?::\\[?|\\(|#L|[\"'`]?[,:]? \\(?(?:on |at )?lines? )(\\d+)(?:-L?(\\d+))?")
-
-// plainName matches the usual files that have no extension.
-var plainName = regexp.MustCompile(`(?:[\w.-]+/)*(?:Makefile|Dockerfile|Gemfile|Rakefile|Justfile)\b|(?:\./|\b(?:bin|scripts?)/)[\w/-]+`)
-
-func mentions(text string) (found []mention) {
-	const most = 400
-	for _, at := range slices.Concat(tools.PathLike.FindAllStringIndex(text, most), plainName.FindAllStringIndex(text, most)) {
-		m := mention{path: strings.TrimPrefix(text[at[0]:at[1]], "//")} // as in file:///a.js
-		if lines := lineAfterPath.FindStringSubmatch(text[at[1]:min(at[1]+40, len(text))]); lines != nil {
-			m.first, _ = strconv.Atoi(lines[1])
-			m.last, _ = strconv.Atoi(lines[2]) // 0 if there is none
-		}
-		if !slices.Contains(found, m) {
-			found = append(found, m)
-		}
-	}
-	return found
-}
 
 // followPaths points to the files and lines that the task, the check and its failure name.
 func (s *Survey) followPaths() {
@@ -53,7 +21,8 @@ func (s *Survey) followPaths() {
 	// Later places are more often echoes of the first.
 	const fading = 0.9
 	weight := failureLine
-	for _, m := range s.resolved(s.clues.Failure+"\n"+strings.Join(s.clues.Failing, "\n"), 2*mostPaths) {
+	failure := causesFirst(withPathOnEachRow(s.clues.Failure))
+	for _, m := range s.resolved(failure+strings.Join(s.clues.Failing, "\n"), 2*mostPaths) {
 		if m.first > 0 {
 			s.mark(m.path, m.first-1, weight)
 			weight *= fading
@@ -70,7 +39,7 @@ func isManifest(name string) bool {
 
 // resolved returns the first mentions in a text that are of the repository's files, under their real paths.
 func (s *Survey) resolved(text string, most int) (found []mention) {
-	for _, m := range mentions(text) {
+	for _, m := range mentions(text, oddNames(s.repo.Files)) {
 		for _, name := range s.resolve(m.path) {
 			m.path = name
 			if len(found) < most && !slices.Contains(found, m) {
@@ -96,8 +65,8 @@ func (s *Survey) resolve(printed string) []string {
 		if err != nil && path.IsAbs(name) {
 			return nil
 		}
-		if err == nil && !path.IsAbs(name) {
-			return []string{name}
+		if tracked := s.repo.TrackedPath(name); tracked != "" {
+			return []string{tracked}
 		}
 	}
 	for strings.HasPrefix(name, "../") {
