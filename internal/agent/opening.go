@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -18,10 +19,17 @@ const (
 	// and the wire format. The job's read_context comes on top.
 	leanOpening = 13_000
 	// minFiles is what the files get even when a long task has used up the rest.
-	minFiles  = 4000
-	maxGuides = 3500
-	maxMap    = 900
+	minFiles = 4000
+	// typicalTask is the most of a task that the guides make room for.
+	typicalTask = 2000
+	// The guides shrink towards minGuides to leave the files theirs.
+	minGuides, maxGuides = 1500, 3500
+	maxMap               = 900
+	maxAllowlist         = 1000
 )
+
+// patternMarks are the characters that make an entry of an allowlist more than a path.
+const patternMarks = "!*?[{"
 
 // opening is what opening.txt is filled in from.
 type opening struct {
@@ -29,6 +37,7 @@ type opening struct {
 	Failure    failure
 	Regression string
 	Sandbox    sandboxFacts
+	Allowlist  string
 	NoneExists bool // of the files that may be written
 
 	Context, Files, Guides []tools.Page
@@ -73,6 +82,7 @@ func (c change) openingPrompt(s loop.Situation) string {
 	if s.Format == loop.External { // it reads the files for itself
 		o.Places = headings(o.Files)
 		o.Files = nil
+		o.Allowlist = strings.Join(c.job.Allowlist, ", ") // no tool of ours tells it which writes are refused
 		o.InPart = slices.ContainsFunc(o.Context, tools.Page.IsPart)
 		return render("opening.txt", o) + c.externalRules(s)
 	}
@@ -101,21 +111,22 @@ func (c change) clues(s loop.Situation) briefing.Clues {
 // withFiles adds all that comes from the repository, within room. The map and the guides
 // depend on which files are shown, so the files are chosen again in what those leave.
 func (o opening) withFiles(repo briefing.Repository, survey *briefing.Survey, room int) opening {
-	const framing = 200 // the heading of the files, and the sentence on parts
 	room -= len(o.Failure.Output)
 	context := repo.Excerpts(o.Job.ReadContext, room*3/5)
 	for _, page := range context {
 		room -= len(page.Text)
 	}
 	likely := pathsOf(slices.Concat(survey.Pages(min(leanOpening*2/3, room), context), context))
-	o.Guides = repo.Guides(guidedPaths(repo, o.Job.Allowlist, likely), min(room/4, maxGuides))
+	o.Allowlist = allowlistInShort(o.Job.Allowlist, likely)
+	o.Map = strings.TrimSpace(repomap.Draw(repo.Files, likely, min(room/8, maxMap)))
+	room -= len(o.Map)
+	spare := o.leanRoom() - minFiles + max(briefing.Size(o.Job.Prompt)-typicalTask, 0)
+	o.Guides = repo.Guides(guidedPaths(repo, o.Job.Allowlist, likely), min(max(spare, minGuides), maxGuides, room/4))
 	for _, page := range o.Guides {
 		room -= len(page.Text)
 	}
-	o.Map = strings.TrimSpace(repomap.Draw(repo.Files, likely, min(room/8, maxMap)))
-	room -= len(o.Map)
 
-	lean := leanOpening - framing - briefing.Size(render("opening.txt", o))
+	lean := o.leanRoom()
 	o.Context = context
 	o.Files = survey.Pages(min(max(lean, minFiles), room), slices.Concat(context, o.Guides))
 	shown := pathsOf(slices.Concat(o.Files, o.Context, o.Guides))
@@ -125,12 +136,37 @@ func (o opening) withFiles(repo briefing.Repository, survey *briefing.Survey, ro
 	return o
 }
 
+// leanRoom is how much more a lean opening can hold. It is negative if this one is too long already.
+func (o opening) leanRoom() int {
+	const framing = 200 // the heading of the files, and the sentence on parts
+	return leanOpening - framing - briefing.Size(render("opening.txt", o))
+}
+
+// allowlistInShort counts the entries that do not fit. Of a long allowlist, it names
+// first the patterns and the files that are shown.
+func allowlistInShort(allowlist, shown []string) string {
+	if whole := strings.Join(allowlist, ", "); len(whole) <= maxAllowlist {
+		return whole
+	}
+	var first, rest []string
+	for _, entry := range allowlist {
+		if strings.ContainsAny(entry, patternMarks) || slices.Contains(shown, path.Clean(entry)) {
+			first = append(first, entry)
+		} else {
+			rest = append(rest, entry)
+		}
+	}
+	entries := slices.Concat(first, rest)
+	fitting := strings.Count(text.Fit(strings.Join(entries, "\n"), maxAllowlist), "\n")
+	return text.ListFirst(max(fitting, 1), entries, func(entry string) string { return entry })
+}
+
 // guidedPaths returns paths in the folders whose guides apply: those that the allowlist
 // names, and those of the writable files that are shown, or of all if they are few.
 func guidedPaths(repo briefing.Repository, allowlist, shown []string) (paths []string) {
 	const few = 20
 	for _, pattern := range allowlist {
-		if end := strings.IndexAny(pattern, "!*?[{"); end >= 0 {
+		if end := strings.IndexAny(pattern, patternMarks); end >= 0 {
 			paths = append(paths, pattern[:end]+"*")
 		} else {
 			paths = append(paths, pattern+"/*")

@@ -95,6 +95,26 @@ func TestTheFirstRequestIsLeanAndBeginsEveryLaterOne(t *testing.T) {
 	}
 }
 
+func TestTheFirstRequestStaysLeanWhenEveryPartIsFull(t *testing.T) {
+	for name, line := range map[string]string{"plain": "line %d of many", "markup": `<a b="%d">&</a>`, "controls": "%d\x01\x02\x03"} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, do(words(solved)))
+			b.files["AGENTS.md"] = linesOf(line, 2000)
+			b.files["page.html"] = linesOf(line, 200)
+			b.files["output.txt"] = strings.Repeat("x", 99) + strings.ReplaceAll(linesOf(line, 190), "\n", " ")
+			b.job.Allowlist = append(strings.Fields(linesOf("src/a_long_folder/part%d.go", 600)), "words.txt", "page.html", "docs/*.md")
+			b.job.Prompt += " See words.txt and page.html:1-200."
+			b.job.DefinitionOfDone.Command = "cat output.txt; bash test.sh"
+			bodies := b.recordBodies()
+			b.solve("")
+			if size := len(bodies()[0]); size > 16_000 {
+				t.Errorf("the first request has %d bytes", size)
+			}
+			holds(t, b.script.Request(0), "You may change only: words.txt, page.html, docs/*.md, src/", " more", "AGENTS.md (lines 1-")
+		})
+	}
+}
+
 func TestNothingHiddenOrIgnoredIsShownUnasked(t *testing.T) {
 	b := newBench(t, do(words(solved)))
 	outside := filepath.Join(t.TempDir(), "outside.txt")

@@ -8,6 +8,7 @@ import (
 	"text/template"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/agent/briefing"
 	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -43,7 +44,10 @@ func failureOf(v dod.Verdict, room int) failure {
 	if v.Passed {
 		return failure{Passed: true}
 	}
-	output := strings.TrimSpace(text.Failure(v.Output, min(room/3, maxFailure)))
+	room = min(room/3, maxFailure)
+	unescaped := text.Failure(v.Output, room)
+	cut := func(limit int) string { return strings.TrimSpace(text.Excerpt(unescaped, limit)) }
+	output := cut(briefing.LimitFor(room, cut))
 	f := failure{Why: v.Why, Output: output, Regressed: v.DoDPassed()}
 	isNews := func(id string) bool { return !strings.Contains(v.Why, id) }
 	if f.Regressed || slices.ContainsFunc(v.Failing, isNews) {

@@ -93,6 +93,16 @@ func TestWhatTheCluesPointToIsShown(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsNotUTF8IsShownToItsEnd(t *testing.T) {
+	repo := repositoryOf(map[string]string{"a.py": "# caf\xe9 cr\xe8me\nLAST = 1\n"})
+	if got := textOf(New(repo, Clues{Task: "See a.py."}).Pages(3000, nil)); !strings.Contains(got, "LAST = 1") {
+		t.Error(got)
+	}
+	if page := repo.Excerpts([]proto.Excerpt{{Path: "a.py"}}, 14)[0]; page.Last != 0 {
+		t.Errorf("a line that outgrows its room counts as shown: %s", page)
+	}
+}
+
 func TestReadContextIsNotRepeated(t *testing.T) {
 	context := sample.Excerpts([]proto.Excerpt{{Path: "./src/small.py"}, {Path: "src/money.py", StartLine: 590, EndLine: 620}}, 3000)
 	pages := New(sample, Clues{Task: "See src/small.py and round_price."}).Pages(3000, context)

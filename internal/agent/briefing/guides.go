@@ -30,7 +30,7 @@ type guide struct {
 
 // Guides returns the guides of the job's folder, of those above it, and of those on the
 // way down to some paths, outermost first. None is given twice, whatever its name. They
-// share room evenly, so that a long one does not keep out the rest.
+// share room evenly, as [Size] counts it, so that a long one does not keep out the rest.
 func (r Repository) Guides(paths []string, room int) []tools.Page {
 	var guides []guide
 	for _, folder := range slices.Concat(r.parents(), foldersAbove(paths)) {
@@ -43,8 +43,9 @@ func (r Repository) Guides(paths []string, room int) []tools.Page {
 	slices.SortStableFunc(shortestFirst, func(a, b guide) int { return len(a.content) - len(b.content) })
 	pages := make([]tools.Page, len(guides))
 	for done, g := range shortestFirst {
-		page := tools.PageOf(g.name, g.content, 0, 0, max(room/(len(guides)-done), 0))
-		room -= len(page.Text)
+		top := func(limit int) tools.Page { return tools.PageOf(g.name, g.content, 0, 0, limit) }
+		page := top(LimitFor(room/(len(guides)-done), func(limit int) string { return top(limit).String() }))
+		room -= Size(page.String())
 		pages[slices.IndexFunc(guides, func(other guide) bool { return other.name == g.name })] = page
 	}
 	return pages

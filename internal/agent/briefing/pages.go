@@ -1,6 +1,7 @@
 package briefing
 
 import (
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -17,20 +18,6 @@ const (
 	// longestLine keeps minified code and data from filling a page.
 	longestLine = 1000
 )
-
-// Size is the bytes that a text takes in a request, where JSON escapes some characters.
-func Size(s string) int {
-	size := len(s)
-	for i := range len(s) {
-		switch s[i] {
-		case '\n', '\t', '"', '\\':
-			size++
-		case '<', '>', '&':
-			size += len(`\u003c`) - 1
-		}
-	}
-	return size
-}
 
 // selection is the lines that are to be shown of each file.
 type selection struct {
@@ -107,7 +94,7 @@ func (s *selection) add(f *file, start, end, head int) bool {
 // pages returns a page for each run of chosen lines.
 func (f *file) pages(chosen []bool) (pages []tools.Page) {
 	if !slices.Contains(chosen, false) {
-		return []tools.Page{tools.PageOf(f.name, f.content, 0, 0, len(f.content))}
+		return []tools.Page{tools.PageOf(f.name, f.content, 0, 0, math.MaxInt)}
 	}
 	isBlank := func(i int) bool { return strings.TrimSpace(f.lines[i]) == "" }
 	for first := 0; first < len(chosen); first++ {

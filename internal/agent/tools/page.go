@@ -47,9 +47,10 @@ func PageOf(name string, content []byte, first, last, limit int) Page {
 		if total < first || last > 0 && total > last || full {
 			continue
 		}
-		full = shown.Len()+len(line) > limit
+		valid := strings.ToValidUTF8(string(line), "\uFFFD")
+		full = shown.Len()+len(valid) > limit
 		if !full || end == 0 {
-			shown.WriteString(text.Fit(string(line), limit))
+			shown.WriteString(text.Fit(valid, limit))
 			end = total
 			partial = full
 		}
