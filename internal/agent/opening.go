@@ -161,10 +161,15 @@ func allowlistInShort(allowlist, shown []string) string {
 	return text.ListFirst(max(fitting, 1), entries, func(entry string) string { return entry })
 }
 
-// guidedPaths returns paths in the folders whose guides apply: those that the allowlist
-// names, and those of the writable files that are shown, or of all if they are few.
+// guidedPaths returns paths in the folders whose guides apply, the likeliest first: the writable
+// files that are shown, what the allowlist names, and all the writable files if they are few.
 func guidedPaths(repo briefing.Repository, allowlist, shown []string) (paths []string) {
 	const few = 20
+	for _, name := range shown {
+		if slices.Contains(repo.Writable, name) {
+			paths = append(paths, name)
+		}
+	}
 	for _, pattern := range allowlist {
 		if end := strings.IndexAny(pattern, patternMarks); end >= 0 {
 			paths = append(paths, pattern[:end]+"*")
@@ -172,10 +177,8 @@ func guidedPaths(repo briefing.Repository, allowlist, shown []string) (paths []s
 			paths = append(paths, pattern+"/*")
 		}
 	}
-	for _, name := range repo.Writable {
-		if len(repo.Writable) <= few || slices.Contains(shown, name) {
-			paths = append(paths, name)
-		}
+	if len(repo.Writable) <= few {
+		paths = append(paths, repo.Writable...)
 	}
 	return paths
 }

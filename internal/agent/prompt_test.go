@@ -61,3 +61,15 @@ func TestTheFirstPromptTellsOfGitAndOfTheOtherCommands(t *testing.T) {
 	b.solve("")
 	holds(t, b.script.Request(0), "git stash refuses", "setup runs again", "make generate", "formats the files", "make tidy", "a regression check runs too", "make suite")
 }
+
+func TestTheGuideOfTheNamedFileOutranksOthers(t *testing.T) {
+	b := newBench(t, do(words(solved)))
+	for _, folder := range strings.Split("abcdefghij", "") {
+		b.files[folder+"/AGENTS.md"] = "The rule of " + folder + ".\n"
+		b.files[folder+"/code.py"] = "x = 1\n"
+		b.job.Allowlist = append(b.job.Allowlist, folder+"/**")
+	}
+	b.job.Prompt += " Change j/code.py too."
+	b.solve("")
+	holds(t, b.script.Request(0), "The rule of j.")
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/agent/tools"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 const (
@@ -29,8 +30,9 @@ type guide struct {
 }
 
 // Guides returns the guides of the job's folder, of those above it, and of those on the
-// way down to some paths, outermost first. None is given twice, whatever its name. They
-// share room evenly, as [Size] counts it, so that a long one does not keep out the rest.
+// way down to some paths, outermost first. Earlier paths win if there are too many.
+// None is given twice, whatever its name. They share room evenly, as [Size] counts it,
+// so that a long one does not keep out the rest.
 func (r Repository) Guides(paths []string, room int) []tools.Page {
 	var guides []guide
 	for _, folder := range slices.Concat(r.parents(), foldersAbove(paths)) {
@@ -74,13 +76,13 @@ func (r Repository) parents() (folders []string) {
 	return folders
 }
 
-// foldersAbove returns the folders below the job's own that hold files, each before its children.
+// foldersAbove returns the folders below the job's own that hold files, in the files' order, each before its children.
 func foldersAbove(files []string) (folders []string) {
 	for _, name := range files {
+		first := len(folders)
 		for folder := path.Dir(name); folder != "." && folder != "/" && path.Base(folder) != ".."; folder = path.Dir(folder) {
-			folders = append(folders, folder)
+			folders = slices.Insert(folders, first, folder)
 		}
 	}
-	slices.Sort(folders)
-	return slices.Compact(folders)
+	return text.Unique(folders)
 }

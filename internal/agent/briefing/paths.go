@@ -39,8 +39,12 @@ func isManifest(name string) bool {
 
 // resolved returns the first mentions in a text that are of the repository's files, under their real paths.
 func (s *Survey) resolved(text string, most int) (found []mention) {
+	meanings := map[string][]string{} // a failure may name one path hundreds of times
 	for _, m := range mentions(text, oddNames(s.repo.Files)) {
-		for _, name := range s.resolve(m.path) {
+		if _, known := meanings[m.path]; !known {
+			meanings[m.path] = s.resolve(m.path)
+		}
+		for _, name := range meanings[m.path] {
 			m.path = name
 			if len(found) < most && !slices.Contains(found, m) {
 				found = append(found, m)
