@@ -203,7 +203,7 @@ func TestAHandBackKeepsWhatWasSpent(t *testing.T) {
 	j, record := f.job(fields{"job_id": "j"}, wrong, after(func() { shutDown(runner.ErrShutdown) }, fix)), &memoryJournal{}
 	_, err := f.runner().Run(ctx, runner.Request{Job: j.text, Journal: record})
 	equal(t, "handed back", errors.Is(err, runner.ErrShutdown), true)
-	equal(t, "calls on record", record.last.Result.Usage.Calls, 2)
+	equal(t, "calls on record, with the one that was abandoned", record.last.Result.Usage.Calls, 3)
 }
 
 func TestAWaitThatOutlastsTheJobIsAnOutage(t *testing.T) {
