@@ -10,6 +10,7 @@ type Job struct {
 	Title         string `json:"title,omitempty" jsonschema:"Defaults to the first line of the prompt."`
 	CommitMessage string `json:"commit_message,omitempty" jsonschema:"Defaults to the title."`
 	Prompt        string `json:"prompt" jsonschema:"What the model is asked to do."`
+	Role          Role   `json:"model_role,omitempty" jsonschema:"What the model is to make: a change, tests, blind tests or a review."`
 
 	Cwd          string   `json:"cwd,omitempty" jsonschema:"A checkout on the worker's host, or a folder inside one."`
 	Repo         string   `json:"repo,omitempty" jsonschema:"A git URL or the path of a bare repository, in place of cwd."`
@@ -17,8 +18,10 @@ type Job struct {
 	TargetBranch string   `json:"target_branch,omitempty" jsonschema:"The branch to land on, made from branch if absent."`
 	BasePatches  []string `json:"base_patches,omitempty" jsonschema:"Patches applied before the task starts: each a file's path or the patch text."`
 	Patch        string   `json:"patch,omitempty" jsonschema:"A ready-made change, as a path or patch text, that is tried before any model is called."`
+	NewTests     string   `json:"new_tests,omitempty" jsonschema:"Tests that come with the change, as a path or patch text. They are applied before the baseline, and the model cannot write their files."`
 
 	Allowlist   []string  `json:"allowlist" jsonschema:"What may be written: files, folders, doublestar globs and ! exclusions."`
+	NeverWrite  []string  `json:"never_write,omitempty" jsonschema:"Globs, from the repository's root, that may not be written whatever the allowlist says."`
 	Edits       Edits     `json:"edits,omitempty" jsonschema:"Whether the job must, may or must not change a file."`
 	ReadContext []Excerpt `json:"read_context,omitempty" jsonschema:"Files shown to the model."`
 	Hidden      []string  `json:"hidden,omitempty" jsonschema:"Globs of tracked files that only blind tests can see."`
@@ -30,10 +33,14 @@ type Job struct {
 	BlindGate         BlindGate        `json:"blind_gate,omitempty" jsonschema:"Whether blind tests run before or after the branch moves."`
 	BlindAttempts     int              `json:"blind_attempts,omitempty" jsonschema:"Tries at the blind tests, 1 to 3."`
 	AllowNoBlindTests bool             `json:"allow_no_blind_tests,omitempty" jsonschema:"Lets a job land with no blind test."`
+	Strength          bool             `json:"strength,omitempty" jsonschema:"After a pass, undo each hunk in turn, and report those whose removal turns no check red."`
+	NotProved         bool             `json:"not_proved,omitempty" jsonschema:"No check shows that the task is done, only that nothing broke. The result says so."`
 
 	ApplyToSource     bool  `json:"apply_to_source,omitempty" jsonschema:"Land a commit. Otherwise the product is a patch."`
 	CommitOnSuccess   *bool `json:"commit_on_success,omitempty" jsonschema:"Must not be false with apply_to_source."`
 	RollbackOnFailure *bool `json:"rollback_on_failure,omitempty" jsonschema:"Must not be false with apply_to_source."`
+
+	PullRequest *PullRequestOptions `json:"pull_request,omitempty" jsonschema:"Land on target_branch once the blind tests pass, and open or update a pull request against branch."`
 
 	Setup   string            `json:"setup,omitempty" jsonschema:"A command run before the baseline, and again on each changed tree. An empty one turns the repository's off."`
 	Format  string            `json:"format,omitempty" jsonschema:"A command run before each verdict. What it does to the changed files is kept. An empty one turns the repository's off."`
@@ -46,6 +53,9 @@ type Job struct {
 	TimeoutSeconds  int      `json:"timeout_seconds,omitempty" jsonschema:"For the whole job. Defaults to 1800."`
 	MaxTokens       int64    `json:"max_tokens,omitempty" jsonschema:"Token budget for the whole job."`
 	MaxCostUSD      float64  `json:"max_cost_usd,omitempty" jsonschema:"Cost budget for the whole job."`
+
+	Drafting *Drafting `json:"drafting,omitempty" jsonschema:"What earlier jobs spent and noticed while they wrote this one."`
+	Retry    *Retry    `json:"retry_from,omitempty" jsonschema:"The earlier job whose change this one goes on from."`
 
 	OutputDir string          `json:"output_dir,omitempty" jsonschema:"Where artifacts go. Must lie outside the source."`
 	Metadata  json.RawMessage `json:"metadata,omitempty" jsonschema:"Any object. It is returned in the result."`
@@ -63,7 +73,14 @@ type Check struct {
 	JUnitXML       string      `json:"junit_xml,omitempty" jsonschema:"Path or glob of JUnit XML reports that the command writes."`
 	TestResults    TestResults `json:"test_results,omitempty" jsonschema:"Whether a test runner's own results are part of the verdict."`
 	Repeat         int         `json:"repeat,omitempty" jsonschema:"How often the command runs for one verdict. All runs must agree. Defaults to 1."`
+	Origin         Origin      `json:"origin,omitempty" jsonschema:"model, if a model wrote the check and no person has confirmed it."`
 }
+
+// Origin says who wrote a check. It is empty for a person.
+type Origin string
+
+// OriginModel marks a check that a model wrote, and that no person has confirmed.
+const OriginModel Origin = "model"
 
 // RegressionCheck is a check that a change must not make worse.
 type RegressionCheck struct {

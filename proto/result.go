@@ -9,6 +9,8 @@ type Result struct {
 	JobID         string          `json:"job_id"`
 	TaskID        string          `json:"task_id"`
 	Title         string          `json:"title"`
+	Role          Role            `json:"model_role,omitempty" jsonschema:"The job's role, unless that is change."`
+	RetryOf       string          `json:"retry_of,omitempty" jsonschema:"The job that this one went on from."`
 	Backend       string          `json:"backend"`
 	Metadata      json.RawMessage `json:"metadata,omitempty"`
 	Worker        string          `json:"worker" jsonschema:"host:pid of the process that ended the job."`
@@ -34,6 +36,12 @@ type Result struct {
 
 	RegressionCheck *RegressionSummary `json:"regression_check,omitempty" jsonschema:"What the regression check said of the change, if it ran."`
 
+	ModelWritten  []string     `json:"model_written,omitempty" jsonschema:"The checks with origin: model: definition_of_done, regression_check, and blind tests by name."`
+	NotProved     bool         `json:"not_proved,omitempty" jsonschema:"No check shows that the task is done, only that nothing broke."`
+	UntestedHunks []Hunk       `json:"untested_hunks,omitzero" jsonschema:"With strength, the hunks whose removal turns no check red."`
+	Proposal      *Proposal    `json:"proposal,omitempty" jsonschema:"What a job of the tests role hands in with its patch."`
+	PullRequest   *PullRequest `json:"pull_request,omitempty"`
+
 	ApplyToSource         bool   `json:"apply_to_source"`
 	Branch                string `json:"branch,omitempty" jsonschema:"The branch landed on, or else started from."`
 	SourceHeadBefore      string `json:"source_head_before"`
@@ -45,10 +53,35 @@ type Result struct {
 	RevertCommit          string `json:"revert_commit"`
 
 	Usage            Usage             `json:"usage"`
+	DraftingUsage    Usage             `json:"drafting_usage,omitzero" jsonschema:"The part of usage that earlier jobs spent on writing this one."`
 	Timings          map[string]int64  `json:"timings" jsonschema:"Milliseconds for each stage, and the total."`
 	Warnings         []string          `json:"warnings"`
 	Artifacts        map[string]string `json:"artifacts" jsonschema:"Each artifact's file name, and its path on the worker."`
 	CourseCorrection *CourseCorrection `json:"course_correction,omitempty"`
+}
+
+// OwnUsage is what the job itself spent. Add this up over several jobs, since
+// Usage also holds what the jobs that drafted it spent.
+func (r *Result) OwnUsage() Usage {
+	all, before := r.Usage, r.DraftingUsage
+	return Usage{
+		Calls:            all.Calls - before.Calls,
+		InputTokens:      all.InputTokens - before.InputTokens,
+		OutputTokens:     all.OutputTokens - before.OutputTokens,
+		CacheReadTokens:  all.CacheReadTokens - before.CacheReadTokens,
+		CacheWriteTokens: all.CacheWriteTokens - before.CacheWriteTokens,
+		TotalTokens:      all.TotalTokens - before.TotalTokens,
+		CostUSD:          max(all.CostUSD-before.CostUSD, 0),
+		Estimated:        all.Estimated,
+	}
+}
+
+// Hunk is a run of lines in a file as the change leaves it, counted from 1. For lines
+// that were only deleted, it is the line before them. Both are 0 for a file as a whole.
+type Hunk struct {
+	Path      string `json:"path"`
+	StartLine int    `json:"start_line"`
+	EndLine   int    `json:"end_line"`
 }
 
 // CheckRun is one run of the definition of done.
@@ -103,6 +136,7 @@ type BlindSummary struct {
 type BlindCheck struct {
 	Name   string `json:"name"`
 	Passed bool   `json:"passed"`
+	Origin Origin `json:"origin,omitempty"`
 }
 
 // Usage is what a job spent on models. InputTokens includes the cached ones.

@@ -54,6 +54,8 @@ func Schema(name string) ([]byte, error) {
 // namedTypes holds what reflection cannot see.
 func namedTypes() map[reflect.Type]*jsonschema.Schema {
 	types := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[json.RawMessage](): {Type: "object"}}
+	addEnum(types, RoleChange, RoleTests, RoleBlindTests, RoleReview)
+	addEnum(types, OriginModel)
 	addEnum(types, BaselineRed, BaselineAny)
 	addEnum(types, EditsRequired, EditsOptional, EditsNone)
 	addEnum(types, AfterApply, BeforeApply)

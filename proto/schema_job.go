@@ -23,7 +23,7 @@ func describeJob(job *jsonschema.Schema) {
 	addShortForms(job)
 	field["regression_check"].Not = &jsonschema.Schema{Description: "Only false has a meaning here.", Enum: []any{true}}
 	field["schema_version"] = &jsonschema.Schema{
-		Description: "2 if the job uses regression_check, format, repeat or network: dependencies, so that an older worker refuses it.",
+		Description: "2 if the job uses a field that version 1 lacks, such as regression_check or pull_request, so that an older worker refuses it.",
 		Maximum:     new(float64(JobSchemaVersion)),
 	}
 }

@@ -9,11 +9,15 @@ const JobSchemaVersion = 2
 // a field that it does not know but refuses a higher version, so this keeps an older
 // worker from landing a change without a check that the job asks for.
 func (j Job) RequiredVersion() int {
-	repeats := j.DefinitionOfDone != nil && j.DefinitionOfDone.Repeat != 0 ||
-		slices.ContainsFunc(j.BlindTests, func(test BlindTest) bool { return test.Repeat != 0 })
+	newChecks := j.DefinitionOfDone != nil && j.DefinitionOfDone.isNew() ||
+		slices.ContainsFunc(j.BlindTests, func(test BlindTest) bool { return test.isNew() })
+	drafted := j.Role.WritesTests() || j.NewTests != "" || len(j.NeverWrite) > 0 || j.NotProved || j.Drafting != nil || j.Retry != nil
 	formats := j.Format != "" && j.Format != NoCommand
-	if repeats || formats || j.RegressionCheck != nil || j.Network == NetworkDependencies {
+	if newChecks || drafted || formats || j.RegressionCheck != nil || j.Network == NetworkDependencies || j.Strength || j.PullRequest != nil {
 		return 2
 	}
 	return 1
 }
+
+// isNew reports whether the check uses a field that version 1 lacks.
+func (c Check) isNew() bool { return c.Repeat != 0 || c.Origin != "" }

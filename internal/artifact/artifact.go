@@ -23,6 +23,15 @@ var (
 	Patch      = Artifact{Suffix: "patch"}
 	Events     = Artifact{Suffix: "events.jsonl"}
 	Transcript = Artifact{Suffix: "transcript.jsonl"}
+
+	// Step is what a job added to a pull request's branch. Its Patch then holds all of that branch.
+	Step = Artifact{Suffix: "step.diff"}
+	// Job is the job itself, with its blind tests, from which a retry is made.
+	Job = Artifact{Suffix: "blind-job.json", Secret: true}
+
+	// These are all that a job of the blind_tests role writes and says.
+	BlindTest       = Artifact{Suffix: "blind-test.json", Secret: true}
+	BlindTranscript = Artifact{Suffix: "blind-transcript.jsonl", Secret: true}
 )
 
 // BlindLog is the log of a job's nth blind test, counted from 1.
@@ -31,7 +40,7 @@ func BlindLog(n int) Artifact { return Artifact{Suffix: fmt.Sprintf("blind-%d.lo
 // FileName is the artifact's name in a task's folder and in its result.
 func (a Artifact) FileName(taskID string) string { return taskID + "." + a.Suffix }
 
-var fileName = regexp.MustCompile(`\.(result\.json|course_correction\.json|patch|events\.jsonl|transcript\.jsonl|(blind-\d+\.log))$`)
+var fileName = regexp.MustCompile(`\.(result\.json|course_correction\.json|patch|events\.jsonl|transcript\.jsonl|step\.diff|(blind-(?:\d+\.log|job\.json|test\.json|transcript\.jsonl)))$`)
 
 // Named returns the artifact that has a file name, or the zero Artifact if none has.
 func Named(name string) Artifact {

@@ -55,6 +55,9 @@ type Start struct {
 
 	Target        string // empty unless the job lands
 	TargetExisted bool   // if not, the landing makes it
+
+	// Fork is set if Commit is the tip of a pull request's branch. It is where that left Branch.
+	Fork string
 }
 
 // Input is what is known of a job once its source is open.

@@ -27,6 +27,7 @@ var checkFields = fields[proto.Check]{
 	"junit_xml":       func(v value, c *proto.Check) { c.JUnitXML = v.line(maxPath) },
 	"test_results":    func(v value, c *proto.Check) { c.TestResults = v.testResults() },
 	"repeat":          func(v value, c *proto.Check) { c.Repeat = int(v.count(maxRepeats)) },
+	"origin":          func(v value, c *proto.Check) { c.Origin = oneOf(v, proto.OriginModel) },
 }
 
 var blindFields = func() fields[proto.BlindTest] {

@@ -39,6 +39,9 @@ var jobFields = fields[proto.Job]{
 	"title":          func(v value, j *proto.Job) { j.Title = title(v.text(MaxBytes)) },
 	"commit_message": func(v value, j *proto.Job) { j.CommitMessage = v.text(maxMessage) },
 	"prompt":         func(v value, j *proto.Job) { j.Prompt = v.text(MaxBytes) },
+	"model_role": func(v value, j *proto.Job) {
+		j.Role = oneOf(v, proto.RoleChange, proto.RoleTests, proto.RoleBlindTests, proto.RoleReview)
+	},
 
 	"cwd":           func(v value, j *proto.Job) { j.Cwd = v.line(maxPath) },
 	"repo":          func(v value, j *proto.Job) { j.Repo = v.repo() },
@@ -46,8 +49,10 @@ var jobFields = fields[proto.Job]{
 	"target_branch": func(v value, j *proto.Job) { j.TargetBranch = v.branch() },
 	"base_patches":  func(v value, j *proto.Job) { j.BasePatches = v.list(maxPatches, value.text, MaxBytes) },
 	"patch":         func(v value, j *proto.Job) { j.Patch = v.text(MaxBytes) },
+	"new_tests":     func(v value, j *proto.Job) { j.NewTests = v.text(MaxBytes) },
 
-	"allowlist": func(v value, j *proto.Job) { j.Allowlist = v.patterns() },
+	"allowlist":   func(v value, j *proto.Job) { j.Allowlist = v.patterns() },
+	"never_write": func(v value, j *proto.Job) { j.NeverWrite = v.patterns() },
 	"edits": func(v value, j *proto.Job) {
 		j.Edits = oneOf(v, proto.EditsRequired, proto.EditsOptional, proto.EditsNone)
 	},
@@ -61,10 +66,13 @@ var jobFields = fields[proto.Job]{
 	"blind_gate":           func(v value, j *proto.Job) { j.BlindGate = oneOf(v, proto.AfterApply, proto.BeforeApply) },
 	"blind_attempts":       func(v value, j *proto.Job) { j.BlindAttempts = int(v.count(maxAttempts)) },
 	"allow_no_blind_tests": func(v value, j *proto.Job) { j.AllowNoBlindTests = v.isTrue() },
+	"strength":             func(v value, j *proto.Job) { j.Strength = v.isTrue() },
+	"not_proved":           func(v value, j *proto.Job) { j.NotProved = v.isTrue() },
 
 	"apply_to_source":     func(v value, j *proto.Job) { j.ApplyToSource = v.isTrue() },
 	"commit_on_success":   func(v value, j *proto.Job) { j.CommitOnSuccess = v.flag() },
 	"rollback_on_failure": func(v value, j *proto.Job) { j.RollbackOnFailure = v.flag() },
+	"pull_request":        func(v value, j *proto.Job) { j.PullRequest = v.pullRequest() },
 
 	"setup":   func(v value, j *proto.Job) { j.Setup = v.text(maxCommand) },
 	"format":  func(v value, j *proto.Job) { j.Format = v.optionalCommand() },
@@ -77,6 +85,9 @@ var jobFields = fields[proto.Job]{
 	"timeout_seconds":  func(v value, j *proto.Job) { j.TimeoutSeconds = int(v.count(maxSeconds)) },
 	"max_tokens":       func(v value, j *proto.Job) { j.MaxTokens = v.count(maxTokens) },
 	"max_cost_usd":     func(v value, j *proto.Job) { j.MaxCostUSD = v.dollars() },
+
+	"drafting":   func(v value, j *proto.Job) { j.Drafting = v.drafting() },
+	"retry_from": func(v value, j *proto.Job) { j.Retry = v.retry() },
 
 	"output_dir": func(v value, j *proto.Job) { j.OutputDir = v.line(maxPath) },
 	"metadata":   func(v value, j *proto.Job) { j.Metadata = v.metadata() },
@@ -116,6 +127,12 @@ func fillDefaults(j *proto.Job) {
 	}
 	if j.Edits == proto.EditsNone || j.Edits == proto.EditsOptional {
 		j.Baseline = cmp.Or(j.Baseline, proto.BaselineAny)
+	}
+	if j.NotProved || j.Retry != nil { // a retry may start where the earlier change has landed
+		j.Baseline = cmp.Or(j.Baseline, proto.BaselineAny)
+	}
+	if j.PullRequest != nil && !j.Role.WritesTests() {
+		j.ApplyToSource = true
 	}
 	j.Baseline = cmp.Or(j.Baseline, proto.BaselineRed)
 	j.BlindGate = cmp.Or(j.BlindGate, proto.AfterApply)

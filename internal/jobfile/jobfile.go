@@ -67,6 +67,7 @@ func FromNode(root *yaml.Node) *File {
 	f := &File{Repairs: map[string]any{}, root: root, lines: map[string]int{}}
 	readFields(value{f: f, node: root}, &f.Job, jobFields)
 	f.noteBlanks()
+	f.noteBarePullRequest()
 	f.crossCheck()
 	fillDefaults(&f.Job)
 	return f
