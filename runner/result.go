@@ -126,7 +126,7 @@ func (e *execution) blankResult() proto.Result {
 		FixedTests: []string{}, RoundDetails: []proto.Round{}, ChangedPaths: []string{},
 		BlindTests: proto.BlindSummary{Total: len(spec.BlindTests), Checks: []proto.BlindCheck{}},
 	}
-	if name, _, err := e.runner.host.Config.Backend(spec.Backend); err == nil {
+	if name, _, err := e.runner.host.Config.Backend(e.runner.host.Config.BackendNameFor(&spec)); err == nil {
 		r.Backend = name
 	}
 	if !e.runner.box.Isolated() {

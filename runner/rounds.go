@@ -55,7 +55,7 @@ func (e *execution) rework(job admission, outcome deliver.Outcome, roundsLeft, a
 }
 
 func (e *execution) hasModel(job admission) bool {
-	_, _, err := e.runner.host.Config.Backend(job.contract.Job.Backend)
+	_, _, err := e.runner.host.Config.Backend(e.runner.host.Config.BackendNameFor(&job.contract.Job))
 	return err == nil
 }
 

@@ -66,7 +66,7 @@ type Agent struct {
 // New returns an Agent. It calls no model.
 func New(o Options) *Agent {
 	budget := &loop.Budget{MaxTokens: o.Job.MaxTokens, MaxCostUSD: o.Job.MaxCostUSD, Spent: o.Spent}
-	return &Agent{options: o, loop: loop.Loop{Budget: budget, Transcript: loop.NewTranscript(budget, o.Transcript, o.Progress, o.Logger)}}
+	return &Agent{options: o, loop: loop.Loop{Role: o.Job.Role, Budget: budget, Transcript: loop.NewTranscript(budget, o.Transcript, o.Progress, o.Logger)}}
 }
 
 // Usage is the job's spend so far, with Options.Spent.
@@ -105,7 +105,7 @@ func (a *Agent) Solve(ctx context.Context, goal Goal) (Outcome, error) {
 // escalationChain returns the job's backends in their order, each only once.
 func escalationChain(job *proto.Job, cfg *config.Config) ([]loop.Backend, error) {
 	var chain []loop.Backend
-	for _, name := range append([]string{job.Backend}, job.EscalationChain...) {
+	for _, name := range append([]string{cfg.BackendNameFor(job)}, job.EscalationChain...) {
 		canonical, settings, err := cfg.Backend(name)
 		if err != nil {
 			return nil, err

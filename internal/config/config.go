@@ -30,6 +30,7 @@ type Config struct {
 	OutputRoots    []string           `yaml:"output_roots" config:"path"`
 	DefaultBackend string             `yaml:"default_backend"`
 	Backends       map[string]Backend `yaml:"backends"`
+	Roles          map[string]string  `yaml:"roles"` // the backend for a role, in place of the job's
 	Sandbox        Sandbox            `yaml:"sandbox"`
 	Git            Git                `yaml:"git"`
 	Disk           Disk               `yaml:"disk"`
@@ -83,6 +84,7 @@ func (c *Config) validate() error {
 	return errors.Join(
 		validatePatterns("repos", c.Repos),
 		c.validateBackends(),
+		c.validateRoles(),
 		c.Sandbox.validate(),
 		c.Git.validate(),
 		c.Fleet.validate(),

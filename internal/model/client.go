@@ -74,6 +74,12 @@ func New(name string, backend config.Backend) (*Client, error) {
 	return c, nil
 }
 
+// RoleHeader names, on each request, what the model is being asked for. It is for proxies and scripts.
+const RoleHeader = "X-Code-Runner-Role"
+
+// SetRole sets the [RoleHeader] of the client's requests.
+func (c *Client) SetRole(role proto.Role) { c.header.Set(RoleHeader, string(role)) }
+
 // request is what an exchange sends, on each of its tries.
 type request struct {
 	body  object

@@ -15,7 +15,7 @@ func (r *Report) checkHost(cfg *config.Config) {
 		r.refuse(proto.ReasonInvalidJob, "network", fmt.Sprintf("the job asks for network: %s, which this host does not allow", r.job.Network),
 			"set sandbox.allow_network: true in the host's config, or remove network from the job")
 	}
-	if !r.checkBackend(cfg, "backend", r.job.Backend) {
+	if !r.checkBackend(cfg, "backend", cfg.BackendNameFor(r.job)) {
 		return
 	}
 	for i, name := range r.job.EscalationChain {

@@ -79,6 +79,7 @@ func (r review) ask(ctx context.Context, steps plan.Steps, name string, job prot
 	if len(r.Claims) == 0 {
 		return nil, nil, nil
 	}
+	job.Role = proto.RoleReview
 	job.Edits, job.Allowlist = proto.EditsNone, nil
 	job.ApplyToSource, job.CommitOnSuccess = false, nil
 	job.BlindTests, job.BlindAttempts = nil, 0

@@ -1,6 +1,8 @@
 package loop
 
 import (
+	"cmp"
+
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/model"
 	"github.com/coderunner/code-runner/proto"
@@ -38,6 +40,7 @@ func (l *Loop) client(b Backend) (*model.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	client.SetRole(cmp.Or(l.Role, proto.RoleChange))
 	client.OnRetry = l.Transcript.retry
 	client.OnChange = l.Transcript.note
 	client.MayRepeat = func(spent proto.Usage) error { return l.Budget.admitRepeat(b.Settings.Price, spent) }

@@ -19,6 +19,8 @@ type Loop struct {
 	Backends   []Backend
 	Budget     *Budget
 	Transcript *Transcript
+	// Role is the name by which each request says what it is for.
+	Role proto.Role
 
 	clients map[string]*model.Client // by backend, so that what one learns of its server lasts
 }

@@ -56,7 +56,7 @@ func Do(calls ...Call) Round { return Round{Calls: calls} }
 
 // Script is one job's model. It is safe for concurrent use.
 type Script struct {
-	marker string
+	role, marker string
 
 	mu      sync.Mutex
 	rounds  []Round

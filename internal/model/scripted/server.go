@@ -46,7 +46,12 @@ func (s *Server) Close() { _ = s.http.Close() }
 // several matches the longest marker wins, and then the newest. The last Round
 // repeats for ever.
 func (s *Server) Script(marker string, rounds ...Round) *Script {
-	script := &Script{marker: marker, rounds: rounds, closing: map[string]string{}}
+	return s.ScriptFor("", marker, rounds...)
+}
+
+// ScriptFor is Script for the requests of one role; "" matches any.
+func (s *Server) ScriptFor(role, marker string, rounds ...Round) *Script {
+	script := &Script{role: role, marker: marker, rounds: rounds, closing: map[string]string{}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.scripts = append(s.scripts, script)
@@ -54,10 +59,13 @@ func (s *Server) Script(marker string, rounds ...Round) *Script {
 }
 
 // find returns a request's script, if any, and an id for the reply.
-func (s *Server) find(text string) (found *Script, id string) {
+func (s *Server) find(role, text string) (found *Script, id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, script := range s.scripts {
+		if script.role != "" && script.role != role {
+			continue
+		}
 		if (found == nil || len(script.marker) >= len(found.marker)) && strings.Contains(text, script.marker) {
 			found = script
 		}
@@ -79,7 +87,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	texts := stringsOf(request, nil)
-	script, id := s.find(strings.Join(texts, "\n"))
+	script, id := s.find(r.Header.Get("X-Code-Runner-Role"), strings.Join(texts, "\n"))
 	if script == nil {
 		refuse(w, http.StatusBadRequest, "no script matches this request")
 		return
