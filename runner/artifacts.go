@@ -94,7 +94,7 @@ func (e *execution) writeResult(r *proto.Result) error {
 		return err
 	}
 	if own := e.runner.resultsDir(r.JobID); e.artifacts.Dir() != own { // which is where Finished looks
-		return e.artifacts.Copy(artifact.Result, own)
+		return e.keepCopies(r, own)
 	}
 	return nil
 }

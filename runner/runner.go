@@ -131,6 +131,8 @@ func (r *Runner) runWithFile(ctx context.Context, req Request, spec proto.Job, f
 }
 
 func (r *Runner) run(ctx context.Context, req Request, spec proto.Job) (*proto.Result, error) {
+	req, stopLogging := r.logRun(req, spec)
+	defer stopLogging()
 	e := r.newExecution(req, spec)
 	defer e.close()
 	return e.run(ctx)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/runlog"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -38,6 +39,56 @@ func (r *Runner) Finished(jobID string) (*proto.Result, bool) {
 		}
 	}
 	return nil, false
+}
+
+// logRun tells other processes that a job runs here, until stop is called. The request
+// that it returns passes the job's events on to them.
+func (r *Runner) logRun(req Request, spec proto.Job) (logged Request, stop func()) {
+	dir := r.resultsDir(spec.JobID)
+	start := runlog.Log{Header: runlog.Header{TaskID: spec.TaskID, Title: spec.Title, Started: time.Now().UTC(), Fleet: r.host.Worker}}
+	if spec.Role != proto.RoleChange {
+		start.Role = spec.Role
+	}
+	if earlier, err := runlog.Read(dir); err == nil && req.Resume != nil {
+		start = earlier
+	}
+	log, err := runlog.Create(dir, start.Header, start.Events)
+	if req.Resume == nil {
+		forgetResult(dir)
+	}
+	if err != nil { // the job can do without
+		r.log.Debug("other processes will not see this job run", "job", spec.JobID, "error", err)
+		return req, func() {}
+	}
+	watch := req.Events
+	req.Events = func(e proto.Event) {
+		log.Add(e)
+		if watch != nil {
+			watch(e)
+		}
+	}
+	return req, log.Close
+}
+
+// forgetResult removes what an earlier job of the same id left in its own folder, so
+// that none of it is taken for the new job's.
+func forgetResult(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if artifact.Named(entry.Name()) != (artifact.Artifact{}) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
+// keepCopies puts a job's patch and then its result in its own folder, since the next
+// job of its task may write over its output_dir.
+func (e *execution) keepCopies(r *proto.Result, own string) error {
+	var patchErr error
+	if r.PatchArtifact != "" {
+		patchErr = e.artifacts.Copy(artifact.Patch, own)
+	}
+	return errors.Join(patchErr, e.artifacts.Copy(artifact.Result, own))
 }
 
 // Trim holds the state directory to the config's disk caps, by evicting what was

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/proto"
@@ -19,38 +20,54 @@ import (
 func (a *app) artifactsCommand() *cobra.Command {
 	var folder string
 	cmd := &cobra.Command{
-		Use:   "artifacts JOB_ID [NAME]",
+		Use:   "artifacts [JOB_ID] [NAME]",
 		Short: "List, print or download the files of a job that has ended",
 		Long: `List the files of a job that has ended, or print the one called NAME. Its ending
 is enough, such as "patch". With --output, download them instead.
 
-They come from NATS, whichever worker ran the job. The blind-N.log files hold the
-blind tests: do not show them to whoever writes the change.`,
+The files named blind-* hold the blind tests: do not show them to whoever writes
+the change.
+
+` + aboutJobIDs,
 		Example: `  code-runner artifacts j-81
   code-runner artifacts j-81 patch | git apply
+  code-runner artifacts blind-1.log
   code-runner artifacts j-81 -o results/`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withFleet(cmd.Context(), func(jobs *service.Fleet) error {
-				return a.artifacts(cmd.Context(), jobs, args[0], args[1:], folder)
-			})
+			return a.findArtifacts(cmd.Context(), args, folder)
 		},
 	}
 	cmd.Flags().StringVarP(&folder, "output", "o", "", "download into `DIR`")
 	return cmd
 }
 
-func (a *app) artifacts(ctx context.Context, jobs service.Service, jobID string, wanted []string, folder string) error {
-	result, err := jobs.Result(ctx, jobID)
-	if err != nil {
-		return err
+// findArtifacts takes a lone argument for a NAME if it is one, unless a job has just that id.
+func (a *app) findArtifacts(ctx context.Context, args []string, folder string) error {
+	ofJob := func(wanted []string) func(service.Service, string) error {
+		return func(jobs service.Service, jobID string) error { return a.artifacts(ctx, jobs, jobID, wanted, folder) }
 	}
-	if result == nil {
-		job, err := jobs.Get(ctx, jobID)
-		if err != nil {
+	if len(args) != 1 || artifact.Named("."+args[0]) == (artifact.Artifact{}) {
+		return a.withJobIn(ctx, args, ofJob(args[min(len(args), 1):]))
+	}
+	if !strings.Contains(args[0], ".") { // which no id has
+		err := a.withJobNamed(ctx, args[0], func(jobs service.Service, jobID string) error {
+			if jobID != args[0] {
+				return service.ErrUnknownJob
+			}
+			return ofJob(nil)(jobs, jobID)
+		})
+		if !errors.Is(err, service.ErrUnknownJob) && !errors.Is(err, service.ErrAmbiguous) {
 			return err
 		}
-		return fmt.Errorf("job %s is %s and has no result: `code-runner logs %[1]s -f` waits for one", jobID, job.State)
+	}
+	return a.withJobNamed(ctx, "", ofJob(args))
+}
+
+func (a *app) artifacts(ctx context.Context, jobs service.Service, jobID string, wanted []string, folder string) error {
+	result, err := service.Ended(ctx, jobs, jobID)
+	if err != nil {
+		return err
 	}
 	names := service.ArtifactNames(result)
 	if len(wanted) > 0 {

@@ -32,7 +32,11 @@ it came in time, and "code-runner logs JOB_ID -f" waits for that.`,
 	}
 }
 
-func (a *app) cancel(ctx context.Context, jobs service.Service, id string) error {
+func (a *app) cancel(ctx context.Context, jobs *service.Fleet, typedID string) error {
+	_, id, err := service.Lookup{Fleet: jobs}.Find(ctx, typedID)
+	if err != nil {
+		return err
+	}
 	job, err := jobs.Cancel(ctx, id)
 	if err != nil {
 		return err

@@ -16,12 +16,13 @@ import (
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
-		Use:   "logs JOB_ID",
+		Use:   "logs [JOB_ID]",
 		Short: "Print a job's events",
-		Args:  cobra.ExactArgs(1),
+		Long:  "Print a job's events.\n\n" + aboutJobIDs,
+		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withFleet(cmd.Context(), func(jobs *service.Fleet) error {
-				return a.logs(cmd.Context(), jobs, args[0], follow)
+			return a.withJobIn(cmd.Context(), args, func(jobs service.Service, jobID string) error {
+				return a.logs(cmd.Context(), jobs, jobID, follow)
 			})
 		},
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/config"
@@ -59,10 +58,8 @@ func (a *app) withFleet(ctx context.Context, do func(*service.Fleet) error) erro
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(cfg.StateDir); err == nil {
-		if _, err := a.openLocal(ctx, cfg); errors.Is(err, errInterrupted) {
-			return err
-		}
+	if _, err := a.localIfAny(ctx, cfg); errors.Is(err, errInterrupted) {
+		return err
 	}
 	return a.connected(ctx, cfg, do)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,12 +20,27 @@ func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status [JOB_ID]",
 		Short: "Show the workers, queues and recent jobs, or one job",
-		Args:  cobra.MaximumNArgs(1),
-		RunE:  func(cmd *cobra.Command, args []string) error { return a.status(cmd.Context(), args) },
+		Long: `Show the recent jobs and what the jobs that ran here have cost, with the workers
+and queues if there is a fleet. With a JOB_ID, or its beginning or ending, show
+that job.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			if len(args) == 0 {
+				return a.status(ctx)
+			}
+			return a.withJobIn(ctx, args, func(jobs service.Service, jobID string) error {
+				job, err := jobs.Get(ctx, jobID)
+				if err != nil {
+					return err
+				}
+				return a.printJob(job)
+			})
+		},
 	}
 }
 
-func (a *app) status(ctx context.Context, args []string) error {
+func (a *app) status(ctx context.Context) error {
 	cfg, err := a.config()
 	if err != nil {
 		return err
@@ -33,26 +49,24 @@ func (a *app) status(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if len(args) == 0 {
-		return a.connected(ctx, cfg, func(jobs *service.Fleet) error {
-			status, err := jobs.List(ctx)
-			if err != nil {
-				return err
-			}
-			return a.printStatus(status)
-		})
+	here, err := local.List(ctx)
+	if err != nil {
+		return err
 	}
 	err = a.connected(ctx, cfg, func(jobs *service.Fleet) error {
-		job, err := jobs.Get(ctx, args[0])
+		status, err := jobs.List(ctx)
 		if err != nil {
 			return err
 		}
-		return a.printJob(job)
+		return a.printStatus(service.WithLocal(status, here))
 	})
-	if errors.Is(err, service.ErrNoServer) || errors.Is(err, service.ErrUnknownJob) {
-		if job, err := local.Get(ctx, args[0]); err == nil { // a job of `run`, or of a worker that has stopped
-			return a.printJob(job)
-		}
+	switch {
+	case errors.Is(err, service.ErrNoServer) && a.json:
+		return a.printJSON(here)
+	case errors.Is(err, service.ErrNoServer):
+		_, err = fmt.Fprint(a.stdout, a.jobTable(here))
+	case err != nil && !a.json && len(here.Jobs) > 0: // a fleet that is named but out of reach is still an error
+		fmt.Fprint(a.stdout, a.jobTable(here))
 	}
 	return err
 }
@@ -61,7 +75,7 @@ func (a *app) printStatus(status *service.Status) error {
 	if a.json {
 		return a.printJSON(status)
 	}
-	var workers, queues, jobs table
+	var workers, queues table
 	for _, w := range status.Workers {
 		busy := fmt.Sprintf("%d of %d", len(w.Jobs), w.Slots)
 		if w.Draining {
@@ -72,14 +86,30 @@ func (a *app) printStatus(status *service.Status) error {
 	for _, q := range status.Queues {
 		queues.add(q.Name, q.Waiting, q.Running, q.Workers)
 	}
-	for _, j := range status.Jobs {
-		jobs.add(j.JobID, j.TaskID, state(&j), age(j.Queued), terminal.Fit(terminal.Line(j.Title), 50))
-	}
 	_, err := fmt.Fprint(a.stdout,
 		workers.render(a.stdout, "No worker is up.", "WORKER", "BUSY", "QUEUES", "UP", "VERSION"), "\n",
 		queues.render(a.stdout, "No job is queued.", "QUEUE", "WAITING", "RUNNING", "WORKERS"), "\n",
-		jobs.render(a.stdout, "No job has started.", "JOB", "TASK", "STATE", "AGE", "TITLE"))
+		a.jobTable(status))
 	return err
+}
+
+// jobTable lists the recent jobs, and then what all the jobs here have cost.
+func (a *app) jobTable(status *service.Status) string {
+	var jobs table
+	for _, j := range status.Jobs {
+		title := terminal.Fit(terminal.Line(j.Title), 50)
+		if j.Role != "" {
+			title = fmt.Sprintf("[%s] %s", j.Role, title)
+		}
+		jobs.add(j.JobID, j.TaskID, state(&j), age(j.Began()), cmp.Or(terminal.Spend(j.Usage), "-"), title)
+	}
+	list := jobs.render(a.stdout, "No job has started.", "JOB", "TASK", "STATE", "AGE", "COST", "TITLE")
+	here := status.Here
+	if here.Jobs == 0 {
+		return list
+	}
+	total := fmt.Sprintf("%s, %s, %s", text.Count(here.Jobs, "job"), text.Count(here.Usage.Calls, "model call"), terminal.Spend(here.Usage))
+	return list + "\nTotal here: " + strings.TrimSuffix(total, ", ") + "\n"
 }
 
 func (a *app) printJob(job *service.JobStatus) error {
@@ -88,6 +118,9 @@ func (a *app) printJob(job *service.JobStatus) error {
 	}
 	var rows table
 	rows.add("task", job.TaskID+"  "+job.Title)
+	if job.Role != "" {
+		rows.add("role", job.Role)
+	}
 	rows.add("state", state(job))
 	if job.Queue != "" {
 		rows.add("queue", fmt.Sprintf("%s, %s ago", job.Queue, age(job.Queued)))
@@ -100,7 +133,11 @@ func (a *app) printJob(job *service.JobStatus) error {
 	}
 	e := job.LastEvent
 	if e != nil {
-		rows.add("now", fmt.Sprintf("%s: %s (%s ago)", e.Stage, e.Message, age(e.Time)))
+		label := "now"
+		if job.State == service.StateStopped {
+			label = "last"
+		}
+		rows.add(label, fmt.Sprintf("%s: %s (%s ago)", e.Stage, e.Message, age(e.Time)))
 	}
 	_, err := fmt.Fprint(a.stdout, rows.render(a.stdout, "", "job", job.JobID))
 	if err != nil || job.Result == nil {

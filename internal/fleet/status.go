@@ -20,6 +20,14 @@ type Status struct {
 	Workers       []WorkerStatus `json:"workers"`
 	Queues        []QueueStatus  `json:"queues"`
 	Jobs          []JobStatus    `json:"jobs"` // the most recently changed, newest first, without their results
+
+	Here *Total `json:"here,omitempty"` // of all the jobs in a state directory, listed or not
+}
+
+// Total counts jobs, and what those that have ended spent.
+type Total struct {
+	Jobs  int         `json:"jobs"`
+	Usage proto.Usage `json:"usage"`
 }
 
 // QueueStatus counts one queue's jobs, and the workers that serve it.
@@ -35,6 +43,9 @@ const (
 	StateQueued  = "queued"
 	StateRunning = "running"
 	StateEnded   = "ended"
+
+	// StateStopped is a job in a state directory whose process has gone and left no result.
+	StateStopped = "stopped"
 )
 
 // JobStatus is where one job stands.
@@ -43,6 +54,7 @@ type JobStatus struct {
 	JobID         string        `json:"job_id"`
 	TaskID        string        `json:"task_id"`
 	Title         string        `json:"title"`
+	Role          proto.Role    `json:"model_role,omitempty"`
 	Queue         string        `json:"queue"`
 	State         string        `json:"state"`
 	Status        proto.Status  `json:"status,omitempty"`
@@ -51,8 +63,17 @@ type JobStatus struct {
 	LostAttempts  int           `json:"lost_attempts"`
 	Queued        time.Time     `json:"queued,omitzero"`
 	Started       time.Time     `json:"started,omitzero"`
+	Usage         proto.Usage   `json:"usage,omitzero"` // once it has ended, without that of the jobs that drafted it
 	LastEvent     *proto.Event  `json:"last_event,omitempty"`
 	Result        *proto.Result `json:"result,omitempty"`
+}
+
+// Began is when a job was queued, or else when it started.
+func (j *JobStatus) Began() time.Time {
+	if j.Queued.IsZero() {
+		return j.Started
+	}
+	return j.Queued
 }
 
 // ErrUnknownJob means that no queue and no record has a job id.
@@ -194,6 +215,8 @@ func (r record) status() JobStatus {
 		job.State = StateEnded
 		job.Status = result.Status
 		job.Reason = result.Reason
+		job.Role = result.Role
+		job.Usage = result.OwnUsage()
 		job.Result = result
 	}
 	return job
@@ -204,5 +227,6 @@ func EndedAs(r *proto.Result) *JobStatus {
 	return &JobStatus{
 		SchemaVersion: proto.SchemaVersion, JobID: r.JobID, TaskID: r.TaskID, Title: r.Title,
 		State: StateEnded, Status: r.Status, Reason: r.Reason, Worker: r.Worker, Result: r,
+		Role: r.Role, Usage: r.OwnUsage(),
 	}
 }

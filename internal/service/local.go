@@ -20,9 +20,9 @@ import (
 var errCancelled = errors.New("cancelled")
 
 // Local is the [Service] whose jobs run in this process, each as soon as it is
-// submitted. It also knows the jobs that have ended in its state directory, but
-// not those that another process is running there. Callers that wait for one job
-// at the same time share its result.
+// submitted. It also knows the other jobs of its state directory, but cannot cancel
+// those that another process is running there. Callers that wait for one job at the
+// same time share its result.
 type Local struct {
 	runner   *runner.Runner
 	stateDir string
@@ -143,16 +143,7 @@ func (l *Local) Wait(ctx context.Context, jobID string, watch func(proto.Event))
 	if j != nil {
 		return j.wait(ctx, watch)
 	}
-	result, ended := l.runner.Finished(jobID)
-	if !ended {
-		return nil, l.unknown(jobID)
-	}
-	if watch != nil {
-		for _, e := range storedEvents(result) {
-			watch(e)
-		}
-	}
-	return result, nil
+	return l.follow(ctx, jobID, watch)
 }
 
 // Cancel implements [Service].
@@ -161,6 +152,8 @@ func (l *Local) Cancel(ctx context.Context, jobID string) (*JobStatus, error) {
 	j := l.find(jobID)
 	if j != nil {
 		j.cancel(errCancelled)
+	} else if err == nil && status.State == StateRunning {
+		return nil, fmt.Errorf("another process is running job %s: stop that one, as with Ctrl-C", jobID)
 	}
 	return status, err
 }
@@ -178,5 +171,5 @@ func (l *Local) inMemory() []*localJob {
 }
 
 func (l *Local) unknown(jobID string) error {
-	return fmt.Errorf("%w as %s in %s: check the id and --state-dir", ErrUnknownJob, jobID, l.stateDir)
+	return fmt.Errorf("%w as %s in %s: `code-runner status` lists the recent ones; check --state-dir too", ErrUnknownJob, jobID, l.stateDir)
 }

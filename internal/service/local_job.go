@@ -98,15 +98,18 @@ func (j *localJob) status() *JobStatus {
 		if j.err != nil {
 			return nil
 		}
-		return fleet.EndedAs(j.result)
+		status := fleet.EndedAs(j.result)
+		status.Started = j.started
+		return status
 	}
 	status := &JobStatus{
 		SchemaVersion: proto.SchemaVersion, JobID: j.spec.JobID, TaskID: j.spec.TaskID, Title: j.spec.Title,
 		State: StateRunning, Queued: j.started, Started: j.started,
 	}
 	events, _ := j.eventsFrom(0)
-	if len(events) > 0 {
-		status.LastEvent = &events[len(events)-1]
+	noteLastEvent(status, events)
+	if j.spec.Role != proto.RoleChange {
+		status.Role = j.spec.Role
 	}
 	return status
 }

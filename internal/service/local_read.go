@@ -1,13 +1,10 @@
 package service
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,11 +12,22 @@ import (
 
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/retry"
+	"github.com/coderunner/code-runner/internal/runlog"
 	"github.com/coderunner/code-runner/proto"
 )
 
-// resultsFolder, in the state directory, has a folder for each job, named by its id.
-const resultsFolder = "results"
+const (
+	// resultsFolder, in the state directory, has a folder for each job, named by its id.
+	resultsFolder = "results"
+	// followInterval is how often the log of another process's job is read again.
+	followInterval = 100 * time.Millisecond
+)
+
+// folder is a job's own folder, which it has whatever its output_dir.
+func (l *Local) folder(jobID string) string {
+	return filepath.Join(l.stateDir, resultsFolder, filepath.Base(jobID))
+}
 
 // Get implements [Service].
 func (l *Local) Get(_ context.Context, jobID string) (*JobStatus, error) {
@@ -36,10 +44,53 @@ func (l *Local) status(jobID string) *JobStatus {
 	if j != nil {
 		return j.status()
 	}
-	if result, ended := l.runner.Finished(jobID); ended {
-		return fleet.EndedAs(result)
+	log, logErr := runlog.Peek(l.folder(jobID))
+	result, ended := l.runner.Finished(jobID)
+	if ended {
+		status := fleet.EndedAs(result)
+		status.Started = log.Started
+		status.Role = cmp.Or(status.Role, log.Role)
+		if logErr != nil {
+			status.Started = l.startOfUnlogged(result)
+		}
+		return status
 	}
-	return nil
+	log, logErr = runlog.Read(l.folder(jobID))
+	if logErr != nil {
+		return nil
+	}
+	status := &JobStatus{
+		SchemaVersion: proto.SchemaVersion, JobID: jobID, TaskID: log.TaskID, Title: log.Title, Role: log.Role,
+		State: StateRunning, Started: log.Started,
+	}
+	noteLastEvent(status, log.Events)
+	if log.Running {
+		return status
+	}
+	if _, ended := l.runner.Finished(jobID); ended { // just now
+		return l.status(jobID)
+	}
+	status.State = StateStopped
+	return status
+}
+
+func noteLastEvent(status *JobStatus, events []proto.Event) {
+	if len(events) > 0 {
+		status.LastEvent = &events[len(events)-1]
+	}
+}
+
+// startOfUnlogged dates a job of a release that kept no log of its runs.
+func (l *Local) startOfUnlogged(r *proto.Result) time.Time {
+	events := l.storedEvents(r)
+	if len(events) > 0 {
+		return events[0].Time
+	}
+	info, err := os.Stat(l.folder(r.JobID))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime().UTC()
 }
 
 // Result implements [Service].
@@ -51,44 +102,6 @@ func (l *Local) Result(_ context.Context, jobID string) (*proto.Result, error) {
 	return nil, nil
 }
 
-// List implements [Service]. It has no workers and no queues.
-func (l *Local) List(context.Context) (*Status, error) {
-	ids, err := l.newestFirst()
-	if err != nil {
-		return nil, fmt.Errorf("list the jobs: %w", err)
-	}
-	list := &Status{SchemaVersion: proto.SchemaVersion, Workers: []fleet.WorkerStatus{}, Queues: []fleet.QueueStatus{}, Jobs: []JobStatus{}}
-	for _, id := range ids {
-		if len(list.Jobs) == fleet.RecentJobs {
-			break
-		}
-		job := l.status(id)
-		if job != nil {
-			job.Result = nil
-			list.Jobs = append(list.Jobs, *job)
-		}
-	}
-	return list, nil
-}
-
-// newestFirst orders the job ids by when each job started, or last changed its folder.
-func (l *Local) newestFirst() ([]string, error) {
-	changed := map[string]time.Time{}
-	for _, j := range l.inMemory() {
-		changed[j.spec.JobID] = j.started
-	}
-	folders, err := os.ReadDir(filepath.Join(l.stateDir, resultsFolder))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for _, folder := range folders {
-		if info, err := folder.Info(); err == nil { // else it has just been trimmed
-			changed[folder.Name()] = info.ModTime()
-		}
-	}
-	return slices.SortedFunc(maps.Keys(changed), func(a, b string) int { return changed[b].Compare(changed[a]) }), nil
-}
-
 // Events implements [Service].
 func (l *Local) Events(_ context.Context, jobID string) ([]proto.Event, error) {
 	j := l.find(jobID)
@@ -96,58 +109,95 @@ func (l *Local) Events(_ context.Context, jobID string) ([]proto.Event, error) {
 		events, _ := j.eventsFrom(0)
 		return events, nil
 	}
+	if log, err := runlog.Read(l.folder(jobID)); err == nil {
+		return log.Events, nil
+	}
 	if result, ended := l.runner.Finished(jobID); ended {
-		return storedEvents(result), nil
+		return l.storedEvents(result), nil
 	}
 	return nil, nil
 }
 
-// storedEvents returns as many of an ended job's events as are left on disk.
-func storedEvents(r *proto.Result) []proto.Event {
-	var events []proto.Event
-	data, _ := os.ReadFile(pathOf(r, artifact.Events))
-	for line := range bytes.Lines(data) {
-		var e proto.Event
-		if json.Unmarshal(line, &e) == nil && e.JobID == r.JobID {
-			events = append(events, e)
-		}
+// storedEvents returns as many of an ended job's events as are left among its artifacts.
+func (l *Local) storedEvents(r *proto.Result) []proto.Event {
+	name := NameOf(r, artifact.Events)
+	file, err := os.Open(filepath.Join(l.folder(r.JobID), name))
+	if err != nil {
+		file, err = os.Open(r.Artifacts[name])
 	}
-	return events
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	return slices.DeleteFunc(runlog.Events(file), func(e proto.Event) bool { return e.JobID != r.JobID })
 }
 
-// Artifact implements [Service].
+// follow is Wait for a job that this process is not running.
+func (l *Local) follow(ctx context.Context, jobID string, watch func(proto.Event)) (*proto.Result, error) {
+	seen := 0
+	for {
+		log, logErr := runlog.Peek(l.folder(jobID))
+		events, _ := l.Events(ctx, jobID)
+		if watch != nil {
+			for _, e := range events[min(seen, len(events)):] {
+				watch(e)
+			}
+		}
+		seen = len(events)
+		if !log.Running {
+			return l.resultAfter(jobID, logErr == nil)
+		}
+		if err := retry.Sleep(ctx, followInterval); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// resultAfter returns the result of a job that nothing runs any more, or why it has none.
+func (l *Local) resultAfter(jobID string, started bool) (*proto.Result, error) {
+	result, ended := l.runner.Finished(jobID)
+	switch {
+	case ended:
+		return result, nil
+	case started:
+		return nil, stopped(jobID)
+	}
+	return nil, l.unknown(jobID)
+}
+
+// Artifact implements [Service]. What lies in the job's own folder is taken from
+// there, since a later job may have used the same output_dir.
 func (l *Local) Artifact(ctx context.Context, jobID, name string) ([]byte, error) {
 	result, err := resultWith(ctx, l, jobID, name)
 	if err != nil {
 		return nil, err
 	}
-	later := replacedBy(result)
-	if later != "" {
-		return nil, fmt.Errorf("job %s has since written over the artifacts of job %s: give each job its own output_dir or task_id", later, jobID)
+	data, err := os.ReadFile(filepath.Join(l.folder(jobID), filepath.Base(name)))
+	if err == nil {
+		return data, nil
 	}
-	data, err := os.ReadFile(result.Artifacts[name])
+	data, err = os.ReadFile(result.Artifacts[name])
+	// A job removes the earlier result before it writes anything, so this check comes after the read.
+	if lost := checkOutputDir(result); lost != nil {
+		return nil, lost
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read the artifact %s: %w", name, err)
 	}
 	return data, nil
 }
 
-// replacedBy names the job, if any, that has used r's output_dir and task_id after it.
-func replacedBy(r *proto.Result) (jobID string) {
+// checkOutputDir says why the files in r's output_dir may not be r's any more.
+func checkOutputDir(r *proto.Result) error {
+	const fix = "give each job its own output_dir or task_id"
+	path := r.Artifacts[NameOf(r, artifact.Result)]
 	var there proto.Result
-	data, _ := os.ReadFile(pathOf(r, artifact.Result))
-	if json.Unmarshal(data, &there) != nil || there.JobID == r.JobID {
-		return ""
+	data, _ := os.ReadFile(path)
+	if json.Unmarshal(data, &there) != nil {
+		return fmt.Errorf("the artifacts of job %s are gone from %s, or another job is writing over them: %s", r.JobID, filepath.Dir(path), fix)
 	}
-	return there.JobID
-}
-
-// pathOf is "" if r does not have the artifact.
-func pathOf(r *proto.Result, a artifact.Artifact) string {
-	for name, path := range r.Artifacts {
-		if artifact.Named(name) == a {
-			return path
-		}
+	if there.JobID != r.JobID {
+		return fmt.Errorf("job %s has since written over the artifacts of job %s: %s", there.JobID, r.JobID, fix)
 	}
-	return ""
+	return nil
 }

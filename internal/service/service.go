@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -79,6 +80,7 @@ const (
 	StateQueued  = fleet.StateQueued
 	StateRunning = fleet.StateRunning
 	StateEnded   = fleet.StateEnded
+	StateStopped = fleet.StateStopped
 )
 
 // ErrUnknownJob means that the service has no job with some id.
@@ -124,6 +126,38 @@ func WaitAll(ctx context.Context, s Service, jobIDs []string, watch func(proto.E
 
 // ArtifactNames lists a result's artifacts in order.
 func ArtifactNames(r *proto.Result) []string { return slices.Sorted(maps.Keys(r.Artifacts)) }
+
+// NameOf is an artifact's key in r.Artifacts, or "" if r does not have it.
+func NameOf(r *proto.Result, a artifact.Artifact) string {
+	for name := range r.Artifacts {
+		if artifact.Named(name) == a {
+			return name
+		}
+	}
+	return ""
+}
+
+// Ended returns a job's result, or an error that says why it has none.
+func Ended(ctx context.Context, s Service, jobID string) (*proto.Result, error) {
+	result, err := s.Result(ctx, jobID)
+	if result != nil || err != nil {
+		return result, err
+	}
+	job, err := s.Get(ctx, jobID)
+	switch {
+	case err != nil:
+		return nil, err
+	case job.Result != nil:
+		return job.Result, nil
+	case job.State == StateStopped:
+		return nil, stopped(jobID)
+	}
+	return nil, fmt.Errorf("job %s is %s and has no result: `code-runner logs %[1]s -f` waits for one", jobID, job.State)
+}
+
+func stopped(jobID string) error {
+	return fmt.Errorf("job %s has no result, since its process stopped first: run it again, or start its worker", jobID)
+}
 
 // resultWith returns a job's result, provided that it has the named artifact.
 func resultWith(ctx context.Context, s Service, jobID, name string) (*proto.Result, error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -260,8 +261,18 @@ func TestLocalGivesNoArtifactOfAnotherJob(t *testing.T) {
 	shared := object{"output_dir": t.TempDir()}
 	must(local.Run(ctx, f.job("one", shared), nil))
 	must(local.Run(ctx, f.job("two", shared), nil))
-	_, err := local.Artifact(ctx, "one", "task.patch")
+	_, err := local.Artifact(ctx, "one", "task.transcript.jsonl")
 	wantError(t, err, "job two has since written over")
+
+	// A third job has written its patch there, and no result yet.
+	two := must(local.Result(ctx, "two"))
+	check(t, os.Remove(two.Artifacts["task.result.json"]))
+	check(t, os.WriteFile(two.PatchArtifact, []byte("+other"), 0o600))
+	_, err = local.Artifact(ctx, "two", "task.transcript.jsonl")
+	wantError(t, err, "another job is writing over them")
+	for _, id := range []string{"one", "two"} {
+		equal(t, "the job's own patch", strings.Contains(string(must(local.Artifact(ctx, id, "task.patch"))), "+text"), true)
+	}
 	equal(t, "events of another job", slices.ContainsFunc(must(local.Events(ctx, "one")), func(e proto.Event) bool { return e.JobID != "one" }), false)
 }
 

@@ -55,7 +55,7 @@ func (m *metrics) ended(queue string, r *proto.Result) {
 	for stage, ms := range r.Timings {
 		m.seconds.WithLabelValues(stage).Observe(float64(ms) / 1000)
 	}
-	u := r.Usage
+	u := r.OwnUsage()
 	if u.Calls == 0 {
 		return // and Backend may be any text from the job, which must not become a label
 	}

@@ -1,0 +1,106 @@
+package service_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/coderunner/code-runner/internal/jobid"
+	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// refused is a job that ends at once.
+func refused(fields string) service.Job { return service.Job{Text: []byte(fields)} }
+
+func TestLookupOnBothSides(t *testing.T) {
+	f := newFixture(t)
+	ctx := t.Context()
+	both := service.Lookup{Local: f.local(), Fleet: f.fleet()}
+	finds := func(typed string, wantSide service.Service, wantID string) {
+		t.Helper()
+		side, id, err := both.Find(ctx, typed)
+		check(t, err)
+		equal(t, typed+" names", id, wantID)
+		equal(t, typed+" is on the right side", side == wantSide, true)
+	}
+
+	must(both.Local.Run(ctx, refused("job_id: fix-login"), nil))
+	must(both.Local.Run(ctx, refused("job_id: job-12"), nil))
+	finds("fix", both.Local, "fix-login")
+	must(both.Fleet.Submit(ctx, service.Job{Text: []byte("job_id: fix"), Queue: "nowhere"}))
+	finds("fix", both.Fleet, "fix")
+	queued := must(both.Fleet.Submit(ctx, service.Job{Text: []byte("task_id: a"), Queue: "nowhere"}))
+	finds(jobid.Short(queued), both.Fleet, queued)
+
+	_, _, err := both.Find(ctx, "fi")
+	wantError(t, err, "\n  fix\n  fix-login")
+	_, _, err = both.Find(ctx, "job-1")
+	wantError(t, err, "if you mean job-12")
+	_, _, err = both.Find(ctx, "../results")
+	wantError(t, err, "not a job id")
+
+	// Of two jobs with one id, the later is meant.
+	must(both.Fleet.Run(ctx, refused("job_id: twice"), nil))
+	finds("twice", both.Fleet, "twice")
+	must(both.Local.Rerun(ctx, refused("job_id: twice"), nil))
+	finds("twice", both.Local, "twice")
+	must(both.Fleet.Submit(ctx, service.Job{Text: []byte("job_id: job-12"), Queue: "nowhere"}))
+	finds("job-12", both.Fleet, "job-12")
+}
+
+func TestTheLastJobIsTheLastToStart(t *testing.T) {
+	f := newFixture(t)
+	ctx, local := t.Context(), f.local()
+	_, err := local.Last()
+	wantError(t, err, "no job has run in")
+	for _, job := range []string{"job_id: z", "job_id: a", "{job_id: blind, model_role: blind_tests}"} {
+		must(local.Run(ctx, refused(job), nil))
+	}
+	touched := time.Now().Add(time.Hour)
+	check(t, os.Chtimes(filepath.Join(f.cfg.StateDir, "results", "z"), touched, touched))
+	equal(t, "the last job", must(f.local().Last()), "a")
+	must(local.Rerun(ctx, refused("{job_id: z, task_id: renamed}"), nil))
+	equal(t, "the last job", must(f.local().Last()), "z")
+	equal(t, "its task", must(local.Result(ctx, "z")).TaskID, "renamed")
+}
+
+func TestTheTotalCountsDraftingOnce(t *testing.T) {
+	f := newFixture(t)
+	drafting := proto.Usage{Calls: 1, CostUSD: 0.25}
+	for _, r := range []proto.Result{
+		{JobID: "tests", Usage: drafting},
+		{JobID: "change", Usage: proto.Usage{Calls: 3, CostUSD: 1}, DraftingUsage: drafting},
+	} {
+		dir := filepath.Join(f.cfg.StateDir, "results", r.JobID)
+		check(t, os.MkdirAll(dir, 0o700))
+		check(t, os.WriteFile(filepath.Join(dir, "a.result.json"), must(json.Marshal(r)), 0o600))
+	}
+	here := must(f.local().List(t.Context())).Here
+	equal(t, "jobs", here.Jobs, 2)
+	equal(t, "usage", here.Usage, proto.Usage{Calls: 3, CostUSD: 1})
+}
+
+func TestAnotherProcessesJobCanBeFollowed(t *testing.T) {
+	f := newFixture(t)
+	ctx, other := t.Context(), f.local()
+	asked, release := f.hold()
+	must(f.local().Submit(ctx, f.job("theirs", object{"output_dir": t.TempDir()})))
+	<-asked
+	equal(t, "state", must(other.Get(ctx, "theirs")).State, service.StateRunning)
+	_, err := other.Cancel(ctx, "theirs")
+	wantError(t, err, "another process is running")
+
+	var kinds []proto.EventKind
+	result := must(other.Wait(ctx, "theirs", func(e proto.Event) {
+		kinds = append(kinds, e.Kind)
+		if len(kinds) == 1 {
+			release()
+		}
+	}))
+	expect(t, result, proto.StatusPass)
+	equal(t, "events", len(kinds), len(must(other.Events(ctx, "theirs"))))
+	equal(t, "the last event", kinds[len(kinds)-1], proto.EventEnd)
+}
