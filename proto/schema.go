@@ -21,6 +21,8 @@ var schemaTypes = map[string]reflect.Type{
 	"cancel":    reflect.TypeFor[CancelOutput](),
 	"artifacts": reflect.TypeFor[ArtifactsOutput](),
 	"artifact":  reflect.TypeFor[ArtifactOutput](),
+	"show":      reflect.TypeFor[ShowOutput](),
+	"apply":     reflect.TypeFor[ApplyOutput](),
 	"version":   reflect.TypeFor[VersionOutput](),
 }
 
@@ -56,6 +58,7 @@ func namedTypes() map[reflect.Type]*jsonschema.Schema {
 	types := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[json.RawMessage](): {Type: "object"}}
 	addEnum(types, RoleChange, RoleTests, RoleBlindTests, RoleReview)
 	addEnum(types, OriginModel)
+	addEnum(types, Applied, AlreadyApplied, NotApplied)
 	addEnum(types, BaselineRed, BaselineAny)
 	addEnum(types, EditsRequired, EditsOptional, EditsNone)
 	addEnum(types, AfterApply, BeforeApply)

@@ -39,7 +39,7 @@ func (a *app) commands() []*cobra.Command {
 	return slices.Concat(
 		[]*cobra.Command{a.demoCommand(), a.initCommand()},
 		a.jobCommands(),
-		[]*cobra.Command{a.planCommand()},
+		[]*cobra.Command{a.showCommand(), a.applyCommand(), a.planCommand()},
 		[]*cobra.Command{a.workerCommand(), a.submitCommand(), a.statusCommand(), a.logsCommand(), a.artifactsCommand(), a.cancelCommand()},
 		[]*cobra.Command{a.doctorCommand(), a.schemaCommand(), a.versionCommand()},
 	)
@@ -63,10 +63,13 @@ no result could be made.`,
 		Example: `  code-runner demo            # see it work; needs no key
   code-runner init            # in your repository: a config and a job to edit
   code-runner run job.yaml`,
-		Version:           buildVersion(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: a.prepare,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
+			a.stdout.Remember(typed(cmd, args))
+			return a.prepare(cmd, args)
+		},
 	}
 	cobra.EnableCommandSorting = false
 	root.SetOut(a.stdout)

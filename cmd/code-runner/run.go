@@ -11,7 +11,6 @@ import (
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/service"
-	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -43,7 +42,7 @@ the source is not changed. JOB is a JSON or YAML file, or - for stdin.`,
 		ValidArgsFunction: completeJobFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withJob(cmd.Context(), args[0], func(ctx context.Context, local *service.Local, job service.Job) error {
-				return a.check(ctx, local, job, "code-runner run "+terminal.Quote(args[0]))
+				return a.check(ctx, local, job, a.stdout.Command("run", args[0]))
 			})
 		},
 	}}

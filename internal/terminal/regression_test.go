@@ -18,7 +18,7 @@ func TestASummarySaysWhoseFaultEachRedTestIs(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := strings.Join(strings.Fields(Clean(out.String())), " ")
-	for _, want := range []string{"definition of done passed; regression check failed", "broken test_mul was red test_old flaky test_net next"} {
+	for _, want := range []string{"definition of done passed; regression check failed", "broken test_mul was red test_old flaky test_net advice"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the summary lacks %q:\n%s", want, got)
 		}

@@ -19,6 +19,7 @@ type Screen struct {
 	size   func() (width, height int) // nil unless out is a terminal
 	colour bool
 	block  *block
+	typed  Typed
 }
 
 // block is the live part of a terminal, which its screens share.

@@ -11,15 +11,25 @@ import (
 	"strings"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/jobid"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
 // Summary prints how a job ended: verdict, change, commit, warnings and what to do next.
-func (s *Screen) Summary(r *proto.Result) error {
+func (s *Screen) Summary(r *proto.Result) error { return s.summary(r, s.stepAfter(r)) }
+
+// SummaryThen is [Screen.Summary] with the caller's own next command, and advice that
+// may be empty. [Screen.Command] makes a command that works as it is printed.
+func (s *Screen) SummaryThen(r *proto.Result, advice, command string) error {
+	return s.summary(r, nextStep{advice: Clean(advice), command: Clean(command)})
+}
+
+func (s *Screen) summary(r *proto.Result, next nextStep) error {
 	p := s.outcome(r)
 	p.files(r)
-	p.next(r)
+	p.next(r, next)
 	return p.flush()
 }
 
@@ -38,7 +48,12 @@ func (s *Screen) outcome(r *proto.Result) *page {
 	p.verdict(r)
 	p.change(r)
 	p.checks(r)
+	p.proof(r)
+	p.proposal(r.Proposal)
 	p.commit(r)
+	if r.PullRequest != nil {
+		p.verbatim(Cyan, "pull", Line(r.PullRequest.URL))
+	}
 	p.correction(r.CourseCorrection)
 	p.warnings(r)
 	p.cost(r)
@@ -48,7 +63,7 @@ func (s *Screen) outcome(r *proto.Result) *page {
 // Checked prints the result of a preflight. runCommand is what would start the job.
 func (s *Screen) Checked(r *proto.Result, runCommand string) error {
 	if r.Status != proto.StatusPass {
-		return s.Summary(r)
+		return s.summary(r, nextStep{advice: s.stepAfter(r).advice, command: s.again(Clean(runCommand))}) // a check leaves no job to name
 	}
 	p := &page{screen: s}
 	p.heading(s.Paint(Green, "✓ ready"), r)
@@ -83,7 +98,15 @@ func (p *page) heading(verdict string, r *proto.Result) {
 }
 
 func (p *page) verdict(r *proto.Result) {
-	p.heading(p.screen.Verdict(r.Status), r)
+	verdict := p.screen.Verdict(r.Status)
+	if r.Status == proto.StatusPass && r.NotProved {
+		verdict = p.screen.Paint(Yellow, "! not proved")
+	}
+	p.heading(verdict, r)
+	if r.Role != "" && r.Role != proto.RoleChange {
+		p.row(Dim, "role", Line(string(r.Role)))
+	}
+	p.row(Dim, "retry of", Line(jobid.Short(r.RetryOf)))
 	if r.Status == proto.StatusPass || r.Status == proto.StatusCancelled {
 		return
 	}
@@ -226,6 +249,7 @@ func (p *page) cost(r *proto.Result) {
 
 func (p *page) files(r *proto.Result) {
 	names := slices.Sorted(maps.Keys(r.Artifacts))
+	names = slices.DeleteFunc(names, func(name string) bool { return artifact.Named(name).Secret }) // some of those never go to an output_dir
 	if len(names) > 0 && r.Status != proto.StatusPreflightFail {
 		p.verbatim(Dim, "files", Line(filepath.Dir(r.Artifacts[names[0]])))
 	}

@@ -3,6 +3,7 @@ package terminal
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -129,9 +130,9 @@ func TestProgress(t *testing.T) {
 func TestSummary(t *testing.T) {
 	result := func() *proto.Result {
 		return &proto.Result{
-			TaskID: "7", Title: "Fix add", Status: proto.StatusPass, DoDPassed: true, Rounds: 1, Branch: "main",
+			JobID: "j-261225-062442-b2pdwayp6o", TaskID: "7", Title: "Fix add", Status: proto.StatusPass, DoDPassed: true, Rounds: 1, Branch: "main",
 			ChangedPaths: []string{"a.go"}, Diffstat: proto.Diffstat{Files: 1, Insertions: 2, Deletions: 1},
-			PatchArtifact: "/my results/7.patch", Artifacts: map[string]string{"7.patch": "/my results/7.patch"},
+			PatchArtifact: "/my results/7.patch", Artifacts: map[string]string{"7.patch": "/my results/7.patch", "7.blind-job.json": "/state/7.blind-job.json"},
 			Usage: proto.Usage{Calls: 2, TotalTokens: 2200, CostUSD: 0.0123}, Timings: map[string]int64{"total": 1500},
 		}
 	}
@@ -156,7 +157,7 @@ func TestSummary(t *testing.T) {
   commit   none: the source is untouched
   took     1.5s, 2 model calls, 2.2k tokens, $0.0123
   files    /my results
-  next     git apply '/my results/7.patch'
+  next     code-runner apply b2pdwayp6o
 ✗ fail  7  Fix add
   reason   conflict: It moved.
   change   1 file, +2 -1: a.go
@@ -167,8 +168,8 @@ func TestSummary(t *testing.T) {
            will run
   took     1.5s, 2 model calls, 2.2k tokens, $0.0123
   files    /my results
-  next     Run the job again: it may pass as it is.
-           (reroute_or_amend)
+  advice   It may pass as it is. (reroute_or_amend)
+  next     code-runner retry b2pdwayp6o
 `
 	if diff := cmp.Diff(want, out.String()); diff != "" {
 		t.Error(diff)
@@ -221,6 +222,13 @@ func TestNoFieldCanSteerTheTerminal(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+	}
+	var applied proto.ApplyOutput
+	poison(reflect.ValueOf(&applied).Elem())
+	entry, _ := json.Marshal(map[string]any{"kind": r.Title, "tool": r.Title, "text": r.Title, "backend": r.Title, "arguments": map[string]string{r.Title: r.Title}})
+	shown := proto.ShowOutput{Result: &r, Diff: r.Title, Transcript: []json.RawMessage{entry}}
+	if err := errors.Join(s.Show(&shown), s.Applied(&r, &applied, r.Title), s.SummaryThen(&r, r.Title, r.Title)); err != nil {
+		t.Fatal(err)
 	}
 	p := &progress{screen: s}
 	p.show(e)

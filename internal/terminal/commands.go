@@ -1,0 +1,64 @@
+package terminal
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/coderunner/code-runner/internal/jobid"
+)
+
+// Typed is what a person typed, as far as the next command must repeat it. No word is quoted yet.
+type Typed struct {
+	Place []string // the flags that say where jobs are: --config, --state-dir and --nats
+	Model []string // --model and --base-url
+	Again []string // all that follows the program's name, if that starts the job anew
+}
+
+// Remember makes the commands that the screen suggests work as the typed one did.
+// Call it before the screen is shared.
+func (s *Screen) Remember(typed Typed) { s.typed = typed }
+
+// readOnly lists the commands that call no model.
+var readOnly = []string{"apply", "artifacts", "cancel", "logs", "show", "status"}
+
+// Command is a code-runner command that can be pasted into bash, with the global flags
+// that it needs of those that were typed.
+func (s *Screen) Command(name string, args ...string) string {
+	words := slices.Concat([]string{name}, args, s.typed.Place)
+	if !slices.Contains(readOnly, name) {
+		words = append(words, s.typed.Model...)
+	}
+	return commandLine(words)
+}
+
+// JobCommand is [Screen.Command] with a job's short id as the first argument.
+func (s *Screen) JobCommand(name, jobID string, args ...string) string {
+	id := strings.TrimLeft(jobid.Short(jobID), "-") // an id's ending names the job too, and is no flag
+	return s.Command(name, append([]string{id}, args...)...)
+}
+
+// feedback stands in a command for the words that the person is to write.
+const feedback = "…"
+
+func commandLine(words []string) string {
+	line := "code-runner"
+	for _, word := range words {
+		if word == feedback {
+			line += ` "` + feedback + `"`
+		} else {
+			line += " " + Quote(word)
+		}
+	}
+	return Clean(line)
+}
+
+// Quote makes text one word of a command that a person may paste into bash.
+func Quote(text string) string {
+	quoted, err := syntax.Quote(text, syntax.LangBash)
+	if err != nil { // it holds a NUL, which no command can take
+		return Line(text)
+	}
+	return quoted
+}
