@@ -124,6 +124,10 @@ func (a *app) download(ctx context.Context, jobs service.Service, jobID string, 
 	for _, name := range names {
 		path := filepath.Join(folder, filepath.Base(name)) // the name came over the network
 		data, err := jobs.Artifact(ctx, jobID, name)
+		if service.IsDenied(err) && artifact.Named(name) == artifact.Job && len(names) > 1 { // every job has one, and a planner may read none
+			a.notef("Left out %s, which this user may not read.", name)
+			continue
+		}
 		if err == nil {
 			err = os.WriteFile(path, data, 0o600)
 		}

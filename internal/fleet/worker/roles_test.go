@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -108,6 +109,7 @@ func TestEachRoleCanDoItsWork(t *testing.T) {
 		t.Errorf("the orchestrator's copy of the blind log is %q", log)
 	}
 	Eventually(t, "the queue to empty", func() bool { return r.Queued() == 0 })
+	Check(t, planner.Knows(ctx, "a"))
 	for _, client := range []*fleet.Client{w.client, r.Client, planner} {
 		Must(client.Probe(ctx))
 	}
@@ -117,6 +119,9 @@ func TestEachRoleCanDoItsWork(t *testing.T) {
 	_, err := planner.Artifact(ctx, result, "task.blind-1.log")
 	WantError(t, err, "Permissions Violation")
 	Eventually(t, "that refusal to be logged", func() bool { return r.log.String() != "" })
+	if ids := planner.JobIDs(ctx); !fleet.IsDenied(err) || !slices.Contains(ids, "a") {
+		t.Errorf("after %v, the planner can list %q", err, ids)
+	}
 }
 
 func TestEachRoleIsKeptToItsWork(t *testing.T) {
