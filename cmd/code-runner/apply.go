@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -97,7 +98,7 @@ func (a *app) printRefusal(ctx context.Context, jobs service.Service, r *proto.R
 	case apply.NoRepository, apply.WrongRepository:
 		out.Fix = "Go to a checkout of the job's repository. If this is one, `git fetch` may bring that commit."
 		cwd, repo := apply.Source(ctx, jobs, r)
-		if cwd != "" {
+		if filepath.IsAbs(cwd) {
 			next = "cd " + terminal.Quote(cwd) + " && " + next
 		} else if repo != "" {
 			out.Fix += " The job worked on " + git.Redact(repo) + "."

@@ -186,18 +186,29 @@ func TestLineEndingsStayAsTheCheckoutHasThem(t *testing.T) {
 	equal(t, len(c.apply(change).Paths), 0)
 }
 
-func TestAFailedWriteIsUndone(t *testing.T) {
-	if os.Getuid() == 0 {
-		t.Skip("root can write any folder")
+func TestAFileThatIsSavedMeanwhileUndoesAll(t *testing.T) {
+	for _, saved := range []string{"dir/b", "dir/new"} {
+		t.Run(saved, func(t *testing.T) {
+			c := newCheckout(t)
+			change := c.change("A", `line 1 job; mkdir c; echo job | tee c/new dir/b dir/new`)
+			// The filter runs while the new files are made, and stands in for an editor.
+			c.sh(`git config filter.f.smudge 'echo mine > ` + saved + `; cat'; echo 'c/new filter=f' > .gitattributes`)
+			want := c.contents(false)
+			want["/"+saved] = "----------mine\n"
+			_, err := apply.To(t.Context(), c.Dir, change, nil)
+			equal(t, err != nil && strings.Contains(err.Error(), "nothing was changed"), true)
+			equal(t, c.contents(false), want)
+		})
 	}
+}
+
+func TestALinkedWorktreeTakesTheChange(t *testing.T) {
 	c := newCheckout(t)
-	change := c.change("A", `line 1 job; mkdir c; echo job | tee c/new dir/new`)
-	c.sh(`chmod 555 dir`)
-	defer c.sh(`chmod 755 dir`)
-	before := c.contents(true)
-	_, err := apply.To(t.Context(), c.Dir, change, nil)
-	equal(t, errors.Is(err, fs.ErrPermission), true)
-	equal(t, c.contents(true), before)
+	change := c.change("A", `line 1 job`)
+	linked := checkout{t: t, Repo: testenv.At(t, t.TempDir())}
+	c.Git("worktree", "add", "--detach", linked.Dir)
+	linked.apply(change)
+	equal(t, linked.lines()[:3]+" "+c.lines()[:1], "job 1")
 }
 
 func TestTheWrongPlaceIsRefused(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/dev/fleettest"
 	"github.com/coderunner/code-runner/internal/jobid"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/proto"
@@ -49,6 +51,32 @@ func TestLookupOnBothSides(t *testing.T) {
 	finds("twice", both.Local, "twice")
 	must(both.Fleet.Submit(ctx, service.Job{Text: []byte("job_id: job-12"), Queue: "nowhere"}))
 	finds("job-12", both.Fleet, "job-12")
+}
+
+func TestAPlannerFindsJobsWithoutReadingTheQueues(t *testing.T) {
+	f := newFixture(t)
+	ctx := t.Context()
+	const passwords = "WORKER_PASSWORD: secret\nORCHESTRATOR_PASSWORD: secret\nPLANNER_PASSWORD: secret\n"
+	conf := append([]byte(passwords), must(os.ReadFile("../../docs/examples/nats-server.conf"))...)
+	address := fleettest.OutsideServer(t, fleettest.TempFile(t, conf))
+	as := func(role string) *config.Config {
+		cfg := *f.cfg
+		cfg.Fleet.NATS = config.NATS{URL: "nats://" + role + ":secret@" + address, InboxPrefix: "_INBOX_" + role}
+		cfg.Fleet.AckWait = 3 * time.Second
+		return &cfg
+	}
+	f.startWorker(as("worker"))
+	orchestrator, planner := must(service.Connect(ctx, as("orchestrator"), "", nil)), must(service.Connect(ctx, as("planner"), "", nil))
+	defer orchestrator.Close()
+	defer planner.Close()
+	ended := must(orchestrator.Run(ctx, refused("task_id: a"), nil)).JobID
+	must(orchestrator.Run(ctx, refused("job_id: fix-login"), nil))
+	must(orchestrator.Submit(ctx, service.Job{Text: []byte("job_id: fix"), Queue: "nowhere"}))
+	for typed, want := range map[string]string{ended: ended, jobid.Short(ended): ended, "fix": "fix"} {
+		_, id, err := service.Lookup{Fleet: planner}.Find(ctx, typed)
+		check(t, err)
+		equal(t, typed+" names", id, want)
+	}
 }
 
 func TestTheLastJobIsTheLastToStart(t *testing.T) {

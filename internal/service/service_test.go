@@ -64,7 +64,14 @@ func (f *fixture) local() *service.Local {
 func (f *fixture) fleet() *service.Fleet {
 	server := must(embedded.Start(f.cfg.StateDir, "127.0.0.1:0", nil))
 	f.t.Cleanup(server.Close)
-	w := must(worker.Connect(f.t.Context(), worker.Options{Config: f.cfg, Slots: 2}))
+	f.startWorker(f.cfg)
+	s := must(service.Connect(f.t.Context(), f.cfg, "", nil))
+	f.t.Cleanup(s.Close)
+	return s
+}
+
+func (f *fixture) startWorker(cfg *config.Config) {
+	w := must(worker.Connect(f.t.Context(), worker.Options{Config: cfg, Slots: 2}))
 	f.t.Cleanup(w.Close)
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -73,9 +80,6 @@ func (f *fixture) fleet() *service.Fleet {
 		}
 	})
 	f.t.Cleanup(running.Wait)
-	s := must(service.Connect(f.t.Context(), f.cfg, "", nil))
-	f.t.Cleanup(s.Close)
-	return s
 }
 
 // onBothSides runs one test against each side.
