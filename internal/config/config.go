@@ -33,6 +33,7 @@ type Config struct {
 	Roles          map[string]string  `yaml:"roles"` // the backend for a role, in place of the job's
 	Sandbox        Sandbox            `yaml:"sandbox"`
 	Git            Git                `yaml:"git"`
+	Forges         []Forge            `yaml:"forges"`
 	Disk           Disk               `yaml:"disk"`
 	Fleet          Fleet              `yaml:"fleet"`
 	SkillCommand   string             `yaml:"skill_command"` // runs a plan's skill tasks
@@ -87,6 +88,7 @@ func (c *Config) validate() error {
 		c.validateRoles(),
 		c.Sandbox.validate(),
 		c.Git.validate(),
+		c.validateForges(),
 		c.Fleet.validate(),
 	)
 }

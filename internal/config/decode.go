@@ -98,6 +98,8 @@ func (d *decoder) section(n *yaml.Node, target reflect.Value, at setting) {
 		case at.key == "" && strings.HasPrefix(key.Value, "x-"): // a place for YAML anchors
 		case key.Value == "api_key":
 			d.fail(key, at.child(key.Value), "a key does not belong in the config file", "put it in a variable, and name that in api_key_env")
+		case key.Value == "token" && at.key == "forges":
+			d.fail(key, at.child(key.Value), "a token does not belong in the config file", "put it in a variable, and name that in token_env")
 		default:
 			nearest, _ := document.Nearest(key.Value, slices.Sorted(maps.Keys(fields)))
 			d.fail(key, at.key, fmt.Sprintf("unknown key %.64q", key.Value), "the nearest known key is "+nearest)

@@ -24,11 +24,24 @@ const (
 	Released          Point = "released"
 )
 
-// Points lists every point.
+// Points lists those points.
 var Points = []Point{
 	TurnTaken, Merged, CheckedOut, SetUp, Verified, CandidateRecorded, ObjectsSent,
 	Landed, BlindTested, VerdictRecorded, RevertMade, Reverted, Released,
 }
+
+// The points that only a pull request has, in their order.
+const (
+	PullRequestLeased   Point = "pull-request-leased"
+	PullRequestRecorded Point = "pull-request-recorded" // the commit has passed, and is yet to be pushed
+	HeadPushed          Point = "head-pushed"
+	PullRequestSought   Point = "pull-request-sought" // there is none, so one is about to be opened
+	PullRequestOpened   Point = "pull-request-opened" // or updated
+	StatusSet           Point = "status-set"
+)
+
+// PullRequestPoints lists those points.
+var PullRequestPoints = []Point{PullRequestLeased, PullRequestRecorded, HeadPushed, PullRequestSought, PullRequestOpened, StatusSet}
 
 type key struct{}
 
