@@ -35,13 +35,23 @@ var errOvertaken = errors.New("a ref moved between being listed and being fetche
 // Branch asks the source for a branch, or for its HEAD when name is empty, and
 // fetches what it names.
 func (m *Mirror) Branch(ctx context.Context, name string) (Branch, error) {
+	return m.readBranch(ctx, m, name)
+}
+
+// server is where branches are read: the source, or its [Remote].
+type server interface {
+	list(ctx context.Context, name string) (Branch, error)
+	Fetch(ctx context.Context, ref, seen string) (string, error)
+}
+
+func (m *Mirror) readBranch(ctx context.Context, from server, name string) (Branch, error) {
 	var fetched Branch
 	err := retry.Policy{First: time.Millisecond, Tries: 5}.Do(ctx, func() error {
-		listed, err := m.list(ctx, name)
+		listed, err := from.list(ctx, name)
 		if err != nil {
 			return retry.Final(err)
 		}
-		fetched, err = m.fetchBranch(ctx, listed)
+		fetched, err = m.fetchBranch(ctx, from, listed)
 		switch {
 		case problem.CodeOf(err) == Unavailable: // a ref may have gone since it was listed
 			return err
@@ -56,19 +66,15 @@ func (m *Mirror) Branch(ctx context.Context, name string) (Branch, error) {
 	return fetched, err
 }
 
-func (m *Mirror) fetchBranch(ctx context.Context, b Branch) (_ Branch, err error) {
+func (m *Mirror) fetchBranch(ctx context.Context, from server, b Branch) (_ Branch, err error) {
 	if b.TurnRef != "" {
-		b.TurnRef, b.Turn, err = m.readTurn(ctx, b)
+		b.TurnRef, b.Turn, err = m.readTurn(ctx, from, b)
 		if err != nil {
 			return Branch{}, err
 		}
 	}
-	ref := headsPrefix + b.Name
-	if b.Name == "" {
-		ref = "HEAD"
-	}
 	if b.Commit != "" {
-		b.Commit, err = m.Fetch(ctx, ref, b.Commit)
+		b.Commit, err = from.Fetch(ctx, refOrHead(b.Name), b.Commit)
 	}
 	return b, err
 }
@@ -77,14 +83,26 @@ func (m *Mirror) list(ctx context.Context, name string) (Branch, error) {
 	if m.Source.Common != "" {
 		return m.listLocal(ctx, name)
 	}
-	wanted := "HEAD"
-	if name != "" {
-		wanted = headsPrefix + name
-	}
-	out, err := m.contact(ctx, m.Git(), askTimeout, "ls-remote", "--symref", remote, wanted, turnsPrefix+"*")
+	out, err := m.contact(ctx, m.Git(), askTimeout, listArgs(remote, name)...)
 	if err != nil {
 		return Branch{}, err
 	}
+	return m.readListing(out, name)
+}
+
+func refOrHead(name string) string {
+	if name == "" {
+		return "HEAD"
+	}
+	return headsPrefix + name
+}
+
+func listArgs(remote, name string) []string {
+	return []string{"ls-remote", "--symref", remote, refOrHead(name), turnsPrefix + "*"}
+}
+
+// readListing reads what git printed for [listArgs].
+func (m *Mirror) readListing(out, name string) (Branch, error) {
 	b := Branch{Name: name}
 	refs := map[string]string{}
 	for line := range strings.SplitSeq(out, "\n") {
@@ -95,7 +113,7 @@ func (m *Mirror) list(ctx context.Context, name string) (Branch, error) {
 			b.Name = target
 		}
 	}
-	b.Commit = refs[wanted]
+	b.Commit = refs[refOrHead(name)]
 	b.TurnRef = refs[turnsPrefix+b.Name]
 	if len(b.Commit) > len(git.EmptyTree) {
 		return Branch{}, errSHA256(m.Source.Name)
@@ -147,6 +165,15 @@ func (m *Mirror) listLocal(ctx context.Context, name string) (Branch, error) {
 // CanCreate returns a problem unless the source can have a new branch of that
 // name, and a person would expect it to be a new one.
 func (m *Mirror) CanCreate(ctx context.Context, name string) error {
+	refs, err := m.branchRefs(ctx)
+	if err != nil {
+		return err
+	}
+	return canCreate(name, m.Source.Name, refs)
+}
+
+// canCreate judges a new branch's name by the refs that a repository has.
+func canCreate(name, repository string, refs []string) error {
 	const longestPart = 255 - len(".lock") // each part of a ref's name may become a file's
 	const rename = "set target_branch to another name"
 	for part := range strings.SplitSeq(name, "/") {
@@ -154,18 +181,14 @@ func (m *Mirror) CanCreate(ctx context.Context, name string) error {
 			return problem.New(Unusable, rename, "the branch %q cannot be made, as a part of its name has over %d bytes", name, longestPart)
 		}
 	}
-	refs, err := m.branchRefs(ctx)
-	if err != nil {
-		return err
-	}
 	for _, ref := range refs {
 		if other, ok := strings.CutPrefix(ref, headsPrefix); ok && other != name && (hostpath.Within(name, other) || hostpath.Within(other, name)) {
-			return problem.New(Unusable, rename, "the branch %q cannot be made in %s, as git cannot have it beside the branch %q", name, m.Source.Name, other)
+			return problem.New(Unusable, rename, "the branch %q cannot be made in %s, as git cannot have it beside the branch %q", name, repository, other)
 		}
 		if tracked, ok := strings.CutPrefix(ref, remotesPrefix); ok {
 			if _, theirs, _ := strings.Cut(tracked, "/"); theirs == name {
 				return problem.New(Unusable, fmt.Sprintf("to build on it, run git branch %s %s there; or %s", name, tracked, rename),
-					"%s has the branch %q only on a remote, as %s, and a new one would fork it", m.Source.Name, name, tracked)
+					"%s has the branch %q only on a remote, as %s, and a new one would fork it", repository, name, tracked)
 			}
 		}
 	}
@@ -179,10 +202,14 @@ func (m *Mirror) branchRefs(ctx context.Context) ([]string, error) {
 		r, args = m.Source.git(), []string{"for-each-ref", "--format=%(objectname)%09%(refname)", headsPrefix, remotesPrefix}
 	}
 	out, err := m.contact(ctx, r, askTimeout, args...)
+	return refNames(out), err
+}
+
+func refNames(listing string) []string {
 	var refs []string
-	for line := range strings.SplitSeq(out, "\n") {
+	for line := range strings.SplitSeq(listing, "\n") {
 		_, ref, _ := strings.Cut(line, "\t")
 		refs = append(refs, ref)
 	}
-	return refs, err
+	return refs
 }

@@ -66,8 +66,7 @@ func classify(status, output string) problem.Code {
 }
 
 // updateProblem words a failed update. Git's own words name any lock file.
-func (m *Mirror) updateProblem(code problem.Code, words string) error {
-	name := m.Source.Name
+func updateProblem(name string, code problem.Code, words string) error {
 	switch code {
 	case Rejected:
 		return problem.New(code, "land on a target_branch that this host may push to, or give its git credentials the right", "%s rejected the push (%s)", name, words)

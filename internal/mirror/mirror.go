@@ -134,6 +134,11 @@ func (m *Mirror) workTree(dir, index string) git.Repo {
 // the mirror has it already. It returns the commit that it now has for
 // that ref, which may be a newer one. A ref may also be a commit's hash.
 func (m *Mirror) Fetch(ctx context.Context, ref, seen string) (string, error) {
+	return m.fetchWith(ctx, ref, seen, func() error { return m.fetchAs(ctx, ref, ref) })
+}
+
+// fetchWith calls fetch under the mirror's lock, unless the mirror has recorded seen for ref.
+func (m *Mirror) fetchWith(ctx context.Context, ref, seen string, fetch func() error) (string, error) {
 	if m.fetched(ref) == seen {
 		return seen, nil
 	}
@@ -145,12 +150,17 @@ func (m *Mirror) Fetch(ctx context.Context, ref, seen string) (string, error) {
 	if m.fetched(ref) == seen {
 		return seen, nil
 	}
-	if m.partial {
-		err = m.fetchCommits(ctx, ref)
-	} else {
-		_, err = m.contact(ctx, m.Git(), fetchTimeout, fetchArgs("--update-shallow", remote, "+"+ref+":"+fetchedRef(ref))...)
-	}
+	err = fetch()
 	return m.fetched(ref), err
+}
+
+// fetchAs fetches a ref or a commit from the source, and records it under a name.
+func (m *Mirror) fetchAs(ctx context.Context, ref, name string) error {
+	if m.partial {
+		return m.fetchCommits(ctx, ref, name)
+	}
+	_, err := m.contact(ctx, m.Git(), fetchTimeout, fetchArgs("--update-shallow", remote, "+"+ref+":"+fetchedRef(name))...)
+	return err
 }
 
 // fetchArgs is a fetch that does nothing but what args name.
@@ -170,9 +180,13 @@ func (m *Mirror) fetched(ref string) string {
 
 // contact runs a git command that talks to the source, and explains its failure.
 func (m *Mirror) contact(ctx context.Context, r git.Repo, limit time.Duration, args ...string) (string, error) {
+	return contact(ctx, m.Source.Name, r, limit, args...)
+}
+
+func contact(ctx context.Context, name string, r git.Repo, limit time.Duration, args ...string) (string, error) {
 	const fix = "check that this host can reach it with its own git credentials, then submit the job again"
 	ctx, cancel := context.WithTimeoutCause(ctx, limit,
-		problem.New(Unavailable, fix, "%s did not answer within %s", m.Source.Name, limit))
+		problem.New(Unavailable, fix, "%s did not answer within %s", name, limit))
 	defer cancel()
 	out, err := r.Run(ctx, args...)
 	failed, ok := errors.AsType[*git.Error](err)
@@ -180,9 +194,9 @@ func (m *Mirror) contact(ctx context.Context, r git.Repo, limit time.Duration, a
 	case !ok:
 		return out, err
 	case mentions(failed.Output, "does not appear to be a git repository", "' not found", "Repository not found"):
-		return out, problem.New(Unusable, "check the URL, and that this host's git credentials may read it", "%s is not a git repository (%s)", m.Source.Name, failed.Output)
+		return out, problem.New(Unusable, "check the URL, and that this host's git credentials may read it", "%s is not a git repository (%s)", name, failed.Output)
 	}
-	return out, problem.New(Unavailable, fix, "cannot reach %s (%s)", m.Source.Name, failed.Output)
+	return out, problem.New(Unavailable, fix, "cannot reach %s (%s)", name, failed.Output)
 }
 
 // Contains reports whether commit is tip or one of its ancestors.

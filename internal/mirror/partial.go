@@ -29,14 +29,14 @@ func isPartial(gitDir string) bool {
 }
 
 // fetchCommits is a fetch of a ref's commits, without their files. The caller holds the mirror's lock.
-func (m *Mirror) fetchCommits(ctx context.Context, ref string) error {
+func (m *Mirror) fetchCommits(ctx context.Context, ref, name string) error {
 	tip, err := m.contact(ctx, m.Source.git(), askTimeout, "rev-parse", "--verify", ref+"^{commit}")
 	if err != nil {
 		return err
 	}
 	// The source may have pruned the commit that was fetched last, and must not look for it.
 	args := []string{"rev-list", "--missing=allow-any", "--ignore-missing", tip}
-	if last := m.fetched(ref); last != "" {
+	if last := m.fetched(name); last != "" {
 		args = append(args, "^"+last)
 	}
 	commits, err := m.contact(ctx, m.Source.git(), fetchTimeout, args...)
@@ -49,7 +49,7 @@ func (m *Mirror) fetchCommits(ctx context.Context, ref string) error {
 	if err := m.copyShallow(); err != nil {
 		return err
 	}
-	return statedir.WriteFile(filepath.Join(m.dir, fetchedRef(ref)), []byte(tip+"\n"))
+	return statedir.WriteFile(filepath.Join(m.dir, fetchedRef(name)), []byte(tip+"\n"))
 }
 
 // copyLacking copies those of some objects that the mirror does not have.

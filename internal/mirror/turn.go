@@ -50,10 +50,10 @@ func (m *Mirror) WriteTurn(turn Turn) (string, error) {
 
 // readTurn returns the record at a branch's turn ref, and the commit that holds
 // it. That may be a newer one than was listed.
-func (m *Mirror) readTurn(ctx context.Context, listed Branch) (string, Turn, error) {
+func (m *Mirror) readTurn(ctx context.Context, from server, listed Branch) (string, Turn, error) {
 	hash := listed.TurnRef
 	if _, err := m.Objects.Commit(hash); err != nil { // another host wrote it
-		hash, err = m.Fetch(ctx, turnsPrefix+listed.Name, hash)
+		hash, err = from.Fetch(ctx, turnsPrefix+listed.Name, hash)
 		if err != nil {
 			return "", Turn{}, err
 		}

@@ -60,7 +60,7 @@ func (m *Mirror) Update(ctx context.Context, u Update) (warning string, err erro
 	if m.Source.Root != "" || u.From.Checkout != "" {
 		warning, err = m.updateLocal(ctx, u)
 	} else {
-		err = m.push(ctx, u.refs())
+		err = push(ctx, m.Source.Name, m.Git(), remote, u.refs())
 	}
 	log := hclog.FromContext(ctx).With("branch", u.From.Name, "from", u.From.Commit, "to", u.Commit, "turn", u.TurnRef)
 	if err != nil {
@@ -147,12 +147,17 @@ func (m *Mirror) sendObjects(ctx context.Context, u Update, now Branch) error {
 		_, err := source.Set("protocol.version=2", "protocol.file.allow=always").Run(ctx, append(fetchArgs(m.dir), commits...)...)
 		return err
 	}
-	revisions := strings.Join(commits, "\n") + "\n^" + now.Commit + "\n"
+	return m.sendSince(ctx, now.Commit, commits...)
+}
+
+// sendSince gives a source on this host what some commits add to one that it has.
+func (m *Mirror) sendSince(ctx context.Context, has string, commits ...string) error {
+	revisions := strings.Join(commits, "\n") + "\n^" + has + "\n"
 	pack, err := m.Git().Feed(ctx, []byte(revisions), "pack-objects", "--quiet", "--revs", "--window=0", "--no-use-bitmap-index", "--stdout")
 	if err != nil {
 		return err
 	}
-	_, err = source.Feed(ctx, pack, "unpack-objects", "-q")
+	_, err = m.withoutHooks(m.Source.git()).Feed(ctx, pack, "unpack-objects", "-q")
 	return err
 }
 
@@ -160,5 +165,5 @@ func (m *Mirror) notWritten(err error) error {
 	if err == nil {
 		return nil
 	}
-	return m.updateProblem(classify("", err.Error()), err.Error())
+	return updateProblem(m.Source.Name, classify("", err.Error()), err.Error())
 }
