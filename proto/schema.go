@@ -77,7 +77,7 @@ func namedTypes() map[reflect.Type]*jsonschema.Schema {
 		ReasonAllowlistTooNarrow, ReasonAssertionUnmet, ReasonGaveUp, ReasonRoundsExhausted,
 		ReasonBudgetExhausted, ReasonTimeout, ReasonBlindTestsFailed, ReasonConflict, ReasonRegression, ReasonFlakyCheck, ReasonEnvironment,
 		ReasonBackendUnavailable, ReasonSandboxUnavailable, ReasonSourceUnavailable, ReasonPushRejected,
-		ReasonRevertFailed, ReasonWorkerLost, ReasonInternal)
+		ReasonForgeUnusable, ReasonForgeUnavailable, ReasonRevertFailed, ReasonWorkerLost, ReasonInternal)
 	return types
 }
 

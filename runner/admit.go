@@ -10,6 +10,7 @@ import (
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/deliver"
+	"github.com/coderunner/code-runner/internal/forge"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/mirror"
@@ -115,7 +116,11 @@ func (e *execution) resolve(ctx context.Context, file *jobfile.File, report *pre
 	}
 
 	var start contract.Start
-	if !file.Invalid("branch") {
+	switch {
+	case file.Invalid("branch"):
+	case file.Job.PullRequest != nil:
+		start, err = e.findStartOnForge(ctx, file.Job, report)
+	default:
 		start, err = e.findStart(ctx, file.Job)
 		err = refuseFor(report, "branch", err)
 	}
@@ -179,6 +184,9 @@ func (e *execution) checkLanding(ctx context.Context, c *contract.Contract, repo
 	if len(c.BasePatches) > 0 {
 		e.progress.Warn("base_patches land in the same commit as the change, whatever the allowlist says")
 	}
+	if c.Job.PullRequest != nil { // it lands at the forge, whatever goes on in the checkout
+		return nil, nil
+	}
 	err = deliver.CheckLanding(ctx, m, c)
 	if dirty, ok := errors.AsType[*mirror.DirtyError](err); ok {
 		report.Add(proto.ReasonSourceDirty, deliver.DirtyProblem(dirty))
@@ -191,6 +199,7 @@ func (e *execution) checkLanding(ctx context.Context, c *contract.Contract, repo
 var refusalReasons = map[problem.Code]proto.Reason{
 	mirror.NotAllowed: proto.ReasonRepoNotAllowed,
 	mirror.Unusable:   proto.ReasonRepoUnusable,
+	forge.Unusable:    proto.ReasonForgeUnusable,
 	mirror.Busy:       proto.ReasonRepoUnusable,
 }
 

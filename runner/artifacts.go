@@ -50,7 +50,9 @@ type patch struct {
 // another host, so one that landed is read from its commit.
 func (e *execution) writePatch(ctx context.Context, h history) (patch, error) {
 	best := h.best
-	if !best.Exists() && len(h.landings) > 0 {
+	if h.outcome.Proposal.Record != nil {
+		best = e.proposedChange(h)
+	} else if !best.Exists() && len(h.landings) > 0 {
 		best, _ = change.In(e.source.Mirror().Objects, h.landings[len(h.landings)-1].Candidate.Commit) // it may have gone with that host
 	}
 	if best.Empty() {

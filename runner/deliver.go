@@ -18,6 +18,9 @@ func (e *execution) deliverer(job admission, h history) deliver.Deliverer {
 	branch.Record = func(ctx context.Context, soFar deliver.Outcome) error {
 		return e.journal.save(ctx, e.entry(h.delivered(soFar)))
 	}
+	if job.contract.Job.PullRequest != nil {
+		return e.pullRequest(branch, job.contract)
+	}
 	return branch
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/deliver"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/progress"
@@ -34,6 +35,8 @@ type execution struct {
 	journal   recorder
 	clock     clock
 	source    *worktree.Source // nil until opened
+
+	destination *deliver.Destination // nil until a job with pull_request has found its forge
 }
 
 // newExecution reads the job's ids. The execution must be closed.

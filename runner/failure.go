@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/correction"
+	"github.com/coderunner/code-runner/internal/forge"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/model"
@@ -32,9 +33,14 @@ type ending struct {
 	correction *proto.CourseCorrection
 }
 
-// ending decides a job's status. There is one way to pass, and a failure that a
-// step has decided on counts for more than an error beside it.
+// ending is how a job with that history ends.
 func (e *execution) ending(h history, err error, stoppedAt proto.Stage) ending {
+	return e.withWayToFinish(h, e.decide(h, err, stoppedAt))
+}
+
+// decide gives a job its status. There is one way to pass, and a failure that a
+// step has decided on counts for more than an error beside it.
+func (e *execution) decide(h history, err error, stoppedAt proto.Stage) ending {
 	_, interrupted := errors.AsType[*interruption](err)
 	switch {
 	case h.outcome.Passed:
@@ -55,7 +61,7 @@ func (e *execution) ending(h history, err error, stoppedAt proto.Stage) ending {
 // machineryReasons are those for which the task is not at fault.
 var machineryReasons = []proto.Reason{
 	proto.ReasonBackendUnavailable, proto.ReasonSandboxUnavailable, proto.ReasonSourceUnavailable, proto.ReasonPushRejected,
-	proto.ReasonRevertFailed, proto.ReasonWorkerLost, proto.ReasonInternal,
+	proto.ReasonForgeUnavailable, proto.ReasonRevertFailed, proto.ReasonWorkerLost, proto.ReasonInternal,
 }
 
 func failed(c *proto.CourseCorrection) ending {
@@ -84,6 +90,8 @@ func explain(stage proto.Stage, err error) *proto.CourseCorrection {
 		c := because(proto.ReasonPushRejected, found)
 		c.Errors = []proto.FieldError{{Field: "target_branch", Error: found.Cause, Fix: found.Fix}}
 		return c
+	case forge.Unavailable, forge.Unusable:
+		return because(proto.ReasonForgeUnavailable, found)
 	case mirror.Unavailable, mirror.Declined, mirror.Busy, mirror.Locked, mirror.Unusable, mirror.NotAllowed:
 		return because(proto.ReasonSourceUnavailable, found)
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/dev/forgetest"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
@@ -19,7 +20,9 @@ import (
 
 func TestMain(m *testing.M) {
 	testenv.IgnoreGitConfig()
-	os.Exit(m.Run())
+	code := m.Run()
+	forgetest.StopGitea()
+	os.Exit(code)
 }
 
 // The sample task: add.sh subtracts. The visible check tries one sum, and the

@@ -46,6 +46,10 @@ func (e *execution) entry(h history) journal.Entry {
 		Cwd: c.Location.Cwd, Repo: c.Location.Repo, Branch: c.Start.Target, BranchExisted: h.branchExisted(),
 		AssumesCI: c.AssumesCI, Result: brief(e.report(h)),
 	}
+	if record := h.outcome.Proposal.Record; record != nil {
+		entry.PullRequest, entry.Verdict = record, journal.Passed
+		entry.Candidate, entry.Tested, entry.Landed = "", "", false
+	}
 	if dir := e.artifacts.Dir(); dir != e.runner.resultsDir(e.spec.JobID) {
 		entry.OutputDir = dir
 	}

@@ -13,7 +13,7 @@ import (
 
 // Recover ends the jobs of processes that died while using this state directory
 // without a fleet. A commit whose blind tests had passed stays, and any other is
-// reverted. It returns their results, and an error for those it could not settle.
+// reverted. One that was pushed for a pull request gets that. It returns their results, and an error for those it could not settle.
 func (r *Runner) Recover(ctx context.Context) (results []*proto.Result, err error) {
 	r.store.Sweep()
 	for _, jobID := range journal.Jobs(r.journalDir()) {
@@ -91,6 +91,9 @@ func (e *execution) resume(ctx context.Context, before history) (h history, err 
 // After an error the job must not end.
 func (e *execution) settle(ctx context.Context, h history) (history, error) {
 	entry := e.journal.last
+	if entry.Phase() == journal.Proposing {
+		return e.settlePullRequest(ctx, h)
+	}
 	if entry.Phase() == journal.Solving || entry.Candidate == h.settled {
 		return h, nil
 	}

@@ -94,6 +94,7 @@ func (e *execution) report(h history) *proto.Result {
 	if len(h.blind.Checks) > 0 {
 		r.BlindTests = h.blind
 	}
+	r.PullRequest = h.outcome.Proposal.Pull
 	reportLanding(&r, h)
 	return &r
 }

@@ -58,6 +58,9 @@ type Start struct {
 
 	// Fork is set if Commit is the tip of a pull request's branch. It is where that left Branch.
 	Fork string
+
+	// PullRequest is the URL of the open pull request that the job would add to, if there is one.
+	PullRequest string
 }
 
 // Input is what is known of a job once its source is open.
@@ -114,7 +117,7 @@ func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 	if c.Job.Patch != "" {
 		c.Patch = h.readPatch(in, "patch", c.Job.Patch, report)
 	}
-	h.checkTarget(in.Start.Target, report)
+	h.CheckTarget(in.Start.Target, report)
 	return c
 }
 

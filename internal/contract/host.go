@@ -81,7 +81,8 @@ func matches(pattern, name string) bool {
 	return matched || pattern == name
 }
 
-func (h Host) checkTarget(branch string, report *preflight.Report) {
+// CheckTarget refuses a branch that this host lets no job land on. The empty name passes.
+func (h Host) CheckTarget(branch string, report *preflight.Report) {
 	permitted := h.Config.Git.Branches
 	if branch != "" && !slices.ContainsFunc(permitted, func(pattern string) bool { return matches(pattern, branch) }) {
 		report.Add(proto.ReasonRepoNotAllowed, proto.FieldError{Field: "target_branch",

@@ -38,7 +38,7 @@ var actions = map[proto.Reason]proto.Action{
 // retryable lists the reasons for which the same job may pass later.
 var retryable = []proto.Reason{
 	proto.ReasonSourceDirty, proto.ReasonConflict, proto.ReasonWorkerLost,
-	proto.ReasonBackendUnavailable, proto.ReasonSourceUnavailable,
+	proto.ReasonBackendUnavailable, proto.ReasonSourceUnavailable, proto.ReasonForgeUnavailable,
 }
 
 // New starts a correction with the action that goes with its reason. The caller

@@ -1,5 +1,5 @@
 // Package deliver takes a checked change to where the job wants it: into a patch,
-// or onto a branch. Either way the blind tests have the last word.
+// onto a branch, or into a pull request. Each way the blind tests have the last word.
 package deliver
 
 import (
@@ -34,6 +34,7 @@ type Outcome struct {
 	Blind      proto.BlindSummary // without Checks if the blind tests have not run
 	Flaky      []string           // the blind tests that have shown a check to give both verdicts
 	Landing    Landing            // zero for a patch
+	Proposal   Proposal           // zero unless it is for a pull request
 
 	// These come with a failure of the blind tests.
 	failedCommit string // what they ran on

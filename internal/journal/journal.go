@@ -52,7 +52,27 @@ type Entry struct {
 	// AssumesCI means that the job's commands have CI=true, because its baseline hung without.
 	AssumesCI bool `json:"assumes_ci,omitempty"`
 
+	// PullRequest is set once a commit for one has passed, and Verdict is then Passed. Candidate
+	// stays empty, so that a release that knows no pull requests cannot pass the job without one.
+	PullRequest *PullRequest `json:"pull_request,omitempty"`
+
 	Result *proto.Result `json:"result,omitempty"` // so far, with the spend
+}
+
+// PullRequest is all that is needed to open or update a pull request without the job's text.
+type PullRequest struct {
+	Repo   string `json:"repo,omitempty"` // the job's URL as it was written, without credentials
+	Head   string `json:"head"`
+	Base   string `json:"base"`
+	Commit string `json:"commit"`           // it has passed every check
+	Adds   bool   `json:"adds,omitempty"`   // the job made that commit, and did not find it on Head
+	Pushed bool   `json:"pushed,omitempty"` // it has been seen on Head
+
+	Title  string `json:"title"`
+	Draft  bool   `json:"draft,omitempty"`
+	Task   string `json:"task"`   // the description's section on the task
+	Report string `json:"report"` // and that on this job
+	Status string `json:"status"` // the words of the commit's status
 }
 
 // Verdict is what the blind tests said of a candidate. It is empty until they have.
@@ -71,7 +91,8 @@ const (
 //	   │           ▼
 //	   └────── Reverting
 //
-// A job whose blind tests run before it lands goes straight from Solving to Keeping.
+// A job whose blind tests run before it lands goes straight from Solving to Keeping,
+// and one for a pull request from Solving to Proposing.
 type Phase string
 
 // The phases. In all but Solving, only the branch can tell whether the candidate is on it.
@@ -80,11 +101,14 @@ const (
 	Testing   Phase = "testing"   // the candidate awaits its blind tests
 	Keeping   Phase = "keeping"   // it has passed them
 	Reverting Phase = "reverting" // it has failed them
+	Proposing Phase = "proposing" // a commit has passed them, and is to be pushed for a pull request
 )
 
 // Phase derives the entry's phase.
 func (e Entry) Phase() Phase {
 	switch {
+	case e.PullRequest != nil:
+		return Proposing
 	case e.Candidate == "":
 		return Solving
 	case e.Verdict == Passed:

@@ -12,7 +12,7 @@ import (
 // precedence orders the reasons for refusing a job.
 var precedence = []proto.Reason{
 	proto.ReasonNotACodeTask, proto.ReasonNoContract, proto.ReasonIncompleteContract, proto.ReasonInvalidJob,
-	proto.ReasonLiveEndpoint, proto.ReasonRepoNotAllowed, proto.ReasonRepoUnusable, proto.ReasonSourceDirty,
+	proto.ReasonLiveEndpoint, proto.ReasonRepoNotAllowed, proto.ReasonRepoUnusable, proto.ReasonForgeUnusable, proto.ReasonSourceDirty,
 	proto.ReasonEnvironment, proto.ReasonSetupFailed, proto.ReasonDoDBroken, proto.ReasonBlindTestBroken,
 	proto.ReasonDoDTooWeak, proto.ReasonDoDAlreadyPasses,
 }
