@@ -49,7 +49,7 @@ func NewReport(total int) Report {
 
 // Add notes the verdict of the next test.
 func (r *Report) Add(test proto.BlindTest, passed bool) {
-	r.Summary.Checks = append(r.Summary.Checks, proto.BlindCheck{Name: test.Name, Passed: passed})
+	r.Summary.Checks = append(r.Summary.Checks, proto.BlindCheck{Name: test.Name, Passed: passed, Origin: test.Origin})
 	if passed {
 		r.Summary.Passed++
 		return

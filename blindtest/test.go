@@ -77,5 +77,10 @@ func (t Test) Describe(verdict dod.Verdict) string {
 		outcome = "failed: " + verdict.Why
 	}
 	fmt.Fprintf(&log, "verdict: %s\n\n%s\n", outcome, verdict.Output)
+	if t.spec.Origin == proto.OriginModel && !verdict.Passed { // no person has a copy of these
+		for _, path := range slices.Sorted(maps.Keys(t.spec.Files)) {
+			fmt.Fprintf(&log, "--- %s, as a model wrote it\n%s\n", path, t.spec.Files[path])
+		}
+	}
 	return log.String()
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -55,21 +57,51 @@ func (e *execution) writePatch(ctx context.Context, h history) (patch, error) {
 	} else if !best.Exists() && len(h.landings) > 0 {
 		best, _ = change.In(e.source.Mirror().Objects, h.landings[len(h.landings)-1].Candidate.Commit) // it may have gone with that host
 	}
-	if best.Empty() {
+	isOnPullRequest := best.Exists() && h.contract != nil && h.contract.Start.Fork != "" && h.contract.Job.ApplyToSource
+	if best.Empty() && !isOnPullRequest {
 		return patch{}, nil
 	}
-	m := e.source.Mirror()
-	text, stat, err := m.Patch(ctx, best.Base().Commit, best.Tree())
-	if err == nil {
-		err = e.reopenArtifacts()
+	if err := e.reopenArtifacts(); err != nil {
+		return patch{}, err
 	}
-	if err == nil {
-		err = e.artifacts.Write(artifact.Patch, text)
-	}
+	from, err := e.wholeChangeStart(ctx, h.contract, best.Base())
 	if err != nil {
 		return patch{}, err
 	}
-	return patch{file: e.artifacts.Path(artifact.Patch), paths: m.Source.Relative(best.Paths()), stat: stat}, nil
+	whole, err := e.writeDiff(ctx, artifact.Patch, from, best.Tree())
+	if err == nil && isOnPullRequest {
+		_, err = e.writeDiff(ctx, artifact.Step, best.Base().Commit, best.Tree())
+	}
+	return whole, err
+}
+
+// wholeChangeStart returns the commit that a job's patch applies to. It lacks the job's new
+// tests, and whatever earlier jobs have put on the same pull request. c may be nil.
+func (e *execution) wholeChangeStart(ctx context.Context, c *contract.Contract, base change.Base) (string, error) {
+	switch {
+	case c != nil && c.Start.Fork != "" && c.Job.ApplyToSource:
+		return c.Start.Fork, nil
+	case c != nil && c.NewTests != nil:
+		return e.source.Mirror().Patched(ctx, base.Parent, c.BasePatches)
+	}
+	return base.Commit, nil
+}
+
+// writeDiff saves the difference between a commit and a tree.
+func (e *execution) writeDiff(ctx context.Context, a artifact.Artifact, from, tree string) (patch, error) {
+	m := e.source.Mirror()
+	text, stat, err := m.Patch(ctx, from, tree)
+	if err != nil {
+		return patch{}, err
+	}
+	whole, err := change.ToTree(m.Objects, change.At(from), tree)
+	if err != nil {
+		return patch{}, err
+	}
+	if err := e.artifacts.Write(a, text); err != nil {
+		return patch{}, err
+	}
+	return patch{file: e.artifacts.Path(a), paths: m.Source.Relative(whole.Paths()), stat: stat}, nil
 }
 
 // publish writes the correction and then the result, whose presence means that
@@ -92,6 +124,9 @@ func (e *execution) writeResult(r *proto.Result) error {
 	file := e.artifacts.Path(artifact.Result)
 	r.Artifacts = e.artifacts.List()
 	r.Artifacts[filepath.Base(file)] = file
+	if kept := e.keptJob(); hostpath.Exists(kept) {
+		r.Artifacts[filepath.Base(kept)] = kept
+	}
 	if err := e.artifacts.WriteJSON(artifact.Result, r); err != nil {
 		return err
 	}

@@ -51,6 +51,10 @@ func (r *Runner) newExecution(req Request, spec proto.Job) *execution {
 	}
 	e.artifacts = artifact.NewFolder(cmp.Or(taskID, spec.JobID))
 	e.progress = progress.New(spec.JobID, taskID, e.send)
+	if spec.Drafting != nil {
+		e.progress.Spend(spec.Drafting.Usage)
+		e.progress.Warn(spec.Drafting.Warnings...)
+	}
 	return e
 }
 
@@ -70,6 +74,9 @@ func (e *execution) close() {
 }
 
 func (e *execution) send(event proto.Event) {
+	if e.isBlind() {
+		event = discreetEvent(event)
+	}
 	e.log.Debug(event.Message, "stage", event.Stage)
 	if line, err := json.Marshal(event); err == nil {
 		_, _ = e.artifacts.Appender(artifact.Events).Write(append(line, '\n')) // progress is not worth a job

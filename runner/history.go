@@ -29,6 +29,8 @@ type history struct {
 	bestVerdict     dod.Verdict
 	regression      *dod.Regression // the latest word on best, or on what a merge made of it
 	blind           proto.BlindSummary
+	untested        []proto.Hunk // nil unless strength was measured
+	proposal        *proto.Proposal
 
 	landings []deliver.Landing // those whose commit reached the branch
 	tip      string            // where a turn last saw the branch
@@ -102,6 +104,11 @@ func (h history) flaked(stage proto.Stage, flaky *verify.FlakyError) history {
 	h.failure = correction.Flaky(stage, "definition_of_done", text.Sentence(flaky.Error()))
 	h.failure.Evidence.FailingTests = flaky.Tests
 	h.failure.Evidence.Output = text.Excerpt(flaky.Output, excerptBytes)
+	return h
+}
+
+func (h history) measured(untested []proto.Hunk) history {
+	h.untested = untested
 	return h
 }
 

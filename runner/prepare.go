@@ -74,7 +74,9 @@ func (e *execution) inspect(ctx context.Context, job admission) (start, error) {
 	if err != nil || stopped() {
 		return start{}, err
 	}
-
+	if job.contract.Job.Role.WritesTests() {
+		return start{goal: e.firstGoal(job, first)}, nil
+	}
 	return e.measure(ctx, job, first)
 }
 
@@ -102,7 +104,7 @@ func (e *execution) measure(ctx context.Context, job admission, first change.Cha
 		return start{}, err
 	}
 	e.progress.Warn(job.contract.DoD.Warnings()...)
-	s := start{baseline: &baseline, goal: &goal{change: first, rounds: job.contract.Job.MaxRounds, attempt: e.journal.last.Attempt}}
+	s := start{baseline: &baseline, goal: e.firstGoal(job, first)}
 	switch {
 	case !baseline.Passed:
 		s.suspected, err = e.judgeRedBase(ctx, job, task, baseline, first)
@@ -119,7 +121,11 @@ func (e *execution) checkOut(ctx context.Context, job admission) (change.Base, *
 	e.progress.Say(proto.Event{Kind: proto.EventCheckout, Commit: commit, Message: fmt.Sprintf("taking a worktree at %.12s", commit)})
 	base, err := job.verifier.Base(ctx, commit)
 	if rejected, ok := errors.AsType[*mirror.PatchError](err); ok {
-		job.report.Add(proto.ReasonInvalidJob, stalePatch(fmt.Sprintf("base_patches[%d]", rejected.Index), rejected))
+		field := fmt.Sprintf("base_patches[%d]", rejected.Index)
+		if rejected.Index == len(job.contract.BasePatches) {
+			field = "new_tests"
+		}
+		job.report.Add(proto.ReasonInvalidJob, stalePatch(field, rejected))
 		return base, nil, nil
 	}
 	if err != nil {
@@ -168,35 +174,6 @@ func (e *execution) setUp(ctx context.Context, job admission, base change.Base) 
 		return e.refuseSetup(ctx, job, base, failed)
 	}
 	return err
-}
-
-// firstChange returns the job's own patch as a change, which is empty if it has none.
-func (e *execution) firstChange(ctx context.Context, job admission, base change.Base, task *worktree.Task) (change.Change, error) {
-	m := e.source.Mirror()
-	if job.contract.Patch == nil {
-		return change.New(m.Objects, base, nil)
-	}
-	patched, err := m.Patched(ctx, base.Commit, [][]byte{job.contract.Patch})
-	if rejected, ok := errors.AsType[*mirror.PatchError](err); ok {
-		job.report.Add(proto.ReasonInvalidJob, stalePatch("patch", rejected))
-		return change.Change{}, nil
-	}
-	if err != nil {
-		return change.Change{}, err
-	}
-	files, err := m.Objects.Between(base.Commit, patched)
-	if err != nil {
-		return change.Change{}, err
-	}
-	err = task.Apply(ctx, files)
-	if denied, ok := errors.AsType[*worktree.DeniedError](err); ok {
-		job.report.Add(proto.ReasonInvalidJob, proto.FieldError{Field: "patch", Error: denied.Error(), Fix: "take that file out of the patch, or let the job write it"})
-		return change.Change{}, nil
-	}
-	if err != nil {
-		return change.Change{}, err
-	}
-	return change.New(m.Objects, base, files)
 }
 
 // judgeGreenBase refuses a job whose check passes already. The blind tests tell

@@ -18,11 +18,18 @@ func (e *execution) fulfil(ctx context.Context, before history, carried *goal) (
 		return h, err
 	}
 
+	e.keepJob(job.contract)
+
 	// Baseline: see the definition of done fail before any change.
 	job, start, err := e.prepare(ctx, job, carried)
 	h = h.admitted(job).prepared(start)
 	if err != nil || h.failure != nil {
 		return h, err
+	}
+
+	// A job that writes another's checks has no change to judge or deliver.
+	if job.contract.Job.Role.WritesTests() {
+		return e.writeTests(ctx, job, h, *start.goal)
 	}
 
 	for goal := start.goal; goal != nil; {
@@ -57,5 +64,5 @@ func (e *execution) fulfil(ctx context.Context, before history, carried *goal) (
 		// A conflict or a failed blind test may earn the model another go.
 		goal = e.rework(job, outcome, goal.rounds-len(work.rounds), h.attempt)
 	}
-	return h, nil
+	return h.measured(e.strength(ctx, job, h)), nil
 }

@@ -51,7 +51,10 @@ func (e *execution) finish(ctx context.Context, h history, end ending) *proto.Re
 		r.PatchArtifact, r.ChangedPaths, r.Diffstat = patch.file, patch.paths, patch.stat
 	}
 	r.Status, r.Reason, r.Error = end.status, end.reason, end.sentence
-	r.CourseCorrection = withEvidence(end.correction, r)
+	r.CourseCorrection = withEvidence(withDoubtOfBlindTests(end.correction, r), r)
+	if r.CourseCorrection != nil {
+		r.Error = r.CourseCorrection.Rationale
+	}
 
 	message := string(r.Status)
 	if r.Reason != "" {
@@ -84,6 +87,7 @@ func (e *execution) report(h history) *proto.Result {
 	r.Rounds = len(r.RoundDetails)
 	r.Backend = cmp.Or(h.backend, r.Backend)
 	r.Answer = h.answer
+	r.Proposal, r.UntestedHunks = h.proposal, h.untested
 	if h.best.Exists() {
 		r.DoDPassed, r.BestScore, r.FixedTests = h.bestVerdict.DoDPassed(), h.bestVerdict.Score, few(h.bestVerdict.Fixed)
 		r.ChangedPaths = h.contract.Source.Relative(h.best.Paths())
@@ -129,6 +133,16 @@ func (e *execution) blankResult() proto.Result {
 	}
 	if name, _, err := e.runner.host.Config.Backend(e.runner.host.Config.BackendNameFor(&spec)); err == nil {
 		r.Backend = name
+	}
+	r.NotProved, r.ModelWritten = spec.NotProved, modelWritten(spec)
+	if spec.Role != proto.RoleChange {
+		r.Role = spec.Role
+	}
+	if spec.Retry != nil {
+		r.RetryOf = spec.Retry.Of
+	}
+	if spec.Drafting != nil {
+		r.DraftingUsage = spec.Drafting.Usage
 	}
 	if !e.runner.box.Isolated() {
 		r.Sandbox = config.ModeNone

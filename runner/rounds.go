@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/agent"
 	"github.com/coderunner/code-runner/internal/artifact"
@@ -19,6 +21,10 @@ type goal struct {
 	change  change.Change // the files to begin with
 	rounds  int
 	attempt int // blind attempts that have failed before
+
+	// These are set for a retry.
+	asItIs     bool // the change is tried first even if it is empty, since it may have landed
+	mustChange bool // it has passed before, and a person wants it otherwise
 
 	// These are set when a change that was green must be worked on again.
 	note        string                  // all that the model is told
@@ -80,7 +86,7 @@ func (e *execution) pursue(ctx context.Context, job admission, h history, g goal
 		}
 	}
 	e.progress.Enter(proto.StageRounds)
-	if g.note == "" && !g.change.Empty() {
+	if g.note == "" && (g.asItIs || !g.change.Empty()) {
 		e.progress.Say(proto.Event{Kind: proto.EventCheck, Message: "trying the job's patch"})
 		formatted, err := job.verifier.Format(ctx, g.change)
 		if err != nil {
@@ -110,6 +116,9 @@ func (e *execution) pursue(ctx context.Context, job admission, h history, g goal
 	switch {
 	case g.fallback != nil && noBetter:
 		w.change, w.failure = change.Change{}, g.fallback
+	case g.mustChange && w.verdict.Passed && w.change.Tree() == g.change.Tree():
+		w.verdict.Passed = false
+		w.failure = feedbackIgnored()
 	case w.verdict.Passed && w.change.Empty() && cmp.Or(job.contract.Job.Edits, proto.EditsRequired) == proto.EditsRequired:
 		w.verdict.Passed = false
 		w.failure = correction.New(proto.StageRounds, proto.ReasonRoundsExhausted, "The change is empty once git has applied .gitattributes to it.")
@@ -132,35 +141,15 @@ func (e *execution) askModel(ctx context.Context, job admission, g goal) (work, 
 	if err != nil {
 		return w, err
 	}
-	present := func(ctx context.Context) (change.Change, error) {
-		files, err := task.Changes(ctx)
-		if err != nil {
-			return change.Change{}, err
-		}
-		return change.New(e.source.Mirror().Objects, base, files)
-	}
+	files := editor{task: task, base: base, verifier: job.verifier, objects: e.source.Mirror().Objects}
 	judge := func(ctx context.Context) (dod.Verdict, error) {
-		c, err := present(ctx)
+		c, err := files.present(ctx)
 		if err != nil {
 			return dod.Verdict{}, err
 		}
 		return job.verifier.Judge(ctx, c)
 	}
-	tidy := func(ctx context.Context) error {
-		c, err := present(ctx)
-		if err != nil {
-			return err
-		}
-		formatted, err := job.verifier.Format(ctx, c)
-		if err != nil || formatted.Tree() == c.Tree() {
-			return err
-		}
-		return task.Load(ctx, formatted.Files())
-	}
-	aim := agent.Goal{Task: task, Baseline: baseline, Judge: judge, Rounds: g.rounds, Note: g.note}
-	if spec := job.contract.Job; spec.Format != "" || spec.Setup != "" {
-		aim.Tidy = tidy
-	}
+	aim := agent.Goal{Task: task, Baseline: baseline, Judge: judge, Tidy: files.tidier(job.contract), Rounds: g.rounds, Note: g.note}
 
 	outcome, err := job.agent.Solve(unpaused{ctx, e.clock.deadline}, aim)
 	e.progress.Spend(job.agent.Usage())
@@ -170,7 +159,7 @@ func (e *execution) askModel(ctx context.Context, job admission, g goal) (work, 
 	w.verdict.Passed = outcome.Passed
 	e.progress.Warn(w.verdict.Warnings...)
 	w.failure = outcome.Correction
-	best, storeErr := present(context.WithoutCancel(ctx))
+	best, storeErr := files.present(context.WithoutCancel(ctx))
 	w.change = best
 	return w, cmp.Or(err, storeErr)
 }
@@ -178,9 +167,13 @@ func (e *execution) askModel(ctx context.Context, job admission, g goal) (work, 
 // newAgent calls no model. A budget must hold across deliveries, so what the agent
 // spends under one goes into the journal at once.
 func (e *execution) newAgent(ctx context.Context, c *contract.Contract) *agent.Agent {
+	transcript, logger := artifact.Transcript, e.log
+	if e.isBlind() {
+		transcript, logger = artifact.BlindTranscript, hclog.NewNullLogger()
+	}
 	return agent.New(agent.Options{
 		Job: &c.Job, Config: e.runner.host.Config, Check: c.DoD, Spent: e.progress.Spent(),
-		Transcript: e.artifacts.Appender(artifact.Transcript), Logger: e.log,
+		Transcript: e.artifacts.Appender(transcript), Logger: logger,
 		Progress: func(event proto.Event) {
 			e.progress.Spend(event.Usage)
 			e.progress.Say(event)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -156,6 +157,12 @@ func (t *Task) unreachable(path string) *DeniedError {
 func (t *Task) forbidden(path string) *DeniedError {
 	if t.spec.Protected.Allows(path) {
 		return t.deny(path, "no job may write .code-runner.yaml, or what protect names there")
+	}
+	if slices.Contains(t.spec.NewTests, path) {
+		return t.deny(path, "it holds the tests that the change must pass")
+	}
+	if t.spec.NeverWrite.Allows(path) {
+		return t.deny(path, "the job's never_write covers it, whatever the allowlist says")
 	}
 	// A checkout runs its filters as it follows a commit, so the change's own code would run on the host.
 	if filter := t.source.mirror.FilterThatRuns(path); filter != "" {

@@ -27,15 +27,17 @@ const (
 
 // TaskSpec says what a task starts from and what it may do.
 type TaskSpec struct {
-	Base      string          // a commit in the source's mirror
-	Branches  []string        // the names by which git knows Base; HEAD is on the first
-	Allow     *allowlist.List // what may be written
-	Hidden    *allowlist.List // what only blind tests see
-	Protected *allowlist.List // what may not be written, whatever Allow says
-	Carry     *allowlist.List // the source's ignored files that commands may read
-	Env       map[string]string
-	Network   bool     // whether commands other than setup may use it
-	Private   []string // host paths that no command may see
+	Base       string          // a commit in the source's mirror
+	Branches   []string        // the names by which git knows Base; HEAD is on the first
+	Allow      *allowlist.List // what may be written
+	Hidden     *allowlist.List // what only blind tests see
+	Protected  *allowlist.List // what may not be written, whatever Allow says
+	NeverWrite *allowlist.List // the same, by the job's own word
+	NewTests   []string        // the files of Base that hold the job's new tests, which may not be written either
+	Carry      *allowlist.List // the source's ignored files that commands may read
+	Env        map[string]string
+	Network    bool     // whether commands other than setup may use it
+	Private    []string // host paths that no command may see
 
 	// Unverified means that Base holds code that has not landed, so that nothing
 	// built from it may reach the caches of other tasks.

@@ -1,6 +1,7 @@
 // Package agent has a model work on a job. The rounds are those of package loop,
 // and the tools those of package tools. This package puts a role on top of them: its
-// prompts, its judge, and the correction when the rounds fail. The one role is change.
+// prompts, its judge, and the correction when the rounds fail. The role change
+// edits until a check passes, and the roles tests and blind_tests write such checks.
 package agent
 
 import (
@@ -21,7 +22,7 @@ import (
 type Options struct {
 	Job    *proto.Job
 	Config *config.Config
-	Check  *dod.Check
+	Check  *dod.Check // nil if the role writes tests
 	// Spent is what earlier deliveries of the job used up. It counts against the budgets.
 	Spent proto.Usage
 
@@ -75,6 +76,9 @@ func (a *Agent) Usage() proto.Usage { return a.loop.Budget.Spent }
 // Warnings tell of faults in the job's backends that have shown so far.
 func (a *Agent) Warnings() []string { return a.loop.Transcript.Warnings() }
 
+// Note adds a line to the transcript, and to nothing else.
+func (a *Agent) Note(message string) { a.loop.Transcript.Record(message) }
+
 // Solve plays rounds in a fresh conversation, from the task's files as they
 // are, and leaves the task at the best state that it reached. If the files
 // already passed and no round found another change that does, the Outcome is
@@ -83,12 +87,8 @@ func (a *Agent) Warnings() []string { return a.loop.Transcript.Warnings() }
 // The Outcome is valid even with an error, which is ctx's cause, a
 // *model.Error or the sandbox's. A deadline is no error, but a Correction.
 func (a *Agent) Solve(ctx context.Context, goal Goal) (Outcome, error) {
-	if a.loop.Backends == nil {
-		backends, err := escalationChain(a.options.Job, a.options.Config)
-		if err != nil {
-			return Outcome{Best: goal.Baseline}, err
-		}
-		a.loop.Backends = backends
+	if err := a.chooseBackends(); err != nil {
+		return Outcome{Best: goal.Baseline}, err
 	}
 	change := newChange(a.options, goal, a.loop.Transcript)
 	result, err := a.loop.Run(ctx, change.role(), goal.Rounds)
@@ -100,6 +100,14 @@ func (a *Agent) Solve(ctx context.Context, goal Goal) (Outcome, error) {
 		outcome.Correction = change.correction(result)
 	}
 	return outcome, err
+}
+
+// chooseBackends does so once, since an escalation lasts for the rest of the job.
+func (a *Agent) chooseBackends() (err error) {
+	if a.loop.Backends == nil {
+		a.loop.Backends, err = escalationChain(a.options.Job, a.options.Config)
+	}
+	return err
 }
 
 // escalationChain returns the job's backends in their order, each only once.

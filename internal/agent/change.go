@@ -11,7 +11,6 @@ import (
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/agent/tools"
-	"github.com/coderunner/code-runner/internal/lack"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -34,16 +33,8 @@ type change struct {
 }
 
 func newChange(o Options, goal Goal, log *loop.Transcript) change {
-	workspace := tools.Workspace{Task: goal.Task, Allowlist: o.Job.Allowlist, CommandTimeout: max(o.Check.Timeout(), minCommandTimeout)}
-	workspace.Shown = &tools.Shown{}
-	workspace.Advise = func(output string) []string {
-		advice := lack.Advice(output, o.Job.Network == proto.NetworkAll)
-		if advice == "" {
-			return nil
-		}
-		return []string{advice}
-	}
-	return change{job: o.Job, goal: goal, workspace: workspace, log: log, sandbox: sandboxOf(o, goal), told: &failure{}}
+	workspace := newWorkspace(o.Job, goal.Task, max(o.Check.Timeout(), minCommandTimeout))
+	return change{job: o.Job, goal: goal, workspace: workspace, log: log, sandbox: sandboxOf(o, goal.Task), told: &failure{}}
 }
 
 func (c change) role() loop.Role {

@@ -11,6 +11,7 @@ import (
 	"github.com/coderunner/code-runner/internal/agent/tools"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/worktree"
 )
 
 // The sizes of an opening and its parts, in bytes. Each part shrinks with the model's window.
@@ -58,13 +59,13 @@ type sandboxFacts struct {
 	OneCommand       bool // the model's whole turn is one command, as an outside agent's is
 }
 
-func sandboxOf(o Options, goal Goal) sandboxFacts {
-	return sandboxFacts{Isolated: goal.Task.Isolated(), Online: o.Job.Network == proto.NetworkAll, Services: o.Config.Sandbox.Services}
+func sandboxOf(o Options, task *worktree.Task) sandboxFacts {
+	return sandboxFacts{Isolated: task.Isolated(), Online: o.Job.Network == proto.NetworkAll, Services: o.Config.Sandbox.Services}
 }
 
 // openingPrompt holds all that a model needs to start from the files as they are.
 func (c change) openingPrompt(s loop.Situation) string {
-	repo := c.repository()
+	repo := repositoryOf(c.workspace)
 	o := opening{
 		Job: c.job, Failure: failureOf(c.latest(s.Best), s.Room), Sandbox: c.sandbox, NoneExists: len(repo.Writable) == 0,
 		Tried: tried(s), Changed: shortList(c.goal.Task.Changed()), Interrupted: s.Interrupted != nil, Note: c.goal.Note, Strategy: s.Strategy,
@@ -90,22 +91,21 @@ func (c change) openingPrompt(s loop.Situation) string {
 	return render("opening.txt", o)
 }
 
-func (c change) repository() briefing.Repository {
-	task := c.goal.Task
-	return briefing.Repository{
-		Files: slices.Sorted(task.Files("")), Writable: slices.Sorted(task.Writable()),
-		Read: c.workspace.Read, Scan: task.Read, TrackedPath: c.workspace.TrackedPath,
-	}
-}
-
 // clues takes more of the failure than the prompt shows.
 func (c change) clues(s loop.Situation) briefing.Clues {
-	clues := briefing.Clues{Task: c.job.Prompt + "\n" + c.goal.Note, Allowlist: c.job.Allowlist, Command: c.job.DefinitionOfDone.Command, Changed: c.goal.Task.Changed()}
+	clues := briefing.Clues{Task: c.job.Prompt + "\n" + c.feedback() + "\n" + c.goal.Note, Allowlist: c.job.Allowlist, Command: c.job.DefinitionOfDone.Command, Changed: c.goal.Task.Changed()}
 	if verdict := c.latest(s.Best); !verdict.Passed {
 		clues.Failure = text.Failure(verdict.Output, 4*maxFailure)
 		clues.Failing = verdict.Failing
 	}
 	return clues
+}
+
+func (c change) feedback() string {
+	if c.job.Retry == nil {
+		return ""
+	}
+	return c.job.Retry.Feedback
 }
 
 // withFiles adds all that comes from the repository, within room. The map and the guides

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/dod"
@@ -30,9 +31,12 @@ type Contract struct {
 	Regression    *dod.Check // nil if the job has none
 	Allow, Hidden *allowlist.List
 	Protected     *allowlist.List // what the repository lets no job write
+	NeverWrite    *allowlist.List // what the job itself rules out
 	Carry         *allowlist.List // the ignored files of a checkout that commands may read
 	BasePatches   [][]byte
+	NewTests      []byte   // a patch; nil if the job has none
 	Patch         []byte   // the job's ready-made change, if it has one
+	Earlier       [][]byte // the forms of the change that a retry goes on from
 	Private       []string // host paths that no command may see
 
 	// AssumesCI means that the job has CI=true only because its baseline hung without.
@@ -99,10 +103,13 @@ func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 	}
 	c.Allow, c.Hidden = report.Lists(in.Source.Dir)
 	c.Protected, c.Carry = in.Repository.Protected, in.Repository.Carry
+	c.NeverWrite = report.NeverWrite()
 	report.Adopt(in.Repository, in.Source.Dir)
 
 	c.Job = *in.Job
-	if h.Config.Git.BlindGate == string(proto.BeforeApply) {
+	// A test that no person has read may be wrong, and so must never cause a revert.
+	unconfirmed := slices.ContainsFunc(c.Job.BlindTests, func(test proto.BlindTest) bool { return test.Origin == proto.OriginModel })
+	if unconfirmed || h.Config.Git.BlindGate == string(proto.BeforeApply) {
 		c.Job.BlindGate = proto.BeforeApply
 	}
 	if c.Job.DefinitionOfDone != nil {
@@ -113,6 +120,14 @@ func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 	}
 	for i, patch := range c.Job.BasePatches {
 		c.BasePatches = append(c.BasePatches, h.readPatch(in, fmt.Sprintf("base_patches[%d]", i), patch, report))
+	}
+	if c.Job.NewTests != "" {
+		c.NewTests = recounted(h.readPatch(in, "new_tests", c.Job.NewTests, report))
+	}
+	if retry := c.Job.Retry; retry != nil {
+		for i, patch := range retry.Patches {
+			c.Earlier = append(c.Earlier, h.readPatch(in, fmt.Sprintf("retry_from.patches[%d]", i), patch, report))
+		}
 	}
 	if c.Job.Patch != "" {
 		c.Patch = h.readPatch(in, "patch", c.Job.Patch, report)

@@ -50,6 +50,9 @@ func Portable(ctx context.Context, data []byte, files []string) ([]byte, error) 
 	if job.Patch != "" {
 		change("patch", inline(folder, job.Patch))
 	}
+	if job.NewTests != "" {
+		change("new_tests", inline(folder, job.NewTests))
+	}
 	if len(job.BasePatches) > 0 {
 		for i, patch := range job.BasePatches {
 			job.BasePatches[i] = inline(folder, patch)

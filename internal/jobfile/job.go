@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/testfile"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -122,13 +123,16 @@ func fillDefaults(j *proto.Job) {
 		j.Title = title(firstLine)
 	}
 	j.CommitMessage = cmp.Or(j.CommitMessage, j.Title)
+	if j.Role.WritesTests() && len(j.Allowlist) == 0 {
+		j.Allowlist = testfile.Globs()
+	}
 	if j.Edits == proto.EditsNone {
 		j.Allowlist = nil
 	}
 	if j.Edits == proto.EditsNone || j.Edits == proto.EditsOptional {
 		j.Baseline = cmp.Or(j.Baseline, proto.BaselineAny)
 	}
-	if j.NotProved || j.Retry != nil { // a retry may start where the earlier change has landed
+	if j.NotProved {
 		j.Baseline = cmp.Or(j.Baseline, proto.BaselineAny)
 	}
 	if j.PullRequest != nil && !j.Role.WritesTests() {

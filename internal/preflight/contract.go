@@ -21,6 +21,41 @@ func (r *Report) addFileProblems() {
 	maps.Copy(r.patch, r.file.Repairs)
 }
 
+// checkFields asks for the fields that the job's role needs.
+func (r *Report) checkFields() {
+	if r.job.Role.WritesTests() {
+		r.checkTestWriter()
+		return
+	}
+	r.checkRoute()
+	r.checkComplete()
+	if r.job.Retry != nil && r.job.Patch != "" {
+		r.refuse(proto.ReasonInvalidJob, "patch", "both patch and retry_from give a change to start from", "keep one of them")
+	}
+}
+
+// checkTestWriter checks a job that writes the checks of another, and so has none of its own.
+func (r *Report) checkTestWriter() {
+	for _, need := range required {
+		if (need.field == "task_id" || need.field == "prompt") && !r.file.Has(need.field) {
+			r.lacks(need.field, need.fix)
+		}
+	}
+	job := r.job
+	for _, unfit := range []struct {
+		field string
+		isSet bool
+	}{
+		{"definition_of_done", job.DefinitionOfDone != nil}, {"blind_tests", len(job.BlindTests) > 0}, {"apply_to_source", job.ApplyToSource},
+		{"patch", job.Patch != ""}, {"new_tests", job.NewTests != ""}, {"retry_from", job.Retry != nil}, {"edits", job.Edits == proto.EditsNone},
+	} {
+		if unfit.isSet {
+			r.refuse(proto.ReasonInvalidJob, unfit.field, fmt.Sprintf("a job whose model_role is %s only writes tests for another job", job.Role),
+				"move it to the job that makes the change")
+		}
+	}
+}
+
 // checkRoute spots a task that is meant for another runner.
 func (r *Report) checkRoute() {
 	has := r.file.Has

@@ -19,6 +19,7 @@ func (r *Report) checkPatterns() {
 			r.refuse(proto.ReasonInvalidJob, "read_context", excerpt.Path+" lies in .git", "name a tracked file")
 		}
 	}
+	r.NeverWrite()
 	if r.job.Repo != "" {
 		r.Lists("")
 		return
@@ -44,6 +45,14 @@ func rooted(patterns []string) []string {
 // the report then has the problem.
 func (r *Report) Lists(dir string) (allow, hidden *allowlist.List) {
 	return r.compile("allowlist", dir, r.job.Allowlist), r.compile("hidden", dir, r.job.Hidden)
+}
+
+// NeverWrite compiles the job's never_write, whose patterns start at the repository's root. It is nil if there are none.
+func (r *Report) NeverWrite() *allowlist.List {
+	if len(r.job.NeverWrite) == 0 {
+		return nil
+	}
+	return r.compile("never_write", "", r.job.NeverWrite)
 }
 
 func (r *Report) compile(field, dir string, patterns []string) *allowlist.List {

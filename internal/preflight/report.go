@@ -84,8 +84,7 @@ func check(f *jobfile.File, services []string, isolated bool) *Report {
 	}
 	r.addFileProblems()
 	if !f.Unreadable {
-		r.checkRoute()
-		r.checkComplete()
+		r.checkFields()
 		r.checkPatterns()
 		r.readCommands()
 		r.checkEndpoints()

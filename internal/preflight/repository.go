@@ -28,11 +28,15 @@ func (r *Report) Adopt(repository *repofile.File, dir string) {
 	}
 }
 
-// BasePatches refuses base patches that write what the repository protects. paths is all that they change, from the root.
+// BasePatches refuses base patches and new tests that write what the repository protects. paths is all that they change, from the root.
 func (r *Report) BasePatches(paths []string) {
+	field := "base_patches"
+	if len(r.job.BasePatches) == 0 && r.job.NewTests != "" {
+		field = "new_tests"
+	}
 	protected := slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return !r.repository.Protected.Allows(name) })
 	if len(protected) > 0 {
-		r.refuse(proto.ReasonInvalidJob, "base_patches",
+		r.refuse(proto.ReasonInvalidJob, field,
 			fmt.Sprintf("they write %s, which no job may write: %s protects itself and what it lists under protect", text.List(protected), repofile.Name),
 			"take that out of the patches, and commit it by hand")
 	}

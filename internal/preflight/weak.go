@@ -16,6 +16,7 @@ import (
 func (r *Report) warnWeak() {
 	if c := r.done; c != nil {
 		switch {
+		case c.cannotFail() && r.job.NotProved: // the result says so already
 		case c.cannotFail():
 			r.warn("definition_of_done", "drop any `|| true` or closing `echo`",
 				"the definition of done cannot fail: it exits 0 whatever the code does")

@@ -70,6 +70,12 @@ func (r *Reporter) Warn(warnings ...string) {
 	}
 }
 
+// MuteWarnings drops all warnings until unmute is called.
+func (r *Reporter) MuteWarnings() (unmute func()) {
+	before := r.Warnings()
+	return func() { r.warnings = before }
+}
+
 // Stage is the stage that the job is in.
 func (r *Reporter) Stage() proto.Stage { return r.stage }
 

@@ -100,10 +100,17 @@ func Write(ctx context.Context, o Options) (*Report, error) {
 // TestCommand returns the command that [Write] would choose for the tests of the
 // project in dir, or "". It runs nothing.
 func TestCommand(dir string) string {
+	_, command := Project(dir)
+	return command
+}
+
+// Project returns the folder of the project that dir is in, and the command that runs its
+// tests there. Both are "" if it recognises none.
+func Project(dir string) (home, testCommand string) {
 	dir = hostpath.Real(dir)
 	root, _ := repositoryOf(dir)
-	p, _ := nearestProject(dir, cmp.Or(root, dir))
-	return p.Command
+	p, home := nearestProject(dir, cmp.Or(root, dir))
+	return home, p.Command
 }
 
 func repositoryOf(dir string) (root string, found bool) {

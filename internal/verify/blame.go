@@ -116,7 +116,7 @@ func (v *Verifier) runWholeChange(ctx context.Context, c change.Change, whole *d
 
 // basePatchWarnings says that old failures may be new to the branch, since the check's parent has the base patches.
 func (v *Verifier) basePatchWarnings(base change.Base, outcome dod.Regression) []string {
-	if base.Commit == base.Parent || !v.contract.Job.ApplyToSource || len(outcome.AlreadyFailing) == 0 {
+	if base.Commit == base.Parent || len(v.contract.BasePatches) == 0 || !v.contract.Job.ApplyToSource || len(outcome.AlreadyFailing) == 0 {
 		return nil
 	}
 	return []string{fmt.Sprintf("base_patches may be what broke %s: they land with the change, but regression_check ran only with them applied", text.List(outcome.AlreadyFailing))}

@@ -12,8 +12,9 @@ import (
 
 // regression runs the regression check on a change that has passed the definition of
 // done: once, and again if that is red. The parent runs only if the outcome depends on it.
+// It lacks the job's new tests, so that it excuses neither them nor what they break.
 func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Verdict) (dod.Regression, error) {
-	base, err := v.unchanged(c.Base())
+	base, err := v.withoutNewTests(ctx, c.Base())
 	if err != nil {
 		return dod.Regression{}, err
 	}
@@ -77,7 +78,7 @@ func (v *Verifier) parent(ctx context.Context, base change.Change) (dod.Verdict,
 	if verdict, ok := v.memory.parents[base.Tree()]; ok {
 		return verdict, nil
 	}
-	if check, done := v.regressionCheck(), v.contract.DoD; check.SameAs(done) {
+	if check, done := v.regressionCheck(), v.contract.DoD; check.SameAs(done) && base.Empty() {
 		baseline, err := v.Baseline(ctx, base.Base())
 		mayEndNow := baseline.TimedOut && check.Timeout() > done.Timeout()
 		if err != nil || !mayEndNow {

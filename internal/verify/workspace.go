@@ -58,13 +58,17 @@ func (v *Verifier) Close() {
 	}
 }
 
-// Base returns a commit of the source with the job's base patches on it. The error
+// Base returns a commit of the source with the job's base patches and new tests on it. The error
 // is a [mirror.PatchError] if one does not apply.
 func (v *Verifier) Base(ctx context.Context, parent string) (change.Base, error) {
 	if v.last != nil && v.last.base.Parent == parent {
 		return v.last.base, nil
 	}
-	commit, err := v.mirror.Patched(ctx, parent, v.contract.BasePatches)
+	patches, err := v.basePatches(ctx, parent)
+	if err != nil {
+		return change.Base{}, err
+	}
+	commit, err := v.mirror.Patched(ctx, parent, patches)
 	return change.Base{Parent: parent, Commit: commit}, err
 }
 
@@ -76,9 +80,14 @@ func (v *Verifier) Task(ctx context.Context, base change.Base) (*worktree.Task, 
 	}
 	v.Close() // first, so that its pooled checkout can be moved and not made anew
 	c := v.contract
+	newTests, err := v.withoutNewTests(ctx, base)
+	if err != nil {
+		return nil, err
+	}
 	task, err := v.source.NewTask(ctx, worktree.TaskSpec{
 		Base: base.Commit, Branches: branches(c.Start),
 		Allow: c.Allow, Hidden: c.Hidden, Protected: c.Protected, Carry: c.Carry, Env: c.Job.Env, Private: c.Private,
+		NeverWrite: c.NeverWrite, NewTests: newTests.Paths(),
 		Network: c.Job.Network == proto.NetworkAll, Unverified: base.Commit != base.Parent,
 	})
 	if err != nil {

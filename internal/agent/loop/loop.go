@@ -130,6 +130,9 @@ func (r *run) play(ctx context.Context, strategy string) error {
 	situation := Situation{Format: backend.format(), Strategy: strategy, Room: promptRoom(int64(backend.Settings.ContextTokens)), Best: r.result.Best, Rounds: r.result.Rounds}
 	err := r.worker.work(ctx, situation, round)
 	r.result.Answer = cmp.Or(round.Answer, r.result.Answer)
+	if round.Proposal == "" && r.role.ReadProposal != nil {
+		round.Proposal = r.role.ReadProposal(round.Answer)
+	}
 	if shortfall, ok := errors.AsType[*BudgetError](err); ok {
 		r.result.Stopped = proto.ReasonBudgetExhausted
 		r.result.Shortfall = shortfall

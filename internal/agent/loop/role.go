@@ -21,6 +21,8 @@ type Role struct {
 	// JudgeReply may be nil. It is asked about each round that the model ended of its
 	// own accord, and its verdict stands only if it is a pass.
 	JudgeReply func(r *Round) Verdict
+	// ReadProposal may be nil. It finds a proposal in a round's closing words, if no tool has handed one in.
+	ReadProposal func(answer string) string
 
 	// System returns a conversation's system prompt.
 	System func(f Format) string

@@ -83,8 +83,11 @@ func (t *Transcript) Tell(e proto.Event) {
 	}
 }
 
+// Record writes a note to the file alone.
+func (t *Transcript) Record(message string) { t.write(entry{Kind: "note", Text: message}) }
+
 func (t *Transcript) note(message string) {
-	t.write(entry{Kind: "note", Text: message})
+	t.Record(message)
 	t.Tell(proto.Event{Kind: proto.EventNote, Message: message})
 }
 

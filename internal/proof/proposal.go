@@ -1,0 +1,101 @@
+package proof
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/preflight"
+	"github.com/coderunner/code-runner/internal/repofile"
+	"github.com/coderunner/code-runner/internal/testfile"
+	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/proto"
+)
+
+const (
+	maxAllowlist = 100
+	maxHintBytes = 500
+)
+
+// readCommand holds a command to what preflight would ask of it in the job that it is meant for.
+func (j Judge) readCommand(command string) (*dod.Check, Finding) {
+	if strings.TrimSpace(command) == "" {
+		return nil, refusal("No command has been proposed for the tests")
+	}
+	spec := proto.Check{Command: command}
+	job, _ := json.Marshal(proto.Job{TaskID: "proposal", Prompt: "Proposal", Allowlist: []string{"."}, DefinitionOfDone: &spec, Network: j.Contract.Job.Network}) // a Job always encodes
+	if problems := preflight.Contract(jobfile.Read(job), j.Services).Problems(); len(problems) > 0 {
+		return nil, refusal("The command cannot be a check: %s", problems[0].Cause)
+	}
+	check, err := dod.New(spec)
+	if err != nil {
+		return nil, refusal("The command cannot be a check: %v", err)
+	}
+	return check, Finding{}
+}
+
+// readAllowlist leaves out the entries that name what a drafted job may not write.
+func (j Judge) readAllowlist(patterns []string) Finding {
+	patterns = text.Unique(patterns)
+	if len(patterns) > maxAllowlist {
+		return refusal("The allowlist has over %d entries. Name folders instead", maxAllowlist)
+	}
+	if _, err := allowlist.New(j.Contract.Source.Dir, patterns); err != nil {
+		return refusal("The allowlist cannot be read: %v", err)
+	}
+	var kept, automation []string
+	for _, pattern := range patterns {
+		name := path.Join(j.Contract.Source.Dir, strings.TrimSpace(pattern))
+		switch {
+		case strings.HasPrefix(pattern, "!"):
+			kept = append(kept, pattern)
+		case j.covers(repofile.Automation(), name):
+			automation = append(automation, pattern)
+		case !j.covers(testfile.Globs(), name) && !j.Contract.Protected.Allows(name) && !j.Contract.NeverWrite.Allows(name):
+			kept = append(kept, pattern)
+		}
+	}
+	if !slices.ContainsFunc(kept, func(pattern string) bool { return !strings.HasPrefix(pattern, "!") }) {
+		return refusal("The allowlist names nothing that a fix may write. List source files or folders: tests, CI files, hooks and protected files do not count")
+	}
+	found := Finding{Proposal: Proposal{Allowlist: kept}}
+	if len(automation) > 0 {
+		found.Warnings = []string{fmt.Sprintf("the model asked that the change may write %s, and was refused, since CI or a git hook runs that; name it with --allow if it should",
+			text.ListFirst(3, automation, func(name string) string { return text.FitLine(name, 200) }))}
+	}
+	return found
+}
+
+// covers reports whether one of our own lists covers a path that the job's author has not excepted.
+func (j Judge) covers(globs []string, name string) bool {
+	list, _ := allowlist.New("", globs) // they are ours, and so valid
+	return list.Allows(name) && !j.Contract.NeverWrite.Excludes(name)
+}
+
+// literal matches a number of several digits, or a quoted text.
+var literal = regexp.MustCompile(`\b(\d{2,})\b|"([^"\n]{3,})"|'([^'\n]{3,})'`)
+
+// discreet returns a blind test's hint, or "" if it gives away a value of the tests that the task does not.
+func discreet(hint, tests, task string) string {
+	for _, match := range literal.FindAllStringSubmatch(tests, -1) {
+		value := match[1] + match[2] + match[3]
+		if hasWord(hint, value) && !hasWord(task, value) {
+			return ""
+		}
+	}
+	return text.FitLine(hint, maxHintBytes)
+}
+
+// hasWord reports whether s holds word, and not only as part of a longer one.
+func hasWord(s, word string) bool {
+	if !strings.Contains(s, word) {
+		return false
+	}
+	return regexp.MustCompile(`(^|[^\pL\pN_])` + regexp.QuoteMeta(word) + `($|[^\pL\pN_])`).MatchString(s)
+}

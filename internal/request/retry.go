@@ -1,0 +1,173 @@
+package request
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/recipe/drafting"
+	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// maxInlinePatch leaves room in a job for two forms of a change, and for its tests.
+const maxInlinePatch = 200 << 10
+
+// Retried is the job that goes on from an earlier one.
+type Retried struct {
+	Text []byte
+	// Warnings are what the person should hear before any model is paid.
+	Warnings []string
+}
+
+// Retry makes a job with the contract of one that has ended, which starts from its change. The
+// feedback may be empty. dir is the current folder.
+func Retry(ctx context.Context, jobs service.Service, jobID, feedback, dir string, o Options) (Retried, error) {
+	earlier, kept, err := endedJob(ctx, jobs, jobID)
+	if err != nil {
+		return Retried{}, err
+	}
+	job := jobfile.Read(kept).Job
+	from := proto.Retry{Of: jobID, Feedback: strings.TrimSpace(feedback), Passed: earlier.Status == proto.StatusPass}
+	if from.Feedback == "" && from.Passed && hasLanded(earlier) && job.PullRequest == nil {
+		return Retried{}, fmt.Errorf("job %s has passed and landed, so there is nothing to try again: say what should change, as in `code-runner retry %[1]s TEXT`", jobID)
+	}
+	if o.PullRequest && job.PullRequest == nil && hasLanded(earlier) {
+		return Retried{}, fmt.Errorf("job %s has landed on %s already: push that branch and open its pull request by hand, or leave out --pr", jobID, earlier.Branch)
+	}
+	from.Patches, from.Commit, err = changeOf(ctx, jobs, earlier)
+	if err != nil {
+		return Retried{}, err
+	}
+
+	// With the earlier output_dir, this job would write over that one's files.
+	fields := map[string]any{"retry_from": from, "job_id": nil, "output_dir": nil, "drafting": nil}
+	if from.Commit != "" {
+		fields["baseline"] = proto.BaselineAny // the job starts where its check passes
+	}
+	if from.Commit != "" && job.PullRequest == nil {
+		fields["branch"] = earlier.Branch
+	}
+	if from.Feedback != "" && from.Commit != "" {
+		fields["commit_message"] = Words{Text: from.Feedback}.title()
+	}
+	o.override(fields, job)
+	root := checkoutOf(ctx, job)
+	if err := widen(fields, job, root, dir, o.Allow); err != nil {
+		return Retried{}, err
+	}
+
+	var retried Retried
+	if root != "" {
+		retried.Warnings = uncommittedWarnings(ctx, git.Repo{Dir: root}, from.Feedback)
+	}
+	retried.Text, err = jobfile.ToJSON(kept, fields)
+	return retried, err
+}
+
+// endedJob returns a job's result and its text.
+func endedJob(ctx context.Context, jobs service.Service, jobID string) (*proto.Result, []byte, error) {
+	result, err := jobs.Result(ctx, jobID)
+	if err != nil {
+		return nil, nil, err
+	}
+	if result == nil {
+		return nil, nil, fmt.Errorf("job %s has not ended: wait for it with `code-runner logs %[1]s -f`", jobID)
+	}
+	if result.Role.WritesTests() {
+		return nil, nil, fmt.Errorf("job %s only wrote tests for a task, and has no contract or change: run `code-runner do` again, with more words if it failed", jobID)
+	}
+	name := artifact.Job.FileName(result.TaskID)
+	if result.Artifacts[name] == "" {
+		return nil, nil, fmt.Errorf("job %s was refused before it had a contract, or ran on a release that kept none: run its job file again", jobID)
+	}
+	kept, err := jobs.Artifact(ctx, jobID, name)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read the contract of job %s: %w", jobID, err)
+	}
+	return result, kept, nil
+}
+
+// changeOf returns the forms of a job's change, and the commit as which it stands on a branch, if any.
+func changeOf(ctx context.Context, jobs service.Service, r *proto.Result) (patches []string, commit string, err error) {
+	if hasLanded(r) {
+		commit = r.SourceCommit
+	}
+	for _, a := range []artifact.Artifact{artifact.Patch, artifact.Step} {
+		name := a.FileName(r.TaskID)
+		if r.Artifacts[name] == "" {
+			continue
+		}
+		patch, err := jobs.Artifact(ctx, r.JobID, name)
+		switch {
+		case err != nil:
+			return nil, "", fmt.Errorf("read the change of job %s: %w", r.JobID, err)
+		case len(patch) == 0: // it added nothing to its pull request's branch
+			commit = r.SourceHeadBefore
+		case utf8.Valid(patch) && len(patch) <= maxInlinePatch:
+			patches = append(patches, string(patch))
+		default: // a job cannot hold it, so only the host that has the file can go on
+			patches = append(patches, r.Artifacts[name])
+		}
+	}
+	return patches, commit, nil
+}
+
+// override sets the fields for the options that were given.
+func (o Options) override(fields map[string]any, job proto.Job) {
+	if o.Apply {
+		fields["apply_to_source"] = true
+	}
+	if o.PullRequest && job.PullRequest == nil {
+		fields["pull_request"] = true
+	}
+	if o.Strength {
+		fields["strength"] = true
+	}
+	if o.MaxTokens > 0 {
+		fields["max_tokens"] = o.MaxTokens
+	}
+	if o.MaxCostUSD > 0 {
+		fields["max_cost_usd"] = o.MaxCostUSD
+	}
+}
+
+// checkoutOf returns the root of the job's checkout, or "" if that is not on this host.
+func checkoutOf(ctx context.Context, job proto.Job) string {
+	if job.Cwd == "" {
+		return ""
+	}
+	root, err := git.Repo{Dir: job.Cwd}.Run(ctx, "rev-parse", "--show-toplevel")
+	if err != nil {
+		return ""
+	}
+	return root
+}
+
+// widen lets the job write more. The patterns start at dir if that is in its checkout, and else at the job's folder.
+func widen(fields map[string]any, job proto.Job, root, dir string, allow []string) (err error) {
+	if len(allow) == 0 {
+		return nil
+	}
+	scope := drafting.Scope{Allow: allow}
+	if root != "" {
+		home := hostpath.Real(job.Cwd)
+		dir = hostpath.Real(dir)
+		if !hostpath.Within(dir, root) {
+			dir = home
+		}
+		scope, err = scopeOf(root, home, dir, allow)
+	}
+	fields["allowlist"] = text.Unique(slices.Concat(job.Allowlist, scope.Allow))
+	if len(job.NeverWrite) > 0 {
+		fields["never_write"] = slices.Concat(job.NeverWrite, scope.Exceptions(job.NeverWrite))
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+package request
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/text"
+)
+
+const (
+	mostFilesRead = 200
+	mostBytesRead = 1 << 20
+)
+
+var (
+	identifier = regexp.MustCompile(`[\pL_][\pL\pN_]*`)
+	// codeName matches a word that is written as code: called, in a code span, with an underscore, or in camel case.
+	codeName = regexp.MustCompile("([\\pL_][\\pL\\pN_]*)\\(|`([\\pL_][\\pL\\pN_]*)`|\\b(\\w+_\\w+|[A-Za-z]\\w*[a-z][A-Z]\\w*)\\b")
+)
+
+// uncommittedWarnings names the uncommitted files that a task seems to need: those that it
+// mentions, and those that hold a name from it. That is a guess, so it only warns.
+func uncommittedWarnings(ctx context.Context, repo git.Repo, task string) []string {
+	out, err := repo.Feed(ctx, nil, "--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+	if err != nil {
+		return []string{fmt.Sprintf("git could not list your uncommitted work, none of which a job sees: %v", err)}
+	}
+	words := identifier.FindAllString(task, -1)
+	var names []string
+	for _, match := range codeName.FindAllStringSubmatch(task, -1) {
+		names = append(names, match[1]+match[2]+match[3])
+	}
+	var needed []string
+	for i, entry := range git.SplitZ(out) {
+		name := entry[len("XY "):]
+		stem, _, _ := strings.Cut(path.Base(name), ".")
+		isMentioned := strings.Contains(task, path.Base(name)) && stem != path.Base(name) || slices.Contains(words, stem)
+		if isMentioned || i < mostFilesRead && holdsAny(filepath.Join(repo.Dir, name), names) {
+			needed = append(needed, name)
+		}
+	}
+	if len(needed) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("the task seems to need uncommitted work in %s, and a job sees only what is committed; commit that first if it does", text.List(needed))}
+}
+
+func holdsAny(file string, names []string) bool {
+	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || len(names) == 0 {
+		return false
+	}
+	content, _ := document.ReadFile(file, mostBytesRead) // one that cannot be read holds nothing
+	return slices.ContainsFunc(identifier.FindAllString(string(content), -1), func(word string) bool { return slices.Contains(names, word) })
+}

@@ -1,0 +1,41 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/statedir"
+)
+
+// keptJob is where the job's own text is kept. That is never its output_dir, which a planner may read.
+func (e *execution) keptJob() string {
+	return filepath.Join(e.runner.resultsDir(e.spec.JobID), filepath.Base(e.artifacts.Path(artifact.Job)))
+}
+
+// keepJob saves the job for a retry, with its source and branch spelled out, and no password.
+func (e *execution) keepJob(c *contract.Contract) {
+	if c.Job.Role.WritesTests() {
+		return
+	}
+	fields := map[string]any{"hidden": c.Job.Hidden, "branch": cmp.Or(e.spec.Branch, c.Start.Branch), "patch": nil, "retry_from": nil}
+	if c.Location.Cwd != "" {
+		fields["cwd"] = c.Location.Cwd
+	} else {
+		fields["repo"] = c.Source.Name
+	}
+	text, err := jobfile.ToJSON(e.request.Job, fields)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(e.keptJob()), 0o755)
+	}
+	if err == nil {
+		err = statedir.WriteFile(e.keptJob(), text)
+	}
+	if err != nil {
+		e.progress.Warn(fmt.Sprintf("the job could not be kept for a retry: %v", err))
+	}
+}
