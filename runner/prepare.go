@@ -162,7 +162,7 @@ func (e *execution) treeOf(ctx context.Context, job admission, task *worktree.Ta
 	c, box := job.contract, e.runner.box
 	return preflight.Tree{
 		Root: e.source.Root(), Dir: c.Source.Dir, Allow: c.Allow, Hidden: c.Hidden, HiddenFiles: task.HiddenFiles(),
-		Stat: task.Tracked, Present: task.Present, HasProgram: box.HasProgram, Sees: box.Sees,
+		Locked: task.Locked, Stat: task.Tracked, Present: task.Present, HasProgram: box.HasProgram, Sees: box.Sees,
 		Lacks:     func(hostPath string) (lack.Lack, bool) { return lack.At(ctx, hostPath, e.sceneOf(job, task)) },
 		Submodule: func(file string) string { return lack.SubmoduleOver(e.source.Mirror().Objects, c.Start.Commit, file) },
 	}

@@ -176,6 +176,11 @@ func (t *Task) forbidden(path string) *DeniedError {
 	return nil
 }
 
+// Locked reports whether a path from the repository's root holds the job's new tests, or is in its never_write.
+func (t *Task) Locked(path string) bool {
+	return slices.Contains(t.spec.NewTests, path) || t.spec.NeverWrite.Allows(path)
+}
+
 // writable reports whether the contract lets the task write a path.
 func (t *Task) writable(path string) bool {
 	return t.unreachable(path) == nil && t.forbidden(path) == nil

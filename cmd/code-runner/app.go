@@ -27,6 +27,10 @@ type app struct {
 	repos                      []string
 	json                       bool
 	logLevel                   string
+
+	// modelFromKey lets a provider's key stand in for a model that nobody has named. keyNote says so, once it has.
+	modelFromKey bool
+	keyNote      string
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
@@ -93,6 +97,16 @@ func (a *app) config() (*config.Config, error) {
 	return cfg, a.applyFlags(cfg)
 }
 
+// configWithKey is config for a command that needs no config file if a provider's key is set.
+func (a *app) configWithKey() (*config.Config, error) {
+	a.modelFromKey = true
+	cfg, err := a.config()
+	if err == nil && a.keyNote != "" {
+		a.notef("%s", a.keyNote)
+	}
+	return cfg, err
+}
+
 func (a *app) applyFlags(cfg *config.Config) error {
 	if a.stateDir != "" {
 		dir, err := filepath.Abs(a.stateDir)
@@ -110,10 +124,17 @@ func (a *app) applyFlags(cfg *config.Config) error {
 }
 
 func (a *app) useModel(cfg *config.Config) error {
-	switch {
-	case a.model != "":
+	if a.model != "" {
 		return cfg.UseModel(a.model, a.baseURL)
-	case a.baseURL != "":
+	}
+	if a.modelFromKey {
+		model, keyEnv, err := cfg.UseKeyInEnvironment(a.baseURL)
+		if model != "" {
+			a.keyNote = fmt.Sprintf("Using %s, since %s is set and no model is. --model chooses another.", model, keyEnv)
+			return err
+		}
+	}
+	if a.baseURL != "" {
 		return errors.New("--base-url needs a model to go with it: add --model local/NAME")
 	}
 	return nil

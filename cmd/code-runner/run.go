@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) jobCommands() []*cobra.Command {
-	return []*cobra.Command{{
+	return []*cobra.Command{a.doCommand(), a.draftCommand(), a.retryCommand(), {
 		Use:   "run JOB",
 		Short: "Run one job in this process",
 		Long: `Run one job in this process, with no broker. JOB is a JSON or YAML file, or - for
@@ -53,11 +53,15 @@ var completeJobFile = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, co
 // withJob reads the job before it takes over the signals, so that Ctrl-C still
 // ends a wait on stdin.
 func (a *app) withJob(ctx context.Context, path string, do func(context.Context, *service.Local, service.Job) error) error {
-	cfg, err := a.config()
+	job, err := a.readJob(path)
 	if err != nil {
 		return err
 	}
-	job, err := a.readJob(path)
+	load := a.config
+	if jobfile.Read(job.Text).Job.Drafting != nil { // it runs wherever draft did
+		load = a.configWithKey
+	}
+	cfg, err := load()
 	if err != nil {
 		return err
 	}

@@ -118,12 +118,13 @@ func (s *scenario) loadReplies(model *scripted.Server, path string) error {
 	}
 	defer file.Close()
 	var replies map[string][]struct {
-		Write  map[string]string
-		Shell  string
-		GiveUp string `yaml:"give_up"`
-		Text   string
-		Status int
-		Hang   bool
+		Write   map[string]string
+		Shell   string
+		GiveUp  string `yaml:"give_up"`
+		Text    string
+		Status  int
+		Hang    bool
+		Propose map[string]any
 	}
 	decoder := yaml.NewDecoder(file)
 	decoder.KnownFields(true)
@@ -144,12 +145,20 @@ func (s *scenario) loadReplies(model *scripted.Server, path string) error {
 			if spec.GiveUp != "" {
 				round.Calls = append(round.Calls, scripted.Tool("give_up", map[string]any{"reason": spec.GiveUp}))
 			}
+			if spec.Propose != nil {
+				round.Calls = append(round.Calls, scripted.Tool("propose_check", spec.Propose))
+				round.More = true
+			}
 			if spec.Hang {
 				round.Before = func(ctx context.Context) { announce(); <-ctx.Done() }
 			}
 			rounds = append(rounds, round)
 		}
-		s.scripts = append(s.scripts, model.Script(marker, rounds...))
+		role, marker, hasRole := strings.Cut(marker, "::")
+		if !hasRole {
+			role, marker = "", role
+		}
+		s.scripts = append(s.scripts, model.ScriptFor(role, marker, rounds...))
 	}
 	return nil
 }

@@ -31,7 +31,9 @@ type Tree struct {
 	HasProgram func(name string) bool
 	Sees       func(hostPath string, blind bool) bool
 
-	// These two may be nil. Lacks says why the sandbox is without a path that the host has.
+	// These three may be nil. Locked finds what the job itself rules out, whatever Allow says.
+	Locked func(pathFromRoot string) bool
+	// Lacks says why the sandbox is without a path that the host has.
 	Lacks func(hostPath string) (lack.Lack, bool)
 	// Submodule returns the submodule that a path is or lies in, or "".
 	Submodule func(pathFromRoot string) string

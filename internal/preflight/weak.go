@@ -94,6 +94,9 @@ func (r *Report) warnOwnTests(t Tree) {
 			}
 		}
 	}
+	if t.Locked != nil {
+		own = slices.DeleteFunc(own, t.Locked)
+	}
 	slices.Sort(own)
 	if len(own) > 0 {
 		r.warn("allowlist", "exclude them with a ! pattern",

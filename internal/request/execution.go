@@ -29,12 +29,11 @@ type step struct {
 	JobID  string `json:"job_id"`
 }
 
-// Execution runs the jobs of one request, and is the drafting recipe's Steps. It notes each job's id
+// Execution runs the jobs of one request. It notes each job's id
 // beforehand, so that the same command goes on after a kill, and pays for no job that has passed.
 type Execution struct {
 	Jobs  service.Service
 	Queue string
-	Watch func(proto.Event) // may be nil
 
 	head   string
 	file   string
@@ -84,8 +83,8 @@ func (e *Execution) Close() { e.unlock() }
 // Forget makes the next request for this task start afresh.
 func (e *Execution) Forget() { _ = os.Remove(e.file) } // if it stays, those jobs are merely used again
 
-// Job runs a step, or returns the result of an earlier try at it that need not be repeated.
-func (e *Execution) Job(ctx context.Context, name string, job proto.Job) (*proto.Result, error) {
+// Run runs a step, or returns the result of an earlier try at it that need not be repeated.
+func (e *Execution) Run(ctx context.Context, name string, job proto.Job, watch func(proto.Event)) (*proto.Result, error) {
 	next := step{Digest: e.digest(job), JobID: jobfile.NewID()}
 	if last := e.record.Steps[name]; last.Digest == next.Digest {
 		earlier, err := e.Jobs.Result(ctx, last.JobID)
@@ -109,7 +108,7 @@ func (e *Execution) Job(ctx context.Context, name string, job proto.Job) (*proto
 	if err != nil {
 		return nil, fmt.Errorf("encode the job: %w", err)
 	}
-	return e.Jobs.Run(ctx, service.Job{Text: text, Queue: e.Queue}, e.Watch)
+	return e.Jobs.Run(ctx, service.Job{Text: text, Queue: e.Queue}, watch)
 }
 
 // digest leaves out what has no bearing on a job's product.

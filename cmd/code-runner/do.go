@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coderunner/code-runner/internal/recipe/drafting"
+	"github.com/coderunner/code-runner/internal/request"
+	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/proto"
+)
+
+func (a *app) doCommand() *cobra.Command {
+	var f requestFlags
+	cmd := &cobra.Command{
+		Use:   "do TEXT",
+		Short: "Turn a sentence into a tested change in this repository",
+		Long: `Turn a sentence into a tested change in this repository. A model writes a test,
+which is seen to fail, and then blind tests. Its change must pass both, and the
+project's suite. The product is a patch, unless you ask for a commit or a pull
+request.
+
+TEXT may be - for stdin, or the URL of an issue on a configured forge. If the
+command is killed, the same command goes on from the last job that passed.`,
+		Example: `  code-runner do "add(2, 3) gives -1"
+  code-runner do "add(2, 3) gives -1" --pr
+  code-runner do https://github.com/acme/calc/issues/7 --pr --max-tokens 500000`,
+		Args: oneText,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withRequest(cmd, args[0], f, a.do)
+		},
+	}
+	f.declare(cmd)
+	f.declareDrafting(cmd)
+	return cmd
+}
+
+// oneText explains the commonest slip.
+func oneText(cmd *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return errors.New("the task came as several arguments: put it in quotes")
+	}
+	return cobra.ExactArgs(1)(cmd, args)
+}
+
+// assignment is a request, with all that its command has opened for it.
+type assignment struct {
+	*request.Request
+	execution *request.Execution
+	flags     requestFlags
+	again     []string // the command's own arguments, for a next step that repeats it
+}
+
+// withRequest reads the task, says what is doubtful about it, and calls work with a way to run its jobs.
+func (a *app) withRequest(cmd *cobra.Command, typed string, f requestFlags, work func(context.Context, assignment) error) error {
+	cfg, err := a.configFor(f)
+	if err != nil {
+		return err
+	}
+	if err := f.check(); err != nil {
+		return usageError(cmd, err)
+	}
+	words, err := a.readWords(cmd.Context(), cfg, typed)
+	if err != nil {
+		return err
+	}
+	asked, err := request.New(cmd.Context(), ".", words, f.Options)
+	if err != nil {
+		return err
+	}
+	a.warn(asked.Task.Drafting.Warnings)
+	return a.withService(cmd.Context(), cfg, f, func(ctx context.Context, jobs service.Service) error {
+		execution, err := asked.Begin(cfg.StateDir, jobs)
+		if err != nil {
+			return err
+		}
+		defer execution.Close()
+		execution.Queue = f.queue
+		return work(ctx, assignment{Request: asked, execution: execution, flags: f, again: typedArguments(cmd, typed, words)})
+	})
+}
+
+// contract drafts the assignment's job, and shows the progress of that.
+func (a *app) contract(ctx context.Context, as assignment) (drafting.Draft, error) {
+	if as.flags.notProved {
+		return drafting.Draft{Job: drafting.NotProved(as.Task, as.Scope)}, nil
+	}
+	return drafting.Write(ctx, shownSteps{app: a, Execution: as.execution}, as.Task, drafting.Options{Scope: as.Scope, NoBlindTests: as.flags.noBlindTests})
+}
+
+func (a *app) do(ctx context.Context, as assignment) error {
+	draft, err := a.contract(ctx, as)
+	if err != nil {
+		return err
+	}
+	if draft.Stopped != nil {
+		return outcome(draft.Stopped, a.printStopped(draft.Stopped, as))
+	}
+	result, err := shownSteps{app: a, Execution: as.execution}.Job(ctx, "change", draft.Job)
+	if err != nil {
+		return err
+	}
+	// After any other ending, the drafted tests are still worth their price.
+	if result.Status == proto.StatusPass || result.Status == proto.StatusFail {
+		as.execution.Forget()
+		return outcome(result, a.printResult(result))
+	}
+	return outcome(result, a.printStopped(result, as))
+}
+
+// printStopped prints the result of a job that the same command can go on from, with the way to do so.
+func (a *app) printStopped(r *proto.Result, as assignment) error {
+	if a.json || r.SourceCommit != "" {
+		return a.printResult(r)
+	}
+	modelFailed := r.Status == proto.StatusFail && slices.Contains([]proto.Reason{proto.ReasonGaveUp, proto.ReasonRoundsExhausted}, r.Reason)
+	advice, more := "Mend the cause above. The same command then goes on, and pays for no job that has passed.", []string{}
+	switch {
+	case r.Status == proto.StatusCancelled:
+		advice = "The same command goes on, and pays for no job that has passed."
+	case modelFailed && r.Role == proto.RoleTests:
+		advice = "Nothing was changed. If a test can show this task, say more about it. If none can, this makes the change without proof: " + offer(as.Task)
+		more = []string{"--not-proved"}
+	case modelFailed && r.Role == proto.RoleBlindTests:
+		advice = "The visible test is kept. Run the same command again, or go on without blind tests:"
+		more = []string{"--no-blind-tests"}
+	}
+	return a.stdout.SummaryThen(r, advice, a.stdout.Command(slices.Concat(as.again, more)...))
+}
+
+// offer says what can be checked of work that no test can show.
+func offer(task proto.Job) string {
+	const files = "it checks that no test, CI file or hook changes"
+	if check := task.RegressionCheck; check != nil {
+		return fmt.Sprintf("%s, and that `%s` gets no worse.", files, check.Command)
+	}
+	return files + ", and that the repository's regression_check, if it has one, gets no worse."
+}
+
+// shownSteps runs a request's jobs, and shows each on stderr.
+type shownSteps struct {
+	*request.Execution
+	app *app
+}
+
+var stepHeadings = map[string]string{"tests": "Writing a test that fails.", "blind_tests": "Writing blind tests.", "change": "Making the change."}
+
+func (s shownSteps) Job(ctx context.Context, name string, job proto.Job) (*proto.Result, error) {
+	s.app.notef("%s", stepHeadings[name])
+	show, stop := s.app.progress()
+	defer stop()
+	result, err := s.Run(ctx, name, job, show)
+	if err != nil {
+		return nil, fmt.Errorf("the job has no result yet, and the same command will go on from here: %w", err)
+	}
+	return result, nil
+}
