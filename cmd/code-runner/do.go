@@ -52,7 +52,6 @@ type assignment struct {
 	*request.Request
 	execution *request.Execution
 	flags     requestFlags
-	again     []string // the command's own arguments, for a next step that repeats it
 }
 
 // withRequest reads the task, says what is doubtful about it, and calls work with a way to run its jobs.
@@ -80,7 +79,7 @@ func (a *app) withRequest(cmd *cobra.Command, typed string, f requestFlags, work
 		}
 		defer execution.Close()
 		execution.Queue = f.queue
-		return work(ctx, assignment{Request: asked, execution: execution, flags: f, again: typedArguments(cmd, typed, words)})
+		return work(ctx, assignment{Request: asked, execution: execution, flags: f})
 	})
 }
 
@@ -129,7 +128,7 @@ func (a *app) printStopped(r *proto.Result, as assignment) error {
 		advice = "The visible test is kept. Run the same command again, or go on without blind tests:"
 		more = []string{"--no-blind-tests"}
 	}
-	return a.stdout.SummaryThen(r, advice, a.stdout.Command(slices.Concat(as.again, more)...))
+	return a.stdout.SummaryThen(r, advice, a.stdout.Again(more...))
 }
 
 // offer says what can be checked of work that no test can show.

@@ -10,12 +10,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/request"
 	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/terminal"
 )
 
 // This file has what do, draft and retry share.
@@ -115,34 +115,11 @@ func (a *app) readText(typed string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("read the text: %w", err)
 	}
-	if text = strings.TrimSpace(text); text == "" {
-		return "", errors.New("the text is empty: say what is wrong, or what should change")
+	text = strings.TrimSpace(text)
+	if text == "" || terminal.IsPlaceholder(text) {
+		return "", errors.New("the text has no words: say what is wrong, or what should change")
 	}
 	return text, nil
-}
-
-// typedArguments returns the arguments that repeat a command. The screen adds the global flags.
-func typedArguments(cmd *cobra.Command, typed string, words request.Words) []string {
-	if typed != "-" {
-		typed = cmp.Or(words.IssueURL, words.Text)
-	}
-	args := []string{cmd.Name(), typed}
-	cmd.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		for _, value := range values {
-			switch {
-			case !flag.Changed || flag.Value.Type() == "bool" && value == "false":
-			case flag.Value.Type() == "bool":
-				args = append(args, "--"+flag.Name)
-			default:
-				args = append(args, "--"+flag.Name, value)
-			}
-		}
-	})
-	return args
 }
 
 func (a *app) warn(warnings []string) {
