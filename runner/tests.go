@@ -44,13 +44,20 @@ func (e *execution) writeTests(ctx context.Context, job admission, h history, g 
 
 // askForTests returns what the model wrote, even with an error.
 func (e *execution) askForTests(ctx context.Context, job admission, g goal) (written, error) {
+	objects := e.source.Mirror().Objects
+	prover := proof.Judge{Contract: job.contract, Verifier: job.verifier, Objects: objects, Services: e.runner.host.Config.Sandbox.Services}
+	if job.contract.Regression != nil && !e.isBlind() {
+		suite, err := job.verifier.SuiteOnBase(ctx, g.change.Base())
+		if err != nil {
+			return written{}, err
+		}
+		prover.Suite = suite.Tests()
+	}
 	task, err := job.verifier.Edit(ctx, g.change)
 	if err != nil {
 		return written{}, err
 	}
-	objects := e.source.Mirror().Objects
 	files := editor{task: task, base: g.change.Base(), verifier: job.verifier, objects: objects}
-	prover := proof.Judge{Contract: job.contract, Verifier: job.verifier, Objects: objects, Services: e.runner.host.Config.Sandbox.Services}
 	judge := func(ctx context.Context, p proof.Proposal) (proof.Finding, error) {
 		tests, err := files.present(ctx)
 		if err != nil {

@@ -13,9 +13,10 @@ func (a *app) demoCommand() *cobra.Command {
 	var keep bool
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Watch three jobs run on a sample repository; needs no key",
-		Long: `Start an embedded server and a worker, and run three jobs on a sample repository
-in a temporary folder: one lands, one is reverted, and one is rerouted.
+		Short: "Watch three tasks run on a sample repository; needs no key",
+		Long: `Start an embedded server and a worker, and run three tasks on a sample repository
+in a temporary folder. The first goes from a sentence to a commit, as with do. The
+second is reverted, and the third is rerouted.
 
 The model's replies are scripted unless you type --model. Your config and git
 settings are ignored, except for the sandbox section of a --config that you type.

@@ -79,27 +79,31 @@ func (a *app) withRequest(cmd *cobra.Command, typed string, f requestFlags, work
 		}
 		defer execution.Close()
 		execution.Queue = f.queue
+		execution.Show = func(doing string) (func(proto.Event), func()) {
+			a.notef("%s", doing)
+			return a.progress()
+		}
 		return work(ctx, assignment{Request: asked, execution: execution, flags: f})
 	})
 }
 
-// contract drafts the assignment's job, and shows the progress of that.
-func (a *app) contract(ctx context.Context, as assignment) (drafting.Draft, error) {
+// contract drafts the assignment's job.
+func (as assignment) contract(ctx context.Context) (drafting.Draft, error) {
 	if as.flags.notProved {
 		return drafting.Draft{Job: drafting.NotProved(as.Task, as.Scope)}, nil
 	}
-	return drafting.Write(ctx, shownSteps{app: a, Execution: as.execution}, as.Task, drafting.Options{Scope: as.Scope, NoBlindTests: as.flags.noBlindTests})
+	return drafting.Write(ctx, as.execution, as.Task, drafting.Options{Scope: as.Scope, NoBlindTests: as.flags.noBlindTests})
 }
 
 func (a *app) do(ctx context.Context, as assignment) error {
-	draft, err := a.contract(ctx, as)
+	draft, err := as.contract(ctx)
 	if err != nil {
 		return err
 	}
 	if draft.Stopped != nil {
 		return outcome(draft.Stopped, a.printStopped(draft.Stopped, as))
 	}
-	result, err := shownSteps{app: a, Execution: as.execution}.Job(ctx, "change", draft.Job)
+	result, err := as.execution.Job(ctx, "change", draft.Job)
 	if err != nil {
 		return err
 	}
@@ -138,23 +142,4 @@ func offer(task proto.Job) string {
 		return fmt.Sprintf("%s, and that `%s` gets no worse.", files, check.Command)
 	}
 	return files + ", and that the repository's regression_check, if it has one, gets no worse."
-}
-
-// shownSteps runs a request's jobs, and shows each on stderr.
-type shownSteps struct {
-	*request.Execution
-	app *app
-}
-
-var stepHeadings = map[string]string{"tests": "Writing a test that fails.", "blind_tests": "Writing blind tests.", "change": "Making the change."}
-
-func (s shownSteps) Job(ctx context.Context, name string, job proto.Job) (*proto.Result, error) {
-	s.app.notef("%s", stepHeadings[name])
-	show, stop := s.app.progress()
-	defer stop()
-	result, err := s.Run(ctx, name, job, show)
-	if err != nil {
-		return nil, fmt.Errorf("the job has no result yet, and the same command will go on from here: %w", err)
-	}
-	return result, nil
 }

@@ -68,7 +68,7 @@ func createFile(path string, content []byte) error {
 }
 
 func (a *app) draft(ctx context.Context, as assignment, file string) error {
-	draft, err := a.contract(ctx, as)
+	draft, err := as.contract(ctx)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/proto"
 )
 
 // Archives, since embed cannot take a folder that has a go.mod of its own.
@@ -51,24 +53,47 @@ func (s sample) job(task string) ([]byte, error) {
 	return jobfile.ToJSON(text, map[string]any{"cwd": s.repo()})
 }
 
-// script has the model answer a job by writing the files under replies/<task>.
-func (s sample) script(model *scripted.Server, job []byte) error {
-	spec := jobfile.Read(job).Job
-	replies := os.DirFS(filepath.Join(string(s), "replies", spec.TaskID))
-	names, err := fs.Glob(replies, "*")
+// script has the model answer a task's prompt by writing the files under replies/<task>.
+func (s sample) script(model *scripted.Server, task, prompt string) error {
+	calls, err := s.writes("replies", task)
+	model.Script(prompt, scripted.Do(calls...))
+	return err
+}
+
+// scriptDraft has a role write the files under drafts/<role>, and propose what drafts/<role>.json holds.
+func (s sample) scriptDraft(model *scripted.Server, role proto.Role, prompt string) error {
+	calls, err := s.writes("drafts", string(role))
 	if err != nil {
 		return err
 	}
+	data, err := os.ReadFile(filepath.Join(string(s), "drafts", string(role)+".json"))
+	if err != nil {
+		return err
+	}
+	var proposal map[string]any
+	if err := json.Unmarshal(data, &proposal); err != nil {
+		return err
+	}
+	model.ScriptFor(string(role), prompt, scripted.Do(append(calls, scripted.Tool("propose_check", proposal))...))
+	return nil
+}
+
+// writes returns a call that writes each file of one of the archive's folders.
+func (s sample) writes(kind, name string) ([]scripted.Call, error) {
+	folder := os.DirFS(filepath.Join(string(s), kind, name))
+	names, err := fs.Glob(folder, "*")
+	if err != nil {
+		return nil, err
+	}
 	var calls []scripted.Call
 	for _, name := range names {
-		content, err := fs.ReadFile(replies, name)
+		content, err := fs.ReadFile(folder, name)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		calls = append(calls, scripted.Write(name, string(content)))
 	}
-	model.Script(spec.Prompt, scripted.Do(calls...))
-	return nil
+	return calls, nil
 }
 
 func (s sample) git(ctx context.Context, args ...string) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/proto"
@@ -15,6 +16,7 @@ import (
 // scene is one job, and how the demo says it will end.
 type scene struct {
 	task, headline, detail string
+	sentence               string // if set, the job is drafted from it
 	ending                 ending
 }
 
@@ -24,15 +26,18 @@ type ending struct {
 	Landed, Reverted bool
 }
 
+const firstSentence = "The ordinal of 11 is 11st, and should be 11th"
+
 var scenes = []scene{{
 	task:     "ordinals",
-	headline: "A good change lands",
-	detail:   "It turns a failing test green, then passes a test that the model never saw.",
+	sentence: firstSentence,
+	headline: `code-runner do "` + firstSentence + `" --apply`,
+	detail:   "The model writes a test, which is seen to fail, and then blind tests. Its change passes both, and lands with the visible one.",
 	ending:   ending{Status: proto.StatusPass, Landed: true},
 }, {
 	task:     "leap-years",
 	headline: "A change that only fits the visible test is reverted",
-	detail:   "It gets 1900 right, but the blind test asks about 2000.",
+	detail:   "A person wrote this job. The change gets 1900 right, but the blind test asks about 2000.",
 	ending:   ending{Status: proto.StatusFail, Reason: proto.ReasonBlindTestsFailed, Landed: true, Reverted: true},
 }, {
 	task:     "question",
@@ -46,7 +51,7 @@ func (d *demo) play(ctx context.Context) error {
 	for i, scene := range scenes {
 		d.heading(fmt.Sprintf("%d/%d  %s", i+1, len(scenes), scene.headline))
 		d.say("%s", scene.detail)
-		result, err := d.submit(ctx, scene.task)
+		result, err := d.submit(ctx, scene)
 		if err != nil {
 			return err
 		}
@@ -65,17 +70,20 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 	d.heading("Next")
-	d.say("In a repository of your own, run: code-runner init")
+	d.say("In a repository of your own, run: %s", `code-runner do "what is wrong"`)
 	return nil
 }
 
-func (d *demo) submit(ctx context.Context, task string) (*proto.Result, error) {
-	job, err := d.sample.job(task)
+func (d *demo) submit(ctx context.Context, scene scene) (*proto.Result, error) {
+	if scene.sentence != "" {
+		return d.draftAndRun(ctx, scene)
+	}
+	job, err := d.sample.job(scene.task)
 	if err != nil {
 		return nil, err
 	}
 	if d.model != nil {
-		if err := d.sample.script(d.model, job); err != nil {
+		if err := d.sample.script(d.model, scene.task, jobfile.Read(job).Job.Prompt); err != nil {
 			return nil, err
 		}
 	}

@@ -54,6 +54,8 @@ type Judge struct {
 	Contract *contract.Contract
 	Verifier *verify.Verifier
 	Objects  *git.Objects
+	// Suite is what the regression check said of the base, if the role is tests and the job has one.
+	Suite dod.Tests
 	// Services are those of the host that commands can reach.
 	Services []string
 }

@@ -46,8 +46,8 @@ func (j Judge) proveRed(ctx context.Context, tests change.Change, written files,
 	if found := spares(t.with, t.without); !found.Accepted() {
 		return found.shownBy(t.run), nil
 	}
-	if suite := j.Contract.Regression; suite != nil && written.mayAffectOthers() {
-		found, err := j.sparesSuite(ctx, tests, suite.KeepGoing())
+	if len(j.Suite.Passed) > 0 && written.mayAffectOthers() {
+		found, err := j.sparesSuite(ctx, tests, j.Contract.Regression.KeepGoing())
 		if err != nil || !found.Accepted() {
 			return found, err
 		}
@@ -108,17 +108,13 @@ func (j Judge) try(ctx context.Context, tests change.Change, written files, chec
 		return t, badFiles("Two runs on the same code gave different results. Make the tests independent of time, chance and order").shownBy(second), nil
 	}
 
-	without, err := j.tryWithout(ctx, tests, check, "running the command without the new tests")
-	t.without = without.Tests()
-	return t, Finding{}, err
-}
-
-func (j Judge) tryWithout(ctx context.Context, tests change.Change, check *dod.Check, message string) (dod.Verdict, error) {
 	base, err := change.New(j.Objects, tests.Base(), nil)
 	if err != nil {
-		return dod.Verdict{}, err
+		return t, Finding{}, err
 	}
-	return j.Verifier.Try(ctx, base, check, message)
+	without, err := j.Verifier.Try(ctx, base, check, "running the command without the new tests")
+	t.without = without.Tests()
+	return t, Finding{}, err
 }
 
 // loads accepts a run that reached its tests, or that lacked only names which the task asks for. It returns those.
@@ -154,19 +150,15 @@ func agree(a, b dod.Verdict) bool {
 		len(common(x.Failed, y.Passed))+len(common(x.Passed, y.Failed)) == 0
 }
 
-// sparesSuite runs the project's suite with the tests and without.
+// sparesSuite runs the project's suite with the tests.
 func (j Judge) sparesSuite(ctx context.Context, tests change.Change, suite *dod.Check) (Finding, error) {
-	without, err := j.tryWithout(ctx, tests, suite, "running the regression check without the new tests")
-	if err != nil {
-		return Finding{}, err
-	}
 	var found Finding
 	for range 2 { // an old test may be flaky
 		with, err := j.Verifier.Try(ctx, tests, suite, "running the regression check with the new tests")
 		if err != nil {
 			return Finding{}, err
 		}
-		found = spares(with.Tests(), without.Tests()).shownBy(with)
+		found = spares(with.Tests(), j.Suite).shownBy(with)
 		if found.Accepted() {
 			break
 		}

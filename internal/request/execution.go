@@ -29,11 +29,13 @@ type step struct {
 	JobID  string `json:"job_id"`
 }
 
-// Execution runs the jobs of one request. It notes each job's id
+// Execution runs the jobs of one request, and is the drafting recipe's Steps. It notes each job's id
 // beforehand, so that the same command goes on after a kill, and pays for no job that has passed.
 type Execution struct {
 	Jobs  service.Service
 	Queue string
+	// Show may be nil. It hears what each job is for, and its watch gets that job's events until stop is called.
+	Show func(doing string) (watch func(proto.Event), stop func())
 
 	head   string
 	file   string
@@ -83,8 +85,8 @@ func (e *Execution) Close() { e.unlock() }
 // Forget makes the next request for this task start afresh.
 func (e *Execution) Forget() { _ = os.Remove(e.file) } // if it stays, those jobs are merely used again
 
-// Run runs a step, or returns the result of an earlier try at it that need not be repeated.
-func (e *Execution) Run(ctx context.Context, name string, job proto.Job, watch func(proto.Event)) (*proto.Result, error) {
+// Job runs a step, or returns the result of an earlier try at it that need not be repeated.
+func (e *Execution) Job(ctx context.Context, name string, job proto.Job) (*proto.Result, error) {
 	next := step{Digest: e.digest(job), JobID: jobfile.NewID()}
 	if last := e.record.Steps[name]; last.Digest == next.Digest {
 		earlier, err := e.Jobs.Result(ctx, last.JobID)
@@ -104,11 +106,27 @@ func (e *Execution) Run(ctx context.Context, name string, job proto.Job, watch f
 	}
 
 	job.JobID = next.JobID
+	return e.run(ctx, job)
+}
+
+var purposes = map[proto.Role]string{proto.RoleTests: "Writing a test that fails.", proto.RoleBlindTests: "Writing blind tests.", "": "Making the change."}
+
+func (e *Execution) run(ctx context.Context, job proto.Job) (*proto.Result, error) {
 	text, err := json.Marshal(job)
 	if err != nil {
 		return nil, fmt.Errorf("encode the job: %w", err)
 	}
-	return e.Jobs.Run(ctx, service.Job{Text: text, Queue: e.Queue}, watch)
+	var watch func(proto.Event)
+	if e.Show != nil {
+		var stop func()
+		watch, stop = e.Show(purposes[job.Role])
+		defer stop()
+	}
+	result, err := e.Jobs.Run(ctx, service.Job{Text: text, Queue: e.Queue}, watch)
+	if err != nil {
+		return nil, fmt.Errorf("job %s has no result yet, and the same command will go on from here: %w", job.JobID, err)
+	}
+	return result, nil
 }
 
 // digest leaves out what has no bearing on a job's product.

@@ -24,3 +24,19 @@ func (v *Verifier) Try(ctx context.Context, c change.Change, check *dod.Check, m
 	}
 	return verdict, nil
 }
+
+// SuiteOnBase runs the regression check on a base, as a baseline: the build caches that it
+// fills are kept. No model's command may fill them, so without this each would compile everything.
+func (v *Verifier) SuiteOnBase(ctx context.Context, base change.Base) (dod.Verdict, error) {
+	w, err := v.ready(ctx, base)
+	if err != nil {
+		return dod.Verdict{}, err
+	}
+	defer v.progress.Visit(proto.StageBaseline)()
+	v.progress.Say(proto.Event{Kind: proto.EventCheck, Message: "running the regression check before any change"})
+	verdict, err := w.task.Baseline(ctx, v.contract.Regression.KeepGoing())
+	if err != nil {
+		return dod.Verdict{}, fmt.Errorf("run the regression check: %w", err)
+	}
+	return verdict, nil
+}
