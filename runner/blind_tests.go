@@ -86,9 +86,15 @@ func discreetEvent(event proto.Event) proto.Event {
 		return event
 	}
 	event.Tool = ""
-	event.Message = "writing the blind tests"
-	if event.Kind == proto.EventRoundEnd {
+	switch event.Kind {
+	case proto.EventRoundEnd:
 		event.Message = event.Outcome
+	case proto.EventToolCall:
+		event.Message = "a tool call, which is secret"
+	case proto.EventCheck:
+		event.Message = "trying the blind tests on the code as it is"
+	default:
+		event.Message = "a note, which is secret"
 	}
 	return event
 }

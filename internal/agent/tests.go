@@ -87,7 +87,7 @@ func (w testWriter) judge(ctx context.Context, s loop.State) (loop.Verdict, erro
 		return loop.Verdict{}, fmt.Errorf("read the proposal: %w", err)
 	}
 	found, err := w.goal.Judge(ctx, proposal)
-	verdict := loop.Verdict{Score: keptScore, Summary: text.FitLine(found.Why, 200), Fingerprint: found.Why, Detail: found}
+	verdict := loop.Verdict{Score: keptScore, IsYesOrNo: true, Summary: text.FitLine(found.Why, 200), Fingerprint: found.Why, Detail: found}
 	switch {
 	case err == nil && found.Accepted():
 		verdict.Passed, verdict.Score = true, 1

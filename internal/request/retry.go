@@ -74,18 +74,15 @@ func Retry(ctx context.Context, jobs service.Service, jobID, feedback, dir strin
 
 // endedJob returns a job's result and its text.
 func endedJob(ctx context.Context, jobs service.Service, jobID string) (*proto.Result, []byte, error) {
-	result, err := jobs.Result(ctx, jobID)
+	result, err := service.Ended(ctx, jobs, jobID)
 	if err != nil {
 		return nil, nil, err
-	}
-	if result == nil {
-		return nil, nil, fmt.Errorf("job %s has not ended: wait for it with `code-runner logs %[1]s -f`", jobID)
 	}
 	if result.Role.WritesTests() {
 		return nil, nil, fmt.Errorf("job %s only wrote tests for a task, and has no contract or change: run `code-runner do` again, with more words if it failed", jobID)
 	}
-	name := artifact.Job.FileName(result.TaskID)
-	if result.Artifacts[name] == "" {
+	name := service.NameOf(result, artifact.Job)
+	if name == "" {
 		return nil, nil, fmt.Errorf("job %s was refused before it had a contract, or ran on a release that kept none: run its job file again", jobID)
 	}
 	kept, err := jobs.Artifact(ctx, jobID, name)
@@ -101,8 +98,8 @@ func changeOf(ctx context.Context, jobs service.Service, r *proto.Result) (patch
 		commit = r.SourceCommit
 	}
 	for _, a := range []artifact.Artifact{artifact.Patch, artifact.Step} {
-		name := a.FileName(r.TaskID)
-		if r.Artifacts[name] == "" {
+		name := service.NameOf(r, a)
+		if name == "" || r.PatchArtifact == "" { // a shared output_dir may list another job's
 			continue
 		}
 		patch, err := jobs.Artifact(ctx, r.JobID, name)

@@ -43,8 +43,8 @@ func (s *Screen) JobCommand(name, jobID string, args ...string) string {
 const feedback = "…"
 
 func commandLine(words []string) string {
-	line := "code-runner"
-	for _, word := range words {
+	line := "code-runner " + words[0] // a command's name needs no quotes, though do is a word of bash's
+	for _, word := range words[1:] {
 		if word == feedback {
 			line += ` "` + feedback + `"`
 		} else {

@@ -81,6 +81,8 @@ type Verdict struct {
 	Passed bool
 	// Score runs from 0 to 1. A round that lowers it is undone.
 	Score float64
+	// IsYesOrNo means that the score measures no progress, and so is not worth showing.
+	IsYesOrNo bool
 	// Summary says in a few words why the state did not pass.
 	Summary string
 	// Fingerprint is the same for two states that fail in the same way.

@@ -99,7 +99,7 @@ func (r *Round) outcome() string {
 	add(r.Status == StatusGaveUp, "gave up")
 	add(r.Status == StatusInterrupted, "was interrupted")
 	add(failed, r.State.Verdict.Summary)
-	add(failed, fmt.Sprintf("score %.2f", r.State.Verdict.Score))
+	add(failed && !r.State.Verdict.IsYesOrNo, fmt.Sprintf("score %.2f", r.State.Verdict.Score))
 	add(r.Status == StatusRegressed, "undone")
 	return strings.Join(parts, "; ")
 }
