@@ -71,6 +71,7 @@ func (e *execution) admit(ctx context.Context) (admission, error) {
 		return a, err
 	}
 	e.warnOfHooks(a.contract)
+	e.keepJob(a.contract)
 	if e.journal.last.AssumesCI {
 		a.contract = a.contract.WithCI()
 		e.progress.Warn(assumedCI)

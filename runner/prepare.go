@@ -75,6 +75,7 @@ func (e *execution) inspect(ctx context.Context, job admission) (start, error) {
 		return start{}, err
 	}
 	if job.contract.Job.Role.WritesTests() {
+		refuseIfProposed(job)
 		return start{goal: e.firstGoal(job, first)}, nil
 	}
 	return e.measure(ctx, job, first)

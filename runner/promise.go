@@ -18,8 +18,6 @@ func (e *execution) fulfil(ctx context.Context, before history, carried *goal) (
 		return h, err
 	}
 
-	e.keepJob(job.contract)
-
 	// Baseline: see the definition of done fail before any change.
 	job, start, err := e.prepare(ctx, job, carried)
 	h = h.admitted(job).prepared(start)

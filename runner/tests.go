@@ -42,6 +42,23 @@ func (e *execution) writeTests(ctx context.Context, job admission, h history, g 
 	return h.delivered(deliver.Outcome{Passed: true}), nil
 }
 
+// refuseIfProposed refuses to write tests for a task whose own branch holds its change already.
+func refuseIfProposed(job admission) {
+	start := job.contract.Start
+	if start.Fork == "" || job.contract.Job.TargetBranch != "" {
+		return
+	}
+	fault := proto.FieldError{
+		Field: "pull_request", Error: "this task has its pull request already: " + start.PullRequest,
+		Fix: "add to it with `code-runner retry`, or close it to start afresh",
+	}
+	if start.PullRequest == "" {
+		fault.Error = "this task has its branch on the forge already, though no pull request"
+		fault.Fix = "open that with `code-runner retry` and the id of its job, or delete the branch to start afresh"
+	}
+	job.report.Add(proto.ReasonDoDAlreadyPasses, fault)
+}
+
 // askForTests returns what the model wrote, even with an error.
 func (e *execution) askForTests(ctx context.Context, job admission, g goal) (written, error) {
 	objects := e.source.Mirror().Objects

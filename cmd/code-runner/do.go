@@ -120,6 +120,9 @@ func (a *app) printStopped(r *proto.Result, as assignment) error {
 	if a.json || r.SourceCommit != "" {
 		return a.printResult(r)
 	}
+	if r.Role.WritesTests() && r.Reason == proto.ReasonDoDAlreadyPasses {
+		return a.stdout.SummaryThen(r, "Find the job that made it, and retry that.", a.stdout.Command("status"))
+	}
 	modelFailed := r.Status == proto.StatusFail && slices.Contains([]proto.Reason{proto.ReasonGaveUp, proto.ReasonRoundsExhausted}, r.Reason)
 	advice, more := "Mend the cause above. The same command then goes on, and pays for no job that has passed.", []string{}
 	switch {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -53,16 +54,13 @@ var completeJobFile = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, co
 // withJob reads the job before it takes over the signals, so that Ctrl-C still
 // ends a wait on stdin.
 func (a *app) withJob(ctx context.Context, path string, do func(context.Context, *service.Local, service.Job) error) error {
-	job, err := a.readJob(path)
-	if err != nil {
-		return err
-	}
+	job, readErr := a.readJob(path)
 	load := a.config
 	if jobfile.Read(job.Text).Job.Drafting != nil { // it runs wherever draft did
 		load = a.configWithKey
 	}
 	cfg, err := load()
-	if err != nil {
+	if err := cmp.Or(err, readErr); err != nil {
 		return err
 	}
 	local, err := a.openLocal(ctx, cfg)

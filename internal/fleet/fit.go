@@ -57,7 +57,11 @@ func shorten(r *proto.Result, items, bytes int) {
 		}
 	}
 	texts(&r.Title, &r.Error, &r.Answer, &r.Backend, &r.Branch)
-	lists(&r.FixedTests, &r.ChangedPaths, &r.Warnings)
+	lists(&r.FixedTests, &r.ChangedPaths, &r.Warnings, &r.ModelWritten)
+	r.UntestedHunks = head(r.UntestedHunks, items)
+	for i := range r.UntestedHunks {
+		texts(&r.UntestedHunks[i].Path)
+	}
 	b := r.Baseline
 	if b != nil {
 		texts(&b.OutputTail)
@@ -92,6 +96,9 @@ func shorten(r *proto.Result, items, bytes int) {
 func dropLarge(r *proto.Result, size int) {
 	if len(r.Metadata) > size {
 		r.Metadata = nil
+	}
+	if proposal, _ := json.Marshal(r.Proposal); len(proposal) > size { // strings always encode
+		r.Proposal = nil
 	}
 	c := r.CourseCorrection
 	if c == nil {

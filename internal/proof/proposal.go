@@ -19,14 +19,18 @@ import (
 )
 
 const (
-	maxAllowlist = 100
-	maxHintBytes = 500
+	maxCommandBytes   = 4000
+	maxAllowlistBytes = 8000
+	maxHintBytes      = 500
 )
 
 // readCommand holds a command to what preflight would ask of it in the job that it is meant for.
 func (j Judge) readCommand(command string) (*dod.Check, Finding) {
 	if strings.TrimSpace(command) == "" {
 		return nil, refusal("No command has been proposed for the tests")
+	}
+	if len(command) > maxCommandBytes {
+		return nil, refusal("The command is too long. The tests belong in files, and the command only runs them")
 	}
 	spec := proto.Check{Command: command}
 	job, _ := json.Marshal(proto.Job{TaskID: "proposal", Prompt: "Proposal", Allowlist: []string{"."}, DefinitionOfDone: &spec, Network: j.Contract.Job.Network}) // a Job always encodes
@@ -43,8 +47,8 @@ func (j Judge) readCommand(command string) (*dod.Check, Finding) {
 // readAllowlist leaves out the entries that name what a drafted job may not write.
 func (j Judge) readAllowlist(patterns []string) Finding {
 	patterns = text.Unique(patterns)
-	if len(patterns) > maxAllowlist {
-		return refusal("The allowlist has over %d entries. Name folders instead", maxAllowlist)
+	if len(strings.Join(patterns, ", ")) > maxAllowlistBytes {
+		return refusal("The allowlist is too long. Name folders instead")
 	}
 	if _, err := allowlist.New(j.Contract.Source.Dir, patterns); err != nil {
 		return refusal("The allowlist cannot be read: %v", err)
