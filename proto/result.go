@@ -57,6 +57,7 @@ type Result struct {
 	Timings          map[string]int64  `json:"timings" jsonschema:"Milliseconds for each stage, and the total."`
 	Warnings         []string          `json:"warnings"`
 	Artifacts        map[string]string `json:"artifacts" jsonschema:"Each artifact's file name, and its path on the worker."`
+	JobArtifact      string            `json:"job_artifact,omitempty" jsonschema:"The path on the worker of the job itself, which a retry needs. It holds the blind tests."`
 	CourseCorrection *CourseCorrection `json:"course_correction,omitempty"`
 }
 

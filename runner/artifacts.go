@@ -125,7 +125,8 @@ func (e *execution) writeResult(r *proto.Result) error {
 	r.Artifacts = e.artifacts.List()
 	r.Artifacts[filepath.Base(file)] = file
 	if kept := e.keptJob(); hostpath.Exists(kept) {
-		r.Artifacts[filepath.Base(kept)] = kept
+		r.JobArtifact = kept
+		delete(r.Artifacts, filepath.Base(kept))
 	}
 	if err := e.artifacts.WriteJSON(artifact.Result, r); err != nil {
 		return err

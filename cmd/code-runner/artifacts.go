@@ -89,7 +89,7 @@ func (a *app) artifacts(ctx context.Context, jobs service.Service, jobID string,
 // fullName completes an artifact's name that was typed without its task id.
 func fullName(result *proto.Result, typed string) string {
 	name := result.TaskID + "." + typed
-	if result.Artifacts[name] == "" {
+	if artifact.Of(result)[name] == "" {
 		return typed
 	}
 	return name
@@ -124,10 +124,6 @@ func (a *app) download(ctx context.Context, jobs service.Service, jobID string, 
 	for _, name := range names {
 		path := filepath.Join(folder, filepath.Base(name)) // the name came over the network
 		data, err := jobs.Artifact(ctx, jobID, name)
-		if service.IsDenied(err) && artifact.Named(name) == artifact.Job && len(names) > 1 { // every job has one, and a planner may read none
-			a.notef("Left out %s, which this user may not read.", name)
-			continue
-		}
 		if err == nil {
 			err = os.WriteFile(path, data, 0o600)
 		}

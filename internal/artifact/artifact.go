@@ -4,7 +4,11 @@ package artifact
 
 import (
 	"fmt"
+	"maps"
+	"path"
 	"regexp"
+
+	"github.com/coderunner/code-runner/proto"
 )
 
 // Artifact is one of a job's files, whatever its task is called.
@@ -26,7 +30,8 @@ var (
 
 	// Step is what a job added to a pull request's branch. Its Patch then holds all of that branch.
 	Step = Artifact{Suffix: "step.diff"}
-	// Job is the job itself, with its blind tests, from which a retry is made.
+	// Job is the job itself, with its blind tests, from which a retry is made. A result does not
+	// list it among the others, since a planner may take all of those but the blind logs to be safe.
 	Job = Artifact{Suffix: "blind-job.json", Secret: true}
 
 	// These are all that a job of the blind_tests role writes and says.
@@ -49,4 +54,14 @@ func Named(name string) Artifact {
 		return Artifact{}
 	}
 	return Artifact{Suffix: match[1], Secret: match[2] != ""}
+}
+
+// Of maps the name of each of a result's files, the [Job] included, to its path on the worker.
+func Of(r *proto.Result) map[string]string {
+	files := map[string]string{}
+	maps.Copy(files, r.Artifacts)
+	if r.JobArtifact != "" {
+		files[path.Base(r.JobArtifact)] = r.JobArtifact
+	}
+	return files
 }

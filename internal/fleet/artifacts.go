@@ -49,7 +49,7 @@ func (c *Client) openStore(s *stream, store *jetstream.ObjectStore) func(context
 
 // Upload stores r's artifacts, and returns a warning for each one that it could not.
 func (c *Client) Upload(ctx context.Context, r *proto.Result) []string {
-	names := slices.Sorted(maps.Keys(r.Artifacts))
+	names := slices.Sorted(maps.Keys(artifact.Of(r)))
 	warnings := make([]string, len(names))
 	var all sync.WaitGroup
 	for i, name := range names {
@@ -64,7 +64,7 @@ func (c *Client) Upload(ctx context.Context, r *proto.Result) []string {
 }
 
 func (c *Client) uploadFile(ctx context.Context, r *proto.Result, name string) error {
-	file, err := os.Open(r.Artifacts[name])
+	file, err := os.Open(artifact.Of(r)[name])
 	if err != nil {
 		return err
 	}
@@ -99,11 +99,11 @@ func (c *Client) uploadFile(ctx context.Context, r *proto.Result, name string) e
 	})
 }
 
-// Artifact returns one file of an ended job. name is a key of r.Artifacts.
+// Artifact returns one file of an ended job. name is a key of [artifact.Of].
 func (c *Client) Artifact(ctx context.Context, r *proto.Result, name string) ([]byte, error) {
 	data, err := c.download(ctx, r, name)
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		return nil, fmt.Errorf("the artifact %s has aged out of the object store, or never reached it: look at %s on %s", name, r.Artifacts[name], r.Worker)
+		return nil, fmt.Errorf("the artifact %s has aged out of the object store, or never reached it: look at %s on %s", name, artifact.Of(r)[name], r.Worker)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("fetch the artifact %s: %w", name, err)

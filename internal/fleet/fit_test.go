@@ -44,7 +44,7 @@ func inflate(v reflect.Value, items int) {
 // bounded names the fields whose size a job cannot choose.
 var bounded = []string{
 	"JobID", "TaskID", "Worker", "Sandbox", "Status", "Runner", "MissingFields", "PatchArtifact",
-	"SourceHeadBefore", "SourceHeadAfter", "SourceCommit", "RevertCommit", "Commit", "RetryOf", "URL",
+	"SourceHeadBefore", "SourceHeadAfter", "SourceCommit", "RevertCommit", "Commit", "RetryOf", "JobArtifact", "URL",
 }
 
 func TestFit(t *testing.T) {

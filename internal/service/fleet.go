@@ -21,9 +21,6 @@ const DefaultQueue = fleet.DefaultQueue
 // ErrNoServer means that no URL was given and no worker embeds a server in the state directory.
 var ErrNoServer = fleet.ErrNoServer
 
-// IsDenied reports whether an error is the NATS server's refusal of a permission.
-func IsDenied(err error) bool { return fleet.IsDenied(err) }
-
 // Fleet is the [Service] whose jobs run on workers.
 type Fleet struct{ client *fleet.Client }
 

@@ -176,7 +176,7 @@ func (l *Local) Artifact(ctx context.Context, jobID, name string) ([]byte, error
 	if err == nil {
 		return data, nil
 	}
-	data, err = os.ReadFile(result.Artifacts[name])
+	data, err = os.ReadFile(artifact.Of(result)[name])
 	// A job removes the earlier result before it writes anything, so this check comes after the read.
 	if lost := checkOutputDir(result); lost != nil {
 		return nil, lost

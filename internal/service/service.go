@@ -127,9 +127,9 @@ func WaitAll(ctx context.Context, s Service, jobIDs []string, watch func(proto.E
 // ArtifactNames lists a result's artifacts in order.
 func ArtifactNames(r *proto.Result) []string { return slices.Sorted(maps.Keys(r.Artifacts)) }
 
-// NameOf is an artifact's key in r.Artifacts, or "" if r does not have it.
+// NameOf is an artifact's file name, or "" if r does not have it.
 func NameOf(r *proto.Result, a artifact.Artifact) string {
-	for name := range r.Artifacts {
+	for name := range artifact.Of(r) {
 		if artifact.Named(name) == a {
 			return name
 		}
@@ -168,7 +168,7 @@ func resultWith(ctx context.Context, s Service, jobID, name string) (*proto.Resu
 	if result == nil {
 		return nil, fmt.Errorf("job %s has no result, and so no artifacts: see `code-runner status %[1]s`", jobID)
 	}
-	if _, ok := result.Artifacts[name]; !ok {
+	if _, ok := artifact.Of(result)[name]; !ok {
 		return nil, fmt.Errorf("job %s has no artifact %q: it has %s", jobID, name, strings.Join(ArtifactNames(result), ", "))
 	}
 	return result, nil

@@ -147,7 +147,7 @@ func TestAnEndedJobCanBeReadBack(t *testing.T) {
 		expect(t, must(s.Result(ctx, id)), proto.StatusPass)
 		equal(t, "the patch has the change", strings.Contains(string(must(s.Artifact(ctx, id, "task.patch"))), "+text"), true)
 		_, err := s.Artifact(ctx, id, "../task.patch")
-		wantError(t, err, "it has task.blind-job.json, task.events.jsonl, task.patch,")
+		wantError(t, err, "it has task.events.jsonl, task.patch,")
 	})
 }
 

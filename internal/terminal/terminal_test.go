@@ -132,7 +132,7 @@ func TestSummary(t *testing.T) {
 		return &proto.Result{
 			JobID: "j-261225-062442-b2pdwayp6o", TaskID: "7", Title: "Fix add", Status: proto.StatusPass, DoDPassed: true, Rounds: 1, Branch: "main",
 			ChangedPaths: []string{"a.go"}, Diffstat: proto.Diffstat{Files: 1, Insertions: 2, Deletions: 1},
-			PatchArtifact: "/my results/7.patch", Artifacts: map[string]string{"7.patch": "/my results/7.patch", "7.blind-job.json": "/state/7.blind-job.json"},
+			PatchArtifact: "/my results/7.patch", Artifacts: map[string]string{"7.patch": "/my results/7.patch"},
 			Usage: proto.Usage{Calls: 2, TotalTokens: 2200, CostUSD: 0.0123}, Timings: map[string]int64{"total": 1500},
 		}
 	}
