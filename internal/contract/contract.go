@@ -16,6 +16,7 @@ import (
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/internal/repofile"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -107,6 +108,9 @@ func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 	report.Adopt(in.Repository, in.Source.Dir)
 
 	c.Job = *in.Job
+	if c.addsToEarlierCommit() {
+		c.Job.CommitMessage = text.Subject(c.Job.Retry.Feedback)
+	}
 	// A test that no person has read may be wrong, and so must never cause a revert.
 	unconfirmed := slices.ContainsFunc(c.Job.BlindTests, func(test proto.BlindTest) bool { return test.Origin == proto.OriginModel })
 	if unconfirmed || h.Config.Git.BlindGate == string(proto.BeforeApply) {
@@ -134,6 +138,18 @@ func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 	}
 	h.CheckTarget(in.Start.Target, report)
 	return c
+}
+
+// addsToEarlierCommit reports whether the job's commit holds only the answer to some feedback.
+func (c *Contract) addsToEarlierCommit() bool {
+	retry := c.Job.Retry
+	if retry == nil || retry.Feedback == "" {
+		return false
+	}
+	if c.Job.PullRequest != nil {
+		return c.Start.Fork != ""
+	}
+	return retry.Commit != ""
 }
 
 // TestsFirst reports whether the job's commit reaches its branch only once it has

@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -57,11 +58,10 @@ func JobText(job proto.Job) ([]byte, error) {
 
 // asYAML rewrites a job's JSON with its comments. style is that of the texts of several lines.
 func asYAML(plain []byte, style yaml.Style) ([]byte, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal(plain, &document); err != nil {
+	root, err := document.Parse(plain, document.Limits{})
+	if err != nil {
 		return nil, err
 	}
-	root := document.Content[0]
 	restyle(root, style)
 
 	commented := make([][]*yaml.Node, len(fieldComments))

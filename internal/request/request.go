@@ -60,7 +60,7 @@ func New(ctx context.Context, dir string, words Words, o Options) (*Request, err
 	scope.Hooks = hooksIn(ctx, repo)
 
 	task := proto.Job{
-		TaskID: words.taskID(), Title: words.title(), Prompt: words.prompt(), Cwd: home,
+		TaskID: words.taskID(), Title: text.Subject(words.Text), Prompt: words.prompt(), Cwd: home,
 		ApplyToSource: o.Apply, Strength: o.Strength, MaxTokens: o.MaxTokens, MaxCostUSD: o.MaxCostUSD,
 		Drafting: &proto.Drafting{Warnings: uncommittedWarnings(ctx, repo, words.Text)},
 	}
@@ -141,7 +141,7 @@ var notInID = regexp.MustCompile(`[^a-z0-9]+`)
 // taskID is the same whenever the same thing is asked for, so that it names one pull request.
 func (w Words) taskID() string {
 	const mostWords, longest = 4, 30
-	words := strings.Fields(notInID.ReplaceAllString(strings.ToLower(w.title()), " "))
+	words := strings.Fields(notInID.ReplaceAllString(strings.ToLower(text.Subject(w.Text)), " "))
 	slug := strings.Join(words[:min(len(words), mostWords)], "-")
 	slug = strings.TrimRight(slug[:min(len(slug), longest)], "-")
 	if w.IssueURL != "" { // its words may be edited
@@ -149,21 +149,6 @@ func (w Words) taskID() string {
 	}
 	digest := sha256.Sum256([]byte(cmp.Or(w.IssueURL, text.OneLine(w.Text))))
 	return fmt.Sprintf("%s-%x", cmp.Or(slug, "task"), digest[:3])
-}
-
-// title is short enough for a commit's subject.
-func (w Words) title() string {
-	const longest = 72
-	line, _, _ := strings.Cut(strings.TrimSpace(w.Text), "\n")
-	letters := []rune(text.OneLine(text.StripANSI(line)))
-	if len(letters) <= longest {
-		return string(letters)
-	}
-	short := string(letters[:longest-1])
-	if end := strings.LastIndex(short, " "); end > longest/2 {
-		short = short[:end]
-	}
-	return short + "…"
 }
 
 func (w Words) prompt() string {

@@ -55,9 +55,6 @@ func Retry(ctx context.Context, jobs service.Service, jobID, feedback, dir strin
 	if from.Commit != "" && job.PullRequest == nil {
 		fields["branch"] = earlier.Branch
 	}
-	if from.Feedback != "" && from.Commit != "" {
-		fields["commit_message"] = Words{Text: from.Feedback}.title()
-	}
 	o.override(fields, job)
 	root := checkoutOf(ctx, job)
 	if err := widen(fields, job, root, dir, o.Allow); err != nil {
