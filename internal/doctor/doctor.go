@@ -68,6 +68,9 @@ func Examine(ctx context.Context, cfg *config.Config, o Options) Report {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Backends)) {
 		checks = append(checks, func() []Finding { return checkBackend(ctx, name, cfg.Backends[name], o.NoTokens) })
 	}
+	for _, entry := range cfg.Forges {
+		checks = append(checks, func() []Finding { return []Finding{checkForge(ctx, entry)} })
+	}
 	checks = append(checks, func() []Finding { return checkNATS(ctx, cfg, o.NATSURL) })
 
 	found := make([][]Finding, len(checks))

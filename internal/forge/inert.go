@@ -33,7 +33,7 @@ func Inert(text string) string {
 		return r
 	}, text)
 	for _, trigger := range triggers {
-		for range 2 { // one match may have taken the first character of the next
+		for trigger.MatchString(text) { // one match may have taken the first character of the next
 			text = trigger.ReplaceAllString(text, "${1}"+gap+"${2}")
 		}
 	}

@@ -50,7 +50,7 @@ func (r *Repository) CheckAccess(ctx context.Context) error {
 	}
 	// What a repository says of rights is about the account, not the token's scopes. No
 	// pull request has the number 0, so only a token that may write is told that it is missing.
-	_, err = f.send(ctx, f.dialect.editMethod(), r.pullPath(0), f.dialect.describing(""), nil)
+	_, err = f.send(ctx, f.dialect.editMethod(), r.pullPath(0), struct{}{}, nil)
 	if statusOf(err) == http.StatusForbidden && problem.CodeOf(err) == Unusable {
 		return problem.New(Unusable, "use a token that may write to the repository and its pull requests",
 			"the token in %s may read %s, but not write its pull requests (%w)", f.tokenEnv, r.URL(), problem.From(err).Err)
