@@ -30,6 +30,7 @@ type Remote struct {
 	readFrom, pushTo string // the names of git remotes
 	transport        string // the URL that git really contacts
 	isOrigin         bool
+	token            string
 	login            *git.Repo // git with the forge's token, while that is worth trying
 }
 
@@ -92,6 +93,7 @@ func (r *Remote) LogIn(site, user, token string) {
 		return
 	}
 	const helper = `!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$CODE_RUNNER_GIT_USER" "$CODE_RUNNER_GIT_TOKEN"; }; f`
+	r.token = token
 	key := "credential." + site + ".helper="
 	r.login = new(r.git.Set(key, key+helper).With("CODE_RUNNER_GIT_USER="+user, "CODE_RUNNER_GIT_TOKEN="+token))
 }
@@ -110,7 +112,7 @@ func (r *Remote) withLogin(run func(git.Repo) error) error {
 	if r.login == nil {
 		return run(r.git)
 	}
-	withToken := run(*r.login)
+	withToken := r.withoutToken(run(*r.login))
 	if !isDenied(withToken) {
 		return withToken
 	}
@@ -120,4 +122,13 @@ func (r *Remote) withLogin(run func(git.Repo) error) error {
 	}
 	r.login = nil
 	return err
+}
+
+// withoutToken takes the token out of a problem that repeats a server's words.
+func (r *Remote) withoutToken(err error) error {
+	if err == nil || !strings.Contains(err.Error(), r.token) {
+		return err
+	}
+	found := problem.From(err)
+	return problem.New(found.Code, found.Fix, "%s", strings.ReplaceAll(found.Cause, r.token, "[token]"))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -69,13 +68,16 @@ func (r *Remote) stage(ctx context.Context, commit string) error {
 		if err := m.sendSince(ctx, made.Parent, commit); err != nil {
 			return m.notWritten(err)
 		}
+		if err := m.sendLargeFiles(ctx, commit); err != nil {
+			return fmt.Errorf("send the Git LFS files: %w", err)
+		}
 	}
 	ids, err := m.largeFiles(commit)
 	if len(ids) == 0 {
 		return err
 	}
 	return r.withLogin(func(g git.Repo) error {
-		_, err := contact(ctx, r.Name, g.Set("lfs.storage="+filepath.Join(m.dir, "lfs")), pushTimeout, append([]string{"lfs", "push", "--object-id", r.pushTo}, ids...)...)
+		_, err := contact(ctx, r.Name, g, pushTimeout, append([]string{"lfs", "push", "--object-id", r.pushTo}, ids...)...)
 		return err
 	})
 }
