@@ -9,14 +9,12 @@ import (
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/forge"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
-
-// HeadPrefix starts the default name of a pull request's branch.
-const HeadPrefix = "code-runner/"
 
 // Destination is the repository in which a source's pull requests are opened, as its
 // forge's API and git each reach it.
@@ -57,7 +55,7 @@ func (d *Destination) Start(ctx context.Context, job proto.Job) (contract.Start,
 	if err != nil {
 		return contract.Start{}, err
 	}
-	head, pull, err := d.head(ctx, cmp.Or(job.TargetBranch, HeadPrefix+job.TaskID), base.Name)
+	head, pull, err := d.head(ctx, cmp.Or(job.TargetBranch, jobfile.HeadBranch(job.TaskID)), base.Name)
 	if err != nil {
 		return contract.Start{}, err
 	}

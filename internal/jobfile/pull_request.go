@@ -1,6 +1,8 @@
 package jobfile
 
 import (
+	"regexp"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
@@ -11,6 +13,12 @@ var pullRequestFields = fields[proto.PullRequestOptions]{
 	"title": func(v value, o *proto.PullRequestOptions) { o.Title = title(v.text(MaxBytes)) },
 	"draft": func(v value, o *proto.PullRequestOptions) { o.Draft = v.isTrue() },
 }
+
+// unfitForBranch matches what an id or a file's name may hold, and a branch's name may not.
+var unfitForBranch = regexp.MustCompile(`[^\w.-]+|^\.+|\.{2,}|\.lock$|\.$`)
+
+// HeadBranch is the default target_branch of a job with pull_request, for a task's id.
+func HeadBranch(id string) string { return "code-runner/" + unfitForBranch.ReplaceAllString(id, "_") }
 
 // pullRequest reads true, false or a map of options.
 func (v value) pullRequest() *proto.PullRequestOptions {

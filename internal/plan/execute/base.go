@@ -30,7 +30,7 @@ func (r *run) baseOf(ctx context.Context, t *plan.Task) base {
 		rec := r.progress.record(earlier.ID)
 		patches := r.patchesOf(earlier)
 		// A task that landed on its target_branch takes those that follow it there.
-		diverted := earlier.Job.TargetBranch != "" && len(rec.Commits) > 0 && earlier.Job.Branch == t.Job.Branch
+		diverted := hasTarget(earlier) && len(rec.Commits) > 0 && earlier.Job.Branch == t.Job.Branch
 		if len(patches) == 0 && !diverted || r.source(ctx, earlier) != r.source(ctx, t) {
 			continue
 		}

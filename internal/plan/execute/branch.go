@@ -69,7 +69,7 @@ func (r *run) usesGit(t *plan.Task) bool {
 
 // branchOf names the branch that has a task's work. It is empty for HEAD.
 func (r *run) branchOf(ctx context.Context, t *plan.Task) string {
-	if landed := r.progress.record(t.ID).work(); t.Job.TargetBranch != "" && len(landed.Commits) > 0 {
+	if landed := r.progress.record(t.ID).work(); hasTarget(t) && len(landed.Commits) > 0 {
 		return landed.Branch
 	}
 	return r.baseOf(ctx, t).branch

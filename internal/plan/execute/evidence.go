@@ -37,6 +37,7 @@ type Evidence struct {
 
 	Commits      []string            `json:"commits,omitempty"`
 	Branch       string              `json:"branch,omitempty"`
+	PullRequest  *proto.PullRequest  `json:"pull_request,omitempty"`
 	Patch        string              `json:"patch,omitempty"` // the change, if it passed and has not landed
 	ChangedPaths []string            `json:"changed_paths,omitempty"`
 	BlindTests   *proto.BlindSummary `json:"blind_tests,omitempty"`
@@ -83,6 +84,8 @@ type record struct {
 	Carried []string `json:"carried,omitempty"`
 	// Reuse is the patch with which the task passed before. It is checked again before any model is called.
 	Reuse string `json:"reuse,omitempty"`
+	// Unproposed says that the task's commit is on its branch at the forge, and awaits its pull request.
+	Unproposed bool `json:"unproposed,omitempty"`
 	// Prior is what the task had landed when it was opened again.
 	Prior work `json:"prior,omitzero"`
 

@@ -147,7 +147,7 @@ func (r *run) earlierBranches(ctx context.Context) map[string]string {
 		return stored
 	}
 	branches := map[string]string{}
-	targets := slices.ContainsFunc(r.plan.Tasks, func(t *plan.Task) bool { return t.Job.TargetBranch != "" })
+	targets := slices.ContainsFunc(r.plan.Tasks, hasTarget)
 	for id, rec := range r.progress.all() {
 		if len(rec.work().Commits) == 0 && len(rec.Steps) == 0 && rec.Moved == nil {
 			continue

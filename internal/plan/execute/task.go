@@ -39,6 +39,9 @@ func (r *run) runTask(ctx context.Context, t *plan.Task) error {
 	b := r.baseOf(ctx, t)
 	tr := r.newTaskRunner(t, &b, r.openRecord(t, b))
 	tr.source = r.source(ctx, t)
+	if tr.record.Unproposed {
+		tr.earlierWork = whole
+	}
 	tr.record.Repeat = tr.record.Repeat && !r.isOvertaken(t, tr.record)
 	if c, local := r.checkoutOf(t); local {
 		tr.record.Tip = c.tip(ctx, b.branch)
@@ -81,6 +84,7 @@ func (r *run) nextRecord(t *plan.Task) record {
 		return next
 	}
 	next.Prior, next.Moved, next.Repeat = old.work(), old.Moved, old.Repeat
+	next.Unproposed = old.Unproposed
 	if t.Recipe == nil && !t.Runner.OnHost() {
 		next.Reuse = cmp.Or(old.Patch, old.Reuse)
 	}

@@ -161,7 +161,7 @@ func (tr *taskRunner) complete(job proto.Job) proto.Job {
 		}
 	}
 	job.Env = env
-	return job
+	return tr.withPullRequest(job)
 }
 
 // gather adds a job's result to the task's record. A job that landed took the
@@ -181,6 +181,7 @@ func (tr *taskRunner) gather(result *proto.Result) error {
 			tr.warn(warning)
 		}
 	}
+	rec.notePullRequest(result)
 	if result.Status != proto.StatusPass {
 		return nil
 	}

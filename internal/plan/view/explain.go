@@ -36,6 +36,9 @@ func Steps(t *plan.Task, apply bool) (steps []string) {
 		if apply || job.ApplyToSource {
 			product = "and lands a commit"
 		}
+		if job.PullRequest != nil {
+			product = "and opens a pull request"
+		}
 		steps = append(steps, fmt.Sprintf("has the model edit %s, %s", cmp.Or(strings.Join(job.Allowlist, ", "), "no file"), product))
 	}
 	if done := t.Job.DefinitionOfDone; done != nil && done.Command != "" {

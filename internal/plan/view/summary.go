@@ -93,6 +93,9 @@ func (s *summary) task(id string, e execute.Evidence) {
 	for _, commit := range e.Commits {
 		add(true, fmt.Sprintf("%.12s on %s", commit, e.Branch))
 	}
+	if e.PullRequest != nil {
+		add(true, e.PullRequest.URL)
+	}
 	add(e.Patch != "", "patch")
 	add(e.Rounds > 0, text.Count(e.Rounds, "round"))
 	add(e.Usage.TotalTokens > 0, terminal.Spend(e.Usage))
