@@ -30,6 +30,7 @@ type Drafting struct {
 // Retry makes a job go on from the change of an earlier one.
 type Retry struct {
 	Of       string   `json:"of" jsonschema:"The earlier job's id."`
+	Fixed    []string `json:"fixed_tests,omitempty" jsonschema:"The tests that the earlier job turned green, if no pull request names them yet."`
 	Feedback string   `json:"feedback,omitempty" jsonschema:"What the model is to do better. With none, the change is first tried as it is."`
 	Passed   bool     `json:"passed,omitempty" jsonschema:"The earlier job passed, so feedback that changes nothing is a failure."`
 	Commit   string   `json:"commit,omitempty" jsonschema:"The commit as which the change has landed, if it has."`

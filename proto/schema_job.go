@@ -6,6 +6,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
+const booleanWords = `^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$`
+
 // describeJob adds what a job may hold beyond the Go type's one spelling.
 func describeJob(job *jsonschema.Schema) {
 	field := job.Properties
@@ -21,6 +23,7 @@ func describeJob(job *jsonschema.Schema) {
 	field["regression_check"].Properties["repeat"].Maximum = new(100.0)
 	field["blind_tests"].Items.Properties["repeat"].Maximum = new(100.0)
 	addShortForms(job)
+	field["pull_request"].AnyOf[1].Pattern = booleanWords // where a check would have its command
 	field["regression_check"].Not = &jsonschema.Schema{Description: "Only false has a meaning here.", Enum: []any{true}}
 	field["schema_version"] = &jsonschema.Schema{
 		Description: "2 if the job uses a field that version 1 lacks, such as regression_check or pull_request, so that an older worker refuses it.",
@@ -57,7 +60,7 @@ func withShortForms(s *jsonschema.Schema) *jsonschema.Schema {
 		setTypes(s, "string", "number", "boolean") // read as typed
 	case s.Type == "boolean":
 		setTypes(s, "boolean", "string")
-		s.Pattern = `^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$`
+		s.Pattern = booleanWords
 	case s.Type == "integer" || s.Type == "number":
 		setTypes(s, s.Type, "string")
 		s.ExclusiveMinimum = new(0.0)

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -27,6 +29,9 @@ func (e *execution) keepJob(c *contract.Contract) {
 		fields["cwd"] = c.Location.Cwd
 	} else {
 		fields["repo"] = c.Source.Name
+	}
+	if c.Job.PullRequest != nil && strings.Contains(c.Job.Repo, ":") { // git may rewrite the URL to one that names no forge
+		fields["repo"] = git.Redact(c.Job.Repo)
 	}
 	text, err := jobfile.ToJSON(e.request.Job, fields)
 	if err == nil {

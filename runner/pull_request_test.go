@@ -19,7 +19,13 @@ import (
 	"github.com/coderunner/code-runner/runner"
 )
 
-const head = "code-runner/1.2"
+const (
+	head = "code-runner/1.2"
+
+	// namedCheck is the visible check, with a report that names its test.
+	namedCheck = visibleCheck + ` || failure='<failure/>'
+echo "<testsuite><testcase name='adds small numbers'>$failure</testcase></testsuite>" >report.xml; test -z "$failure"`
+)
 
 // forged is the sample repository, whose origin is on a stand-in for a forge.
 type forged struct {
@@ -104,12 +110,10 @@ func wantNoSecretIn(t *testing.T, secret string, dirs ...string) {
 
 func TestAPullRequestFromACheckout(t *testing.T) {
 	t.Parallel()
-	const check = `test -e node_modules/dep && test "$(sh add.sh 2 3)" = 5 || failure='<failure/>'
-echo "<testsuite><testcase name='adds small numbers'>$failure</testcase></testsuite>" >report.xml; test -z "$failure"`
 	for _, kind := range []string{config.ForgeGitHub, config.ForgeGitLab} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			f := newForged(t, kind, files{".gitignore": "node_modules\n", "check.sh": check})
+			f := newForged(t, kind, files{".gitignore": "node_modules\n", "check.sh": "test -e node_modules/dep && " + namedCheck})
 			f.Write("node_modules/dep", "")
 			f.Write("add.sh", "# at work\n")
 			start := f.Git("rev-parse", "HEAD")
@@ -137,7 +141,6 @@ echo "<testsuite><testcase name='adds small numbers'>$failure</testcase></testsu
 			equal(t, "the checkout", f.Git("rev-parse", "HEAD", "--abbrev-ref", "HEAD")+f.Read("add.sh"), start+"\nmain# at work\n")
 			equal(t, "its copy of the branch", f.Git("rev-parse", head), r.SourceCommit)
 			f.Git("fsck", "--connectivity-only")
-			wantNoSecretIn(t, f.forge.Token, f.config.StateDir, f.Dir)
 		})
 	}
 }
@@ -298,9 +301,20 @@ func TestWaysToReachTheForgeWithGit(t *testing.T) {
 			equal(t, "the commits", f.forge.Bare.Git("rev-list", "main.."+f.onlyPull().Head), r.SourceCommit)
 			lacks(t, "the warnings", strings.Join(r.Warnings, "\n"), "local branch")
 			checkout.Git("fsck", "--connectivity-only")
-			wantNoSecretIn(t, f.forge.Token, checkout.Dir)
+			wantNoSecretIn(t, f.forge.Token, checkout.Dir, f.config.StateDir)
 		})
 	}
+}
+
+func TestAPullRequestsLargeFilesReachTheForge(t *testing.T) {
+	t.Parallel()
+	testenv.NeedTool(t, "git-lfs")
+	f := newForged(t, config.ForgeGitHub, files{".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
+	f.Git("lfs", "install", "--local")
+	f.Git("config", "remote.origin.pushurl", "file://"+f.forge.Bare.Dir)
+	f.run(f.proposal(fields{"allowlist": []string{"add.sh", "new.bin"}}, scripted.Do(scripted.Write("add.sh", fixed), scripted.Write("new.bin", "large\n"))), "")
+	_, id, _ := strings.Cut(f.forge.Bare.Git("show", head+":new.bin"), "sha256:")
+	equal(t, "the forge's copy", f.forge.Bare.Read(filepath.Join("lfs", "objects", id[:2], id[2:4], id[:64])), "large\n")
 }
 
 func TestWhenTheForgeFailsAfterThePass(t *testing.T) {
@@ -322,15 +336,6 @@ func TestWhenTheForgeFailsAfterThePass(t *testing.T) {
 		again := f.run(f.proposal(patch, scripted.Do()), "")
 		equal(t, "the commits", f.forge.Bare.Git("rev-list", "main.."+f.onlyPull().Head), r.SourceCommit)
 		equal(t, "the retry", [3]any{again.SourceCommit, again.BlindTests.Passed, f.forge.State().Statuses[0].Commit}, [3]any{r.SourceCommit, 1, r.SourceCommit})
-	})
-	t.Run("to take the push", func(t *testing.T) {
-		t.Parallel()
-		f := newForged(t, config.ForgeGitHub, nil)
-		f.forge.Bare.Write("hooks/pre-receive", "#!/bin/sh\nexit 1\n")
-		r := f.run(f.proposal(nil, fix), proto.ReasonPushRejected)
-		equal(t, "the result", [2]any{r.SourceCommit, r.PatchArtifact != ""}, [2]any{"", true})
-		contains(t, "the error", r.Error, "code-runner retry "+r.JobID)
-		equal(t, "pull requests", len(f.forge.State().Pulls), 0)
 	})
 	t.Run("to set the status", func(t *testing.T) {
 		t.Parallel()

@@ -81,12 +81,16 @@ func (d description) report(commit string, out Outcome, warnings []string, spent
 
 func (d description) proof(verdict dod.Verdict) []string {
 	done := d.job.DefinitionOfDone
+	fixed := verdict.Fixed
+	if d.job.Retry != nil {
+		fixed = text.Unique(slices.Concat(d.job.Retry.Fixed, fixed))
+	}
 	var parts []string
 	switch {
 	case d.job.NotProved:
 		parts = []string{"**This change is not proved.** No check shows that the task is done, only that the checks below still pass."}
-	case len(verdict.Fixed) > 0:
-		parts = []string{"These tests went from red to green:", d.list(verdict.Fixed)}
+	case len(fixed) > 0:
+		parts = []string{"These tests went from red to green:", d.list(fixed)}
 	case d.job.Baseline != proto.BaselineAny:
 		parts = []string{"The definition of done was red before the change. No test's name was read from it."}
 	default:
@@ -146,9 +150,7 @@ func (d description) warnings(all []string) []string {
 		return nil
 	}
 	parts := []string{"### Warnings"}
-	shown := slices.DeleteFunc(slices.Clone(all), func(warning string) bool {
-		return d.quotesBlindTest(warning) || len(d.job.Hidden) > 0 && strings.Contains(warning, "hidden")
-	})
+	shown := slices.DeleteFunc(slices.Clone(all), func(warning string) bool { return d.quotesBlindTest(warning) || d.tellsOfHiddenFiles(warning) })
 	if len(shown) > 0 {
 		parts = append(parts, d.list(shown))
 	}
@@ -156,6 +158,12 @@ func (d description) warnings(all []string) []string {
 		parts = append(parts, fmt.Sprintf("Only the job's result has %s about the blind tests.", text.Count(withheld, "more warning")))
 	}
 	return parts
+}
+
+func (d description) tellsOfHiddenFiles(warning string) bool {
+	return slices.ContainsFunc(d.job.Hidden, func(pattern string) bool {
+		return strings.Contains(warning, pattern) || strings.Contains(warning, "hidden")
+	})
 }
 
 // quotesBlindTest reports whether a text has a blind test's command, its hint or the name of one of its files.

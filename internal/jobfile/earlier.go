@@ -51,6 +51,8 @@ var retryFields = fields[proto.Retry]{
 	"passed":   func(v value, r *proto.Retry) { r.Passed = v.isTrue() },
 	"commit":   func(v value, r *proto.Retry) { r.Commit = v.commit() },
 	"patches":  func(v value, r *proto.Retry) { r.Patches = v.list(maxRetryPatches, value.text, MaxBytes) },
+
+	"fixed_tests": func(v value, r *proto.Retry) { r.Fixed = v.list(maxEntries, value.text, maxMessage) },
 }
 
 func (v value) retry() *proto.Retry {

@@ -47,8 +47,16 @@ func Retry(ctx context.Context, jobs service.Service, jobID, feedback, dir strin
 		return Retried{}, err
 	}
 
+	awaitsPullRequest := job.PullRequest != nil && earlier.PullRequest == nil && from.Commit != ""
+	if awaitsPullRequest {
+		from.Fixed = earlier.FixedTests
+	}
+
 	// With the earlier output_dir, this job would write over that one's files.
 	fields := map[string]any{"retry_from": from, "job_id": nil, "output_dir": nil, "drafting": nil}
+	if awaitsPullRequest && from.Feedback == "" { // the pull request is to tell of that job's work
+		fields["drafting"] = proto.Drafting{Usage: earlier.Usage, Warnings: earlier.Warnings}
+	}
 	if from.Commit != "" {
 		fields["baseline"] = proto.BaselineAny // the job starts where its check passes
 	}
