@@ -244,6 +244,11 @@ func TestAPullRequestStartsFromTheForgesBranch(t *testing.T) {
 	contains(t, "the warnings", strings.Join(r.Warnings, "\n"), "main has 1 commit that the forge lacks")
 	contains(t, "the body", f.onlyPull().Body, "main has 1 commit that the forge lacks")
 
+	writer := f.proposal(fields{"model_role": "tests", "definition_of_done": nil, "blind_tests": nil, "allowlist": nil})
+	checked := f.runner().Check(t.Context(), runner.Request{Job: writer.text})
+	equal(t, "where a test writer starts", [2]string{checked.SourceHeadBefore, checked.Branch}, [2]string{r.SourceCommit, "main"})
+	contains(t, "what it is told", checked.Error, r.PullRequest.URL)
+
 	// The branch is checked out now, so it is the user's to move.
 	f.Git("switch", "-q", head)
 	later := f.run(f.noting(fields{"branch": "main"}, "one"), "")

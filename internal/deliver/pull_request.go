@@ -35,7 +35,7 @@ type Proposal struct {
 
 // Deliver implements [Deliverer].
 func (p PullRequest) Deliver(ctx context.Context, c *contract.Contract, checked verify.Checked) (Outcome, error) {
-	holdsWork := c.Start.PullRequest != "" || c.Start.TargetExisted && c.Start.Fork != c.Start.Commit
+	holdsWork := c.Start.TargetExisted && (c.Start.PullRequest != "" || c.Start.Fork != c.Start.Commit)
 	if checked.Change().Empty() && (!holdsWork || c.Job.Edits == proto.EditsNone) {
 		p.Head.Progress.Warn("nothing was changed, so no pull request was opened")
 		return Patch{p.Head.Verifier}.Deliver(ctx, c, checked)

@@ -55,7 +55,7 @@ func Retry(ctx context.Context, jobs service.Service, jobID, feedback, dir strin
 	// With the earlier output_dir, this job would write over that one's files.
 	fields := map[string]any{"retry_from": from, "job_id": nil, "output_dir": nil, "drafting": nil}
 	if awaitsPullRequest && from.Feedback == "" { // the pull request is to tell of that job's work
-		fields["drafting"] = proto.Drafting{Usage: earlier.Usage, Warnings: earlier.Warnings}
+		fields["drafting"] = handedOn(earlier)
 	}
 	if from.Commit != "" {
 		fields["baseline"] = proto.BaselineAny // the job starts where its check passes
@@ -75,6 +75,16 @@ func Retry(ctx context.Context, jobs service.Service, jobID, feedback, dir strin
 	}
 	retried.Text, err = jobfile.ToJSON(kept, fields)
 	return retried, err
+}
+
+// handedOn is what a job spent and noticed, cut to what another job can hold.
+func handedOn(r *proto.Result) proto.Drafting {
+	const mostWarnings, longestWarning = 100, 4000
+	d := proto.Drafting{Usage: r.Usage}
+	for _, warning := range r.Warnings[:min(len(r.Warnings), mostWarnings)] {
+		d.Warnings = append(d.Warnings, text.Fit(warning, longestWarning))
+	}
+	return d
 }
 
 // endedJob returns a job's result and its text.
