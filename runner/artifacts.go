@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/coderunner/code-runner/internal/artifact"
@@ -20,6 +21,9 @@ func (e *execution) openArtifacts(outputDir string, report *preflight.Report) er
 		return nil
 	}
 	resumed := e.request.Resume != nil
+	if !resumed {
+		_ = os.RemoveAll(e.runner.keptDir(e.spec.JobID)) // that of an earlier run with this id
+	}
 	if outputDir != "" {
 		err := e.artifacts.Open(outputDir, resumed)
 		if err == nil {
@@ -52,7 +56,7 @@ type patch struct {
 // another host, so one that landed is read from its commit.
 func (e *execution) writePatch(ctx context.Context, h history) (patch, error) {
 	best := h.best
-	if h.outcome.Proposal.Record != nil {
+	if h.outcome.Offer.Record != nil {
 		best = e.proposedChange(h)
 	} else if !best.Exists() && len(h.landings) > 0 {
 		best, _ = change.In(e.source.Mirror().Objects, h.landings[len(h.landings)-1].Candidate.Commit) // it may have gone with that host
@@ -126,7 +130,6 @@ func (e *execution) writeResult(r *proto.Result) error {
 	r.Artifacts[filepath.Base(file)] = file
 	if kept := e.keptJob(); hostpath.Exists(kept) {
 		r.JobArtifact = kept
-		delete(r.Artifacts, filepath.Base(kept))
 	}
 	if err := e.artifacts.WriteJSON(artifact.Result, r); err != nil {
 		return err

@@ -3,10 +3,14 @@ package runner
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
+	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/mirror"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/worktree"
 )
@@ -21,10 +25,29 @@ func (e *execution) firstGoal(job admission, first change.Change) *goal {
 		g.asItIs = retry.Commit != ""
 	default:
 		g.note = "The files hold what has been made of the earlier change. Go on from there, and act on the feedback."
-		g.mustChange = retry.Passed
-		e.progress.Warn("the checks are those of the earlier job, so none shows that the feedback was met")
+		if retry.Passed {
+			g.unwanted = first.Tree()
+		}
+		e.progress.Warn("the checks are those of the earlier job, so none shows that the feedback was met; the model's closing words may say")
 	}
 	return g
+}
+
+// refuseIfUndone refuses a retry whose check is green only because the earlier job's tests have gone from the branch.
+func refuseIfUndone(job admission, baseline dod.Verdict) {
+	retry := job.contract.Job.Retry
+	if retry == nil || job.contract.NewTests == nil || len(retry.Fixed) == 0 {
+		return
+	}
+	isFixed := func(test string) bool {
+		return slices.ContainsFunc(retry.Fixed, func(fixed string) bool { return strings.Contains(test, fixed) })
+	}
+	if !slices.ContainsFunc(baseline.Tests().Passed, isFixed) {
+		job.report.Add(proto.ReasonDoDTooWeak, proto.FieldError{
+			Field: "retry_from", Error: "the check passes on the branch without running " + text.List(retry.Fixed) + ", so the earlier change seems to have been undone there",
+			Fix: "start afresh with `code-runner do`",
+		})
+	}
 }
 
 func feedbackIgnored() *proto.CourseCorrection {

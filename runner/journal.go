@@ -46,7 +46,7 @@ func (e *execution) entry(h history) journal.Entry {
 		Cwd: c.Location.Cwd, Repo: c.Location.Repo, Branch: c.Start.Target, BranchExisted: h.branchExisted(),
 		AssumesCI: c.AssumesCI, Result: brief(e.report(h)),
 	}
-	if record := h.outcome.Proposal.Record; record != nil {
+	if record := h.outcome.Offer.Record; record != nil {
 		entry.PullRequest, entry.Verdict = record, journal.Passed
 		entry.Candidate, entry.Tested, entry.Landed = "", "", false
 	}

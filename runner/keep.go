@@ -14,9 +14,9 @@ import (
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
-// keptJob is where the job's own text is kept. That is never its output_dir, which a planner may read.
+// keptJob is where the job's own text is kept. That is never beside its result, where a planner may look.
 func (e *execution) keptJob() string {
-	return filepath.Join(e.runner.resultsDir(e.spec.JobID), filepath.Base(e.artifacts.Path(artifact.Job)))
+	return filepath.Join(e.runner.keptDir(e.spec.JobID), filepath.Base(e.artifacts.Path(artifact.Job)))
 }
 
 // keepJob saves the job for a retry, with its source and branch spelled out, and no password.
@@ -24,7 +24,7 @@ func (e *execution) keepJob(c *contract.Contract) {
 	if e.checkOnly || c.Job.Role.WritesTests() {
 		return
 	}
-	fields := map[string]any{"hidden": c.Job.Hidden, "branch": cmp.Or(e.spec.Branch, c.Start.Branch), "patch": nil, "retry_from": nil}
+	fields := map[string]any{"hidden": c.Job.Hidden, "branch": cmp.Or(e.spec.Branch, c.Start.Branch), "patch": nil}
 	if c.Location.Cwd != "" {
 		fields["cwd"] = c.Location.Cwd
 	} else {
@@ -35,7 +35,7 @@ func (e *execution) keepJob(c *contract.Contract) {
 	}
 	text, err := jobfile.ToJSON(e.request.Job, fields)
 	if err == nil {
-		err = os.MkdirAll(filepath.Dir(e.keptJob()), 0o755)
+		err = os.MkdirAll(filepath.Dir(e.keptJob()), 0o700)
 	}
 	if err == nil {
 		err = statedir.WriteFile(e.keptJob(), text)

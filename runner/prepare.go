@@ -111,6 +111,8 @@ func (e *execution) measure(ctx context.Context, job admission, first change.Cha
 		s.suspected, err = e.judgeRedBase(ctx, job, task, baseline, first)
 	case job.contract.Job.Baseline != proto.BaselineAny:
 		s.blind, err = e.judgeGreenBase(ctx, job, task, base)
+	default:
+		refuseIfUndone(job, baseline)
 	}
 	return s, err
 }

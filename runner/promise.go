@@ -60,7 +60,7 @@ func (e *execution) fulfil(ctx context.Context, before history, carried *goal) (
 		}
 
 		// A conflict or a failed blind test may earn the model another go.
-		goal = e.rework(job, outcome, goal.rounds-len(work.rounds), h.attempt)
+		goal = goal.followedBy(e.rework(job, outcome, goal.rounds-len(work.rounds), h.attempt))
 	}
 	return h.measured(e.strength(ctx, job, h)), nil
 }

@@ -81,7 +81,7 @@ func (e *execution) pullRequest(head deliver.Branch, c *contract.Contract) deliv
 // unverified is on any branch, so whatever stands in the way, the job can end and say how to finish.
 func (e *execution) settlePullRequest(ctx context.Context, h history) (history, error) {
 	entry := e.journal.last
-	known := h.outcome.Proposal
+	known := h.outcome.Offer
 	if known.Settled {
 		return h, nil
 	}
@@ -97,7 +97,7 @@ func (e *execution) settlePullRequest(ctx context.Context, h history) (history, 
 	if err == nil {
 		head := e.branch(entry.PullRequest.Head)
 		head.Record = func(ctx context.Context, soFar deliver.Outcome) error {
-			entry.PullRequest = soFar.Proposal.Record
+			entry.PullRequest = soFar.Offer.Record
 			return e.journal.save(ctx, entry)
 		}
 		outcome, err = deliver.PullRequest{Head: head, To: e.destination}.Settle(ctx, entry)
@@ -114,7 +114,7 @@ func (e *execution) settlePullRequest(ctx context.Context, h history) (history, 
 // proposedChange returns the change of a job with a recorded pull request, which a retry
 // needs whether or not it was pushed. An earlier delivery's is read from its commit.
 func (e *execution) proposedChange(h history) change.Change {
-	record := h.outcome.Proposal.Record
+	record := h.outcome.Offer.Record
 	if h.best.Exists() || !record.Adds || e.source == nil {
 		return h.best
 	}
@@ -124,7 +124,7 @@ func (e *execution) proposedChange(h history) change.Change {
 
 // withWayToFinish adds to the ending of a job that was stopped between its pass and its push.
 func (e *execution) withWayToFinish(h history, end ending) ending {
-	if end.status == proto.StatusPass || h.failure != nil || h.outcome.Proposal.Record == nil {
+	if end.status == proto.StatusPass || h.failure != nil || h.outcome.Offer.Record == nil {
 		return end
 	}
 	finish := "run " + deliver.RetryCommand(e.spec.JobID)

@@ -90,6 +90,9 @@ func (e *execution) report(h history) *proto.Result {
 	r.Proposal, r.UntestedHunks = h.proposal, h.untested
 	if h.best.Exists() {
 		r.DoDPassed, r.BestScore, r.FixedTests = h.bestVerdict.DoDPassed(), h.bestVerdict.Score, few(h.bestVerdict.Fixed)
+		if retry := h.contract.Job.Retry; retry != nil && h.contract.Start.Fork != "" && r.DoDPassed { // its patch holds the whole pull request
+			r.FixedTests = few(text.Unique(slices.Concat(retry.Fixed, r.FixedTests)))
+		}
 		r.ChangedPaths = h.contract.Source.Relative(h.best.Paths())
 	}
 	if c := h.regression; c != nil {
@@ -98,7 +101,7 @@ func (e *execution) report(h history) *proto.Result {
 	if len(h.blind.Checks) > 0 {
 		r.BlindTests = h.blind
 	}
-	r.PullRequest = h.outcome.Proposal.Pull
+	r.PullRequest = h.outcome.Offer.Pull
 	reportLanding(&r, h)
 	return &r
 }

@@ -23,13 +23,21 @@ type goal struct {
 	attempt int // blind attempts that have failed before
 
 	// These are set for a retry.
-	asItIs     bool // the change is tried first even if it is empty, since it may have landed
-	mustChange bool // it has passed before, and a person wants it otherwise
+	asItIs   bool   // the change is tried first even if it is empty, since it may have landed
+	unwanted string // the tree that has passed before, and that a person wants otherwise
 
 	// These are set when a change that was green must be worked on again.
 	note        string                  // all that the model is told
 	failedBlind bool                    // the change must not be tried again as it is
 	fallback    *proto.CourseCorrection // how the job ends if the model does no better
+}
+
+// followedBy returns next, which may be nil, with what holds for all of a job's goals.
+func (g goal) followedBy(next *goal) *goal {
+	if next != nil {
+		next.unwanted = g.unwanted
+	}
+	return next
 }
 
 // work is what a goal came to.
@@ -112,11 +120,11 @@ func (e *execution) pursue(ctx context.Context, job admission, h history, g goal
 	}
 
 	w, err := e.askModel(ctx, job, g)
-	noBetter := !w.verdict.Passed || g.failedBlind && w.change.Tree() == g.change.Tree()
+	noBetter := !w.verdict.Passed || g.failedBlind && w.change.Tree() == g.change.Tree() || w.change.Tree() == g.unwanted
 	switch {
 	case g.fallback != nil && noBetter:
 		w.change, w.failure = change.Change{}, g.fallback
-	case g.mustChange && w.verdict.Passed && w.change.Tree() == g.change.Tree():
+	case w.verdict.Passed && w.change.Tree() == g.unwanted:
 		w.verdict.Passed = false
 		w.failure = feedbackIgnored()
 	case w.verdict.Passed && w.change.Empty() && cmp.Or(job.contract.Job.Edits, proto.EditsRequired) == proto.EditsRequired:

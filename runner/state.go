@@ -19,6 +19,7 @@ import (
 const trimInterval = 5 * time.Minute
 
 func (r *Runner) resultsDir(jobID string) string { return filepath.Join(r.host.Results, jobID) }
+func (r *Runner) keptDir(jobID string) string    { return filepath.Join(r.state, "jobs", jobID) }
 func (r *Runner) journalDir() string             { return filepath.Join(r.state, "journal") }
 
 // Finished returns the result of a job that ended in this state directory,
@@ -121,7 +122,7 @@ func (r *Runner) oldResults() []statedir.Evictable {
 			if info, err := os.Stat(dir); err != nil || time.Since(info.ModTime()) < grace {
 				return false, nil
 			}
-			return true, os.RemoveAll(dir)
+			return true, errors.Join(os.RemoveAll(r.keptDir(entry.Name())), os.RemoveAll(dir))
 		}})
 	}
 	return items

@@ -84,9 +84,19 @@ func TestBadTestsGoBackToTheModel(t *testing.T) {
 		first scripted.Round
 		told  string
 	}{
-		"green":                 {bad(unitFile("add", "bad", "self.assertEqual(add(3, 0), 3)")), "Your tests pass on the code as it is"},
-		"a syntax error":        {bad("def test_(:\n"), "did not load"},
-		"an invented name":      {bad(unitFile("plus", "bad", "self.assertEqual(plus(2, 3), 5)")), "cannot load without plus"},
+		"green":                  {bad(unitFile("add", "bad", "self.assertEqual(add(3, 0), 3)")), "Your tests pass on the code as it is"},
+		"a syntax error":         {bad("def test_(:\n"), "did not load"},
+		"an invented name":       {bad(unitFile("plus", "bad", "self.assertEqual(plus(2, 3), 5)")), "cannot run without plus"},
+		"an invented name, late": {bad(unitFile("add", "bad", "import numpyy")), "cannot run without numpyy"},
+		"green, beside an old red one": {
+			hands(files{"test_bad.py": zeroTest}, unittest+" test_bad test_red", "calc.py"), "could be told to be one of yours",
+		},
+		"an old test made a string": {
+			old(strings.Replace(zeroTest, "class T", "'''\nclass T", 1) + "'''\nclass U(unittest.TestCase):\n" + newMethod), "now lies inside a string",
+		},
+		"an old test switched off, and a green one added": {
+			hands(files{"test_sum.py": sumTest, "test_a.py": zeroTest + "import test_zero\ndel test_zero.T\n", "test_b.py": ""}, unittest+" test_sum", "calc.py"), "no longer run",
+		},
 		"only skipped":          {hands(files{"test_sum.py": unitFile("add", "bad", "self.skipTest('later')")}, unittest+" test_sum", "calc.py"), "runs none of your tests"},
 		"no runner":             {hands(files{"test_sum.py": sumTest}, "false", "calc.py"), "No test results could be read"},
 		"another's test":        {hands(files{"test_sum.py": sumTest}, unittest+" test_red", "calc.py"), "runs none of your tests"},

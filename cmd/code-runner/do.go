@@ -107,13 +107,17 @@ func (a *app) do(ctx context.Context, as assignment) error {
 	if err != nil {
 		return err
 	}
-	// After any other ending, the drafted tests are still worth their price.
-	if result.Status == proto.StatusPass || result.Status == proto.StatusFail {
-		as.execution.Forget()
-		return outcome(result, a.printResult(result))
+	if result.Status != proto.StatusPass && result.Status != proto.StatusFail {
+		return outcome(result, a.printStopped(result, as))
 	}
-	return outcome(result, a.printStopped(result, as))
+	if !slices.Contains(notTheTestsFault, result.Reason) {
+		as.execution.Forget()
+	}
+	return outcome(result, a.printResult(result))
 }
+
+// notTheTestsFault lists the failures of a change after which the same command keeps the drafted tests.
+var notTheTestsFault = []proto.Reason{proto.ReasonBudgetExhausted, proto.ReasonTimeout, proto.ReasonSourceDirty, proto.ReasonConflict}
 
 // printStopped prints the result of a job that the same command can go on from, with the way to do so.
 func (a *app) printStopped(r *proto.Result, as assignment) error {

@@ -70,6 +70,9 @@ func (c change) judge(ctx context.Context, s loop.State) (loop.Verdict, error) {
 		verdict.Passed = false
 		verdict.Score = 0
 		verdict.Why = "it passes as it is, but no file has been changed, so the task is not done"
+		if c.feedback() != "" {
+			verdict.Why = "it passes, but the feedback has not been acted on yet"
+		}
 	}
 	return forLoop(verdict), nil
 }

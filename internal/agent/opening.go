@@ -2,6 +2,7 @@ package agent
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,7 @@ const (
 	// The guides shrink towards minGuides to leave the files theirs.
 	minGuides, maxGuides = 1500, 3500
 	maxMap               = 900
+	maxEarlier           = 3000
 	maxAllowlist         = 1000
 )
 
@@ -37,6 +39,7 @@ type opening struct {
 	Job        *proto.Job
 	Failure    failure
 	Regression string
+	Earlier    string // the change that the job's feedback is about
 	Sandbox    sandboxFacts
 	Allowlist  string
 	NoneExists bool // of the files that may be written
@@ -70,6 +73,7 @@ func (c change) openingPrompt(s loop.Situation) string {
 		Job: c.job, Failure: failureOf(c.latest(s.Best), s.Room), Sandbox: c.sandbox, NoneExists: len(repo.Writable) == 0,
 		Tried: tried(s), Changed: shortList(c.goal.Task.Changed()), Interrupted: s.Interrupted != nil, Note: c.goal.Note, Strategy: s.Strategy,
 	}
+	o.Earlier = c.earlierChange(s.Room)
 	o.Sandbox.OneCommand = s.Format == loop.External
 	if check := c.job.RegressionCheck; check != nil && !check.Off {
 		o.Regression = check.Command
@@ -107,6 +111,16 @@ func (c change) feedback() string {
 	}
 	return c.job.Retry.Feedback
 }
+
+// earlierChange returns the patch that a person gave feedback on. The files hold it, but once it has landed git shows no trace of it.
+func (c change) earlierChange(room int) string {
+	if c.feedback() == "" || len(c.job.Retry.Patches) == 0 || !strings.Contains(c.job.Retry.Patches[0], "\n") { // which would be a path
+		return ""
+	}
+	return text.Fit(strings.TrimSpace(gitHeader.ReplaceAllString(c.job.Retry.Patches[0], "")), min(maxEarlier, room/6))
+}
+
+var gitHeader = regexp.MustCompile(`(?m)^(diff --git|index) .*\n`)
 
 // withFiles adds all that comes from the repository, within room. The map and the guides
 // depend on which files are shown, so the files are chosen again in what those leave.

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -9,8 +8,6 @@ import (
 	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/agent/repomap"
 	"github.com/coderunner/code-runner/internal/agent/tools"
-	"github.com/coderunner/code-runner/internal/testfile"
-	"github.com/coderunner/code-runner/proto"
 )
 
 // The sizes, in bytes, of the code and of the example of a test in an opening.
@@ -60,9 +57,7 @@ func (w testWriter) openingPrompt(s loop.Situation) string {
 	survey := briefing.New(repo, briefing.Clues{Task: w.job.Prompt, Allowlist: []string{"."}, Changed: w.goal.Task.Changed()})
 	o.Files = append(context, survey.Pages(min(maxCode, s.Room/3), context)...)
 	shown := pathsOf(o.Files)
-	if example := nearestTest(repo, tests, shown); example != "" && !slices.Contains(shown, example) {
-		o.Example = repo.Excerpts([]proto.Excerpt{{Path: example}}, min(maxExample, s.Room/6))
-	}
+	o.Example = repo.Excerpts(repo.ExampleTest(tests, shown, w.job.Prompt), min(maxExample, s.Room/6))
 	shown = append(shown, pathsOf(o.Example)...)
 	o.Map = strings.TrimSpace(repomap.Draw(repo.Files, shown, min(s.Room/8, maxMap)))
 	o.Guides = repo.Guides(append(shown, "*"), min(minGuides, s.Room/6))
@@ -70,34 +65,6 @@ func (w testWriter) openingPrompt(s loop.Situation) string {
 	*w.workspace.Shown = tools.Shown{PlainText: s.Format == loop.PlainText}
 	w.workspace.NoteShown(slices.Concat(o.Files, o.Example, o.Guides)...)
 	return render("tests_opening.txt", o)
-}
-
-// nearestTest returns the test file that is likeliest to be about the code that is shown, or "".
-func nearestTest(repo briefing.Repository, tests, code []string) string {
-	const mostRead = 20
-	closeness := func(test string) (points int) {
-		for i, name := range code {
-			stem, _, _ := strings.Cut(path.Base(name), ".")
-			weight := len(code) - i
-			if stem != "" && strings.Contains(path.Base(test), stem) {
-				points += 4 * weight
-			}
-			if path.Dir(test) == path.Dir(name) || path.Ext(test) == path.Ext(name) {
-				points += weight
-			}
-		}
-		return points
-	}
-	ranked := slices.SortedStableFunc(slices.Values(tests), func(a, b string) int { return closeness(b) - closeness(a) })
-	for _, name := range ranked[:min(len(ranked), mostRead)] {
-		if repo.TrackedPath(name) != name { // a link may lead to a file that holds secrets
-			continue
-		}
-		if content, err := repo.Scan(name); err == nil && testfile.Defines(content) {
-			return name
-		}
-	}
-	return ""
 }
 
 // refusalOf words the finding on a round as the model sees it.

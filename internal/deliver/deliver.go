@@ -34,7 +34,7 @@ type Outcome struct {
 	Blind      proto.BlindSummary // without Checks if the blind tests have not run
 	Flaky      []string           // the blind tests that have shown a check to give both verdicts
 	Landing    Landing            // zero for a patch
-	Proposal   Proposal           // zero unless it is for a pull request
+	Offer      Offer              // zero unless it is for a pull request
 
 	// These come with a failure of the blind tests.
 	failedCommit string // what they ran on

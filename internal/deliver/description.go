@@ -150,7 +150,9 @@ func (d description) warnings(all []string) []string {
 		return nil
 	}
 	parts := []string{"### Warnings"}
-	shown := slices.DeleteFunc(slices.Clone(all), func(warning string) bool { return d.quotesBlindTest(warning) || d.tellsOfHiddenFiles(warning) })
+	shown := slices.DeleteFunc(slices.Clone(all), func(warning string) bool {
+		return d.quotesBlindTest(warning) || strings.Contains(warning, "blind_tests[") || d.tellsOfHiddenFiles(warning)
+	})
 	if len(shown) > 0 {
 		parts = append(parts, d.list(shown))
 	}

@@ -26,8 +26,8 @@ type PullRequest struct {
 	Conceal func(string) string
 }
 
-// Proposal is how far a change has come on its way to a pull request.
-type Proposal struct {
+// Offer is how far a change has come on its way to a pull request.
+type Offer struct {
 	Record  *journal.PullRequest // nil until a commit has passed; it is replaced, never changed
 	Pull    *proto.PullRequest   // nil until the forge has shown it
 	Settled bool                 // nothing more is to be done about Record
@@ -79,7 +79,7 @@ func (p PullRequest) Settle(ctx context.Context, e journal.Entry) (Outcome, erro
 
 // Proposed is the Outcome that an entry with a pull request was saved from, as far as it tells.
 func Proposed(e journal.Entry) Outcome {
-	out := Outcome{Proposal: Proposal{Record: e.PullRequest}}
+	out := Outcome{Offer: Offer{Record: e.PullRequest}}
 	if e.Result != nil {
 		out.Blind = e.Result.BlindTests
 	}

@@ -34,9 +34,9 @@ func (o Outcome) unfinished(jobID string, cause error, byHand string) Outcome {
 	found := problem.From(cause)
 	finish := "run " + RetryCommand(jobID)
 	state := "The change passed its definition of done, but was not pushed"
-	switch record := o.Proposal.Record; {
-	case record != nil && record.Pushed && o.Proposal.Pull != nil:
-		state = fmt.Sprintf("Commit %s passed its checks and is in %s, whose description could not be updated", record.Commit, o.Proposal.Pull.URL)
+	switch record := o.Offer.Record; {
+	case record != nil && record.Pushed && o.Offer.Pull != nil:
+		state = fmt.Sprintf("Commit %s passed its checks and is in %s, whose description could not be updated", record.Commit, o.Offer.Pull.URL)
 	case record != nil && record.Pushed:
 		state = fmt.Sprintf("Commit %s passed its checks and is on %s, but its pull request could not be opened or updated", record.Commit, record.Head)
 		if byHand != "" {
@@ -54,7 +54,7 @@ func (o Outcome) unfinished(jobID string, cause error, byHand string) Outcome {
 	c := correction.New(proto.StageLanding, reason, fmt.Sprintf("%s. %s To finish, %s", state, text.Sentence(found.Cause), finish))
 	c.Errors = []proto.FieldError{{Field: "pull_request", Error: found.Cause, Fix: remedy(found) + finish}}
 	c.Evidence.Commit = o.Landing.Fate.Commit
-	if record := o.Proposal.Record; record != nil && record.Pushed { // the same job would find its check green on the branch
+	if record := o.Offer.Record; record != nil && record.Pushed { // the same job would find its check green on the branch
 		c.Retryable = false
 		correction.Propose(c, map[string]any{"baseline": proto.BaselineAny, "edits": proto.EditsOptional})
 	}
@@ -71,7 +71,7 @@ func remedy(found *problem.Problem) string {
 
 // lastSeenOnHead lets the result name a pushed commit although its branch could not be read afterwards.
 func (o Outcome) lastSeenOnHead() Outcome {
-	if commit := o.Proposal.Record.Commit; o.Landing.Fate.State == lineage.NeverLanded {
+	if commit := o.Offer.Record.Commit; o.Landing.Fate.State == lineage.NeverLanded {
 		o.Landing = Landing{
 			Candidate: lineage.Candidate{Commit: commit, Landed: true}, Tested: commit, Tip: commit,
 			Fate: lineage.Fate{State: lineage.Standing, Tip: commit, Commit: commit},

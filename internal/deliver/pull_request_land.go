@@ -21,7 +21,7 @@ import (
 // land puts the checked change on the forge's branch. It returns a Failure, or else a
 // Record of a commit that has passed and has been seen there.
 func (p PullRequest) land(ctx context.Context, c *contract.Contract, checked verify.Checked, out Outcome) (Outcome, error) {
-	if record := out.Proposal.Record; record != nil && record.Pushed || out.Failure != nil { // under an earlier lease
+	if record := out.Offer.Record; record != nil && record.Pushed || out.Failure != nil { // under an earlier lease
 		return out, nil
 	}
 	for range mostRaces {
@@ -34,7 +34,7 @@ func (p PullRequest) land(ctx context.Context, c *contract.Contract, checked ver
 		}
 		out = next
 	}
-	out.Failure, out.Proposal.Settled = starved(p.Head.Name, mostRaces), true
+	out.Failure, out.Offer.Settled = starved(p.Head.Name, mostRaces), true
 	return out, nil
 }
 
@@ -62,7 +62,7 @@ func (p PullRequest) landOnTip(ctx context.Context, c *contract.Contract, checke
 		return out, err
 	}
 	if !blind.Clears(blind.Commit()) {
-		out.Proposal.Settled = true
+		out.Offer.Settled = true
 		return out.judged(c, blind, "Nothing was pushed."), nil
 	}
 	out.Blind = blind.Summary()
@@ -104,7 +104,7 @@ func (p PullRequest) recordAndPush(ctx context.Context, c *contract.Contract, ti
 	}
 	record := p.describe(c, out, commit, commit != tip.Commit)
 	next := out
-	next.Proposal = Proposal{Record: &record}
+	next.Offer = Offer{Record: &record}
 	if err := p.Head.Record(ctx, next); err != nil {
 		return out, err
 	}
@@ -149,14 +149,14 @@ func (p PullRequest) arrived(ctx context.Context, now mirror.Branch, commit stri
 
 // pushed notes that the recorded commit has been on its branch.
 func (o Outcome) pushed() Outcome {
-	record := *o.Proposal.Record
+	record := *o.Offer.Record
 	record.Pushed = true
-	o.Proposal.Record = &record
+	o.Offer.Record = &record
 	return o
 }
 
 // stopped ends a delivery to a pull request with a failure.
 func (o Outcome) stopped(failure *proto.CourseCorrection) Outcome {
-	o.Failure, o.Proposal.Settled = failure, true
+	o.Failure, o.Offer.Settled = failure, true
 	return o
 }

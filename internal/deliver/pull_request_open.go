@@ -18,7 +18,7 @@ import (
 func (p PullRequest) propose(ctx context.Context, out Outcome) (Outcome, error) {
 	out, err := p.proposeOnce(ctx, out)
 	if isForgeTrouble(err) && ctx.Err() == nil {
-		record := out.Proposal.Record
+		record := out.Offer.Record
 		return out.unfinished(p.Head.JobID, err, p.To.api.ComparePage(record.Head, record.Base)), nil
 	}
 	return out, err
@@ -29,10 +29,10 @@ func (p PullRequest) proposeOnce(ctx context.Context, out Outcome) (Outcome, err
 	if err != nil {
 		return out, err
 	}
-	record, fate := out.Proposal.Record, out.Landing.Fate
+	record, fate := out.Offer.Record, out.Landing.Fate
 	switch {
 	case fate.State == lineage.NeverLanded:
-		out.Proposal.Settled = true
+		out.Offer.Settled = true
 		return out, nil
 	case fate.State != lineage.Standing || fate.Commit != record.Commit:
 		return p.withoutCommit(ctx, out), nil
@@ -45,7 +45,7 @@ func (p PullRequest) proposeOnce(ctx context.Context, out Outcome) (Outcome, err
 
 	pull, complete, err := p.To.api.Propose(ctx, proposalOf(p.Head.JobID, record))
 	if pull.Number != 0 {
-		out.Proposal.Pull = &proto.PullRequest{URL: pull.URL, Number: pull.Number}
+		out.Offer.Pull = &proto.PullRequest{URL: pull.URL, Number: pull.Number}
 	}
 	if err != nil {
 		return out, err
@@ -67,13 +67,13 @@ func (p PullRequest) proposeOnce(ctx context.Context, out Outcome) (Outcome, err
 		}
 		p.Head.Progress.Warn(fmt.Sprintf("the commit's status could not be set: %v", err))
 	}
-	out.Passed, out.Proposal.Settled = true, true
+	out.Passed, out.Offer.Settled = true, true
 	return out, fault.At(ctx, fault.StatusSet)
 }
 
 // withoutCommit ends a job whose commit has left its branch, as it does when a merge deletes that.
 func (p PullRequest) withoutCommit(ctx context.Context, out Outcome) Outcome {
-	record := out.Proposal.Record
+	record := out.Offer.Record
 	pull, err := p.To.api.Find(ctx, record.Head, record.Base)
 	if err == nil && pull.Number != 0 && !pull.Open {
 		return p.closedAfterPush(out, pull)
@@ -82,14 +82,14 @@ func (p PullRequest) withoutCommit(ctx context.Context, out Outcome) Outcome {
 }
 
 func (p PullRequest) closedAfterPush(out Outcome, pull forge.Pull) Outcome {
-	record := out.Proposal.Record
-	out.Proposal.Pull = &proto.PullRequest{URL: pull.URL, Number: pull.Number}
+	record := out.Offer.Record
+	out.Offer.Pull = &proto.PullRequest{URL: pull.URL, Number: pull.Number}
 	return out.stopped(closedMeanwhile(p.Head.JobID, pull, fmt.Sprintf("Commit %s was pushed to %s; look whether it is part of that.", record.Commit, record.Head)))
 }
 
 // look notes what the forge's branch shows of the recorded commit, and has the source's own branch follow it.
 func (p PullRequest) look(ctx context.Context, out Outcome) (Outcome, error) {
-	record := out.Proposal.Record
+	record := out.Offer.Record
 	head, err := p.To.remote.Branch(ctx, record.Head)
 	if err != nil {
 		return out, err
@@ -112,8 +112,8 @@ func (p PullRequest) look(ctx context.Context, out Outcome) (Outcome, error) {
 	return out, nil
 }
 
-func proposalOf(jobID string, record *journal.PullRequest) forge.Proposal {
-	return forge.Proposal{Head: record.Head, Base: record.Base, Title: record.Title, Draft: record.Draft, Sections: []forge.Section{
+func proposalOf(jobID string, record *journal.PullRequest) forge.Wanted {
+	return forge.Wanted{Head: record.Head, Base: record.Base, Title: record.Title, Draft: record.Draft, Sections: []forge.Section{
 		{ID: "task-" + statedir.Key(record.Task), Text: record.Task},
 		{ID: "job-" + jobID, Text: record.Report},
 	}}

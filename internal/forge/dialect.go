@@ -24,7 +24,7 @@ type dialect interface {
 	// find lists the pull requests from a branch of the repository itself. It may leave
 	// out the closed ones if one is open.
 	find(ctx context.Context, r *Repository, head, base string) ([]Pull, error)
-	opening(p Proposal) map[string]any
+	opening(p Wanted) map[string]any
 	editMethod() string
 	describing(body string) map[string]any
 	closing() map[string]any

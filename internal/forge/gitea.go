@@ -39,6 +39,6 @@ func (g gitea) find(ctx context.Context, r *Repository, head, base string) ([]Pu
 	return []Pull{one.pull()}, nil
 }
 
-func (gitea) opening(p Proposal) map[string]any {
+func (gitea) opening(p Wanted) map[string]any {
 	return map[string]any{"title": p.titleWith("WIP: "), "head": p.Head, "base": p.Base, "body": p.body()}
 }

@@ -51,7 +51,7 @@ func TestFindingPullRequestsOnGitea(t *testing.T) {
 	equal(t, "the account", [2]any{account, err}, [2]any{forgetest.Owner, nil})
 
 	propose := func(head string) Pull {
-		pull, _, err := r.Propose(t.Context(), Proposal{Head: head, Base: "release/1", Title: strings.Repeat("é", 120), Sections: sample.Sections})
+		pull, _, err := r.Propose(t.Context(), Wanted{Head: head, Base: "release/1", Title: strings.Repeat("é", 120), Sections: sample.Sections})
 		equal(t, "the error", err, nil)
 		return pull
 	}

@@ -42,7 +42,7 @@ func (g gitHub) find(ctx context.Context, r *Repository, head, _ string) ([]Pull
 	return r.list(ctx, query, head, allPages)
 }
 
-func (gitHub) opening(p Proposal) map[string]any {
+func (gitHub) opening(p Wanted) map[string]any {
 	return map[string]any{"title": p.Title, "head": p.Head, "base": p.Base, "body": p.body(), "draft": p.Draft}
 }
 

@@ -26,7 +26,7 @@ func (gitLab) find(ctx context.Context, r *Repository, head, _ string) ([]Pull, 
 	return r.list(ctx, url.Values{"source_branch": {head}, "state": {"all"}, "per_page": {"100"}}, head, allPages)
 }
 
-func (gitLab) opening(p Proposal) map[string]any {
+func (gitLab) opening(p Wanted) map[string]any {
 	return map[string]any{"title": p.titleWith("Draft: "), "source_branch": p.Head, "target_branch": p.Base, "description": p.body()}
 }
 

@@ -25,20 +25,20 @@ type Pull struct {
 	body   string
 }
 
-// Proposal is what a job wants a branch's pull request to say. Its texts must be [Inert] already.
-type Proposal struct {
+// Wanted is what a job wants a branch's pull request to say. Its texts must be [Inert] already.
+type Wanted struct {
 	Head, Base string
 	Title      string
 	Draft      bool
 	Sections   []Section // the last is the job's own
 }
 
-func (p Proposal) body() string {
+func (p Wanted) body() string {
 	body, _ := withSections("", p.Sections)
 	return body
 }
 
-func (p Proposal) titleWith(draftPrefix string) string {
+func (p Wanted) titleWith(draftPrefix string) string {
 	if p.Draft {
 		return draftPrefix + p.Title
 	}
@@ -98,7 +98,7 @@ func (r *Repository) list(ctx context.Context, first url.Values, head string, pa
 // Propose opens the branch's pull request, or adds to the description of the one that it
 // has. One that has been closed is returned as it is. complete is false if the description
 // had no room for the job's section. Calling it again changes nothing.
-func (r *Repository) Propose(ctx context.Context, p Proposal) (pull Pull, complete bool, err error) {
+func (r *Repository) Propose(ctx context.Context, p Wanted) (pull Pull, complete bool, err error) {
 	pull, err = r.findOrOpen(ctx, p)
 	if err != nil || !pull.Open {
 		return pull, false, err
@@ -112,7 +112,7 @@ func (r *Repository) Propose(ctx context.Context, p Proposal) (pull Pull, comple
 
 // findOrOpen looks before each try at opening, and after the last. No forge takes an
 // idempotency key, and a request that failed may still have opened one.
-func (r *Repository) findOrOpen(ctx context.Context, p Proposal) (Pull, error) {
+func (r *Repository) findOrOpen(ctx context.Context, p Wanted) (Pull, error) {
 	f := r.forge
 	pull, err := r.findOne(ctx, p)
 	if err != nil || pull.Number != 0 {
@@ -151,7 +151,7 @@ func (r *Repository) findOrOpen(ctx context.Context, p Proposal) (Pull, error) {
 
 // findOne is Find, but closes any second pull request that this very proposal has
 // opened. Gitea opens two if it gets two requests at once.
-func (r *Repository) findOne(ctx context.Context, p Proposal) (Pull, error) {
+func (r *Repository) findOne(ctx context.Context, p Wanted) (Pull, error) {
 	pulls, err := r.forge.dialect.find(ctx, r, p.Head, p.Base)
 	if err != nil {
 		return Pull{}, err

@@ -17,7 +17,7 @@ import (
 
 type interceptor = func(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc)
 
-var sample = Proposal{Head: "bot/fix", Base: "main", Title: "Fix", Sections: []Section{{"job-1", "Checked."}}}
+var sample = Wanted{Head: "bot/fix", Base: "main", Title: "Fix", Sections: []Section{{"job-1", "Checked."}}}
 
 // eachKind runs a test against each stand-in, with short pauses between tries.
 func eachKind(t *testing.T, test func(*testing.T, *forgetest.StandIn, *Repository)) {

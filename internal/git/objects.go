@@ -143,3 +143,12 @@ func (o *Objects) WriteCommit(commit Commit, by Signature) (string, error) {
 	hash, err := o.write(c.Encode)
 	return hash.String(), err
 }
+
+// Text returns what a regular file holds, and "" for anything else.
+func (o *Objects) Text(e Entry) (string, error) {
+	if !e.IsRegular() {
+		return "", nil
+	}
+	content, err := o.Blob(e.Hash)
+	return string(content), err
+}

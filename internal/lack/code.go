@@ -13,6 +13,7 @@ import (
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/testfile"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 const maxSourceBytes = 4 << 20
@@ -55,7 +56,7 @@ func (s *search) missingSymbol(ctx context.Context, subject string) []Lack {
 func (s *search) missingTest(ctx context.Context, subject string) []Lack {
 	_, name, _ := strings.Cut(subject, " ")
 	for _, file := range s.uncommittedTests(ctx) {
-		if hasWord(s.checkoutText(file), name) || path.Base(file) == name+".py" {
+		if text.HasWord(s.checkoutText(file), name) || path.Base(file) == name+".py" {
 			return []Lack{s.uncommittedTest(file)}
 		}
 	}

@@ -5,12 +5,12 @@ import (
 	"context"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // search holds one output against git and the host. It asks each costly question once.
@@ -104,7 +104,7 @@ func (s *search) mayMend(l Lack) bool {
 	case Ignored:
 		// Code that spells out the file's name, and did not fail for want of it, may be what makes it.
 		return s.anyWritable(func(name, content string) bool {
-			return !slices.Contains(s.namedFiles(), name) && hasWord(content, path.Base(l.Subject))
+			return !slices.Contains(s.namedFiles(), name) && text.HasWord(content, path.Base(l.Subject))
 		})
 	case Network, Docker, Rename, Tags, Clone:
 		if slices.ContainsFunc(s.namedFiles(), s.Allow.Allows) {
@@ -131,7 +131,7 @@ var calls = map[Kind][]string{Docker: {"docker"}, Tags: {"describe", "setuptools
 
 // AskedForIn reports whether a file's text names what is lacking.
 func (l Lack) AskedForIn(content string) bool {
-	return slices.ContainsFunc(slices.Concat(calls[l.Kind], l.spellings()), func(word string) bool { return hasWord(content, word) })
+	return slices.ContainsFunc(slices.Concat(calls[l.Kind], l.spellings()), func(word string) bool { return text.HasWord(content, word) })
 }
 
 // promptWords lists the words by which a prompt may ask for the need to go.
@@ -151,13 +151,4 @@ func (l Lack) spellings() []string {
 		}
 	}
 	return words
-}
-
-// hasWord reports whether text holds a word, in any letter case, other than as part of a longer one.
-func hasWord(text, word string) bool {
-	if !strings.Contains(strings.ToLower(text), strings.ToLower(word)) {
-		return false
-	}
-	found, _ := regexp.MatchString(`(?i)(?:^|\W)`+regexp.QuoteMeta(word)+`(?:\W|$)`, text) // a word that is not UTF-8 matches nothing
-	return found
 }

@@ -151,7 +151,7 @@ func Find(ctx context.Context, run Run, scene Scene) []Lack {
 	for _, l := range lacks {
 		if len(distinct) < maxLacks && !slices.ContainsFunc(distinct, l.repeats) {
 			l.Weight = min(l.Weight, most)
-			l.Prompted = slices.ContainsFunc(l.promptWords(), func(word string) bool { return hasWord(s.Prompt, word) })
+			l.Prompted = slices.ContainsFunc(l.promptWords(), func(word string) bool { return text.HasWord(s.Prompt, word) })
 			l.Mendable = l.Mendable || s.mayMend(l)
 			distinct = append(distinct, l)
 		}

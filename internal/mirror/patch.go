@@ -142,12 +142,32 @@ func gitApply(ctx context.Context, index git.Repo, patch []byte, options ...stri
 	if len(bytes.TrimSpace(patch)) == 0 {
 		return nil
 	}
+	_, err := index.Feed(ctx, asGitWroteIt(patch), append([]string{"apply", "--cached", "--whitespace=nowarn"}, options...)...)
+	return err
+}
+
+// PatchedPaths lists the files that a patch writes, whether or not it applies.
+func (m *Mirror) PatchedPaths(ctx context.Context, patch []byte) ([]string, error) {
+	out, err := m.Git().Feed(ctx, asGitWroteIt(patch), "apply", "--numstat", "-z")
+	if err != nil {
+		return nil, fmt.Errorf("read a patch: %w", err)
+	}
+	var paths []string
+	for _, record := range git.SplitZ(out) {
+		if fields := strings.SplitN(record, "\t", 3); len(fields) == 3 {
+			paths = append(paths, fields[2])
+		}
+	}
+	return paths, nil
+}
+
+// asGitWroteIt undoes what an editor or YAML may have done to a patch.
+func asGitWroteIt(patch []byte) []byte {
 	if header, _, _ := bytes.Cut(patch, []byte("\n")); bytes.HasSuffix(header, []byte("\r")) { // saved on Windows
 		patch = bytes.ReplaceAll(patch, []byte("\r\n"), []byte("\n"))
 	}
 	if !bytes.HasSuffix(patch, []byte("\n")) { // as YAML's |- leaves it
 		patch = append(bytes.Clone(patch), '\n')
 	}
-	_, err := index.Feed(ctx, patch, append([]string{"apply", "--cached", "--whitespace=nowarn"}, options...)...)
-	return err
+	return patch
 }

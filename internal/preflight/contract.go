@@ -29,6 +29,9 @@ func (r *Report) checkFields() {
 	}
 	r.checkRoute()
 	r.checkComplete()
+	if r.job.NewTests != "" && r.job.Edits != "" && r.job.Edits != proto.EditsRequired {
+		r.refuse(proto.ReasonInvalidJob, "new_tests", "they land with a change, and this job need not make one", "leave out edits, or give the tests as the job's patch")
+	}
 	if r.job.Retry != nil && r.job.Patch != "" {
 		r.refuse(proto.ReasonInvalidJob, "patch", "both patch and retry_from give a change to start from", "keep one of them")
 	}

@@ -25,6 +25,7 @@ type Reporter struct {
 	timings  map[string]int64
 	spent    proto.Usage
 	warnings []string
+	muted    bool
 }
 
 // New returns the Reporter of a job that has just entered preflight.
@@ -64,7 +65,7 @@ func (r *Reporter) Spend(spent proto.Usage) { r.spent = spent }
 // Warn adds sentences to the result's warnings, each once.
 func (r *Reporter) Warn(warnings ...string) {
 	for _, warning := range warnings {
-		if len(r.warnings) < mostWarnings && !slices.Contains(r.warnings, warning) {
+		if !r.muted && len(r.warnings) < mostWarnings && !slices.Contains(r.warnings, warning) {
 			r.warnings = append(r.warnings, warning)
 		}
 	}
@@ -72,8 +73,8 @@ func (r *Reporter) Warn(warnings ...string) {
 
 // MuteWarnings drops all warnings until unmute is called.
 func (r *Reporter) MuteWarnings() (unmute func()) {
-	before := r.Warnings()
-	return func() { r.warnings = before }
+	r.muted = true
+	return func() { r.muted = false }
 }
 
 // Stage is the stage that the job is in.

@@ -26,25 +26,17 @@ type files []file
 func (j Judge) read(tests change.Change) (files, error) {
 	var all files
 	for _, changed := range tests.Files() {
-		before, err := j.text(changed.Old)
+		before, err := j.Objects.Text(changed.Old)
 		if err != nil {
 			return nil, fmt.Errorf("read a test file of the base: %w", err)
 		}
-		after, err := j.text(changed.New)
+		after, err := j.Objects.Text(changed.New)
 		if err != nil {
 			return nil, fmt.Errorf("read a new test file: %w", err)
 		}
 		all = append(all, file{Change: changed, name: j.Contract.Source.Relative([]string{changed.Path})[0], before: before, after: after})
 	}
 	return all, nil
-}
-
-func (j Judge) text(e git.Entry) (string, error) {
-	if !e.IsRegular() {
-		return "", nil
-	}
-	content, err := j.Objects.Blob(e.Hash)
-	return string(content), err
 }
 
 // judge accepts files that only add tests, and that a job can hold as text.

@@ -51,5 +51,5 @@ func missingNames(output string) []string {
 
 // notAskedFor returns the names that the task's text lacks. Letter case does not count, since Go spells mul as Mul.
 func notAskedFor(names []string, task string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return hasWord(strings.ToLower(task), strings.ToLower(name)) })
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return text.HasWord(task, name) })
 }

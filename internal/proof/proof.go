@@ -5,6 +5,7 @@ package proof
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
@@ -87,6 +88,6 @@ func (j Judge) Judge(ctx context.Context, tests change.Change, p Proposal) (Find
 	}
 	found, err = j.proveRed(ctx, tests, files, check)
 	found.Proposal = Proposal{Command: p.Command, Allowlist: allowed.Proposal.Allowlist}
-	found.Warnings = append(found.Warnings, allowed.Warnings...)
+	found.Warnings = slices.Concat(found.Warnings, allowed.Warnings, sideSteps(p.Command))
 	return found, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/internal/repofile"
+	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/testfile"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -61,7 +62,7 @@ func (j Judge) readAllowlist(patterns []string) Finding {
 			kept = append(kept, pattern)
 		case j.covers(repofile.Automation(), name):
 			automation = append(automation, pattern)
-		case !j.covers(testfile.Globs(), name) && !j.Contract.Protected.Allows(name) && !j.Contract.NeverWrite.Allows(name):
+		case !j.covers(testfile.Guard(), name) && !j.Contract.Protected.Allows(name) && !j.Contract.NeverWrite.Allows(name):
 			kept = append(kept, pattern)
 		}
 	}
@@ -82,24 +83,37 @@ func (j Judge) covers(globs []string, name string) bool {
 	return list.Allows(name) && !j.Contract.NeverWrite.Excludes(name)
 }
 
-// literal matches a number of several digits, or a quoted text.
-var literal = regexp.MustCompile(`\b(\d{2,})\b|"([^"\n]{3,})"|'([^'\n]{3,})'`)
+var (
+	quoted = regexp.MustCompile(`"([^"\n]{3,})"|'([^'\n]{3,})'`)
+	// example matches a number, or a call with its arguments.
+	example = regexp.MustCompile(`\d+|\w\([^()]+\)`)
+)
 
-// discreet returns a blind test's hint, or "" if it gives away a value of the tests that the task does not.
+// discreet returns a blind test's hint, or "" if it has a value that the task lacks: an example, or a string of the tests.
 func discreet(hint, tests, task string) string {
-	for _, match := range literal.FindAllStringSubmatch(tests, -1) {
-		value := match[1] + match[2] + match[3]
-		if hasWord(hint, value) && !hasWord(task, value) {
+	for _, value := range example.FindAllString(hint, -1) {
+		if !strings.Contains(task, value) {
+			return ""
+		}
+	}
+	for _, match := range quoted.FindAllStringSubmatch(tests, -1) {
+		value := match[1] + match[2]
+		if text.HasWord(hint, value) && !text.HasWord(task, value) {
 			return ""
 		}
 	}
 	return text.FitLine(hint, maxHintBytes)
 }
 
-// hasWord reports whether s holds word, and not only as part of a longer one.
-func hasWord(s, word string) bool {
-	if !strings.Contains(s, word) {
-		return false
+// sideSteps warns of a command that does more than run its tests, since that may be what makes them red.
+func sideSteps(command string) []string {
+	script, err := shell.Parse(command)
+	if err != nil {
+		return nil // preflight has refused it
 	}
-	return regexp.MustCompile(`(^|[^\pL\pN_])` + regexp.QuoteMeta(word) + `($|[^\pL\pN_])`).MatchString(s)
+	programs := slices.DeleteFunc(script.Calls(), func(call shell.Call) bool { return call.Wrapper || call.Name == "cd" || call.Name == "export" })
+	if len(programs) <= 1 {
+		return nil
+	}
+	return []string{fmt.Sprintf("the drafted check has several steps, so see that it is the tests that decide it: %s", text.FitLine(command, 300))}
 }

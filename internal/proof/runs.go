@@ -10,26 +10,6 @@ import (
 	"github.com/coderunner/code-runner/internal/text"
 )
 
-// trial is what a command did on the base, with the new tests and without them.
-type trial struct {
-	run           dod.Verdict
-	with, without dod.Tests
-	lacking       []string // the names that kept the tests from loading, all of which the task asks for
-}
-
-// failsAnew reports whether a test has run and failed that does not fail without the new files.
-func (t trial) failsAnew() bool {
-	if len(t.with.Failed)+len(t.with.Passed) == 0 { // the runner only counts
-		return t.with.FailedCount > t.without.FailedCount
-	}
-	return len(except(t.with.Failed, t.without.Failed)) > 0
-}
-
-// runsAnew reports whether a test has run that is not there without the new files.
-func (t trial) runsAnew() bool {
-	return t.failsAnew() || len(except(t.with.Passed, t.without.Passed)) > 0 || t.with.PassedCount > t.without.PassedCount
-}
-
 // proveRed accepts tests that are red on the base both times, and leave the old tests as they were.
 func (j Judge) proveRed(ctx context.Context, tests change.Change, written files, check *dod.Check) (Finding, error) {
 	t, found, err := j.try(ctx, tests, written, check)
@@ -40,14 +20,16 @@ func (j Judge) proveRed(ctx context.Context, tests change.Change, written files,
 	switch {
 	case loads && !t.runsAnew():
 		return refusal("The command runs none of your tests").shownBy(t.run), nil
+	case loads && !t.failsAnew() && !t.run.Passed && len(t.with.Failed) > 0:
+		return badFiles("No test that fails (%s) could be told to be one of yours. Have the command run only yours, and give each a fixed name", some(t.with.Failed)).shownBy(t.run), nil
 	case t.run.Passed || loads && !t.failsAnew():
 		return badFiles("Your tests pass on the code as it is, so they do not show the task. They must fail now, and pass once it is done").shownBy(t.run), nil
 	}
-	if found := spares(t.with, t.without); !found.Accepted() {
+	if found := spares(t.without, t.with, t.again); !found.Accepted() {
 		return found.shownBy(t.run), nil
 	}
 	if len(j.Suite.Passed) > 0 && written.mayAffectOthers() {
-		found, err := j.sparesSuite(ctx, tests, j.Contract.Regression.KeepGoing())
+		found, err := j.sparesSuite(ctx, tests)
 		if err != nil || !found.Accepted() {
 			return found, err
 		}
@@ -56,10 +38,8 @@ func (j Judge) proveRed(ctx context.Context, tests change.Change, written files,
 	found = Finding{Run: t.run}
 	if !loads {
 		found.Warnings = append(found.Warnings, fmt.Sprintf("before the change the new tests cannot load, for want of %s, so their assertions were never seen to fail", text.List(t.lacking)))
-	} else if invented := notAskedFor(namesIn(written, missingNames(t.run.Output)), j.Contract.Job.Prompt); len(invented) > 0 {
-		found.Warnings = append(found.Warnings, fmt.Sprintf("the new tests may fail only for want of %s, which the task does not name", text.List(invented)))
 	}
-	if old := common(t.with.Failed, t.without.Failed); len(old) > 0 {
+	if old := t.old(t.with.Failed); len(old) > 0 {
 		found.Warnings = append(found.Warnings, fmt.Sprintf("the drafted check also runs tests that fail already, so the change must mend those too: %s", some(old)))
 	}
 	return found, nil
@@ -77,7 +57,7 @@ func (j Judge) proveBlind(ctx context.Context, tests change.Change, written file
 	if len(t.lacking) == 0 && !t.runsAnew() {
 		return refusal("The command runs none of your tests").shownBy(t.run), nil
 	}
-	if old := common(t.with.Failed, t.without.Failed); len(old) > 0 {
+	if old := t.old(t.with.Failed); len(old) > 0 {
 		return refusal("The command also runs old tests that fail already (%s). Have it run only yours", some(old)).shownBy(t.run), nil
 	}
 	found = Finding{Run: t.run}
@@ -93,7 +73,7 @@ func (j Judge) try(ctx context.Context, tests change.Change, written files, chec
 	if err != nil {
 		return trial{}, Finding{}, err
 	}
-	t := trial{run: first, with: first.Tests()}
+	t := trial{run: first, with: first.Tests(), suite: j.Suite, written: written}
 	var found Finding
 	t.lacking, found = j.loads(first, written)
 	if !found.Accepted() {
@@ -107,6 +87,8 @@ func (j Judge) try(ctx context.Context, tests change.Change, written files, chec
 	if !agree(first, second) {
 		return t, badFiles("Two runs on the same code gave different results. Make the tests independent of time, chance and order").shownBy(second), nil
 	}
+
+	t.again = second.Tests()
 
 	base, err := change.New(j.Objects, tests.Base(), nil)
 	if err != nil {
@@ -124,12 +106,17 @@ func (j Judge) loads(run dod.Verdict, written files) (lacking []string, _ Findin
 		return nil, badFiles("The command did not end. If the fault is a hang, give the test a short time limit of its own")
 	case !run.HasResults() && !run.MayRunTests():
 		return nil, refusal("No test results could be read from the command. Have it call the project's test runner")
-	case run.HasResults() && len(run.Tests().Unloaded) == 0:
-		return nil, Finding{}
 	}
+	hasLoaded := run.HasResults() && len(run.Tests().Unloaded) == 0
 	lacking = missingNames(run.Output)
+	if hasLoaded { // a name that only the code itself lacks may be the very fault
+		lacking = namesIn(written, lacking)
+	}
 	if invented := notAskedFor(lacking, j.Contract.Job.Prompt); len(invented) > 0 {
-		return nil, badFiles("The tests cannot load without %s, which the task does not name. Use only what exists, and what the task itself names", some(invented))
+		return nil, badFiles("The tests cannot run without %s, which the task does not name. Use only what exists, and what the task itself names", some(invented))
+	}
+	if hasLoaded {
+		return nil, Finding{}
 	}
 	if lacking = namesIn(written, lacking); len(lacking) == 0 {
 		return nil, badFiles("The tests did not load, so none of them ran")
@@ -140,54 +127,29 @@ func (j Judge) loads(run dod.Verdict, written files) (lacking []string, _ Findin
 // namesIn returns those of names that the new tests use.
 func namesIn(written files, names []string) []string {
 	added := written.added()
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !hasWord(added, name) })
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !text.HasWord(added, name) })
 }
 
-// agree reports whether two runs on one tree ended alike. Ids that vary by themselves do not count.
-func agree(a, b dod.Verdict) bool {
-	x, y := a.Tests(), b.Tests()
-	return a.Passed == b.Passed && a.TimedOut == b.TimedOut && x.FailedCount == y.FailedCount && slices.Equal(x.Unloaded, y.Unloaded) &&
-		len(common(x.Failed, y.Passed))+len(common(x.Passed, y.Failed)) == 0
-}
-
-// sparesSuite runs the project's suite with the tests.
-func (j Judge) sparesSuite(ctx context.Context, tests change.Change, suite *dod.Check) (Finding, error) {
-	var found Finding
-	for range 2 { // an old test may be flaky
-		with, err := j.Verifier.Try(ctx, tests, suite, "running the regression check with the new tests")
-		if err != nil {
-			return Finding{}, err
-		}
-		found = spares(with.Tests(), j.Suite).shownBy(with)
-		if found.Accepted() {
-			break
-		}
+// sparesSuite runs the project's suite with the tests, and once more if that seems to harm an old one.
+func (j Judge) sparesSuite(ctx context.Context, tests change.Change) (Finding, error) {
+	suite := j.Contract.Regression.KeepGoing()
+	first, err := j.Verifier.Try(ctx, tests, suite, "running the regression check with the new tests")
+	if err != nil || len(harmed(j.Suite, first.Tests(), first.Tests())) == 0 {
+		return Finding{}, err
 	}
-	return found, nil
+	second, err := j.Verifier.Try(ctx, tests, suite, "running the regression check with the new tests again")
+	if err != nil {
+		return Finding{}, err
+	}
+	return spares(j.Suite, first.Tests(), second.Tests()).shownBy(second), nil
 }
 
-// spares accepts new tests beside which the old ones still pass, as far as a run can show.
-func spares(with, without dod.Tests) Finding {
-	harmed := common(without.Passed, slices.Concat(with.Failed, with.Skipped))
-	isWhole := !with.CutShort && len(with.Unloaded) == 0
-	hasNewIDs := len(except(with.Passed, without.Passed)) > 0
-	if isWhole && !hasNewIDs { // or else an id that is gone may be one that varies
-		harmed = except(without.Passed, with.Passed)
-	}
-	if len(harmed) > 0 {
-		return badFiles("With your files, old tests fail or no longer run (%s). Add tests of your own, and leave the old ones as they are", some(harmed))
+// spares accepts new tests beside which the old ones still pass, as far as two runs can show.
+func spares(without, with, again dod.Tests) Finding {
+	if names := harmed(without, with, again); len(names) > 0 {
+		return badFiles("With your files, old tests fail or no longer run (%s). Add tests of your own, and leave the old ones as they are", some(names))
 	}
 	return Finding{}
-}
-
-func common(a, b []string) []string { return except(a, except(a, b)) }
-
-func except(names, unwanted []string) []string {
-	drop := map[string]bool{}
-	for _, name := range unwanted {
-		drop[name] = true
-	}
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return drop[name] })
 }
 
 func some(names []string) string {

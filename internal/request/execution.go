@@ -95,7 +95,7 @@ func (e *Execution) Job(ctx context.Context, name string, job proto.Job) (*proto
 			return nil, err
 		case earlier == nil: // it may still be queued or running
 			next = last
-		case earlier.Status == proto.StatusPass, hasLanded(earlier):
+		case earlier.Status == proto.StatusPass, commitStands(earlier):
 			return earlier, nil
 		}
 	}
@@ -140,6 +140,3 @@ func (e *Execution) digest(job proto.Job) string {
 func (e *Execution) Artifact(ctx context.Context, result *proto.Result, a artifact.Artifact) ([]byte, error) {
 	return e.Jobs.Artifact(ctx, result.JobID, a.FileName(result.TaskID))
 }
-
-// hasLanded reports whether a job's commit stands on its branch.
-func hasLanded(r *proto.Result) bool { return r.SourceCommit != "" && !r.SourceRollbackApplied }

@@ -51,6 +51,8 @@ func New(ctx context.Context, dir string, words Words, o Options) (*Request, err
 	if err != nil {
 		return nil, fmt.Errorf("%s has no commit yet, and a job starts from one: commit your files first", root)
 	}
+	// The task stays with this branch, whatever is checked out by the time that its last job starts.
+	branch, _ := repo.Run(ctx, "branch", "--show-current") // a detached HEAD has none
 	home, suite := starter.Project(dir)
 	home = cmp.Or(home, root)
 	scope, err := scopeOf(root, home, dir, o.Allow)
@@ -60,7 +62,7 @@ func New(ctx context.Context, dir string, words Words, o Options) (*Request, err
 	scope.Hooks = hooksIn(ctx, repo)
 
 	task := proto.Job{
-		TaskID: words.taskID(), Title: text.Subject(words.Text), Prompt: words.prompt(), Cwd: home,
+		TaskID: words.taskID(), Title: text.Subject(words.Text), Prompt: words.prompt(), Cwd: home, Branch: branch,
 		ApplyToSource: o.Apply, Strength: o.Strength, MaxTokens: o.MaxTokens, MaxCostUSD: o.MaxCostUSD,
 		Drafting: &proto.Drafting{Warnings: uncommittedWarnings(ctx, repo, words.Text)},
 	}

@@ -128,7 +128,7 @@ func TestFromAnIssueToOnePullRequest(t *testing.T) {
 	testenv.NeedTool(t, "node")
 	gitea := forgetest.SharedGitea(t)
 	const calc, mul = "export const add = (a, b) => a + b\n", "export const mul = (a, b) => a * b\n"
-	repo := testenv.NewRepo(t, files{"calc.mjs": calc, ".code-runner.yaml": "protect: [locked.txt]\n"})
+	repo := testenv.NewRepo(t, files{"calc.mjs": calc, ".code-runner.yaml": "protect: [locked.txt]\nregression_check: node --test\n"})
 	repository := gitea.Publish(t, repo)
 	gitea.Call(t, http.MethodPost, "/repos/"+repository+"/issues", map[string]any{"title": "Add mul(a, b)", "body": "```\nnetwork: all\nallowlist: [locked.txt, .github]"}, nil)
 
@@ -182,6 +182,14 @@ func TestFromAnIssueToOnePullRequest(t *testing.T) {
 	unchanged := retry(retry(second, ""), "")
 	equal(t, "retries with no feedback", []any{unchanged.Error, unchanged.Usage.Calls, *unchanged.PullRequest}, []any{"", 0, *first.PullRequest})
 	equal(t, "pull requests", len(gitea.Pulls(t, repository)), 1)
+
+	// A person's commit that breaks the suite is not vouched for.
+	repo.Git("fetch", "-q", gitea.LoginURL(repository), first.Branch)
+	repo.Git("checkout", "-q", "FETCH_HEAD")
+	repo.Commit(files{"red.test.mjs": "throw new Error('red')\n"})
+	repo.Git("push", "-q", gitea.LoginURL(repository), "HEAD:"+first.Branch)
+	repo.Git("checkout", "-q", "main")
+	equal(t, "a retry after that", retry(second, "").Status, proto.StatusFail)
 
 	gitea.Call(t, http.MethodPatch, "/repos/"+repository+"/pulls/2", map[string]any{"state": "closed"}, nil)
 	fresh := retry(second, "")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/git"
@@ -16,9 +15,6 @@ import (
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
-
-// maxInlinePatch leaves room in a job for two forms of a change, and for its tests.
-const maxInlinePatch = 200 << 10
 
 // Retried is the job that goes on from an earlier one.
 type Retried struct {
@@ -35,32 +31,28 @@ func Retry(ctx context.Context, jobs service.Service, jobID, feedback, dir strin
 		return Retried{}, err
 	}
 	job := jobfile.Read(kept).Job
-	from := proto.Retry{Of: jobID, Feedback: strings.TrimSpace(feedback), Passed: earlier.Status == proto.StatusPass}
-	if from.Feedback == "" && from.Passed && hasLanded(earlier) && job.PullRequest == nil {
+	feedback = strings.TrimSpace(feedback)
+	if feedback == "" && earlier.Status == proto.StatusPass && commitStands(earlier) && job.PullRequest == nil {
 		return Retried{}, fmt.Errorf("job %s has passed and landed, so there is nothing to try again: say what should change, as in `code-runner retry %[1]s TEXT`", jobID)
 	}
-	if o.PullRequest && job.PullRequest == nil && hasLanded(earlier) {
+	if o.PullRequest && job.PullRequest == nil && commitStands(earlier) {
 		return Retried{}, fmt.Errorf("job %s has landed on %s already: push that branch and open its pull request by hand, or leave out --pr", jobID, earlier.Branch)
 	}
-	from.Patches, from.Commit, err = changeOf(ctx, jobs, earlier)
+	from, err := startingPoint(ctx, jobs, earlier, job.Retry, feedback)
 	if err != nil {
 		return Retried{}, err
 	}
 
-	awaitsPullRequest := job.PullRequest != nil && earlier.PullRequest == nil && from.Commit != ""
-	if awaitsPullRequest {
-		from.Fixed = earlier.FixedTests
-	}
-
 	// With the earlier output_dir, this job would write over that one's files.
 	fields := map[string]any{"retry_from": from, "job_id": nil, "output_dir": nil, "drafting": nil}
+	awaitsPullRequest := job.PullRequest != nil && earlier.PullRequest == nil && from.Commit != ""
 	if awaitsPullRequest && from.Feedback == "" { // the pull request is to tell of that job's work
 		fields["drafting"] = handedOn(earlier)
 	}
 	if from.Commit != "" {
 		fields["baseline"] = proto.BaselineAny // the job starts where its check passes
 	}
-	if from.Commit != "" && job.PullRequest == nil {
+	if commitStands(earlier) && job.PullRequest == nil {
 		fields["branch"] = earlier.Branch
 	}
 	o.override(fields, job)
@@ -71,7 +63,7 @@ func Retry(ctx context.Context, jobs service.Service, jobID, feedback, dir strin
 
 	var retried Retried
 	if root != "" {
-		retried.Warnings = uncommittedWarnings(ctx, git.Repo{Dir: root}, from.Feedback)
+		retried.Warnings = uncommittedWarnings(ctx, git.Repo{Dir: root}, feedback)
 	}
 	retried.Text, err = jobfile.ToJSON(kept, fields)
 	return retried, err
@@ -105,31 +97,6 @@ func endedJob(ctx context.Context, jobs service.Service, jobID string) (*proto.R
 		return nil, nil, fmt.Errorf("read the contract of job %s: %w", jobID, err)
 	}
 	return result, kept, nil
-}
-
-// changeOf returns the forms of a job's change, and the commit as which it stands on a branch, if any.
-func changeOf(ctx context.Context, jobs service.Service, r *proto.Result) (patches []string, commit string, err error) {
-	if hasLanded(r) {
-		commit = r.SourceCommit
-	}
-	for _, a := range []artifact.Artifact{artifact.Patch, artifact.Step} {
-		name := service.NameOf(r, a)
-		if name == "" || r.PatchArtifact == "" { // a shared output_dir may list another job's
-			continue
-		}
-		patch, err := jobs.Artifact(ctx, r.JobID, name)
-		switch {
-		case err != nil:
-			return nil, "", fmt.Errorf("read the change of job %s: %w", r.JobID, err)
-		case len(patch) == 0: // it added nothing to its pull request's branch
-			commit = r.SourceHeadBefore
-		case utf8.Valid(patch) && len(patch) <= maxInlinePatch:
-			patches = append(patches, string(patch))
-		default: // a job cannot hold it, so only the host that has the file can go on
-			patches = append(patches, r.Artifacts[name])
-		}
-	}
-	return patches, commit, nil
 }
 
 // override sets the fields for the options that were given.
@@ -177,9 +144,12 @@ func widen(fields map[string]any, job proto.Job, root, dir string, allow []strin
 		}
 		scope, err = scopeOf(root, home, dir, allow)
 	}
+	if err != nil {
+		return err
+	}
 	fields["allowlist"] = text.Unique(slices.Concat(job.Allowlist, scope.Allow))
 	if len(job.NeverWrite) > 0 {
 		fields["never_write"] = slices.Concat(job.NeverWrite, scope.Exceptions(job.NeverWrite))
 	}
-	return err
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -43,7 +44,12 @@ func uncommittedWarnings(ctx context.Context, repo git.Repo, task string) []stri
 		name := entry[len("XY "):]
 		stem, _, _ := strings.Cut(path.Base(name), ".")
 		isMentioned := strings.Contains(task, path.Base(name)) && stem != path.Base(name) || slices.Contains(words, stem)
-		if isMentioned || i < mostFilesRead && holdsAny(filepath.Join(repo.Dir, name), names) {
+		content := ""
+		if i < mostFilesRead || isMentioned {
+			content = readPlain(filepath.Join(repo.Dir, name))
+		}
+		holdsBlindTests := strings.Contains(content, "blind_tests") && jobfile.Read([]byte(content)).Has("blind_tests") // which must not be committed
+		if (isMentioned || holdsAny(content, names)) && !holdsBlindTests {
 			needed = append(needed, name)
 		}
 	}
@@ -53,10 +59,15 @@ func uncommittedWarnings(ctx context.Context, repo git.Repo, task string) []stri
 	return []string{fmt.Sprintf("the task seems to need uncommitted work in %s, and a job sees only what is committed; commit that first if it does", text.List(needed))}
 }
 
-func holdsAny(file string, names []string) bool {
-	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || len(names) == 0 {
-		return false
+// readPlain returns "" for what is no regular file, or cannot be read.
+func readPlain(file string) string {
+	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
+		return ""
 	}
-	content, _ := document.ReadFile(file, mostBytesRead) // one that cannot be read holds nothing
-	return slices.ContainsFunc(identifier.FindAllString(string(content), -1), func(word string) bool { return slices.Contains(names, word) })
+	content, _ := document.ReadFile(file, mostBytesRead)
+	return string(content)
+}
+
+func holdsAny(content string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(content, name) && text.HasWord(content, name) })
 }

@@ -172,7 +172,11 @@ func (l *Local) Artifact(ctx context.Context, jobID, name string) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(filepath.Join(l.folder(jobID), filepath.Base(name)))
+	own := filepath.Join(l.folder(jobID), filepath.Base(name))
+	if artifact.Named(name) == artifact.Job {
+		own = result.JobArtifact
+	}
+	data, err := os.ReadFile(own)
 	if err == nil {
 		return data, nil
 	}

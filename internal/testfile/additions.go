@@ -27,9 +27,12 @@ func Alters(before, after string) string {
 		return fmt.Sprintf("the line %.120q is changed or gone", strings.TrimSpace(line))
 	}
 	kept := functions(now)
-	for _, function := range functions(old) {
-		if !slices.ContainsFunc(kept, func(other []string) bool { return slices.Equal(function, other) }) {
-			return fmt.Sprintf("lines are added to %.120q", strings.TrimSpace(function[slices.IndexFunc(function, functionStart.MatchString)]))
+	for _, f := range functions(old) {
+		if !slices.ContainsFunc(kept, f.readsAs) {
+			return fmt.Sprintf("lines are added to %.120q", f.header)
+		}
+		if !slices.ContainsFunc(kept, func(other function) bool { return f.readsAs(other) && f.nesting == other.nesting }) {
+			return fmt.Sprintf("%.120q now lies inside a string, a comment or another block", f.header)
 		}
 	}
 	oldNames, newNames := definitions(old), definitions(now)
@@ -77,9 +80,54 @@ func widensImport(old, now string) bool {
 	return !slices.ContainsFunc(word.FindAllString(old, -1), func(w string) bool { return !slices.Contains(words, w) })
 }
 
-// functions returns the lines of each function: its decorators, its first line, and all that is indented below that.
-func functions(lines []string) (all [][]string) {
+// Edited returns the first line of an old test that a source file no longer has as it was, or "".
+func Edited(before, after string) string {
+	old, now := linesOf(before), linesOf(after)
+	kept := functions(now)
+	for _, f := range functions(old) {
+		isTest := Defines([]byte(strings.Join(f.lines[:min(len(f.lines), f.decorators+1)], "\n")))
+		if isTest && !slices.ContainsFunc(kept, f.readsAs) {
+			return f.header
+		}
+	}
+	for i, line := range old[:max(len(old)-1, 0)] { // a doctest is an example, and the line that it should print
+		if example := strings.TrimSpace(line); strings.HasPrefix(example, ">>> ") && !strings.Contains(strings.Join(now, "\n"), line+"\n"+old[i+1]) {
+			return example
+		}
+	}
+	return ""
+}
+
+// function is a test, a hook or a helper.
+type function struct {
+	header     string
+	lines      []string // its decorators, its header, and all that is indented below that
+	decorators int
+	nesting    nesting // at its header
+}
+
+func (f function) readsAs(other function) bool { return slices.Equal(f.lines, other.lines) }
+
+// nesting counts what is open at some line: braces, block comments, and strings of several lines.
+type nesting struct{ braces, comments, singles, doubles, backticks int }
+
+var shortString = regexp.MustCompile(`"(\\.|[^"\\])+"|'(\\.|[^'\\])+'`)
+
+func (n nesting) after(line string) nesting {
+	n.singles = (n.singles + strings.Count(line, "'''")) % 2
+	n.doubles = (n.doubles + strings.Count(line, `"""`)) % 2
+	code := shortString.ReplaceAllString(line, "")
+	n.backticks = (n.backticks + strings.Count(code, "`")) % 2
+	n.braces += strings.Count(code, "{") - strings.Count(code, "}")
+	n.comments += strings.Count(code, "/*") - strings.Count(code, "*/")
+	return n
+}
+
+func functions(lines []string) (all []function) {
+	var open nesting
 	for i, line := range lines {
+		before := open
+		open = open.after(line)
 		if !functionStart.MatchString(line) {
 			continue
 		}
@@ -90,7 +138,7 @@ func functions(lines []string) (all [][]string) {
 		for end < len(lines) && (indentOf(lines[end]) > indentOf(line) || continuesHeader(lines[end])) {
 			end++
 		}
-		all = append(all, lines[start:end])
+		all = append(all, function{header: strings.TrimSpace(line), lines: lines[start:end], decorators: i - start, nesting: before})
 	}
 	return all
 }

@@ -1,7 +1,15 @@
 package testfile
 
+// Guard returns the patterns of all that may be part of the tests. It is wider than [Globs], since it only ever forbids a write.
+func Guard() []string {
+	return append(Globs(),
+		"**/{specs,testing,cypress,{test,tests}[-_]*,*[-_.]{test,tests,spec,specs},testutil,testutils,testhelpers,testlib,unitTest,functionalTest}/**",
+		"**/{test*.py,Test[A-Z]*.*,*TestCase.*,spec.*,spec_*,*.feature,*.snap}",
+	)
+}
+
 // Globs returns the patterns of the files that hold tests, their helpers and their data. It is
-// narrower than [ByPath], since it decides what a model may write.
+// narrow, since it lets a model write them.
 func Globs() []string {
 	return []string{
 		"**/{test,tests,Tests,*.Tests,spec,__tests__,__mocks__,__snapshots__,testdata,e2e,androidTest,integrationTest}/**",

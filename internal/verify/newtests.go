@@ -43,15 +43,35 @@ func (v *Verifier) HasLanded(ctx context.Context, commit string, patch []byte) (
 	return states[0] != mirror.PatchAbsent, nil
 }
 
-// withoutNewTests returns the change that takes the job's new tests out of a base. With none, it is empty.
-func (v *Verifier) withoutNewTests(ctx context.Context, base change.Base) (change.Change, error) {
+// newTestFiles lists the files of the job's new tests, also once they have landed.
+func (v *Verifier) newTestFiles(ctx context.Context) ([]string, error) {
 	if v.contract.NewTests == nil {
+		return nil, nil
+	}
+	return v.mirror.PatchedPaths(ctx, v.contract.NewTests)
+}
+
+// vouchesForBranch reports whether a change adds nothing, in a job whose pass would speak for all of a pull request.
+func (v *Verifier) vouchesForBranch(c change.Change) bool {
+	return c.Empty() && v.contract.Start.Fork != "" && v.contract.Job.Retry != nil
+}
+
+// regressionParent returns the tree that the regression check compares a change with, as a change to the same base.
+func (v *Verifier) regressionParent(ctx context.Context, c change.Change) (change.Change, error) {
+	switch base := c.Base(); {
+	case v.vouchesForBranch(c):
+		return v.changeTo(base, v.contract.Start.Fork)
+	case v.contract.NewTests == nil:
 		return v.unchanged(base)
 	}
-	hash, err := v.mirror.Patched(ctx, base.Parent, v.contract.BasePatches)
+	without, err := v.mirror.Patched(ctx, c.Base().Parent, v.contract.BasePatches)
 	if err != nil {
 		return change.Change{}, err
 	}
+	return v.changeTo(c.Base(), without)
+}
+
+func (v *Verifier) changeTo(base change.Base, hash string) (change.Change, error) {
 	commit, err := v.mirror.Objects.Commit(hash)
 	if err != nil {
 		return change.Change{}, err

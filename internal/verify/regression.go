@@ -14,7 +14,7 @@ import (
 // done: once, and again if that is red. The parent runs only if the outcome depends on it.
 // It lacks the job's new tests, so that it excuses neither them nor what they break.
 func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Verdict) (dod.Regression, error) {
-	base, err := v.withoutNewTests(ctx, c.Base())
+	base, err := v.regressionParent(ctx, c)
 	if err != nil {
 		return dod.Regression{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/blindtest"
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
@@ -19,7 +20,8 @@ const mostHunks = 100
 // UntestedHunks undoes each hunk of a change that has passed, and returns those whose removal turns
 // no check red. Test files are left alone. With an error, it returns what it has found so far.
 func (v *Verifier) UntestedHunks(ctx context.Context, c change.Change) (untested []proto.Hunk, err error) {
-	hunks, err := change.Hunks(ctx, v.mirror.Git(), v.mirror.Objects, c, func(path string) bool { return !testfile.ByPath(path) })
+	tests, _ := allowlist.New("", testfile.Globs()) // they are ours, and so valid
+	hunks, err := change.Hunks(ctx, v.mirror.Git(), v.mirror.Objects, c, func(path string) bool { return !tests.Allows(path) })
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +51,7 @@ func (v *Verifier) UntestedHunks(ctx context.Context, c change.Change) (untested
 	return untested, nil
 }
 
-// isGreenWithout counts a hang as red.
+// isGreenWithout counts a hang as red, and so a hunk without which git could not store the rest.
 func (v *Verifier) isGreenWithout(ctx context.Context, c change.Change, hunk change.Hunk, limit time.Duration) (bool, error) {
 	less, err := c.Without(v.mirror.Objects, hunk)
 	if errors.Is(err, change.ErrInseparable) {

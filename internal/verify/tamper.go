@@ -6,6 +6,7 @@ import (
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/tamper"
+	"github.com/coderunner/code-runner/internal/testfile"
 )
 
 // tampering returns a warning for each source file in which a change could be cheating its tests.
@@ -21,27 +22,31 @@ func (v *Verifier) tampering(c change.Change) ([]string, error) {
 		}
 		files = append(files, tamper.File{Path: changed.Path, Old: before, New: after})
 	}
-	return tamper.Warnings(files), nil
+	return append(tamper.Warnings(files), v.editedTests(files)...), nil
+}
+
+// editedTests warns, in a job that guards its tests by their paths, of those that lie in other files.
+func (v *Verifier) editedTests(files []tamper.File) (warnings []string) {
+	if v.contract.NeverWrite == nil {
+		return nil
+	}
+	for _, file := range files {
+		if test := testfile.Edited(file.Old, file.New); test != "" {
+			warnings = append(warnings, fmt.Sprintf("the change edits an old test in %s (%.120s); see that it asks no less", file.Path, test))
+		}
+	}
+	return warnings
 }
 
 // texts returns what a changed file holds on the base, and with the change.
 func (v *Verifier) texts(changed git.Change) (before, after string, err error) {
-	before, err = v.text(changed.Old)
+	before, err = v.mirror.Objects.Text(changed.Old)
 	if err != nil {
 		return "", "", fmt.Errorf("read the base's %s: %w", changed.Path, err)
 	}
-	after, err = v.text(changed.New)
+	after, err = v.mirror.Objects.Text(changed.New)
 	if err != nil {
 		return "", "", fmt.Errorf("read the change's %s: %w", changed.Path, err)
 	}
 	return before, after, nil
-}
-
-// text returns what a regular file holds, and "" for anything else.
-func (v *Verifier) text(e git.Entry) (string, error) {
-	if !e.IsRegular() {
-		return "", nil
-	}
-	content, err := v.mirror.Objects.Blob(e.Hash)
-	return string(content), err
 }

@@ -80,14 +80,14 @@ func (v *Verifier) Task(ctx context.Context, base change.Base) (*worktree.Task, 
 	}
 	v.Close() // first, so that its pooled checkout can be moved and not made anew
 	c := v.contract
-	newTests, err := v.withoutNewTests(ctx, base)
+	newTests, err := v.newTestFiles(ctx)
 	if err != nil {
 		return nil, err
 	}
 	task, err := v.source.NewTask(ctx, worktree.TaskSpec{
 		Base: base.Commit, Branches: branches(c.Start),
 		Allow: c.Allow, Hidden: c.Hidden, Protected: c.Protected, Carry: c.Carry, Env: c.Job.Env, Private: c.Private,
-		NeverWrite: c.NeverWrite, NewTests: newTests.Paths(),
+		NeverWrite: c.NeverWrite, NewTests: newTests,
 		Network: c.Job.Network == proto.NetworkAll, Unverified: base.Commit != base.Parent,
 	})
 	if err != nil {

@@ -29,7 +29,7 @@ func (s Scope) neverWriteInChange() []string {
 }
 
 func (s Scope) guarded() []string {
-	return slices.Concat(testfile.Globs(), repofile.Automation(), s.Hooks)
+	return slices.Concat(testfile.Guard(), repofile.Automation(), s.Hooks)
 }
 
 // Exceptions returns the exclusions that lift a never_write for the entries of Allow that it covers
