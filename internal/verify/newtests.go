@@ -51,26 +51,19 @@ func (v *Verifier) newTestFiles(ctx context.Context) ([]string, error) {
 	return v.mirror.PatchedPaths(ctx, v.contract.NewTests)
 }
 
-// vouchesForBranch reports whether a change adds nothing, in a job whose pass would speak for all of a pull request.
-func (v *Verifier) vouchesForBranch(c change.Change) bool {
-	return c.Empty() && v.contract.Start.Fork != "" && v.contract.Job.Retry != nil
-}
-
-// regressionParent returns the tree that the regression check compares a change with, as a change to the same base.
-func (v *Verifier) regressionParent(ctx context.Context, c change.Change) (change.Change, error) {
-	switch base := c.Base(); {
-	case v.vouchesForBranch(c):
-		return v.changeTo(base, v.contract.Start.Fork)
-	case v.contract.NewTests == nil:
+// withoutNewTests returns the change that takes the job's new tests out of a base. With none, it is empty.
+func (v *Verifier) withoutNewTests(ctx context.Context, base change.Base) (change.Change, error) {
+	if v.contract.NewTests == nil {
 		return v.unchanged(base)
 	}
-	without, err := v.mirror.Patched(ctx, c.Base().Parent, v.contract.BasePatches)
+	without, err := v.mirror.Patched(ctx, base.Parent, v.contract.BasePatches)
 	if err != nil {
 		return change.Change{}, err
 	}
-	return v.changeTo(c.Base(), without)
+	return v.changeTo(base, without)
 }
 
+// changeTo returns the change that turns a base into a commit's tree.
 func (v *Verifier) changeTo(base change.Base, hash string) (change.Change, error) {
 	commit, err := v.mirror.Objects.Commit(hash)
 	if err != nil {

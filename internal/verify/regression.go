@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
@@ -14,7 +15,7 @@ import (
 // done: once, and again if that is red. The parent runs only if the outcome depends on it.
 // It lacks the job's new tests, so that it excuses neither them nor what they break.
 func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Verdict) (dod.Regression, error) {
-	base, err := v.regressionParent(ctx, c)
+	base, err := v.withoutNewTests(ctx, c.Base())
 	if err != nil {
 		return dod.Regression{}, err
 	}
@@ -41,7 +42,35 @@ func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Ver
 	if !runs.NeedParent() {
 		return runs.Decide(), nil
 	}
-	return v.againstParent(ctx, c, base, runs)
+	outcome, err := v.againstParent(ctx, c, base, runs)
+	isExcused := outcome.Passed && !runs.Change[len(runs.Change)-1].Passed
+	if err != nil || !isExcused || !v.speaksForPullRequest() {
+		return outcome, err
+	}
+	return v.againstFork(ctx, c, runs, outcome)
+}
+
+// speaksForPullRequest reports whether the job's pass will stand for earlier commits on its branch too.
+func (v *Verifier) speaksForPullRequest() bool {
+	return v.contract.Start.Fork != "" && v.contract.Job.Retry != nil
+}
+
+// againstFork takes back an outcome that excuses a failure which the pull request itself has
+// brought in. Tests that people have removed or renamed there stay their own affair.
+func (v *Verifier) againstFork(ctx context.Context, c change.Change, runs dod.RegressionRuns, excused dod.Regression) (dod.Regression, error) {
+	fork, err := v.changeTo(c.Base(), v.contract.Start.Fork)
+	if err != nil {
+		return dod.Regression{}, err
+	}
+	whole, err := v.againstParent(ctx, c, fork, runs)
+	if err != nil {
+		return dod.Regression{}, err
+	}
+	wasExcused := func(test string) bool { return slices.Contains(excused.AlreadyFailing, test) }
+	if !whole.Passed && (len(excused.AlreadyFailing) == 0 || slices.ContainsFunc(whole.Broken, wasExcused)) {
+		return whole, nil
+	}
+	return excused, nil
 }
 
 // regressionCheck returns the job's regression check, with CI=true if it hangs without.

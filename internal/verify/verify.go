@@ -157,7 +157,7 @@ func (v *Verifier) conclude(ctx context.Context, c change.Change, verdict, basel
 	if !verdict.Passed {
 		return v.scaled(verdict), nil
 	}
-	if v.contract.Regression != nil && (!c.Empty() || v.vouchesForBranch(c)) {
+	if v.contract.Regression != nil && (!c.Empty() || v.speaksForPullRequest()) {
 		regression, err := v.regression(ctx, c, verdict)
 		if err != nil {
 			return dod.Verdict{}, err
