@@ -32,6 +32,9 @@ func New(spec proto.BlindTest) (Test, error) {
 // Check is the test's command and assertions.
 func (t Test) Check() *dod.Check { return t.check }
 
+// IsDrafted reports whether a model wrote the test and its files.
+func (t Test) IsDrafted() bool { return t.spec.Origin == proto.OriginModel && len(t.spec.Files) > 0 }
+
 // Within returns the same test with a time limit of at most limit.
 func (t Test) Within(limit time.Duration) Test {
 	return Test{spec: t.spec, check: t.check.Within(limit)}

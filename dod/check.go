@@ -30,6 +30,7 @@ type Check struct {
 	script     string
 	timeout    time.Duration
 	repeat     int
+	origin     proto.Origin
 	assertions []assertion
 	readsTests bool
 	keepsGoing bool
@@ -44,7 +45,7 @@ type Check struct {
 // New reads a check. Its error names every bad assertion. A command that cannot
 // be parsed is left for bash to refuse.
 func New(spec proto.Check) (*Check, error) {
-	c := &Check{command: spec.Command, script: spec.Command, timeout: defaultTimeout, repeat: max(1, spec.Repeat), readsTests: spec.TestResults != proto.TestResultsOff}
+	c := &Check{command: spec.Command, script: spec.Command, timeout: defaultTimeout, repeat: max(1, spec.Repeat), origin: spec.Origin, readsTests: spec.TestResults != proto.TestResultsOff}
 	if spec.TimeoutSeconds > 0 {
 		c.timeout = time.Duration(spec.TimeoutSeconds) * time.Second
 	}
@@ -108,6 +109,9 @@ func (c *Check) Script() string { return c.script }
 func (c *Check) MayBeMaskedBy(other *Check) bool {
 	return c.plan.MayTest() && (c.plan.RunsScripts() || c.plan.MaySkipRunner() || other.plan.MaySkipRunner())
 }
+
+// Origin says who wrote the check.
+func (c *Check) Origin() proto.Origin { return c.origin }
 
 // Timeout returns how long the script may run.
 func (c *Check) Timeout() time.Duration { return c.timeout }

@@ -34,5 +34,5 @@ type Retry struct {
 	Feedback string   `json:"feedback,omitempty" jsonschema:"What the model is to do better. With none, the change is first tried as it is."`
 	Passed   bool     `json:"passed,omitempty" jsonschema:"The earlier job passed, so feedback that changes nothing is a failure."`
 	Commit   string   `json:"commit,omitempty" jsonschema:"The commit as which the change has landed, if it has."`
-	Patches  []string `json:"patches,omitempty" jsonschema:"Forms of the change, each a path or patch text. The first that applies is taken, unless the job starts from commit or later."`
+	Patches  []string `json:"patches,omitempty" jsonschema:"Forms of the change, each a path or patch text. The first that applies is taken. If none does, the job starts from its branch as it is."`
 }

@@ -70,6 +70,40 @@ func TestTheRegressionCheckExcusesNothingOfTheNewTests(t *testing.T) {
 	}
 }
 
+func TestNewTestsCannotKeepAnOldOneFromFailing(t *testing.T) {
+	t.Parallel()
+	f := newCalc(t, nil)
+	disarms := newFile("test_sum.py", sumTest+"import test_zero\ntest_zero.add = lambda a, b: a\n")
+	breaksZero := scripted.Do(scripted.Write("calc.py", "def add(a, b):\n    return a + b if b else 0\n"))
+	r := f.run(f.drafted(fields{"new_tests": disarms, "max_rounds": 1}, breaksZero), proto.ReasonRegression)
+	contains(t, "what is broken", fmt.Sprint(r.RegressionCheck.Broken), "test_zero")
+}
+
+func TestADraftedBlindTestRunsWithoutTheNewTests(t *testing.T) {
+	t.Parallel()
+	f := newCalc(t, nil)
+	clashes := []fields{{"command": "test ! -e test_sum.py && grep -qF 'a + b' calc.py", "origin": "model", "files": files{"test_more.py": ""}}}
+	f.run(f.drafted(fields{"blind_tests": clashes}, pyFix), "")
+}
+
+func TestAModelsCheckMayNotDoTheChangesWork(t *testing.T) {
+	t.Parallel()
+	f := newCalc(t, nil)
+	mends := fields{"command": "grep -q TODO calc.py && sed -i 's/a - b/a + b/' calc.py; " + unittest + " test_sum", "origin": "model"}
+	j := f.drafted(fields{"definition_of_done": mends, "regression_check": nil, "blind_tests": nil, "allow_no_blind_tests": true},
+		scripted.Do(scripted.Write("calc.py", pyBroken+"# TODO\n")))
+	f.run(j, proto.ReasonRoundsExhausted)
+	contains(t, "what the model was told", j.Seen(), "the check itself changed calc.py")
+}
+
+func TestEditsThatTheGuardCannotSeeAreNamed(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{"lib.py": "'''\n>>> 1\n1\n'''\n"})
+	r := f.run(f.job(fields{"allowlist": []string{"."}, "never_write": []string{"tests"}},
+		scripted.Do(scripted.Write("add.sh", fixed), scripted.Write("Makefile", "test:\n"), scripted.Write("lib.py", "\n"))), "")
+	contains(t, "the warnings", fmt.Sprint(r.Warnings), "edits Makefile, which can say how the tests run", "edits an old test in lib.py")
+}
+
 func TestAModelsBlindTestNeverCausesARevert(t *testing.T) {
 	t.Parallel()
 	f := newCalc(t, nil)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/text"
@@ -22,9 +23,9 @@ func (e *execution) firstGoal(job admission, first change.Change) *goal {
 	switch retry := spec.Retry; {
 	case retry == nil:
 	case retry.Feedback == "":
-		g.asItIs = retry.Commit != ""
+		g.asItIs = mayHoldEarlierChange(job.contract, first)
 	default:
-		g.note = "The files hold what has been made of the earlier change. Go on from there, and act on the feedback."
+		g.note = "Go on from the files as they are, and act on the feedback."
 		if retry.Passed {
 			g.unwanted = first.Tree()
 		}
@@ -33,22 +34,29 @@ func (e *execution) firstGoal(job admission, first change.Change) *goal {
 	return g
 }
 
-// refuseIfUndone refuses a retry whose check is green only because the earlier job's tests have gone from the branch.
-func refuseIfUndone(job admission, baseline dod.Verdict) {
+// mayHoldEarlierChange reports whether a retry has nothing to add to its base, since the earlier change is there,
+// perhaps as a person has edited it. The baseline may then be green.
+func mayHoldEarlierChange(c *contract.Contract, first change.Change) bool {
+	return len(c.Earlier) > 0 && first.Empty()
+}
+
+// refuseIfUndone refuses a retry whose new tests could not be put on its base, unless the baseline shows them to be there.
+func refuseIfUndone(job admission, base change.Base, baseline dod.Verdict) {
 	retry := job.contract.Job.Retry
-	if retry == nil || job.contract.NewTests == nil || len(retry.Fixed) == 0 {
+	if retry == nil || job.contract.NewTests == nil || len(retry.Fixed) == 0 || base.Commit != base.Parent && !baseline.Passed {
 		return
 	}
 	isFixed := func(test string) bool {
 		return slices.ContainsFunc(retry.Fixed, func(fixed string) bool { return strings.Contains(test, fixed) })
 	}
-	if !slices.ContainsFunc(baseline.Tests().Passed, isFixed) {
+	if tests := baseline.Tests(); !slices.ContainsFunc(slices.Concat(tests.Passed, tests.Failed), isFixed) {
 		job.report.Add(proto.ReasonDoDTooWeak, proto.FieldError{
-			Field: "retry_from", Error: "the check passes on the branch without running " + text.List(retry.Fixed) + ", so the earlier change seems to have been undone there",
-			Fix: "start afresh with `code-runner do`",
+			Field: "retry_from", Error: "the branch has changed so that the check no longer runs " + text.List(retry.Fixed), Fix: "start afresh with `code-runner do`",
 		})
 	}
 }
+
+func hasFeedback(c *contract.Contract) bool { return c.Job.Retry != nil && c.Job.Retry.Feedback != "" }
 
 func feedbackIgnored() *proto.CourseCorrection {
 	c := correction.New(proto.StageRounds, proto.ReasonRoundsExhausted, "The model made no change for the feedback that still passes the checks.")
@@ -65,16 +73,19 @@ func (e *execution) firstChange(ctx context.Context, job admission, base change.
 	if job.contract.Patch != nil {
 		field, forms = "patch", [][]byte{job.contract.Patch}
 	}
-	patched, err := e.applyFirst(ctx, job, base, forms)
-	if rejected, ok := errors.AsType[*mirror.PatchError](err); ok {
+	patched, err := e.applyFirst(ctx, base, forms)
+	objects := e.source.Mirror().Objects
+	rejected, isStale := errors.AsType[*mirror.PatchError](err)
+	switch {
+	case isStale && !mayStartAfresh(job.contract.Job):
 		job.report.Add(proto.ReasonInvalidJob, stalePatch(field, rejected))
 		return change.Change{}, nil
-	}
-	if err != nil {
+	case isStale:
+		e.progress.Warn("the lines of the earlier change have been edited on the branch since, so this job started from the branch as it is")
+		return change.New(objects, base, nil)
+	case err != nil:
 		return change.Change{}, err
-	}
-	objects := e.source.Mirror().Objects
-	if patched == base.Commit {
+	case patched == base.Commit:
 		return change.New(objects, base, nil)
 	}
 	files, err := objects.Between(base.Commit, patched)
@@ -92,16 +103,16 @@ func (e *execution) firstChange(ctx context.Context, job admission, base change.
 	return change.New(objects, base, files)
 }
 
-// applyFirst returns a commit of base with the first form of a change that applies. That is
-// base itself if there is no change, or it has landed.
-func (e *execution) applyFirst(ctx context.Context, job admission, base change.Base, forms [][]byte) (commit string, err error) {
-	if len(forms) == 0 {
-		return base.Commit, nil
-	}
-	landed, err := job.verifier.HasLanded(ctx, base.Parent, forms[len(forms)-1])
-	if err != nil || landed {
-		return base.Commit, err
-	}
+// mayStartAfresh reports whether a retry can do without its earlier change. With a check that
+// may be green anyway, and no feedback for a model to act on, it would pass with nothing done.
+func mayStartAfresh(job proto.Job) bool {
+	retry := job.Retry
+	return retry != nil && (retry.Feedback != "" || retry.Commit != "" || job.Baseline != proto.BaselineAny)
+}
+
+// applyFirst returns a commit of base with the first form of a change that applies, or base itself if there is none.
+func (e *execution) applyFirst(ctx context.Context, base change.Base, forms [][]byte) (commit string, err error) {
+	commit = base.Commit
 	for _, patch := range forms {
 		commit, err = e.source.Mirror().Patched(ctx, base.Commit, [][]byte{patch})
 		if _, rejected := errors.AsType[*mirror.PatchError](err); !rejected {

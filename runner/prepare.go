@@ -106,13 +106,12 @@ func (e *execution) measure(ctx context.Context, job admission, first change.Cha
 	}
 	e.progress.Warn(job.contract.DoD.Warnings()...)
 	s := start{baseline: &baseline, goal: e.firstGoal(job, first)}
+	refuseIfUndone(job, base, baseline)
 	switch {
 	case !baseline.Passed:
 		s.suspected, err = e.judgeRedBase(ctx, job, task, baseline, first)
-	case job.contract.Job.Baseline != proto.BaselineAny:
+	case job.contract.Job.Baseline != proto.BaselineAny && !mayHoldEarlierChange(job.contract, first):
 		s.blind, err = e.judgeGreenBase(ctx, job, task, base)
-	default:
-		refuseIfUndone(job, baseline)
 	}
 	return s, err
 }

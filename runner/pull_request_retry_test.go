@@ -20,7 +20,7 @@ func (f forged) retried(earlier *proto.Result) *proto.Result {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	again, err := request.Retry(f.t.Context(), local, earlier.JobID, "", f.Dir, request.Options{})
+	again, err := request.Retry(f.t.Context(), local, request.Earlier{JobID: earlier.JobID}, "", f.Dir, request.Options{})
 	if err != nil {
 		f.t.Fatal(err)
 	}

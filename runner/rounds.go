@@ -45,6 +45,7 @@ type work struct {
 	change  change.Change // the zero Change if an earlier one is still the best
 	verdict dod.Verdict
 	failure *proto.CourseCorrection
+	stopped *proto.CourseCorrection // why the model did not end of its own accord, whatever the verdict
 
 	attempt         int
 	rounds          []proto.Round
@@ -124,9 +125,9 @@ func (e *execution) pursue(ctx context.Context, job admission, h history, g goal
 	switch {
 	case g.fallback != nil && noBetter:
 		w.change, w.failure = change.Change{}, g.fallback
-	case w.verdict.Passed && w.change.Tree() == g.unwanted:
+	case w.verdict.Passed && (w.change.Tree() == g.unwanted || hasFeedback(job.contract) && w.stopped != nil && w.change.Tree() == g.change.Tree()):
 		w.verdict.Passed = false
-		w.failure = feedbackIgnored()
+		w.failure = cmp.Or(w.stopped, feedbackIgnored())
 	case w.verdict.Passed && w.change.Empty() && cmp.Or(job.contract.Job.Edits, proto.EditsRequired) == proto.EditsRequired:
 		w.verdict.Passed = false
 		w.failure = correction.New(proto.StageRounds, proto.ReasonRoundsExhausted, "The change is empty once git has applied .gitattributes to it.")
@@ -166,7 +167,7 @@ func (e *execution) askModel(ctx context.Context, job admission, g goal) (work, 
 	w.verdict = outcome.Best
 	w.verdict.Passed = outcome.Passed
 	e.progress.Warn(w.verdict.Warnings...)
-	w.failure = outcome.Correction
+	w.failure, w.stopped = outcome.Correction, outcome.Stopped
 	best, storeErr := files.present(context.WithoutCancel(ctx))
 	w.change = best
 	return w, cmp.Or(err, storeErr)

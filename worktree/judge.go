@@ -35,7 +35,7 @@ func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command,
 		}
 		verdict := t.verdict(check, r, baseline)
 		if verdict.Passed && len(t.edits) > 0 {
-			verdict.Warnings = append(verdict.Warnings, t.rewriteWarnings(r)...)
+			return t.withRewrites(verdict, check, r), nil
 		}
 		return verdict, nil
 	}
@@ -59,15 +59,21 @@ func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command,
 	}
 }
 
-// rewriteWarnings names the tracked files that a check has changed. A clone may not make them
+// withRewrites adds to a pass the tracked files that its check has changed. A clone may not make them
 // again: make goes by the files' times, and only here is a changed file sure to be the newer.
-func (t *Task) rewriteWarnings(r run) []string {
-	_, changed, _ := t.writtenOver(r.upper()) // a warning is not worth a verdict
-	if len(changed) == 0 {
-		return nil
+// A model's check that does the change's own work has shown nothing, and so does not pass.
+func (t *Task) withRewrites(verdict dod.Verdict, check *dod.Check, r run) dod.Verdict {
+	_, changed, _ := t.writtenOver(r.upper()) // without it, the verdict stands as the runner gave it
+	switch {
+	case len(changed) == 0:
+	case check.Origin() == proto.OriginModel && slices.ContainsFunc(changed, t.writable):
+		verdict.Passed, verdict.Score = false, 0
+		verdict.Why = fmt.Sprintf("the check itself changed %s, which does not land; make that part of the change", t.inWords(changed))
+	default:
+		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("the check changed %s, which git tracks, and that does not land, so a clone may see other results; "+
+			"have format or setup write it, or have git ignore it", t.inWords(changed)))
 	}
-	return []string{fmt.Sprintf("the check changed %s, which git tracks, and that does not land, so a clone may see other results; "+
-		"have format or setup write it, or have git ignore it", t.inWords(changed))}
+	return verdict
 }
 
 // JudgeUnmasked is Judge with the hidden files in place, and with files, a map

@@ -104,6 +104,9 @@ func (a *app) configWithKey() (*config.Config, error) {
 	if err == nil && a.keyNote != "" {
 		a.notef("%s", a.keyNote)
 	}
+	if err == nil && len(cfg.Backends) == 0 {
+		a.notef("No model is configured. Setting ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY is enough.")
+	}
 	return cfg, err
 }
 

@@ -125,13 +125,15 @@ func (a *app) printStopped(r *proto.Result, as assignment) error {
 		return a.printResult(r)
 	}
 	if r.Role.WritesTests() && r.Reason == proto.ReasonDoDAlreadyPasses {
-		return a.stdout.SummaryThen(r, "Find the job that made it, and retry that.", a.stdout.Command("status"))
+		return a.stdout.SummaryThen(r, "Feedback adds a commit to it. With none, a missing pull request is opened.", a.stdout.JobCommand("retry", r.JobID, "…"))
 	}
 	modelFailed := r.Status == proto.StatusFail && slices.Contains([]proto.Reason{proto.ReasonGaveUp, proto.ReasonRoundsExhausted}, r.Reason)
 	advice, more := "Mend the cause above. The same command then goes on, and pays for no job that has passed.", []string{}
 	switch {
 	case r.Status == proto.StatusCancelled:
 		advice = "The same command goes on, and pays for no job that has passed."
+	case r.Reason == proto.ReasonBudgetExhausted:
+		advice, more = "With a larger budget the command goes on, and pays for no job that has passed.", as.flags.doubledBudget()
 	case modelFailed && r.Role == proto.RoleTests:
 		advice = "Nothing was changed. If a test can show this task, say more about it. If none can, this makes the change without proof: " + offer(as.Task)
 		more = []string{"--not-proved"}

@@ -52,9 +52,20 @@ func (f requestFlags) check() error {
 	case f.Apply && f.PullRequest:
 		return errors.New("--apply lands on this branch, and --pr on a new one: give one of them")
 	case f.MaxTokens < 0 || f.MaxCostUSD < 0 || math.IsNaN(f.MaxCostUSD) || math.IsInf(f.MaxCostUSD, 0):
-		return errors.New("--max-tokens and --max-cost-usd take a number above 0")
+		return errors.New("--max-tokens and --max-cost-usd take a positive number; leave them out for no limit")
 	}
 	return nil
+}
+
+// doubledBudget returns the flags that replace the typed limits by ones twice as high.
+func (f requestFlags) doubledBudget() (flags []string) {
+	if f.MaxTokens > 0 {
+		flags = append(flags, "--max-tokens", fmt.Sprint(2*f.MaxTokens))
+	}
+	if f.MaxCostUSD > 0 {
+		flags = append(flags, "--max-cost-usd", fmt.Sprint(2*f.MaxCostUSD))
+	}
+	return flags
 }
 
 func (a *app) usesFleet(f requestFlags) bool { return a.nats != "" || f.fleet || f.queue != "" }

@@ -61,7 +61,7 @@ func (a *app) retry(ctx context.Context, args []string, f requestFlags) (err err
 	err = a.withJobIn(ctx, id, func(jobs service.Service, jobID string) (err error) {
 		_, isOnFleet := jobs.(*service.Fleet)
 		f.fleet = f.fleet || isOnFleet
-		retried, err = request.Retry(ctx, jobs, jobID, feedback, ".", f.Options)
+		retried, err = request.Retry(ctx, jobs, request.Earlier{JobID: jobID, IsDefault: len(id) == 0}, feedback, ".", f.Options)
 		return err
 	})
 	if errors.Is(err, service.ErrUnknownJob) && len(args) == 1 && len(id) == 1 {

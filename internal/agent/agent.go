@@ -56,6 +56,8 @@ type Outcome struct {
 	Answer string
 	// Correction is set when the Goal failed and Solve gave no error. It has no ids yet.
 	Correction *proto.CourseCorrection
+	// Stopped is such a correction for a model that gave up or met a limit, even if the files pass.
+	Stopped *proto.CourseCorrection
 }
 
 // Agent works on one job. It is not safe for concurrent use.
@@ -98,6 +100,9 @@ func (a *Agent) Solve(ctx context.Context, goal Goal) (Outcome, error) {
 	}
 	if err == nil && !result.Passed {
 		outcome.Correction = change.correction(result)
+	}
+	if err == nil && result.Stopped != "" {
+		outcome.Stopped = change.correction(result)
 	}
 	return outcome, err
 }

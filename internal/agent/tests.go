@@ -106,7 +106,7 @@ func findingOn(s loop.State) proof.Finding {
 func (w testWriter) correction(result loop.Result) *proto.CourseCorrection {
 	fault := proto.FieldError{
 		Field: "prompt", Error: "no test was seen to show the task",
-		Fix: "say what happens now and what should, with an example; work that no test can show, such as docs or a refactoring, needs a job with not_proved",
+		Fix: "say what happens now and what should, with an example, and name any new function; work that no test can show, such as docs or a refactoring, needs a job with not_proved",
 	}
 	rounds := text.Count(len(result.Rounds), "round")
 	refused := lastRefusal(result.Rounds)

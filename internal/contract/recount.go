@@ -21,23 +21,42 @@ func recounted(patch []byte) []byte {
 		if header == nil {
 			continue
 		}
-		before, after := countLines(lines[i+1:])
+		body := hunkBody(lines[i+1:])
+		if string(header[1]) == "0" { // in a new file, a blank line can only be one that is added
+			markBlanks(body)
+		}
+		before, after := countLines(body)
 		lines[i] = fmt.Appendf(nil, "@@ -%s,%d +%s,%d @@%s", header[1], before, header[2], after, line[len(header[0]):])
 	}
 	return bytes.Join(lines, nil)
 }
 
-// countLines counts the old and new lines of the hunk that lines begin with.
-func countLines(lines [][]byte) (before, after int) {
-	for _, line := range lines {
-		switch {
-		case hunkHeader.Match(line), bytes.HasPrefix(line, []byte("diff --git ")):
-			return before, after
-		case line[0] == '+':
+// hunkBody returns the lines up to the next hunk or file.
+func hunkBody(lines [][]byte) [][]byte {
+	end := slices.IndexFunc(lines, func(line []byte) bool { return hunkHeader.Match(line) || bytes.HasPrefix(line, []byte("diff --git ")) })
+	if end < 0 {
+		return lines
+	}
+	return lines[:end]
+}
+
+func markBlanks(body [][]byte) {
+	for i, line := range body {
+		if len(bytes.TrimSpace(line)) == 0 {
+			body[i] = []byte("+\n")
+		}
+	}
+}
+
+func countLines(body [][]byte) (before, after int) {
+	for _, line := range body {
+		switch line[0] {
+		case '+':
 			after++
-		case line[0] == '-':
+		case '-':
 			before++
-		case line[0] != '\\': // which only says that a line has no end
+		case '\\': // it only says that a line has no end
+		default:
 			before++
 			after++
 		}

@@ -171,3 +171,12 @@ func asGitWroteIt(patch []byte) []byte {
 	}
 	return patch
 }
+
+// Unpatched returns the tree of a commit less a patch, or "" if that cannot be taken out cleanly.
+func (m *Mirror) Unpatched(ctx context.Context, commit string, patch []byte) (string, error) {
+	tree, err := m.editTree(ctx, commit, func(index git.Repo) error { return gitApply(ctx, index, patch, "--reverse") })
+	if _, refused := errors.AsType[*git.Error](err); refused {
+		return "", nil
+	}
+	return tree, err
+}

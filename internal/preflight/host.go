@@ -18,6 +18,11 @@ func (r *Report) checkHost(cfg *config.Config) {
 	if !r.checkBackend(cfg, "backend", cfg.BackendNameFor(r.job)) {
 		return
 	}
+	if r.job.Role == proto.RoleTests { // the jobs that follow it would be refused only once it was paid for
+		for _, role := range []proto.Role{proto.RoleBlindTests, proto.RoleChange} {
+			r.checkBackend(cfg, "backend", cfg.BackendNameFor(&proto.Job{Role: role, Backend: r.job.Backend}))
+		}
+	}
 	for i, name := range r.job.EscalationChain {
 		r.checkBackend(cfg, fmt.Sprintf("escalation_chain[%d]", i), name)
 	}

@@ -82,7 +82,7 @@ func (j Judge) Judge(ctx context.Context, tests change.Change, p Proposal) (Find
 		return found, err
 	}
 
-	allowed := j.readAllowlist(p.Allowlist)
+	allowed := j.readAllowlist(tests.Tree(), p.Allowlist)
 	if !allowed.Accepted() {
 		return allowed, nil
 	}

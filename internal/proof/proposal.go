@@ -46,7 +46,7 @@ func (j Judge) readCommand(command string) (*dod.Check, Finding) {
 }
 
 // readAllowlist leaves out the entries that name what a drafted job may not write.
-func (j Judge) readAllowlist(patterns []string) Finding {
+func (j Judge) readAllowlist(tree string, patterns []string) Finding {
 	patterns = text.Unique(patterns)
 	if len(strings.Join(patterns, ", ")) > maxAllowlistBytes {
 		return refusal("The allowlist is too long. Name folders instead")
@@ -60,6 +60,8 @@ func (j Judge) readAllowlist(patterns []string) Finding {
 		switch {
 		case strings.HasPrefix(pattern, "!"):
 			kept = append(kept, pattern)
+		case strings.HasPrefix(pattern, j.Contract.Source.Dir+"/") && !j.exists(tree, name) && j.exists(tree, path.Clean(pattern)):
+			return refusal("The allowlist's %.200s does not exist. Paths start at the working directory, which is %s", pattern, j.Contract.Source.Dir)
 		case j.covers(repofile.Automation(), name):
 			automation = append(automation, pattern)
 		case !j.covers(testfile.Guard(), name) && !j.Contract.Protected.Allows(name) && !j.Contract.NeverWrite.Allows(name):
@@ -75,6 +77,11 @@ func (j Judge) readAllowlist(patterns []string) Finding {
 			text.ListFirst(3, automation, func(name string) string { return text.FitLine(name, 200) }))}
 	}
 	return found
+}
+
+func (j Judge) exists(tree, name string) bool {
+	entry, err := j.Objects.Lookup(tree, name)
+	return err == nil && entry.Exists()
 }
 
 // covers reports whether one of our own lists covers a path that the job's author has not excepted.

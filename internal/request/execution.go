@@ -87,44 +87,62 @@ func (e *Execution) Forget() { _ = os.Remove(e.file) } // if it stays, those job
 
 // Job runs a step, or returns the result of an earlier try at it that need not be repeated.
 func (e *Execution) Job(ctx context.Context, name string, job proto.Job) (*proto.Result, error) {
+	last := e.record.Steps[name]
 	next := step{Digest: e.digest(job), JobID: jobfile.NewID()}
-	if last := e.record.Steps[name]; last.Digest == next.Digest {
-		earlier, err := e.Jobs.Result(ctx, last.JobID)
+	var earlier *proto.Result
+	if last.Digest == next.Digest {
+		var err error
+		earlier, err = e.Jobs.Result(ctx, last.JobID)
 		switch {
 		case err != nil:
 			return nil, err
 		case earlier == nil: // it may still be queued or running
 			next = last
-		case earlier.Status == proto.StatusPass, commitStands(earlier):
+		case earlier.Status == proto.StatusPass:
 			return earlier, nil
 		}
 	}
+	text, err := e.textOf(ctx, job, earlier)
+	if err == nil {
+		text, err = jobfile.ToJSON(text, map[string]any{"job_id": next.JobID})
+	}
+	if err != nil {
+		return nil, err
+	}
+
 	e.record.Steps[name] = next
 	data, _ := json.Marshal(e.record) // strings always encode
 	if err := statedir.WriteDurably(e.file, data); err != nil {
 		return nil, fmt.Errorf("note the request's job: %w", err)
 	}
+	return e.run(ctx, job.Role, text)
+}
 
-	job.JobID = next.JobID
-	return e.run(ctx, job)
+// textOf returns a job's text. If an earlier try was stopped with a change that had passed, that is a
+// retry of it: the change needs no second model, and its commit may even have reached the forge.
+func (e *Execution) textOf(ctx context.Context, job proto.Job, earlier *proto.Result) ([]byte, error) {
+	if earlier == nil || !earlier.DoDPassed || earlier.Status == proto.StatusFail || earlier.JobArtifact == "" {
+		return json.Marshal(job)
+	}
+	retried, err := Retry(ctx, e.Jobs, Earlier{JobID: earlier.JobID}, "", job.Cwd, Options{MaxTokens: job.MaxTokens, MaxCostUSD: job.MaxCostUSD})
+	if err != nil {
+		return nil, err
+	}
+	return jobfile.ToJSON(retried.Text, map[string]any{"drafting": handedOn(earlier)})
 }
 
 var purposes = map[proto.Role]string{proto.RoleTests: "Writing a test that fails.", proto.RoleBlindTests: "Writing blind tests.", "": "Making the change."}
 
-func (e *Execution) run(ctx context.Context, job proto.Job) (*proto.Result, error) {
-	text, err := json.Marshal(job)
-	if err != nil {
-		return nil, fmt.Errorf("encode the job: %w", err)
-	}
+func (e *Execution) run(ctx context.Context, role proto.Role, text []byte) (*proto.Result, error) {
 	var watch func(proto.Event)
 	if e.Show != nil {
 		var stop func()
-		watch, stop = e.Show(purposes[job.Role])
+		watch, stop = e.Show(purposes[role])
 		defer stop()
 	}
 	result, err := e.Jobs.Run(ctx, service.Job{Text: text, Queue: e.Queue}, watch)
 	if err != nil {
-		return nil, fmt.Errorf("job %s has no result yet, and the same command will go on from here: %w", job.JobID, err)
+		return nil, fmt.Errorf("the job has no result yet, and the same command will go on from here: %w", err)
 	}
 	return result, nil
 }

@@ -2,9 +2,13 @@ package request
 
 import (
 	"context"
+	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/forge"
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -19,4 +23,20 @@ func ReadIssue(ctx context.Context, cfg *config.Config, address string) (Words, 
 		return Words{}, err
 	}
 	return Words{Text: text.OneLine(issue.Title) + "\n\n" + text.Fit(issue.Body, maxIssueBytes), IssueURL: issue.URL}, nil
+}
+
+// issueAddress matches an issue's URL, and captures the owner and name of its repository.
+var issueAddress = regexp.MustCompile(`https?://\S*?/([^/\s]+/[^/\s]+)(?:/-)?/issues/\d+`)
+
+// issueWarnings tells of an issue that was not read, or that may be another repository's.
+func issueWarnings(ctx context.Context, repo git.Repo, words Words) []string {
+	if words.IssueURL == "" && issueAddress.MatchString(words.Text) {
+		return []string{"the task has an issue's address, which the model cannot open; to have the issue read, give its address alone"}
+	}
+	address := issueAddress.FindStringSubmatch(words.IssueURL)
+	remotes, _ := repo.Run(ctx, "config", "--get-regexp", `^remote\..*\.url$`) // it fails if there are none
+	if address == nil || text.HasWord(strings.ReplaceAll(remotes, ".git", ""), address[1]) {
+		return nil
+	}
+	return []string{fmt.Sprintf("the issue is one of %s, which is no remote of this checkout", address[1])}
 }

@@ -161,7 +161,7 @@ func TestFromAnIssueToOnePullRequest(t *testing.T) {
 		return must(execution.Job(ctx, "change", draft.Job))
 	}
 	retry := func(earlier *proto.Result, feedback string) *proto.Result {
-		retried := must(request.Retry(ctx, jobs, earlier.JobID, feedback, repo.Dir, request.Options{}))
+		retried := must(request.Retry(ctx, jobs, request.Earlier{JobID: earlier.JobID}, feedback, repo.Dir, request.Options{}))
 		return must(jobs.Run(ctx, service.Job{Text: retried.Text}, nil))
 	}
 	commits := func(r *proto.Result) string { return repo.Git("log", "--format=%s", "main.."+r.SourceCommit) }

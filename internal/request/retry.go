@@ -1,6 +1,7 @@
 package request
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,14 +24,29 @@ type Retried struct {
 	Warnings []string
 }
 
+// Earlier names the job to go on from.
+type Earlier struct {
+	JobID string
+	// IsDefault means that the person named none, and so means one of the checkout that they are in.
+	IsDefault bool
+}
+
 // Retry makes a job with the contract of one that has ended, which starts from its change. The
 // feedback may be empty. dir is the current folder.
-func Retry(ctx context.Context, jobs service.Service, jobID, feedback, dir string, o Options) (Retried, error) {
-	earlier, kept, err := endedJob(ctx, jobs, jobID)
+func Retry(ctx context.Context, jobs service.Service, named Earlier, feedback, dir string, o Options) (Retried, error) {
+	earlier, kept, err := endedJob(ctx, jobs, named.JobID)
 	if err != nil {
 		return Retried{}, err
 	}
-	job := jobfile.Read(kept).Job
+	job, jobID := jobfile.Read(kept).Job, earlier.JobID
+	root := checkoutOf(ctx, job.Cwd)
+	isHere := root != "" && root == checkoutOf(ctx, dir)
+	if named.IsDefault && !isHere {
+		return Retried{}, fmt.Errorf("the last job is about %s, and you are not there: change to it, or name the job, as in `code-runner retry %s`", cmp.Or(job.Cwd, job.Repo), jobID)
+	}
+	if o.Apply && job.PullRequest != nil {
+		return Retried{}, fmt.Errorf("job %s is for a pull request: leave out --apply, or put its change in the working tree with `code-runner apply %[1]s`", jobID)
+	}
 	feedback = strings.TrimSpace(feedback)
 	if feedback == "" && earlier.Status == proto.StatusPass && commitStands(earlier) && job.PullRequest == nil {
 		return Retried{}, fmt.Errorf("job %s has passed and landed, so there is nothing to try again: say what should change, as in `code-runner retry %[1]s TEXT`", jobID)
@@ -56,7 +72,9 @@ func Retry(ctx context.Context, jobs service.Service, jobID, feedback, dir strin
 		fields["branch"] = earlier.Branch
 	}
 	o.override(fields, job)
-	root := checkoutOf(ctx, job)
+	if isHere && job.TargetBranch == "" && job.PullRequest == nil {
+		followCheckout(ctx, fields, git.Repo{Dir: root}, job.Branch, !job.ApplyToSource && (o.Apply || o.PullRequest))
+	}
 	if err := widen(fields, job, root, dir, o.Allow); err != nil {
 		return Retried{}, err
 	}
@@ -85,6 +103,9 @@ func endedJob(ctx context.Context, jobs service.Service, jobID string) (*proto.R
 	if err != nil {
 		return nil, nil, err
 	}
+	if result.Status == proto.StatusPreflightFail && result.JobArtifact == "" {
+		result = lastWithContract(ctx, jobs, result)
+	}
 	if result.Role.WritesTests() {
 		return nil, nil, fmt.Errorf("job %s only wrote tests for a task, and has no contract or change: run `code-runner do` again, with more words if it failed", jobID)
 	}
@@ -92,11 +113,30 @@ func endedJob(ctx context.Context, jobs service.Service, jobID string) (*proto.R
 	if name == "" {
 		return nil, nil, fmt.Errorf("job %s was refused before it had a contract, or ran on a release that kept none: run its job file again", jobID)
 	}
-	kept, err := jobs.Artifact(ctx, jobID, name)
+	kept, err := jobs.Artifact(ctx, result.JobID, name)
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the contract of job %s: %w", jobID, err)
 	}
 	return result, kept, nil
+}
+
+// lastWithContract returns the job that a refused one stood in for: the one that it retried, or the
+// latest of a task that was refused for being done already. With neither, it returns the refused one.
+func lastWithContract(ctx context.Context, jobs service.Service, refused *proto.Result) *proto.Result {
+	ids := []string{refused.RetryOf}
+	if list, err := jobs.List(ctx); err == nil && refused.Reason == proto.ReasonDoDAlreadyPasses {
+		for _, job := range list.Jobs {
+			if job.TaskID == refused.TaskID {
+				ids = append(ids, job.JobID)
+			}
+		}
+	}
+	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return id == "" }) {
+		if result, _ := jobs.Result(ctx, id); result != nil && result.JobArtifact != "" {
+			return result
+		}
+	}
+	return refused
 }
 
 // override sets the fields for the options that were given.
@@ -118,12 +158,21 @@ func (o Options) override(fields map[string]any, job proto.Job) {
 	}
 }
 
-// checkoutOf returns the root of the job's checkout, or "" if that is not on this host.
-func checkoutOf(ctx context.Context, job proto.Job) string {
-	if job.Cwd == "" {
+// followCheckout moves a job to the branch that is checked out, if its own has gone or it is newly told to land.
+func followCheckout(ctx context.Context, fields map[string]any, repo git.Repo, branch string, landsNow bool) {
+	current, _ := repo.Run(ctx, "branch", "--show-current") // a detached HEAD has none
+	_, err := repo.Run(ctx, "show-ref", "--verify", "--quiet", "refs/heads/"+branch)
+	if current != "" && (landsNow || err != nil) {
+		fields["branch"] = current
+	}
+}
+
+// checkoutOf returns the root of the checkout that a folder of this host is in, or "".
+func checkoutOf(ctx context.Context, dir string) string {
+	if dir == "" {
 		return ""
 	}
-	root, err := git.Repo{Dir: job.Cwd}.Run(ctx, "rev-parse", "--show-toplevel")
+	root, err := git.Repo{Dir: dir}.Run(ctx, "rev-parse", "--show-toplevel")
 	if err != nil {
 		return ""
 	}

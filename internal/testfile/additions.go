@@ -73,6 +73,9 @@ func firstLost(old, now []string) string {
 }
 
 func widensImport(old, now string) bool {
+	if old == "import "+strings.TrimSpace(now) { // Go's one import has become a block
+		return true
+	}
 	if !importLine.MatchString(old) || !importLine.MatchString(now) {
 		return false
 	}

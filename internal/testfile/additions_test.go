@@ -26,6 +26,7 @@ func TestAlters(t *testing.T) {
 		"a method, and an import":   {python, edit(python, "import add", "import add, mul") + "\n\n    def test_b(self):\n        assert mul(1, 1) == 1\n", ""},
 		"a test in a describe":      {script, edit(edit(script, "{ a }", "{ a, b }"), "  })\n", "  })\n  it('b', () => {\n    expect(b()).toBe(1)\n  })\n"), ""},
 		"odd strings before a test": {golang, edit(golang, "func TestA", "func TestB(t *testing.T) {\n\tparse(\"{ /* `\", '{')\n}\n\nfunc TestA"), ""},
+		"one import made a block":   {edit(golang, "(\n\t\"testing\"\n)", "\"testing\""), golang, ""},
 		"other line ends":           {strings.ReplaceAll(script, "\n", "\r\n"), script + "it('b', b)\n", ""},
 
 		"a weaker assertion":        {golang, edit(golang, "!= 1", "< 0"), "is changed or gone"},
@@ -71,7 +72,8 @@ func TestTheGuardCoversWhatIsNamedAsATest(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range strings.Fields(`testneg.py testing/util.py specs/a.js cypress/a.js test_utils/a.py app-tests/a.go src/TestA.java ATestCase.php a_test.go`) {
+	for _, name := range strings.Fields(`testneg.py testing/util.py specs/a.js cypress/a.js test_utils/a.py app-tests/a.go src/TestA.java ATestCase.php a_test.go
+		pytest.ini a/.pytest.toml web/jest.config.ts .mocharc.yml sitecustomize.py`) {
 		if !list.Allows(name) {
 			t.Errorf("%s is not covered", name)
 		}

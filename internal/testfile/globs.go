@@ -1,10 +1,12 @@
 package testfile
 
-// Guard returns the patterns of all that may be part of the tests. It is wider than [Globs], since it only ever forbids a write.
+// Guard returns the patterns of all that may be part of the tests, or of their runner's settings. It is wider than [Globs], since it only ever forbids a write.
 func Guard() []string {
 	return append(Globs(),
 		"**/{specs,testing,cypress,{test,tests}[-_]*,*[-_.]{test,tests,spec,specs},testutil,testutils,testhelpers,testlib,unitTest,functionalTest}/**",
 		"**/{test*.py,Test[A-Z]*.*,*TestCase.*,spec.*,spec_*,*.feature,*.snap}",
+		"**/{{,.}pytest.{ini,toml},tox.ini,noxfile.py,{site,user}customize.py,.rspec,.taprc,nextest.toml}",
+		"**/{{jest,vitest,ava,playwright,cypress}.{config,setup}.*,karma.conf.*,.mocharc*,phpunit.xml*,setupTests.*}",
 	)
 }
 

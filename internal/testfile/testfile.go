@@ -16,6 +16,12 @@ var (
 // ByPath reports whether a file's name or folder marks it as part of the tests.
 func ByPath(path string) bool { return folder.MatchString(path) || name.MatchString(path) }
 
+var buildFile = regexp.MustCompile(`(^|/)((GNUm|[Mm])akefile|[Jj]ustfile|Taskfile\.ya?ml|package\.json|deno\.jsonc?|bunfig\.toml|\.npmrc|` +
+	`(vite|babel)\.config\.\w+|pyproject\.toml|setup\.cfg|Cargo\.toml|pom\.xml|build\.gradle(\.kts)?|CMakeLists\.txt|Rakefile|composer\.json)$`)
+
+// MayDirectTests reports whether a file has other uses, but can also say which tests run, and how.
+func MayDirectTests(path string) bool { return buildFile.MatchString(path) }
+
 // Defines reports whether text looks as if it defines a test.
 func Defines(text []byte) bool { return definition.Match(text) }
 

@@ -56,8 +56,31 @@ func (v *Verifier) runBlind(ctx context.Context, c change.Change, commit string,
 	return runs, nil
 }
 
-// runBlindOn fills in the runs, with verdicts that have no baseline.
+// runBlindOn fills in the runs, with verdicts that have no baseline. A test that was drafted beside
+// the job's new tests has never seen them, and runs without them: both may define one name.
 func (v *Verifier) runBlindOn(ctx context.Context, c change.Change, commit string, runs []*blindRun) error {
+	var drafted, others []*blindRun
+	for _, run := range runs {
+		if v.contract.NewTests != nil && run.test.IsDrafted() {
+			drafted = append(drafted, run)
+		} else {
+			others = append(others, run)
+		}
+	}
+	if err := v.runBlindTogether(ctx, c, commit, others); err != nil || len(drafted) == 0 {
+		return err
+	}
+	code, err := v.lessNewTests(ctx, c)
+	if err != nil {
+		return err
+	}
+	return v.runBlindTogether(ctx, code, "", drafted)
+}
+
+func (v *Verifier) runBlindTogether(ctx context.Context, c change.Change, commit string, runs []*blindRun) error {
+	if len(runs) == 0 {
+		return nil
+	}
 	task, unload, err := v.loadCommit(ctx, c, commit)
 	if err != nil {
 		broken, err := verdictOfError(err)

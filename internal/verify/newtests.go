@@ -2,10 +2,11 @@ package verify
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/mirror"
 )
 
@@ -18,29 +19,34 @@ func (v *Verifier) basePatches(ctx context.Context, parent string) ([][]byte, er
 	if c.NewTests == nil {
 		return c.BasePatches, nil
 	}
-	landed, err := v.HasLanded(ctx, parent, c.NewTests)
-	if err != nil || landed {
-		return c.BasePatches, err
+	patches := append(slices.Clip(c.BasePatches), c.NewTests)
+	if c.Job.Retry == nil || len(c.Job.Retry.Fixed) == 0 {
+		return patches, nil
 	}
-	return append(slices.Clip(c.BasePatches), c.NewTests), nil
+	// They may have landed, and been edited since. The baseline then has to show that they are there.
+	_, err := v.mirror.Patched(ctx, parent, patches)
+	if rejected, ok := errors.AsType[*mirror.PatchError](err); ok && rejected.Index == len(c.BasePatches) {
+		return c.BasePatches, nil
+	}
+	return patches, nil
 }
 
-// HasLanded reports whether a patch of the job that is being retried is in a commit's history,
-// and has not been undone. People may have edited its lines since.
-func (v *Verifier) HasLanded(ctx context.Context, commit string, patch []byte) (bool, error) {
-	retry := v.contract.Job.Retry
-	if retry == nil || retry.Commit == "" {
-		return false, nil
+// lessNewTests returns a change that also takes the job's new tests out, as far as nobody has edited them.
+// A check on that tree shows what it would say of the code, whatever those tests do to their neighbours.
+func (v *Verifier) lessNewTests(ctx context.Context, c change.Change) (change.Change, error) {
+	if v.contract.NewTests == nil {
+		return c, nil
 	}
-	contained, err := v.mirror.Contains(ctx, commit, retry.Commit)
-	if err != nil || !contained {
-		return false, err
+	tree, err := v.mirror.Unpatched(ctx, c.Base().Commit, v.contract.NewTests)
+	if err != nil || tree == "" {
+		return c, err
 	}
-	states, err := v.mirror.FindPatches(ctx, commit, [][]byte{patch})
+	removal, err := change.ToTree(v.mirror.Objects, c.Base(), tree)
 	if err != nil {
-		return false, fmt.Errorf("look for the earlier change: %w", err)
+		return change.Change{}, err
 	}
-	return states[0] != mirror.PatchAbsent, nil
+	own := slices.DeleteFunc(c.Files(), func(file git.Change) bool { return slices.Contains(removal.Paths(), file.Path) })
+	return change.New(v.mirror.Objects, c.Base(), append(own, removal.Files()...))
 }
 
 // newTestFiles lists the files of the job's new tests, also once they have landed.

@@ -11,10 +11,33 @@ import (
 	"github.com/coderunner/code-runner/worktree"
 )
 
-// regression runs the regression check on a change that has passed the definition of
-// done: once, and again if that is red. The parent runs only if the outcome depends on it.
-// It lacks the job's new tests, so that it excuses neither them nor what they break.
+// regression gives the regression check's word on a change that has passed the definition of done. If
+// the job has new tests, it runs without those too, since they could keep an old test from failing.
 func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Verdict) (dod.Regression, error) {
+	outcome, err := v.regressionOf(ctx, c, pass)
+	if err != nil || !outcome.Passed {
+		return outcome, err
+	}
+	parent, err := v.withoutNewTests(ctx, c.Base())
+	if err != nil || parent.Empty() {
+		return outcome, err
+	}
+	code, err := v.lessNewTests(ctx, c)
+	if err != nil {
+		return dod.Regression{}, err
+	}
+	v.progress.Say(proto.Event{Kind: proto.EventNote, Message: "taking the new tests out, to run the old ones as they were"})
+	alone, err := v.regressionOf(ctx, code, pass)
+	if err != nil || !alone.Passed {
+		return alone, err
+	}
+	return outcome, nil
+}
+
+// regressionOf runs the regression check on one tree:
+// once, and again if that is red. The parent runs only if the outcome depends on it.
+// It lacks the job's new tests, so that it excuses neither them nor what they break.
+func (v *Verifier) regressionOf(ctx context.Context, c change.Change, pass dod.Verdict) (dod.Regression, error) {
 	base, err := v.withoutNewTests(ctx, c.Base())
 	if err != nil {
 		return dod.Regression{}, err
@@ -31,7 +54,7 @@ func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Ver
 				return dod.Regression{}, err
 			}
 			if mended {
-				return v.regression(ctx, c, pass)
+				return v.regressionOf(ctx, c, pass)
 			}
 		}
 		runs.Change = append(runs.Change, verdict)

@@ -22,13 +22,18 @@ func (v *Verifier) tampering(c change.Change) ([]string, error) {
 		}
 		files = append(files, tamper.File{Path: changed.Path, Old: before, New: after})
 	}
-	return append(tamper.Warnings(files), v.editedTests(files)...), nil
+	return append(tamper.Warnings(files), v.unguardedTests(c, files)...), nil
 }
 
-// editedTests warns, in a job that guards its tests by their paths, of those that lie in other files.
-func (v *Verifier) editedTests(files []tamper.File) (warnings []string) {
+// unguardedTests warns, in a job that guards its tests by their paths, of edits to them that lie in other files.
+func (v *Verifier) unguardedTests(c change.Change, files []tamper.File) (warnings []string) {
 	if v.contract.NeverWrite == nil {
 		return nil
+	}
+	for _, path := range c.Paths() {
+		if testfile.MayDirectTests(path) {
+			warnings = append(warnings, fmt.Sprintf("the change edits %s, which can say how the tests run; see that they run as before", path))
+		}
 	}
 	for _, file := range files {
 		if test := testfile.Edited(file.Old, file.New); test != "" {

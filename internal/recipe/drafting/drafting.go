@@ -90,6 +90,9 @@ func writer(task proto.Job, role proto.Role, scope Scope) proto.Job {
 	job.JobID, job.OutputDir = "", ""
 	job.ApplyToSource, job.CommitOnSuccess, job.Strength = false, nil, false
 	job.NeverWrite = scope.neverWriteInTests()
+	if task.Drafting != nil { // the task's own warnings would come back as the role's
+		job.Drafting = &proto.Drafting{Usage: task.Drafting.Usage}
+	}
 	return job
 }
 
