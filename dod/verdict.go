@@ -51,6 +51,8 @@ type Verdict struct {
 
 	// Lost lists the tests that passed at baseline, and are now skipped or gone.
 	Lost []string
+	// Rewritten lists the tracked files that the run changed, if a model wrote the check. The caller fills it in.
+	Rewritten []string
 	// Unread says that the command calls a test launcher, and that no results were read.
 	Unread bool
 	// Unsure says that some ids have gone and others are new. A baseline of two runs

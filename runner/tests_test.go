@@ -97,6 +97,9 @@ func TestBadTestsGoBackToTheModel(t *testing.T) {
 		"an old test switched off, and a green one added": {
 			hands(files{"test_sum.py": sumTest, "test_a.py": zeroTest + "import test_zero\ndel test_zero.T\n", "test_b.py": ""}, unittest+" test_sum", "calc.py"), "no longer run",
 		},
+		"red by its command": {
+			hands(files{"test_sum.py": zeroTest}, "echo 'def add(a, b): return 0' > calc.py; "+unittest+" test_sum", "calc.py"), "The command itself changes calc.py",
+		},
 		"only skipped":          {hands(files{"test_sum.py": unitFile("add", "bad", "self.skipTest('later')")}, unittest+" test_sum", "calc.py"), "runs none of your tests"},
 		"no runner":             {hands(files{"test_sum.py": sumTest}, "false", "calc.py"), "No test results could be read"},
 		"another's test":        {hands(files{"test_sum.py": sumTest}, unittest+" test_red", "calc.py"), "runs none of your tests"},
@@ -233,7 +236,7 @@ func TestAllThatTheBlindRoleSaysIsSecret(t *testing.T) {
 			if c.reason == "" {
 				test := readFile(t, result.Artifacts["sum.blind-test.json"])
 				contains(t, "the test", test, `"origin": "model"`, "add(4710, 1)")
-				lacks(t, "the test", test, "hint")
+				lacks(t, "the test", test, "The sum should be")
 			}
 		})
 	}

@@ -34,6 +34,9 @@ func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command,
 			return dod.Verdict{}, err
 		}
 		verdict := t.verdict(check, r, baseline)
+		if check.Origin() == proto.OriginModel {
+			_, verdict.Rewritten, _ = t.writtenOver(r.upper()) // without it, the verdict stands as the runner gave it
+		}
 		if verdict.Passed && len(t.edits) > 0 {
 			return t.withRewrites(verdict, check, r), nil
 		}
@@ -63,10 +66,10 @@ func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command,
 // again: make goes by the files' times, and only here is a changed file sure to be the newer.
 // A model's check that does the change's own work has shown nothing, and so does not pass.
 func (t *Task) withRewrites(verdict dod.Verdict, check *dod.Check, r run) dod.Verdict {
-	_, changed, _ := t.writtenOver(r.upper()) // without it, the verdict stands as the runner gave it
+	_, changed, _ := t.writtenOver(r.upper()) // a warning is not worth a verdict
 	switch {
 	case len(changed) == 0:
-	case check.Origin() == proto.OriginModel && slices.ContainsFunc(changed, t.writable):
+	case slices.ContainsFunc(verdict.Rewritten, t.writable):
 		verdict.Passed, verdict.Score = false, 0
 		verdict.Why = fmt.Sprintf("the check itself changed %s, which does not land; make that part of the change", t.inWords(changed))
 	default:

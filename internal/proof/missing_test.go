@@ -32,7 +32,7 @@ func TestOnlyAWholeWordIsAskedFor(t *testing.T) {
 func TestAHintKeepsNoValueOfItsTests(t *testing.T) {
 	const tests, task = `assert parse("10 km") == 10000; assert parse("5 m") == 5`, `parse("5 m") fails`
 	for hint, isKept := range map[string]bool{"Try other units than in 5 m.": true, "10 km is not read.": false, "It should be 10000.": false, "parse(x) is off": false, "Give 7.": false} {
-		if got := discreet(hint, tests, task); (got == hint) != isKept || got != hint && got != "" {
+		if got := discreet(hint, tests, task); (got == hint) != isKept {
 			t.Errorf("%q became %q", hint, got)
 		}
 	}

@@ -87,6 +87,9 @@ func (j Judge) Judge(ctx context.Context, tests change.Change, p Proposal) (Find
 		return allowed, nil
 	}
 	found, err = j.proveRed(ctx, tests, files, check)
+	if rewritten := j.amongFixable(found.Run.Rewritten, allowed.Proposal.Allowlist); found.Accepted() && len(rewritten) > 0 {
+		return refusal("The command itself changes %s, so its failure says nothing of that code. Have it only run the tests", some(rewritten)), err
+	}
 	found.Proposal = Proposal{Command: p.Command, Allowlist: allowed.Proposal.Allowlist}
 	found.Warnings = slices.Concat(found.Warnings, allowed.Warnings, sideSteps(p.Command))
 	return found, err

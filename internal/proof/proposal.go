@@ -33,7 +33,7 @@ func (j Judge) readCommand(command string) (*dod.Check, Finding) {
 	if len(command) > maxCommandBytes {
 		return nil, refusal("The command is too long. The tests belong in files, and the command only runs them")
 	}
-	spec := proto.Check{Command: command}
+	spec := proto.Check{Command: command, Origin: proto.OriginModel}
 	job, _ := json.Marshal(proto.Job{TaskID: "proposal", Prompt: "Proposal", Allowlist: []string{"."}, DefinitionOfDone: &spec, Network: j.Contract.Job.Network}) // a Job always encodes
 	if problems := preflight.Contract(jobfile.Read(job), j.Services).Problems(); len(problems) > 0 {
 		return nil, refusal("The command cannot be a check: %s", problems[0].Cause)
@@ -79,6 +79,12 @@ func (j Judge) readAllowlist(tree string, patterns []string) Finding {
 	return found
 }
 
+// amongFixable returns those of some paths, from the root, that are no tests and that an allowlist covers.
+func (j Judge) amongFixable(paths, patterns []string) []string {
+	list, _ := allowlist.New(j.Contract.Source.Dir, patterns) // they have been read before
+	return slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return !list.Allows(name) || j.covers(testfile.Guard(), name) })
+}
+
 func (j Judge) exists(tree, name string) bool {
 	entry, err := j.Objects.Lookup(tree, name)
 	return err == nil && entry.Exists()
@@ -96,17 +102,18 @@ var (
 	example = regexp.MustCompile(`\d+|\w\([^()]+\)`)
 )
 
-// discreet returns a blind test's hint, or "" if it has a value that the task lacks: an example, or a string of the tests.
+// discreet returns a blind test's hint, or a vague one if it has a value that the task lacks: an example, or a string of the tests.
 func discreet(hint, tests, task string) string {
+	const vague = "Think of other inputs than the task's own, and of edge cases."
 	for _, value := range example.FindAllString(hint, -1) {
 		if !strings.Contains(task, value) {
-			return ""
+			return vague
 		}
 	}
 	for _, match := range quoted.FindAllStringSubmatch(tests, -1) {
 		value := match[1] + match[2]
 		if text.HasWord(hint, value) && !text.HasWord(task, value) {
-			return ""
+			return vague
 		}
 	}
 	return text.FitLine(hint, maxHintBytes)
