@@ -24,7 +24,7 @@ func (e *execution) keepJob(c *contract.Contract) {
 	if e.checkOnly || c.Job.Role.WritesTests() {
 		return
 	}
-	fields := map[string]any{"hidden": c.Job.Hidden, "branch": cmp.Or(e.spec.Branch, c.Start.Branch), "patch": nil}
+	fields := map[string]any{"hidden": c.Job.Hidden, "branch": cmp.Or(e.spec.Branch, c.Start.Branch)}
 	if c.Location.Cwd != "" {
 		fields["cwd"] = c.Location.Cwd
 	} else {

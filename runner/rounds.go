@@ -96,46 +96,61 @@ func (e *execution) pursue(ctx context.Context, job admission, h history, g goal
 	}
 	e.progress.Enter(proto.StageRounds)
 	if g.note == "" && (g.asItIs || !g.change.Empty()) {
-		e.progress.Say(proto.Event{Kind: proto.EventCheck, Message: "trying the job's patch"})
-		formatted, err := job.verifier.Format(ctx, g.change)
-		if err != nil {
-			return nothing, err
-		}
-		g.change = formatted
-		verdict, err := job.verifier.Judge(ctx, g.change)
-		tried := work{change: g.change, verdict: verdict, attempt: g.attempt}
-		if err != nil {
-			tried.verdict = dod.Verdict{}
+		tried, err := e.tryAsItIs(ctx, job, g)
+		if err != nil || tried.verdict.Passed || tried.failure != nil {
 			return tried, err
 		}
-		if verdict.Passed {
-			e.progress.Warn(verdict.Warnings...)
-			return tried, nil
-		}
-		if verdict.DoDPassed() && !e.hasModel(job) {
-			e.progress.Warn(verdict.Warnings...)
-			tried.failure = correction.Regression(proto.StageRounds, "with the job's patch", *verdict.Regression)
-			return tried, nil
-		}
-		g.note = "The files already hold a change that came with the job. It does not pass yet: " + verdict.Why
+		g.change = tried.change
+		g.note = "The files already hold a change that came with the job. It does not pass yet: " + tried.verdict.Why
 	}
 
 	w, err := e.askModel(ctx, job, g)
-	noBetter := !w.verdict.Passed || g.failedBlind && w.change.Tree() == g.change.Tree() || w.change.Tree() == g.unwanted
-	switch {
-	case g.fallback != nil && noBetter:
-		w.change, w.failure = change.Change{}, g.fallback
-	case w.verdict.Passed && (w.change.Tree() == g.unwanted || hasFeedback(job.contract) && w.stopped != nil && w.change.Tree() == g.change.Tree()):
-		w.verdict.Passed = false
-		w.failure = cmp.Or(w.stopped, feedbackIgnored())
-	case w.verdict.Passed && w.change.Empty() && cmp.Or(job.contract.Job.Edits, proto.EditsRequired) == proto.EditsRequired:
-		w.verdict.Passed = false
-		w.failure = correction.New(proto.StageRounds, proto.ReasonRoundsExhausted, "The change is empty once git has applied .gitattributes to it.")
-	}
+	w = g.heldTo(w, job.contract)
 	if err != nil {
 		w.failure = nil
 	}
 	return w, err
+}
+
+// tryAsItIs judges the change that a goal begins with. It is a failure only if no model could mend it.
+func (e *execution) tryAsItIs(ctx context.Context, job admission, g goal) (work, error) {
+	tried := work{attempt: g.attempt}
+	e.progress.Say(proto.Event{Kind: proto.EventCheck, Message: "trying the job's patch"})
+	formatted, err := job.verifier.Format(ctx, g.change)
+	if err != nil {
+		return tried, err
+	}
+	tried.change = formatted
+	verdict, err := job.verifier.Judge(ctx, formatted)
+	if err != nil {
+		return tried, err
+	}
+	tried.verdict = verdict
+	if !verdict.Passed && verdict.DoDPassed() && !e.hasModel(job) {
+		tried.failure = correction.Regression(proto.StageRounds, "with the job's patch", *verdict.Regression)
+	}
+	if verdict.Passed || tried.failure != nil {
+		e.progress.Warn(verdict.Warnings...)
+	}
+	return tried, nil
+}
+
+// heldTo takes the pass from work that meets the checks, but not the goal.
+func (g goal) heldTo(w work, c *contract.Contract) work {
+	isSame := w.change.Tree() == g.change.Tree()
+	ignoresFeedback := w.change.Tree() == g.unwanted || hasFeedback(c) && isSame && w.stopped != nil
+	switch {
+	case g.fallback != nil && (!w.verdict.Passed || g.failedBlind && isSame || ignoresFeedback):
+		w.change, w.failure = change.Change{}, g.fallback
+	case !w.verdict.Passed:
+	case ignoresFeedback:
+		w.verdict.Passed = false
+		w.failure = cmp.Or(w.stopped, feedbackIgnored())
+	case w.change.Empty() && cmp.Or(c.Job.Edits, proto.EditsRequired) == proto.EditsRequired:
+		w.verdict.Passed = false
+		w.failure = correction.New(proto.StageRounds, proto.ReasonRoundsExhausted, "The change is empty once git has applied .gitattributes to it.")
+	}
+	return w
 }
 
 // askModel returns the best change that the model reached, even with an error.

@@ -44,33 +44,16 @@ func Retry(ctx context.Context, jobs service.Service, named Earlier, feedback, d
 	if named.IsDefault && !isHere {
 		return Retried{}, fmt.Errorf("the last job is about %s, and you are not there: change to it, or name the job, as in `code-runner retry %s`", cmp.Or(job.Cwd, job.Repo), jobID)
 	}
-	if o.Apply && job.PullRequest != nil {
-		return Retried{}, fmt.Errorf("job %s is for a pull request: leave out --apply, or put its change in the working tree with `code-runner apply %[1]s`", jobID)
-	}
 	feedback = strings.TrimSpace(feedback)
-	if feedback == "" && earlier.Status == proto.StatusPass && commitStands(earlier) && job.PullRequest == nil {
-		return Retried{}, fmt.Errorf("job %s has passed and landed, so there is nothing to try again: say what should change, as in `code-runner retry %[1]s TEXT`", jobID)
-	}
-	if o.PullRequest && job.PullRequest == nil && commitStands(earlier) {
-		return Retried{}, fmt.Errorf("job %s has landed on %s already: push that branch and open its pull request by hand, or leave out --pr", jobID, earlier.Branch)
+	if err := whyNotRetried(earlier, job, feedback, o); err != nil {
+		return Retried{}, err
 	}
 	from, err := startingPoint(ctx, jobs, earlier, job.Retry, feedback)
 	if err != nil {
 		return Retried{}, err
 	}
 
-	// With the earlier output_dir, this job would write over that one's files.
-	fields := map[string]any{"retry_from": from, "job_id": nil, "output_dir": nil, "drafting": nil}
-	awaitsPullRequest := job.PullRequest != nil && earlier.PullRequest == nil && from.Commit != ""
-	if awaitsPullRequest && from.Feedback == "" { // the pull request is to tell of that job's work
-		fields["drafting"] = handedOn(earlier)
-	}
-	if from.Commit != "" {
-		fields["baseline"] = proto.BaselineAny // the job starts where its check passes
-	}
-	if commitStands(earlier) && job.PullRequest == nil {
-		fields["branch"] = earlier.Branch
-	}
+	fields := retryFields(earlier, job, from)
 	o.override(fields, job)
 	if isHere && job.TargetBranch == "" && job.PullRequest == nil {
 		followCheckout(ctx, fields, git.Repo{Dir: root}, job.Branch, !job.ApplyToSource && (o.Apply || o.PullRequest))
@@ -85,6 +68,40 @@ func Retry(ctx context.Context, jobs service.Service, named Earlier, feedback, d
 	}
 	retried.Text, err = jobfile.ToJSON(kept, fields)
 	return retried, err
+}
+
+// whyNotRetried returns an error if a retry could not do what is asked of it.
+func whyNotRetried(earlier *proto.Result, job proto.Job, feedback string, o Options) error {
+	hasLanded := commitStands(earlier) && job.PullRequest == nil
+	switch {
+	case o.Apply && job.PullRequest != nil:
+		return fmt.Errorf("job %s is for a pull request: leave out --apply, or put its change in the working tree with `code-runner apply %[1]s`", earlier.JobID)
+	case hasLanded && o.PullRequest:
+		return fmt.Errorf("job %s has landed on %s already: push that branch and open its pull request by hand, or leave out --pr", earlier.JobID, earlier.Branch)
+	case hasLanded && feedback == "" && earlier.Status == proto.StatusPass:
+		return fmt.Errorf("job %s has passed and landed, so there is nothing to try again: say what should change, as in `code-runner retry %[1]s TEXT`", earlier.JobID)
+	}
+	return nil
+}
+
+// retryFields returns those in which a retry differs from the earlier job. A nil one is removed.
+func retryFields(earlier *proto.Result, job proto.Job, from proto.Retry) map[string]any {
+	if len(from.Patches) == 0 && job.Patch != "" { // the job ended before it had taken that in
+		from.Patches = []string{job.Patch}
+	}
+	// With the earlier output_dir, this job would write over that one's files.
+	fields := map[string]any{"retry_from": from, "job_id": nil, "output_dir": nil, "drafting": nil, "patch": nil}
+	awaitsPullRequest := job.PullRequest != nil && earlier.PullRequest == nil && from.Commit != ""
+	if awaitsPullRequest && from.Feedback == "" { // the pull request is to tell of that job's work
+		fields["drafting"] = handedOn(earlier)
+	}
+	if from.Commit != "" {
+		fields["baseline"] = proto.BaselineAny // the job starts where its check passes
+	}
+	if commitStands(earlier) && job.PullRequest == nil {
+		fields["branch"] = earlier.Branch
+	}
+	return fields
 }
 
 // handedOn is what a job spent and noticed, cut to what another job can hold.
