@@ -60,8 +60,9 @@ A flag beats the environment, which beats the config file.
 
 Exit status: 0 when every result is a pass, 1 for any other result, and 2 when
 no result could be made.`,
-		Example: `  code-runner demo            # see it work; needs no key
-  code-runner init            # in your repository: a config and a job to edit
+		Example: `  code-runner demo                           # see it work; needs no key
+  code-runner do "add(2, 3) gives -1" --pr   # in your repository
+  code-runner init                           # or write a job yourself
   code-runner run job.yaml`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
