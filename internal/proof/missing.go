@@ -5,13 +5,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/coderunner/code-runner/internal/text"
 )
 
 // missingName holds the words in which compilers and loaders name what a program lacks. NAME
 // stands for a name, which may be qualified, and MODULE for a module's name or path.
-var missingName = compileAll(
+var missingName = anyOf(
 	`cannot import name 'NAME'`, `No module named 'MODULE'`, `(?:module|type object) '[\w.]+' has no attribute 'NAME'`, `name 'NAME' is not defined`, // Python
 	`undefined: NAME`, `has no field or method NAME`, `unknown field NAME in struct`, // Go
 	`no required module provides package MODULE;`, `package MODULE is not in std`, `MODULE: no non-test Go files`,
@@ -25,12 +26,15 @@ var missingName = compileAll(
 	`does not contain a definition for 'NAME'`, `The (?:type or namespace )?name 'NAME' (?:does not exist|could not be found)`, // C#
 )
 
-func compileAll(forms ...string) (all []*regexp.Regexp) {
-	expand := strings.NewReplacer("NAME", `(?P<name>[\pL\pN_$.:]+)`, "MODULE", `(?P<module>[^\s'";:]+)`)
-	for _, form := range forms {
-		all = append(all, regexp.MustCompile(expand.Replace(form)))
-	}
-	return all
+// anyOf compiles the forms on first use, since that takes milliseconds and few commands need them.
+func anyOf(forms ...string) func() []*regexp.Regexp {
+	return sync.OnceValue(func() (all []*regexp.Regexp) {
+		expand := strings.NewReplacer("NAME", `(?P<name>[\pL\pN_$.:]+)`, "MODULE", `(?P<module>[^\s'";:]+)`)
+		for _, form := range forms {
+			all = append(all, regexp.MustCompile(expand.Replace(form)))
+		}
+		return all
+	})
 }
 
 var sourceExtension = regexp.MustCompile(`\.([cm]?[jt]sx?|rb)$`)
@@ -39,7 +43,7 @@ var sourceExtension = regexp.MustCompile(`\.([cm]?[jt]sx?|rb)$`)
 func missingNames(output string) []string {
 	output = text.Plain(output)
 	var names []string
-	for _, form := range missingName {
+	for _, form := range missingName() {
 		for _, match := range form.FindAllStringSubmatch(output, -1) {
 			name := sourceExtension.ReplaceAllString(path.Base(strings.Join(match[1:], "")), "")
 			name = strings.TrimRight(name, ".:")

@@ -21,11 +21,16 @@ const (
 	mostBytesRead = 1 << 20
 )
 
-var (
-	identifier = regexp.MustCompile(`[\pL_][\pL\pN_]*`)
-	// codeName matches a word that is written as code: called, in a code span, with an underscore, or in camel case.
-	codeName = regexp.MustCompile("([\\pL_][\\pL\\pN_]*)\\(|`([\\pL_][\\pL\\pN_]*)`|\\b(\\w+_\\w+|[A-Za-z]\\w*[a-z][A-Z]\\w*)\\b")
-)
+// wordsOf returns a task's words, and those of them that are written as code: called, in a code
+// span, with an underscore, or in camel case. The patterns are too dear to compile at start-up.
+func wordsOf(task string) (words, names []string) {
+	identifier := regexp.MustCompile(`[\pL_][\pL\pN_]*`)
+	codeName := regexp.MustCompile("([\\pL_][\\pL\\pN_]*)\\(|`([\\pL_][\\pL\\pN_]*)`|\\b(\\w+_\\w+|[A-Za-z]\\w*[a-z][A-Z]\\w*)\\b")
+	for _, match := range codeName.FindAllStringSubmatch(task, -1) {
+		names = append(names, match[1]+match[2]+match[3])
+	}
+	return identifier.FindAllString(task, -1), names
+}
 
 // uncommittedWarnings names the uncommitted files that a task seems to need: those that it
 // mentions, and those that hold a name from it. That is a guess, so it only warns.
@@ -34,11 +39,7 @@ func uncommittedWarnings(ctx context.Context, repo git.Repo, task string) []stri
 	if err != nil {
 		return []string{fmt.Sprintf("git could not list your uncommitted work, none of which a job sees: %v", err)}
 	}
-	words := identifier.FindAllString(task, -1)
-	var names []string
-	for _, match := range codeName.FindAllStringSubmatch(task, -1) {
-		names = append(names, match[1]+match[2]+match[3])
-	}
+	words, names := wordsOf(task)
 	var needed []string
 	for i, entry := range git.SplitZ(out) {
 		name := entry[len("XY "):]
