@@ -20,10 +20,6 @@ func (s *scratch) obstacles(ctx context.Context, tree workingTree, writes []git.
 	if len(writes) == 0 {
 		return nil, nil
 	}
-	unmerged, err := s.unmerged(ctx)
-	if err != nil {
-		return nil, err
-	}
 	found, err := s.filtered(ctx, tree, writes)
 	if err != nil {
 		return nil, err
@@ -34,7 +30,7 @@ func (s *scratch) obstacles(ctx context.Context, tree workingTree, writes []git.
 	}
 	for _, w := range writes {
 		switch {
-		case slices.Contains(unmerged, w.Path):
+		case tree.staged[w.Path].Unmerged:
 			found = append(found, Obstacle{Path: w.Path, Why: "it has a merge conflict that is not resolved"})
 		case w.New.Mode == filemode.Submodule:
 			found = append(found, Obstacle{Path: w.Path, Why: "it is a submodule, which has no place but in the index"})
@@ -47,16 +43,6 @@ func (s *scratch) obstacles(ctx context.Context, tree workingTree, writes []git.
 		}
 	}
 	return found, nil
-}
-
-func (s *scratch) unmerged(ctx context.Context) ([]string, error) {
-	out, err := s.theirs.Feed(ctx, nil, "ls-files", "--unmerged", "-z")
-	var paths []string
-	for _, record := range git.SplitZ(out) {
-		_, path, _ := strings.Cut(record, "\t")
-		paths = append(paths, path)
-	}
-	return paths, err
 }
 
 // occupying lists all but the folders that would have to go for a new file to be written.

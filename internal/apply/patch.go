@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
 )
@@ -22,13 +21,11 @@ func (e edit) touches(path string) bool { return e.before[path] != e.after[path]
 func (s *scratch) pathsOf(ctx context.Context, changes ...Change) ([]string, error) {
 	var paths []string
 	for _, change := range changes {
-		out, err := s.withIndex(s.newName()).Feed(ctx, change.Patch, "apply", "--numstat", "-z")
+		named, err := git.PatchedPaths(ctx, s.withIndex(s.newName()), change.Patch)
 		if err != nil {
 			return nil, fmt.Errorf("read the patch of job %s: %w", change.JobID, err)
 		}
-		for _, record := range git.SplitZ(out) {
-			fields := strings.SplitN(record, "\t", 3) // lines added, lines deleted, path
-			path := fields[len(fields)-1]
+		for _, path := range named {
 			if !filepath.IsLocal(path) {
 				return nil, fmt.Errorf("the patch of job %s names %q, which is outside the repository", change.JobID, path)
 			}

@@ -30,7 +30,7 @@ var plainIndex = []string{
 
 func openScratch(ctx context.Context, start string) (*scratch, error) {
 	here := git.Repo{Dir: start}
-	root, err := here.Run(ctx, "rev-parse", "--show-toplevel")
+	root, err := here.Root(ctx)
 	if failed, ok := errors.AsType[*git.Error](err); ok {
 		return nil, &Refusal{Reason: NoRepository, Cause: fmt.Sprintf("%s is not in a git working tree (%s)", start, failed.Output)}
 	}

@@ -94,7 +94,7 @@ func inRepository(ctx context.Context, job *proto.Job, folder, file string) stri
 		}
 		return name
 	}
-	root, err := git.Repo{Dir: folder}.Run(ctx, "rev-parse", "--show-toplevel")
+	root, err := git.Repo{Dir: folder}.Root(ctx)
 	if err != nil {
 		return ""
 	}

@@ -12,7 +12,8 @@ import (
 // Staged is a path's entry in an index.
 type Staged struct {
 	Entry
-	Sparse bool // a sparse checkout leaves the file out
+	Sparse   bool // a sparse checkout leaves the file out
+	Unmerged bool // the file has a conflict, and the entry is one of its sides
 }
 
 // ReadIndex returns the index's entries for paths, and perhaps for others.
@@ -34,7 +35,7 @@ func ReadIndex(ctx context.Context, r Repo, paths []string) (map[string]Staged, 
 		if err != nil {
 			return nil, err
 		}
-		index[path] = Staged{Entry: Entry{Mode: mode, Hash: plumbing.NewHash(fields[2])}, Sparse: fields[0] == "S"}
+		index[path] = Staged{Entry: Entry{Mode: mode, Hash: plumbing.NewHash(fields[2])}, Sparse: fields[0] == "S", Unmerged: fields[3] != "0"}
 	}
 	return index, nil
 }

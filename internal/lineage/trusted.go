@@ -3,7 +3,6 @@ package lineage
 import (
 	"context"
 
-	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/problem"
 )
@@ -24,8 +23,8 @@ func Trusted(ctx context.Context, m *mirror.Mirror, b mirror.Branch) (string, er
 		return fate.Parent, nil
 	}
 	// No one commit has the change, or the first commit has it.
-	shared, err := m.Git().Run(ctx, "merge-base", b.Turn.Pending, b.Commit)
-	if git.ExitCode(err) == 1 {
+	shared, err := m.MergeBase(ctx, b.Turn.Pending, b.Commit)
+	if err == nil && shared == "" {
 		return "", problem.New(mirror.Unavailable, "submit the job again once that has been kept or reverted",
 			"%s was rewritten, and none of its commits is known to be without %.12s, which has yet to pass its blind tests", b.Name, b.Turn.Pending)
 	}

@@ -148,15 +148,9 @@ func gitApply(ctx context.Context, index git.Repo, patch []byte, options ...stri
 
 // PatchedPaths lists the files that a patch writes, whether or not it applies.
 func (m *Mirror) PatchedPaths(ctx context.Context, patch []byte) ([]string, error) {
-	out, err := m.Git().Feed(ctx, asGitWroteIt(patch), "apply", "--numstat", "-z")
+	paths, err := git.PatchedPaths(ctx, m.Git(), asGitWroteIt(patch))
 	if err != nil {
 		return nil, fmt.Errorf("read a patch: %w", err)
-	}
-	var paths []string
-	for _, record := range git.SplitZ(out) {
-		if fields := strings.SplitN(record, "\t", 3); len(fields) == 3 {
-			paths = append(paths, fields[2])
-		}
 	}
 	return paths, nil
 }

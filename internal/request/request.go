@@ -42,7 +42,7 @@ type Request struct {
 // New looks at the checkout that dir is in. It changes nothing, and calls no model.
 func New(ctx context.Context, dir string, words Words, o Options) (*Request, error) {
 	dir = hostpath.Real(dir)
-	root, err := git.Repo{Dir: dir}.Run(ctx, "rev-parse", "--show-toplevel")
+	root, err := git.Repo{Dir: dir}.Root(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%s is not in a git checkout: change to the repository that the task is about (%w)", dir, err)
 	}
@@ -52,7 +52,7 @@ func New(ctx context.Context, dir string, words Words, o Options) (*Request, err
 		return nil, fmt.Errorf("%s has no commit yet, and a job starts from one: commit your files first", root)
 	}
 	// The task stays with this branch, whatever is checked out by the time that its last job starts.
-	branch, _ := repo.Run(ctx, "branch", "--show-current") // a detached HEAD has none
+	branch := repo.CurrentBranch(ctx)
 	if branch == "" && (o.Apply || o.PullRequest) {
 		return nil, fmt.Errorf("%s has a detached HEAD, so there is no branch for the change: check one out, or ask for a patch", root)
 	}

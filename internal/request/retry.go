@@ -177,7 +177,7 @@ func (o Options) override(fields map[string]any, job proto.Job) {
 
 // followCheckout moves a job to the branch that is checked out, if its own has gone or it is newly told to land.
 func followCheckout(ctx context.Context, fields map[string]any, repo git.Repo, branch string, landsNow bool) {
-	current, _ := repo.Run(ctx, "branch", "--show-current") // a detached HEAD has none
+	current := repo.CurrentBranch(ctx)
 	_, err := repo.Run(ctx, "show-ref", "--verify", "--quiet", "refs/heads/"+branch)
 	if current != "" && (landsNow || err != nil) {
 		fields["branch"] = current
@@ -189,7 +189,7 @@ func checkoutOf(ctx context.Context, dir string) string {
 	if dir == "" {
 		return ""
 	}
-	root, err := git.Repo{Dir: dir}.Run(ctx, "rev-parse", "--show-toplevel")
+	root, err := git.Repo{Dir: dir}.Root(ctx)
 	if err != nil {
 		return ""
 	}

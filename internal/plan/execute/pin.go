@@ -20,10 +20,9 @@ import (
 // checkout is a folder of a repository on this host, in which a person may switch branches.
 type checkout struct{ dir string }
 
-// current is the branch that is checked out. There is none for a detached HEAD, or outside a repository.
+// current is the branch that is checked out, if any.
 func (c checkout) current(ctx context.Context) string {
-	name, _ := git.Repo{Dir: c.dir}.Run(ctx, "branch", "--show-current")
-	return name
+	return git.Repo{Dir: c.dir}.CurrentBranch(ctx)
 }
 
 // tip is the commit of a branch, or of HEAD if branch is empty. It is empty if there is none.
