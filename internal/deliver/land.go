@@ -63,14 +63,23 @@ func (b Branch) landOnTip(ctx context.Context, c *contract.Contract, turn *landi
 		return out, err
 	}
 	out.Checked = merged.Checked
-	parent, err := b.Mirror.Objects.Commit(out.Checked.Change().Base().Parent)
+	isThere, err := b.tipHas(tip, out.Checked)
 	if err != nil {
-		return out, fmt.Errorf("read the tip: %w", err)
+		return out, err
 	}
-	if tip.Commit != "" && parent.Tree == out.Checked.Change().Tree() {
+	if isThere {
 		return b.alreadyThere(ctx, c, turn, out)
 	}
 	return b.push(ctx, c, turn, out)
+}
+
+// tipHas reports whether the branch exists, and a change that was merged onto its tip adds nothing to it.
+func (b Branch) tipHas(tip mirror.Branch, merged verify.Checked) (bool, error) {
+	parent, err := b.Mirror.Objects.Commit(merged.Change().Base().Parent)
+	if err != nil {
+		return false, fmt.Errorf("read the tip: %w", err)
+	}
+	return tip.Commit != "" && parent.Tree == merged.Change().Tree(), nil
 }
 
 // checkWayIsClear looks for what would stop the landing, before a merge is paid for.

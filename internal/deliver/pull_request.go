@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/journal"
@@ -129,13 +128,4 @@ func (p PullRequest) acquire(ctx context.Context) (held context.Context, release
 		return nil, nil, fmt.Errorf("take the branch's lease: %w", err)
 	}
 	return held, release, nil
-}
-
-// addsNothing reports whether a change's tree is that of the commit that it rests on.
-func (p PullRequest) addsNothing(c change.Change) (bool, error) {
-	parent, err := p.Head.Mirror.Objects.Commit(c.Base().Parent)
-	if err != nil {
-		return false, fmt.Errorf("read the tip: %w", err)
-	}
-	return parent.Tree == c.Tree(), nil
 }

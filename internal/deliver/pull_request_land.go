@@ -34,8 +34,7 @@ func (p PullRequest) land(ctx context.Context, c *contract.Contract, checked ver
 		}
 		out = next
 	}
-	out.Failure, out.Offer.Settled = starved(p.Head.Name, mostRaces), true
-	return out, nil
+	return out.stopped(starved(p.Head.Name, mostRaces)), nil
 }
 
 // landOnTip makes one try at landing.
@@ -80,11 +79,11 @@ func (p PullRequest) landOnTip(ctx context.Context, c *contract.Contract, checke
 // tree. That is the tip itself if the change adds nothing to it.
 func (p PullRequest) test(ctx context.Context, c *contract.Contract, tip mirror.Branch, checked verify.Checked) (string, verify.BlindVerdict, error) {
 	b := p.Head
-	same, err := p.addsNothing(checked.Change())
+	isThere, err := b.tipHas(tip, checked)
 	if err != nil {
 		return "", verify.BlindVerdict{}, err
 	}
-	if same && tip.Commit != "" {
+	if isThere {
 		blind, err := testDraft(ctx, b.Verifier, checked.Change())
 		return tip.Commit, blind, err
 	}

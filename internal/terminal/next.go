@@ -49,7 +49,7 @@ func (s *Screen) again(otherwise string) string {
 	if len(s.typed.Again) == 0 {
 		return otherwise
 	}
-	return commandLine(s.typed.Again)
+	return s.Again()
 }
 
 func (s *Screen) afterPass(r *proto.Result) nextStep {
