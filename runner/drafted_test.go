@@ -141,3 +141,9 @@ func TestStrengthNamesTheHunksThatNoCheckNeeds(t *testing.T) {
 	f = newFixture(t, nil)
 	contains(t, "a change that is all tested", asJSON(f.run(f.job(fields{"strength": true}, fix), "")), `"untested_hunks": []`)
 }
+
+func TestAResultDoesNotNameTheDefaultRole(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	equal(t, "the role", f.run(f.job(fields{"model_role": "change"}, fix), "").Role, "")
+}

@@ -137,10 +137,7 @@ func (e *execution) blankResult() proto.Result {
 	if name, _, err := e.runner.host.Config.Backend(e.runner.host.Config.BackendNameFor(&spec)); err == nil {
 		r.Backend = name
 	}
-	r.NotProved, r.ModelWritten = spec.NotProved, modelWritten(spec)
-	if spec.Role != proto.RoleChange {
-		r.Role = spec.Role
-	}
+	r.Role, r.NotProved, r.ModelWritten = spec.Role, spec.NotProved, modelWritten(spec)
 	if spec.Retry != nil {
 		r.RetryOf = spec.Retry.Of
 	}

@@ -46,12 +46,11 @@ func (r *Runner) Finished(jobID string) (*proto.Result, bool) {
 // that it returns passes the job's events on to them.
 func (r *Runner) logRun(req Request, spec proto.Job) (logged Request, stop func()) {
 	dir := r.resultsDir(spec.JobID)
-	start := runlog.Log{Header: runlog.Header{TaskID: spec.TaskID, Title: spec.Title, Started: time.Now().UTC(), Fleet: r.host.Worker}}
-	if spec.Role != proto.RoleChange {
-		start.Role = spec.Role
-	}
-	if earlier, err := runlog.Read(dir); err == nil && req.Resume != nil {
-		start = earlier
+	start := runlog.Log{Header: runlog.Header{TaskID: spec.TaskID, Title: spec.Title, Role: spec.Role, Started: time.Now().UTC(), Fleet: r.host.Worker}}
+	if req.Resume != nil {
+		if earlier, err := runlog.Read(dir); err == nil {
+			start = earlier
+		}
 	}
 	log, err := runlog.Create(dir, start.Header, start.Events)
 	if req.Resume == nil {

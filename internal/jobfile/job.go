@@ -123,16 +123,16 @@ func fillDefaults(j *proto.Job) {
 		j.Title = title(firstLine)
 	}
 	j.CommitMessage = cmp.Or(j.CommitMessage, j.Title)
+	if j.Role == proto.RoleChange { // results and listings name only the other roles
+		j.Role = ""
+	}
 	if j.Role.WritesTests() && len(j.Allowlist) == 0 {
 		j.Allowlist = testfile.Globs()
 	}
 	if j.Edits == proto.EditsNone {
 		j.Allowlist = nil
 	}
-	if j.Edits == proto.EditsNone || j.Edits == proto.EditsOptional {
-		j.Baseline = cmp.Or(j.Baseline, proto.BaselineAny)
-	}
-	if j.NotProved {
+	if j.Edits == proto.EditsNone || j.Edits == proto.EditsOptional || j.NotProved {
 		j.Baseline = cmp.Or(j.Baseline, proto.BaselineAny)
 	}
 	if j.PullRequest != nil && !j.Role.WritesTests() {

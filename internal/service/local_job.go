@@ -103,13 +103,10 @@ func (j *localJob) status() *JobStatus {
 		return status
 	}
 	status := &JobStatus{
-		SchemaVersion: proto.SchemaVersion, JobID: j.spec.JobID, TaskID: j.spec.TaskID, Title: j.spec.Title,
+		SchemaVersion: proto.SchemaVersion, JobID: j.spec.JobID, TaskID: j.spec.TaskID, Title: j.spec.Title, Role: j.spec.Role,
 		State: StateRunning, Queued: j.started, Started: j.started,
 	}
 	events, _ := j.eventsFrom(0)
 	noteLastEvent(status, events)
-	if j.spec.Role != proto.RoleChange {
-		status.Role = j.spec.Role
-	}
 	return status
 }
