@@ -25,10 +25,16 @@ func (e *execution) concealer(c *contract.Contract) func(string) string {
 		folders[path] = "[private]"
 	}
 	innerFirst := slices.SortedFunc(maps.Keys(folders), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	innerFirst = slices.DeleteFunc(innerFirst, func(folder string) bool { return len(folder) <= len("/") })
+	patterns := map[string]*regexp.Regexp{}
+	for _, folder := range innerFirst {
+		patterns[folder] = wholePath(folder)
+	}
+	forges := forge.Known(cfg, false)
 
 	return func(s string) string {
 		s = git.Redact(s)
-		for _, f := range forge.Known(cfg, false) {
+		for _, f := range forges {
 			s = f.Redact(s)
 		}
 		for _, backend := range cfg.Backends {
@@ -37,9 +43,7 @@ func (e *execution) concealer(c *contract.Contract) func(string) string {
 			}
 		}
 		for _, folder := range innerFirst {
-			if len(folder) > len("/") {
-				s = wholePath(folder).ReplaceAllString(s, "${1}"+folders[folder]+"${2}")
-			}
+			s = patterns[folder].ReplaceAllString(s, "${1}"+folders[folder]+"${2}")
 		}
 		return s
 	}

@@ -33,14 +33,7 @@ func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command,
 		if err != nil {
 			return dod.Verdict{}, err
 		}
-		verdict := t.verdict(check, r, baseline)
-		if check.Origin() == proto.OriginModel {
-			_, verdict.Rewritten, _ = t.writtenOver(r.upper()) // without it, the verdict stands as the runner gave it
-		}
-		if verdict.Passed && len(t.edits) > 0 {
-			return t.withRewrites(verdict, check, r), nil
-		}
-		return verdict, nil
+		return t.withRewrites(t.verdict(check, r, baseline), check, r), nil
 	}
 	rewritten := t.installed.rewritten
 	afterSetup, err := once(slices.Concat(top, t.installed.rewriteLayers()))
@@ -64,11 +57,20 @@ func (t *Task) judge(ctx context.Context, check *dod.Check, cmd sandbox.Command,
 
 // withRewrites adds to a pass the tracked files that its check has changed. A clone may not make them
 // again: make goes by the files' times, and only here is a changed file sure to be the newer.
-// A model's check that does the change's own work has shown nothing, and so does not pass.
+// A model's check that does the change's own work has shown nothing, and so does not pass. Its verdict
+// lists those files even if it is red.
 func (t *Task) withRewrites(verdict dod.Verdict, check *dod.Check, r run) dod.Verdict {
-	_, changed, _ := t.writtenOver(r.upper()) // a warning is not worth a verdict
+	isByModel := check.Origin() == proto.OriginModel
+	passesAChange := verdict.Passed && len(t.edits) > 0
+	if !isByModel && !passesAChange {
+		return verdict
+	}
+	_, changed, _ := t.writtenOver(r.upper()) // without them, the verdict stands as the runner gave it
+	if isByModel {
+		verdict.Rewritten = changed
+	}
 	switch {
-	case len(changed) == 0:
+	case !passesAChange, len(changed) == 0:
 	case slices.ContainsFunc(verdict.Rewritten, t.writable):
 		verdict.Passed, verdict.Score = false, 0
 		verdict.Why = fmt.Sprintf("the check itself changed %s, which does not land; make that part of the change", t.inWords(changed))

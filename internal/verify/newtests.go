@@ -13,22 +13,19 @@ import (
 // A job's new tests are part of each base, so that the baseline shows them red. To
 // everything else they are part of the change.
 
-// basePatches returns all that is applied to a parent before the task starts.
-func (v *Verifier) basePatches(ctx context.Context, parent string) ([][]byte, error) {
+// patched returns a commit of a parent with all that is applied before the task starts.
+func (v *Verifier) patched(ctx context.Context, parent string) (string, error) {
 	c := v.contract
 	if c.NewTests == nil {
-		return c.BasePatches, nil
+		return v.mirror.Patched(ctx, parent, c.BasePatches)
 	}
-	patches := append(slices.Clip(c.BasePatches), c.NewTests)
-	if c.Job.Retry == nil || len(c.Job.Retry.Fixed) == 0 {
-		return patches, nil
-	}
+	commit, err := v.mirror.Patched(ctx, parent, append(slices.Clip(c.BasePatches), c.NewTests))
 	// They may have landed, and been edited since. The baseline then has to show that they are there.
-	_, err := v.mirror.Patched(ctx, parent, patches)
-	if rejected, ok := errors.AsType[*mirror.PatchError](err); ok && rejected.Index == len(c.BasePatches) {
-		return c.BasePatches, nil
+	mayHaveLanded := c.Job.Retry != nil && len(c.Job.Retry.Fixed) > 0
+	if rejected, ok := errors.AsType[*mirror.PatchError](err); ok && mayHaveLanded && rejected.Index == len(c.BasePatches) {
+		return v.mirror.Patched(ctx, parent, c.BasePatches)
 	}
-	return patches, nil
+	return commit, err
 }
 
 // lessNewTests returns a change that also takes the job's new tests out, as far as nobody has edited them.

@@ -14,12 +14,12 @@ import (
 // regression gives the regression check's word on a change that has passed the definition of done. If
 // the job has new tests, it runs without those too, since they could keep an old test from failing.
 func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Verdict) (dod.Regression, error) {
-	outcome, err := v.regressionOf(ctx, c, pass)
-	if err != nil || !outcome.Passed {
-		return outcome, err
+	base, err := v.withoutNewTests(ctx, c.Base())
+	if err != nil {
+		return dod.Regression{}, err
 	}
-	parent, err := v.withoutNewTests(ctx, c.Base())
-	if err != nil || parent.Empty() {
+	outcome, err := v.regressionOf(ctx, c, base, pass)
+	if err != nil || !outcome.Passed || base.Empty() {
 		return outcome, err
 	}
 	code, err := v.lessNewTests(ctx, c)
@@ -27,21 +27,16 @@ func (v *Verifier) regression(ctx context.Context, c change.Change, pass dod.Ver
 		return dod.Regression{}, err
 	}
 	v.progress.Say(proto.Event{Kind: proto.EventNote, Message: "taking the new tests out, to run the old ones as they were"})
-	alone, err := v.regressionOf(ctx, code, pass)
+	alone, err := v.regressionOf(ctx, code, base, pass)
 	if err != nil || !alone.Passed {
 		return alone, err
 	}
 	return outcome, nil
 }
 
-// regressionOf runs the regression check on one tree:
-// once, and again if that is red. The parent runs only if the outcome depends on it.
-// It lacks the job's new tests, so that it excuses neither them nor what they break.
-func (v *Verifier) regressionOf(ctx context.Context, c change.Change, pass dod.Verdict) (dod.Regression, error) {
-	base, err := v.withoutNewTests(ctx, c.Base())
-	if err != nil {
-		return dod.Regression{}, err
-	}
+// regressionOf runs the regression check on one tree: once, and again if that is red. It runs on base only
+// if the outcome depends on it. That lacks the job's new tests, so that it excuses neither them nor what they break.
+func (v *Verifier) regressionOf(ctx context.Context, c, base change.Change, pass dod.Verdict) (dod.Regression, error) {
 	runs := dod.RegressionRuns{DoD: pass}
 	for _, message := range []string{"running the regression check", "running the regression check again"} {
 		verdict, err := v.runRegression(ctx, c, message)
@@ -54,7 +49,7 @@ func (v *Verifier) regressionOf(ctx context.Context, c change.Change, pass dod.V
 				return dod.Regression{}, err
 			}
 			if mended {
-				return v.regressionOf(ctx, c, pass)
+				return v.regressionOf(ctx, c, base, pass)
 			}
 		}
 		runs.Change = append(runs.Change, verdict)

@@ -64,11 +64,7 @@ func (v *Verifier) Base(ctx context.Context, parent string) (change.Base, error)
 	if v.last != nil && v.last.base.Parent == parent {
 		return v.last.base, nil
 	}
-	patches, err := v.basePatches(ctx, parent)
-	if err != nil {
-		return change.Base{}, err
-	}
-	commit, err := v.mirror.Patched(ctx, parent, patches)
+	commit, err := v.patched(ctx, parent)
 	return change.Base{Parent: parent, Commit: commit}, err
 }
 
