@@ -10,10 +10,14 @@ const (
 	RoleTests      Role = "tests"
 	RoleBlindTests Role = "blind_tests"
 	RoleReview     Role = "review"
+	RolePlan       Role = "plan"
 )
 
 // WritesTests reports whether a job of this role writes checks for another job, and has none of its own.
 func (r Role) WritesTests() bool { return r == RoleTests || r == RoleBlindTests }
+
+// Drafts reports whether a job of this role prepares other jobs. It then has no check of its own, and lands nothing.
+func (r Role) Drafts() bool { return r.WritesTests() || r == RolePlan }
 
 // Proposal is the contract that a job of [RoleTests] has written for a change, and seen to be red.
 type Proposal struct {

@@ -10,7 +10,7 @@ type Job struct {
 	Title         string `json:"title,omitempty" jsonschema:"Defaults to the first line of the prompt."`
 	CommitMessage string `json:"commit_message,omitempty" jsonschema:"Defaults to the title."`
 	Prompt        string `json:"prompt" jsonschema:"What the model is asked to do."`
-	Role          Role   `json:"model_role,omitempty" jsonschema:"What the model is to make: a change, tests, blind tests or a review."`
+	Role          Role   `json:"model_role,omitempty" jsonschema:"What the model is to make: a change, tests, blind tests, a review or a plan."`
 
 	Cwd          string   `json:"cwd,omitempty" jsonschema:"A checkout on the worker's host, or a folder inside one."`
 	Repo         string   `json:"repo,omitempty" jsonschema:"A git URL or the path of a bare repository, in place of cwd."`
@@ -54,8 +54,9 @@ type Job struct {
 	MaxTokens       int64    `json:"max_tokens,omitempty" jsonschema:"Token budget for the whole job."`
 	MaxCostUSD      float64  `json:"max_cost_usd,omitempty" jsonschema:"Cost budget for the whole job."`
 
-	Drafting *Drafting `json:"drafting,omitempty" jsonschema:"What earlier jobs spent and noticed while they wrote this one."`
-	Retry    *Retry    `json:"retry_from,omitempty" jsonschema:"The earlier job whose change this one goes on from."`
+	Drafting  *Drafting  `json:"drafting,omitempty" jsonschema:"What earlier jobs spent and noticed while they wrote this one."`
+	PlanRules *PlanRules `json:"plan_rules,omitempty" jsonschema:"What the proposal of a job of the plan role must meet."`
+	Retry     *Retry     `json:"retry_from,omitempty" jsonschema:"The earlier job whose change this one goes on from."`
 
 	OutputDir string          `json:"output_dir,omitempty" jsonschema:"Where artifacts go. Must lie outside the source."`
 	Metadata  json.RawMessage `json:"metadata,omitempty" jsonschema:"Any object. It is returned in the result."`

@@ -36,13 +36,15 @@ type Result struct {
 
 	RegressionCheck *RegressionSummary `json:"regression_check,omitempty" jsonschema:"What the regression check said of the change, if it ran."`
 
-	ModelWritten  []string     `json:"model_written,omitempty" jsonschema:"The checks with origin: model: definition_of_done, regression_check, and blind tests by name."`
-	NotProved     bool         `json:"not_proved,omitempty" jsonschema:"No check shows that the task is done, only that nothing broke."`
-	UntestedHunks []Hunk       `json:"untested_hunks,omitzero" jsonschema:"With strength, the hunks whose removal turns no check red."`
-	Proposal      *Proposal    `json:"proposal,omitempty" jsonschema:"What a job of the tests role hands in with its patch."`
-	PullRequest   *PullRequest `json:"pull_request,omitempty"`
+	ModelWritten  []string      `json:"model_written,omitempty" jsonschema:"The checks with origin: model: definition_of_done, regression_check, and blind tests by name."`
+	NotProved     bool          `json:"not_proved,omitempty" jsonschema:"No check shows that the task is done, only that nothing broke."`
+	UntestedHunks []Hunk        `json:"untested_hunks,omitzero" jsonschema:"With strength, the hunks whose removal turns no check red."`
+	Proposal      *Proposal     `json:"proposal,omitempty" jsonschema:"What a job of the tests role hands in with its patch."`
+	PlanProposal  *PlanProposal `json:"plan_proposal,omitempty" jsonschema:"What a job of the plan role last handed in, even if that was refused."`
+	PullRequest   *PullRequest  `json:"pull_request,omitempty"`
 
 	ApplyToSource         bool   `json:"apply_to_source"`
+	Source                string `json:"source,omitempty" jsonschema:"The repository: its path on the worker, or its URL without credentials."`
 	Branch                string `json:"branch,omitempty" jsonschema:"The branch landed on, or else started from."`
 	SourceHeadBefore      string `json:"source_head_before"`
 	SourceHeadAfter       string `json:"source_head_after"`

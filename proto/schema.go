@@ -56,7 +56,9 @@ func Schema(name string) ([]byte, error) {
 // namedTypes holds what reflection cannot see.
 func namedTypes() map[reflect.Type]*jsonschema.Schema {
 	types := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[json.RawMessage](): {Type: "object"}}
-	addEnum(types, RoleChange, RoleTests, RoleBlindTests, RoleReview)
+	addEnum(types, RoleChange, RoleTests, RoleBlindTests, RoleReview, RolePlan)
+	addEnum(types, PlanCode, PlanDesign, PlanHybrid)
+	addEnum(types, KindRefactor, KindApproval, KindReproduction)
 	addEnum(types, OriginModel)
 	addEnum(types, Applied, AlreadyApplied, NotApplied)
 	addEnum(types, BaselineRed, BaselineAny)

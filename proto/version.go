@@ -11,7 +11,7 @@ const JobSchemaVersion = 2
 func (j Job) RequiredVersion() int {
 	newChecks := j.DefinitionOfDone != nil && j.DefinitionOfDone.isNew() ||
 		slices.ContainsFunc(j.BlindTests, func(test BlindTest) bool { return test.isNew() })
-	drafted := j.Role.WritesTests() || j.NewTests != "" || len(j.NeverWrite) > 0 || j.NotProved || j.Drafting != nil || j.Retry != nil
+	drafted := j.Role.Drafts() || j.NewTests != "" || len(j.NeverWrite) > 0 || j.NotProved || j.Drafting != nil || j.Retry != nil
 	formats := j.Format != "" && j.Format != NoCommand
 	if newChecks || drafted || formats || j.RegressionCheck != nil || j.Network == NetworkDependencies || j.Strength || j.PullRequest != nil {
 		return 2

@@ -31,6 +31,7 @@ type history struct {
 	blind           proto.BlindSummary
 	untested        []proto.Hunk // nil unless strength was measured
 	proposal        *proto.Proposal
+	plan            *proto.PlanProposal
 
 	landings []deliver.Landing // those whose commit reached the branch
 	tip      string            // where a turn last saw the branch

@@ -21,7 +21,7 @@ func (e *execution) keptJob() string {
 
 // keepJob saves the job for a retry, with its source and branch spelled out, and no password.
 func (e *execution) keepJob(c *contract.Contract) {
-	if e.checkOnly || c.Job.Role.WritesTests() {
+	if e.checkOnly || c.Job.Role.Drafts() {
 		return
 	}
 	fields := map[string]any{"hidden": c.Job.Hidden, "branch": cmp.Or(e.spec.Branch, c.Start.Branch)}

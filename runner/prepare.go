@@ -74,7 +74,7 @@ func (e *execution) inspect(ctx context.Context, job admission) (start, error) {
 	if err != nil || stopped() {
 		return start{}, err
 	}
-	if job.contract.Job.Role.WritesTests() {
+	if job.contract.Job.Role.Drafts() {
 		refuseIfProposed(job)
 		return start{goal: e.firstGoal(job, first)}, nil
 	}

@@ -1,6 +1,10 @@
 package runner
 
-import "context"
+import (
+	"context"
+
+	"github.com/coderunner/code-runner/proto"
+)
 
 // fulfil is the product's whole promise. Each step takes values and returns one,
 // which goes into the history. The job passes only if the last Outcome says so.
@@ -25,7 +29,10 @@ func (e *execution) fulfil(ctx context.Context, before history, carried *goal) (
 		return h, err
 	}
 
-	// A job that writes another's checks has no change to judge or deliver.
+	// A job that writes a plan, or another's checks, has no change to judge or deliver.
+	if job.contract.Job.Role == proto.RolePlan {
+		return e.writePlan(ctx, job, h, *start.goal)
+	}
 	if job.contract.Job.Role.WritesTests() {
 		return e.writeTests(ctx, job, h, *start.goal)
 	}

@@ -77,6 +77,7 @@ func (e *execution) report(h history) *proto.Result {
 	r.Artifacts = map[string]string{}
 
 	if c := h.contract; c != nil && h.earlier == nil {
+		r.Source = c.Source.Name
 		r.Branch = cmp.Or(c.Start.Target, c.Start.Branch)
 		r.SourceHeadBefore, r.SourceHeadAfter = c.Start.Commit, c.Start.Commit
 	}
@@ -87,7 +88,8 @@ func (e *execution) report(h history) *proto.Result {
 	r.Rounds = len(r.RoundDetails)
 	r.Backend = cmp.Or(h.backend, r.Backend)
 	r.Answer = h.answer
-	r.Proposal, r.UntestedHunks = h.proposal, h.untested
+	r.Proposal, r.PlanProposal = h.proposal, h.plan
+	r.UntestedHunks = h.untested
 	if h.best.Exists() {
 		r.DoDPassed, r.BestScore, r.FixedTests = h.bestVerdict.DoDPassed(), h.bestVerdict.Score, few(h.bestVerdict.Fixed)
 		if retry := h.contract.Job.Retry; retry != nil && h.contract.Start.Fork != "" && r.DoDPassed { // its patch holds the whole pull request

@@ -1,7 +1,7 @@
 // Package agent has a model work on a job. The rounds are those of package loop,
 // and the tools those of package tools. This package puts a role on top of them: its
 // prompts, its judge, and the correction when the rounds fail. The role change
-// edits until a check passes, and the roles tests and blind_tests write such checks.
+// edits until a check passes, the roles tests and blind_tests write such checks, and the role plan proposes tasks.
 package agent
 
 import (
@@ -22,7 +22,7 @@ import (
 type Options struct {
 	Job    *proto.Job
 	Config *config.Config
-	Check  *dod.Check // nil if the role writes tests
+	Check  *dod.Check // nil if the role drafts
 	// Spent is what earlier deliveries of the job used up. It counts against the budgets.
 	Spent proto.Usage
 

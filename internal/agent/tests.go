@@ -108,20 +108,17 @@ func (w testWriter) correction(result loop.Result) *proto.CourseCorrection {
 		Field: "prompt", Error: "no test was seen to show the task",
 		Fix: "say what happens now and what should, with an example, and name any new function; work that no test can show, such as docs or a refactoring, needs a job with not_proved",
 	}
-	rounds := text.Count(len(result.Rounds), "round")
-	refused := lastRefusal(result.Rounds)
+	refused := findingOn(lastRefused(result.Rounds))
 	var rationale string
 	switch result.Stopped {
-	case proto.ReasonBudgetExhausted:
-		rationale = result.Shortfall.Error() + "."
-		fault = proto.FieldError{Field: result.Shortfall.Limit, Error: rationale, Fix: "raise it"}
-	case proto.ReasonTimeout:
-		rationale = fmt.Sprintf("The job ran out of time after starting %s.", rounds)
-		fault = proto.FieldError{Field: "timeout_seconds", Error: rationale, Fix: "raise it"}
+	case proto.ReasonBudgetExhausted, proto.ReasonTimeout:
+		fault = limitReached(result)
+		rationale = fault.Error
 	case proto.ReasonGaveUp:
 		rationale = "The model wrote no test, and says: " + result.Rounds[len(result.Rounds)-1].GaveUp
 	default:
-		rationale = fmt.Sprintf("No test was accepted in %s. The model was last told: %s", rounds, text.Sentence(text.FitLine(refused.Why, 500)))
+		rationale = fmt.Sprintf("No test was accepted in %s. The model was last told: %s",
+			text.Count(len(result.Rounds), "round"), text.Sentence(text.FitLine(refused.Why, 500)))
 	}
 	advice := correction.New(proto.StageRounds, cmp.Or(result.Stopped, proto.ReasonRoundsExhausted), rationale)
 	advice.Errors = []proto.FieldError{fault}
@@ -129,12 +126,20 @@ func (w testWriter) correction(result loop.Result) *proto.CourseCorrection {
 	return advice
 }
 
-// lastRefusal returns the latest finding on something that the model made, or else the last of all.
-func lastRefusal(rounds []*loop.Round) (found proof.Finding) {
+// limitReached names the budget or the timeout that stopped some rounds.
+func limitReached(result loop.Result) proto.FieldError {
+	if result.Stopped == proto.ReasonBudgetExhausted {
+		return proto.FieldError{Field: result.Shortfall.Limit, Error: result.Shortfall.Error() + ".", Fix: "raise it"}
+	}
+	return proto.FieldError{Field: "timeout_seconds", Error: "The job ran out of time after starting " + text.Count(len(result.Rounds), "round") + ".", Fix: "raise it"}
+}
+
+// lastRefused returns the latest state in which the model had made something, or else the first of all.
+func lastRefused(rounds []*loop.Round) loop.State {
 	for i, r := range slices.Backward(rounds) {
 		if r.Status == loop.StatusFail || r.Status == loop.StatusRegressed || i == 0 {
-			return findingOn(r.State)
+			return r.State
 		}
 	}
-	return found
+	return loop.State{}
 }

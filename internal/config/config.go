@@ -36,7 +36,8 @@ type Config struct {
 	Forges         []Forge            `yaml:"forges"`
 	Disk           Disk               `yaml:"disk"`
 	Fleet          Fleet              `yaml:"fleet"`
-	SkillCommand   string             `yaml:"skill_command"` // runs a plan's skill tasks
+	SkillCommand   string             `yaml:"skill_command"`        // runs a plan's skill tasks
+	Skills         []string           `yaml:"skills" config:"path"` // folders of skills, besides a repository's own
 
 	oneModel bool // the default backend serves every name
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-var roleNames = []string{string(proto.RoleChange), string(proto.RoleTests), string(proto.RoleBlindTests), string(proto.RoleReview)}
+var roleNames = []string{string(proto.RoleChange), string(proto.RoleTests), string(proto.RoleBlindTests), string(proto.RoleReview), string(proto.RolePlan)}
 
 // BackendNameFor returns the name of the backend that begins a job: its role's, or else its own.
 func (c *Config) BackendNameFor(job *proto.Job) string {

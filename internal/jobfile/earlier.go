@@ -75,3 +75,20 @@ func (v value) commit() string {
 	}
 	return v.node.Value
 }
+
+var planRulesFields = fields[proto.PlanRules]{
+	"must_read":   func(v value, r *proto.PlanRules) { r.MustRead = v.isTrue() },
+	"known_tasks": func(v value, r *proto.PlanRules) { r.KnownTasks = v.list(maxKnownTasks, value.line, maxName) },
+}
+
+// maxKnownTasks is as many as a plan may have.
+const maxKnownTasks = 10_000
+
+func (v value) planRules() *proto.PlanRules {
+	if !v.isMap(maxEntries, "write must_read and known_tasks below it, or leave it out") {
+		return nil
+	}
+	var rules proto.PlanRules
+	readFields(v, &rules, planRulesFields)
+	return &rules
+}

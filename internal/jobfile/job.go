@@ -41,7 +41,7 @@ var jobFields = fields[proto.Job]{
 	"commit_message": func(v value, j *proto.Job) { j.CommitMessage = v.text(maxMessage) },
 	"prompt":         func(v value, j *proto.Job) { j.Prompt = v.text(MaxBytes) },
 	"model_role": func(v value, j *proto.Job) {
-		j.Role = oneOf(v, proto.RoleChange, proto.RoleTests, proto.RoleBlindTests, proto.RoleReview)
+		j.Role = oneOf(v, proto.RoleChange, proto.RoleTests, proto.RoleBlindTests, proto.RoleReview, proto.RolePlan)
 	},
 
 	"cwd":           func(v value, j *proto.Job) { j.Cwd = v.line(maxPath) },
@@ -88,6 +88,7 @@ var jobFields = fields[proto.Job]{
 	"max_cost_usd":     func(v value, j *proto.Job) { j.MaxCostUSD = v.dollars() },
 
 	"drafting":   func(v value, j *proto.Job) { j.Drafting = v.drafting() },
+	"plan_rules": func(v value, j *proto.Job) { j.PlanRules = v.planRules() },
 	"retry_from": func(v value, j *proto.Job) { j.Retry = v.retry() },
 
 	"output_dir": func(v value, j *proto.Job) { j.OutputDir = v.line(maxPath) },
@@ -129,13 +130,16 @@ func fillDefaults(j *proto.Job) {
 	if j.Role.WritesTests() && len(j.Allowlist) == 0 {
 		j.Allowlist = testfile.Globs()
 	}
+	if j.Role == proto.RolePlan {
+		j.Edits = proto.EditsNone
+	}
 	if j.Edits == proto.EditsNone {
 		j.Allowlist = nil
 	}
 	if j.Edits == proto.EditsNone || j.Edits == proto.EditsOptional || j.NotProved {
 		j.Baseline = cmp.Or(j.Baseline, proto.BaselineAny)
 	}
-	if j.PullRequest != nil && !j.Role.WritesTests() {
+	if j.PullRequest != nil && !j.Role.Drafts() {
 		j.ApplyToSource = true
 	}
 	j.Baseline = cmp.Or(j.Baseline, proto.BaselineRed)

@@ -23,8 +23,8 @@ func (r *Report) addFileProblems() {
 
 // checkFields asks for the fields that the job's role needs.
 func (r *Report) checkFields() {
-	if r.job.Role.WritesTests() {
-		r.checkTestWriter()
+	if r.job.Role.Drafts() {
+		r.checkDrafter()
 		return
 	}
 	r.checkRoute()
@@ -37,8 +37,8 @@ func (r *Report) checkFields() {
 	}
 }
 
-// checkTestWriter checks a job that writes the checks of another, and so has none of its own.
-func (r *Report) checkTestWriter() {
+// checkDrafter checks a job that prepares others, and so has no check of its own.
+func (r *Report) checkDrafter() {
 	for _, need := range required {
 		if (need.field == "task_id" || need.field == "prompt") && !r.file.Has(need.field) {
 			r.lacks(need.field, need.fix)
@@ -50,10 +50,11 @@ func (r *Report) checkTestWriter() {
 		isSet bool
 	}{
 		{"definition_of_done", job.DefinitionOfDone != nil}, {"blind_tests", len(job.BlindTests) > 0}, {"apply_to_source", job.ApplyToSource},
-		{"patch", job.Patch != ""}, {"new_tests", job.NewTests != ""}, {"retry_from", job.Retry != nil}, {"edits", job.Edits == proto.EditsNone},
+		{"patch", job.Patch != ""}, {"new_tests", job.NewTests != ""}, {"retry_from", job.Retry != nil},
+		{"edits", job.Edits == proto.EditsNone && job.Role.WritesTests()},
 	} {
 		if unfit.isSet {
-			r.refuse(proto.ReasonInvalidJob, unfit.field, fmt.Sprintf("a job whose model_role is %s only writes tests for another job", job.Role),
+			r.refuse(proto.ReasonInvalidJob, unfit.field, fmt.Sprintf("a job whose model_role is %s only prepares other jobs", job.Role),
 				"move it to the job that makes the change")
 		}
 	}

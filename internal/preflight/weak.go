@@ -9,8 +9,12 @@ import (
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
+
+// CannotFail is the code of the advice about a definition of done that passes whatever the code does.
+const CannotFail problem.Code = "cannot_fail"
 
 // warnWeak warns of checks that a wrong change could satisfy.
 func (r *Report) warnWeak() {
@@ -18,8 +22,10 @@ func (r *Report) warnWeak() {
 		switch {
 		case c.cannotFail() && r.job.NotProved: // the result says so already
 		case c.cannotFail():
-			r.warn("definition_of_done", "drop any `|| true` or closing `echo`",
-				"the definition of done cannot fail: it exits 0 whatever the code does")
+			r.advise(&problem.Problem{
+				Code: CannotFail, Field: "definition_of_done", Fix: "drop any `|| true` or closing `echo`",
+				Cause: "the definition of done cannot fail: it exits 0 whatever the code does",
+			})
 		case c.script.OnlyGreps():
 			r.warn("definition_of_done", "run the code or its tests",
 				"the definition of done only greps or looks at files, so text that does not work can satisfy it")

@@ -131,7 +131,9 @@ func (e *Execution) textOf(ctx context.Context, job proto.Job, earlier *proto.Re
 	return jobfile.ToJSON(retried.Text, map[string]any{"drafting": handedOn(earlier)})
 }
 
-var purposes = map[proto.Role]string{proto.RoleTests: "Writing a test that fails.", proto.RoleBlindTests: "Writing blind tests.", "": "Making the change."}
+var purposes = map[proto.Role]string{
+	proto.RoleTests: "Writing a test that fails.", proto.RoleBlindTests: "Writing blind tests.", proto.RolePlan: "Planning.", "": "Making the change.",
+}
 
 func (e *Execution) run(ctx context.Context, role proto.Role, text []byte) (*proto.Result, error) {
 	var watch func(proto.Event)

@@ -123,6 +123,9 @@ func endedJob(ctx context.Context, jobs service.Service, jobID string) (*proto.R
 	if result.Status == proto.StatusPreflightFail && result.JobArtifact == "" {
 		result = lastWithContract(ctx, jobs, result)
 	}
+	if result.Role == proto.RolePlan {
+		return nil, nil, fmt.Errorf("job %s only proposed a plan, and has no contract or change: draft the plan again, with more words if it failed", jobID)
+	}
 	if result.Role.WritesTests() {
 		return nil, nil, fmt.Errorf("job %s only wrote tests for a task, and has no contract or change: run `code-runner do` again, with more words if it failed", jobID)
 	}

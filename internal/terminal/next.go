@@ -34,6 +34,10 @@ func (s *Screen) stepAfter(r *proto.Result) nextStep {
 		return nextStep{adviceOnRefusal(r.Reason, c), s.again(s.JobCommand("artifacts", r.JobID, artifact.Correction.Suffix))}
 	case r.Role == proto.RoleBlindTests:
 		return nextStep{"No blind test was written. What the model said is secret, and is among the job's files.", s.JobCommand("artifacts", r.JobID)}
+	case r.Role == proto.RolePlan && r.Status == proto.StatusFail:
+		return nextStep{"No plan was accepted. See what the model tried, then state the goal more exactly.", s.JobCommand("show", r.JobID, "--transcript")}
+	case r.Role == proto.RolePlan:
+		return nextStep{"No plan was accepted. Mend any cause above, then start again.", s.again(s.JobCommand("logs", r.JobID))}
 	case r.Role == proto.RoleTests && r.Status == proto.StatusFail:
 		return nextStep{"No test was written. See what the model tried, then describe the task more exactly.", s.JobCommand("show", r.JobID, "--transcript")}
 	case r.Role == proto.RoleTests:

@@ -132,7 +132,7 @@ func (p *page) change(r *proto.Result) {
 func (p *page) checks(r *proto.Result) {
 	var parts, failed []string
 	switch {
-	case r.Role.WritesTests(), r.NotProved: // neither has a definition of done to speak of
+	case r.Role.Drafts(), r.NotProved: // neither has a definition of done to speak of
 	case r.DoDPassed && r.Rounds == 0:
 		parts = append(parts, "definition of done passed")
 	case r.DoDPassed:

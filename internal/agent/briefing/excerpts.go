@@ -5,6 +5,9 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
+// NotShown is the extent of a page that only names its file.
+const NotShown = "not shown"
+
 // Excerpts returns a job's read_context, in about room bytes. One that does not fit is still named.
 func (r Repository) Excerpts(wanted []proto.Excerpt, room int) (pages []tools.Page) {
 	const mostNamed = 30
@@ -14,7 +17,7 @@ func (r Repository) Excerpts(wanted []proto.Excerpt, room int) (pages []tools.Pa
 		}
 		content, err := r.Read(excerpt.Path)
 		if err != nil || room <= 0 || r.TrackedPath(excerpt.Path) == "" { // a link may lead to an ignored file
-			pages = append(pages, tools.Page{Path: excerpt.Path, Extent: "not shown"})
+			pages = append(pages, tools.Page{Path: excerpt.Path, Extent: NotShown})
 			continue
 		}
 		limit := room

@@ -125,6 +125,12 @@ func (s *Shown) Whole(name string) bool {
 	return v != nil && !slices.Contains(v.seen, false)
 }
 
+// WasPrinted reports whether commands and searches have shown the model every line of a file.
+func (w Workspace) WasPrinted(name string) bool {
+	content, err := w.Read(name)
+	return err == nil && !slices.ContainsFunc(bareLines(string(content)), func(line string) bool { return line != "" && !w.Shown.printed[line] })
+}
+
 // Files returns those of which anything has been shown, in that order.
 func (s *Shown) Files() []string { return slices.Clone(s.order) }
 
