@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/recipe/drafting"
 	"github.com/coderunner/code-runner/internal/request"
 	"github.com/coderunner/code-runner/internal/service"
@@ -52,10 +53,16 @@ type assignment struct {
 	*request.Request
 	execution *request.Execution
 	flags     requestFlags
+	config    *config.Config
 }
 
 // withRequest reads the task, says what is doubtful about it, and calls work with a way to run its jobs.
 func (a *app) withRequest(cmd *cobra.Command, typed string, f requestFlags, work func(context.Context, assignment) error) error {
+	return a.withAssignment(cmd, ".", func(cfg *config.Config) (request.Words, error) { return a.readWords(cmd.Context(), cfg, typed) }, f, work)
+}
+
+// withAssignment is withRequest for a task in any folder, and from any source.
+func (a *app) withAssignment(cmd *cobra.Command, dir string, read func(*config.Config) (request.Words, error), f requestFlags, work func(context.Context, assignment) error) error {
 	cfg, err := a.configFor(f)
 	if err != nil {
 		return err
@@ -63,11 +70,11 @@ func (a *app) withRequest(cmd *cobra.Command, typed string, f requestFlags, work
 	if err := f.check(); err != nil {
 		return usageError(cmd, err)
 	}
-	words, err := a.readWords(cmd.Context(), cfg, typed)
+	words, err := read(cfg)
 	if err != nil {
 		return err
 	}
-	asked, err := request.New(cmd.Context(), ".", words, f.Options)
+	asked, err := request.New(cmd.Context(), dir, words, f.Options)
 	if err != nil {
 		return err
 	}
@@ -83,7 +90,7 @@ func (a *app) withRequest(cmd *cobra.Command, typed string, f requestFlags, work
 			a.notef("%s", doing)
 			return a.progress()
 		}
-		return work(ctx, assignment{Request: asked, execution: execution, flags: f})
+		return work(ctx, assignment{Request: asked, execution: execution, flags: f, config: cfg})
 	})
 }
 

@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +24,7 @@ the repository changes. TEXT may be - for stdin, or an issue's URL.`,
   code-runner run job.yaml`,
 		Args: oneText,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := canCreate(file); err != nil {
+			if err := canCreate(file, newJob); err != nil {
 				return err
 			}
 			return a.withRequest(cmd, args[0], f, func(ctx context.Context, as assignment) error { return a.draft(ctx, as, file) })
@@ -37,34 +34,6 @@ the repository changes. TEXT may be - for stdin, or an issue's URL.`,
 	f.declare(cmd)
 	f.declareDrafting(cmd)
 	return cmd
-}
-
-// canCreate finds out before any model is paid.
-func canCreate(file string) error {
-	if err := createFile(file, nil); err != nil {
-		return err
-	}
-	return os.Remove(file)
-}
-
-// createFile never overwrites. Only its owner can read the file, since that may hold blind tests.
-func createFile(path string, content []byte) error {
-	if path == "" || path == "-" {
-		return errors.New("a job with blind tests goes into a file: name one with -o")
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return fmt.Errorf("cannot write the job: %w; name another file with -o", err)
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return fmt.Errorf("cannot write the job: %w; name another file with -o", err)
-	}
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Close()); err != nil {
-		os.Remove(path)
-		return fmt.Errorf("cannot write the job: %w", err)
-	}
-	return nil
 }
 
 func (a *app) draft(ctx context.Context, as assignment, file string) error {
@@ -79,7 +48,7 @@ func (a *app) draft(ctx context.Context, as assignment, file string) error {
 	if err != nil {
 		return err
 	}
-	if err := createFile(file, text); err != nil {
+	if err := newJob.create(file, text); err != nil {
 		return fmt.Errorf("%w. The drafted tests are kept for the same task", err)
 	}
 	as.execution.Forget()

@@ -19,14 +19,15 @@ import (
 func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
-		Short: "Check, draw, run and edit plans of many tasks",
-		Long: `Check, draw, run and edit plans of many tasks. A plan is orchestrate-plan YAML, or
+		Short: "Write, check, run and edit plans of many tasks",
+		Long: `Write, check, run and edit plans of many tasks. A plan is orchestrate-plan YAML, or
 Markdown: tasks.md, Kiro, spec-kit, OpenSpec, Task headings, numbered phases or
 TDDAB. The format is told from the content.`,
-		Example: `  code-runner plan new plan.yaml
-  code-runner plan validate plan.yaml
+		Example: `  code-runner plan draft "Cache entries expire" -o plan.yaml
+  code-runner plan review plan.yaml
   code-runner plan run plan.yaml`,
 	}
+	cmd.AddCommand(a.planDraftCommand(), a.planTasksCommand(), a.planReviewCommand())
 	cmd.AddCommand(a.planValidateCommand(), a.planDagCommand(), a.planRunCommand(), a.planAnswerCommand(), a.planAssessCommand())
 	cmd.AddCommand(a.planEditCommands()...)
 	return cmd
@@ -37,6 +38,7 @@ func (a *app) readsPlan(cmd *cobra.Command, o *planfile.Options, do func(file st
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.ValidArgsFunction = completePlanFile
 	cmd.Flags().StringVar(&o.Gate, "gate", "", "the `COMMAND` that every task which edits files must pass")
+	cmd.Flags().BoolVar(&o.WriteTests, "write-tests", false, "have models write tests for each code task that has no blind test")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		p, err := a.loadPlan(cmd, args[0], *o)
 		if err != nil {
@@ -48,7 +50,7 @@ func (a *app) readsPlan(cmd *cobra.Command, o *planfile.Options, do func(file st
 }
 
 // readsRecordedPlan is readsPlan for a command that looks back at a run. It fills in
-// the config, and takes that run's gate unless another is given.
+// the config, and reads the plan as that run did, unless another gate is given.
 func (a *app) readsRecordedPlan(cmd *cobra.Command, o *execute.Options, do func(file string, p *plan.Plan) error) *cobra.Command {
 	var read planfile.Options
 	declarePlace(cmd, o)
@@ -57,8 +59,9 @@ func (a *app) readsRecordedPlan(cmd *cobra.Command, o *execute.Options, do func(
 		if err != nil {
 			return err
 		}
-		if gate := execute.RecordedGate(p, *o); read.Gate == "" && gate != "" {
-			read.Gate = gate
+		if last := execute.RecordedReading(p, *o); last != (execute.Reading{}) {
+			read.Gate = cmp.Or(read.Gate, last.Gate)
+			read.WriteTests = read.WriteTests || last.WriteTests
 			p, err = a.loadPlan(cmd, file, read)
 			if err != nil {
 				return err

@@ -29,7 +29,8 @@ func (a *app) planRunCommand() *cobra.Command {
 what failed or was edited runs. The exit status is 0 only for goal_achieved.
 
 Local and skill tasks, and preconditions, run here with no sandbox, even with
---nats. See what they are with --dry-run before you run someone else's plan.`,
+--nats. See what they are with --dry-run before you run someone else's plan. What a
+model wrote for the host waits for ` + "`plan answer`" + `.`,
 		Example: `  code-runner plan run plan.yaml --dry-run
   code-runner plan run plan.yaml --apply --max-replans 2
   code-runner plan run tasks.md --gate 'make test' --nats nats://queue:4222`,
@@ -42,7 +43,7 @@ Local and skill tasks, and preconditions, run here with no sandbox, even with
 	flags.StringVar(&o.Branch, "branch", "", "go on with this `BRANCH`, in place of the one that the plan began on")
 	flags.BoolVar(&o.Apply, "apply", false, "land every task's change, in place of one combined patch")
 	flags.BoolVar(&o.Restart, "restart", false, "forget earlier progress, and run every task")
-	flags.IntVar(&o.MaxReplans, "max-replans", 0, "make mechanical corrections and go on, up to `N` times")
+	flags.IntVar(&o.MaxReplans, "max-replans", 0, "correct or replan what failed and go on, up to `N` times")
 	flags.BoolVar(&dry, "dry-run", false, "validate, and say what would run")
 	flags.BoolVar(&onFleet, "fleet", false, "run code tasks on workers, as --nats does, but at the configured or embedded server")
 	flags.StringVar(&o.Queue, "queue", "", "the `QUEUE` for code tasks; implies --fleet")
@@ -69,7 +70,7 @@ Local and skill tasks, and preconditions, run here with no sandbox, even with
 			return fmt.Errorf("the plan's folder cannot be used: %w; name one with --cwd", err)
 		}
 		fmt.Fprint(a.stderr, view.Findings(a.stderr, file, report.Warnings))
-		o.Gate = read.Gate
+		o.Reading = execute.Reading{Gate: read.Gate, WriteTests: read.WriteTests}
 		o.Reread = func() (*plan.Plan, error) { return a.loadPlan(cmd, file, read) }
 		if a.nats == "" && !onFleet && o.Queue == "" {
 			return a.runPlan(cmd.Context(), file, p, o)

@@ -13,12 +13,13 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/recipe/planning"
 	"github.com/coderunner/code-runner/internal/request"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
 )
 
-// This file has what do, draft and retry share.
+// This file has what do, draft, retry and the commands that write plans share.
 
 // maxTextBytes leaves room in a job for its tests.
 const maxTextBytes = 128 << 10
@@ -36,7 +37,17 @@ func (f *requestFlags) declare(cmd *cobra.Command) {
 	flags.BoolVar(&f.PullRequest, "pr", false, "open a pull request against this branch, in place of a patch")
 	flags.StringArrayVar(&f.Allow, "allow", nil, "let the change write `GLOB` too, even if that names tests, CI files or hooks; repeatable")
 	flags.BoolVar(&f.Strength, "strength", false, "after a pass, report the hunks whose removal turns no check red")
-	flags.Int64Var(&f.MaxTokens, "max-tokens", 0, "spend at most `N` tokens in all")
+	f.declareJobs(cmd, 0)
+}
+
+// declarePlanning is declare for a command that makes no change, and has a budget unasked.
+func (f *requestFlags) declarePlanning(cmd *cobra.Command) {
+	f.declareJobs(cmd, planning.DefaultTokens)
+}
+
+func (f *requestFlags) declareJobs(cmd *cobra.Command, tokens int64) {
+	flags := cmd.Flags()
+	flags.Int64Var(&f.MaxTokens, "max-tokens", tokens, "spend at most `N` tokens in all")
 	flags.Float64Var(&f.MaxCostUSD, "max-cost-usd", 0, "spend at most these `DOLLARS` in all; the backend needs a price")
 	flags.BoolVar(&f.fleet, "fleet", false, "run on workers, as --nats does, but at the configured or embedded server")
 	flags.StringVar(&f.queue, "queue", "", "the workers' `QUEUE`; implies --fleet")

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path"
 	"regexp"
+	"strings"
 
 	"github.com/coderunner/code-runner/proto"
 )
@@ -44,6 +45,9 @@ func BlindLog(n int) Artifact { return Artifact{Suffix: fmt.Sprintf("blind-%d.lo
 
 // FileName is the artifact's name in a task's folder and in its result.
 func (a Artifact) FileName(taskID string) string { return taskID + "." + a.Suffix }
+
+// HasName reports whether a file of some task is this artifact.
+func (a Artifact) HasName(name string) bool { return strings.HasSuffix(name, "."+a.Suffix) }
 
 var fileName = regexp.MustCompile(`\.(result\.json|course_correction\.json|patch|events\.jsonl|transcript\.jsonl|step\.diff|(blind-(?:\d+\.log|job\.json|test\.json|transcript\.jsonl)))$`)
 

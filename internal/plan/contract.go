@@ -45,9 +45,28 @@ func (t *Task) preflight(job proto.Job, host Host) *preflight.Report {
 	if validID.MatchString(t.ID) {
 		job.TaskID = t.ID
 	}
-	data, _ := json.Marshal(job) // its raw field was read as JSON
+	data, _ := json.Marshal(t.withStandIns(job)) // its raw field was read as JSON
 	return preflight.Contract(jobfile.Read(data), host.Services)
 }
+
+// withStandIns fills in what write_tests will, so that preflight can judge the rest of a job.
+func (t *Task) withStandIns(job proto.Job) proto.Job {
+	if !t.WriteTests {
+		return job
+	}
+	visible, blind := t.LacksTests()
+	job.AllowNoBlindTests = job.AllowNoBlindTests || blind
+	if visible && job.Prompt != "" {
+		job.DefinitionOfDone = cmp.Or(job.DefinitionOfDone, &proto.Check{Command: "false"})
+		if len(job.Allowlist) == 0 {
+			job.Allowlist = []string{"."}
+		}
+	}
+	return job
+}
+
+// FirstJob is the task's own job, as far as it is known before the task runs.
+func (t *Task) FirstJob() proto.Job { return t.withStandIns(t.Contract()) }
 
 func (t *Task) refusalsIn(report *preflight.Report) (findings []Finding) {
 	for _, p := range report.Problems() {
@@ -68,6 +87,9 @@ func (t *Task) check(host Host) (findings []Finding, correction *proto.CourseCor
 		findings = append(t.checkHostCommand(host), t.checkHostDone()...)
 	default:
 		findings, correction = t.checkContract(host)
+	}
+	if t.WriteTests && !t.MakesChange() {
+		findings = append(findings, t.Warnf("remove write_tests, or make it a code-runner task", "no tests are written for a task of this kind"))
 	}
 	if done := t.Job.DefinitionOfDone; done != nil && t.Recipe == nil {
 		if check, err := dod.New(*done); err == nil {
@@ -93,8 +115,8 @@ func (t *Task) checkContract(host Host) (findings []Finding, _ *proto.CourseCorr
 	if t.Runner == Scillm && !t.Review && !hasDone {
 		findings = append(findings, t.Warnf("add definition_of_done, or mode: review if it should only answer", "nothing checks what this task edits"))
 	}
-	if t.Runner == CodeRunner && len(t.Job.BlindTests) == 0 && !t.Job.ApplyToSource && !t.Job.AllowNoBlindTests {
-		findings = append(findings, t.Warnf("add blind_tests, or allow_no_blind_tests: true", "no blind test checks the change"))
+	if t.Runner == CodeRunner && len(t.Job.BlindTests) == 0 && !t.Job.ApplyToSource && !t.Job.AllowNoBlindTests && !t.WriteTests {
+		findings = append(findings, t.Warnf("add blind_tests, write_tests: true or allow_no_blind_tests: true", "no blind test checks the change").As(NoBlindTests))
 	}
 
 	job := t.Contract()
@@ -113,6 +135,7 @@ func (t *Task) checkContract(host Host) (findings []Finding, _ *proto.CourseCorr
 
 func (t *Task) checkHostCommand(host Host) (findings []Finding) {
 	switch {
+	case t.OnlyAsks():
 	case t.Runner == Skill && t.Skill == "":
 		findings = append(findings, t.Errorf("name it in skill", "the skill task names no skill"))
 	case t.Runner == Skill && !host.HasSkills:
@@ -157,7 +180,7 @@ func (t *Task) checkHostDone() (findings []Finding) {
 	case err != nil:
 		fail(doneField+".command", err.Error(), "mend its syntax")
 	case t.Command == "" && len(done.Assertion) == 0 && script.CannotFail():
-		weak := problem.Problem{Cause: "the definition of done cannot fail", Fix: "drop any `|| true` or closing `echo`"}
+		weak := problem.Problem{Code: preflight.CannotFail, Cause: "the definition of done cannot fail", Fix: "drop any `|| true` or closing `echo`"}
 		findings = append(findings, t.jobWarning(weak, t.FieldLine(doneField)))
 	}
 	return findings

@@ -27,8 +27,14 @@ type TaskFields struct {
 	Skill         string              `json:"skill,omitempty"`
 	SkillArgs     []string            `json:"skill_args,omitempty"`
 	proto.Job
-	Recipe string `json:"recipe,omitempty"`
-	With   Recipe `json:"with,omitempty"`
+	WriteTests   bool         `json:"write_tests,omitempty"`
+	AskApproval  bool         `json:"ask_approval,omitempty"`
+	Skills       []string     `json:"skills,omitempty"`
+	SkillUse     SkillUse     `json:"skill_use,omitempty"`
+	Requirements []string     `json:"requirements,omitempty"`
+	Origin       proto.Origin `json:"origin,omitempty"`
+	Recipe       string       `json:"recipe,omitempty"`
+	With         Recipe       `json:"with,omitempty"`
 }
 
 // Fields returns the task as a YAML or JSON plan holds it.
@@ -37,6 +43,7 @@ func (t *Task) Fields() TaskFields {
 		ID: t.ID, Title: t.Title, Runner: t.Runner, Lane: t.Lane, DependsOn: t.DependsOn,
 		Optional: t.Optional, Done: t.Done, Once: t.Once, Always: t.Always, KeepRunning: t.KeepRunning,
 		Command: t.Command, Skill: t.Skill, SkillArgs: t.SkillArgs, Job: t.Job, With: t.Recipe,
+		WriteTests: t.WriteTests, AskApproval: t.AskApproval, Skills: t.Skills, SkillUse: t.SkillUse, Requirements: t.Requirements, Origin: t.Origin,
 	}
 	f.TaskID = ""
 	if t.Review {
@@ -71,6 +78,8 @@ func (t *Task) digested() string {
 	f.Lane, f.DependsOn = "", nil
 	f.Optional, f.Done, f.Once = false, false, false
 	f.Preconditions = nil
+	f.WriteTests, f.Origin = false, ""
+	f.SkillUse, f.Requirements = "", nil
 	f.ApplyToSource, f.AllowNoBlindTests = false, false
 	f.CommitOnSuccess, f.RollbackOnFailure = nil, nil
 	data, _ := json.Marshal(f) // a Recipe survives JSON

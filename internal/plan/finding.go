@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
@@ -15,6 +16,19 @@ type Finding struct {
 	Part    string   // the file that the problem's line is in, if that is not the plan's own
 	Warning bool     // the plan can run all the same
 	Blocker *Blocker // set if an answer would do in place of an edit
+}
+
+// The codes of the warnings that a review grades by their kind.
+const (
+	CannotFail                = preflight.CannotFail
+	NoBlindTests problem.Code = "no_blind_tests"
+	NoPersona    problem.Code = "no_persona"
+)
+
+// As returns the finding with a code.
+func (f Finding) As(code problem.Code) Finding {
+	f.Problem.Code = code
+	return f
 }
 
 // Errorf returns a finding that keeps the plan from running.

@@ -1,7 +1,8 @@
 // Package plan owns the task graph that every plan format is read into, and its
 // validation. It reads no plan and runs nothing. Below it, orchestrate reads and
 // writes YAML, markdown reads the other formats, planfile picks the reader,
-// execute schedules and view draws.
+// execute schedules, review grades and view draws. draft, tasklist and replan have
+// a model write plans.
 package plan
 
 import (
@@ -69,6 +70,7 @@ type Plan struct {
 	StopOnFailure  bool // after a failure, only Always tasks start
 
 	Blockers []Blocker // those that the file leaves open
+	Waivers  []Waiver
 	Lanes    []Lane
 	Tasks    []*Task // in the file's order
 
@@ -103,6 +105,25 @@ func (b Box) BarsGoal() bool { return b.ID != "" && !b.Done }
 type Preamble struct {
 	Metadata                    map[string]json.RawMessage
 	CapabilityOverlap, Blockers json.RawMessage
+	// Defaults are only ever written. A reader gives them to the tasks.
+	Defaults *Defaults
+	Line     int // of the metadata
+}
+
+// GovernanceKey is the key of the metadata that says what a plan's model knew.
+const GovernanceKey = "governance"
+
+// Defaults are the fields that every job of a plan has.
+type Defaults struct {
+	RegressionCheck string `json:"regression_check"`
+}
+
+// Waiver is a person's reason why one of a review's checks need not hold.
+type Waiver struct {
+	Task   string `json:"task,omitempty"` // empty for a finding about the whole plan
+	Check  string `json:"check"`
+	Reason string `json:"reason"`
+	Line   int    `json:"-"`
 }
 
 // Blocker is a question that keeps a plan from running until it has an answer.
@@ -141,6 +162,23 @@ type Task struct {
 	Skill         string   // of a Skill task
 	SkillArgs     []string // its skill_command, if any, and then its arguments
 	Review        bool     // a Scillm task that edits nothing
+
+	// Origin is set if a model wrote the task. What it would run on the host then waits for a person.
+	Origin proto.Origin
+	// AskApproval makes the task wait for a person, once those before it have passed.
+	AskApproval bool
+	// WriteTests has models write the tests that the task lacks, just before it runs.
+	WriteTests bool
+	// Skills are the names of those whose instructions its models are given.
+	Skills []string
+	// SkillUse and Requirements are for people and for a review. A run does not read them.
+	SkillUse     SkillUse
+	Requirements []string
+
+	// Advice is told to the model that makes the change, and to none that judges it.
+	Advice string
+	// Parts are jobs that run first. The task's own job starts from their change, and judges it.
+	Parts []proto.ProposedTask
 
 	// Job is the task's contract. Its ids, title and folder are filled in when it
 	// runs. A task on the host uses only DefinitionOfDone, Env, Cwd and TimeoutSeconds.
@@ -191,6 +229,9 @@ func (p *Plan) MoveTo(path string) {
 		p.Root = root
 	}
 }
+
+// Folder is where the plan's file is.
+func (p *Plan) Folder() string { return filepath.Dir(p.Path) }
 
 // AllFiles lists Path and Files.
 func (p *Plan) AllFiles() []string { return append([]string{p.Path}, p.Files...) }

@@ -29,6 +29,9 @@ type Sweep struct {
 // Name is the recipe's name in YAML.
 func (*Block) Name() string { return "block" }
 
+// TakesWholeJob implements [plan.Worker]. A block makes its own tests and patches.
+func (*Block) TakesWholeJob() bool { return false }
+
 // Explain lists the block's stages.
 func (r *Block) Explain(t *plan.Task) (steps []string) {
 	if len(r.Tests) > 0 {

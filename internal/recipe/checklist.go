@@ -32,6 +32,14 @@ func (*Checklist) Name() string { return "checklist" }
 // IsGate implements [plan.Gate].
 func (*Checklist) IsGate() {}
 
+// HostChecks implements [plan.HostUser].
+func (r *Checklist) HostChecks() []proto.Check {
+	if r.OnHost == nil {
+		return nil
+	}
+	return []proto.Check{*r.OnHost}
+}
+
 // Explain lists the commands, and says what is left to a model.
 func (r *Checklist) Explain(t *plan.Task) []string {
 	steps := r.explain(t.Job)

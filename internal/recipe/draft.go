@@ -36,7 +36,7 @@ const notAgain = "its check passed, but not again on the branch's tip: the branc
 // land commits the draft, if it passes the job's checks on the branch as that is
 // now. It returns nil, or how that failed.
 func (d *draft) land(ctx context.Context, job proto.Job) (*plan.Outcome, error) {
-	patch, err := joinPatches(d.patches)
+	patch, err := JoinPatches(d.patches)
 	if err != nil {
 		return &plan.Outcome{Why: fmt.Sprintf("its patches cannot be joined: %v; check the run directory, and run the plan again", err)}, nil
 	}
@@ -62,8 +62,8 @@ func landing(job proto.Job, patch string, changed []string) proto.Job {
 	return job
 }
 
-// joinPatches writes, beside the last patch, one that does what all do in turn.
-func joinPatches(paths []string) (string, error) {
+// JoinPatches writes, beside the last patch, one that does what all do in turn.
+func JoinPatches(paths []string) (string, error) {
 	var all []byte
 	for _, path := range paths {
 		patch, err := os.ReadFile(path)

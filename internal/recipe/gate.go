@@ -12,9 +12,6 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// gateTest starts the name of a blind test that stands for a gate.
-const gateTest = "the-gate"
-
 // WithGate returns a job whose change must also pass a gate, unless that is nil.
 //
 // Where one verdict can serve both, the gate joins the job's own check. Otherwise it is
@@ -28,12 +25,17 @@ func WithGate(job proto.Job, gate *proto.Check) proto.Job {
 	case canShareVerdict(*own, *gate):
 		job.DefinitionOfDone = &proto.Check{Command: shell.All(own.Command, gate.Command)}
 	default:
-		job = judgedApart(job, *gate, gateTest, "The project's gate")
+		job = BesideGate(job, *gate)
 		if canRunBeside(*own) && canRunBeside(*gate) {
 			job.DefinitionOfDone = new(followedBy(*own, shell.Quietly(gate.Command, "The project's gate fails:")))
 		}
 	}
 	return job
+}
+
+// BesideGate returns a job whose change must also pass a gate, which leaves its own check as it is, or yet to be written.
+func BesideGate(job proto.Job, gate proto.Check) proto.Job {
+	return judgedApart(job, gate, plan.GateTest, "The project's gate")
 }
 
 // judgedApart returns a job that lands only once a second check has passed, as a blind
@@ -82,7 +84,7 @@ func explainChecks(job proto.Job) (steps []string) {
 		steps = append(steps, "check: "+job.DefinitionOfDone.Command)
 	}
 	for _, test := range job.BlindTests {
-		if strings.HasPrefix(test.Name, gateTest) {
+		if strings.HasPrefix(test.Name, plan.GateTest) {
 			steps = append(steps, "gate: "+test.Command)
 		}
 	}
@@ -107,7 +109,9 @@ func Bind(t *plan.Task, command string) {
 	case nil:
 		job := t.Contract()
 		lacksCheck := job.DefinitionOfDone == nil // which is for validation to report
-		if !t.Runner.OnHost() && job.Edits != proto.EditsNone && !lacksCheck {
+		if lacksCheck && t.WriteTests && t.MakesChange() {
+			t.Job = BesideGate(t.Job, *gate)
+		} else if !t.Runner.OnHost() && job.Edits != proto.EditsNone && !lacksCheck {
 			t.Job.MaxRounds = job.MaxRounds
 			t.Job = WithGate(t.Job, gate)
 		}

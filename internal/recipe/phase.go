@@ -29,6 +29,9 @@ type Phase struct {
 // Name is the recipe's name in YAML.
 func (*Phase) Name() string { return "phase" }
 
+// TakesWholeJob implements [plan.Worker].
+func (*Phase) TakesWholeJob() bool { return true }
+
 func (r *Phase) gated(t *plan.Task) proto.Job {
 	if r.UseDefaultGate {
 		return WithGate(t.Job, &proto.Check{Command: DefaultGate})

@@ -33,6 +33,7 @@ func (d *blockRun) red(ctx context.Context) (*plan.Outcome, error) {
 		job := d.job(render("red", map[string]any{"Task": d.task.Job.Prompt, "Command": check.Command, "Last": last}),
 			proto.Check{Command: shell.Not(check.Command) + sayNotRed, TimeoutSeconds: check.TimeoutSeconds, TestResults: proto.TestResultsOff})
 		job.RegressionCheck = &proto.RegressionCheck{Off: true} // the new tests are meant to be red
+		job.BlindTests, job.BlindAttempts = nil, 0
 		result, err := d.steps.Job(ctx, name, job)
 		switch {
 		case err != nil:

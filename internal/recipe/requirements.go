@@ -67,6 +67,19 @@ func Criteria(text string) (found []Requirement) {
 	return found
 }
 
+// IsAmong reports whether one of some ids cites the requirement. The id 2 stands for 2.1, 2.2 and so on.
+func (r Requirement) IsAmong(ids []string) bool {
+	return slices.ContainsFunc(ids, func(id string) bool {
+		rest, ok := strings.CutPrefix(r.ID, id)
+		return ok && (rest == "" || rest[0] == '.')
+	})
+}
+
+// Uncited returns the requirements that none of the ids cites.
+func Uncited(all []Requirement, ids []string) []Requirement {
+	return slices.DeleteFunc(slices.Clone(all), func(r Requirement) bool { return r.IsAmong(ids) })
+}
+
 func indexOf(entries []Requirement, id string) int {
 	return slices.IndexFunc(entries, func(r Requirement) bool { return r.ID == id })
 }

@@ -192,6 +192,9 @@ type Hosted struct {
 // Name is the recipe's name in YAML.
 func (*Hosted) Name() string { return "hosted" }
 
+// HostChecks implements [plan.HostUser].
+func (r *Hosted) HostChecks() []proto.Check { return []proto.Check{r.Verify} }
+
 // Explain says what runs where.
 func (r *Hosted) Explain(t *plan.Task) []string {
 	return append(r.explain(t.Job), "on the host, once that has landed: "+r.Verify.Command)

@@ -21,6 +21,9 @@ type Work struct {
 // Name is the recipe's name in YAML.
 func (*Work) Name() string { return "work" }
 
+// TakesWholeJob implements [plan.Worker]. Where tests that were written first are red, those are the ones to pass.
+func (r *Work) TakesWholeJob() bool { return len(r.Awaited) == 0 && r.GreenAt == "" }
+
 func reviewsNoChange(t *plan.Task) bool { return t.Job.DefinitionOfDone == nil && t.Job.Edits == "" }
 
 func (r *Work) reviews(t *plan.Task) bool { return r.ReviewNoChange || reviewsNoChange(t) }

@@ -62,7 +62,7 @@ func New(ctx context.Context, dir string, words Words, o Options) (*Request, err
 	if err != nil {
 		return nil, err
 	}
-	scope.Hooks = hooksIn(ctx, repo)
+	scope.Hooks = drafting.HooksIn(ctx, repo)
 
 	task := proto.Job{
 		TaskID: words.taskID(), Title: text.Subject(words.Text), Prompt: words.prompt(), Cwd: home, Branch: branch,
@@ -119,19 +119,6 @@ func scopeOf(root, home, dir string, typed []string) (drafting.Scope, error) {
 		scope.Allow = append(scope.Allow, name)
 	}
 	return scope, nil
-}
-
-// hooksIn returns the folder of hooks that git is set to use, if that is among the repository's own files.
-func hooksIn(ctx context.Context, repo git.Repo) []string {
-	settings, _ := repo.Settings(ctx, `^core\.hookspath$`, "--type=path") // without them, the usual folders are still guarded
-	var patterns []string
-	for _, setting := range settings {
-		name, inside := hostpath.Below(repo.Dir, hostpath.Real(hostpath.From(repo.Dir, setting.Value)))
-		if inside && name != "." && !hostpath.Within(name, ".git") {
-			patterns = append(patterns, allowlist.Literal(name))
-		}
-	}
-	return patterns
 }
 
 // Words are a task in a person's words.

@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type Answer struct {
 	Choice string `json:"choice"`
 	// Effect says what the next run will do about it.
 	Effect string `json:"effect"`
+	// OnHost is the text that it lets run outside the sandbox.
+	OnHost []string `json:"on_host,omitempty"`
 }
 
 // TakeAnswers puts answers on record for the next run, and returns them with their
@@ -52,7 +55,7 @@ func TakeAnswers(ctx context.Context, p *plan.Plan, o Options, answers []Answer)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", a.ID, err)
 		}
-		answers[i].Effect = effect
+		answers[i].Effect, answers[i].OnHost = effect, r.approvedBy(a)
 		writes = append(writes, write)
 	}
 	for _, write := range writes {
@@ -62,6 +65,21 @@ func TakeAnswers(ctx context.Context, p *plan.Plan, o Options, answers []Answer)
 	}
 	return answers, nil
 }
+
+// approvedBy returns the text that an answer lets run on the host.
+func (r *run) approvedBy(a Answer) []string {
+	t := r.graph.Task(a.ID)
+	if t == nil || !strings.EqualFold(strings.TrimSpace(a.Choice), Approve) {
+		return nil
+	}
+	if r.awaitsApproval(t) {
+		return t.HostText()
+	}
+	q, _ := r.revisionQuestion(t)
+	return q.OnHost
+}
+
+const skipEffect = "it will not run, and does not count, until it is edited or retried"
 
 // consider checks an answer, and returns what it does and the write that does it.
 func (r *run) consider(ctx context.Context, a Answer, report *plan.Report) (effect string, write func() error, err error) {
@@ -80,11 +98,11 @@ func (r *run) consider(ctx context.Context, a Answer, report *plan.Report) (effe
 	word, note, _ := strings.Cut(choice, ":")
 	switch {
 	case strings.EqualFold(choice, Approve):
-		return r.approve(t, report)
+		return r.approve(ctx, t, report)
 	case strings.EqualFold(choice, Retry):
 		return "it will be tried again", func() error { return r.retry(t) }, nil
 	case strings.EqualFold(choice, Skip):
-		return "it will not run, and does not count, until it is edited or retried", func() error { return r.drop(t) }, nil
+		return skipEffect, func() error { return r.drop(t) }, nil
 	case !strings.EqualFold(word+":", Note):
 		return "", nil, fmt.Errorf("%.60q is not a choice; answer approve, retry, skip or note:TEXT", choice)
 	case strings.TrimSpace(note) == "":
@@ -115,26 +133,43 @@ func (r *run) settle(blocker plan.Blocker, answer string) (effect string, write 
 	}, nil
 }
 
-func (r *run) approve(t *plan.Task, report *plan.Report) (effect string, write func() error, err error) {
-	correction := report.Corrections[t.ID]
-	if rec := r.progress.record(t.ID); correction == nil && rec.Digest == r.digest(t) {
-		correction = rec.Correction
+// approve answers what the task asks, in the order in which a closure would ask it.
+func (r *run) approve(ctx context.Context, t *plan.Task, report *plan.Report) (effect string, write func() error, err error) {
+	rec := r.progress.record(t.ID)
+	if rec.Digest != r.digest(t) {
+		rec = record{}
 	}
+	switch {
+	case r.awaitsApproval(t):
+		return r.allow(ctx, t)
+	case rec.Proposed != nil:
+		effect, write = r.approveRevision(t, *rec.Proposed)
+		return effect, write, nil
+	case mayGoOnWithoutTests(t, rec):
+		rec.WithoutTests = true
+		return "it will run with the checks that it has, until it is edited or retried", func() error { return r.progress.save(rec) }, nil
+	}
+	correction := cmp.Or(report.Corrections[t.ID], rec.Correction)
 	amendment := orchestrate.Approve(t, correction)
 	if amendment == nil {
-		return "", nil, errors.New("no correction of the task waits for approval; answer retry, skip or note:TEXT")
+		return "", nil, errors.New("nothing of the task waits for approval; answer retry, skip or note:TEXT")
 	}
 	return "it will run as " + amendment.Describe(), func() error {
 		return r.progress.edit(func(h *header) { h.Amendments = append(h.Amendments, *amendment) })
 	}, nil
 }
 
-// retry leaves a task that failed as it is, since the next run tries it anyway.
+// retry lets a task that failed have new tests written, since the old ones may be what is wrong. The next run tries it anyway.
 func (r *run) retry(t *plan.Task) error {
-	if rec := r.progress.record(t.ID); rec.Status != Passed && !rec.Dropped {
-		return nil
+	rec := r.progress.record(t.ID)
+	switch {
+	case rec.Status == Passed || rec.Dropped:
+		return r.redo(t)
+	case rec.Status == Failed:
+		rec.Tests, rec.WithoutTests = nil, false
+		return r.progress.save(rec)
 	}
-	return r.redo(t)
+	return nil
 }
 
 func (r *run) addNote(t *plan.Task, note string) error {

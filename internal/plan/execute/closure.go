@@ -79,7 +79,7 @@ type Patch struct {
 func (r *run) assess(ctx context.Context, report *plan.Report, ran map[string]bool) *Closure {
 	c := &Closure{
 		SchemaVersion: formatVersion, Plan: r.plan.Path, RunDir: r.progress.runDir, Errors: report.Errors, Notes: r.plan.Notes, LeftOut: r.plan.LeftOut,
-		Passed: []string{}, Failed: []string{}, Blocked: []string{}, Unfinished: []string{}, Evidence: map[string]Evidence{},
+		Passed: []string{}, Failed: []string{}, Blocked: []string{}, Unfinished: []string{}, Evidence: map[string]Evidence{}, Usage: r.planning,
 	}
 	lists := map[Status]*[]string{Passed: &c.Passed, Failed: &c.Failed, Blocked: &c.Blocked, Pending: &c.Unfinished, Running: &c.Unfinished}
 	for _, t := range r.plan.Tasks {
@@ -120,6 +120,10 @@ func (c *Closure) decide(valid bool) (Outcome, Action) {
 	case len(c.Failed) > 0 && somePassed:
 		return PartiallyAchieved, CreateFollowUp
 	case len(c.Failed) > 0:
+		return PlanBlocked, AskHuman
+	case c.waitsOnlyForPeople() && somePassed:
+		return PartiallyAchieved, AskHuman
+	case c.waitsOnlyForPeople():
 		return PlanBlocked, AskHuman
 	case unreached && somePassed:
 		return PartiallyAchieved, RevisePlan

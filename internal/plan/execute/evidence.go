@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -45,6 +46,8 @@ type Evidence struct {
 	RestsOn      []plan.Ground       `json:"rests_on,omitempty"` // what its verdict rests on
 	Criteria     []plan.Criterion    `json:"criteria,omitempty"`
 	ModelJudged  []string            `json:"model_judged,omitempty"`
+	ModelWritten []string            `json:"model_written,omitempty"` // the checks that no person has confirmed
+	NotProved    bool                `json:"not_proved,omitempty"`    // no check shows that it is done
 	Facts        map[string]string   `json:"facts,omitempty"`
 	Notes        []string            `json:"notes,omitempty"`
 	Warnings     []string            `json:"warnings,omitempty"`
@@ -66,6 +69,8 @@ const (
 	reasonBranch       = "branch_changed"
 	reasonReview       = "review_failed"
 	reasonStopped      = "plan_stopped"
+	reasonApproval     = "needs_approval"
+	reasonNoTests      = "tests_not_written"
 )
 
 // record is a task's evidence, and what a later run needs besides.
@@ -109,6 +114,14 @@ type record struct {
 
 	Dropped  bool     `json:"dropped,omitempty"`  // a person answered skip
 	Guidance []string `json:"guidance,omitempty"` // a person's notes, until it passes
+
+	// Tests are the jobs that wrote the task's tests, by their steps' names. Replace the map to change it.
+	Tests map[string]step `json:"tests,omitempty"`
+	// WithoutTests says that a person has let the task run though no tests could be written.
+	WithoutTests bool `json:"without_tests,omitempty"`
+	// Proposed and PlannerAsks are what the plan role has made of a failure, and left for a person.
+	Proposed    *orchestrate.Amendment `json:"proposed,omitempty"`
+	PlannerAsks []string               `json:"planner_asks,omitempty"`
 }
 
 // work is what a task has landed.
@@ -171,6 +184,7 @@ func (rec *record) end(outcome plan.Outcome, took time.Duration) {
 	rec.Criteria, rec.Answer = outcome.Criteria, outcome.Answer
 	rec.DurationMS = took.Milliseconds()
 	rec.Steps = nil
+	rec.forgetStaleTests()
 }
 
 // step is a job or a check. A job is on record before it starts.

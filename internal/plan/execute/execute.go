@@ -29,7 +29,7 @@ type Options struct {
 	Fleet *service.Fleet
 	Queue string
 
-	Gate       string   // what the plan was read with, to be kept for [RecordedGate]
+	Reading    Reading
 	From       string   // the tasks before this one are skipped
 	Redo       []string // these tasks are done again, though they have passed
 	Branch     string   // the branch to go on with, in place of the one that the plan began on
@@ -40,6 +40,12 @@ type Options struct {
 	// Reread, if set, reads the plan's file again, so that the closure is for the file as it is at the end.
 	Reread   func() (*plan.Plan, error)
 	Observer Observer // may be nil
+}
+
+// Reading is what a plan was read with, beside its text. A run keeps it for [RecordedReading].
+type Reading struct {
+	Gate       string
+	WriteTests bool
 }
 
 // Observer is told how a run goes, from several goroutines.
@@ -72,10 +78,11 @@ type run struct {
 	root     string // the folder that the plan works in
 
 	// These change only between passes.
-	plan    *plan.Plan // with its amendments
-	graph   *plan.Graph
-	digests map[*plan.Task]string
-	givenUp map[string]bool // tasks that failed in an earlier pass, and were not amended
+	plan     *plan.Plan // with its amendments
+	graph    *plan.Graph
+	digests  map[*plan.Task]string
+	givenUp  map[string]bool // tasks that failed in an earlier pass, and were not amended
+	planning proto.Usage     // what the plan role has spent
 
 	// Only the scheduler writes these.
 	ran       map[string]bool // the tasks that this process started
@@ -105,7 +112,11 @@ func Run(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 	}
 	defer unlock()
 	defer r.lingering.close()
-	if err := r.progress.edit(func(h *header) { h.Plan, h.Root, h.Gate = p.Path, r.root, o.Gate }); err != nil {
+	err = r.progress.edit(func(h *header) {
+		h.Plan, h.Root = p.Path, r.root
+		h.Gate, h.WriteTests = o.Reading.Gate, o.Reading.WriteTests
+	})
+	if err != nil {
 		return nil, err
 	}
 	r.use(r.progress.applyTo(p))
@@ -180,13 +191,13 @@ func WithBlockersAnswered(p *plan.Plan, o Options) *plan.Plan {
 	return &answered
 }
 
-// RecordedGate returns the gate with which the plan last ran, if any.
-func RecordedGate(p *plan.Plan, o Options) string {
+// RecordedReading returns what the plan was read with when it last ran, if it has.
+func RecordedReading(p *plan.Plan, o Options) Reading {
 	r, err := inspect(p, o)
 	if err != nil {
-		return ""
+		return Reading{}
 	}
-	return r.progress.header.Gate
+	return Reading{Gate: r.progress.header.Gate, WriteTests: r.progress.header.WriteTests}
 }
 
 // inspect opens a plan's progress without claiming it.

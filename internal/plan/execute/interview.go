@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -34,10 +35,12 @@ type Question struct {
 	Problems      []proto.FieldError `json:"problems,omitempty"`
 	NeedsApproval bool               `json:"needs_approval,omitempty"`
 	PlanPatch     json.RawMessage    `json:"plan_patch,omitempty"`
+	// OnHost is all that an approval would let run outside the sandbox.
+	OnHost []string `json:"on_host,omitempty"`
 }
 
 // questions lists what a closure needs of a person.
-func (r *run) questions(c *Closure) (questions []Question) {
+func (r *run) questions(ctx context.Context, c *Closure) (questions []Question) {
 	for _, found := range c.Errors {
 		q := Question{Task: found.Task, Line: found.Problem.Line, Question: "How should the plan be mended?", Context: found.String()}
 		if found.Blocker != nil {
@@ -54,22 +57,32 @@ func (r *run) questions(c *Closure) (questions []Question) {
 		questions = append(questions, Question{Question: "The tasks have passed, but the gate fails on the whole. What should mend it?", Context: c.Gate.Output})
 	}
 	for _, id := range c.Order {
-		if q := questionAbout(c, r.graph.Task(id)); q.Question != "" {
+		if q := r.questionAbout(ctx, c, r.graph.Task(id)); q.Question != "" {
 			questions = append(questions, q)
 		}
 	}
 	return questions
 }
 
-func questionAbout(c *Closure, t *plan.Task) Question {
+func choicesFor(t *plan.Task) []string {
+	if t.CallsNoModel() {
+		return []string{Retry, Skip}
+	}
+	return []string{Retry, Skip, Note + "TEXT"}
+}
+
+func (r *run) questionAbout(ctx context.Context, c *Closure, t *plan.Task) Question {
 	e := c.Evidence[t.ID]
-	q := Question{ID: t.ID, Task: t.ID, Line: t.Line, Context: e.Why, Choices: []string{Retry, Skip, Note + "TEXT"}}
+	if q, asks := r.approvalQuestion(ctx, t); asks && e.Status != Skipped && c.Outcome != WrongPlan {
+		return q
+	}
+	if q, asks := r.revisionQuestion(t); asks {
+		return q
+	}
+	q := Question{ID: t.ID, Task: t.ID, Line: t.Line, Context: e.Why, Choices: choicesFor(t)}
 	if e.Correction != nil {
 		q.Context, q.Problems = e.Correction.Rationale, e.Correction.Errors
 		q.NeedsApproval, q.PlanPatch = e.Correction.NeedsApproval, e.Correction.PlanPatch
-	}
-	if t.CallsNoModel() {
-		q.Choices = []string{Retry, Skip}
 	}
 	if q.PlanPatch != nil && orchestrate.Approve(t, e.Correction) != nil {
 		q.Choices = append([]string{Approve}, q.Choices...)
@@ -77,9 +90,13 @@ func questionAbout(c *Closure, t *plan.Task) Question {
 	switch {
 	case q.NeedsApproval:
 		q.Question = fmt.Sprintf("May task %s be amended by plan_patch? That widens what it may write, or weakens a check.", t.ID)
+	case e.Status == Failed && mayGoOnWithoutTests(t, r.progress.record(t.ID)):
+		q.Question = fmt.Sprintf("Not all tests could be written for task %s. May it run with the checks that it has?", t.ID)
+		q.NeedsApproval, q.Choices = true, append([]string{Approve}, q.Choices...)
 	case e.Reason == reasonBranch:
 		q.Question = fmt.Sprintf("Task %s no longer holds on the branch. Should it be done again or dropped?", t.ID)
 	case c.Outcome == WrongPlan || c.Action == CreateFollowUp || c.Action == NoAction:
+	case e.Status == Blocked && c.waitsOnlyForPeople():
 	case e.Status == Failed:
 		q.Question = fmt.Sprintf("Task %s failed. Should it be changed, tried again or dropped?", t.ID)
 	case e.Status == Blocked && e.Reason != reasonDependency && e.Reason != reasonStopped:

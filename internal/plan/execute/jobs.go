@@ -63,13 +63,22 @@ func (j jobs) run(ctx context.Context, s step, job proto.Job, watch func(proto.E
 // baseline runs a job's check on this host, with no model. A check that cannot
 // start is a failed run whose output says why.
 func (j jobs) baseline(ctx context.Context, job proto.Job) (*proto.CheckRun, error) {
+	result, err := j.check(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	return cmp.Or(result.Baseline, &proto.CheckRun{ExitCode: -1, OutputTail: result.Error}), nil
+}
+
+// check takes a job as far as its baseline, on this host.
+func (j jobs) check(ctx context.Context, job proto.Job) (*proto.Result, error) {
 	request, err := j.request(job, false)
 	if err != nil {
 		return nil, err
 	}
 	result := j.local.Check(ctx, request, nil)
 	dropLineNumbers(result)
-	return cmp.Or(result.Baseline, &proto.CheckRun{ExitCode: -1, OutputTail: result.Error}), context.Cause(ctx)
+	return result, context.Cause(ctx)
 }
 
 // dropLineNumbers removes the job's line from a result's messages, since a reader

@@ -61,7 +61,7 @@ func (r *run) judge(stoppable context.Context, report *plan.Report, ran map[stri
 		}
 	}
 	c.Warnings = slices.Concat(r.warnings, r.strayCheckouts(ctx), r.doubts(c))
-	c.Questions = r.questions(c)
+	c.Questions = r.questions(ctx, c)
 	return c, nil
 }
 

@@ -47,9 +47,12 @@ type header struct {
 	Plan       string                  `json:"plan"`
 	Root       string                  `json:"root"`
 	Gate       string                  `json:"gate,omitempty"`
+	WriteTests bool                    `json:"write_tests,omitempty"`
 	Amendments []orchestrate.Amendment `json:"amendments,omitempty"`
 	FinalGate  *gateRecord             `json:"final_gate,omitempty"`
 	Settled    []settlement            `json:"settled,omitempty"`
+	// Approved holds the key of each text that a person has approved.
+	Approved []string `json:"approved,omitempty"`
 	// Chosen says that a flag or a task chose the branches, so that they hold even if nothing has landed.
 	Chosen bool `json:"branches_chosen,omitempty"`
 	// Branches maps each checkout to the branch that the plan stays on.
@@ -176,7 +179,7 @@ func (p *progress) forget() error {
 		}
 	}
 	return p.edit(func(h *header) {
-		*h = header{Plan: h.Plan, Root: h.Root, Gate: h.Gate, Settled: h.Settled, Committed: map[string]string{}}
+		*h = header{Plan: h.Plan, Root: h.Root, Gate: h.Gate, WriteTests: h.WriteTests, Settled: h.Settled, Committed: map[string]string{}}
 	})
 }
 

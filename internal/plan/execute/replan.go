@@ -15,12 +15,13 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// replan makes the mechanical corrections that the last pass, or else validation,
-// calls for. It returns the follow-up plan that holds them, or "" if there is none.
+// replan makes the mechanical corrections that the last pass, or else validation, calls
+// for, and asks the plan role about the other failures. It returns the follow-up plan that holds them, or "" if there is none.
 func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err error) {
 	var amendments []orchestrate.Amendment
 	givenUp := map[string]bool{}
 	retry := false
+	var forPlanner []*plan.Task
 	for _, t := range r.plan.Tasks {
 		correction := report.Corrections[t.ID]
 		evidence := r.currentEvidence(ctx, t)
@@ -36,6 +37,20 @@ func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err
 			retry = true
 		case failed:
 			givenUp[t.ID] = true
+			if r.isForPlanner(t, evidence) && len(forPlanner) < mostRevised {
+				forPlanner = append(forPlanner, t)
+			}
+		}
+	}
+	for _, t := range forPlanner {
+		revision, err := r.revise(ctx, t, r.assess(ctx, report, r.ran))
+		if err != nil || ctx.Err() != nil {
+			return "", err
+		}
+		// Two revisions may each add a task of one id.
+		if revision != nil && plan.Validate(orchestrate.Amended(r.plan, append(slices.Clip(amendments), *revision)), HostOf(r.options.Config)).Valid {
+			amendments = append(amendments, *revision)
+			delete(givenUp, t.ID)
 		}
 	}
 	amended := orchestrate.Amended(r.plan, amendments)
@@ -93,6 +108,9 @@ func (r *run) remainder(ctx context.Context) *plan.Plan {
 		if next.Job.Prompt != "" {
 			next.Job.Prompt = briefed(next.Job.Prompt, r.briefing(t))
 		}
+		if t.Advice != "" || len(t.Parts) > 0 {
+			rest.Notes = append(slices.Clip(rest.Notes), revisionNote(t))
+		}
 		next.DependsOn = waitsFor[t]
 		next.Job.Branch, next.Job.BasePatches = b.branch, b.patches
 		if next.Job.Cwd != "" {
@@ -104,6 +122,18 @@ func (r *run) remainder(ctx context.Context) *plan.Plan {
 		rest.Tasks = append(rest.Tasks, &next)
 	}
 	return &rest
+}
+
+// revisionNote tells a reader of a follow-up plan what its fields cannot hold.
+func revisionNote(t *plan.Task) string {
+	note := "In the original plan's run, task " + t.ID + " was replanned."
+	for _, part := range t.Parts {
+		note += " First: " + text.Sentence(part.Title)
+	}
+	if t.Advice != "" {
+		note += " Advice: " + text.FitLine(t.Advice, 1000)
+	}
+	return note
 }
 
 // writeFollowUp takes the next free number, unless the last follow-up says the same.

@@ -70,6 +70,7 @@ func (r *run) reopen() error {
 			rec.Broken = nil
 		case slices.Contains([]Status{Failed, Blocked, Skipped}, rec.Status) && !r.givenUp[id] && !rec.Dropped:
 			rec.Evidence = Evidence{Status: Pending}
+			rec.Proposed, rec.PlannerAsks = nil, nil
 		default:
 			continue
 		}
@@ -201,7 +202,7 @@ func (r *run) isReliedOn(ctx context.Context, t *plan.Task) bool {
 	return false
 }
 
-// start returns false if the plan or the lane has no room for t.
+// start returns false if the plan or the lane has no room for t. No task starts in any other way.
 func (s *schedule) start(ctx context.Context, t *plan.Task) bool {
 	if len(s.running) >= s.run.plan.Concurrency() {
 		return false
@@ -215,6 +216,10 @@ func (s *schedule) start(ctx context.Context, t *plan.Task) bool {
 		ctx = context.WithoutCancel(ctx)
 	}
 	if s.run.isWithdrawn(ctx, t) {
+		return true
+	}
+	if s.run.awaitsApproval(t) {
+		s.decline(ctx, t, waiting(t))
 		return true
 	}
 	if err := s.withdrawPass(ctx, t); err != nil {

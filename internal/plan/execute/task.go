@@ -18,14 +18,16 @@ import (
 // taskRunner carries out one task, a step at a time, and writes its record. It is
 // the [plan.Steps] of a recipe. It knows nothing of the graph.
 type taskRunner struct {
-	task        *plan.Task
-	base        *base // shared with host; it loses its patches once they land
-	variables   map[string]string
-	mustLand    bool // its change is to be a commit, not a patch
-	precedesJob bool // a later task runs a job, which sees only what is committed
-	source      string
-	briefing    string
-	earlierWork presence // how much the branch has of what the task did before
+	task         *plan.Task
+	base         *base // shared with host; it loses its patches once they land
+	variables    map[string]string
+	mustLand     bool // its change is to be a commit, not a patch
+	precedesJob  bool // a later task runs a job, which sees only what is committed
+	source       string
+	briefing     string
+	skillFolders []string // of the config
+	hasSiblings  bool     // other tasks get tests that it does not see
+	earlierWork  presence // how much the branch has of what the task did before
 
 	record   record
 	progress *progress
@@ -58,7 +60,7 @@ func (r *run) runTask(ctx context.Context, t *plan.Task) error {
 func (r *run) newTaskRunner(t *plan.Task, b *base, rec record) *taskRunner {
 	tr := &taskRunner{
 		task: t, base: b, variables: variables(r.plan, t), mustLand: r.mustLand(t), precedesJob: r.precedesJob(t),
-		briefing: r.briefing(t), earlierWork: r.earlierWork[t.ID],
+		briefing: r.briefing(t), earlierWork: r.earlierWork[t.ID], skillFolders: r.options.Config.Skills, hasSiblings: r.hasSiblings(t),
 		record: rec, progress: r.progress, observer: r.observer, jobs: r.jobs(),
 	}
 	tr.host = &host{
@@ -85,6 +87,7 @@ func (r *run) nextRecord(t *plan.Task) record {
 	}
 	next.Prior, next.Moved, next.Repeat = old.work(), old.Moved, old.Repeat
 	next.Unproposed = old.Unproposed
+	next.Tests, next.WithoutTests = old.Tests, old.WithoutTests
 	if t.Recipe == nil && !t.Runner.OnHost() {
 		next.Reuse = cmp.Or(old.Patch, old.Reuse)
 	}
@@ -121,6 +124,9 @@ func (tr *taskRunner) run(ctx context.Context) error {
 	rec := &tr.record
 	rec.end(outcome, time.Since(began))
 	rec.RestsOn = groundsOf(tr.task, outcome)
+	if done := tr.task.Job.DefinitionOfDone; done != nil && done.Origin == proto.OriginModel { // no job says so of a gate or a command
+		rec.ModelWritten = text.Unique(append([]string{"definition_of_done"}, rec.ModelWritten...))
+	}
 	if !outcome.Passed {
 		return tr.progress.save(*rec)
 	}
@@ -145,7 +151,10 @@ func groundsOf(t *plan.Task, outcome plan.Outcome) (grounds []plan.Ground) {
 	if outcome.Blocked {
 		return nil
 	}
-	onCommand := t.Runner.OnHost() || t.Job.DefinitionOfDone != nil || t.Recipe != nil && len(outcome.ModelJudged) == 0
+	if t.AskApproval {
+		grounds = append(grounds, plan.OnPerson)
+	}
+	onCommand := t.Runner.OnHost() && !t.OnlyAsks() || t.Job.DefinitionOfDone != nil || t.WriteTests || t.Recipe != nil && len(outcome.ModelJudged) == 0
 	if onCommand || slices.ContainsFunc(outcome.Criteria, func(c plan.Criterion) bool { return c.RestsOn == plan.OnCommand }) {
 		grounds = append(grounds, plan.OnCommand)
 	}
@@ -161,15 +170,26 @@ func (tr *taskRunner) carryOut(ctx context.Context) (plan.Outcome, error) {
 			return tr.fail(ctx, reasonPrecondition, err.Error(), "")
 		}
 	}
-	switch {
-	case tr.task.Recipe != nil:
-		t := *tr.task
-		t.Job = tr.onEarlierWork(t.Job)
-		return t.Recipe.Run(ctx, &t, tr)
-	case tr.task.Runner.OnHost():
+	if tr.task.OnlyAsks() { // and it would not have started without an answer
+		return plan.Outcome{Passed: true}, nil
+	}
+	if tr.task.Recipe == nil && tr.task.Runner.OnHost() {
 		return tr.runOnHost(ctx)
 	}
-	return tr.runContract(ctx)
+	if err := tr.addSkills(ctx); err != nil {
+		return tr.fail(ctx, reasonCannotStart, err.Error(), "")
+	}
+	t, end, err := tr.prepare(ctx)
+	switch {
+	case err != nil:
+		return plan.Outcome{}, err
+	case end != nil:
+		return *end, nil
+	case t.Recipe != nil:
+		t.Job = tr.onEarlierWork(t.Job)
+		return t.Recipe.Run(ctx, t, tr)
+	}
+	return tr.runContract(ctx, t.Contract())
 }
 
 // fail ends a task for a reason that is not a job's. If the run is stopping, that
@@ -180,8 +200,8 @@ func (tr *taskRunner) fail(ctx context.Context, reason, why, output string) (pla
 }
 
 // runContract carries out a task that is one job.
-func (tr *taskRunner) runContract(ctx context.Context) (plan.Outcome, error) {
-	result, err := tr.contractResult(ctx)
+func (tr *taskRunner) runContract(ctx context.Context, job proto.Job) (plan.Outcome, error) {
+	result, err := tr.contractResult(ctx, job)
 	if err != nil {
 		return plan.Outcome{}, err
 	}
@@ -209,8 +229,8 @@ func (tr *taskRunner) runContract(ctx context.Context) (plan.Outcome, error) {
 }
 
 // contractResult runs the task's job, and sees that its change lands if it must.
-func (tr *taskRunner) contractResult(ctx context.Context) (*proto.Result, error) {
-	job := tr.onEarlierWork(tr.task.Contract())
+func (tr *taskRunner) contractResult(ctx context.Context, job proto.Job) (*proto.Result, error) {
+	job = tr.onEarlierWork(job)
 	job.BasePatches = nil // the base has them
 	if tr.task.Review {
 		job.Prompt = recipe.ReviewPrompt(job.Prompt, "")
@@ -240,7 +260,7 @@ func (tr *taskRunner) reuseOrRun(ctx context.Context, job proto.Job) (*proto.Res
 			return result, err
 		}
 		// A person may have committed it with edits. A check that was red without the work shows that.
-		if job.Baseline != proto.BaselineAny && isRequired(job.Edits) {
+		if job.Baseline != proto.BaselineAny && isRequired(job.Edits) && job.NewTests == "" {
 			job.Baseline, job.Edits = proto.BaselineAny, proto.EditsOptional
 		}
 	}

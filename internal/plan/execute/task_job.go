@@ -52,7 +52,7 @@ func (tr *taskRunner) Job(ctx context.Context, name string, job proto.Job) (*pro
 // onEarlierWork suits a job to a task that is done again while the branch has its
 // work. The check may be green then, and the model may find nothing to change.
 func (tr *taskRunner) onEarlierWork(job proto.Job) proto.Job {
-	if tr.earlierWork < edited || !isRequired(job.Edits) {
+	if tr.earlierWork < edited || !isRequired(job.Edits) || job.NewTests != "" {
 		return job
 	}
 	if tr.earlierWork == whole || job.Baseline != proto.BaselineAny {
@@ -147,6 +147,9 @@ func (tr *taskRunner) complete(job proto.Job) proto.Job {
 	job.TaskID = tr.task.ID
 	job.Title = cmp.Or(job.Title, tr.task.Title)
 	job.Prompt = briefed(job.Prompt, tr.briefing)
+	if advice := tr.task.Advice; advice != "" && job.Role == "" && job.Edits != proto.EditsNone {
+		job.Prompt = briefed(job.Prompt, "An earlier try at this task failed. All of the task still holds, and a planner advises:\n"+advice)
+	}
 	job.Cwd, job.Repo, job.Branch = tr.base.cwd, tr.base.repo, tr.base.branch
 	if job.Repo != "" {
 		job.Cwd = ""
@@ -173,6 +176,9 @@ func (tr *taskRunner) gather(result *proto.Result) error {
 	rec.Usage = rec.Usage.Add(result.Usage)
 	rec.Reason = string(result.Reason)
 	rec.Correction = result.CourseCorrection
+	if !result.Role.Drafts() {
+		rec.ModelWritten, rec.NotProved = result.ModelWritten, result.NotProved
+	}
 	if result.BlindTests.Total > 0 {
 		rec.BlindTests = &result.BlindTests
 	}
@@ -205,5 +211,5 @@ func (tr *taskRunner) gather(result *proto.Result) error {
 
 // isAboutStandIn reports whether a warning is of the check that [plan.Task.Contract] gives a task that has none.
 func (tr *taskRunner) isAboutStandIn(warning string) bool {
-	return tr.task.Recipe == nil && tr.task.Job.DefinitionOfDone == nil && strings.HasPrefix(warning, "the definition of done")
+	return tr.task.Recipe == nil && tr.task.Job.DefinitionOfDone == nil && !tr.task.WriteTests && strings.HasPrefix(warning, "the definition of done")
 }

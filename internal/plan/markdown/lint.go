@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
@@ -166,6 +167,7 @@ func (c Check) lintStrength(at place) {
 	switch {
 	case len(c.Prints) > 0:
 	case CannotFail(c.Command):
+		at.code = plan.CannotFail
 		at.warn("drop the `|| true`, `|| echo` or closing `| wc`, or test what it prints", "Verify cannot fail: it exits 0 whatever the code does")
 	case closingPipe.MatchString(c.Command):
 		at.warn("drop the pipe", "Verify ends in a pipe to tail or head, so in a shell it cannot fail; here the command before the pipe must pass")

@@ -7,14 +7,21 @@ package markdown
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // LookedFor says what marks each format.
 const LookedFor = "<mission> and <block> tags (TDDAB), boxes with ids such as `- [ ] 1.1 Title` (tasks.md, Kiro, spec-kit, OpenSpec), " +
 	"`Task 1:` headings, and numbered headings such as `## 1. Title` (phases)"
+
+// ModelMark opens a comment that says that a model wrote the file. It counts wherever it stands.
+const ModelMark = "<!-- origin: model"
+
+var modelMark = regexp.MustCompile(`(?i)<!--\s*origin:\s*model\b`)
 
 // ErrUnknownFormat says that a text is in none of the formats.
 var ErrUnknownFormat = errors.New("found none of " + LookedFor)
@@ -23,6 +30,8 @@ var ErrUnknownFormat = errors.New("found none of " + LookedFor)
 type Plan struct {
 	Format plan.Format
 	Title  string
+	// ByModel says that the file has [ModelMark].
+	ByModel bool
 	// Context is what every step should know: the mission, or the opening text.
 	Context string
 
@@ -46,7 +55,7 @@ func Read(data []byte, folder string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Title: page.title()}
+	p := &Plan{Title: page.title(), ByModel: slices.ContainsFunc(page.lines, modelMark.MatchString)}
 	boxes := newList(page, folder)
 	switch {
 	case page.hasTags():
@@ -105,6 +114,7 @@ type place struct {
 	part string
 	line int
 	task string
+	code problem.Code
 	// harmless makes every finding here a warning.
 	harmless bool
 }
@@ -113,7 +123,7 @@ func (at place) fail(fix, format string, args ...any) { at.add(false, fix, forma
 func (at place) warn(fix, format string, args ...any) { at.add(true, fix, format, args...) }
 
 func (at place) add(warning bool, fix, format string, args ...any) {
-	found := plan.Errorf(at.line, fix, format, args...)
+	found := plan.Errorf(at.line, fix, format, args...).As(at.code)
 	found.Part, found.Task = at.part, at.task
 	found.Warning = warning || at.harmless
 	at.plan.Findings = append(at.plan.Findings, found)

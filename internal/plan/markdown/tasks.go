@@ -42,6 +42,8 @@ type Task struct {
 	Section string
 	// Cites lists the requirements that the task names, such as 1.2 or FR-3.
 	Cites []string
+	// Skills are those that its Skills line names.
+	Skills []string
 	// Green says that the task has the [GREEN] marker.
 	Green bool
 	// GreenAt is, for a Red task, the id of the task by whose end its tests must pass.
@@ -90,6 +92,7 @@ func (p *page) task(b box) Task {
 	t.Title = cmp.Or(title, "Task "+t.ID)
 	t.Body = blankBoxes(p.text(b.index+1, b.end))
 	t.Cites = cites(t.Title + "\n" + t.Body)
+	t.Skills = skillsIn(t.Body)
 	t.Green = slices.Contains(marks, "GREEN")
 	t.Parallel = slices.Contains(marks, "P")
 
@@ -112,6 +115,17 @@ func (p *page) task(b box) Task {
 		}
 	}
 	return t
+}
+
+var skillsLine = regexp.MustCompile(`(?m)^\s*[-*+] _Skills: (.+)_\s*$`)
+
+func skillsIn(body string) (names []string) {
+	for _, match := range skillsLine.FindAllStringSubmatch(body, -1) {
+		for name := range strings.SplitSeq(match[1], ",") {
+			names = append(names, strings.TrimSpace(name))
+		}
+	}
+	return names
 }
 
 // cutMarkers parts "[P] [US1] Title" into its markers and its title.

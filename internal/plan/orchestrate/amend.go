@@ -21,6 +21,8 @@ type Amendment struct {
 	With   []json.RawMessage `json:"with"` // tasks, each of which follows the one before
 	// Patch, in place of With, is merged into the task's job as the plan has that now.
 	Patch json.RawMessage `json:"patch,omitempty"`
+	// Revision, in place of either, is what the plan role has made of the task.
+	Revision *plan.Revision `json:"revision,omitempty"`
 }
 
 // Describe says what the task becomes.
@@ -33,7 +35,7 @@ func (a Amendment) Describe() string {
 
 // Approve is [Amend] for a correction that a person has approved.
 func Approve(t *plan.Task, c *proto.CourseCorrection) *Amendment {
-	if c == nil {
+	if c == nil || isAboutWrittenTests(t, c) {
 		return nil
 	}
 	if c.PlanPatch == nil || c.RecommendedAction == proto.ActionUseLocal || c.RecommendedAction == proto.ActionUseScillm || len(c.SplitTasks) > 0 {
@@ -45,6 +47,16 @@ func Approve(t *plan.Task, c *proto.CourseCorrection) *Amendment {
 		return nil
 	}
 	return &Amendment{Task: t.ID, Digest: t.Digest(), Reason: c.Reason, Patch: c.PlanPatch}
+}
+
+// isAboutWrittenTests reports whether a correction would move or change a check that the task
+// does not have itself, since write_tests gave it to the job.
+func isAboutWrittenTests(t *plan.Task, c *proto.CourseCorrection) bool {
+	visible, blind := t.LacksTests()
+	var patch map[string]json.RawMessage
+	_ = json.Unmarshal(c.PlanPatch, &patch) // with no patch, it names no field
+	moves := len(c.SplitTasks) > 0 || c.RecommendedAction == proto.ActionUseLocal || c.RecommendedAction == proto.ActionUseScillm
+	return t.WriteTests && (visible && (moves || patch["definition_of_done"] != nil) || blind && patch["blind_tests"] != nil)
 }
 
 // withPatch returns a copy of a task with a merge patch made to its job.
@@ -72,16 +84,16 @@ func (a Amendment) IDs() (ids []string) {
 // Amend turns a course correction into an amendment. It returns nil if the remedy
 // is not mechanical, or needs a person's approval.
 func Amend(t *plan.Task, c *proto.CourseCorrection) *Amendment {
-	if c == nil || c.NeedsApproval || t.Recipe != nil || t.Runner.OnHost() {
+	if c == nil || c.NeedsApproval || t.Recipe != nil || t.Runner.OnHost() || isAboutWrittenTests(t, c) {
 		return nil
 	}
 	var patches []any
 	switch {
 	case len(c.SplitTasks) == 2:
-		patches = split(c.SplitTasks)
+		patches = split(c.SplitTasks, t.WriteTests)
 	case c.RecommendedAction == proto.ActionUseLocal:
 		patches = []any{map[string]any{"runner": plan.Local, "prompt": nil, "allowlist": nil, "read_context": nil, "blind_tests": nil,
-			"regression_check": nil, "format": nil}}
+			"regression_check": nil, "format": nil, "write_tests": nil}}
 	case c.RecommendedAction == proto.ActionUseScillm:
 		patches = []any{map[string]any{"runner": plan.Scillm}}
 	case c.PlanPatch != nil:
@@ -105,7 +117,7 @@ func Amend(t *plan.Task, c *proto.CourseCorrection) *Amendment {
 
 // split turns preflight's two halves into patches on the task, so that the first
 // keeps the blind tests and variables that a correction never quotes.
-func split(halves []json.RawMessage) []any {
+func split(halves []json.RawMessage, writesTests bool) []any {
 	var code, verify struct {
 		ID, Title string
 		Done      *proto.Check `json:"definition_of_done"`
@@ -114,13 +126,16 @@ func split(halves []json.RawMessage) []any {
 		return nil
 	}
 	first := map[string]any{"id": code.ID, "runner": plan.Scillm, "definition_of_done": nil}
+	if writesTests { // they take the place of the check
+		first["runner"] = plan.CodeRunner
+	}
 	if code.Done != nil { // the offline part, which may be green already
 		first = map[string]any{"id": code.ID, "baseline": proto.BaselineAny,
 			"definition_of_done": map[string]any{"command": code.Done.Command, "assertion": nil, "junit_xml": nil}}
 	}
 	return []any{first, map[string]any{"id": verify.ID, "title": verify.Title, "runner": plan.Local,
 		"prompt": nil, "allowlist": nil, "read_context": nil, "blind_tests": nil, "apply_to_source": nil, "base_patches": nil,
-		"regression_check": nil, "format": nil}}
+		"regression_check": nil, "format": nil, "write_tests": nil}}
 }
 
 // Amended returns a copy of the plan with those amendments made that still fit, in order.
@@ -131,6 +146,10 @@ func Amended(p *plan.Plan, amendments []Amendment) *plan.Plan {
 	for _, a := range amendments {
 		at := slices.IndexFunc(out.Tasks, func(t *plan.Task) bool { return t.ID == a.Task && t.Digest() == a.Digest })
 		if at < 0 {
+			continue
+		}
+		if a.Revision != nil {
+			out.Tasks = slices.Replace(out.Tasks, at, at+1, out.Revised(out.Tasks[at], *a.Revision)...)
 			continue
 		}
 		if a.Patch != nil {

@@ -14,7 +14,7 @@ import (
 func restyle(node *yaml.Node, key string) *yaml.Node {
 	node.Style = 0
 	switch {
-	case slices.Contains([]string{"depends_on", "allowlist", "skill_args"}, key) && node.Kind == yaml.SequenceNode:
+	case slices.Contains([]string{"depends_on", "allowlist", "skill_args", "skills", "requirements"}, key) && node.Kind == yaml.SequenceNode:
 		node.Style = yaml.FlowStyle
 	case node.Value != strings.TrimLeft(node.Value, " \t\n"), node.Value == "<<": // a block scalar may not keep these
 		node.Style = yaml.DoubleQuotedStyle

@@ -24,7 +24,7 @@ var limits = document.Limits{Bytes: plan.MaxBytes, Depth: 32, Nodes: 1_000_000}
 
 var (
 	planKeys = strings.Fields(`version kind metadata execution capability_overlap questions_blockers lanes tasks
-		repo_root repo branch env defaults regression_check scope notes derived_from final_gate`)
+		repo_root repo branch env defaults regression_check scope notes derived_from final_gate waivers`)
 	executionKeys = strings.Fields("max_concurrency wave_barrier scheduling_policy stop_on_failure repo_root")
 )
 
@@ -89,10 +89,10 @@ func (r *reader) readHeader(root *yaml.Node) {
 	if gate := r.text(root, "final_gate"); gate != "" {
 		p.Gate = &proto.Check{Command: gate}
 	}
-	about := preamble{metadata, document.Get(root, "capability_overlap"), document.Get(root, "questions_blockers")}
+	about := preamble{metadata, document.Get(root, "capability_overlap")}
 	p.Preamble = about.asJSON()
-	p.Blockers = about.openBlockers()
 	p.Rules = about.check
+	ReadReservations(p, root)
 	if env := document.Get(root, "env"); env != nil {
 		f := jobfile.FromNode(mapping(scalar("env", env.Line), env))
 		p.Env = f.Job.Env

@@ -19,7 +19,10 @@ import (
 
 // taskKeys are a task's own. Every other key belongs to its job.
 var taskKeys = strings.Fields(`id task_id title runner mode lane depends_on dependencies optional done once always keep_running
-	preconditions command skill skill_command skill_args prompt implementation tests gate model agent executor recipe with`)
+	preconditions command skill skill_command skill_args prompt implementation tests gate model agent executor recipe with write_tests skills`)
+
+// draftedKeys are a task's own too. No other key is taken for a slip for one of these, since plans have had keys like them.
+var draftedKeys = strings.Fields("ask_approval skill_use requirements")
 
 func (r *reader) readTask(node *yaml.Node) *plan.Task {
 	defer func() { r.task = "" }()
@@ -34,6 +37,11 @@ func (r *reader) readTask(node *yaml.Node) *plan.Task {
 		Always: r.flag(node, "always"), KeepRunning: r.flag(node, "keep_running"),
 		Preconditions: r.preconditions(node), Command: r.text(node, "command"),
 		Skill: r.text(node, "skill"), SkillArgs: r.skillArgs(node), Recipe: r.recipe(node),
+		WriteTests: r.flag(node, "write_tests"), AskApproval: r.flag(node, "ask_approval"), Skills: r.names(node, "skills"),
+		SkillUse: plan.SkillUse(r.text(node, "skill_use")), Requirements: prose(document.Get(node, "requirements")),
+	}
+	if isModelOrigin(document.Get(node, "origin")) {
+		t.Origin = proto.OriginModel
 	}
 	job := r.jobNode(node)
 	t.JobFile = jobfile.FromNode(job)
@@ -46,6 +54,10 @@ func (r *reader) readTask(node *yaml.Node) *plan.Task {
 	t.DependsLine = cmp.Or(document.Get(node, "depends_on"), document.Get(node, "dependencies"), node).Line
 	t.LaneLine = cmp.Or(document.Get(node, "lane"), node).Line
 	return t
+}
+
+func isModelOrigin(value *yaml.Node) bool {
+	return value != nil && word(strings.TrimSpace(value.Value)) == string(proto.OriginModel)
 }
 
 // jobNode gathers the fields of a task that make its job.
@@ -64,6 +76,7 @@ func (r *reader) jobNode(task *yaml.Node) *yaml.Node {
 		case name == "job_id" || name == "output_dir":
 			r.fail(key, "remove it; the run directory has each task's artifacts", "a task cannot set %s", name)
 		case name != "title" && slices.Contains(taskKeys, name): // the task's own
+		case slices.Contains(draftedKeys, name), name == "origin" && isModelOrigin(value):
 		case !jobfile.IsField(name) && meantKey(name, taskKeys) != "":
 			r.failMisspelt(key, taskKeys)
 		default:
@@ -117,7 +130,9 @@ func (r *reader) route(t *plan.Task, node *yaml.Node) {
 		t.Runner = plan.Skill
 	case !has("prompt") || t.Command != "" && r.text(node, "prompt") == "":
 		t.Runner = plan.Local
-	case has("allowlist") && has("definition_of_done") && mode != "review" && mode != "one_shot":
+	case t.AskApproval && !t.WriteTests && mode == "" && !has("allowlist") && !has("definition_of_done"):
+		t.Runner = plan.Local
+	case (t.WriteTests || has("allowlist") && has("definition_of_done")) && mode != "review" && mode != "one_shot":
 		t.Runner = plan.CodeRunner
 	default:
 		t.Runner = plan.Scillm
@@ -128,9 +143,13 @@ func (r *reader) route(t *plan.Task, node *yaml.Node) {
 	t.Review = t.Runner == plan.Scillm && mode == "review"
 }
 
-// dependencies also takes "1, 2", since no id holds a comma.
-func (r *reader) dependencies(task *yaml.Node) (ids []string) {
-	for _, list := range append(r.texts(task, "depends_on"), r.texts(task, "dependencies")...) {
+func (r *reader) dependencies(task *yaml.Node) []string {
+	return text.Unique(append(r.names(task, "depends_on"), r.names(task, "dependencies")...))
+}
+
+// names also takes "1, 2", since no id or name holds a comma.
+func (r *reader) names(task *yaml.Node, key string) (ids []string) {
+	for _, list := range r.texts(task, key) {
 		for id := range strings.SplitSeq(list, ",") {
 			ids = append(ids, strings.TrimSpace(id))
 		}

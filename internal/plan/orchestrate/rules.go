@@ -14,14 +14,14 @@ import (
 )
 
 // preamble is what a plan says about itself, with its lines. Any of it may be nil.
-type preamble struct{ metadata, overlap, blockers *yaml.Node }
+type preamble struct{ metadata, overlap *yaml.Node }
 
 func (pre preamble) asJSON() plan.Preamble {
 	metadata := map[string]json.RawMessage{}
 	for key, value := range document.Fields(pre.metadata) {
 		metadata[key.Value] = asJSON(value)
 	}
-	return plan.Preamble{Metadata: metadata, CapabilityOverlap: asJSON(pre.overlap), Blockers: asJSON(pre.blockers)}
+	return plan.Preamble{Metadata: metadata, CapabilityOverlap: asJSON(pre.overlap), Line: pre.line()}
 }
 
 // line is where a finding about the preamble as a whole is placed.
@@ -41,8 +41,8 @@ var (
 )
 
 // openBlockers lists the entries of questions_blockers that do not say that they are settled.
-func (pre preamble) openBlockers() (open []plan.Blocker) {
-	for _, item := range document.Items(pre.blockers) {
+func openBlockers(list *yaml.Node) (open []plan.Blocker) {
+	for _, item := range document.Items(list) {
 		if text := strings.Join(prose(item), "; "); !noBlocker.MatchString(strings.ToLower(text)) {
 			open = append(open, plan.Blocker{ID: fmt.Sprintf("q%d", len(open)+1), Text: text, Line: item.Line})
 		}
@@ -56,7 +56,7 @@ func (pre preamble) check(p *plan.Plan) (findings []plan.Finding) {
 		return nil
 	}
 	if len(prose(document.Get(pre.metadata, "primary_persona"))) == 0 {
-		findings = append(findings, plan.Warnf(pre.line(), "add metadata.primary_persona, with a name and a role", "the plan names no persona, so it does not say who the work is for"))
+		findings = append(findings, plan.Warnf(pre.line(), "add metadata.primary_persona, with a name and a role", "the plan names no persona, so it does not say who the work is for").As(plan.NoPersona))
 	}
 	if len(prose(pre.overlap)) == 0 {
 		findings = append(findings, plan.Warnf(pre.line(), "list in capability_overlap what you looked at", "capability_overlap is missing, so the plan does not say what exists already"))
@@ -91,6 +91,26 @@ func (pre preamble) checkCompliance(purpose string, tasks []*plan.Task) (finding
 		}
 	}
 	return findings
+}
+
+// AddGovernance gives a plan that deals with compliance the block that it needs, and tells each such
+// task of it. A task that certifies is left as it is, so that validation still refuses it.
+func AddGovernance(p *plan.Plan) {
+	texts := p.Title + "\n" + p.Goal
+	for _, t := range p.Tasks {
+		texts += "\n" + t.Title + "\n" + t.Job.Prompt
+	}
+	if complianceTerm(texts) == "" {
+		return
+	}
+	p.Preamble.Metadata["compliance_governance"] = json.RawMessage(`{"principle": "The product gathers evidence for an analyst, and decides nothing",` +
+		` "verdicts": "Each starts as NEEDS_VERIFICATION", "human_gate": "A compliance officer reviews each change of status"}`)
+	for _, t := range p.Tasks {
+		if !t.Runner.OnHost() && !certifies.MatchString(t.Title+"\n"+t.Job.Prompt) {
+			t.Job.Prompt += "\n\nEvery verdict starts as NEEDS_VERIFICATION, and only a human changes that. " +
+				"In what the product shows, say what was found or retrieved, and never that it was verified or confirmed."
+		}
+	}
 }
 
 // complianceTerm spares most prompts the regular expression, which is slow on long ones.

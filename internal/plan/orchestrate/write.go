@@ -40,16 +40,19 @@ func Write(p *plan.Plan) ([]byte, error) {
 		Metadata  map[string]any    `json:"metadata"`
 		Execution execution         `json:"execution"`
 		Env       map[string]string `json:"env,omitempty"`
+		Defaults  *plan.Defaults    `json:"defaults,omitempty"`
 		Gate      string            `json:"final_gate,omitempty"`
 		Overlap   json.RawMessage   `json:"capability_overlap,omitempty"`
 		Blockers  json.RawMessage   `json:"questions_blockers,omitempty"`
 		Notes     []string          `json:"notes,omitempty"`
+		Waivers   []plan.Waiver     `json:"waivers,omitempty"`
 		Lanes     []lane            `json:"lanes,omitempty"`
 		Tasks     []plan.TaskFields `json:"tasks"`
 	}{
 		Version: 1, Kind: kind, Root: p.Root, From: p.DerivedFrom, Metadata: metadata,
 		Execution: execution{p.Concurrency(), p.WaveBarrier, p.StopOnFailure},
 		Env:       p.Env, Overlap: p.Preamble.CapabilityOverlap, Blockers: p.Preamble.Blockers, Notes: p.Notes,
+		Defaults: p.Preamble.Defaults, Waivers: p.Waivers,
 	}
 	if p.Gate != nil {
 		file.Gate = p.Gate.Command

@@ -122,14 +122,11 @@ func (b background) forTask(t markdown.Task) string {
 	return paragraphs(parts...)
 }
 
-// cited quotes the requirements that have one of the ids. The id 2 stands for 2.1, 2.2 and so on.
+// cited quotes the requirements that have one of the ids.
 func (b background) cited(ids []string) string {
 	var quoted []string
 	for _, r := range b.requirements {
-		if slices.ContainsFunc(ids, func(id string) bool {
-			rest, ok := strings.CutPrefix(r.ID, id)
-			return ok && (rest == "" || rest[0] == '.')
-		}) {
+		if r.IsAmong(ids) {
 			quoted = append(quoted, r.ID+": "+r.Text)
 		}
 	}

@@ -25,10 +25,11 @@ type compiler struct {
 	plan   *plan.Plan
 	source *markdown.Plan
 	gates
+	writeTests bool
 }
 
 func compile(path string, source *markdown.Plan, o Options) *plan.Plan {
-	c := compiler{source: source}
+	c := compiler{source: source, writeTests: o.WriteTests}
 	c.plan = &plan.Plan{Path: path, Format: source.Format, Title: source.Title, Findings: source.Findings, LeftOut: source.LeftOut, StopOnFailure: true, MaxConcurrency: 1}
 	c.gates = gates{given: readGate(c.plan, o.Gate), regression: o.Regression, suggested: o.TestCommand}
 	switch source.Format {
@@ -40,7 +41,20 @@ func compile(path string, source *markdown.Plan, o Options) *plan.Plan {
 		c.addBlocks()
 	}
 	c.addNotes()
+	if source.ByModel {
+		c.markAsModels()
+	}
 	return c.plan
+}
+
+// markAsModels says of every task, and of its own check, that a model wrote it.
+func (c compiler) markAsModels() {
+	for _, t := range c.plan.Tasks {
+		t.Origin = proto.OriginModel
+		if done := t.Job.DefinitionOfDone; done != nil && done != c.given && done != c.regression {
+			done.Origin = proto.OriginModel
+		}
+	}
 }
 
 func (c compiler) note(found plan.Finding) { c.plan.Findings = append(c.plan.Findings, found) }
@@ -104,7 +118,9 @@ func (c compiler) addNotes() {
 			open = append(open, t.ID)
 		}
 	}
-	c.plan.Notes = []string{"This format has no blind tests: a step passes on checks that its model can see."}
+	if !c.writeTests {
+		c.plan.Notes = []string{"This format has no blind tests: a step passes on checks that its model can see, unless --write-tests has some written."}
+	}
 	switch {
 	case len(open) == 0:
 	case len(open) == len(c.plan.Tasks):
@@ -123,9 +139,13 @@ func (c compiler) addPhases() {
 		t.Job.MaxRounds = 1
 		gate := c.gateFor(phase.Verify)
 		c.holdPlanTo(gate)
-		t.Job = recipe.WithGate(t.Job, gate)
 		t.Recipe = &recipe.Phase{UseDefaultGate: gate == nil}
-		if t.Job.DefinitionOfDone == nil {
+		if c.writeTests && t.Job.DefinitionOfDone == nil && gate != nil {
+			t.Job = recipe.BesideGate(t.Job, *gate)
+		} else {
+			t.Job = recipe.WithGate(t.Job, gate)
+		}
+		if t.Job.DefinitionOfDone == nil && !c.writeTests {
 			bare = append(bare, t)
 		}
 	}

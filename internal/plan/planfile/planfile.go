@@ -27,6 +27,8 @@ type Options struct {
 	Regression *proto.Check
 	// TestCommand is what `init` would choose for the project. It is only ever suggested.
 	TestCommand string
+	// WriteTests has tests written for each code task that has no blind test.
+	WriteTests bool
 }
 
 // Load reads the plan at path. It fails only if the file cannot be opened: a
@@ -39,17 +41,24 @@ func Load(path string, o Options) (*plan.Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the plan: %w; check the path, or write a plan with `code-runner plan new`", err)
 	}
-	path = hostpath.Real(path)
+	return Parse(hostpath.Real(path), data, o), nil
+}
+
+// Parse is [Load] for a text that is, or is to be, at an absolute path.
+func Parse(path string, data []byte, o Options) *plan.Plan {
 	o.Gate = strings.TrimSpace(o.Gate)
 	p := read(path, data, o)
 	p.Path = path
 	for _, file := range p.DerivedFrom {
 		p.Files = append(p.Files, hostpath.From(filepath.Dir(path), file))
 	}
+	if o.WriteTests {
+		askForTests(p)
+	}
 	if p.Format == plan.Orchestrate && o.Gate != "" {
 		bindTasks(p, o.Gate)
 	}
-	return p, nil
+	return p
 }
 
 var (
@@ -60,6 +69,22 @@ var (
 	// frontMatter matches the YAML above a Markdown text.
 	frontMatter = regexp.MustCompile(`\A---[ \t]*\n(?s:.*?)\n---[ \t]*\n\s*[#<*-]`)
 )
+
+var frontMatterKeys = regexp.MustCompile(`\A(---[ \t]*\n(?s:.*?)\n)---`)
+
+// readFrontMatter takes a Markdown plan's waivers and blockers from there. It passes over one that has neither, which is another tool's.
+func readFrontMatter(p *plan.Plan, text string) {
+	match := frontMatterKeys.FindStringSubmatch(text)
+	if match == nil || !strings.Contains(match[1], "waivers:") && !strings.Contains(match[1], "questions_blockers:") {
+		return
+	}
+	root, err := document.Parse([]byte(match[1]), document.Limits{})
+	if err != nil {
+		p.Findings = append(p.Findings, plan.Unreadable(err))
+		return
+	}
+	orchestrate.ReadReservations(p, root)
+}
 
 // read goes by the content. The file's name only decides whose errors are shown
 // when the text is in no format.
@@ -80,7 +105,9 @@ func read(path string, data []byte, o Options) *plan.Plan {
 	}
 	source, err := markdown.Read(data, filepath.Dir(path))
 	if err == nil {
-		return compile(path, source, o)
+		p := compile(path, source, o)
+		readFrontMatter(p, text)
+		return p
 	}
 	if asYAML != nil {
 		return asYAML

@@ -30,6 +30,7 @@ func (c compiler) addTasks() {
 	for i, box := range c.source.Tasks {
 		t := c.add(box.ID, box.Title, box.Line, box.Body)
 		t.Done, t.HasBox, t.Optional = box.Done, len(box.Boxes) > 0, box.Optional
+		t.Skills, t.Requirements = box.Skills, box.Cites
 		t.Job.CommitMessage = box.Commit
 		t.Job.Prompt = paragraphs("Task "+box.ID+": "+box.Title, box.Body, roles[box.Kind], around.forTask(box), thisStepOnly)
 		if files := slices.DeleteFunc(slices.Clone(box.Files), c.isPlan); len(files) > 0 {
@@ -88,7 +89,7 @@ func (c compiler) route(t *plan.Task, box markdown.Task, guard recipe.Guard, bug
 		}
 		t.Recipe = &recipe.Verify{Guard: guard, Bug: bug}
 		t.Job.MaxRounds = fixRounds
-	case own == nil && guard.Gate == nil:
+	case own == nil && guard.Gate == nil && !c.getsCheck(box, len(guard.Awaited) > 0):
 		t.Recipe = new(recipe.Unchecked)
 	case box.Kind.ChangesFiles():
 		c.routeWork(t, box, guard)

@@ -16,6 +16,7 @@ func Steps(t *plan.Task, apply bool) (steps []string) {
 	for _, c := range t.Preconditions {
 		steps = append(steps, fmt.Sprintf("on the host, requires %s: %s", c.Type, c.Target))
 	}
+	steps = append(steps, preparations(t)...)
 	if t.Recipe != nil {
 		return append(steps, t.Recipe.Explain(t)...)
 	}
@@ -39,13 +40,34 @@ func Steps(t *plan.Task, apply bool) (steps []string) {
 		if job.PullRequest != nil {
 			product = "and opens a pull request"
 		}
-		steps = append(steps, fmt.Sprintf("has the model edit %s, %s", cmp.Or(strings.Join(job.Allowlist, ", "), "no file"), product))
+		steps = append(steps, fmt.Sprintf("has the model edit %s, %s", cmp.Or(strings.Join(t.FirstJob().Allowlist, ", "), "no file"), product))
 	}
 	if done := t.Job.DefinitionOfDone; done != nil && done.Command != "" {
 		steps = append(steps, where+", checks: "+done.Command)
 	}
 	if n := len(job.BlindTests); n > 0 && !t.Runner.OnHost() {
 		steps = append(steps, "in the sandbox, runs "+text.Count(n, "blind test"))
+	}
+	return steps
+}
+
+// preparations says what comes before a task's own work.
+func preparations(t *plan.Task) (steps []string) {
+	switch {
+	case t.AskApproval:
+		steps = append(steps, "waits for a person's approval")
+	case t.NeedsApproval():
+		steps = append(steps, "needs a person's approval, since a model wrote what it runs on the host")
+	}
+	visible, blind := t.LacksTests()
+	if t.WriteTests && visible {
+		steps = append(steps, "has a model write a test that fails, which becomes its check")
+	}
+	if t.WriteTests && blind {
+		steps = append(steps, "has a model write blind tests")
+	}
+	if len(t.Skills) > 0 {
+		steps = append(steps, "tells its models the skills "+strings.Join(t.Skills, ", "))
 	}
 	return steps
 }

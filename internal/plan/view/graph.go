@@ -112,6 +112,7 @@ func remarks(t *plan.Task) string {
 	}{
 		{t.Lane != "", "lane " + t.Lane}, {len(t.DependsOn) > 0, "after " + strings.Join(t.DependsOn, ", ")},
 		{t.Optional, "optional"}, {t.Always, "always runs"}, {t.Done, "done"},
+		{t.NeedsApproval() && !t.Done, "needs approval"},
 	} {
 		if part.applies {
 			parts = append(parts, part.text)

@@ -1,7 +1,9 @@
 package view
 
 import (
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/terminal"
@@ -18,10 +20,36 @@ func Question(screen *terminal.Screen, q execute.Question) string {
 	if q.PlanPatch != nil {
 		s.out.WriteString("  plan_patch " + patchOf(q) + "\n")
 	}
+	s.out.WriteString(onHost(q.OnHost))
 	return s.out.String()
 }
 
 func patchOf(q execute.Question) string { return terminal.Line(text.OneLine(string(q.PlanPatch))) }
+
+// onHost shows every character of what is to be approved: nothing is cut, and what a terminal would not show is escaped.
+func onHost(texts []string) string {
+	var out strings.Builder
+	for _, command := range texts {
+		label := "    on host  "
+		for line := range strings.SplitSeq(command, "\n") {
+			if strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) && r != '\t' }) {
+				line = strconv.Quote(line)
+			}
+			out.WriteString(label + line + "\n")
+			label = strings.Repeat(" ", len(label))
+		}
+	}
+	return out.String()
+}
+
+// Questions lists questions, each with the command that answers it.
+func Questions(screen *terminal.Screen, file string, questions []execute.Question) string {
+	s := &summary{screen: screen}
+	for _, q := range questions {
+		s.question(file, q)
+	}
+	return s.out.String()
+}
 
 // Prompt lists what may be typed.
 func Prompt(q execute.Question) string {
@@ -35,7 +63,7 @@ func Prompt(q execute.Question) string {
 func Answers(answers []execute.Answer) string {
 	var out strings.Builder
 	for _, a := range answers {
-		out.WriteString(terminal.Line(a.ID+": "+a.Effect) + ".\n")
+		out.WriteString(terminal.Line(a.ID+": "+a.Effect) + ".\n" + onHost(a.OnHost))
 	}
 	return out.String()
 }
@@ -52,5 +80,6 @@ func (s *summary) question(file string, q execute.Question) {
 	}
 	s.rows(terminal.Yellow, "question", q.Question)
 	s.rows(terminal.Dim, "  patch", patchOf(q))
+	s.out.WriteString(onHost(q.OnHost))
 	s.rows(terminal.Cyan, "  answer", answer)
 }

@@ -49,6 +49,7 @@ func Summary(screen *terminal.Screen, file string, c *execute.Closure) string {
 	}
 	s.out.WriteString("\n" + strings.TrimSpace(verdict+"  "+joined(tally(counts), terminal.Spend(c.Usage))) + "\n")
 	s.rows(terminal.Dim, "note", c.Notes...)
+	s.origins(c)
 	s.rows(terminal.Yellow, "warning", c.Warnings...)
 	if c.Gate != nil && !c.Gate.Passed {
 		s.rows(terminal.Red, "gate", "it fails on the branch with all of the plan's work: "+c.Gate.Command)
@@ -79,6 +80,26 @@ func Summary(screen *terminal.Screen, file string, c *execute.Closure) string {
 		s.rows(terminal.Cyan, "next", string(c.Action)+": once the cause is mended, running the plan again skips what passed")
 	}
 	return s.out.String()
+}
+
+// origins names the passes that rest on checks which a model wrote, or on none that shows the work to be done.
+func (s *summary) origins(c *execute.Closure) {
+	var written, unproved []string
+	for _, id := range c.Order {
+		e := c.Evidence[id]
+		if e.Status == execute.Passed && len(e.ModelWritten) > 0 {
+			written = append(written, id)
+		}
+		if e.Status == execute.Passed && e.NotProved {
+			unproved = append(unproved, id)
+		}
+	}
+	if len(written) > 0 {
+		s.rows(terminal.Yellow, "origin", "a model wrote checks of these tasks, and no person has confirmed them: "+text.List(written))
+	}
+	if len(unproved) > 0 {
+		s.rows(terminal.Yellow, "unproved", "no check shows that these tasks are done, only that nothing broke: "+text.List(unproved))
+	}
 }
 
 func (s *summary) task(id string, e execute.Evidence) {

@@ -20,6 +20,12 @@ const (
 	blindAttempts = 2
 )
 
+// The names of the recipe's steps.
+const (
+	TestsStep      = "tests"
+	BlindTestsStep = "blind_tests"
+)
+
 // Steps runs the recipe's jobs.
 type Steps interface {
 	// Job runs a job to its end. name is the same each time that the recipe reaches this step.
@@ -32,6 +38,8 @@ type Steps interface {
 type Options struct {
 	Scope        Scope
 	NoBlindTests bool
+	// NoVisibleTests is for a task that has a check already.
+	NoVisibleTests bool
 }
 
 // Draft is what the recipe came to.
@@ -44,29 +52,34 @@ type Draft struct {
 	Stopped *proto.Result
 }
 
-// Write drafts the contract of a task, which is a job with no allowlist, definition of done or
-// blind tests. The task's budget covers these jobs and the one that they write.
+// Write drafts the contract of a task. An allowlist and blind tests that the task has are
+// kept as they are. Its budget covers these jobs and the one that they write.
 func Write(ctx context.Context, steps Steps, task proto.Job, o Options) (Draft, error) {
-	tests, err := steps.Job(ctx, "tests", writer(task, proto.RoleTests, o.Scope))
-	if err != nil || tests.Status != proto.StatusPass {
-		return Draft{Stopped: tests}, err
-	}
-	job, err := withTests(ctx, steps, task, tests, o.Scope)
-	if err != nil {
-		return Draft{}, err
+	d := Draft{Job: task}
+	if !o.NoVisibleTests {
+		tests, err := steps.Job(ctx, TestsStep, writer(task, proto.RoleTests, o.Scope))
+		if err != nil || tests.Status != proto.StatusPass {
+			return Draft{Stopped: tests}, err
+		}
+		d.Tests = tests
+		d.Job, err = withTests(ctx, steps, task, tests, o.Scope)
+		if err != nil {
+			return Draft{}, err
+		}
+		task = after(task, tests)
 	}
 	if o.NoBlindTests {
-		job.AllowNoBlindTests = true
-		return Draft{Job: job, Tests: tests}, nil
+		d.Job.AllowNoBlindTests = true
+		return d, nil
 	}
 
 	// This job is made from the task alone, so its model sees neither those tests nor any change.
-	blind, err := steps.Job(ctx, "blind_tests", writer(after(task, tests), proto.RoleBlindTests, o.Scope))
+	blind, err := steps.Job(ctx, BlindTestsStep, writer(task, proto.RoleBlindTests, o.Scope))
 	if err != nil || blind.Status != proto.StatusPass {
-		return Draft{Tests: tests, Stopped: blind}, err
+		return Draft{Tests: d.Tests, Stopped: blind}, err
 	}
-	job, err = withBlindTests(ctx, steps, job, blind)
-	return Draft{Job: job, Tests: tests}, err
+	d.Job, err = withBlindTests(ctx, steps, d.Job, blind)
+	return d, err
 }
 
 // NotProved returns the contract for work that no test can show: no test or CI file may change,
@@ -89,7 +102,10 @@ func writer(task proto.Job, role proto.Role, scope Scope) proto.Job {
 	job.Role, job.MaxRounds = role, rounds
 	job.JobID, job.OutputDir = "", ""
 	job.ApplyToSource, job.CommitOnSuccess, job.Strength = false, nil, false
-	job.NeverWrite = scope.neverWriteInTests()
+	job.Allowlist, job.Edits, job.NotProved = nil, "", false
+	job.DefinitionOfDone, job.Patch, job.NewTests = nil, "", ""
+	job.BlindTests, job.BlindAttempts = nil, 0
+	job.NeverWrite = slices.Concat(task.NeverWrite, scope.neverWriteInTests())
 	if task.Drafting != nil { // the task's own warnings would come back as the role's
 		job.Drafting = &proto.Drafting{Usage: task.Drafting.Usage}
 	}
@@ -117,8 +133,10 @@ func withTests(ctx context.Context, steps Steps, task proto.Job, tests *proto.Re
 	job := after(task, tests)
 	job.NewTests = string(patch)
 	job.DefinitionOfDone = &proto.Check{Command: tests.Proposal.Command, Origin: proto.OriginModel}
-	job.Allowlist = text.Unique(slices.Concat(tests.Proposal.Allowlist, scope.Allow))
-	job.NeverWrite = scope.neverWriteInChange()
+	if len(task.Allowlist) == 0 {
+		job.Allowlist = text.Unique(slices.Concat(tests.Proposal.Allowlist, scope.Allow))
+	}
+	job.NeverWrite = slices.Concat(task.NeverWrite, scope.neverWriteInChange())
 	return job, nil
 }
 
@@ -132,9 +150,9 @@ func withBlindTests(ctx context.Context, steps Steps, job proto.Job, blind *prot
 		return proto.Job{}, fmt.Errorf("the blind tests of job %s are damaged: draft them again", blind.JobID)
 	}
 	job = after(job, blind)
-	job.BlindTests = []proto.BlindTest{test}
+	job.BlindTests = append(slices.Clip(job.BlindTests), test)
 	if test.Hint != "" {
-		job.BlindAttempts = blindAttempts
+		job.BlindAttempts = max(job.BlindAttempts, blindAttempts)
 	}
 	return job, nil
 }

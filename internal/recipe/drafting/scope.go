@@ -1,11 +1,14 @@
 package drafting
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/repofile"
 	"github.com/coderunner/code-runner/internal/testfile"
 )
@@ -18,6 +21,39 @@ type Scope struct {
 	Allow []string
 	// Hooks are more patterns of hook files, from the repository's root.
 	Hooks []string
+}
+
+// ScopeIn returns the scope of a job in a folder of this host. Outside a checkout, the folder counts as the root.
+func ScopeIn(ctx context.Context, dir string, allow []string) Scope {
+	scope := Scope{Allow: allow}
+	root, err := git.Repo{Dir: dir}.Root(ctx)
+	if err != nil {
+		return scope
+	}
+	if below, inside := hostpath.Below(root, hostpath.Real(dir)); inside && below != "." {
+		scope.Dir = below
+	}
+	scope.Hooks = HooksIn(ctx, git.Repo{Dir: root})
+	return scope
+}
+
+// HooksIn returns the folder of hooks that git is set to use, if that is among the repository's own files.
+func HooksIn(ctx context.Context, repo git.Repo) []string {
+	settings, _ := repo.Settings(ctx, `^core\.hookspath$`, "--type=path") // without them, the usual folders are still guarded
+	var patterns []string
+	for _, setting := range settings {
+		name, inside := hostpath.Below(repo.Dir, hostpath.Real(hostpath.From(repo.Dir, setting.Value)))
+		if inside && name != "." && !hostpath.Within(name, ".git") {
+			patterns = append(patterns, allowlist.Literal(name))
+		}
+	}
+	return patterns
+}
+
+// NoAutomation is a never_write of the CI files and hooks that Allow does not name.
+func (s Scope) NoAutomation() []string {
+	automation := slices.Concat(repofile.Automation(), s.Hooks)
+	return append(automation, s.Exceptions(automation)...)
 }
 
 func (s Scope) neverWriteInTests() []string {

@@ -1,0 +1,152 @@
+package execute
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/orchestrate"
+	"github.com/coderunner/code-runner/internal/plan/replan"
+	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// mostRevised bounds the tasks that go to the plan role in one replanning.
+const mostRevised = 5
+
+// beyondPlanning lists the failures that no other plan would mend, or that a person must see first.
+var beyondPlanning = []string{
+	reasonBranch, reasonPrecondition, reasonCannotStart, string(proto.ReasonSourceDirty), string(proto.ReasonBudgetExhausted),
+	string(proto.ReasonEnvironment), string(proto.ReasonRepoNotAllowed), string(proto.ReasonRepoUnusable), string(proto.ReasonForgeUnusable),
+	string(proto.ReasonBackendUnavailable), string(proto.ReasonSandboxUnavailable), string(proto.ReasonSourceUnavailable),
+	string(proto.ReasonForgeUnavailable), string(proto.ReasonPushRejected), string(proto.ReasonRevertFailed),
+	string(proto.ReasonWorkerLost), string(proto.ReasonInternal), string(proto.ReasonCancelled),
+}
+
+// isForPlanner reports whether a failure that no mechanical correction fits should go to the plan role.
+func (r *run) isForPlanner(t *plan.Task, e Evidence) bool {
+	hasProposal := e.Correction != nil && e.Correction.NeedsApproval && orchestrate.Approve(t, e.Correction) != nil
+	return !t.Optional && !r.givenUp[t.ID] && !hasProposal && !slices.Contains(beyondPlanning, e.Reason)
+}
+
+// revise asks the plan role about a failed task, and returns the amendment that may be made unasked, or nil.
+// One that may not is put on the task's record, as a question. A planner that fails is only a warning.
+func (r *run) revise(ctx context.Context, t *plan.Task, c *Closure) (*orchestrate.Amendment, error) {
+	result, err := r.askPlanner(ctx, t, c)
+	switch {
+	case ctx.Err() != nil:
+		return nil, nil //nolint:nilerr // the run is stopping, and ends with the closure that it has
+	case err != nil:
+		r.warnf("task %s was not replanned: %v", t.ID, err)
+		return nil, nil
+	case result.Status != proto.StatusPass || result.PlanProposal == nil:
+		r.warnf("task %s was not replanned, as job %s ended with %s: %s", t.ID, result.JobID, result.Reason, result.Error)
+		return nil, nil
+	}
+	rec := r.progress.record(t.ID)
+	rec.PlannerAsks = result.PlanProposal.Questions
+	revision, proposed := replan.Read(r.plan, t, *result.PlanProposal)
+	amendment := &orchestrate.Amendment{Task: t.ID, Digest: t.Digest(), Reason: proto.Reason(rec.Reason), Revision: &revision}
+	report := plan.Validate(orchestrate.Amended(r.plan, []orchestrate.Amendment{*amendment}), HostOf(r.options.Config))
+	switch {
+	case !proposed:
+	case !report.Valid:
+		r.warnf("task %s was not replanned, as the proposal makes the plan invalid: %s", t.ID, report.Errors[0])
+	case len(revision.Demands()) > 0 || len(rec.PlannerAsks) > 0:
+		rec.Proposed = amendment
+	default:
+		return amendment, nil
+	}
+	return nil, r.progress.save(rec)
+}
+
+func (r *run) askPlanner(ctx context.Context, t *plan.Task, c *Closure) (*proto.Result, error) {
+	b := r.baseOf(ctx, t)
+	tr := r.newTaskRunner(t, &b, r.progress.record(t.ID))
+	job := tr.complete(replan.Job(r.plan, t, r.closureFor(t, c)))
+	show := func(e proto.Event) {
+		if e.Stage != proto.StageDone {
+			r.observer.Update(Update{Task: t.ID, Status: Running, Message: "replanning: " + e.Message, Usage: tr.record.Usage.Add(e.Usage)})
+		}
+	}
+	result, err := tr.jobs.run(ctx, step{JobID: jobfile.NewID(), OnFleet: tr.jobs.fleet != nil}, job, show)
+	if err == nil {
+		r.planning = r.planning.Add(result.Usage)
+	}
+	r.observer.Update(Update{Task: t.ID, Status: Failed, Message: tr.record.Why, Round: tr.record.Rounds, Usage: tr.record.Usage})
+	return result, err
+}
+
+// closureFor is what the planner of one task is told.
+func (r *run) closureFor(t *plan.Task, c *Closure) replan.Closure {
+	e := c.Evidence[t.ID]
+	told := replan.Closure{Outcome: string(c.Outcome), Reason: e.Reason, Why: e.Why, Output: text.Excerpt(e.Output, excerptBytes)}
+	for _, id := range c.Order {
+		told.Tasks = append(told.Tasks, fmt.Sprintf("%s (%s): %s", id, c.Evidence[id].Status, text.FitLine(c.Evidence[id].Title, 200)))
+	}
+	if e.Correction != nil {
+		told.Tried = e.Correction.Evidence.Tried
+	}
+	// A command on the host sees hidden files, and may quote them.
+	if len(t.OnHost()) > 0 && slices.ContainsFunc(r.plan.Tasks, func(t *plan.Task) bool { return len(t.Job.Hidden) > 0 }) {
+		told.Why, told.Output = "what it printed is not shown, as that may quote a hidden test", ""
+	}
+	return told
+}
+
+// revisionQuestion asks about what the plan role has proposed or asked, if it has.
+func (r *run) revisionQuestion(t *plan.Task) (Question, bool) {
+	rec := r.progress.record(t.ID)
+	if rec.Status != Failed || rec.Digest != r.digest(t) || rec.Proposed == nil && len(rec.PlannerAsks) == 0 {
+		return Question{}, false
+	}
+	q := Question{ID: t.ID, Task: t.ID, Line: t.Line, Context: rec.Why, Choices: choicesFor(t), Question: "Task " + t.ID + " failed."}
+	if len(rec.PlannerAsks) > 0 {
+		q.Question += " The planner asks: " + strings.Join(rec.PlannerAsks, " ")
+	}
+	if rec.Proposed == nil {
+		return q, true
+	}
+	revision := *rec.Proposed.Revision
+	q.Question += " May it be revised by plan_patch?"
+	if demands := revision.Demands(); len(demands) > 0 {
+		q.Question += " That would " + strings.Join(demands, ", and ") + "."
+	}
+	q.NeedsApproval, q.Choices = true, append([]string{Approve}, q.Choices...)
+	q.PlanPatch, _ = json.Marshal(revision) // it holds only text
+	for _, revised := range r.plan.Revised(t, revision) {
+		if revised.NeedsApproval() {
+			q.OnHost = append(q.OnHost, revised.HostText()...)
+		}
+	}
+	return q, true
+}
+
+// approveRevision makes a revision. Its question showed all that it would run on the host, so that is approved with it.
+func (r *run) approveRevision(t *plan.Task, a orchestrate.Amendment) (effect string, write func() error) {
+	if a.Revision.Drop {
+		return skipEffect, func() error { return r.drop(t) }
+	}
+	return "it will run as the planner has revised it", func() error {
+		var keys []string
+		for _, revised := range r.plan.Revised(t, *a.Revision) {
+			if revised.NeedsApproval() && !revised.AskApproval {
+				keys = append(keys, r.approvalKey(revised))
+			}
+		}
+		err := r.progress.edit(func(h *header) {
+			h.Amendments = append(h.Amendments, a)
+			h.Approved = append(h.Approved, keys...)
+		})
+		if err != nil {
+			return err
+		}
+		rec := r.progress.record(t.ID)
+		rec.Proposed, rec.PlannerAsks = nil, nil
+		return r.progress.save(rec)
+	}
+}
