@@ -125,6 +125,8 @@ func (s *scenario) loadReplies(model *scripted.Server, path string) error {
 		Status  int
 		Hang    bool
 		Propose map[string]any
+		Read    []string
+		Plan    map[string]any
 	}
 	decoder := yaml.NewDecoder(file)
 	decoder.KnownFields(true)
@@ -136,6 +138,9 @@ func (s *scenario) loadReplies(model *scripted.Server, path string) error {
 		var rounds []scripted.Round
 		for _, spec := range specs {
 			round := scripted.Round{Text: spec.Text, Status: spec.Status}
+			for _, path := range spec.Read {
+				round.Calls = append(round.Calls, scripted.Tool("read_file", map[string]any{"path": path}))
+			}
 			for _, path := range slices.Sorted(maps.Keys(spec.Write)) {
 				round.Calls = append(round.Calls, scripted.Write(path, spec.Write[path]))
 			}
@@ -147,6 +152,10 @@ func (s *scenario) loadReplies(model *scripted.Server, path string) error {
 			}
 			if spec.Propose != nil {
 				round.Calls = append(round.Calls, scripted.Tool("propose_check", spec.Propose))
+				round.More = true
+			}
+			if spec.Plan != nil {
+				round.Calls = append(round.Calls, scripted.Tool("propose_plan", spec.Plan))
 				round.More = true
 			}
 			if spec.Hang {

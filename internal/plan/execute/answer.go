@@ -152,7 +152,7 @@ func (r *run) approve(ctx context.Context, t *plan.Task, report *plan.Report) (e
 	correction := cmp.Or(report.Corrections[t.ID], rec.Correction)
 	amendment := orchestrate.Approve(t, correction)
 	if amendment == nil {
-		return "", nil, errors.New("nothing of the task waits for approval; answer retry, skip or note:TEXT")
+		return "", nil, errors.New("no correction, revision or command of the task waits for approval; answer retry, skip or note:TEXT")
 	}
 	return "it will run as " + amendment.Describe(), func() error {
 		return r.progress.edit(func(h *header) { h.Amendments = append(h.Amendments, *amendment) })
