@@ -68,26 +68,23 @@ func (w *writer) checklist(checks []string) task {
 	return t
 }
 
-// serverPID is in a variable that each command of a run has.
-const serverPID = `"$CODE_RUNNER_RUN_DIR/server.pid"`
+// serverMark is a file that is there for as long as the server runs, and is to run.
+const serverMark = `"${CODE_RUNNER_RUN_DIR:?}/server.on"`
 
-// endToEnd starts the server, tests it and stops it. It is stopped by its own process group,
-// which a run gives to each command, and never by its port, which may be someone else's.
+// endToEnd starts the server, tests it and stops it. Once its mark has gone, it ends its own process group,
+// which a run gives to each command. A stored process id, or a port, may be someone else's by then.
 func (t tooling) endToEnd() []task {
-	alive := `kill -0 "$(cat ` + serverPID + `)"`
+	alive := "test -e " + serverMark
+	serve := fmt.Sprintf("{ %s &\n  while %s && kill -0 $!; do sleep 0.2; done\n  rm -f %s; kill 0; } &", shell.Subshell(t.Server), alive, serverMark)
 	start := task{
 		ID: "VE1", Kind: markdown.EndToEnd, Title: "E2E startup: start the server, and wait until it is ready", DoneWhen: "The server is running",
-		Do: []string{
-			runStep(`{ trap 'trap - TERM; kill 0' TERM; ` + shell.Subshell(t.Server) + " & wait; } &\necho $! > " + serverPID),
-			runStep("sleep 1"),
-		},
+		Do:     []string{runStep("touch " + serverMark), runStep(serve), runStep("sleep 1")},
 		Verify: []string{alive},
 	}
 	check := task{ID: "VE2", Kind: markdown.EndToEnd, Title: "E2E check: use the running server", DoneWhen: "It answers as it should", Do: []string{"Only Verify has to pass"}, Verify: []string{alive}}
 	stop := task{
 		ID: "VE3", Kind: markdown.CleanUp, Title: "E2E cleanup: stop the server", DoneWhen: "The server has gone",
-		Do:     []string{runStep(`kill "$(cat ` + serverPID + `)"`), runStep("rm -f " + serverPID)},
-		Verify: []string{"test ! -e " + serverPID},
+		Do: []string{runStep("rm -f " + serverMark)}, Verify: []string{"! " + alive},
 	}
 	if t.Address != "" {
 		ask := "curl -sf -o /dev/null " + shell.Quote(t.Address)
