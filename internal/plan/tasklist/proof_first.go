@@ -12,13 +12,13 @@ import (
 const (
 	making = iota
 	refactoring
-	testing
+	addingTests
 )
 
 // proofFirst makes the feature work, then cleans it up, and then tests it. A phase for which the
 // model gave no unit gets tasks of the program's.
 func (w *writer) proofFirst(u units) []phase {
-	var blocks [testing + 1][][]task
+	var blocks [addingTests + 1][][]task
 	var built []proto.ProposedTask
 	phaseOf := map[string]int{}
 	for _, unit := range u.work {
@@ -35,8 +35,8 @@ func (w *writer) proofFirst(u units) []phase {
 	if len(blocks[refactoring]) == 0 {
 		blocks[refactoring] = w.cleanUps(built)
 	}
-	if len(blocks[testing]) == 0 {
-		blocks[testing] = w.missingTests(built)
+	if len(blocks[addingTests]) == 0 {
+		blocks[addingTests] = w.missingTests(built)
 	}
 	var phases []phase
 	for at, title := range []string{"Make it work (POC)", "Refactoring", "Testing"} {
@@ -57,7 +57,7 @@ func ownPhase(u proto.ProposedTask) int {
 	case u.Kind == proto.KindRefactor:
 		return refactoring
 	case len(code) == 0 && len(tests) > 0:
-		return testing
+		return addingTests
 	}
 	return making
 }
