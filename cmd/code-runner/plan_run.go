@@ -52,6 +52,15 @@ model wrote for the host waits for ` + "`plan answer`" + `.`,
 		if err != nil {
 			return err
 		}
+		// A run that dropped the flag by a slip would land what the written tests have refused.
+		if !cmd.Flags().Changed("write-tests") && !o.Restart && execute.RecordedReading(p, o).WriteTests {
+			a.notef("The last run had --write-tests, so this one has. --write-tests=false goes on without.")
+			read.WriteTests = true
+			p, err = a.loadPlan(cmd, file, read)
+			if err != nil {
+				return err
+			}
+		}
 		report := plan.Validate(execute.WithBlockersAnswered(p, o), execute.HostOf(o.Config))
 		if err := cmp.Or(needTask(file, p, "--from", o.From), needTask(file, p, "--redo", o.Redo...)); err != nil {
 			return err

@@ -79,7 +79,8 @@ func (t *Task) digested() string {
 	f.Optional, f.Done, f.Once = false, false, false
 	f.Preconditions = nil
 	f.WriteTests, f.Origin = false, ""
-	f.SkillUse, f.Requirements = "", nil
+	f.Skills, f.Requirements = nil, nil
+	f.SkillUse = ""
 	f.ApplyToSource, f.AllowNoBlindTests = false, false
 	f.CommitOnSuccess, f.RollbackOnFailure = nil, nil
 	data, _ := json.Marshal(f) // a Recipe survives JSON

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/coderunner/code-runner/internal/testfile"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -16,6 +17,22 @@ const (
 	ExtendsSkill SkillUse = "extend" // it writes files, and follows a skill
 	Creates      SkillUse = "create" // no skill covers it
 )
+
+// Ordered returns proposed tasks with each after those that it depends on, and their graph.
+func Ordered(proposed []proto.ProposedTask) (ordered []proto.ProposedTask, g *Graph) {
+	p := new(Plan)
+	source := map[*Task]proto.ProposedTask{}
+	for _, each := range proposed {
+		t := &Task{ID: each.ID, DependsOn: each.DependsOn}
+		p.Tasks = append(p.Tasks, t)
+		source[t] = each
+	}
+	g = p.Graph()
+	for _, t := range g.Order {
+		ordered = append(ordered, source[t])
+	}
+	return ordered, g
+}
 
 // Proposed makes a task of what a model has proposed, and chooses its runner. settings
 // holds the fields of its job that are not the model's to choose, such as where it works.
@@ -58,6 +75,9 @@ func (t *Task) editAs(p proto.ProposedTask) {
 	keepsBehaviour := p.Kind == proto.KindRefactor && len(p.Files) > 0
 	if isCode && !keepsBehaviour {
 		return
+	}
+	if isCode { // the tests are what shows that the behaviour is kept
+		t.Job.Allowlist = slices.DeleteFunc(slices.Clone(p.Files), testfile.ByPath)
 	}
 	t.Job.Baseline = proto.BaselineAny
 	switch {

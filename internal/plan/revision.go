@@ -25,14 +25,16 @@ type Revision struct {
 	Drop    bool     `json:"drop,omitempty"` // the task is to be skipped
 }
 
-// Demands lists what the revision would do that only a person may allow. A new task for the
+// Demands lists what a revision of t would do that only a person may allow. A new task for the
 // host is not among that, since it waits for an approval of its own.
-func (r Revision) Demands() (demands []string) {
+func (r Revision) Demands(t *Task) (demands []string) {
 	add := func(when bool, demand string) {
 		if when {
 			demands = append(demands, demand)
 		}
 	}
+	_, writesOwnTests := t.Recipe.(TestWriter)
+	add(r.Advice != "" && writesOwnTests, "advise the model that writes its tests")
 	add(r.Drop, "drop the task")
 	add(len(r.Allow) > 0, "widen its allowlist by "+text.List(r.Allow))
 	add(r.Check != "", "replace its check")
@@ -76,23 +78,16 @@ func (p *Plan) IsGated(t *Task) bool {
 	return p.Gate != nil && done != nil && !t.Runner.OnHost() && strings.Contains(done.Command, p.Gate.Command)
 }
 
-// SettingsFor returns what a new job beside t takes over: its place, the settings of the
-// nearest job at or before it, and all that any task hides.
+// SettingsFor returns what a new job beside t takes over: its place, and the settings of the nearest job at or before it.
 func (p *Plan) SettingsFor(t *Task) proto.Job {
 	like := t.Job
-	var hidden []string
-	reached := false
-	for _, other := range p.Tasks {
-		if !reached && !other.Runner.OnHost() {
+	for _, other := range p.Tasks[:slices.Index(p.Tasks, t)+1] {
+		if !other.Runner.OnHost() && other.Job.Cwd == t.Job.Cwd && other.Job.Repo == t.Job.Repo {
 			like = other.Job
-		}
-		reached = reached || other == t
-		if other.Job.Cwd == t.Job.Cwd && other.Job.Repo == t.Job.Repo {
-			hidden = append(hidden, other.Job.Hidden...)
 		}
 	}
 	return proto.Job{
-		Cwd: t.Job.Cwd, Repo: t.Job.Repo, Branch: t.Job.Branch, Env: t.Job.Env, Hidden: text.Unique(hidden),
+		Cwd: t.Job.Cwd, Repo: t.Job.Repo, Branch: t.Job.Branch, Env: t.Job.Env, Hidden: like.Hidden,
 		TargetBranch: like.TargetBranch, ApplyToSource: like.ApplyToSource && like.PullRequest == nil, NeverWrite: like.NeverWrite,
 		Setup: like.Setup, Format: like.Format, Network: like.Network, RegressionCheck: like.RegressionCheck,
 		Backend: like.Backend, MaxTokens: like.MaxTokens, MaxCostUSD: like.MaxCostUSD,

@@ -19,6 +19,12 @@ type Worker interface {
 	TakesWholeJob() bool
 }
 
+// TestWriter is a recipe whose task writes tests that then judge it, or later tasks.
+type TestWriter interface {
+	Recipe
+	WritesTests()
+}
+
 // MakesChange reports whether the task is there to have a model change files, in rounds that a check judges.
 func (t *Task) MakesChange() bool {
 	if t.Recipe != nil {

@@ -27,7 +27,7 @@ func (r Repository) pathFaults(files []string) (faults []string) {
 	for _, entry := range files {
 		name := path.Join(r.Dir, entry)
 		_, err := allowlist.New(r.Dir, []string{entry})
-		why := ""
+		var why string
 		switch {
 		case path.IsAbs(entry) || strings.HasPrefix(entry, "~") || name == ".." || strings.HasPrefix(name, "../"):
 			why = "is outside the repository. Give paths from the working directory"

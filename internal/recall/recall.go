@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/text"
@@ -147,8 +148,7 @@ func describe(r service.Digest) string {
 	if len(r.ChangedPaths) > 0 {
 		line += ", in " + text.ListFirst(5, r.ChangedPaths, func(name string) string { return text.FitLine(name, 200) })
 	}
-	// Even the name of a blind test is none of a planner's business.
-	if r.Status == proto.StatusFail && !slices.Contains([]proto.Reason{proto.ReasonBlindTestsFailed, proto.ReasonFlakyCheck}, r.Reason) {
+	if r.Status == proto.StatusFail && !correction.MayNameBlindTest(r.Reason) {
 		line += ": " + text.FitLine(r.Error, 240)
 	}
 	return line

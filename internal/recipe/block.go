@@ -32,6 +32,9 @@ func (*Block) Name() string { return "block" }
 // TakesWholeJob implements [plan.Worker]. A block makes its own tests and patches.
 func (*Block) TakesWholeJob() bool { return false }
 
+// WritesTests implements [plan.TestWriter].
+func (*Block) WritesTests() {}
+
 // Explain lists the block's stages.
 func (r *Block) Explain(t *plan.Task) (steps []string) {
 	if len(r.Tests) > 0 {
@@ -92,7 +95,7 @@ type blockRun struct {
 func (d *blockRun) job(prompt string, check proto.Check) proto.Job {
 	job := d.extending(jobWith(d.task, check))
 	job.Prompt = prompt
-	return without(job, d.locked)
+	return Without(job, d.locked)
 }
 
 // green makes the check pass, and then satisfies the reviews.

@@ -73,11 +73,11 @@ func trackedTests(ctx context.Context, dir string) []string {
 // bind returns a job that is held to all that the guard asks.
 func (g *Guard) bind(job proto.Job) proto.Job {
 	if scripts := unasked(g.scripts, job); len(scripts) > 0 {
-		job = without(job, scripts)
+		job = Without(job, scripts)
 		job.Prompt += "\n\nThe gate runs these, so they are locked: " + text.List(scripts)
 	}
 	if len(g.locked) > 0 {
-		job = without(job, g.locked)
+		job = Without(job, g.locked)
 		job.Prompt += "\n\nThese tests were written first, and are locked: " + text.List(g.locked)
 	}
 	if g.Gate != nil && len(g.Awaited)+len(g.Kept) > 0 {

@@ -62,8 +62,8 @@ func jobWith(t *plan.Task, check proto.Check) proto.Job {
 	return job
 }
 
-// without returns a job that may not write these files.
-func without(job proto.Job, files []string) proto.Job {
+// Without returns a job that may not write these files.
+func Without(job proto.Job, files []string) proto.Job {
 	job.Allowlist = slices.Clone(job.Allowlist)
 	for _, name := range files {
 		job.Allowlist = append(job.Allowlist, "!"+allowlist.Literal(name))

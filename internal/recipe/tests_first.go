@@ -27,6 +27,9 @@ type Red struct {
 // Name is the recipe's name in YAML.
 func (*Red) Name() string { return "red" }
 
+// WritesTests implements [plan.TestWriter].
+func (*Red) WritesTests() {}
+
 // job is judged by the task's own Verify, if it has one.
 func (r *Red) job(t *plan.Task) proto.Job {
 	job := t.Job
@@ -86,7 +89,7 @@ type redRun struct {
 
 func (r *redRun) attempt(ctx context.Context, name string) (*plan.Outcome, error) {
 	r.judged = nil
-	job := without(new(draft).extending(r.job(r.task)), r.strays)
+	job := Without(new(draft).extending(r.job(r.task)), r.strays)
 	job.Prompt = render("tests_first", map[string]any{"Task": job.Prompt, "Last": r.last})
 	mayBeFulfilled := reviewsNoChange(r.task) && r.last.Why == ""
 	if mayBeFulfilled {

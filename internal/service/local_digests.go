@@ -1,7 +1,6 @@
 package service
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,8 +8,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/proto"
@@ -18,17 +20,15 @@ import (
 
 // Digest is the little of a result that says what its job was for, and how it ended.
 type Digest struct {
-	TaskID       string       `json:"task_id"`
-	Title        string       `json:"title"`
-	Role         proto.Role   `json:"model_role"`
-	Status       proto.Status `json:"status"`
-	Reason       proto.Reason `json:"reason"`
-	Error        string       `json:"error"`
-	ChangedPaths []string     `json:"changed_paths"`
-	Source       string       `json:"source"`
-	Base         string       `json:"source_head_before"`
-	Commit       string       `json:"source_commit"`
-	Ended        time.Time    `json:"-"`
+	TaskID, Title string
+	Role          proto.Role
+	Status        proto.Status
+	Reason        proto.Reason
+	Error         string
+	ChangedPaths  []string
+	// Base is the commit that the job started from, and Commit the one that it landed, if any.
+	Source, Base, Commit string
+	Ended                time.Time
 }
 
 // Digests reads every result of a state directory, and passes over any that is damaged. It changes nothing there.
@@ -59,12 +59,30 @@ func readDigest(folder string) Digest {
 	if at < 0 {
 		return Digest{}
 	}
-	var d Digest
 	data, _ := os.ReadFile(filepath.Join(folder, entries[at].Name()))
 	info, err := entries[at].Info()
-	if err != nil || json.Unmarshal(data, &d) != nil {
+	if err != nil {
 		return Digest{}
 	}
+	d := digestOf(data)
 	d.Ended = info.ModTime()
+	return d
+}
+
+// digestOf skips a result's rounds, which are most of it. Decoding those too takes longer than all else that a recall does.
+func digestOf(result []byte) (d Digest) {
+	texts := map[string]*string{
+		"task_id": &d.TaskID, "title": &d.Title, "model_role": (*string)(&d.Role), "status": (*string)(&d.Status), "reason": (*string)(&d.Reason),
+		"error": &d.Error, "source": &d.Source, "source_head_before": &d.Base, "source_commit": &d.Commit,
+	}
+	for key, value := range gjson.ParseBytes(result).ForEach {
+		if field := texts[key.Str]; field != nil {
+			*field = strings.Clone(value.Str) // or it would keep the whole result in memory
+		} else if key.Str == "changed_paths" {
+			for _, path := range value.Array() {
+				d.ChangedPaths = append(d.ChangedPaths, strings.Clone(path.Str))
+			}
+		}
+	}
 	return d
 }

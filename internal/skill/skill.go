@@ -3,6 +3,7 @@ package skill
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -40,6 +42,12 @@ type Set struct {
 	Skills []Skill // sorted by name
 	// Warnings tell of the files and folders that could not be read.
 	Warnings []string
+}
+
+// In is [Discover] for the checkout that a folder is in, if any.
+func In(ctx context.Context, dir string, more []string) Set {
+	root, _ := git.Repo{Dir: dir}.Root(ctx)
+	return Discover(root, more)
 }
 
 // Discover reads the skills of the checkout at root, which may be "", and then those of some
@@ -78,8 +86,6 @@ func (s *Set) readFolder(folder, within string) {
 	}
 }
 
-var frontMatter = regexp.MustCompile(`\A---[ \t]*\n((?s:.*?)\n)---[ \t]*(?:\n|\z)`)
-
 func read(file, within string) (Skill, error) {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
 		return Skill{}, fs.ErrNotExist
@@ -97,8 +103,8 @@ func read(file, within string) (Skill, error) {
 		return Skill{}, err
 	}
 	folder := filepath.Base(filepath.Dir(file))
-	header := frontMatter.FindString(content)
-	body := strings.TrimSpace(content[len(header):])
+	header, body := text.FrontMatter(content)
+	body = strings.TrimSpace(body)
 	description := cmp.Or(field(header, "description"), firstParagraph(body))
 	return Skill{
 		Name: cmp.Or(text.FitLine(field(header, "name"), 100), folder), Description: text.FitLine(description, maxDescription),
@@ -148,15 +154,16 @@ func (s Set) Remedy() string {
 	return "name one of " + text.List(names) + ", or " + add
 }
 
-// Briefing returns the instructions of some skills, for a prompt.
-func (s Set) Briefing(names []string) (string, error) {
+// Briefing returns the instructions of some skills, for a prompt, and those of the names that are no skill's.
+func (s Set) Briefing(names []string) (instructions string, unknown []string) {
 	var parts []string
 	for _, name := range names {
 		skill, found := s.Find(name)
 		if !found {
-			return "", fmt.Errorf("there is no skill %.100q; %s", name, s.Remedy())
+			unknown = append(unknown, name)
+			continue
 		}
 		parts = append(parts, "Follow the skill "+skill.Name+":\n"+text.Fenced("markdown", text.Fit(skill.Instructions, maxBriefing/len(names))))
 	}
-	return strings.Join(parts, "\n\n"), nil
+	return strings.Join(parts, "\n\n"), unknown
 }

@@ -1,7 +1,6 @@
 package skill
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,12 +40,9 @@ func TestSkillsAsPeopleSaveThem(t *testing.T) {
 	if len(set.Warnings) != 1 || !strings.Contains(set.Warnings[0], "gone, which is not there") {
 		t.Errorf("warnings: %q", set.Warnings)
 	}
-	briefing, err := set.Briefing([]string{"/alpha", "b"})
-	if err != nil || !strings.Contains(briefing, "Body A") || !strings.Contains(briefing, "Body B") || strings.Contains(briefing, "Shadowed") {
-		t.Errorf("%v: %s", err, briefing)
-	}
-	if _, err := set.Briefing([]string{"omega"}); !strings.Contains(fmt.Sprint(err), "name one of alpha, beta") {
-		t.Errorf("an unknown skill gave %v", err)
+	briefing, unknown := set.Briefing([]string{"/alpha", "omega", "b"})
+	if !cmp.Equal(unknown, []string{"omega"}) || !strings.Contains(briefing, "Body A") || !strings.Contains(briefing, "Body B") || strings.Contains(briefing, "Shadowed") {
+		t.Errorf("%q: %s", unknown, briefing)
 	}
 }
 

@@ -59,7 +59,7 @@ func (b *builder) write(ctx context.Context, proposal proto.PlanProposal) ([]byt
 	if b.suitePasses != nil && *b.suitePasses { // one that is red already would bar the goal
 		p.Gate = &proto.Check{Command: b.Suite}
 	}
-	orchestrate.AddGovernance(p)
+	orchestrate.AddComplianceBlock(p)
 	written, err := orchestrate.Write(p)
 	return append([]byte(heading), written...), proposal.Faults, err
 }

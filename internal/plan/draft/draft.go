@@ -7,7 +7,6 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
-	"text/template"
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/execute"
@@ -106,7 +105,7 @@ func (r Request) LookAround(ctx context.Context) (Context, error) {
 	if err != nil {
 		return Context{}, err
 	}
-	c := Context{Memory: memory, Skills: execute.SkillsIn(ctx, r.Task.Cwd, r.Run.Config.Skills)}
+	c := Context{Memory: memory, Skills: skill.In(ctx, r.Task.Cwd, r.Run.Config.Skills)}
 	for _, warning := range c.Skills.Warnings {
 		r.Say("Warning: %s.", warning)
 	}
@@ -132,15 +131,6 @@ func (c Context) Briefing(goal string) string {
 //go:embed prompt.txt
 var promptText string
 
-// Prompt fills in a template. The templates are ours, so a failure is a bug.
-func Prompt(form string, data any) string {
-	var out strings.Builder
-	if err := template.Must(template.New("").Parse(form)).Execute(&out, data); err != nil {
-		panic(err)
-	}
-	return strings.TrimSpace(out.String())
-}
-
 // FromGoal drafts a YAML plan. persona says who the work is for, and may be "".
 func (r Request) FromGoal(ctx context.Context, persona string) (Draft, error) {
 	around, err := r.LookAround(ctx)
@@ -148,7 +138,7 @@ func (r Request) FromGoal(ctx context.Context, persona string) (Draft, error) {
 		return Draft{}, err
 	}
 	b := &builder{Request: r, around: around, persona: persona}
-	return r.Propose(ctx, Prompt(promptText, map[string]any{
+	return r.Propose(ctx, planning.Prompt(promptText, map[string]any{
 		"Goal": r.Task.Prompt, "Persona": persona, "Around": around.Briefing(r.Task.Prompt), "Suite": r.Suite,
 		"HasSkills": len(around.Skills.Skills) > 0, "CallsSkills": r.Run.Config.SkillCommand != "",
 	}), proto.PlanRules{MustRead: true}, b.write)

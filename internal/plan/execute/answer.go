@@ -55,7 +55,7 @@ func TakeAnswers(ctx context.Context, p *plan.Plan, o Options, answers []Answer)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", a.ID, err)
 		}
-		answers[i].Effect, answers[i].OnHost = effect, r.approvedBy(a)
+		answers[i].Effect, answers[i].OnHost = effect, r.approvedBy(ctx, a)
 		writes = append(writes, write)
 	}
 	for _, write := range writes {
@@ -67,16 +67,12 @@ func TakeAnswers(ctx context.Context, p *plan.Plan, o Options, answers []Answer)
 }
 
 // approvedBy returns the text that an answer lets run on the host.
-func (r *run) approvedBy(a Answer) []string {
+func (r *run) approvedBy(ctx context.Context, a Answer) []string {
 	t := r.graph.Task(a.ID)
 	if t == nil || !strings.EqualFold(strings.TrimSpace(a.Choice), Approve) {
 		return nil
 	}
-	if r.awaitsApproval(t) {
-		return t.HostText()
-	}
-	q, _ := r.revisionQuestion(t)
-	return q.OnHost
+	return cmp.Or(r.requestOf(ctx, t), &request{}).question.OnHost
 }
 
 const skipEffect = "it will not run, and does not count, until it is edited or retried"
@@ -133,23 +129,15 @@ func (r *run) settle(blocker plan.Blocker, answer string) (effect string, write 
 	}, nil
 }
 
-// approve answers what the task asks, in the order in which a closure would ask it.
+// approve grants a task's request, or else makes its correction.
 func (r *run) approve(ctx context.Context, t *plan.Task, report *plan.Report) (effect string, write func() error, err error) {
-	rec := r.progress.record(t.ID)
-	if rec.Digest != r.digest(t) {
-		rec = record{}
+	if asked := r.requestOf(ctx, t); asked != nil {
+		return asked.effect, asked.grant, r.isDue(ctx, t)
 	}
-	switch {
-	case r.awaitsApproval(t):
-		return r.allow(ctx, t)
-	case rec.Proposed != nil:
-		effect, write = r.approveRevision(t, *rec.Proposed)
-		return effect, write, nil
-	case mayGoOnWithoutTests(t, rec):
-		rec.WithoutTests = true
-		return "it will run with the checks that it has, until it is edited or retried", func() error { return r.progress.save(rec) }, nil
+	correction := report.Corrections[t.ID]
+	if rec := r.progress.record(t.ID); correction == nil && rec.Digest == r.digest(t) {
+		correction = rec.Correction
 	}
-	correction := cmp.Or(report.Corrections[t.ID], rec.Correction)
 	amendment := orchestrate.Approve(t, correction)
 	if amendment == nil {
 		return "", nil, errors.New("no correction, revision or command of the task waits for approval; answer retry, skip or note:TEXT")
@@ -159,7 +147,7 @@ func (r *run) approve(ctx context.Context, t *plan.Task, report *plan.Report) (e
 	}, nil
 }
 
-// retry lets a task that failed have new tests written, since the old ones may be what is wrong. The next run tries it anyway.
+// retry lets a task that failed start afresh, with new tests and no planner's advice. The next run tries it anyway.
 func (r *run) retry(t *plan.Task) error {
 	rec := r.progress.record(t.ID)
 	switch {
@@ -167,7 +155,7 @@ func (r *run) retry(t *plan.Task) error {
 		return r.redo(t)
 	case rec.Status == Failed:
 		rec.Tests, rec.WithoutTests = nil, false
-		return r.progress.save(rec)
+		return cmp.Or(r.forgetAdvice(t), r.progress.save(rec))
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package execute
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -40,61 +39,34 @@ func waiting(t *plan.Task) Evidence {
 	return Evidence{Status: Blocked, Reason: reasonApproval, Why: why}
 }
 
-// unfinishedAncestor returns a task that t follows and that is still to pass, or nil.
-func (r *run) unfinishedAncestor(ctx context.Context, t *plan.Task) *plan.Task {
-	for _, earlier := range r.graph.Ancestors(t) {
-		if !r.isDone(ctx, earlier) && r.progress.record(earlier.ID).Status != Skipped {
-			return earlier
-		}
-	}
-	return nil
-}
-
-// approvalQuestion asks for a task's approval, if that can be given now. Text for the host can be
-// approved before its turn, so that a person need not come back for each task.
-func (r *run) approvalQuestion(ctx context.Context, t *plan.Task) (Question, bool) {
-	if !r.awaitsApproval(t) || r.isDone(ctx, t) || r.progress.record(t.ID).Dropped || t.AskApproval && r.unfinishedAncestor(ctx, t) != nil {
-		return Question{}, false
-	}
-	q := Question{
-		ID: t.ID, Task: t.ID, Line: t.Line, Choices: []string{Approve, Skip}, NeedsApproval: true, OnHost: t.HostText(),
-		Question: fmt.Sprintf("May task %s run this on the host, with no sandbox? A model wrote it.", t.ID), Context: t.Title,
+// startRequest is that of a task which awaits approval.
+func (r *run) startRequest(t *plan.Task) request {
+	asked := request{
+		question: Question{
+			Question: fmt.Sprintf("May task %s run this on the host, with no sandbox? A model wrote it.", t.ID), Context: t.Title,
+			Choices: []string{Skip}, OnHost: t.HostText(),
+		},
+		effect: "it may run this on the host, for as long as the text stays the same",
+		grant:  func() error { return r.noteApproved(t) },
 	}
 	if t.AskApproval {
-		q.Question, q.Context = fmt.Sprintf("Task %s asks for your approval: %s", t.ID, t.Title), t.Job.Prompt
+		asked.question.Question, asked.question.Context = fmt.Sprintf("Task %s asks for your approval: %s", t.ID, t.Title), t.Job.Prompt
 	}
-	return q, true
+	if len(t.OnHost()) == 0 {
+		asked.effect = "it is approved"
+	}
+	return asked
 }
 
-// OpenQuestions returns what a plan asks before it has run: its blockers, and the approvals that can be given now.
-func OpenQuestions(ctx context.Context, p *plan.Plan, o Options) (questions []Question, err error) {
-	r, err := inspect(p, o)
-	if err != nil {
-		return nil, err
+// withdrawApproval has a task that asks for approval do so again.
+func (r *run) withdrawApproval(t *plan.Task) error {
+	if !t.AskApproval {
+		return nil
 	}
-	for _, b := range r.plan.Blockers {
-		if b.Answer == "" {
-			questions = append(questions, Question{ID: b.ID, Line: b.Line, Question: b.Text})
-		}
-	}
-	for _, t := range r.plan.Tasks {
-		if q, asks := r.approvalQuestion(ctx, t); asks {
-			questions = append(questions, q)
-		}
-	}
-	return questions, nil
-}
-
-// allow is the answer approve for a task that waits for it.
-func (r *run) allow(ctx context.Context, t *plan.Task) (effect string, write func() error, err error) {
-	if earlier := r.unfinishedAncestor(ctx, t); t.AskApproval && earlier != nil {
-		return "", nil, fmt.Errorf("it asks about the work before it, and task %s has yet to pass; run the plan first", earlier.ID)
-	}
-	effect = "it is approved"
-	if len(t.OnHost()) > 0 {
-		effect = "it may run this on the host, for as long as the text stays the same"
-	}
-	return effect, func() error { return r.noteApproved(t) }, nil
+	key := r.approvalKey(t)
+	return r.progress.edit(func(h *header) {
+		h.Approved = slices.DeleteFunc(h.Approved, func(other string) bool { return other == key })
+	})
 }
 
 func (r *run) noteApproved(t *plan.Task) error {

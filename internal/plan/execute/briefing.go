@@ -24,11 +24,22 @@ func (r *run) briefing(t *plan.Task) string {
 			parts = append(parts, fmt.Sprintf("The plan left this open: %s\nA person answered: %s", blocker.Text, blocker.Answer))
 		}
 	}
-	parts = append(parts, r.findingsFor(t)...)
-	for _, note := range r.progress.record(t.ID).Guidance {
-		parts = append(parts, "A person's note on this task: "+note)
+	return strings.Join(slices.Concat(parts, r.findingsFor(t), r.notesOn(t)), "\n\n")
+}
+
+// hostBriefing is what a skill is told. One that needs approval is told nothing more that a model wrote.
+func (r *run) hostBriefing(t *plan.Task) string {
+	if t.NeedsApproval() {
+		return strings.Join(r.notesOn(t), "\n\n")
 	}
-	return strings.Join(parts, "\n\n")
+	return r.briefing(t)
+}
+
+func (r *run) notesOn(t *plan.Task) (notes []string) {
+	for _, note := range r.progress.record(t.ID).Guidance {
+		notes = append(notes, "A person's note on this task: "+note)
+	}
+	return notes
 }
 
 // findingsFor quotes the answers of the tasks that t follows. The nearest are kept if there is no room for all.

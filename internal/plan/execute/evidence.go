@@ -117,6 +117,8 @@ type record struct {
 
 	// Tests are the jobs that wrote the task's tests, by their steps' names. Replace the map to change it.
 	Tests map[string]step `json:"tests,omitempty"`
+	// WrittenCheck runs those of them that are visible. It stands for a definition of done that the task lacks.
+	WrittenCheck *proto.Check `json:"written_check,omitempty"`
 	// WithoutTests says that a person has let the task run though no tests could be written.
 	WithoutTests bool `json:"without_tests,omitempty"`
 	// Proposed and PlannerAsks are what the plan role has made of a failure, and left for a person.

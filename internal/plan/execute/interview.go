@@ -73,12 +73,10 @@ func choicesFor(t *plan.Task) []string {
 
 func (r *run) questionAbout(ctx context.Context, c *Closure, t *plan.Task) Question {
 	e := c.Evidence[t.ID]
-	if q, asks := r.approvalQuestion(ctx, t); asks && e.Status != Skipped && c.Outcome != WrongPlan {
-		return q
+	if asked := r.openRequest(ctx, t); asked != nil && c.Outcome != WrongPlan {
+		return asked.question
 	}
-	if q, asks := r.revisionQuestion(t); asks {
-		return q
-	}
+	rec := r.progress.record(t.ID)
 	q := Question{ID: t.ID, Task: t.ID, Line: t.Line, Context: e.Why, Choices: choicesFor(t)}
 	if e.Correction != nil {
 		q.Context, q.Problems = e.Correction.Rationale, e.Correction.Errors
@@ -90,9 +88,8 @@ func (r *run) questionAbout(ctx context.Context, c *Closure, t *plan.Task) Quest
 	switch {
 	case q.NeedsApproval:
 		q.Question = fmt.Sprintf("May task %s be amended by plan_patch? That widens what it may write, or weakens a check.", t.ID)
-	case e.Status == Failed && mayGoOnWithoutTests(t, r.progress.record(t.ID)):
-		q.Question = fmt.Sprintf("Not all tests could be written for task %s. May it run with the checks that it has?", t.ID)
-		q.NeedsApproval, q.Choices = true, append([]string{Approve}, q.Choices...)
+	case e.Status == Failed && len(rec.PlannerAsks) > 0:
+		q.Question = plannerQuestion(t, rec)
 	case e.Reason == reasonBranch:
 		q.Question = fmt.Sprintf("Task %s no longer holds on the branch. Should it be done again or dropped?", t.ID)
 	case c.Outcome == WrongPlan || c.Action == CreateFollowUp || c.Action == NoAction:

@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -149,6 +150,8 @@ func (r *run) followRenumbering() error {
 func (r *run) readMark(t *plan.Task, believed trust, sequence func() int) error {
 	rec := r.progress.record(t.ID)
 	switch {
+	case r.isInRedo(t) && rec.Status == Passed:
+		return cmp.Or(r.withdrawApproval(t), r.redo(t))
 	case r.isInRedo(t), believed.unticks && r.isUnticked(t), r.hasOtherCriteria(t, rec):
 		return r.redo(t)
 	case t.Done && rec.Status == Passed && rec.Digest != r.digest(t): // it was edited, and left ticked

@@ -1,12 +1,14 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/proto"
 )
 
 // A verdict is for the tree that it was given on. Once people have changed the branch,
@@ -31,7 +33,7 @@ func (r *run) reopenClosingGates(ctx context.Context, b *branch) error {
 // isGate reports whether a task is a gate's recipe, or has a check on the host and no command besides.
 func isGate(t *plan.Task) bool {
 	_, isRecipe := t.Recipe.(plan.Gate)
-	return isRecipe || t.CallsNoModel() && t.Command == ""
+	return isRecipe || t.CallsNoModel() && t.Command == "" && !t.OnlyAsks()
 }
 
 // recheck runs the outdated checks on the branch as it is, and names those that it may not run unasked.
@@ -40,10 +42,10 @@ func (r *run) recheck(stoppable context.Context, b *branch, strict bool) error {
 	var unchecked []string
 	for _, t := range b.tasks {
 		switch {
-		case !r.isOutdated(ctx, b, t):
+		case t.OnlyAsks() || !r.isOutdated(ctx, b, t):
 		case r.progress.readOnly && !strict || t.Runner.OnHost() || t.Review:
 			unchecked = append(unchecked, t.ID)
-		case t.Job.DefinitionOfDone == nil: // it has only the plan's gate
+		case r.checkOf(t) == nil: // it has only the plan's gate
 		case r.progress.readOnly:
 			return errUnchecked
 		default:
@@ -56,6 +58,11 @@ func (r *run) recheck(stoppable context.Context, b *branch, strict bool) error {
 		r.warnf("%s has changed since these tasks passed, and they were not checked again: %s; `plan run --redo ID` runs one", b.label(), text.List(unchecked))
 	}
 	return nil
+}
+
+// checkOf returns a task's own check, or the one that was written for it, or nil.
+func (r *run) checkOf(t *plan.Task) *proto.Check {
+	return cmp.Or(t.Job.DefinitionOfDone, r.progress.record(t.ID).WrittenCheck)
 }
 
 // isOutdated reports whether t's pass is for another tree than the branch has now.
@@ -89,7 +96,7 @@ func (r *run) checkAgain(ctx context.Context, b *branch, t *plan.Task) error {
 	start.patches = r.unlanded(text.Unique(slices.Concat(start.patches, r.patchesOf(t))))
 	tr := r.newTaskRunner(t, &start, rec)
 	tr.say("checking it on " + b.label() + " as that is now")
-	ran, err := tr.runCheck(ctx, "recheck", *t.Job.DefinitionOfDone)
+	ran, err := tr.runCheck(ctx, "recheck", *r.checkOf(t))
 	if err != nil {
 		return err
 	}

@@ -4,9 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/correction"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/orchestrate"
@@ -56,7 +61,7 @@ func (r *run) revise(ctx context.Context, t *plan.Task, c *Closure) (*orchestrat
 	case !proposed:
 	case !report.Valid:
 		r.warnf("task %s was not replanned, as the proposal makes the plan invalid: %s", t.ID, report.Errors[0])
-	case len(revision.Demands()) > 0 || len(rec.PlannerAsks) > 0:
+	case len(revision.Demands(t)) > 0 || len(rec.PlannerAsks) > 0:
 		rec.Proposed = amendment
 	default:
 		return amendment, nil
@@ -67,7 +72,8 @@ func (r *run) revise(ctx context.Context, t *plan.Task, c *Closure) (*orchestrat
 func (r *run) askPlanner(ctx context.Context, t *plan.Task, c *Closure) (*proto.Result, error) {
 	b := r.baseOf(ctx, t)
 	tr := r.newTaskRunner(t, &b, r.progress.record(t.ID))
-	job := tr.complete(replan.Job(r.plan, t, r.closureFor(t, c)))
+	job := tr.complete(replan.Job(r.plan, t, r.closureFor(ctx, t, c)))
+	job.Hidden = r.hiddenAround(ctx, t)
 	show := func(e proto.Event) {
 		if e.Stage != proto.StageDone {
 			r.observer.Update(Update{Task: t.ID, Status: Running, Message: "replanning: " + e.Message, Usage: tr.record.Usage.Add(e.Usage)})
@@ -82,7 +88,7 @@ func (r *run) askPlanner(ctx context.Context, t *plan.Task, c *Closure) (*proto.
 }
 
 // closureFor is what the planner of one task is told.
-func (r *run) closureFor(t *plan.Task, c *Closure) replan.Closure {
+func (r *run) closureFor(ctx context.Context, t *plan.Task, c *Closure) replan.Closure {
 	e := c.Evidence[t.ID]
 	told := replan.Closure{Outcome: string(c.Outcome), Reason: e.Reason, Why: e.Why, Output: text.Excerpt(e.Output, excerptBytes)}
 	for _, id := range c.Order {
@@ -91,62 +97,88 @@ func (r *run) closureFor(t *plan.Task, c *Closure) replan.Closure {
 	if e.Correction != nil {
 		told.Tried = e.Correction.Evidence.Tried
 	}
-	// A command on the host sees hidden files, and may quote them.
-	if len(t.OnHost()) > 0 && slices.ContainsFunc(r.plan.Tasks, func(t *plan.Task) bool { return len(t.Job.Hidden) > 0 }) {
+	switch {
+	case correction.MayNameBlindTest(proto.Reason(e.Reason)):
+		told.Why, told.Output = "it concerns a test that neither you nor its programmer may see", ""
+	case len(t.OnHost()) > 0 && r.hasSecretsInCheckout(ctx, t):
 		told.Why, told.Output = "what it printed is not shown, as that may quote a hidden test", ""
 	}
 	return told
 }
 
-// revisionQuestion asks about what the plan role has proposed or asked, if it has.
-func (r *run) revisionQuestion(t *plan.Task) (Question, bool) {
-	rec := r.progress.record(t.ID)
-	if rec.Status != Failed || rec.Digest != r.digest(t) || rec.Proposed == nil && len(rec.PlannerAsks) == 0 {
-		return Question{}, false
-	}
-	q := Question{ID: t.ID, Task: t.ID, Line: t.Line, Context: rec.Why, Choices: choicesFor(t), Question: "Task " + t.ID + " failed."}
-	if len(rec.PlannerAsks) > 0 {
-		q.Question += " The planner asks: " + strings.Join(rec.PlannerAsks, " ")
-	}
-	if rec.Proposed == nil {
-		return q, true
-	}
-	revision := *rec.Proposed.Revision
-	q.Question += " May it be revised by plan_patch?"
-	if demands := revision.Demands(); len(demands) > 0 {
-		q.Question += " That would " + strings.Join(demands, ", and ") + "."
-	}
-	q.NeedsApproval, q.Choices = true, append([]string{Approve}, q.Choices...)
-	q.PlanPatch, _ = json.Marshal(revision) // it holds only text
-	for _, revised := range r.plan.Revised(t, revision) {
-		if revised.NeedsApproval() {
-			q.OnHost = append(q.OnHost, revised.HostText()...)
-		}
-	}
-	return q, true
+// hasSecretsInCheckout reports whether a command on the host could come upon a hidden file, or upon the plan's blind tests.
+func (r *run) hasSecretsInCheckout(ctx context.Context, t *plan.Task) bool {
+	planIsThere := slices.ContainsFunc(r.plan.AllFiles(), func(file string) bool { return hostpath.Within(file, r.source(ctx, t)) })
+	return slices.ContainsFunc(r.plan.Tasks, func(other *plan.Task) bool { return len(other.Job.Hidden) > 0 || planIsThere && other.HasBlindTests() })
 }
 
-// approveRevision makes a revision. Its question showed all that it would run on the host, so that is approved with it.
-func (r *run) approveRevision(t *plan.Task, a orchestrate.Amendment) (effect string, write func() error) {
-	if a.Revision.Drop {
-		return skipEffect, func() error { return r.drop(t) }
-	}
-	return "it will run as the planner has revised it", func() error {
-		var keys []string
-		for _, revised := range r.plan.Revised(t, *a.Revision) {
-			if revised.NeedsApproval() && !revised.AskApproval {
-				keys = append(keys, r.approvalKey(revised))
+// hiddenAround returns all that any task hides in t's repository, as patterns from t's folder.
+func (r *run) hiddenAround(ctx context.Context, t *plan.Task) (patterns []string) {
+	for _, other := range r.plan.Tasks {
+		way, err := filepath.Rel(r.cwd(t), r.cwd(other))
+		if err != nil || len(other.Job.Hidden) == 0 || r.source(ctx, other) != r.source(ctx, t) {
+			continue
+		}
+		for _, pattern := range other.Job.Hidden {
+			switch {
+			case strings.HasPrefix(pattern, "!"): // it could bring back what another task hides
+			case path.IsAbs(pattern) || way == ".":
+				patterns = append(patterns, pattern)
+			default:
+				patterns = append(patterns, path.Join(allowlist.Literal(way), pattern))
 			}
 		}
+	}
+	return text.Unique(patterns)
+}
+
+// plannerQuestion words a failure with what the plan role has asked about it.
+func plannerQuestion(t *plan.Task, rec record) string {
+	question := "Task " + t.ID + " failed."
+	if len(rec.PlannerAsks) > 0 {
+		question += " The planner asks: " + strings.Join(rec.PlannerAsks, " ")
+	}
+	return question
+}
+
+// revisionRequest shows all that a revision would run on the host, so that is approved with it.
+func (r *run) revisionRequest(t *plan.Task, rec record) request {
+	revision := *rec.Proposed.Revision
+	q := Question{Question: plannerQuestion(t, rec) + " May it be revised by plan_patch?", Context: rec.Why, Choices: choicesFor(t)}
+	if demands := revision.Demands(t); len(demands) > 0 {
+		q.Question += " That would " + strings.Join(demands, ", and ") + "."
+	}
+	q.PlanPatch, _ = json.Marshal(revision) // it holds only text
+	if revision.Drop {
+		return request{question: q, effect: skipEffect, grant: func() error { return r.drop(t) }}
+	}
+	var keys []string
+	for _, revised := range r.plan.Revised(t, revision) {
+		if revised.NeedsApproval() && !revised.AskApproval {
+			q.OnHost = append(q.OnHost, revised.HostText()...)
+			keys = append(keys, r.approvalKey(revised))
+		}
+	}
+	return request{question: q, effect: "it will run as the planner has revised it", grant: func() error {
 		err := r.progress.edit(func(h *header) {
-			h.Amendments = append(h.Amendments, a)
+			h.Amendments = append(h.Amendments, *rec.Proposed)
 			h.Approved = append(h.Approved, keys...)
 		})
 		if err != nil {
 			return err
 		}
-		rec := r.progress.record(t.ID)
 		rec.Proposed, rec.PlannerAsks = nil, nil
 		return r.progress.save(rec)
-	}
+	}}
+}
+
+// forgetAdvice takes the advice and the parts out of a task's revisions. Nobody asked for those, and they may be what is wrong.
+func (r *run) forgetAdvice(t *plan.Task) error {
+	return r.progress.edit(func(h *header) {
+		for _, a := range h.Amendments {
+			if a.Task == t.ID && a.Revision != nil {
+				a.Revision.Advice, a.Revision.Parts = "", nil
+			}
+		}
+	})
 }

@@ -26,6 +26,7 @@ type taskRunner struct {
 	source       string
 	briefing     string
 	skillFolders []string // of the config
+	writtenTests []string // the files of its visible tests, once they are written
 	hasSiblings  bool     // other tasks get tests that it does not see
 	earlierWork  presence // how much the branch has of what the task did before
 
@@ -64,7 +65,7 @@ func (r *run) newTaskRunner(t *plan.Task, b *base, rec record) *taskRunner {
 		record: rec, progress: r.progress, observer: r.observer, jobs: r.jobs(),
 	}
 	tr.host = &host{
-		task: t, base: b, variables: tr.variables, briefing: tr.briefing, say: tr.say,
+		task: t, base: b, variables: tr.variables, briefing: r.hostBriefing(t), say: tr.say,
 		skillCommand: r.options.Config.SkillCommand, stateDir: r.options.Config.StateDir, runDir: r.progress.runDir,
 		scratchDir: filepath.Join(r.progress.taskDir(t.ID), "checkout"), logDir: rec.Artifacts,
 	}
@@ -154,7 +155,8 @@ func groundsOf(t *plan.Task, outcome plan.Outcome) (grounds []plan.Ground) {
 	if t.AskApproval {
 		grounds = append(grounds, plan.OnPerson)
 	}
-	onCommand := t.Runner.OnHost() && !t.OnlyAsks() || t.Job.DefinitionOfDone != nil || t.WriteTests || t.Recipe != nil && len(outcome.ModelJudged) == 0
+	hasCheck := t.Job.DefinitionOfDone != nil && !t.Job.NotProved || t.WriteTests
+	onCommand := t.Runner.OnHost() && !t.OnlyAsks() || hasCheck || t.Recipe != nil && len(outcome.ModelJudged) == 0
 	if onCommand || slices.ContainsFunc(outcome.Criteria, func(c plan.Criterion) bool { return c.RestsOn == plan.OnCommand }) {
 		grounds = append(grounds, plan.OnCommand)
 	}
@@ -176,9 +178,7 @@ func (tr *taskRunner) carryOut(ctx context.Context) (plan.Outcome, error) {
 	if tr.task.Recipe == nil && tr.task.Runner.OnHost() {
 		return tr.runOnHost(ctx)
 	}
-	if err := tr.addSkills(ctx); err != nil {
-		return tr.fail(ctx, reasonCannotStart, err.Error(), "")
-	}
+	tr.addSkills(ctx)
 	t, end, err := tr.prepare(ctx)
 	switch {
 	case err != nil:

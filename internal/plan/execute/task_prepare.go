@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/recipe"
 	"github.com/coderunner/code-runner/internal/recipe/drafting"
 	"github.com/coderunner/code-runner/internal/skill"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -19,48 +19,51 @@ import (
 func (tr *taskRunner) prepare(ctx context.Context) (*plan.Task, *plan.Outcome, error) {
 	t := *tr.task
 	if t.Origin == proto.OriginModel && len(t.Job.Allowlist) > 0 {
-		t.Job.NeverWrite = slices.Concat(t.Job.NeverWrite, drafting.ScopeIn(ctx, tr.base.cwd, t.Job.Allowlist).NoAutomation())
+		scope := drafting.ScopeIn(ctx, tr.base.cwd, t.Job.Allowlist)
+		guarded := scope.NoAutomation()
+		if t.Job.NotProved { // the tests are then all that checks it
+			guarded = scope.NoTestsOrAutomation()
+		}
+		t.Job.NeverWrite = slices.Concat(t.Job.NeverWrite, guarded)
 	}
 	if tr.record.WithoutTests {
 		t.Job.AllowNoBlindTests = true
 		tr.warn("not all of its tests could be written, and a person let it run without")
 	}
-	var end *plan.Outcome
-	var err error
-	t.Job, end, err = tr.withTests(ctx, t.Job)
+	job, end, err := tr.withTests(ctx, t.Job)
 	if err != nil || end != nil {
 		return nil, end, err
 	}
-	t.Job, end, err = tr.withParts(ctx, t.Job)
-	return &t, end, err
+	t.Job, err = tr.withParts(ctx, job)
+	return &t, nil, err
 }
 
 // withParts runs a job for each part that a revision has given the task. None lands: the task's
 // own job starts from their change, and so all of that is held to the task's allowlist and checks.
-func (tr *taskRunner) withParts(ctx context.Context, job proto.Job) (proto.Job, *plan.Outcome, error) {
-	if tr.record.Reuse != "" { // that patch has their change
-		return job, nil, nil
+// After a part that fails, the task's own job goes on from what there is.
+func (tr *taskRunner) withParts(ctx context.Context, job proto.Job) (_ proto.Job, err error) {
+	if len(tr.task.Parts) == 0 || tr.record.Reuse != "" { // a patch that is reused has their change
+		return job, nil
 	}
 	var patches []string
 	for i, part := range tr.task.Parts {
-		result, err := tr.Job(ctx, fmt.Sprintf("part-%d", i+1), tr.withinBudget(partJob(job, part, patches)))
+		step := recipe.Without(partJob(job, part, patches), tr.writtenTests)
+		result, err := tr.Job(ctx, fmt.Sprintf("part-%d", i+1), tr.withinBudget(step))
 		if err != nil {
-			return job, nil, err
+			return job, err
 		}
 		if result.Status != proto.StatusPass {
-			tr.record.Correction = nil // it is for a job that the plan does not have
-			return job, &plan.Outcome{Why: fmt.Sprintf("its part %s (%s) ended with %s: %s", part.ID, part.Title, result.Reason, result.Error)}, nil
+			tr.warn(fmt.Sprintf("its part %s (%s) ended with %s, so the task went on without that and any later part", part.ID, part.Title, result.Reason))
+			break
 		}
 		if result.PatchArtifact != "" {
 			patches = append(patches, result.PatchArtifact)
 		}
 	}
-	if len(patches) == 0 {
-		return job, nil, nil
+	if len(patches) > 0 {
+		job.Patch, err = recipe.JoinPatches(patches)
 	}
-	joined, err := recipe.JoinPatches(patches)
-	job.Patch = joined
-	return tr.withinBudget(job), nil, err
+	return tr.withinBudget(job), err
 }
 
 func partJob(whole proto.Job, part proto.ProposedTask, patches []string) proto.Job {
@@ -76,18 +79,15 @@ func partJob(whole proto.Job, part proto.ProposedTask, patches []string) proto.J
 	return job
 }
 
-// addSkills has the task's models told its skills.
-func (tr *taskRunner) addSkills(ctx context.Context) error {
+// addSkills has the task's models told its skills. Plans have had such a key for other tools, so one that is unknown is only a warning.
+func (tr *taskRunner) addSkills(ctx context.Context) {
 	if len(tr.task.Skills) == 0 {
-		return nil
+		return
 	}
-	instructions, err := SkillsIn(ctx, tr.base.cwd, tr.skillFolders).Briefing(tr.task.Skills)
+	set := skill.In(ctx, tr.base.cwd, tr.skillFolders)
+	instructions, unknown := set.Briefing(tr.task.Skills)
 	tr.briefing = briefed(tr.briefing, instructions)
-	return err
-}
-
-// SkillsIn returns the skills of the checkout that dir is in, if any, and of some more folders.
-func SkillsIn(ctx context.Context, dir string, more []string) skill.Set {
-	root, _ := git.Repo{Dir: dir}.Root(ctx)
-	return skill.Discover(root, more)
+	if len(unknown) > 0 {
+		tr.warn(fmt.Sprintf("it ran without these skills, which are unknown: %s; %s", text.List(unknown), set.Remedy()))
+	}
 }

@@ -44,6 +44,9 @@ func (tr *taskRunner) withTests(ctx context.Context, job proto.Job) (proto.Job, 
 		return job, &plan.Outcome{Why: fmt.Sprintf("the %s role ended with %s: %s", stopped.Role, stopped.Reason, stopped.Error)}, nil
 	}
 	job = draft.Job
+	if draft.Tests != nil {
+		tr.record.WrittenCheck, tr.writtenTests = job.DefinitionOfDone, draft.Tests.ChangedPaths
+	}
 	job.Drafting = nil // the task's record has what those jobs spent and noticed
 	if isOnBranch && hadTests {
 		job.NewTests = ""
@@ -55,6 +58,17 @@ func (tr *taskRunner) withTests(ctx context.Context, job proto.Job) (proto.Job, 
 func mayGoOnWithoutTests(t *plan.Task, rec record) bool {
 	_, hasVisible := rec.Tests[drafting.TestsStep]
 	return rec.Reason == reasonNoTests && (hasVisible || hasCheckWithoutTests(t))
+}
+
+func (r *run) withoutTestsRequest(t *plan.Task, rec record) request {
+	rec.WithoutTests = true
+	return request{
+		question: Question{
+			Question: fmt.Sprintf("Not all tests could be written for task %s. May it run with the checks that it has?", t.ID), Context: rec.Why, Choices: choicesFor(t),
+		},
+		effect: "it will run with the checks that it has, until it is edited or retried",
+		grant:  func() error { return r.progress.save(rec) },
+	}
 }
 
 // hasCheckWithoutTests reports whether something would judge a task if no tests were written for it.

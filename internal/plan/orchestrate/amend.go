@@ -209,6 +209,7 @@ func (r *reader) readReplacements(old *plan.Task, written []json.RawMessage) (ta
 		t.Lane, t.DependsOn = old.Lane, dependsOn
 		t.Optional, t.Done, t.Once = old.Optional, old.Done, old.Once
 		t.Preconditions = old.Preconditions
+		t.WriteTests = t.WriteTests || old.WriteTests && t.MakesChange() // a flag may have asked since
 		tasks = append(tasks, t)
 		dependsOn = []string{t.ID}
 	}

@@ -92,7 +92,7 @@ func (r *reader) readHeader(root *yaml.Node) {
 	about := preamble{metadata, document.Get(root, "capability_overlap")}
 	p.Preamble = about.asJSON()
 	p.Rules = about.check
-	ReadReservations(p, root)
+	ReadBlockersAndWaivers(p, root)
 	if env := document.Get(root, "env"); env != nil {
 		f := jobfile.FromNode(mapping(scalar("env", env.Line), env))
 		p.Env = f.Job.Env

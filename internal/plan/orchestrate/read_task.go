@@ -37,7 +37,7 @@ func (r *reader) readTask(node *yaml.Node) *plan.Task {
 		Always: r.flag(node, "always"), KeepRunning: r.flag(node, "keep_running"),
 		Preconditions: r.preconditions(node), Command: r.text(node, "command"),
 		Skill: r.text(node, "skill"), SkillArgs: r.skillArgs(node), Recipe: r.recipe(node),
-		WriteTests: r.flag(node, "write_tests"), AskApproval: r.flag(node, "ask_approval"), Skills: r.names(node, "skills"),
+		WriteTests: r.flag(node, "write_tests"), AskApproval: r.flag(node, "ask_approval"), Skills: names(prose(document.Get(node, "skills"))),
 		SkillUse: plan.SkillUse(r.text(node, "skill_use")), Requirements: prose(document.Get(node, "requirements")),
 	}
 	if isModelOrigin(document.Get(node, "origin")) {
@@ -144,12 +144,12 @@ func (r *reader) route(t *plan.Task, node *yaml.Node) {
 }
 
 func (r *reader) dependencies(task *yaml.Node) []string {
-	return text.Unique(append(r.names(task, "depends_on"), r.names(task, "dependencies")...))
+	return names(append(r.texts(task, "depends_on"), r.texts(task, "dependencies")...))
 }
 
 // names also takes "1, 2", since no id or name holds a comma.
-func (r *reader) names(task *yaml.Node, key string) (ids []string) {
-	for _, list := range r.texts(task, key) {
+func names(lists []string) (ids []string) {
+	for _, list := range lists {
 		for id := range strings.SplitSeq(list, ",") {
 			ids = append(ids, strings.TrimSpace(id))
 		}

@@ -7,9 +7,9 @@ import (
 	"github.com/coderunner/code-runner/internal/plan"
 )
 
-// ReadReservations gives a plan the blockers and waivers that a map lists. A waiver that
+// ReadBlockersAndWaivers gives a plan the blockers and waivers that a map lists. A waiver that
 // cannot be used gives a warning, and waives nothing.
-func ReadReservations(p *plan.Plan, root *yaml.Node) {
+func ReadBlockersAndWaivers(p *plan.Plan, root *yaml.Node) {
 	blockers := document.Get(root, "questions_blockers")
 	p.Blockers, p.Preamble.Blockers = openBlockers(blockers), asJSON(blockers)
 	for _, node := range document.Items(document.Get(root, "waivers")) {

@@ -42,13 +42,13 @@ func compile(path string, source *markdown.Plan, o Options) *plan.Plan {
 	}
 	c.addNotes()
 	if source.ByModel {
-		c.markAsModels()
+		c.markModelWritten()
 	}
 	return c.plan
 }
 
-// markAsModels says of every task, and of its own check, that a model wrote it.
-func (c compiler) markAsModels() {
+// markModelWritten says of every task, and of its own check, that a model wrote it.
+func (c compiler) markModelWritten() {
 	for _, t := range c.plan.Tasks {
 		t.Origin = proto.OriginModel
 		if done := t.Job.DefinitionOfDone; done != nil && done != c.given && done != c.regression {

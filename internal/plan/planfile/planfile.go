@@ -16,6 +16,7 @@ import (
 	"github.com/coderunner/code-runner/internal/plan/markdown"
 	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/recipe"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -70,30 +71,28 @@ var (
 	frontMatter = regexp.MustCompile(`\A---[ \t]*\n(?s:.*?)\n---[ \t]*\n\s*[#<*-]`)
 )
 
-var frontMatterKeys = regexp.MustCompile(`\A(---[ \t]*\n(?s:.*?)\n)---`)
-
 // readFrontMatter takes a Markdown plan's waivers and blockers from there. It passes over one that has neither, which is another tool's.
-func readFrontMatter(p *plan.Plan, text string) {
-	match := frontMatterKeys.FindStringSubmatch(text)
-	if match == nil || !strings.Contains(match[1], "waivers:") && !strings.Contains(match[1], "questions_blockers:") {
+func readFrontMatter(p *plan.Plan, content string) {
+	header, _ := text.FrontMatter(content)
+	if !strings.Contains(header, "waivers:") && !strings.Contains(header, "questions_blockers:") {
 		return
 	}
-	root, err := document.Parse([]byte(match[1]), document.Limits{})
+	root, err := document.Parse([]byte(header), document.Limits{})
 	if err != nil {
 		p.Findings = append(p.Findings, plan.Unreadable(err))
 		return
 	}
-	orchestrate.ReadReservations(p, root)
+	orchestrate.ReadBlockersAndWaivers(p, root)
 }
 
 // read goes by the content. The file's name only decides whose errors are shown
 // when the text is in no format.
 func read(path string, data []byte, o Options) *plan.Plan {
-	text, err := document.Text(data)
+	content, err := document.Text(data)
 	if err != nil {
 		return orchestrate.Read(data, recipe.All) // which reports that
 	}
-	body := frontMatter.ReplaceAllString(text, "#")
+	body := frontMatter.ReplaceAllString(content, "#")
 	keyed := yamlKey.MatchString(body)
 	named := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 	var asYAML *plan.Plan
@@ -106,7 +105,7 @@ func read(path string, data []byte, o Options) *plan.Plan {
 	source, err := markdown.Read(data, filepath.Dir(path))
 	if err == nil {
 		p := compile(path, source, o)
-		readFrontMatter(p, text)
+		readFrontMatter(p, content)
 		return p
 	}
 	if asYAML != nil {

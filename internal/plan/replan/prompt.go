@@ -3,9 +3,6 @@ package replan
 import (
 	"cmp"
 	_ "embed"
-	"strings"
-	"sync"
-	"text/template"
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/recipe/planning"
@@ -27,10 +24,6 @@ type Closure struct {
 //go:embed prompt.txt
 var promptText string
 
-var prompt = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{"fenced": text.Fenced, "json": planning.AsJSON}).Parse(promptText))
-})
-
 // Job returns the job that asks about a failed task.
 func Job(p *plan.Plan, failed *plan.Task, c Closure) proto.Job {
 	const mostTasks = 200
@@ -39,16 +32,12 @@ func Job(p *plan.Plan, failed *plan.Task, c Closure) proto.Job {
 		ID: failed.ID, Title: failed.Title, Prompt: text.Fit(failed.Job.Prompt, 24<<10), Files: failed.Job.Allowlist,
 		Check: cmp.Or(failed.Job.DefinitionOfDone, &proto.Check{}).Command, Command: failed.Command, Skill: failed.Skill,
 	}
-	var out strings.Builder
 	data := map[string]any{"Goal": text.Fit(cmp.Or(p.Goal, p.Title), 8<<10), "Closure": c, "Task": shown, "Advice": failed.Advice, "Parts": failed.Parts}
-	if err := prompt().Execute(&out, data); err != nil {
-		panic(err) // the template is ours
-	}
 	var rules proto.PlanRules
 	for _, t := range p.Tasks {
 		rules.KnownTasks = append(rules.KnownTasks, t.ID)
 	}
-	job := planning.Job(p.SettingsFor(failed), strings.TrimSpace(out.String()), rules)
+	job := planning.Job(p.SettingsFor(failed), planning.Prompt(promptText, data), rules)
 	job.Title = "Replan task " + failed.ID
 	return job
 }

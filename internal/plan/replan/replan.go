@@ -5,6 +5,7 @@ package replan
 import (
 	"cmp"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -13,7 +14,8 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// Read returns what a proposal makes of the task that failed. ok is false if it only asks questions.
+// Read returns what a proposal makes of the task that failed. ok is false if it changes
+// nothing and the task uses the host, since such a command may not be safe to repeat, or if it only asks questions.
 func Read(p *plan.Plan, failed *plan.Task, proposal proto.PlanProposal) (r plan.Revision, ok bool) {
 	if len(proposal.Tasks) == 0 {
 		return r, false
@@ -39,24 +41,18 @@ func Read(p *plan.Plan, failed *plan.Task, proposal proto.PlanProposal) (r plan.
 			r.Before = append(r.Before, step)
 		}
 	}
-	return r, true
+	return r, len(failed.OnHost()) == 0 || !reflect.ValueOf(r).IsZero()
 }
 
 // sortOut returns the new tasks and the one that stands for the failed task, each after those that
 // it depends on, and the id of that one. It has the failed task's id, or else its check.
 func sortOut(p *plan.Plan, failed *plan.Task, proposed []proto.ProposedTask) (own string, steps []proto.ProposedTask) {
 	existing := p.Graph()
-	ordering := new(plan.Plan)
-	byID := map[string]proto.ProposedTask{}
-	for _, t := range proposed {
-		ordering.Tasks = append(ordering.Tasks, &plan.Task{ID: t.ID, DependsOn: t.DependsOn})
-		byID[t.ID] = t
-	}
-	for _, node := range ordering.Graph().Order {
-		t := byID[node.ID]
+	ordered, others := plan.Ordered(proposed)
+	for _, t := range ordered {
 		switch {
 		case t.ID == failed.ID && isOtherSort(failed, t):
-			t.ID = freeID(existing, byID, t.ID)
+			t.ID = freeID(t.ID, existing, others)
 		case t.ID == failed.ID:
 			own = t.ID
 		case existing.Task(t.ID) != nil:
@@ -77,8 +73,8 @@ func isOtherSort(t *plan.Task, p proto.ProposedTask) bool {
 	return p.Command != ""
 }
 
-func freeID(existing *plan.Graph, proposed map[string]proto.ProposedTask, id string) string {
-	for existing.Task(id) != nil || proposed[id].ID != "" {
+func freeID(id string, existing, proposed *plan.Graph) string {
+	for existing.Task(id) != nil || proposed.Task(id) != nil {
 		id += "a"
 	}
 	return id
@@ -102,7 +98,7 @@ func withChanges(r plan.Revision, p *plan.Plan, t *plan.Task, own proto.Proposed
 }
 
 func advice(t *plan.Task, own proto.ProposedTask) string {
-	if own.Prompt == strings.TrimSpace(t.Job.Prompt) {
+	if t.Runner.OnHost() || own.Prompt == strings.TrimSpace(t.Job.Prompt) {
 		return ""
 	}
 	return own.Prompt

@@ -33,7 +33,7 @@ func TestWhatAProposalMakesOfATask(t *testing.T) {
 		failed := p.Graph().Task(c.failed)
 		r, ok := Read(p, failed, proposed)
 		got, _ := json.Marshal(r)
-		demands := strings.Join(r.Demands(), "; ")
+		demands := strings.Join(r.Demands(failed), "; ")
 		if !ok || faults != nil || string(got) != c.revision || !strings.HasPrefix(demands, c.demands) || c.demands == "" && demands != "" {
 			t.Errorf("%s\n got %s (%s) %v\nwant %s (%s)", c.tasks, got, demands, faults, c.revision, c.demands)
 		}
@@ -48,7 +48,7 @@ func TestThePlannerIsKeptFromBlindTests(t *testing.T) {
 	p := planfile.Parse("/plan.yaml", []byte(planText), planfile.Options{})
 	for _, failed := range p.Tasks {
 		job := Job(p, failed, Closure{})
-		if data, _ := json.Marshal(job); strings.Contains(string(data), "secret") || len(job.Hidden) != 1 || job.MaxTokens == 0 {
+		if data, _ := json.Marshal(job); strings.Contains(string(data), "secret") || job.MaxTokens == 0 {
 			t.Errorf("%s", data)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/plan"
-	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/skill"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -18,7 +17,7 @@ func (r *reviewer) checkSkills(ctx context.Context) {
 		folder := cmp.Or(r.rehearsal.Folder(t), r.rehearsal.Root())
 		set, known := sets[folder]
 		if !known {
-			set = execute.SkillsIn(ctx, folder, r.config.Skills)
+			set = skill.In(ctx, folder, r.config.Skills)
 			sets[folder] = set
 			for _, warning := range set.Warnings {
 				r.add(Skill, Warn, nil, 1, "mend it, or remove it", "%s", warning)

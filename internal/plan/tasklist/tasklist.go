@@ -14,6 +14,7 @@ import (
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/draft"
 	"github.com/coderunner/code-runner/internal/recipe"
+	"github.com/coderunner/code-runner/internal/recipe/planning"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -58,7 +59,7 @@ func Write(ctx context.Context, r draft.Request, spec Spec, o Options) (draft.Dr
 	for _, criterion := range w.criteria {
 		ids = append(ids, criterion.ID)
 	}
-	prompt := draft.Prompt(promptText, map[string]any{
+	prompt := planning.Prompt(promptText, map[string]any{
 		"Design": text.Fenced("markdown", spec.Design), "Requirements": fencedIfAny(spec.Requirements), "Research": fencedIfAny(text.Clip(spec.Research, 16<<10)),
 		"Around": around.Briefing(spec.Title + "\n" + text.Clip(spec.Design, 2<<10)), "IDs": strings.Join(ids, ", "), "Size": o.Size, "Suite": r.Suite,
 		"Greenfield": o.Intent == Greenfield, "BugFix": o.Intent == BugFix,
@@ -89,7 +90,7 @@ type writer struct {
 
 // write returns no text for a proposal with no units. Its faults are in the text too, as questions that keep it from running.
 func (w *writer) write(file string, p proto.PlanProposal) (written []byte, faults []string) {
-	units := w.unitsOf(p.Tasks)
+	units := unitsOf(p.Tasks)
 	if len(units.work) == 0 && len(p.Questions) > 0 {
 		return nil, nil
 	}
@@ -108,14 +109,10 @@ type units struct {
 	graph        *plan.Graph
 }
 
-func (w *writer) unitsOf(proposed []proto.ProposedTask) units {
-	ordering := new(plan.Plan)
-	for i, t := range proposed {
-		ordering.Tasks = append(ordering.Tasks, &plan.Task{ID: t.ID, DependsOn: t.DependsOn, Line: i})
-	}
-	u := units{graph: ordering.Graph()}
-	for _, node := range u.graph.Order {
-		t := proposed[node.Line]
+func unitsOf(proposed []proto.ProposedTask) units {
+	ordered, graph := plan.Ordered(proposed)
+	u := units{graph: graph}
+	for _, t := range ordered {
 		if t.Kind == proto.KindReproduction {
 			u.reproduction = cmp.Or(u.reproduction, &t)
 		} else {
@@ -143,7 +140,7 @@ func (w *writer) unitFaults(all units) (faults []string) {
 		if w.isTestFirst(u) {
 			files = max(len(code), len(tests))
 		}
-		fault := ""
+		var fault string
 		switch {
 		case u.Kind == proto.KindApproval:
 			fault = "tasks.md has no step for a person. Ask a question instead"

@@ -132,7 +132,8 @@ func (w *writer) whole(u proto.ProposedTask) task {
 	case u.Command != "" || len(u.Files) == 0 && u.Prompt == "":
 		t.Kind, t.Title = markdown.Gate, "Check: "+u.Title
 		t.Verify = text.Unique(slices.DeleteFunc([]string{u.Command, cmp.Or(u.Check, w.checkOf(u))}, func(command string) bool { return command == "" }))
-	case u.Kind == proto.KindRefactor:
+	case u.Kind == proto.KindRefactor && len(code) > 0:
+		t.Files = code // the tests are what shows that the behaviour is kept
 		t.Commit = w.commit("refactor", u.Title)
 	case plan.MayHoldCode(u.Files):
 		t.Commit = w.commit("feat", u.Title)

@@ -92,7 +92,7 @@ func NotProved(task proto.Job, scope Scope) proto.Job {
 	if len(job.Allowlist) == 0 {
 		job.Allowlist = []string{"."}
 	}
-	job.NeverWrite = scope.neverWriteInChange()
+	job.NeverWrite = scope.NoTestsOrAutomation()
 	return job
 }
 
@@ -136,7 +136,7 @@ func withTests(ctx context.Context, steps Steps, task proto.Job, tests *proto.Re
 	if len(task.Allowlist) == 0 {
 		job.Allowlist = text.Unique(slices.Concat(tests.Proposal.Allowlist, scope.Allow))
 	}
-	job.NeverWrite = slices.Concat(task.NeverWrite, scope.neverWriteInChange())
+	job.NeverWrite = slices.Concat(task.NeverWrite, scope.NoTestsOrAutomation())
 	return job, nil
 }
 

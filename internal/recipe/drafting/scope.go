@@ -60,7 +60,8 @@ func (s Scope) neverWriteInTests() []string {
 	return slices.Concat(repofile.Automation(), s.Hooks, s.Exceptions(s.guarded()))
 }
 
-func (s Scope) neverWriteInChange() []string {
+// NoTestsOrAutomation is a never_write of those, and of the tests that Allow does not name.
+func (s Scope) NoTestsOrAutomation() []string {
 	return slices.Concat(s.guarded(), s.Exceptions(s.guarded()))
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"text/template"
 
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -108,6 +109,16 @@ func again(job proto.Job, last proto.PlanProposal, faults []string, spent proto.
 	job.Prompt += "\n\n# Your last proposal\n\n" + AsJSON(last) +
 		"\n\nA review found these faults. Mend them, and hand in the whole plan again.\n\n- " + strings.Join(faults[:min(len(faults), mostFaults)], "\n- ")
 	return job
+}
+
+// Prompt fills in a template. The templates are ours, so a failure is a bug.
+func Prompt(form string, data any) string {
+	var out strings.Builder
+	parsed := template.Must(template.New("").Funcs(template.FuncMap{"fenced": text.Fenced, "json": AsJSON}).Parse(form))
+	if err := parsed.Execute(&out, data); err != nil {
+		panic(err)
+	}
+	return strings.TrimSpace(out.String())
 }
 
 // AsJSON quotes a value in a prompt.
