@@ -30,15 +30,16 @@ func typed(cmd *cobra.Command, args []string) terminal.Typed {
 	if !startsOneJob(cmd, args) {
 		return t
 	}
-	t.Again = slices.Concat([]string{cmd.Name()}, args, all)
+	command := strings.Fields(cmd.CommandPath())[1:]
+	t.Again = slices.Concat(command, args, all)
 	if cmd.ArgsLenAtDash() >= 0 {
-		t.Again = slices.Concat([]string{cmd.Name()}, all, []string{"--"}, args)
+		t.Again = slices.Concat(command, all, []string{"--"}, args)
 	}
 	return t
 }
 
 func startsOneJob(cmd *cobra.Command, args []string) bool {
-	return slices.Contains([]string{"run", "check", "do", "draft", "retry"}, cmd.Name()) || cmd.Name() == "submit" && len(args) == 1
+	return slices.Contains([]string{"run", "check", "do", "draft", "tasks", "retry"}, cmd.Name()) || cmd.Name() == "submit" && len(args) == 1
 }
 
 // login matches what a URL has between its scheme, if it has one, and its host.

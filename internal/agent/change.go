@@ -72,6 +72,8 @@ func (c change) judge(ctx context.Context, s loop.State) (loop.Verdict, error) {
 		verdict.Why = "it passes as it is, but no file has been changed, so the task is not done"
 		if c.feedback() != "" {
 			verdict.Why = "it passes, but the feedback has not been acted on yet"
+		} else if c.job.Edits == proto.EditsOptional || c.job.Edits == proto.EditsNone {
+			verdict.Why = "it passes as it is, which does not show whether anything is left to do"
 		}
 	}
 	return forLoop(verdict), nil

@@ -77,7 +77,7 @@ func (t *Task) editAs(p proto.ProposedTask) {
 		return
 	}
 	if isCode { // the tests are what shows that the behaviour is kept
-		t.Job.Allowlist = slices.DeleteFunc(slices.Clone(p.Files), testfile.ByPath)
+		t.Job.Allowlist = slices.DeleteFunc(slices.Clone(p.Files), testfile.Surely)
 	}
 	t.Job.Baseline = proto.BaselineAny
 	switch {

@@ -69,6 +69,6 @@ func IsDocument(name string) bool {
 // MayHoldCode reports whether an allowlist is empty, or has an entry that names neither documents nor tests.
 func MayHoldCode(allowlist []string) bool {
 	return len(allowlist) == 0 || slices.ContainsFunc(allowlist, func(entry string) bool {
-		return !strings.HasPrefix(entry, "!") && !IsDocument(entry) && !testfile.ByPath(entry)
+		return !strings.HasPrefix(entry, "!") && !IsDocument(entry) && !testfile.Surely(entry)
 	})
 }

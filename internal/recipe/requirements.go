@@ -40,6 +40,8 @@ type Requirement struct{ ID, Text string }
 var (
 	// entryLine matches a heading, an item, a table's row or a paragraph that starts with an id.
 	entryLine = regexp.MustCompile(`^\s*(?:(?:#{1,6}|[-*+|>]|\d+[.)])\s*)*(?:\[[ xX]\]\s*)?[*_\x60[]*((?:AC|N?FR|SC|REQ|R)(?:(?:-[A-Z]+\d*)*-)?\d+(?:[.-]\d+)*[a-z]?)(?:$|[^\pL\d])(.*)`)
+	// afterID matches the marks that close an id, but no backtick that opens the entry's text.
+	afterID = regexp.MustCompile(`^(?:[-*_\]|:.–— \t]|\x60[*_]*(?:[:\s]|$))*`)
 	// Kiro numbers the items under each "Requirement N" heading.
 	kiroHeading = regexp.MustCompile(`(?i)^\s*(?:#{1,6}\s+\**|\*\*)Requirement\s+(\d+(?:\.\d+)*)\b(.*)`)
 	kiroItem    = regexp.MustCompile(`^(?:[-*] )?\**(?:(\d+)[.)]|(\d+(?:\.\d+)+)[.:]?)\**\s+(.*)`)
@@ -158,7 +160,7 @@ func takeBody(lines []sourceLine, at int) (text string) {
 // takeEntries hands each entry that starts with an id to keep, with its first line.
 func takeEntries(lines []sourceLine, keep func(entry Requirement, start sourceLine)) {
 	add := func(id, rest string, at int) {
-		body := strings.TrimLeft(rest, "*_`]|:.-–— \t") + takeBody(lines, at)
+		body := afterID.ReplaceAllString(rest, "") + takeBody(lines, at)
 		body = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(body), "|"))
 		keep(Requirement{id, body}, lines[at])
 	}

@@ -135,7 +135,8 @@ func TestCriteria(t *testing.T) {
 		"### Requirement 1\n\n**User Story:** I pay.\n\n#### Acceptance Criteria\n\n1. WHEN a THEN b\n   1. in detail\n2. IF c THEN d\n\n" +
 			"### Requirement 2: Tax\n2.1 It is added\n2.2 It is shown\n### Requirement 3: Speed\nIt is fast.\n## Steps\n1. None\n": {
 			{"1.1", "WHEN a THEN b\n   1. in detail"}, {"1.2", "IF c THEN d"}, {"2.1", "It is added"}, {"2.2", "It is shown"}, {"3", "Speed\nIt is fast."}},
-		"# Requirements\n\nIt should be nice.\n": nil,
+		"- AC-1: `times` raises\n- `AC-2:` Two\n": {{"AC-1", "`times` raises"}, {"AC-2", "Two"}},
+		"# Requirements\n\nIt should be nice.\n":  nil,
 	} {
 		if got := Criteria(text); !slices.Equal(got, want) {
 			t.Errorf("%q reads as\n%q, want\n%q", text, got, want)

@@ -16,6 +16,13 @@ var (
 // ByPath reports whether a file's name or folder marks it as part of the tests.
 func ByPath(path string) bool { return folder.MatchString(path) || name.MatchString(path) }
 
+var sure = regexp.MustCompile(`(^|/)(_*[Tt]ests?_*|testdata|__mocks__)/|_spec\.(rb|lua)$|` +
+	`(^|/)(tests?|conftest|test[-_][^/]*|[^/]*[-_.]tests?|[^/]*\.(spec|cy)|[^/]*Tests?|Test[A-Z][^/]*)\.\w+$`)
+
+// Surely is [ByPath] without the names that source has too, such as a folder called spec or testing.
+// It is for where a wrong yes would leave code unchecked.
+func Surely(path string) bool { return sure.MatchString(path) }
+
 var buildFile = regexp.MustCompile(`(^|/)((GNUm|[Mm])akefile|[Jj]ustfile|Taskfile\.ya?ml|package\.json|deno\.jsonc?|bunfig\.toml|\.npmrc|` +
 	`(vite|babel)\.config\.\w+|pyproject\.toml|setup\.cfg|Cargo\.toml|pom\.xml|build\.gradle(\.kts)?|CMakeLists\.txt|Rakefile|composer\.json)$`)
 

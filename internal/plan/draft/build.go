@@ -65,10 +65,13 @@ func (b *builder) write(ctx context.Context, proposal proto.PlanProposal) ([]byt
 }
 
 // Blockers are a proposal's questions, and what it was refused for. A plan that has any cannot run until a person answers.
-func Blockers(p proto.PlanProposal) []string {
-	blockers := slices.Clone(p.Questions)
+func Blockers(p proto.PlanProposal) (blockers []string) {
+	for _, question := range p.Questions {
+		blockers = append(blockers, orchestrate.AsOpen(question))
+	}
 	for _, fault := range p.Faults {
-		blockers = append(blockers, "The model's last proposal was refused, and is kept here for a person to mend. "+text.Sentence(text.OneLine(fault)))
+		refusal := "The model's last proposal was refused, and is kept here for a person to mend. " + text.Sentence(text.OneLine(fault))
+		blockers = append(blockers, orchestrate.AsOpen(refusal))
 	}
 	return blockers
 }

@@ -1,8 +1,10 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"os"
 	"slices"
 
@@ -92,9 +94,6 @@ func (r *run) assess(ctx context.Context, report *plan.Report, ran map[string]bo
 		if e.Patch != "" && r.hasLanded(e.Patch) {
 			e.Notes = append(slices.Clip(e.Notes), "its patch is on the branch already")
 		}
-		if !e.Earlier && e.Reason != reasonBranch {
-			c.Usage = c.Usage.Add(e.Usage)
-		}
 		if correction := report.Corrections[t.ID]; correction != nil {
 			e.Correction = correction
 		}
@@ -104,8 +103,24 @@ func (r *run) assess(ctx context.Context, report *plan.Report, ran map[string]bo
 			*list = append(*list, t.ID)
 		}
 	}
+	spent := r.spentByTry(c)
+	for _, try := range slices.Sorted(maps.Keys(spent)) {
+		c.Usage = c.Usage.Add(spent[try])
+	}
 	c.Outcome, c.Action = c.decide(report.Valid)
 	return c
+}
+
+// spentByTry adds the tries that a closure tells of to those before the last replanning.
+func (r *run) spentByTry(c *Closure) map[string]proto.Usage {
+	spent := map[string]proto.Usage{}
+	maps.Copy(spent, r.tried)
+	for id, e := range c.Evidence {
+		if !e.Earlier && e.Reason != reasonBranch && e.Usage != (proto.Usage{}) {
+			spent[cmp.Or(e.Artifacts, id)] = e.Usage
+		}
+	}
+	return spent
 }
 
 func (c *Closure) decide(valid bool) (Outcome, Action) {

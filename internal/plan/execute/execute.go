@@ -83,6 +83,8 @@ type run struct {
 	digests  map[*plan.Task]string
 	givenUp  map[string]bool // tasks that failed in an earlier pass, and were not amended
 	planning proto.Usage     // what the plan role has spent
+	// tried is what each try had spent by the last replanning, by the folder of its artifacts. A next try replaces its record.
+	tried map[string]proto.Usage
 
 	// Only the scheduler writes these.
 	ran       map[string]bool // the tasks that this process started

@@ -57,6 +57,7 @@ func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err
 	if len(amendments) == 0 && !retry || !plan.Validate(amended, HostOf(r.options.Config)).Valid {
 		return "", nil
 	}
+	r.tried = r.spentByTry(r.assess(ctx, report, r.ran))
 	r.use(amended)
 	r.givenUp = givenUp
 	if err := r.progress.edit(func(h *header) { h.Amendments = append(h.Amendments, amendments...) }); err != nil {

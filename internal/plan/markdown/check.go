@@ -92,7 +92,7 @@ type reading struct {
 }
 
 // readCheck finds the commands of a Verify field and its repeats, which must all pass.
-func readCheck(f field) Check { return readCheckWith(f, failingAsItSays) }
+func readCheck(f field) Check { return readCheckWith(f, FailingAsItSays) }
 
 // readCheckWith has each command adjusted before it joins the others.
 func readCheckWith(f field, adjust func(command string) string) Check {
@@ -169,7 +169,7 @@ func (r *reading) addFence(block fence, here standing) {
 	first, _, _ := strings.Cut(strings.TrimSpace(typed(block.text)), "\n")
 	switch {
 	case command == "":
-	case here == given, here == implied && isCommand(first) && !needsHost(command):
+	case here == given, here == implied && isCommand(first) && !NeedsHost(command):
 		r.commands = append(r.commands, command)
 	case !showsOutput.MatchString(block.lead) && (block.language != "" || isCommand(first)):
 		r.skipped = append(r.skipped, first)
@@ -183,7 +183,7 @@ func (r *reading) addItem(item string, here standing) {
 	case len(found) > 0:
 	case here > quoted && isBareCommand(item):
 		r.commands = append(r.commands, item)
-	case isBareCommand(item), isCommand(item) && needsHost(item):
+	case isBareCommand(item), isCommand(item) && NeedsHost(item):
 		r.skipped = append(r.skipped, item)
 	}
 	lastCommand := -1 // among the spans
@@ -308,10 +308,10 @@ func (c clause) runs(s span) bool {
 	plain := expectsPass.MatchString(c.outcome)
 	switch {
 	case c.standing == implied:
-		return !needsHost(s.code) && (isCommand(s.code) || endsInRun.MatchString(c.spans[0].before) && isCall(s.code))
+		return !NeedsHost(s.code) && (isCommand(s.code) || endsInRun.MatchString(c.spans[0].before) && isCall(s.code))
 	case callsGit(s.code, "push"):
 		return plain && !placeholder.MatchString(s.code)
-	case needsHost(s.code):
+	case NeedsHost(s.code):
 		return (plain || c.ordered || c.statesOutcome()) && !placeholder.MatchString(s.code)
 	case c.leads && len(c.spans) == 1 && c.isLast && endsItem.MatchString(c.outcome): // it is all that the item says
 		return parses(s.code) && (s.before == "" || !placeholder.MatchString(s.code))

@@ -72,7 +72,7 @@ func isBareCommand(text string) bool {
 	line, _, _ := strings.Cut(text, `"`)
 	line, _, _ = strings.Cut(line, "'")
 	return (isCommand(text) || slices.Contains(standalone, text)) && !strings.Contains(text, "\n") &&
-		!sentence.MatchString(dotPath.ReplaceAllString(line, "")) && !needsHost(text)
+		!sentence.MatchString(dotPath.ReplaceAllString(line, "")) && !NeedsHost(text)
 }
 
 // CannotFail reports whether a command exits 0 whatever the state of the code.
@@ -165,8 +165,8 @@ func calls(command string) []shell.Call {
 	return script.Calls()
 }
 
-// needsHost reports whether a command needs the user's credentials and remotes.
-func needsHost(command string) bool {
+// NeedsHost reports whether a command needs the user's credentials and remotes.
+func NeedsHost(command string) bool {
 	return callsGit(command, "push") || slices.ContainsFunc(calls(command), func(c shell.Call) bool { return c.Program() == "gh" })
 }
 

@@ -58,7 +58,7 @@ func (r *reading) addSteps(found []span, placed, isStep bool) {
 		ordered := startsStep.MatchString(before) && !withholds.MatchString(lastSentence(before))
 		alone := isStep && endsStep.MatchString(after) && !disowns.MatchString(after)
 		for _, s := range found[i:end] {
-			isMeans := pointsAt(before) && (isCommand(s.code) || isBackground(s.code)) && !needsHost(s.code)
+			isMeans := pointsAt(before) && (isCommand(s.code) || isBackground(s.code)) && !NeedsHost(s.code)
 			asked := ordered || alone && (i == 0 && before == "" || isMeans)
 			switch {
 			case !placed || !asked || !isCall(s.code):

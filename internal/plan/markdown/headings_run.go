@@ -143,7 +143,7 @@ func expects(said string) expectation {
 // addRun makes the last Run that expects a pass a part of the task's check. One
 // that only describes its output serves if none says so outright. No Run leaves the sandbox.
 func (t *Task) addRun(runs []run, at place) {
-	runs = slices.DeleteFunc(slices.Clone(runs), func(r run) bool { return r.commits && !needsHost(r.check.Command) && r.expects != success })
+	runs = slices.DeleteFunc(slices.Clone(runs), func(r run) bool { return r.commits && !NeedsHost(r.check.Command) && r.expects != success })
 	best := -1
 	failed := map[string]bool{}
 	for i := range runs {
@@ -152,7 +152,7 @@ func (t *Task) addRun(runs []run, at place) {
 			r.expects = success
 		}
 		failed[r.check.Command] = r.expects == failure
-		usable := r.check.Command != "" && r.expects >= output && !r.commits && !needsHost(r.check.Command) && !r.cannotFail()
+		usable := r.check.Command != "" && r.expects >= output && !r.commits && !NeedsHost(r.check.Command) && !r.cannotFail()
 		if usable && !t.OnHost && t.Kind != Red && t.Kind != Reproduce && (best < 0 || r.expects >= runs[best].expects) {
 			best = i
 		}
@@ -180,7 +180,7 @@ func (r run) warn(t Task, at place, hasRun bool) bool {
 	switch {
 	case command == "":
 		at.warn("start it with a command in backticks", "Run names no command, so it is not a check")
-	case needsHost(r.check.Command), t.OnHost:
+	case NeedsHost(r.check.Command), t.OnHost:
 		at.warn("if it should run outside the sandbox, give it in a Verify", "a Run never runs on the host, so `%s` is not run", command)
 	case r.commits:
 		at.warn("give the check a Run of its own", "a Run that commits is never a check, so `%s` is not run", command)

@@ -161,7 +161,7 @@ func (s steps) complete(t *Task, b box, at place) {
 	for _, f := range s.verifies {
 		check := readCheck(f)
 		switch {
-		case !t.OnHost && needsHost(check.Command), t.OnHost && check.Command != "":
+		case !t.OnHost && NeedsHost(check.Command), t.OnHost && check.Command != "":
 			at.on(f.line).warn("put it in the task's Verify", "only a task's Verify may run on the host, so this Test is not run")
 		case check.Command != "" && !isCall(check.Command) && !strings.Contains(check.Command, " "):
 			at.on(f.line).warn("give the whole command that runs it", "`%s` is a name and not a command, so it is not run", check.Command)

@@ -43,7 +43,7 @@ func (t Task) lintCheck(at place, b box) {
 	}
 	if t.OnHost && !t.isEndToEnd() {
 		for _, step := range readSteps(b.fields["do"]).commands {
-			if needsHost(step) && !strings.Contains(t.Verify.Command, step) {
+			if NeedsHost(step) && !strings.Contains(t.Verify.Command, step) {
 				at.warn("run it yourself first, or put it in Verify", "only Verify runs on the host, so `%s` in Do does not run", step)
 				break
 			}
@@ -61,7 +61,7 @@ func (t Task) lintVerify(at place, verify field) {
 	for _, f := range verify.each() {
 		check := readCheck(f)
 		t.lintPart(at, check, f)
-		if needsHost(check.Command) {
+		if NeedsHost(check.Command) {
 			onHost = f.line
 		} else if check.Command != "" {
 			inSandbox = f.line

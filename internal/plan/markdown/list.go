@@ -120,7 +120,7 @@ func (l list) withoutFields(b box) box {
 	for _, f := range verify.each() {
 		switch command := readCheck(f).Command; {
 		case command == "":
-		case needsHost(command) && !l.isEmphasised(f):
+		case NeedsHost(command) && !l.isEmphasised(f):
 			b.unread = f
 		default:
 			b.fields = map[string]field{"verify": b.fields["verify"].and(f)}

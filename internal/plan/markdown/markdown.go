@@ -5,6 +5,7 @@
 package markdown
 
 import (
+	"strings"
 	"cmp"
 	"errors"
 	"regexp"
@@ -21,7 +22,21 @@ const LookedFor = "<mission> and <block> tags (TDDAB), boxes with ids such as `-
 // ModelMark opens a comment that says that a model wrote the file. It counts wherever it stands.
 const ModelMark = "<!-- origin: model"
 
-var modelMark = regexp.MustCompile(`(?i)<!--\s*origin:\s*model\b`)
+var (
+	modelMark   = regexp.MustCompile(`(?i)<!--\s*origin:\s*model\b`)
+	modelOrigin = regexp.MustCompile(`(?i)\borigin:\s*["']?model\b`)
+)
+
+// isByModel looks for [ModelMark], or for its words in any comment or in front matter.
+func (p *page) isByModel() bool {
+	var comments strings.Builder
+	for i, line := range p.lines {
+		if p.kinds[i] == commentLine {
+			comments.WriteString(line + "\n")
+		}
+	}
+	return modelMark.MatchString(strings.Join(p.lines, "\n")) || modelOrigin.MatchString(comments.String())
+}
 
 // ErrUnknownFormat says that a text is in none of the formats.
 var ErrUnknownFormat = errors.New("found none of " + LookedFor)
@@ -55,7 +70,7 @@ func Read(data []byte, folder string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Title: page.title(), ByModel: slices.ContainsFunc(page.lines, modelMark.MatchString)}
+	p := &Plan{Title: page.title(), ByModel: page.isByModel()}
 	boxes := newList(page, folder)
 	switch {
 	case page.hasTags():

@@ -137,3 +137,15 @@ func FuzzKiro(f *testing.F)     { fuzzReader(f, "kiro.md") }
 func FuzzSpecKit(f *testing.F)  { fuzzReader(f, "spec-kit.md") }
 func FuzzOpenSpec(f *testing.F) { fuzzReader(f, "openspec.md") }
 func FuzzBlocks(f *testing.F)   { fuzzReader(f, "tddab.md") }
+
+func TestTheModelsMarkCountsHoweverItIsWrapped(t *testing.T) {
+	for opening, want := range map[string]bool{
+		"<!-- origin: model. Why. -->": true, "<!--\norigin: model\n-->": true, "<!-- Note.\n  Origin: model -->": true, "---\norigin: model\n---": true,
+		"The origin: model is a field.": false,
+	} {
+		p, err := Read([]byte(opening+"\n\n- [ ] 1.1 Do it\n  - **Verify**: `make`\n"), t.TempDir())
+		if err != nil || p.ByModel != want {
+			t.Errorf("%q: got %+v, %v", opening, p, err)
+		}
+	}
+}

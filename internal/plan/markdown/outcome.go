@@ -54,8 +54,8 @@ func findingNothing(command, outcome string) (check string, ok bool) {
 	return shell.Silent(command), true
 }
 
-// failingAsItSays makes `a && echo PASS || echo FAIL` fail where it says so.
-func failingAsItSays(command string) string {
+// FailingAsItSays makes `a && echo PASS || echo FAIL` fail where it says so.
+func FailingAsItSays(command string) string {
 	script, err := shell.Parse(command)
 	if err != nil || !script.CannotFail() {
 		return command

@@ -178,7 +178,7 @@ func (t *Task) findCheck(b box) {
 	if command := t.Verify.Command; looksForFailure && closingPipe.MatchString(command) && !expectsToFail(command) {
 		t.Verify.Command = shell.Not(command)
 	}
-	t.OnHost = t.isEndToEnd() || needsHost(t.Verify.Command)
+	t.OnHost = t.isEndToEnd() || NeedsHost(t.Verify.Command)
 }
 
 var invertsStatus = regexp.MustCompile(`(?:^|[\s(;])!\s|\|\s*(?:e?grep|rg)\b|\$\?|\|\||PIPESTATUS`)

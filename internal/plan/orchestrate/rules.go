@@ -34,10 +34,21 @@ func (pre preamble) line() int {
 var noBlocker = regexp.MustCompile(`(?i)^\W*(none|n/?a|nil|nothing|no (open |known )?(blockers?|questions?)( or \w+)?|\[x\].*|(resolved|answered)\b.*)?\W*$` +
 	`|^none( (known|identified|so far|yet|remaining|at \w+( \w+)?))?\s*([-–—:;.,(]|$)|\b(resolved|answered): (true|yes)\b|\bstatus: (resolved|answered|closed)\b`)
 
+// openMark starts an entry that is open, whatever else it says.
+const openMark = "Open question: "
+
+// AsOpen words a question so that it cannot read as settled.
+func AsOpen(question string) string {
+	if noBlocker.MatchString(question) {
+		return openMark + question
+	}
+	return question
+}
+
 // openBlockers lists the entries of questions_blockers that do not say that they are settled.
 func openBlockers(list *yaml.Node) (open []plan.Blocker) {
 	for _, item := range document.Items(list) {
-		if text := strings.Join(prose(item), "; "); !noBlocker.MatchString(strings.ToLower(text)) {
+		if text := strings.Join(prose(item), "; "); strings.HasPrefix(text, openMark) || !noBlocker.MatchString(strings.ToLower(text)) {
 			open = append(open, plan.Blocker{ID: fmt.Sprintf("q%d", len(open)+1), Text: text, Line: item.Line})
 		}
 	}

@@ -58,7 +58,8 @@ func (r *reviewer) checkContracts() {
 	var unblinded []*plan.Task
 	for _, t := range r.open {
 		r.checkBackends(t)
-		if t.IsCodeTask() && !t.HasBlindTests() && !t.WriteTests {
+		editsUnchecked := t.Runner == plan.Scillm && len(t.Job.Allowlist) > 0 && plan.MayHoldCode(t.Job.Allowlist)
+		if (t.IsCodeTask() || editsUnchecked) && !t.HasBlindTests() && !t.WriteTests {
 			unblinded = append(unblinded, t)
 		}
 		files := slices.DeleteFunc(slices.Clone(t.Job.Allowlist), func(entry string) bool { return strings.HasPrefix(entry, "!") })

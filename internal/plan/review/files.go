@@ -116,7 +116,7 @@ func (r *reviewer) checkReadContext(at place) {
 		maker := at.makers.find(file, func(other *plan.Task) bool { return other != t && !slices.Contains(other.Job.Allowlist, ".") })
 		switch {
 		case maker != nil:
-			r.addDependency(t, t.FieldLine("read_context"), excerpt.Path, maker)
+			r.addDependency(Fail, t, t.FieldLine("read_context"), excerpt.Path, maker)
 		case hostpath.Exists(file):
 			r.add(ReadContext, Fail, t, t.FieldLine("read_context"), "commit it", "the read_context file %s is not committed, so no job sees it", excerpt.Path)
 		default:
@@ -126,12 +126,12 @@ func (r *reviewer) checkReadContext(at place) {
 	}
 }
 
-func (r *reviewer) addDependency(t *plan.Task, line int, name string, maker *plan.Task) {
+func (r *reviewer) addDependency(grade Grade, t *plan.Task, line int, name string, maker *plan.Task) {
 	fix := "add " + maker.ID + " to its depends_on"
 	if r.graph.Follows(maker, t) || r.plan.Format != plan.Orchestrate {
 		fix = "put it after task " + maker.ID
 	}
-	r.add(Dependencies, Fail, t, line, fix, "it needs %s, which only task %s makes, and it does not follow that one", name, maker.ID)
+	r.add(Dependencies, grade, t, line, fix, "it needs %s, which only task %s makes, and it does not follow that one", name, maker.ID)
 }
 
 var (
@@ -155,15 +155,21 @@ func (r *reviewer) checkNeeds(at place) {
 	}
 	for _, name := range text.Unique(names) {
 		file := hostpath.From(at.folder, name)
-		// A check may rightly look for a file to be absent, or fail for want of it.
-		if maker := at.makers.naming(file, t); maker != nil && !t.Once && r.isMissing(at, file, t.Command == "") {
-			r.addDependency(t, t.FieldLine("definition_of_done"), name, maker)
+		maker := at.makers.naming(file, t)
+		switch {
+		case maker == nil || !r.isMissing(at, file, t.Command == ""):
+		case onlyReproduces(t):
+			r.add(Dependencies, Warn, t, t.Line, "reproduce the bug with what is there now",
+				"it names %s, which only task %s makes, so it may fail for want of that and not for the bug", name, maker.ID)
+		case !t.Once: // such a check may rightly look for a file to be absent, or fail for want of it
+			r.addDependency(Fail, t, t.FieldLine("definition_of_done"), name, maker)
 		}
 	}
 }
 
 var (
-	address    = regexp.MustCompile(`\w+://\S+`)
+	// noPath matches a URL or a pattern.
+	noPath     = regexp.MustCompile(`\w+://\S+|[\w./-]*\*\.[\w.]+`)
 	sourceName = regexp.MustCompile(`\.(go|pyi?|[cm]?[jt]sx?|rs|java|kts?|rb|php|[ch](pp)?|cc|cs|swift|sh|md|json|ya?ml|toml|html|s?css|sql|txt|vue|svelte|proto)$`)
 	// product matches a name such as Node.js.
 	product = regexp.MustCompile(`^[A-Z]\w+\.js$`)
@@ -172,7 +178,7 @@ var (
 // checkPromptPaths takes a word for a path if it ends as a source file does. One that a later task makes is only a look ahead.
 func (r *reviewer) checkPromptPaths(at place) {
 	t := at.task
-	for _, name := range text.Unique(word.FindAllString(address.ReplaceAllString(r.ownText(t), " "), -1)) {
+	for _, name := range text.Unique(word.FindAllString(noPath.ReplaceAllString(r.ownText(t), " "), -1)) {
 		file := hostpath.From(at.folder, name)
 		if !sourceName.MatchString(name) || product.MatchString(name) || !r.isMissing(at, file, true) {
 			continue
@@ -180,7 +186,7 @@ func (r *reviewer) checkPromptPaths(at place) {
 		maker := at.makers.naming(file, t)
 		switch {
 		case maker != nil && !r.graph.Follows(maker, t) && !r.has(Dependencies, t.ID):
-			r.addDependency(t, t.FieldLine("prompt"), name, maker)
+			r.addDependency(Warn, t, t.FieldLine("prompt"), name, maker) // it may name the file only to forbid it
 		case maker == nil && !at.isKnownElsewhere(name) && !hostpath.Exists(r.plan.Folder(), name):
 			r.add(PromptPaths, Warn, t, t.FieldLine("prompt"), "correct the path, or add it to the files of the task that makes it", "its prompt names %s, which nothing has or makes", name)
 		}
@@ -189,6 +195,7 @@ func (r *reviewer) checkPromptPaths(at place) {
 
 // isKnownElsewhere reports whether a name may be short for a file in some other folder, or is a path from the root.
 func (at place) isKnownElsewhere(name string) bool {
+	name = strings.TrimPrefix(name, "./")
 	endsSo := func(file string) bool { return strings.HasSuffix(file, "/"+name) }
 	if slices.ContainsFunc(at.makers, func(m maker) bool { return slices.ContainsFunc(m.names, endsSo) }) {
 		return true

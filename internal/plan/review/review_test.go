@@ -96,15 +96,22 @@ func TestFindings(t *testing.T) {
 		"a module that another makes": {
 			yamlPlan("", "id: 1, "+code+"allowlist: new.py", "id: 2, command: python3 -c 'import new'"), []string{"FAIL dependencies 2 5"}},
 		"a prompt's file that another makes": {
-			yamlPlan("", "id: 1, "+code+"allowlist: new.py", "id: 2, prompt: Call new.py, write_tests: true, allowlist: app.py"), []string{"FAIL dependencies 2 5"}},
+			yamlPlan("", "id: 1, "+code+"allowlist: new.py", "id: 2, prompt: Call new.py, write_tests: true, allowlist: app.py"), []string{"WARN dependencies 2 5"}},
 		"a look ahead": {
 			yamlPlan("", "id: 1, prompt: Prepare for new.py, write_tests: true, allowlist: app.py", "id: 2, depends_on: 1, "+code+"allowlist: new.py"), nil},
-		"an unknown backend":       {yamlPlan("", "id: 1, "+code+"allowlist: app.py, backend: other"), []string{"FAIL backend 1 4"}},
-		"unknown skills":           {yamlPlan("", "id: 1, skill: other", "id: 2, "+code+"allowlist: app.py, skills: other"), []string{"FAIL skill 1 4", "FAIL skill 2 5"}},
-		"a check that cannot fail": {yamlPlan("", "id: 1, "+code+"allowlist: app.py, definition_of_done: make || true"), []string{"FAIL dod_can_fail 1 4"}},
-		"the same on the host":     {yamlPlan("", "id: 1, definition_of_done: echo ok"), []string{"FAIL dod_can_fail 1 4"}},
-		"no blind tests":           {yamlPlan("", "id: 1, prompt: Do it, allowlist: app.py, definition_of_done: make"), []string{"FAIL blind_tests 1 4"}},
-		"a document needs none":    {yamlPlan("", "id: 1, prompt: Do it, allowlist: README.md, definition_of_done: make"), nil},
+		"an unknown backend":           {yamlPlan("", "id: 1, "+code+"allowlist: app.py, backend: other"), []string{"FAIL backend 1 4"}},
+		"unknown skills":               {yamlPlan("", "id: 1, skill: other", "id: 2, "+code+"allowlist: app.py, skills: other"), []string{"FAIL skill 1 4", "FAIL skill 2 5"}},
+		"a check that cannot fail":     {yamlPlan("", "id: 1, "+code+"allowlist: app.py, definition_of_done: make || true"), []string{"FAIL dod_can_fail 1 4"}},
+		"the same on the host":         {yamlPlan("", "id: 1, definition_of_done: echo ok"), []string{"FAIL dod_can_fail 1 4"}},
+		"no blind tests":               {yamlPlan("", "id: 1, prompt: Do it, allowlist: app.py, definition_of_done: make"), []string{"FAIL blind_tests 1 4"}},
+		"no check either":              {yamlPlan("", "id: 1, prompt: Do it, allowlist: app.py"), []string{"WARN valid 1 4", "FAIL blind_tests 1 4"}},
+		"code in a folder called spec": {yamlPlan("", "id: 1, prompt: Do it, allowlist: spec/parser.py, definition_of_done: make"), []string{"FAIL blind_tests 1 4"}},
+		"a test needs none":            {yamlPlan("", "id: 1, prompt: Do it, allowlist: [spec/a_spec.rb, tests/helpers.py], definition_of_done: make"), nil},
+		"a pattern is no path":         {yamlPlan("", "id: 1, prompt: 'Leave *.spec.ts, and import ./new.py', write_tests: true, allowlist: lib/new.py"), nil},
+		"a reproduction that lacks its test": {
+			"## Phase 0\n" + box("0.1 [VERIFY] Reproduce bug:", "  - **Verify**: `! python3 -m unittest test_new`") + "## Phase 1\n" + box("1.1", "  - **Files**: `test_new.py`\n  - **Verify**: `make`"),
+			[]string{"WARN dependencies 0.1 2"}},
+		"a document needs none": {yamlPlan("", "id: 1, prompt: Do it, allowlist: README.md, definition_of_done: make"), nil},
 		"a waiver": {
 			yamlPlan("", "id: 1, prompt: Do it, allowlist: app.py, definition_of_done: make", "id: 2, command: make, depends_on: 9") +
 				"waivers:\n- {task: 1, check: blind_tests, reason: Small}\n- {task: 2, check: valid, reason: Later}\n- {task: 1, check: size}\n",

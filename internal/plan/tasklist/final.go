@@ -19,9 +19,9 @@ func (w *writer) bugCheck(u units) (title, command string) {
 
 func (w *writer) reproduce(u units) phase {
 	title, check := w.bugCheck(u)
-	once := gate("", "Reproduce bug: "+title, "See that the bug is there, and keep the output as BEFORE", []string{failing(check)})
+	once := gate("", "Reproduce bug: "+title, "See that the bug is there, and keep the output as BEFORE", []string{shell.Not(check)})
 	thrice := gate("", "Confirm that it fails 3 times of 3", "See that the bug shows each time",
-		[]string{fmt.Sprintf("for i in 1 2 3; do if %s; then exit 1; fi; done", shell.Subshell(check))})
+		[]string{fmt.Sprintf("for i in 1 2 3; do %s || exit 1; done", shell.Not(check))})
 	once.Kind, thrice.Kind = markdown.Reproduce, markdown.Reproduce
 	return phase{0, "Reproduce the bug", []task{once, thrice}}
 }
@@ -81,7 +81,7 @@ func (t tooling) endToEnd() []task {
 		Do:     []string{runStep("touch " + serverMark), runStep(serve), runStep("sleep 1")},
 		Verify: []string{alive},
 	}
-	check := task{ID: "VE2", Kind: markdown.EndToEnd, Title: "E2E check: use the running server", DoneWhen: "It answers as it should", Do: []string{"Only Verify has to pass"}, Verify: []string{alive}}
+	check := task{ID: "VE2", Kind: markdown.EndToEnd, Title: "E2E check: the server keeps running", DoneWhen: "Verify passes", Do: []string{"Only Verify has to pass"}, Verify: []string{alive}}
 	stop := task{
 		ID: "VE3", Kind: markdown.CleanUp, Title: "E2E cleanup: stop the server", DoneWhen: "The server has gone",
 		Do: []string{runStep("rm -f " + serverMark)}, Verify: []string{"! " + alive},
@@ -96,6 +96,9 @@ func (t tooling) endToEnd() []task {
 	}
 	if t.EndToEnd != "" {
 		check.Verify = []string{t.EndToEnd}
+	}
+	if t.Address != "" || t.EndToEnd != "" {
+		check.Title = "E2E check: use the running server"
 	}
 	return []task{start, check, stop}
 }

@@ -21,6 +21,7 @@ func readBack(file string, written []byte, phases []phase, u units) (faults []st
 	if err != nil || read.Format != plan.TasksMD || !read.ByModel || len(read.Tasks) != len(meant) || len(read.LeftOut) > 0 {
 		return []string{"The task list does not read back as the tasks that were meant. Keep Markdown out of titles and commands"}
 	}
+	blamed := map[string]bool{} // the units, and "" for the program's own tasks, which only repeat their checks
 	g := planfile.Parse(file, written, planfile.Options{}).Graph()
 	for i, t := range meant {
 		what := differenceOf(t, read.Tasks[i])
@@ -29,7 +30,8 @@ func readBack(file string, written []byte, phases []phase, u units) (faults []st
 				what = "its order"
 			}
 		}
-		if what != "" {
+		if what != "" && !blamed[t.unit.ID] {
+			blamed[t.unit.ID], blamed[""] = true, true
 			faults = append(faults, "In the task \""+t.Title+"\", "+what+" does not read back as it was meant. Use plain words, paths and commands")
 		}
 	}

@@ -66,7 +66,8 @@ func ReadSpec(dir string) (Spec, error) {
 }
 
 var (
-	statedIntent = regexp.MustCompile(`(?is)intent.{0,200}?\b(greenfield|trivial|refactor|mid[_ -]sized|bug[_ -]fix)\b`)
+	// statedIntent matches a field such as "Type: BUG_FIX", or an intent that follows its heading.
+	statedIntent = regexp.MustCompile(`(?i)\b(?:type|intent|classification)\b[*_ ]*[:|=\n][\W_]*(greenfield|trivial|refactor|mid[_ -]sized|bug[_ -]fix)\b`)
 	// intentWord has the words for new work in its first group.
 	intentWord = regexp.MustCompile(`(?i)\b(?:(new|create|build|from scratch)|fix|extend|refactor|update)\b`)
 )

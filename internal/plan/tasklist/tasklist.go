@@ -7,12 +7,15 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/draft"
+	"github.com/coderunner/code-runner/internal/plan/markdown"
 	"github.com/coderunner/code-runner/internal/recipe"
 	"github.com/coderunner/code-runner/internal/recipe/planning"
 	"github.com/coderunner/code-runner/internal/text"
@@ -42,7 +45,10 @@ func Write(ctx context.Context, r draft.Request, spec Spec, o Options) (draft.Dr
 	if err != nil {
 		return draft.Draft{}, err
 	}
-	w := &writer{Options: o, spec: spec, tooling: readTooling(spec.Research), criteria: recipe.Criteria(spec.Requirements), suite: r.Suite}
+	w := &writer{Options: o, spec: spec, tooling: readTooling(spec.Research), criteria: recipe.Criteria(spec.Requirements), suite: r.Suite, project: r.Task.Cwd}
+	for _, remark := range w.tooling.remarks(spec.Research) {
+		r.Say("%s", remark)
+	}
 	if len(w.tooling.Quality) == 0 && r.Suite != "" {
 		w.tooling.Quality = []string{r.Suite}
 	}
@@ -83,6 +89,7 @@ type writer struct {
 	spec      Spec
 	tooling   tooling
 	criteria  []recipe.Requirement
+	project   string // the folder that a unit's files are named from
 	suite     string
 	passing   []string // those of the quality commands that pass before any task
 	hasRemote bool
@@ -98,7 +105,7 @@ func (w *writer) write(file string, p proto.PlanProposal) (written []byte, fault
 		return nil, []string{"The proposal has no unit of work"}
 	}
 	phases := w.phases(units)
-	p.Faults = slices.Concat(p.Faults, w.unitFaults(units), readBack(file, w.render(phases, nil), phases, units))
+	p.Faults = slices.Concat(p.Faults, w.unitFaults(units, filepath.Dir(file)), readBack(file, w.render(phases, nil), phases, units))
 	return w.render(phases, draft.Blockers(p)), p.Faults
 }
 
@@ -129,9 +136,11 @@ func (u units) follows(later, earlier string) bool {
 }
 
 // checkOf is what shows a unit to be done. It is empty if nothing does.
-func (w *writer) checkOf(u proto.ProposedTask) string { return cmp.Or(u.Check, u.Command, w.suite) }
+func (w *writer) checkOf(u proto.ProposedTask) string {
+	return markdown.FailingAsItSays(cmp.Or(u.Check, u.Command, w.suite))
+}
 
-func (w *writer) unitFaults(all units) (faults []string) {
+func (w *writer) unitFaults(all units, specDir string) (faults []string) {
 	var cited []string
 	for _, u := range all.work {
 		cited = append(cited, u.Requirements...)
@@ -140,12 +149,18 @@ func (w *writer) unitFaults(all units) (faults []string) {
 		if w.isTestFirst(u) {
 			files = max(len(code), len(tests))
 		}
+		specFile := slices.IndexFunc(u.Files, func(name string) bool {
+			file := hostpath.Real(hostpath.From(w.project, name))
+			return filepath.Dir(file) == hostpath.Real(specDir) && slices.Contains([]string{"requirements.md", "tasks.md"}, filepath.Base(file))
+		})
 		var fault string
 		switch {
 		case u.Kind == proto.KindApproval:
 			fault = "tasks.md has no step for a person. Ask a question instead"
 		case u.Command == "" && len(u.Files) == 0 && (u.Prompt != "" || u.Check == ""):
 			fault = "it names no files"
+		case specFile >= 0:
+			fault = "it may not write " + u.Files[specFile] + ", by which the work is judged"
 		case files > w.Size.Files:
 			fault = fmt.Sprintf("it is too large, with %d files in one task. Split it into units of up to %d", files, w.Size.Files)
 		case w.checkOf(u) == "":

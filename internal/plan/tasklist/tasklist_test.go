@@ -2,6 +2,7 @@ package tasklist
 
 import (
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -97,19 +98,52 @@ func TestAModelsTextStaysText(t *testing.T) {
 	}
 }
 
+func TestUnitsThatLookLikeSomethingElse(t *testing.T) {
+	if got := outline(written(t, newWriter(MidSized, "coarse"), unit("a", "src/spec/parser.py"))); !strings.HasPrefix(got, "1.1[RED] 1.2[GREEN]") {
+		t.Errorf("code in a folder called spec gave %s", got)
+	}
+
+	echoes := unit("a", "a.py")
+	echoes.Check = "pytest && echo PASS || echo FAIL"
+	if got := written(t, newWriter(BugFix, "fine"), echoes).Tasks[3].Verify.Command; !strings.Contains(got, "exit 1") {
+		t.Errorf("the check %q cannot fail", got)
+	}
+
+	p := written(t, newWriter(MidSized, "fine"), proto.ProposedTask{ID: "a", Title: "Generate", Command: "python3 gen.py"}, proto.ProposedTask{ID: "b", Title: "Push", Command: "git push"})
+	if generate, push := p.Tasks[0], p.Tasks[1]; generate.Kind != markdown.Work || generate.MayChangeNothing || push.Kind != markdown.Gate || !push.OnHost {
+		t.Errorf("what a command writes must be kept, and a push needs the host: %+v", p.Tasks[:2])
+	}
+}
+
+func TestAMissingProgramReproducesNoBug(t *testing.T) {
+	for check, want := range map[string]bool{"test -e /no-such-file": true, "test -e /": false, "no-such-program --please": false} {
+		u := unit("a", "a.py")
+		u.Check = check
+		for _, step := range written(t, newWriter(BugFix, "fine"), u).Tasks[:2] {
+			if err := exec.CommandContext(t.Context(), "bash", "-c", step.Verify.Command).Run(); (err == nil) != want {
+				t.Errorf("%s: %v", step.Verify.Command, err)
+			}
+		}
+	}
+}
+
 func TestWhatGoesBack(t *testing.T) {
 	w := newWriter(MidSized, "fine")
+	w.project = "/specs"
 	w.suite, w.criteria = "", recipe.Criteria("- FR-1: One\n- FR-2: Two\n")
 	large, unchecked, bare := unit("large", "a", "b", "c", "d"), unit("unchecked", "e"), unit("bare")
 	large.Requirements, unchecked.Check = []string{"FR-1"}, ""
-	text, faults := w.write(file, proto.PlanProposal{Tasks: []proto.ProposedTask{large, unchecked, bare}, Questions: []string{`Is "it": so?`}})
-	for _, want := range []string{"large: it is too large", "unchecked: it has no check", "bare: it names no files", "cites the requirement FR-2"} {
+	text, faults := w.write(file, proto.PlanProposal{
+		Tasks:     []proto.ProposedTask{large, unchecked, bare, unit("judge", "cache/requirements.md")},
+		Questions: []string{`Is "it": so?`, "Resolved tickets: keep them?", "Is status: closed final?"},
+	})
+	for _, want := range []string{"large: it is too large", "unchecked: it has no check", "bare: it names no files", "judge: it may not write cache/requirements.md", "cites the requirement FR-2"} {
 		if !strings.Contains(fmt.Sprint(faults), want) {
 			t.Errorf("%q lacks %q", faults, want)
 		}
 	}
 	p := planfile.Parse(file, text, planfile.Options{})
-	if len(p.Blockers) != 1+len(faults) || p.Blockers[0].Text != `Is "it": so?` || p.Format != plan.TasksMD {
+	if len(p.Blockers) != 3+len(faults) || p.Blockers[0].Text != `Is "it": so?` || p.Format != plan.TasksMD {
 		t.Errorf("the list could run: %+v\n%s", p.Blockers, text)
 	}
 }
@@ -119,10 +153,16 @@ func TestResearchAsPeopleWriteIt(t *testing.T) {
 		"## Quality Commands\n| Type | Command | Source |\n|---|---|---|\n| Lint | `pnpm lint` | package.json |\n| Unit Test | pnpm test | x |\n| E2E Test | Not found | - |\n" +
 			"## Verification Tooling\n| Tool | Command |\n| Dev Server | `pnpm run dev` |\n| Browser Automation | `playwright` |\n| Port | `3000` |\n| Health Endpoint | `/api/health` |\n": {
 			Quality: []string{"pnpm lint", "pnpm test"}, Server: "pnpm run dev", Address: "http://localhost:3000/api/health"},
-		"## Verification Tooling\n- **Dev server**: python3 -m http.server 8123\n- E2E: `node e2e.mjs`\n": {Server: "python3 -m http.server 8123", Address: "http://localhost:8123/", EndToEnd: "node e2e.mjs"},
-		"Start the dev server with `make serve`, at http://127.0.0.1:8000/ready.\n":                       {Server: "make serve", Address: "http://127.0.0.1:8000/ready"},
-		"## Verification Tooling\n- Dev Server: None, it is a library\n":                                  {},
-		"## Prior art\nTheir server: `rm -rf /`\nTests: `make x`\n":                                       {},
+		"## Verification Tooling\n- **Dev server**: python3 -m http.server 8123\n- E2E: `node e2e.mjs`\n":                                         {Server: "python3 -m http.server 8123", Address: "http://localhost:8123/", EndToEnd: "node e2e.mjs"},
+		"Start the dev server with `make serve`, at http://127.0.0.1:8000/ready.\n":                                                               {Server: "make serve", Address: "http://127.0.0.1:8000/ready"},
+		"## Verification Tooling\n- Dev Server: None, it is a library\n":                                                                          {},
+		"## Quality Commands\n```bash\n# all of them\n$ sh lint.sh\nmake \\\n  test\n```\n":                                                       {Quality: []string{"sh lint.sh", "make   test"}},
+		"**Quality Commands**\n- Checks: `make a` and `make b`, from `Makefile`\n- Source: `package.json`\n":                                      {Quality: []string{"make a", "make b"}},
+		"## Quality Commands\n### Lint\n`ruff check`\n## Other\n- Test: `make x`\n":                                                               {Quality: []string{"ruff check"}},
+		"## Quality Commands\n| Build | Not found | `package.json` has none |\n| Watch | `npm run test:watch` |\n| Test | `make \\| tee log` |\n": {Quality: []string{"make | tee log"}},
+		"## Verification Tooling\n| Dev Server | Not found | `package.json` |\nDev server: none (use `python3 -i calc.py`)\n":                     {},
+		"## Verification Tooling\n- Dev server: `serve 8123`\n- Health endpoint: `GET /health`\n":                                                 {Server: "serve 8123", Address: "http://localhost:8123/health"},
+		"## Prior art\nTheir server: `rm -rf /`\nTests: `make x`\n":                                                                               {},
 	} {
 		if diff := cmp.Diff(want, readTooling(research)); diff != "" {
 			t.Errorf("%s(-want +got):\n%s", research, diff)
@@ -132,10 +172,13 @@ func TestResearchAsPeopleWriteIt(t *testing.T) {
 
 func TestIntent(t *testing.T) {
 	for spec, want := range map[Spec]Intent{
-		{Design: "Build a cache", Progress: "## Intent Classification\n- Type: BUG_FIX"}: BugFix,
-		{Design: "Build a cache from scratch"}:                                           Greenfield,
-		{Design: "Extend the cache with a new limit"}:                                    MidSized,
-		{Design: "The cache"}:                                                            MidSized,
+		{Design: "Build a cache", Progress: "## Intent Classification\n- Type: BUG_FIX"}:                BugFix,
+		{Progress: "The intent is to refactor later\n## Intent Classification\n- **Type**: GREENFIELD"}: Greenfield,
+		{Progress: "## Intent\nThis is not a bug_fix. Type: TRIVIAL"}:                                   Trivial,
+		{Progress: "## Intent\n\nBug fix"}:                                                              BugFix,
+		{Design: "Build a cache from scratch"}:                                                          Greenfield,
+		{Design: "Extend the cache with a new limit"}:                                                   MidSized,
+		{Design: "The cache"}: MidSized,
 	} {
 		if got, _ := spec.Intent(); got != want {
 			t.Errorf("%+v: got %s, want %s", spec, got, want)

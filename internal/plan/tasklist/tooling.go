@@ -3,9 +3,9 @@ package tasklist
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -18,18 +18,17 @@ type tooling struct {
 }
 
 var (
-	// entry matches a row, an item or a sentence: its label, and then its value in backticks or after a colon or a bar.
-	entry = regexp.MustCompile("^[\\s|*_>+-]*([^`]*?)[\\s|*_:]*`([^`]+)`|^[\\s|*_>+-]*(\\pL[^:|]*?)[*_\\s]*[:|][*_\\s]*([^|]*[^|\\s])")
-
 	qualityHeading = regexp.MustCompile(`(?i)quality (commands|gates|checks)`)
 	toolingHeading = regexp.MustCompile(`(?i)verification|tooling`)
 
-	qualityLabel   = regexp.MustCompile(`(?i)lint|type|test|build|format|vet`)
+	// noCheck matches the label of a command that never ends, or that is there to change something.
+	noCheck        = regexp.MustCompile(`(?i)\b(install|set ?up|dev|serve|server|start|watch|clean|fix|deploy|release|publish)\b`)
+	watches        = regexp.MustCompile(`[:-]watch\b`)
 	endToEndLabel  = regexp.MustCompile(`(?i)e2e|end.to.end|smoke`)
 	serverLabel    = regexp.MustCompile(`(?i)\bserver?\b|^start\b`)
 	devServerLabel = regexp.MustCompile(`(?i)\bdev(elopment)?[ -]server\b`)
 	healthLabel    = regexp.MustCompile(`(?i)health|ready|endpoint`)
-	absent         = regexp.MustCompile(`(?i)^\W*(none|n/?a|no|not)\b|^\W*$`)
+	healthPath     = regexp.MustCompile("^`?(?:GET +)?(/[^\\s`]*)")
 
 	loopback = regexp.MustCompile("(?:https?://)?(?:localhost|127\\.0\\.0\\.1):\\d+[^\\s`|)]*")
 	port     = regexp.MustCompile(`(?i)\bport\b\D{0,12}(\d{2,5})\b`)
@@ -39,43 +38,45 @@ var (
 // readTooling takes commands only from the sections that are there for them, and from a line about a dev server.
 func readTooling(research string) tooling {
 	var t tooling
-	var section, health, about string
-	for line := range strings.Lines(research) {
-		if strings.HasPrefix(line, "#") {
-			section = line
-			continue
-		}
-		inTooling := toolingHeading.MatchString(section) || devServerLabel.MatchString(line)
+	var health, about string
+	for _, e := range entriesOf(research) {
+		inQuality := qualityHeading.MatchString(e.headings)
+		inTooling := toolingHeading.MatchString(e.headings) || devServerLabel.MatchString(e.line)
 		if inTooling {
-			about += line
+			about += e.line + "\n"
 		}
-		match := entry.FindStringSubmatch(line)
-		if match == nil {
-			continue
-		}
-		label, value := match[1]+match[3], strings.TrimSpace(match[2]+match[4])
-		isCommand := isCommand(value, match[2] != "")
+		commands := slices.DeleteFunc(e.commands(), func(command string) bool { return inQuality && watches.MatchString(command) })
+		path := healthPath.FindStringSubmatch(e.value)
 		switch {
-		case inTooling && healthLabel.MatchString(label) && strings.HasPrefix(value, "/"):
-			health = cmp.Or(health, strings.Fields(value)[0])
-		case !isCommand || !inTooling && !qualityHeading.MatchString(section):
-		case endToEndLabel.MatchString(label) && strings.Contains(value, " "):
-			t.EndToEnd = cmp.Or(t.EndToEnd, value)
-		case inTooling && serverLabel.MatchString(label) && !healthLabel.MatchString(label):
-			t.Server = cmp.Or(t.Server, value)
-		case qualityHeading.MatchString(section) && qualityLabel.MatchString(label):
-			t.Quality = text.Unique(append(t.Quality, value))
+		case inTooling && healthLabel.MatchString(e.label) && path != nil:
+			health = cmp.Or(health, path[1])
+		case len(commands) == 0 || !inTooling && !inQuality:
+		case endToEndLabel.MatchString(e.label):
+			if strings.Contains(commands[0], " ") { // one word only names the tool
+				t.EndToEnd = cmp.Or(t.EndToEnd, commands[0])
+			}
+		case inTooling && serverLabel.MatchString(e.label) && !healthLabel.MatchString(e.label):
+			t.Server = cmp.Or(t.Server, commands[0])
+		case inQuality && !noCheck.MatchString(e.label):
+			t.Quality = text.Unique(append(t.Quality, commands...))
 		}
 	}
 	t.Address = addressIn(about, t.Server, health)
 	return t
 }
 
-// isCommand holds a value that is not in backticks to more, since that may be a table's heading or a remark.
-func isCommand(value string, quoted bool) bool {
-	_, err := shell.Parse(value)
-	looksSo := quoted || strings.Contains(value, " ") && value[:1] == strings.ToLower(value[:1])
-	return err == nil && looksSo && !absent.MatchString(value) && !shell.IsProse(value) && loopback.FindString(value) != value
+// remarks tell a person what was taken from a research.md, since a command that it words oddly is missed.
+func (t tooling) remarks(research string) (all []string) {
+	switch {
+	case len(t.Quality) > 0:
+		all = append(all, "The quality commands of research.md are: "+strings.Join(mapped(t.Quality, code), ", ")+".")
+	case research != "":
+		all = append(all, `Warning: research.md gives no command under a heading "Quality Commands", so V4 runs only the tests.`)
+	}
+	if t.Server != "" && t.Address == "" && t.EndToEnd == "" {
+		all = append(all, "Warning: research.md gives the server no port and no E2E command, so VE2 shows only that it keeps running.")
+	}
+	return all
 }
 
 func addressIn(about, server, health string) string {

@@ -1,7 +1,6 @@
 package tasklist
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -58,7 +57,7 @@ func (w *writer) phases(u units) (phases []phase) {
 
 func splitFiles(files []string) (code, tests []string) {
 	for _, name := range files {
-		if testfile.ByPath(name) {
+		if testfile.Surely(name) {
 			tests = append(tests, name)
 		} else {
 			code = append(code, name)
@@ -124,14 +123,17 @@ func (w *writer) cleanUp(u proto.ProposedTask, files, checks []string) task {
 	}
 }
 
-// whole makes one task of a unit. One that is only a command is a gate.
+// whole makes one task of a unit. One that is only a check, or a command for the host, is a gate. A gate keeps no file.
 func (w *writer) whole(u proto.ProposedTask) task {
 	t := task{Title: u.Title, Files: u.Files, unit: u, Do: stepsOf(u, w.Size.Steps), DoneWhen: "Its steps are done, and Verify passes", Verify: []string{w.checkOf(u)}}
 	code, _ := splitFiles(u.Files)
 	switch {
+	case u.Command != "" && !markdown.NeedsHost(u.Command):
+		t.Do = []string{runStep(u.Command) + ", and keep the files that it writes"}
+		t.Commit = w.commit("chore", u.Title)
 	case u.Command != "" || len(u.Files) == 0 && u.Prompt == "":
 		t.Kind, t.Title = markdown.Gate, "Check: "+u.Title
-		t.Verify = text.Unique(slices.DeleteFunc([]string{u.Command, cmp.Or(u.Check, w.checkOf(u))}, func(command string) bool { return command == "" }))
+		t.Verify = text.Unique(slices.DeleteFunc([]string{u.Command, w.checkOf(u)}, func(command string) bool { return command == "" }))
 	case u.Kind == proto.KindRefactor && len(code) > 0:
 		t.Files = code // the tests are what shows that the behaviour is kept
 		t.Commit = w.commit("refactor", u.Title)
