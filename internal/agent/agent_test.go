@@ -293,3 +293,11 @@ func TestOnlyTheLastRoundsKeepTheirOutput(t *testing.T) {
 	equal(t, []any{rounds[0].StdoutTail, rounds[0].ChangedPaths}, []any{"", []string{"words.txt"}})
 	holds(t, rounds[1].StdoutTail, "Test_one")
 }
+
+func TestATaskThatMayChangeNothingIsNotToldToChangeAFile(t *testing.T) {
+	b := newBench(t, do(run("true")))
+	b.job.Edits = proto.EditsOptional
+	b.files["words.txt"] = solved
+	b.solve("")
+	lacks(t, b.script.Seen(), "the task is not done")
+}

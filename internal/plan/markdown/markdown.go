@@ -5,11 +5,11 @@
 package markdown
 
 import (
-	"strings"
 	"cmp"
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/problem"
