@@ -56,7 +56,7 @@ func shorten(r *proto.Result, items, bytes int) {
 			}
 		}
 	}
-	texts(&r.Title, &r.Error, &r.Answer, &r.Backend, &r.Branch)
+	texts(&r.Title, &r.Error, &r.Answer, &r.Backend, &r.Branch, &r.Source)
 	lists(&r.FixedTests, &r.ChangedPaths, &r.Warnings, &r.ModelWritten)
 	r.UntestedHunks = head(r.UntestedHunks, items)
 	for i := range r.UntestedHunks {
@@ -99,6 +99,9 @@ func dropLarge(r *proto.Result, size int) {
 	}
 	if proposal, _ := json.Marshal(r.Proposal); len(proposal) > size { // strings always encode
 		r.Proposal = nil
+	}
+	if plan, _ := json.Marshal(r.PlanProposal); len(plan) > size {
+		r.PlanProposal = nil
 	}
 	c := r.CourseCorrection
 	if c == nil {

@@ -110,7 +110,7 @@ func TestFindings(t *testing.T) {
 		"a pattern is no path":         {yamlPlan("", "id: 1, prompt: 'Leave *.spec.ts, and import ./new.py', write_tests: true, allowlist: lib/new.py"), nil},
 		"a reproduction that lacks its test": {
 			"## Phase 0\n" + box("0.1 [VERIFY] Reproduce bug:", "  - **Verify**: `! python3 -m unittest test_new`") + "## Phase 1\n" + box("1.1", "  - **Files**: `test_new.py`\n  - **Verify**: `make`"),
-			[]string{"WARN dependencies 0.1 2"}},
+			[]string{"WARN valid 0.1 2", "WARN dependencies 0.1 2"}},
 		"a document needs none": {yamlPlan("", "id: 1, prompt: Do it, allowlist: README.md, definition_of_done: make"), nil},
 		"a waiver": {
 			yamlPlan("", "id: 1, prompt: Do it, allowlist: app.py, definition_of_done: make", "id: 2, command: make, depends_on: 9") +

@@ -71,7 +71,7 @@ func Write(ctx context.Context, steps Steps, first proto.Job, examine Examine) (
 			return o, nil
 		}
 		if result.PlanProposal == nil {
-			return o, fmt.Errorf("job %s passed, but its result has no plan: upgrade the worker %s", result.JobID, result.Worker)
+			return o, fmt.Errorf("job %s passed, but its result has no plan: it was too large for a NATS message, so plan less at once, or else upgrade the worker %s", result.JobID, result.Worker)
 		}
 		o.Proposal = withEarlierReading(*result.PlanProposal, o.Proposal)
 		faults, err := examine(ctx, *o.Proposal)
