@@ -13,7 +13,6 @@ import (
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/agent/tools"
-	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/model"
 	"github.com/coderunner/code-runner/internal/proposal"
 	"github.com/coderunner/code-runner/internal/text"
@@ -179,20 +178,8 @@ func (p planner) examine(handed handedIn) planFinding {
 // correction says why no plan was accepted.
 func (p planner) correction(result loop.Result) *proto.CourseCorrection {
 	fault := proto.FieldError{Field: "prompt", Error: "no plan was accepted", Fix: "state the goal more exactly, or plan a smaller part of it"}
-	var rationale string
-	switch result.Stopped {
-	case proto.ReasonBudgetExhausted, proto.ReasonTimeout:
-		fault = limitReached(result)
-		rationale = fault.Error
-	case proto.ReasonGaveUp:
-		rationale = "The model wrote no plan, and says: " + result.Rounds[len(result.Rounds)-1].GaveUp
-	default:
-		faults := planFindingOn(lastRefused(result.Rounds)).faults
-		rationale = fmt.Sprintf("No plan was accepted in %s. The model was last told: %s",
-			text.Count(len(result.Rounds), "round"), text.Sentence(text.FitLine(strings.Join(faults, ". "), 1000)))
-	}
-	advice := correction.New(proto.StageRounds, cmp.Or(result.Stopped, proto.ReasonRoundsExhausted), rationale)
-	advice.Errors = []proto.FieldError{fault}
+	faults := planFindingOn(lastRefused(result.Rounds)).faults
+	advice := nothingAccepted(result, "plan", text.FitLine(strings.Join(faults, ". "), 1000), fault)
 	advice.Evidence = evidence(result, dod.Verdict{})
 	return advice
 }

@@ -5,13 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/agent/tools"
-	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/proof"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -109,37 +107,7 @@ func (w testWriter) correction(result loop.Result) *proto.CourseCorrection {
 		Fix: "say what happens now and what should, with an example, and name any new function; work that no test can show, such as docs or a refactoring, needs a job with not_proved",
 	}
 	refused := findingOn(lastRefused(result.Rounds))
-	var rationale string
-	switch result.Stopped {
-	case proto.ReasonBudgetExhausted, proto.ReasonTimeout:
-		fault = limitReached(result)
-		rationale = fault.Error
-	case proto.ReasonGaveUp:
-		rationale = "The model wrote no test, and says: " + result.Rounds[len(result.Rounds)-1].GaveUp
-	default:
-		rationale = fmt.Sprintf("No test was accepted in %s. The model was last told: %s",
-			text.Count(len(result.Rounds), "round"), text.Sentence(text.FitLine(refused.Why, 500)))
-	}
-	advice := correction.New(proto.StageRounds, cmp.Or(result.Stopped, proto.ReasonRoundsExhausted), rationale)
-	advice.Errors = []proto.FieldError{fault}
+	advice := nothingAccepted(result, "test", text.FitLine(refused.Why, 500), fault)
 	advice.Evidence = evidence(result, dod.Verdict{Output: refused.Run.Output})
 	return advice
-}
-
-// limitReached names the budget or the timeout that stopped some rounds.
-func limitReached(result loop.Result) proto.FieldError {
-	if result.Stopped == proto.ReasonBudgetExhausted {
-		return proto.FieldError{Field: result.Shortfall.Limit, Error: result.Shortfall.Error() + ".", Fix: "raise it"}
-	}
-	return proto.FieldError{Field: "timeout_seconds", Error: "The job ran out of time after starting " + text.Count(len(result.Rounds), "round") + ".", Fix: "raise it"}
-}
-
-// lastRefused returns the latest state in which the model had made something, or else the first of all.
-func lastRefused(rounds []*loop.Round) loop.State {
-	for i, r := range slices.Backward(rounds) {
-		if r.Status == loop.StatusFail || r.Status == loop.StatusRegressed || i == 0 {
-			return r.State
-		}
-	}
-	return loop.State{}
 }

@@ -95,3 +95,37 @@ func (t *Task) Wave() int {
 	}
 	return max(wave, 0)
 }
+
+// Waves groups the tasks that can start together, room permitting.
+func (p *Plan) Waves() (groups [][]*Task) {
+	g := p.Graph()
+	level := map[*Task]int{}
+	pending := g.Order
+	for len(pending) > 0 {
+		floor := len(groups) // no task joins a group from before a barrier
+		wave := pending[0].Wave()
+		for _, t := range pending {
+			wave = min(wave, t.Wave())
+		}
+		var later []*Task
+		for _, t := range pending {
+			if p.WaveBarrier && t.Wave() > wave {
+				later = append(later, t)
+				continue
+			}
+			at := floor
+			for parent := range g.Parents(t) {
+				if before, placed := level[parent]; placed {
+					at = max(at, before+1)
+				}
+			}
+			level[t] = at
+			if at == len(groups) {
+				groups = append(groups, nil)
+			}
+			groups[at] = append(groups[at], t)
+		}
+		pending = later
+	}
+	return groups
+}

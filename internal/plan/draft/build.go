@@ -125,23 +125,7 @@ func ShareFiles(a, b []string) bool {
 
 // assignLanes gives each task a lane of its own, in the first wave after those of its dependencies.
 func assignLanes(p *plan.Plan) {
-	g := p.Graph()
-	var waves [][]*plan.Task
-	waveOf := map[*plan.Task]int{}
-	for _, t := range g.Order {
-		wave := 0
-		for parent := range g.Parents(t) {
-			if before, placed := waveOf[parent]; placed { // else it closes a cycle
-				wave = max(wave, before+1)
-			}
-		}
-		if wave == len(waves) {
-			waves = append(waves, nil)
-		}
-		waveOf[t] = wave
-		waves[wave] = append(waves[wave], t)
-	}
-	for wave, tasks := range waves {
+	for wave, tasks := range p.Waves() {
 		for i, t := range tasks {
 			t.Lane = strconv.Itoa(wave)
 			if len(tasks) > 1 {

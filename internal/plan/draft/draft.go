@@ -27,7 +27,7 @@ type Request struct {
 	// Suite is the command that runs the project's tests, or "".
 	Suite string
 	Steps planning.Steps
-	// Run has the config, and the service that tries checks.
+	// Run has the config, the task's folder, and the service that tries checks.
 	Run execute.Options
 	// Say tells a person what is being done.
 	Say func(format string, args ...any)
@@ -84,7 +84,6 @@ func (r Request) examine(ctx context.Context, p proto.PlanProposal, write Writer
 		return Draft{Faults: faults}, err
 	}
 	d := Draft{Text: text, Plan: planfile.Parse(r.File, text, planfile.Options{})}
-	o.Cwd = r.Task.Cwd
 	d.Review, err = review.Review(ctx, d.Plan, o)
 	if err != nil {
 		return Draft{}, fmt.Errorf("review the plan: %w", err)

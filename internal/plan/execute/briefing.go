@@ -27,12 +27,12 @@ func (r *run) briefing(t *plan.Task) string {
 	return strings.Join(slices.Concat(parts, r.findingsFor(t), r.notesOn(t)), "\n\n")
 }
 
-// hostBriefing is what a skill is told. One that needs approval is told nothing more that a model wrote.
-func (r *run) hostBriefing(t *plan.Task) string {
+// hostBriefing is what a skill is told of its task's briefing. One that needs approval is told nothing more that a model wrote.
+func (r *run) hostBriefing(t *plan.Task, whole string) string {
 	if t.NeedsApproval() {
 		return strings.Join(r.notesOn(t), "\n\n")
 	}
-	return r.briefing(t)
+	return whole
 }
 
 func (r *run) notesOn(t *plan.Task) (notes []string) {

@@ -42,8 +42,9 @@ func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err
 			}
 		}
 	}
+	closure := r.assess(ctx, report, r.ran)
 	for _, t := range forPlanner {
-		revision, err := r.revise(ctx, t, r.assess(ctx, report, r.ran))
+		revision, err := r.revise(ctx, t, closure)
 		if err != nil || ctx.Err() != nil {
 			return "", err
 		}
@@ -57,7 +58,7 @@ func (r *run) replan(ctx context.Context, report *plan.Report) (path string, err
 	if len(amendments) == 0 && !retry || !plan.Validate(amended, HostOf(r.options.Config)).Valid {
 		return "", nil
 	}
-	r.tried = r.spentByTry(r.assess(ctx, report, r.ran))
+	r.tried = r.spentByTry(closure)
 	r.use(amended)
 	r.givenUp = givenUp
 	if err := r.progress.edit(func(h *header) { h.Amendments = append(h.Amendments, amendments...) }); err != nil {

@@ -65,7 +65,7 @@ func (r *run) newTaskRunner(t *plan.Task, b *base, rec record) *taskRunner {
 		record: rec, progress: r.progress, observer: r.observer, jobs: r.jobs(),
 	}
 	tr.host = &host{
-		task: t, base: b, variables: tr.variables, briefing: r.hostBriefing(t), say: tr.say,
+		task: t, base: b, variables: tr.variables, briefing: r.hostBriefing(t, tr.briefing), say: tr.say,
 		skillCommand: r.options.Config.SkillCommand, stateDir: r.options.Config.StateDir, runDir: r.progress.runDir,
 		scratchDir: filepath.Join(r.progress.taskDir(t.ID), "checkout"), logDir: rec.Artifacts,
 	}

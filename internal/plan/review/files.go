@@ -76,8 +76,7 @@ type place struct {
 	makers makers
 }
 
-func (r *reviewer) checkFiles(ctx context.Context) {
-	all := r.makers(ctx)
+func (r *reviewer) checkFiles(ctx context.Context, all makers) {
 	warned := false
 	for _, t := range r.open {
 		folder := r.rehearsal.Folder(t)

@@ -136,10 +136,11 @@ func Review(ctx context.Context, p *plan.Plan, o execute.Options) (*Report, erro
 	if len(r.plan.Tasks) > 0 {
 		r.checkContracts()
 		r.checkSkills(ctx)
-		r.checkFiles(ctx)
+		all := r.makers(ctx)
+		r.checkFiles(ctx, all)
 		r.checkDesign()
 		r.checkRequirements()
-		r.checkGovernance(ctx)
+		r.checkGovernance(ctx, all)
 		err = r.checkBaselines(ctx, o.Local != nil)
 		r.waive()
 	}

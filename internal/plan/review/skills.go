@@ -67,5 +67,5 @@ func resembles(s skill.Skill, title, all []string) bool {
 
 // edits reports whether a model writes files in a task, other than to mend a failed gate.
 func edits(t *plan.Task) bool {
-	return t.Recipe != nil && !t.Repeats() && !onlyReproduces(t) || t.Recipe == nil && !t.Runner.OnHost() && !t.Repeats()
+	return !t.Repeats() && !onlyReproduces(t) && (t.Recipe != nil || !t.Runner.OnHost())
 }

@@ -67,7 +67,7 @@ func (t *tree) has(file string) bool {
 }
 
 // checkGovernance compares what the plan's model read with what the branch has now. A file that a passed task may write is meant to change.
-func (r *reviewer) checkGovernance(ctx context.Context) {
+func (r *reviewer) checkGovernance(ctx context.Context, all makers) {
 	var governance struct{ Files []proto.ReadFile }
 	_ = json.Unmarshal(r.plan.Preamble.Metadata[plan.GovernanceKey], &governance) // one of another form lists no files
 	root := r.rehearsal.Root()
@@ -76,10 +76,9 @@ func (r *reviewer) checkGovernance(ctx context.Context) {
 		return
 	}
 	r.applies(Governance)
-	makers := r.makers(ctx)
 	for _, file := range governance.Files {
 		name := path.Join(root, file.Path)
-		isOwnWork := makers.find(name, func(t *plan.Task) bool { return r.rehearsal.IsOver(ctx, t) }) != nil
+		isOwnWork := all.find(name, func(t *plan.Task) bool { return r.rehearsal.IsOver(ctx, t) }) != nil
 		if now.objects[name] != file.Blob && !isOwnWork {
 			r.add(Governance, Warn, nil, r.plan.Preamble.Line, "see that the tasks still fit it, or draft the plan again", "%s has changed since the plan's model read it", file.Path)
 		}

@@ -42,46 +42,12 @@ func GraphOf(p *plan.Plan) Graph {
 	return g
 }
 
-// waves groups the tasks that can start together, room permitting.
-func waves(p *plan.Plan) (groups [][]*plan.Task) {
-	g := p.Graph()
-	level := map[*plan.Task]int{}
-	pending := g.Order
-	for len(pending) > 0 {
-		floor := len(groups) // no task joins a group from before a barrier
-		wave := pending[0].Wave()
-		for _, t := range pending {
-			wave = min(wave, t.Wave())
-		}
-		var later []*plan.Task
-		for _, t := range pending {
-			if p.WaveBarrier && t.Wave() > wave {
-				later = append(later, t)
-				continue
-			}
-			at := floor
-			for parent := range g.Parents(t) {
-				if before, placed := level[parent]; placed {
-					at = max(at, before+1)
-				}
-			}
-			level[t] = at
-			if at == len(groups) {
-				groups = append(groups, nil)
-			}
-			groups[at] = append(groups[at], t)
-		}
-		pending = later
-	}
-	return groups
-}
-
 // Waves draws the graph as text. steps, unless it is nil, adds lines under each task.
 func Waves(s *terminal.Screen, p *plan.Plan, steps func(*plan.Task) []string) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s (%s): %s, up to %d at once\n", s.Paint(terminal.Bold, titleOf(p)), p.Format, text.Count(len(p.Tasks), "task"), p.Concurrency())
 	width := idWidth(p)
-	for i, group := range waves(p) {
+	for i, group := range p.Waves() {
 		fmt.Fprintf(&out, "\n%s\n", s.Paint(terminal.Bold, fmt.Sprintf("Wave %d", i)))
 		for _, t := range group {
 			fmt.Fprintf(&out, "  %s  %s  %s%s\n", terminal.Pad(terminal.Line(t.ID), width), terminal.Pad(s.Paint(terminal.Cyan, string(t.Runner)), len(plan.CodeRunner)),
