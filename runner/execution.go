@@ -13,6 +13,7 @@ import (
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/deliver"
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/progress"
@@ -34,6 +35,7 @@ type execution struct {
 	artifacts *artifact.Folder
 	journal   recorder
 	clock     clock
+	disk      *diskspace.Watch // of the state directory
 	source    *worktree.Source // nil until opened
 
 	destination *deliver.Destination // nil until a job with pull_request has found its forge
@@ -42,6 +44,7 @@ type execution struct {
 // newExecution reads the job's ids. The execution must be closed.
 func (r *Runner) newExecution(req Request, spec proto.Job) *execution {
 	e := &execution{runner: r, request: req, spec: spec, log: r.log.With("job", spec.JobID), journal: recorder{journal: req.Journal}}
+	e.disk = diskspace.Start(r.state)
 	taskID := spec.TaskID
 	if req.Resume != nil {
 		e.journal.last = *req.Resume
@@ -71,6 +74,7 @@ func (e *execution) close() {
 		e.source.Close()
 	}
 	e.artifacts.Close()
+	e.disk.Stop()
 }
 
 func (e *execution) send(event proto.Event) {
@@ -114,15 +118,60 @@ func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 	stoppedAt := e.progress.Stage()
 	h, settleErr := e.settle(ctx, h)
 	if settleErr != nil {
-		return nil, settleErr
+		return nil, e.unsettled(settleErr)
 	}
-	if !h.final() && (errors.Is(err, ErrShutdown) || errors.Is(err, errJournal)) {
+	end := e.ending(h, err, stoppedAt)
+	var lack error
+	if !h.final() && !e.request.Abandon && end.status != proto.StatusCancelled {
+		lack = e.lackOfRoom(h, err)
+	}
+	switch {
+	case lack != nil && e.runner.host.Worker:
+		e.saveSpend(ctx, h.contract)
+		return nil, lack
+	case lack != nil:
+		end = withoutRoom(stoppedAt, lack)
+	case !h.final() && (errors.Is(err, ErrShutdown) || errors.Is(err, errJournal)):
 		e.saveSpend(ctx, h.contract)
 		return nil, err
 	}
-	result := e.finish(ctx, h, e.ending(h, err, stoppedAt))
+	result, err := e.conclude(ctx, h, end)
+	if err != nil {
+		e.saveSpend(ctx, h.contract)
+		return nil, err
+	}
 	e.publish(result)
 	return result, nil
+}
+
+// unsettled is the error for a commit that could not be settled. It names a full disk, if there was one.
+func (e *execution) unsettled(err error) error {
+	if errors.Is(err, journal.ErrOwnershipLost) || errors.Is(err, ErrCannotWrite) {
+		return err
+	}
+	if lack := e.lackOfRoom(history{}, err); lack != nil {
+		return fmt.Errorf("%w: %w", lack, err)
+	}
+	return err
+}
+
+// conclude is finish for a job whose patch may be its whole product. Such a job cannot pass
+// without it, and a worker that has no room for it hands the job back.
+func (e *execution) conclude(ctx context.Context, h history, end ending) (*proto.Result, error) {
+	patch, err := e.writePatch(context.WithoutCancel(ctx), h)
+	if err == nil || end.status != proto.StatusPass || e.spec.ApplyToSource {
+		return e.finishWith(h, end, patch, err), nil
+	}
+	lack := e.lackOfRoom(h, err)
+	switch {
+	case lack == nil:
+		end = failed(explain(e.progress.Stage(), err))
+	case e.runner.host.Worker:
+		return nil, lack
+	default:
+		end = withoutRoom(e.progress.Stage(), lack)
+	}
+	return e.finishWith(h, end, patch, nil), nil
 }
 
 // timed runs steps against the job's clock. If the context has ended, its cause is

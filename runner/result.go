@@ -30,13 +30,16 @@ func fewTests(names []string) []string {
 	return short
 }
 
-// finish builds the job's result, writes its patch, and sends its last event.
+// finish writes the job's patch, builds its result, and sends its last event.
 func (e *execution) finish(ctx context.Context, h history, end ending) *proto.Result {
 	patch, err := e.writePatch(context.WithoutCancel(ctx), h)
-	if err != nil && end.status == proto.StatusPass && !e.spec.ApplyToSource { // the patch is the whole product
-		end = failed(explain(e.progress.Stage(), err))
-	} else if err != nil {
-		e.progress.Warn(fmt.Sprintf("the patch could not be saved: %v", err))
+	return e.finishWith(h, end, patch, err)
+}
+
+// finishWith is finish once the patch has been written, or has failed to be.
+func (e *execution) finishWith(h history, end ending, patch patch, patchErr error) *proto.Result {
+	if patchErr != nil {
+		e.progress.Warn(fmt.Sprintf("the patch could not be saved: %v", patchErr))
 	}
 	_, earlier := h.lastLanding()
 	for _, l := range earlier {

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/sandbox"
 )
 
@@ -113,8 +115,26 @@ func (t *Task) runOnce(ctx context.Context, cmd sandbox.Command, layers stack) (
 	cmd.Dir = path.Join(t.stage.root(), t.cwd())
 	cmd.Reports = r.reports()
 	cmd.Network = cmd.Network || t.spec.Network
+	disk := diskspace.Start(t.source.store.dir)
+	defer disk.Stop()
 	r.output, err = t.stage.run(ctx, cmd, layers, r.upper())
-	return r, err
+	if ctx.Err() != nil {
+		return r, err
+	}
+	// The command's layer still takes up its room here. Even a success counts for
+	// nothing on a full disk, since a file that it wrote may have been cut short.
+	return r, cmp.Or(disk.Err(complaint(r.output, err)), err)
+}
+
+// complaint is what a command said, unless one of the sandbox's own limits explains it.
+func complaint(output sandbox.Output, err error) string {
+	switch {
+	case err != nil:
+		return err.Error()
+	case output.Limit != "":
+		return ""
+	}
+	return output.Combined
 }
 
 // Baseline judges the base without the change. Of what the check writes, only

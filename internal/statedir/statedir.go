@@ -11,11 +11,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/coderunner/code-runner/internal/diskspace"
 )
 
 const (
@@ -36,18 +39,31 @@ func Open(dir string) (string, error) {
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return "", err
 	}
-	marker := filepath.Join(dir, "format")
-	found, err := os.ReadFile(marker)
-	if errors.Is(err, fs.ErrNotExist) {
-		found, err = []byte(format), WriteFile(marker, []byte(format+"\n"))
-	}
+	version, err := readFormat(filepath.Join(dir, "format"))
 	if err != nil {
 		return "", fmt.Errorf("use the state directory: %w; choose another with --state-dir", err)
 	}
-	if version := strings.TrimSpace(string(found)); version != format {
+	if version != format {
 		return "", fmt.Errorf("the state directory %s has format %q and this release reads format %s; upgrade code-runner, or choose another with --state-dir", dir, version, format)
 	}
 	return dir, nil
+}
+
+// readFormat returns the version in the marker file. One that is missing or holds no number,
+// as after a power cut, is written again: each thing in the directory has a version of its own too.
+func readFormat(marker string) (string, error) {
+	found, err := os.ReadFile(marker)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	version := strings.TrimSpace(string(found))
+	if _, err := strconv.ParseFloat(version, 64); err == nil {
+		return version, nil
+	}
+	if err := WriteFile(marker, []byte(format+"\n")); !diskspace.Refused(err) { // a full disk is for each job to report
+		return format, err
+	}
+	return format, nil
 }
 
 // Key turns any text into a short name that is safe in a path or a subject.

@@ -1,0 +1,105 @@
+// Package diskspace asks the kernel whether a folder can be written, now or
+// throughout some piece of work.
+package diskspace
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrCannotWrite is wrapped by each error of this package.
+var ErrCannotWrite = errors.New("this host cannot write")
+
+// Amount is room on a disk.
+type Amount struct{ Bytes, Files int64 }
+
+// nearlyNone is the room under which a disk counts as full. File systems refuse
+// writes a little before they report none.
+var nearlyNone = Amount{Bytes: 256 << 10, Files: 4}
+
+// probeBytes is more than a file system keeps in an inode.
+const probeBytes = 16 << 10
+
+// Measure returns the room on the disk of dir, as df shows it, and that disk's size.
+// What the file system does not count is without limit.
+func Measure(dir string) (free, total Amount) {
+	free = Amount{Bytes: math.MaxInt64, Files: math.MaxInt64}
+	total = free
+	var disk unix.Statfs_t
+	if unix.Statfs(dir, &disk) != nil {
+		return free, total
+	}
+	if disk.Blocks > 0 {
+		free.Bytes = product(disk.Bavail, uint64(disk.Bsize))
+		total.Bytes = product(disk.Blocks, uint64(disk.Bsize))
+	}
+	if disk.Files > 0 {
+		free.Files = product(disk.Ffree, 1)
+		total.Files = product(disk.Files, 1)
+	}
+	return free, total
+}
+
+// product does not overflow, though some network file systems report the largest number that they can.
+func product(count, size uint64) int64 {
+	if size == 0 || count > math.MaxInt64/size {
+		return math.MaxInt64
+	}
+	return int64(count * size)
+}
+
+// Check returns an error unless the disk of dir has that much room and takes a small
+// file there. Only a write shows a quota, or a disk that has turned read-only.
+func Check(dir string, need Amount) error {
+	free, _ := Measure(dir)
+	if err := shortage(dir, free, need); err != nil {
+		return err
+	}
+	return probe(dir)
+}
+
+func shortage(dir string, free, need Amount) error {
+	switch {
+	case free.Bytes < need.Bytes:
+		return fmt.Errorf("%w to %s: its disk is full, with %d KiB free where %d KiB are needed", ErrCannotWrite, dir, free.Bytes>>10, need.Bytes>>10)
+	case free.Files < need.Files:
+		return fmt.Errorf("%w to %s: its disk is full, with %d inodes free where %d are needed", ErrCannotWrite, dir, free.Files, need.Files)
+	}
+	return nil
+}
+
+// probe reports only what is the fault of the disk or the folder, and not of this process.
+func probe(dir string) error {
+	file, err := os.CreateTemp(dir, ".probe-*")
+	if err == nil {
+		_ = os.Remove(file.Name())
+		_, err = file.Write(make([]byte, probeBytes))
+		err = errors.Join(err, file.Close())
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	if slices.Contains(refusals, errno) || slices.Contains([]syscall.Errno{unix.EIO, unix.ENOENT, unix.ENOTDIR, unix.EACCES, unix.EPERM}, errno) {
+		return fmt.Errorf("%w to %s: %w", ErrCannotWrite, dir, errno)
+	}
+	return nil
+}
+
+// refusals are the kernel's answers to a write for which a disk has no room.
+var refusals = []syscall.Errno{unix.ENOSPC, unix.EDQUOT, unix.EROFS}
+
+// Refused reports whether err is that of a write to a disk that is full, over quota or read-only.
+func Refused(err error) bool {
+	return errors.Is(err, ErrCannotWrite) || slices.ContainsFunc(refusals, func(errno syscall.Errno) bool { return errors.Is(err, errno) })
+}
+
+// Mentioned reports whether a program's output holds the system's words for a full disk.
+// Anyone can print those, so alone they prove nothing.
+func Mentioned(output string) bool {
+	return strings.Contains(output, "o space left on device") || strings.Contains(output, "ENOSPC") || strings.Contains(output, "disk is full")
+}

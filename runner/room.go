@@ -1,0 +1,69 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/coderunner/code-runner/internal/correction"
+	"github.com/coderunner/code-runner/internal/diskspace"
+	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// ErrCannotWrite is wrapped by the error with which a worker's Runner hands a job back
+// because the state directory is full, over quota, out of inodes, read-only or gone.
+// Any other Runner ends such a job with the status error, unless a commit is unsettled.
+var ErrCannotWrite = diskspace.ErrCannotWrite
+
+// headroom is what a host needs to take on a job. A small disk needs a quarter of its size.
+var headroom = diskspace.Amount{Bytes: 128 << 20, Files: 2000}
+
+// CheckRoom returns nil if this host has room for a job, and else an error that wraps
+// [ErrCannotWrite] and says why not. It makes a deleted state directory again. If room is
+// short, it first evicts the pooled checkouts and build caches that no job is using.
+func (r *Runner) CheckRoom() error {
+	if _, err := statedir.Open(r.state); err != nil {
+		return fmt.Errorf("%w to %s: %w", ErrCannotWrite, r.state, err)
+	}
+	_, size := diskspace.Measure(r.state)
+	need := diskspace.Amount{Bytes: min(headroom.Bytes, size.Bytes/4), Files: min(headroom.Files, size.Files/4)}
+	if diskspace.Check(r.state, need) == nil {
+		return nil
+	}
+	r.store.Sweep()
+	if err := r.store.Trim(context.Background(), 0, 1); err != nil {
+		r.log.Debug("could not evict the caches", "error", err)
+	}
+	return withWayToRoom(diskspace.Check(r.state, need))
+}
+
+func withWayToRoom(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w; make room there, or choose another state directory with --state-dir", err)
+}
+
+// lackOfRoom returns why this host could not write, if that may be why a job has stopped
+// short. Whatever a step made of a full disk, it is no verdict on the job.
+func (e *execution) lackOfRoom(h history, err error) error {
+	if errors.Is(err, ErrCannotWrite) {
+		return withWayToRoom(err)
+	}
+	complaint := ""
+	if err != nil {
+		complaint = err.Error()
+	} else if h.refused() {
+		complaint = fmt.Sprint(h.failure.Errors)
+	}
+	return withWayToRoom(e.disk.Err(complaint))
+}
+
+// withoutRoom is the ending of a job that its host's disk has stopped.
+func withoutRoom(stage proto.Stage, lack error) ending {
+	c := correction.New(stage, proto.ReasonSandboxUnavailable, text.Sentence(lack.Error()))
+	c.Retryable = true
+	return failed(c)
+}
