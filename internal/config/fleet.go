@@ -6,6 +6,7 @@ import (
 	"net"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/coderunner/code-runner/proto"
@@ -35,6 +36,7 @@ type StreamCaps struct {
 // NATS says how to reach an outside server. It names secrets and holds none.
 type NATS struct {
 	URL         string `yaml:"url"`
+	Domain      string `yaml:"domain"` // of the JetStream to use, when URL names a leaf node
 	CredsFile   string `yaml:"creds_file" config:"path"`
 	NkeyFile    string `yaml:"nkey_file" config:"path"`
 	TokenFile   string `yaml:"token_file" config:"path"`
@@ -106,6 +108,8 @@ func (n NATS) validate() error {
 		return errors.New("fleet.nats.tls.cert_file and key_file go together: set both")
 	case n.InboxPrefix != "" && !subjectPrefix.MatchString(n.InboxPrefix):
 		return fmt.Errorf("fleet.nats.inbox_prefix %q is not a subject: write one such as _INBOX_worker", n.InboxPrefix)
+	case strings.ContainsAny(n.Domain, ".*> \t\r\n"):
+		return fmt.Errorf("fleet.nats.domain %q is not a domain's name: write the hub's jetstream.domain, which has no dot, space or wildcard", n.Domain)
 	}
 	return nil
 }

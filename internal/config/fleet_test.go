@@ -25,6 +25,7 @@ func TestFleetSettings(t *testing.T) {
 		"max_bytes: {events: 10KiB}":         "at least 1MiB",
 		"metrics_listen: localhost":          "host:port",
 		"nats: {token_env: T, nkey_file: k}": "more than one login",
+		"nats: {domain: a.b}":                "jetstream.domain",
 		"nats: {user: u}":                    "password_env",
 		"nats: {tls: {cert_file: c}}":        "key_file",
 	} {

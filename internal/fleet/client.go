@@ -26,6 +26,7 @@ type Client struct {
 	js       jetstream.JetStream
 	log      hclog.Logger
 	url      string
+	domain   string // empty for the JetStream of the server itself
 	ackWait  time.Duration
 	timeout  time.Duration         // of one request
 	handles  sync.Map              // a stream's name to its jetstream.Stream
@@ -37,7 +38,11 @@ type Client struct {
 // log may be nil.
 func Connect(ctx context.Context, cfg *config.Config, url string, log hclog.Logger) (*Client, error) {
 	embedded := url == "" && cfg.Fleet.NATS.URL == ""
-	url, options, err := locate(cfg, url)
+	server, err := locate(cfg, url)
+	if err != nil {
+		return nil, err
+	}
+	options, err := login(server)
 	if err != nil {
 		return nil, err
 	}
@@ -46,10 +51,11 @@ func Connect(ctx context.Context, cfg *config.Config, url string, log hclog.Logg
 		streams:  newStreams(cfg.Fleet),
 		log:      cmp.Or(log, hclog.NewNullLogger()).Named("fleet"),
 		ackWait:  cfg.Fleet.AckWait,
-		url:      withoutLogins(url),
+		url:      withoutLogins(server.URL),
+		domain:   server.Domain,
 		timeout:  min(max(cfg.Fleet.AckWait/3, time.Second), 5*time.Second),
 	}
-	c.nc, err = nats.Connect(url, append(options, c.options(ctx)...)...)
+	c.nc, err = nats.Connect(server.URL, append(options, c.options(ctx)...)...)
 	if embedded && errors.Is(err, nats.ErrNoServers) { // the address of a worker that was killed
 		return nil, noServer(cfg)
 	}
@@ -61,12 +67,27 @@ func Connect(ctx context.Context, cfg *config.Config, url string, log hclog.Logg
 		c.Close()
 		return nil, fmt.Errorf("the NATS server at %s is version %s, which can lose streams: use 2.10.23 or newer", c.url, version)
 	}
-	c.js, err = jetstream.New(c.nc)
+	c.js, err = c.openJetStream()
 	if err != nil {
 		c.Close()
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
 	return c, nil
+}
+
+func (c *Client) openJetStream() (jetstream.JetStream, error) {
+	if c.domain == "" {
+		return jetstream.New(c.nc)
+	}
+	return jetstream.NewWithDomain(c.nc, c.domain)
+}
+
+// noJetStream adds the fix to an error that says that no JetStream listens.
+func (c *Client) noJetStream(err error) error {
+	if c.domain != "" {
+		return fmt.Errorf("%w in the domain %q: check that fleet.nats.domain is the hub's jetstream.domain, and that the leaf node is connected to the hub", err, c.domain)
+	}
+	return fmt.Errorf("%w: start nats-server with -js, and enable JetStream for this account; for a leaf node, set fleet.nats.domain to its hub's", err)
 }
 
 func (c *Client) options(ctx context.Context) []nats.Option {

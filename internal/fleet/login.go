@@ -29,19 +29,18 @@ func noServer(cfg *config.Config) error {
 	return fmt.Errorf("%w in %s: start `code-runner worker` with the same --state-dir, or name a server with --nats", ErrNoServer, cfg.StateDir)
 }
 
-// locate returns the servers to dial and the options that log in to them.
-func locate(cfg *config.Config, urls string) (string, []nats.Option, error) {
+// locate returns the servers to dial, and the settings that hold for them.
+func locate(cfg *config.Config, urls string) (config.NATS, error) {
 	urls = cmp.Or(urls, cfg.Fleet.NATS.URL)
 	embedded, err := ReadSecret(filepath.Join(cfg.StateDir, AddressFile))
 	switch {
 	case urls == "" && errors.Is(err, fs.ErrNotExist):
-		return "", nil, noServer(cfg)
+		return config.NATS{}, noServer(cfg)
 	case urls == "" && err != nil:
-		return "", nil, fmt.Errorf("find the embedded NATS server: %w", err)
+		return config.NATS{}, fmt.Errorf("find the embedded NATS server: %w", err)
 	case urls == "" || embedded == urls || embedded == "nats://"+urls:
 		// The state directory's token goes to its own server and to no other.
-		options, err := login(config.NATS{TokenFile: filepath.Join(cfg.StateDir, TokenFile)})
-		return embedded, options, err
+		return config.NATS{URL: embedded, TokenFile: filepath.Join(cfg.StateDir, TokenFile)}, nil
 	}
 	for one := range strings.SplitSeq(urls, ",") {
 		one = strings.TrimSpace(one)
@@ -50,11 +49,12 @@ func locate(cfg *config.Config, urls string) (string, []nats.Option, error) {
 		}
 		// The parser's own error would quote a password.
 		if u, err := url.Parse(one); err != nil || (strings.Contains(one, "@") && u.User == nil) {
-			return "", nil, errors.New("the NATS URL does not parse: write nats://host:port, and put a login under fleet.nats")
+			return config.NATS{}, errors.New("the NATS URL does not parse: write nats://host:port, and put a login under fleet.nats")
 		}
 	}
-	options, err := login(cfg.Fleet.NATS)
-	return urls, options, err
+	outside := cfg.Fleet.NATS
+	outside.URL = urls
+	return outside, nil
 }
 
 func login(cfg config.NATS) ([]nats.Option, error) {

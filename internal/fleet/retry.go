@@ -73,7 +73,9 @@ func (c *Client) try(ctx context.Context, request func(context.Context) error) e
 		case denied != deniedBefore: // a denied request only looks like a timeout
 			return permanent(fmt.Errorf("%w: give this user the permissions of its role in docs/nats.md", *denied))
 		case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-			return permanent(fmt.Errorf("%w: start nats-server with -js, and enable JetStream for this account", err))
+			return permanent(c.noJetStream(err))
+		case errors.Is(err, nats.ErrNoResponders):
+			return c.noJetStream(err)
 		case refused && api.Code == http.StatusBadRequest:
 			return permanent(err)
 		}

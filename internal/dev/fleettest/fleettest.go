@@ -243,6 +243,12 @@ func TempFile(t *testing.T, text []byte) string {
 // OutsideServer starts a server from a config file, on loopback, and returns its host and port.
 func OutsideServer(t *testing.T, conf string) string {
 	t.Helper()
+	return StartOutside(t, conf).Addr().String()
+}
+
+// StartOutside is OutsideServer for a test that needs the server itself.
+func StartOutside(t *testing.T, conf string) *server.Server {
+	t.Helper()
 	options, err := server.ProcessConfigFile(conf)
 	Check(t, err)
 	options.Host, options.Port, options.StoreDir, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, t.TempDir(), true
@@ -251,7 +257,7 @@ func OutsideServer(t *testing.T, conf string) string {
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
 	Eventually(t, "the server", func() bool { return s.ReadyForConnections(time.Second) })
-	return s.Addr().String()
+	return s
 }
 
 // WantIs checks that err is or wraps want.
