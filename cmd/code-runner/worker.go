@@ -66,12 +66,14 @@ func (a *app) work(ctx context.Context, options worker.Options, listen string) e
 	if _, err := a.openLocal(ctx, options.Config); err != nil {
 		return err
 	}
+	var serverFailed <-chan error
 	if listen != "" {
 		server, err := embedded.Start(options.Config.StateDir, listen, options.Logger)
 		if err != nil {
 			return err
 		}
 		defer server.Close()
+		serverFailed = server.Failed()
 	}
 	w, err := worker.Connect(ctx, options)
 	if err != nil {
@@ -80,7 +82,17 @@ func (a *app) work(ctx context.Context, options worker.Options, listen string) e
 	defer w.Close()
 	ctx, stop := stopOnSignals(ctx, w, options.Logger)
 	defer stop()
-	return w.Run(ctx)
+	ctx, shutDown := context.WithCancel(ctx)
+	defer shutDown()
+	ended := make(chan error, 1)
+	go func() { ended <- w.Run(ctx) }()
+	select {
+	case err := <-ended:
+		return err
+	case err := <-serverFailed:
+		shutDown()
+		return errors.Join(err, <-ended)
+	}
 }
 
 // stopOnSignals drains the worker at the first signal, and ends the context at the second.

@@ -33,13 +33,24 @@ const (
 	storeFolder = "nats"
 )
 
-// Server is a JetStream server inside this process.
+// The streams' own caps bound the store. Without so large a limit, a disk with
+// less room than their sum would refuse to make them.
+const maxStore, maxMemory = 1 << 50, 64 << 20
+
+// Server is a JetStream server inside this process. It opens its store again once
+// a full disk has room, and makes a new one if the state directory is deleted.
 type Server struct {
-	nats        *server.Server // nil if it could not be made
-	url         string
-	addressFile string
-	lock        *flock.Flock
-	closing     sync.Once
+	nats     *server.Server // nil if it could not be made
+	log      *serverLog
+	stateDir string
+	url      string
+	token    string
+	lock     *flock.Flock
+
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
+	failed       chan error
+	closing      sync.Once
 }
 
 // Start starts a server at listen (port 0 picks one) with its store in stateDir.
@@ -53,40 +64,52 @@ func Start(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{lock: lock, addressFile: filepath.Join(stateDir, fleet.AddressFile)}
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Server{
+		log: newServerLog(cmp.Or(log, hclog.NewNullLogger()).Named("nats")), stateDir: stateDir, lock: lock,
+		stopWatching: cancel, failed: make(chan error, 1),
+	}
 	defer func() {
 		if err != nil {
 			s.Close()
 		}
 	}()
-	token, err := keepToken(filepath.Join(stateDir, fleet.TokenFile))
+	s.token, err = keepToken(s.path(fleet.TokenFile))
 	if err != nil {
 		return nil, err
 	}
 	s.nats, err = server.NewServer(&server.Options{
-		ServerName: "code-runner", Host: host, Port: port, Authorization: token, NoSigs: true, MaxPayload: 8 << 20,
-		JetStream: true, StoreDir: filepath.Join(stateDir, storeFolder), SyncAlways: true,
-		// The streams' own caps bound the store. Without this, a disk with less
-		// room than their sum would refuse to make them.
-		JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 64 << 20,
+		ServerName: "code-runner", Host: host, Port: port, Authorization: s.token, NoSigs: true, MaxPayload: 8 << 20,
+		JetStream: true, StoreDir: s.path(storeFolder), SyncAlways: true, JetStreamMaxStore: maxStore, JetStreamMaxMemory: maxMemory,
 	})
 	if err == nil {
-		err = s.start(cmp.Or(log, hclog.NewNullLogger()).Named("nats"))
+		err = s.start()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded NATS server at %s: %w", listen, err)
 	}
 	s.url = "nats://" + dialable(s.nats.Addr().(*net.TCPAddr))
-	return s, statedir.WriteFile(s.addressFile, []byte(s.url+"\n"))
+	if err := s.writeLine(fleet.AddressFile, s.url); err != nil {
+		return nil, err
+	}
+	s.watching.Go(func() { s.watch(ctx) })
+	return s, nil
 }
 
 // URL is the server's address, without its token.
 func (s *Server) URL() string { return s.url }
 
+// Failed receives the reason if the server has lost its store and cannot get it back.
+func (s *Server) Failed() <-chan error { return s.failed }
+
 // Close stops the server. Its store stays. It may be called twice.
 func (s *Server) Close() {
 	s.closing.Do(func() {
-		_ = os.Remove(s.addressFile) // absent if the start failed
+		s.stopWatching()
+		s.watching.Wait()
+		if s.holdsLock() { // else the address may be another server's
+			_ = os.Remove(s.path(fleet.AddressFile)) // absent if the start failed
+		}
 		if s.nats != nil {
 			s.nats.Shutdown()
 			s.nats.WaitForShutdown()
@@ -95,13 +118,18 @@ func (s *Server) Close() {
 	})
 }
 
-func (s *Server) start(log hclog.Logger) error {
-	fatal := make(chan string, 1)
-	s.nats.SetLogger(serverLog{log, fatal}, false, false)
+func (s *Server) path(name string) string { return filepath.Join(s.stateDir, name) }
+
+func (s *Server) writeLine(name, line string) error {
+	return statedir.WriteFile(s.path(name), []byte(line+"\n"))
+}
+
+func (s *Server) start() error {
+	s.nats.SetLogger(s.log, false, false)
 	s.nats.Start()
 	return retry.Policy{First: time.Millisecond, Within: time.Minute}.Do(context.Background(), func() error {
 		select {
-		case message := <-fatal:
+		case message := <-s.log.fatal:
 			if strings.Contains(message, syscall.EADDRINUSE.Error()) {
 				message = "the address is in use: choose another with --listen, or join that server with --nats"
 			}
@@ -134,6 +162,8 @@ func dialable(addr *net.TCPAddr) string {
 	return addr.String()
 }
 
+var errTaken = errors.New("another worker serves NATS")
+
 // lockStore keeps a second server off the store, which the two would corrupt.
 func lockStore(stateDir string) (*flock.Flock, error) {
 	if err := os.MkdirAll(stateDir, 0o700); err != nil {
@@ -146,9 +176,16 @@ func lockStore(stateDir string) (*flock.Flock, error) {
 	}
 	if !locked {
 		url, _ := fleet.ReadSecret(filepath.Join(stateDir, fleet.AddressFile))
-		return nil, fmt.Errorf("another worker serves NATS from %s: join it with --nats %s, or choose another --state-dir", stateDir, url)
+		return nil, fmt.Errorf("%w from %s: join it with --nats %s, or choose another --state-dir", errTaken, stateDir, url)
 	}
 	return lock, nil
+}
+
+// holdsLock is false once the file that the server locked has been deleted or replaced.
+func (s *Server) holdsLock() bool {
+	locked, lockedErr := s.lock.Stat()
+	present, presentErr := os.Stat(s.lock.Path())
+	return lockedErr == nil && presentErr == nil && os.SameFile(locked, present)
 }
 
 // keepToken returns the token at path, which it makes on first use.
@@ -162,31 +199,4 @@ func keepToken(path string) (string, error) {
 	}
 	token = rand.Text()
 	return token, statedir.WriteFile(path, []byte(token+"\n"))
-}
-
-// serverLog passes the server's log on, and turns its fatal errors into ours.
-type serverLog struct {
-	log   hclog.Logger
-	fatal chan<- string
-}
-
-func (l serverLog) Noticef(format string, v ...any) { l.write(hclog.Debug, format, v) }
-func (l serverLog) Warnf(format string, v ...any)   { l.write(hclog.Warn, format, v) }
-func (l serverLog) Errorf(format string, v ...any)  { l.write(hclog.Warn, format, v) }
-func (l serverLog) Debugf(string, ...any)           {}
-func (l serverLog) Tracef(string, ...any)           {}
-
-func (l serverLog) Fatalf(format string, v ...any) {
-	select {
-	case l.fatal <- fmt.Sprintf(format, v...):
-	default:
-		l.write(hclog.Error, format, v)
-	}
-}
-
-// Scripts wait for the worker's "ready", so the server may not say it.
-var withoutReady = strings.NewReplacer("already ", "", "ready", "up")
-
-func (l serverLog) write(level hclog.Level, format string, v []any) {
-	l.log.Log(level, withoutReady.Replace(fmt.Sprintf(format, v...)))
 }

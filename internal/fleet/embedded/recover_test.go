@@ -1,0 +1,67 @@
+package embedded_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/coderunner/code-runner/internal/config"
+	. "github.com/coderunner/code-runner/internal/dev/fleettest"
+	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/fleet/embedded"
+)
+
+const tasksFolder = "nats/jetstream/$G/streams/CODERUNNER_TASKS"
+
+// serverWithAJob makes the test parallel.
+func serverWithAJob(t *testing.T) (*embedded.Server, *fleet.Client, *config.Config) {
+	t.Parallel()
+	cfg := config.Default()
+	cfg.StateDir = t.TempDir()
+	server := Must(embedded.Start(cfg.StateDir, "127.0.0.1:0", nil))
+	t.Cleanup(server.Close)
+	client := Must(fleet.Connect(t.Context(), cfg, "", nil))
+	t.Cleanup(client.Close)
+	Must(client.Submit(t.Context(), "", []byte("{}")))
+	return server, client, cfg
+}
+
+func TestADeletedStoreIsMadeAgain(t *testing.T) {
+	for name, deleted := range map[string]string{"the state directory": "", "the store": "nats", "one stream": tasksFolder} {
+		t.Run(name, func(t *testing.T) {
+			server, client, cfg := serverWithAJob(t)
+			Check(t, os.RemoveAll(filepath.Join(cfg.StateDir, deleted)))
+			Eventually(t, "the lost job to be forgotten", func() bool {
+				status, err := client.Status(t.Context())
+				return err == nil && len(status.Queues) == 0
+			})
+			newcomer := Must(fleet.Connect(t.Context(), cfg, "", nil)) // by the address and token on disk
+			defer newcomer.Close()
+			id := Must(newcomer.Submit(t.Context(), "", []byte("{}")))
+			_, err := embedded.Start(cfg.StateDir, "127.0.0.1:0", nil)
+			WantError(t, err, "another worker")
+
+			server.Close()
+			restarted := Must(embedded.Start(cfg.StateDir, strings.TrimPrefix(server.URL(), "nats://"), nil))
+			defer restarted.Close()
+			Must(client.Job(t.Context(), id))
+		})
+	}
+}
+
+func TestAServerWhoseFolderAnotherHasTakenFails(t *testing.T) {
+	server, _, cfg := serverWithAJob(t)
+	elsewhere := t.TempDir()
+	other := Must(embedded.Start(elsewhere, "127.0.0.1:0", nil))
+	defer other.Close()
+	for _, name := range []string{fleet.AddressFile, "nats.lock"} {
+		Check(t, os.Link(filepath.Join(elsewhere, name), filepath.Join(cfg.StateDir, "new")))
+		Check(t, os.Rename(filepath.Join(cfg.StateDir, "new"), filepath.Join(cfg.StateDir, name)))
+	}
+	WantError(t, Receive(t, "the server to give up", server.Failed()), "another worker serves NATS")
+	server.Close()
+	if address := Must(fleet.ReadSecret(filepath.Join(cfg.StateDir, fleet.AddressFile))); address != other.URL() {
+		t.Errorf("the address on disk is %q, want the other server's", address)
+	}
+}
