@@ -21,6 +21,7 @@ import (
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/lease"
+	"github.com/coderunner/code-runner/internal/line"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
@@ -36,6 +37,7 @@ type Options struct {
 	Logger hclog.Logger // may be nil
 	Worker bool         // jobs come from others, so repos and output_roots bind them
 	Leases lease.Leases // nil for file locks in the state directory
+	Lines  line.Store   // nil if jobs merge and check under the branch's turn, one at a time
 }
 
 // Runner runs jobs, any number at a time. Processes may share a state directory.
@@ -43,6 +45,7 @@ type Runner struct {
 	host   contract.Host
 	log    hclog.Logger
 	leases lease.Leases
+	lines  line.Store
 	name   string
 	state  string
 	box    *sandbox.Sandbox
@@ -72,7 +75,7 @@ func New(o Options) (*Runner, error) {
 	hostname, _ := os.Hostname()
 	r := &Runner{
 		host: contract.Host{Config: o.Config, Worker: o.Worker, Results: filepath.Join(state, "results")},
-		log:  o.Logger, leases: o.Leases,
+		log:  o.Logger, leases: o.Leases, lines: o.Lines,
 		name: fmt.Sprintf("%s:%d", hostname, os.Getpid()), state: state, box: box, store: worktree.NewStore(state, box),
 	}
 	if r.log == nil {
@@ -90,6 +93,7 @@ type Request struct {
 	JobID  string            // for a job with no usable job_id; generated if empty
 	Files  []string          // the job or plan files that it came from, which no command may see
 	Events func(proto.Event) // may be nil
+	Slot   Slot              // may be nil
 
 	Journal journal.Journal // nil for a file in the state directory
 	Resume  *journal.Entry  // what an earlier delivery saved last

@@ -30,7 +30,7 @@ type stream = jetstream.StreamConfig
 // is why records and leases are streams with one message a subject, not KV buckets.
 type streams struct {
 	tasks, results, events, cancels *stream // the contract's subjects
-	jobs, leases, workers           *stream // the workers' own state
+	jobs, leases, workers, lines    *stream // the workers' own state
 	artifacts, blindLogs            *stream // object stores
 }
 
@@ -64,13 +64,14 @@ func newStreams(cfg config.Fleet) streams {
 	set.leases = keep(base+"LEASES", cfg.AckWait, 1<<20, 1, stateSubject(prefix, "lease", "*"))
 	set.leases.Metadata[fleetKey] = rand.Text() // whoever makes the stream names the fleet
 	set.workers = keep(base+"WORKERS", cfg.AckWait, 16<<20, 1, stateSubject(prefix, "worker", "*"))
+	set.lines = keep(base+"LINES", cfg.Retention, min(cmp.Or(caps.Events, mostLineBytes), mostLineBytes), 1, stateSubject(prefix, "line", ">"))
 	set.artifacts = objects(base+"ARTIFACTS", caps.Artifacts)
 	set.blindLogs = objects(base+"BLIND", caps.Artifacts/4)
 	return set
 }
 
 func (set streams) all() []*stream {
-	return []*stream{set.tasks, set.results, set.events, set.cancels, set.jobs, set.leases, set.workers, set.artifacts, set.blindLogs}
+	return []*stream{set.tasks, set.results, set.events, set.cancels, set.jobs, set.leases, set.workers, set.lines, set.artifacts, set.blindLogs}
 }
 
 // stateSubject names one of the workers' own subjects.

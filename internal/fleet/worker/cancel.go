@@ -35,7 +35,7 @@ func (w *Worker) obeyCancels(cancels *fleet.Cancels) (stop func()) {
 		}
 		ending.Go(func() {
 			defer func() { <-room }()
-			w.handle(msg)
+			w.handle(msg, nil)
 		})
 		return nil
 	}

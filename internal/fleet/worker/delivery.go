@@ -21,13 +21,15 @@ type delivery struct {
 	jobID  string
 	msg    *fleet.Message
 	claim  *fleet.Claim
+	slot   runner.Slot
 
 	stopRun   context.CancelCauseFunc
 	doneEvent *proto.Event // held back until the outcome is on record
 }
 
-// handle takes one message from its claim to its acknowledgement.
-func (w *Worker) handle(msg *fleet.Message) {
+// handle takes one message from its claim to its acknowledgement. A job that is
+// only to be ended needs no slot.
+func (w *Worker) handle(msg *fleet.Message, slot runner.Slot) {
 	log := w.log.With("job", msg.Ticket.JobID)
 	claim, err := w.client.NewClaim()
 	if err != nil {
@@ -35,7 +37,7 @@ func (w *Worker) handle(msg *fleet.Message) {
 		return
 	}
 	defer claim.Close()
-	d := &delivery{worker: w, log: log, jobID: msg.Ticket.JobID, msg: msg, claim: claim}
+	d := &delivery{worker: w, log: log, jobID: msg.Ticket.JobID, msg: msg, claim: claim, slot: slot}
 	if err := d.deliver(w.lifetime); err != nil {
 		d.giveUp(w.lifetime, err)
 	}
@@ -90,7 +92,7 @@ func (d *delivery) run(ctx context.Context) (*proto.Result, error) {
 	lost := d.claim.LostAttempts()
 	d.log.Info("job started", "task", d.msg.Ticket.TaskID, "queue", d.msg.Ticket.Queue, "attempt", lost+1)
 	return w.runner.Run(ctx, runner.Request{
-		Job: d.msg.Job, JobID: d.jobID, Events: d.event,
+		Job: d.msg.Job, JobID: d.jobID, Events: d.event, Slot: d.slot,
 		Journal: lifetimeJournal{claim: d.claim, lifetime: w.lifetime},
 		Resume:  d.claim.Entry(), Abandon: lost >= w.settings.MaxAttempts,
 	})

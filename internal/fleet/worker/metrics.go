@@ -38,6 +38,7 @@ func newMetrics(w *Worker) *metrics {
 	}, []string{"stage"})
 	gauge("slots", "Jobs that this worker can run at once.", func() int { return w.slots.size })
 	gauge("jobs_running", "Jobs that this worker is running.", func() int { return len(w.active.list()) })
+	gauge("jobs_waiting", "Those of them that wait for a branch, and hold no slot.", w.slots.waiting)
 	gauge("nats_connected", "1 while connected to NATS.", func() int {
 		if w.client.IsConnected() {
 			return 1

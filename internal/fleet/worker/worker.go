@@ -104,7 +104,9 @@ func Connect(ctx context.Context, o Options) (*Worker, error) {
 	w.metrics = newMetrics(w)
 	w.accepting, w.drain = context.WithCancel(context.Background())
 	w.lifetime, w.shutDown = context.WithCancelCause(context.Background())
-	w.runner, err = runner.New(runner.Options{Config: o.Config, Logger: log.Named("runner"), Worker: true, Leases: client.Leases(w.lifetime)})
+	w.runner, err = runner.New(runner.Options{
+		Config: o.Config, Logger: log.Named("runner"), Worker: true, Leases: client.Leases(w.lifetime), Lines: client.Lines(w.lifetime),
+	})
 	if err != nil {
 		w.Close()
 		return nil, err
@@ -197,15 +199,15 @@ func (w *Worker) start(msg *fleet.Message, jobs *sync.WaitGroup) {
 		msg.Return(0)
 		return
 	}
-	taken := w.slots.take()
-	if !taken {
+	slot := w.slots.take()
+	if slot == nil {
 		msg.Return(0)
 		return
 	}
 	jobs.Go(func() {
-		defer w.slots.free()
+		defer slot.free()
 		defer w.needsTrim.Store(true)
-		w.handle(msg)
+		w.handle(msg, slot)
 	})
 }
 
