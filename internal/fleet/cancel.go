@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -42,9 +41,14 @@ type Cancels struct {
 	queues []string
 	watch  *watch
 
-	seen    uint64            // the cancel stream has been read up to here
-	scanned uint64            // and the task stream up to just before here
-	queued  map[uint64]string // each queued message's job id, by sequence
+	seen   position // the cancel stream has been read up to here
+	queued queueIndex
+}
+
+// position is a place in a stream, which may be deleted and made anew.
+type position struct {
+	created int64 // the stream's, in nanoseconds since 1970
+	seq     uint64
 }
 
 // CancelHandler is what a worker does about cancels. Either function may be told of a job twice.
@@ -62,7 +66,7 @@ func (c *Client) WatchCancels(queues []string, poll time.Duration) (*Cancels, er
 	if err != nil {
 		return nil, err
 	}
-	return &Cancels{client: c, queues: queues, watch: watch, queued: map[uint64]string{}}, nil
+	return &Cancels{client: c, queues: queues, watch: watch, queued: queueIndex{client: c}}, nil
 }
 
 // Close ends the subscription.
@@ -79,18 +83,15 @@ func (c *Cancels) Follow(ctx context.Context, h CancelHandler) {
 
 func (c *Cancels) sweep(ctx context.Context, h CancelHandler) error {
 	cancelled, seen, err := c.newCancels(ctx)
-	if err != nil || seen == c.seen {
+	if err != nil || len(cancelled) == 0 {
 		return err
 	}
 	h.Cancelled(cancelled)
-	if err := c.index(ctx); err != nil {
+	if err := c.queued.readAll(ctx); err != nil {
 		return err
 	}
-	for seq, jobID := range c.queued {
-		if !cancelled[jobID] {
-			continue
-		}
-		msg, err := c.unowned(ctx, seq, jobID)
+	for _, t := range c.waiting(cancelled) {
+		msg, err := c.unowned(ctx, t)
 		if msg != nil {
 			err = h.Unowned(msg)
 		}
@@ -103,62 +104,58 @@ func (c *Cancels) sweep(ctx context.Context, h CancelHandler) error {
 }
 
 // newCancels returns the jobs cancelled since the last sweep, or at first all of them.
-func (c *Cancels) newCancels(ctx context.Context) (jobs map[string]bool, seen uint64, err error) {
+func (c *Cancels) newCancels(ctx context.Context) (jobs map[string]bool, seen position, err error) {
 	client := c.client
 	prefix := client.subjects.Cancel("")
+	info, err := client.infoOf(ctx, client.streams.cancels)
+	seen = position{info.Created.UnixNano(), info.State.LastSeq}
+	if err != nil || seen == c.seen || info.State.Msgs == 0 {
+		return nil, seen, err
+	}
 	jobs = map[string]bool{}
-	state, err := client.subjectsOf(ctx, client.streams.cancels, "")
-	switch {
-	case err != nil || state.LastSeq == c.seen:
-		return nil, c.seen, err
-	case c.seen == 0 || state.LastSeq < c.seen: // the latter if the stream was made anew
-		state, err = client.subjectsOf(ctx, client.streams.cancels, prefix+"*")
+	if seen.created != c.seen.created || seen.seq < c.seen.seq {
+		state, err := client.subjectsOf(ctx, client.streams.cancels, prefix+"*")
 		for subject := range state.Subjects {
 			jobs[strings.TrimPrefix(subject, prefix)] = true
 		}
-	default:
-		_, err = client.each(ctx, client.streams.cancels, prefix+"*", c.seen+1, func(msg *jetstream.RawStreamMsg) {
-			jobs[strings.TrimPrefix(msg.Subject, prefix)] = true
-		})
+		return jobs, seen, err
 	}
-	return jobs, state.LastSeq, err
-}
-
-// index brings queued up to date, reading each message once.
-func (c *Cancels) index(ctx context.Context) error {
-	client := c.client
-	state, err := client.subjectsOf(ctx, client.streams.tasks, "")
-	if err != nil {
-		return err
-	}
-	if state.LastSeq+1 < c.scanned { // the stream was made anew
-		c.scanned = 0
-		clear(c.queued)
-	}
-	maps.DeleteFunc(c.queued, func(seq uint64, _ string) bool { return seq < state.FirstSeq })
-	c.scanned, err = client.each(ctx, client.streams.tasks, client.subjects.Tasks("*"), c.scanned, func(msg *jetstream.RawStreamMsg) {
-		t := client.newTicket(msg)
-		if slices.Contains(c.queues, t.Queue) {
-			c.queued[t.Seq] = t.JobID
-		}
+	next, err := client.each(ctx, client.streams.cancels, prefix+"*", c.seen.seq+1, func(msg *jetstream.RawStreamMsg) {
+		jobs[strings.TrimPrefix(msg.Subject, prefix)] = true
 	})
-	return err
+	seen.seq = max(seen.seq, next-1)
+	return jobs, seen, err
 }
 
-// unowned returns the message at seq, or nil if it has gone or its job has an
+// waiting returns the tickets that some jobs have in this worker's queues, oldest first.
+func (c *Cancels) waiting(jobs map[string]bool) (waiting []Ticket) {
+	for jobID := range jobs {
+		tickets, _ := c.queued.ticketsOf(jobID)
+		for _, t := range tickets {
+			if slices.Contains(c.queues, t.Queue) {
+				waiting = append(waiting, t)
+			}
+		}
+	}
+	slices.SortFunc(waiting, inQueueOrder)
+	return waiting
+}
+
+// unowned returns a ticket's message, or nil if it has gone or its job has an
 // owner. An owner sees the cancel itself.
-func (c *Cancels) unowned(ctx context.Context, seq uint64, jobID string) (*Message, error) {
+func (c *Cancels) unowned(ctx context.Context, t Ticket) (*Message, error) {
 	client := c.client
-	var stored *jetstream.RawStreamMsg
-	err := client.try(ctx, func(ctx context.Context) error {
-		r, _, err := client.readRecord(ctx, jobID)
-		if err == nil && r.Owner == "" {
-			stored, err = client.next(ctx, client.streams.tasks, client.subjects.Tasks("*"), seq)
-		}
+	var r record
+	err := client.try(ctx, func(ctx context.Context) (err error) {
+		r, _, err = client.readRecord(ctx, t.JobID)
 		return err
 	})
-	if stored == nil || stored.Sequence != seq {
+	if err != nil || r.Owner != "" {
 		return nil, err
 	}
-	return client.newMessage(stored, unpulled{client, seq}), nil
+	stored, err := client.messageOf(ctx, t)
+	if stored == nil {
+		return nil, err
+	}
+	return client.newMessage(stored, unpulled{client, t.Seq}), nil
 }

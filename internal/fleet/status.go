@@ -19,7 +19,7 @@ type Status struct {
 	SchemaVersion int            `json:"schema_version"`
 	Workers       []WorkerStatus `json:"workers"`
 	Queues        []QueueStatus  `json:"queues"`
-	Jobs          []JobStatus    `json:"jobs"` // the most recently changed, newest first, without their results
+	Jobs          []JobStatus    `json:"jobs"` // without their results, the last to change first
 
 	Here *Total `json:"here,omitempty"` // of all the jobs in a state directory, listed or not
 }
@@ -76,33 +76,29 @@ func (j *JobStatus) Began() time.Time {
 	return j.Queued
 }
 
-// ErrUnknownJob means that no queue and no record has a job id.
-var ErrUnknownJob = errors.New("no such job")
-
-// RecentJobs is how many jobs a Status lists.
-const RecentJobs = 20
-
 // Status describes the workers, the queues and the recent jobs.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
 	workers, err := c.Workers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	queues, err := c.queues(ctx, workers)
+	queues, delivered, err := c.queues(ctx, workers)
 	if err != nil {
 		return nil, fmt.Errorf("count the queues: %w", err)
 	}
-	jobs, err := c.recent(ctx)
+	jobs, err := c.listJobs(ctx, delivered, workers)
 	if err != nil {
 		return nil, fmt.Errorf("list the jobs: %w", err)
 	}
 	return &Status{SchemaVersion: proto.SchemaVersion, Workers: workers, Queues: queues, Jobs: jobs}, nil
 }
 
-func (c *Client) queues(ctx context.Context, workers []WorkerStatus) ([]QueueStatus, error) {
+// queues also returns, for each queue that holds any job, how many of its jobs workers
+// have taken and not ended, whether or not those workers are still up.
+func (c *Client) queues(ctx context.Context, workers []WorkerStatus) (queues []QueueStatus, delivered map[string]int, err error) {
 	state, err := c.subjectsOf(ctx, c.streams.tasks, c.subjects.Tasks("*"))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	byName := map[string]QueueStatus{}
 	for subject, count := range state.Subjects {
@@ -115,90 +111,41 @@ func (c *Client) queues(ctx context.Context, workers []WorkerStatus) ([]QueueSta
 			byName[name] = q
 		}
 	}
-	queues := []QueueStatus{}
+	queues = []QueueStatus{}
+	delivered = map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		q := byName[name]
 		q.Name = name
-		if q.Waiting > 0 && q.Workers > 0 {
-			q.Running, err = c.delivered(ctx, name)
+		if q.Waiting > 0 {
+			delivered[name], err = c.delivered(ctx, name)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
-			q.Waiting = max(q.Waiting-q.Running, 0)
+		}
+		if q.Workers > 0 {
+			q.Running = min(delivered[name], q.Waiting)
+			q.Waiting -= q.Running
 		}
 		queues = append(queues, q)
 	}
-	return queues, nil
+	return queues, delivered, nil
 }
 
 func (c *Client) delivered(ctx context.Context, queue string) (count int, err error) {
+	if CheckQueue(queue) != nil { // a plain publish can name a queue that no worker can serve
+		return 0, nil //nolint:nilerr // such a queue has delivered nothing
+	}
 	err = c.try(ctx, func(ctx context.Context) error {
 		consumer, err := c.consumer(ctx, queue)
-		if err == nil {
+		switch {
+		case err == nil:
 			count = consumer.CachedInfo().NumAckPending
+		case errors.Is(err, jetstream.ErrConsumerNotFound), errors.Is(err, jetstream.ErrStreamNotFound):
+			return nil
 		}
 		return err
 	})
 	return count, err
-}
-
-func (c *Client) recent(ctx context.Context) ([]JobStatus, error) {
-	state, err := c.subjectsOf(ctx, c.streams.jobs, "")
-	if err != nil {
-		return nil, err
-	}
-	const writesPerJob = 6
-	from := state.LastSeq - min(state.LastSeq, RecentJobs*writesPerJob)
-	jobs := []JobStatus{}
-	_, err = c.each(ctx, c.streams.jobs, c.state("job", "*"), from, func(msg *jetstream.RawStreamMsg) {
-		var r record
-		if err := decode(msg.Data, &r); err == nil {
-			job := r.status()
-			job.Result = nil
-			jobs = append(slices.DeleteFunc(jobs, func(j JobStatus) bool { return j.JobID == job.JobID }), job)
-		}
-	})
-	slices.Reverse(jobs)
-	return head(jobs, RecentJobs), err
-}
-
-// Job describes one job, or returns [ErrUnknownJob].
-func (c *Client) Job(ctx context.Context, jobID string) (*JobStatus, error) {
-	if err := checkToken("job id", jobID); err != nil {
-		return nil, err
-	}
-	r, err := c.findJob(ctx, jobID)
-	if err != nil {
-		return nil, err
-	}
-	job := r.status()
-	if job.State == StateRunning {
-		err = c.Events(ctx, jobID, func(e proto.Event) { job.LastEvent = &e })
-	}
-	return &job, err
-}
-
-func (c *Client) findJob(ctx context.Context, jobID string) (r record, err error) {
-	read := func(ctx context.Context) (err error) {
-		r, _, err = c.readRecord(ctx, jobID)
-		return err
-	}
-	if err := c.try(ctx, read); err != nil || r.JobID != "" {
-		return r, err
-	}
-	_, err = c.each(ctx, c.streams.tasks, c.subjects.Tasks("*"), 1, func(msg *jetstream.RawStreamMsg) {
-		t := c.newTicket(msg)
-		if t.JobID == jobID && r.JobID == "" {
-			r.Ticket = t
-		}
-	})
-	if err == nil && r.JobID == "" {
-		err = c.try(ctx, read) // it may have run while we searched the queues
-	}
-	if err == nil && r.JobID == "" {
-		err = fmt.Errorf("%w as %s at %s: `code-runner status` lists the recent ones", ErrUnknownJob, jobID, c.url)
-	}
-	return r, err
 }
 
 func (r record) status() JobStatus {

@@ -22,7 +22,10 @@ const DefaultQueue = fleet.DefaultQueue
 var ErrNoServer = fleet.ErrNoServer
 
 // Fleet is the [Service] whose jobs run on workers.
-type Fleet struct{ client *fleet.Client }
+type Fleet struct {
+	client *fleet.Client
+	finder *fleet.Finder
+}
 
 // Connect logs in to the NATS server at url, else to the config's, else to the
 // one embedded in the state directory. log may be nil.
@@ -31,7 +34,7 @@ func Connect(ctx context.Context, cfg *config.Config, url string, log hclog.Logg
 	if err != nil {
 		return nil, err
 	}
-	return &Fleet{client: client}, nil
+	return &Fleet{client: client, finder: client.NewFinder()}, nil
 }
 
 // HasEmbedded reports whether a worker has ever embedded a server in the state directory.
@@ -131,10 +134,10 @@ func (f *Fleet) Cancel(ctx context.Context, jobID string) (*JobStatus, error) {
 
 // Get implements [Service].
 func (f *Fleet) Get(ctx context.Context, jobID string) (*JobStatus, error) {
-	return f.client.Job(ctx, jobID)
+	return f.finder.Job(ctx, jobID)
 }
 
-// List implements [Service]. Its jobs are those that have started.
+// List implements [Service].
 func (f *Fleet) List(ctx context.Context) (*Status, error) { return f.client.Status(ctx) }
 
 // Events implements [Service].

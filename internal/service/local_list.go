@@ -21,12 +21,16 @@ func (l *Local) List(context.Context) (*Status, error) {
 		return nil, err
 	}
 	here := &fleet.Total{Jobs: len(jobs)}
-	for _, job := range jobs {
+	listed := []JobStatus{}
+	for i, job := range jobs {
 		here.Usage = here.Usage.Add(job.Usage)
+		if i < fleet.RecentJobs || job.State == StateRunning {
+			listed = append(listed, job)
+		}
 	}
 	return &Status{
 		SchemaVersion: proto.SchemaVersion, Workers: []fleet.WorkerStatus{}, Queues: []fleet.QueueStatus{},
-		Jobs: jobs[:min(len(jobs), fleet.RecentJobs)], Here: here,
+		Jobs: listed, Here: here,
 	}, nil
 }
 
@@ -87,10 +91,11 @@ func (l *Local) ids() ([]string, error) {
 // WithLocal returns a fleet's status with the jobs of a state directory that it does
 // not list. Each list keeps its order.
 func WithLocal(status, local *Status) *Status {
-	listed := func(job JobStatus) bool {
-		return slices.ContainsFunc(status.Jobs, func(other JobStatus) bool { return other.JobID == job.JobID })
+	listed := map[string]bool{}
+	for _, job := range status.Jobs {
+		listed[job.JobID] = true
 	}
-	rest := slices.DeleteFunc(slices.Clone(local.Jobs), listed)
+	rest := slices.DeleteFunc(slices.Clone(local.Jobs), func(job JobStatus) bool { return listed[job.JobID] })
 	both := *status
 	both.Here = local.Here
 	both.Jobs = []JobStatus{}

@@ -61,7 +61,7 @@ func (l Lookup) exact(ctx context.Context, jobID string) (Service, error) {
 	here := l.Local != nil && l.Local.status(jobID) != nil
 	var err error
 	if l.Fleet != nil {
-		err = l.Fleet.client.Knows(ctx, jobID)
+		err = l.Fleet.finder.Knows(ctx, jobID)
 	}
 	onFleet := l.Fleet != nil && err == nil
 	switch {
@@ -92,7 +92,7 @@ func (l Lookup) ids(ctx context.Context) []string {
 		here, _ = l.Local.ids()
 	}
 	if l.Fleet != nil {
-		there = l.Fleet.client.JobIDs(ctx)
+		there = l.Fleet.finder.JobIDs(ctx)
 	}
 	return slices.Concat(here, there)
 }

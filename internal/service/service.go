@@ -44,7 +44,7 @@ type Service interface {
 	// Get says where a job stands, or returns [ErrUnknownJob].
 	Get(ctx context.Context, jobID string) (*JobStatus, error)
 
-	// List describes the recent jobs, with any workers and queues.
+	// List describes the running jobs and the recent ones, with any workers and queues.
 	List(ctx context.Context) (*Status, error)
 
 	// Events returns the events that a job has had so far. An unknown job has none.
