@@ -60,6 +60,9 @@ func (a *app) status(ctx context.Context) error {
 		}
 		return a.printStatus(service.WithLocal(status, here))
 	})
+	if errors.Is(err, service.ErrNoServer) && service.HasEmbedded(cfg) {
+		a.notef("The embedded server is down, so any jobs in its queues are not listed: they wait for `code-runner worker`.")
+	}
 	switch {
 	case errors.Is(err, service.ErrNoServer) && a.json:
 		return a.printJSON(here)
