@@ -74,6 +74,8 @@ func (a *app) work(ctx context.Context, options worker.Options, listen string) e
 		}
 		defer server.Close()
 		serverFailed = server.Failed()
+		stopLimiting := embedded.LimitMemory()
+		defer stopLimiting()
 	}
 	w, err := worker.Connect(ctx, options)
 	if err != nil {

@@ -1,0 +1,55 @@
+package embedded
+
+import (
+	"math"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"time"
+)
+
+// memoryBudget holds a busy server's buffers and index, and the jobs beside them.
+const memoryBudget = 96 << 20
+
+// LimitMemory keeps this process's memory within a budget until stop, unless GOMEMLIMIT
+// has set one. JetStream holds a buffer of 8 MB for each busy stream, and the collector
+// would let as much garbage pile up again. If what is in use outgrows the budget, as a
+// large job may, the limit follows a quarter above it, so that the collector never thrashes.
+func LimitMemory() (stop func()) {
+	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
+		return func() {}
+	}
+	done := make(chan struct{})
+	var following sync.WaitGroup
+	following.Go(func() {
+		for {
+			debug.SetMemoryLimit(max(memoryBudget, memoryInUse()*5/4))
+			select {
+			case <-done:
+				return
+			case <-time.After(250 * time.Millisecond):
+			}
+		}
+	})
+	return func() {
+		close(done)
+		following.Wait()
+		debug.SetMemoryLimit(math.MaxInt64)
+	}
+}
+
+// memoryInUse is what the last collection found alive, and what the runtime holds beside the heap.
+func memoryInUse() (bytes int64) {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/heap/stacks:bytes"},
+		{Name: "/memory/classes/metadata/mspan/inuse:bytes"},
+		{Name: "/memory/classes/metadata/other:bytes"},
+		{Name: "/memory/classes/other:bytes"},
+	}
+	metrics.Read(samples)
+	for _, sample := range samples {
+		bytes += int64(sample.Value.Uint64())
+	}
+	return bytes
+}
