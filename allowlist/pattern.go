@@ -2,7 +2,6 @@ package allowlist
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/glob"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
@@ -21,9 +21,9 @@ const (
 )
 
 var (
-	escaped     = regexp.MustCompile(`(?s)\\(.)`)
-	windowsPath = regexp.MustCompile(`\\([\pL\pN_.]|$)`)
-	absolute    = regexp.MustCompile(`^(/|~/|~$|[A-Za-z]:\\)`)
+	escaped     = lazyregexp.New(`(?s)\\(.)`)
+	windowsPath = lazyregexp.New(`\\([\pL\pN_.]|$)`)
+	absolute    = lazyregexp.New(`^(/|~/|~$|[A-Za-z]:\\)`)
 )
 
 // pattern is a literal root and what must match below it.

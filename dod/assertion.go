@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
@@ -43,14 +44,14 @@ var (
 		"contains": contains, "not_contains": notContains, "json_has_keys": jsonHasKeys,
 		"stdout_regex": stdoutRegex, "stderr_regex": stderrRegex,
 	}
-	exitForm  = regexp.MustCompile(`^exit_code\s*(==|!=)\s*(\d{1,3})$`)
-	testsForm = regexp.MustCompile(`^tests_passed\s*>=\s*(\d{1,9})$`)
-	wordForm  = regexp.MustCompile(`^(?:Returns|Prints)\s+(\S+)$`)
+	exitForm  = lazyregexp.New(`^exit_code\s*(==|!=)\s*(\d{1,3})$`)
+	testsForm = lazyregexp.New(`^tests_passed\s*>=\s*(\d{1,9})$`)
+	wordForm  = lazyregexp.New(`^(?:Returns|Prints)\s+(\S+)$`)
 
 	// Near misses are errors: read as text they could never pass, and read as a description they always would.
-	nearExit   = regexp.MustCompile(`(?i)^(exit_code\b|(exit[ -]?code|exit_status|return_?code)\s*[=!<>])`)
-	nearTests  = regexp.MustCompile(`(?i)^(tests_passed\b|test_passed\b|tests[ -]?passed\s*[=!<>])`)
-	nearPrefix = regexp.MustCompile(`(?i)^((not[_ -]?|!)?contains?|(std(out|err)[_ -]?|output_)(regexp?|contains)|regexp?|json[_ -]?has[_ -]?keys?)\s*:|` +
+	nearExit   = lazyregexp.New(`(?i)^(exit_code\b|(exit[ -]?code|exit_status|return_?code)\s*[=!<>])`)
+	nearTests  = lazyregexp.New(`(?i)^(tests_passed\b|test_passed\b|tests[ -]?passed\s*[=!<>])`)
+	nearPrefix = lazyregexp.New(`(?i)^((not[_ -]?|!)?contains?|(std(out|err)[_ -]?|output_)(regexp?|contains)|regexp?|json[_ -]?has[_ -]?keys?)\s*:|` +
 		`^(not_contains|std(out|err)_regex|json_has_keys)\b`)
 )
 

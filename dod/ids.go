@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/dod/internal/runners"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // A test's id may change between two runs although the test is the same: it holds a
@@ -109,7 +110,7 @@ func (f follower) successorOf(name string) (matches func(string) bool, guess boo
 	}, family.kind != function
 }
 
-var identifier = regexp.MustCompile(`^\w+$`)
+var identifier = lazyregexp.New(`^\w+$`)
 
 // isNamedByHand reports whether a test's name is a word of the source that the change edits. Tests
 // can stand there in forms that are not known, such as a Rust macro's, so the change may have written it.
@@ -143,10 +144,10 @@ func namesIn(report runners.Report) map[string]bool {
 
 // How runners tell equal ids apart: Go makes kb#01 of a second kb, and pytest makes
 // [kb0] and [kb1] of two [kb], or [1_0] and [1_1] of two [1].
-var copySuffixes = []*regexp.Regexp{
-	regexp.MustCompile(`^(.*)#\d\d+()$`),
-	regexp.MustCompile(`^(.*\D)[1-9]\d*(\])$`),
-	regexp.MustCompile(`^(.*\d)_[1-9]\d*(\])$`),
+var copySuffixes = []*lazyregexp.Regexp{
+	lazyregexp.New(`^(.*)#\d\d+()$`),
+	lazyregexp.New(`^(.*\D)[1-9]\d*(\])$`),
+	lazyregexp.New(`^(.*\d)_[1-9]\d*(\])$`),
 }
 
 // originalsOf returns the ids of which name could be a further copy.
@@ -176,11 +177,11 @@ const (
 )
 
 var (
-	parametrised = regexp.MustCompile(`^(\S*?::[^\s\[]+|[\w.$]+(?:\([^)]*\))?)\[.*\]`)
-	withData     = regexp.MustCompile(`^([\w.:\\]+)(?: with data set |\(.+\)$)`) // PHPUnit and .NET
-	goSubtest    = regexp.MustCompile(`^(.*?\.(?:Test|Fuzz|Example)[^/.]*)/`)
-	qualified    = regexp.MustCompile(`^(\S*(?:::|\.))\w+$`)
-	lastWord     = regexp.MustCompile(`(\w+)\W*(\(.*\))?$`)
+	parametrised = lazyregexp.New(`^(\S*?::[^\s\[]+|[\w.$]+(?:\([^)]*\))?)\[.*\]`)
+	withData     = lazyregexp.New(`^([\w.:\\]+)(?: with data set |\(.+\)$)`) // PHPUnit and .NET
+	goSubtest    = lazyregexp.New(`^(.*?\.(?:Test|Fuzz|Example)[^/.]*)/`)
+	qualified    = lazyregexp.New(`^(\S*(?:::|\.))\w+$`)
+	lastWord     = lazyregexp.New(`(\w+)\W*(\(.*\))?$`)
 )
 
 func familyOf(runner, name string) family {
@@ -190,7 +191,7 @@ func familyOf(runner, name string) family {
 	if runner == "go test" { // its other tests are functions, whose names hold no data
 		return family{}
 	}
-	for _, form := range []*regexp.Regexp{parametrised, withData} {
+	for _, form := range []*lazyregexp.Regexp{parametrised, withData} {
 		if m := form.FindStringSubmatch(name); m != nil {
 			return family{m[1], function}
 		}
@@ -246,8 +247,8 @@ func sharedEnds(a, b string) idPattern {
 
 // Two random values may begin or end alike by chance, so a pattern stops at a whole word or number.
 var (
-	startOfValue = regexp.MustCompile(`(\d[\d.:T-]*)?[[:alnum:]]*$`)
-	endOfValue   = regexp.MustCompile(`^[[:alnum:]]*([\d.:-]*\d[[:alnum:]]*)?`)
+	startOfValue = lazyregexp.New(`(\d[\d.:T-]*)?[[:alnum:]]*$`)
+	endOfValue   = lazyregexp.New(`^[[:alnum:]]*([\d.:-]*\d[[:alnum:]]*)?`)
 )
 
 // varyingIDs returns the pattern of each id of one run that another, with as many
@@ -272,7 +273,7 @@ func varyingIDs(first, second runners.Report) map[string]idPattern {
 	return patterns
 }
 
-var digits = regexp.MustCompile(`\d+`)
+var digits = lazyregexp.New(`\d+`)
 
 // shifted reports whether a test that seems fixed has only taken the number of a
 // failing case that was dropped: a case that differs from it in its digits has gone.

@@ -1,10 +1,10 @@
 package dod
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/coderunner/code-runner/dod/internal/runners"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/testfile"
 )
 
@@ -74,10 +74,10 @@ func readEdits(edits Edits) (tests map[string]string, source []string) {
 // The signs that a runner stops at a failure: an option that asks for it, or its own words.
 // The hooks switch some options off for a check that is to keep going.
 var (
-	failFastOption = regexp.MustCompile(`\s--(bail|fail-fast|stop-on-\w+)\b`)
-	liftedOption   = regexp.MustCompile(`\s(--exitfirst|--maxfail|--?failfast)\b|\b(pytest|py\.test)\b[^;&|]*\s-[qvs]*x[qvs]*\b|\bunittest\b[^;&|]*\s-f\b`)
-	failFastOutput = regexp.MustCompile(`(?m)^!+ (stopping after|Interrupted: |xdist\S* )|^(panic|fatal error): |^error: (doc)?test failed, to rerun pass|^\[INFO\] .* SKIPPED$`)
-	keptGoing      = regexp.MustCompile(`(?m)^error: \d+ targets? failed:`)
+	failFastOption = lazyregexp.New(`\s--(bail|fail-fast|stop-on-\w+)\b`)
+	liftedOption   = lazyregexp.New(`\s(--exitfirst|--maxfail|--?failfast)\b|\b(pytest|py\.test)\b[^;&|]*\s-[qvs]*x[qvs]*\b|\bunittest\b[^;&|]*\s-f\b`)
+	failFastOutput = lazyregexp.New(`(?m)^!+ (stopping after|Interrupted: |xdist\S* )|^(panic|fatal error): |^error: (doc)?test failed, to rerun pass|^\[INFO\] .* SKIPPED$`)
+	keptGoing      = lazyregexp.New(`(?m)^error: \d+ targets? failed:`)
 )
 
 func (c *Check) stoppedEarly(output string) bool {
@@ -87,12 +87,12 @@ func (c *Check) stoppedEarly(output string) bool {
 }
 
 var (
-	failedTarget    = regexp.MustCompile(`(?m)^\S*make(?:\[\d+\])?: \*\*\* \[(?:.*: )?(.+)\] Error \d+$`)
-	failedTopTarget = regexp.MustCompile(`(?m)^\S*make: \*\*\* \[(?:.*: )?(.+)\] Error \d+$`) // not of a make within make
+	failedTarget    = lazyregexp.New(`(?m)^\S*make(?:\[\d+\])?: \*\*\* \[(?:.*: )?(.+)\] Error \d+$`)
+	failedTopTarget = lazyregexp.New(`(?m)^\S*make: \*\*\* \[(?:.*: )?(.+)\] Error \d+$`) // not of a make within make
 )
 
 // targets returns those whose recipes make says have failed, in words that match a pattern.
-func (o observation) targets(failed *regexp.Regexp) []string {
+func (o observation) targets(failed *lazyregexp.Regexp) []string {
 	var targets []string
 	for _, match := range failed.FindAllStringSubmatch(o.run.Stderr+"\n"+o.run.Stdout, -1) {
 		targets = append(targets, match[1])

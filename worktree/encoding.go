@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // Decode returns a file's content as UTF-8, if it has a working-tree-encoding and git can read it as that.
@@ -77,11 +78,11 @@ func isASCII(content string) bool {
 }
 
 var (
-	utf8Name = regexp.MustCompile(`(?i)^UTF-?8`)
-	wideName = regexp.MustCompile(`(?i)^(UTF-?(16|32)|UCS)`)
+	utf8Name = lazyregexp.New(`(?i)^UTF-?8`)
+	wideName = lazyregexp.New(`(?i)^(UTF-?(16|32)|UCS)`)
 
 	// narrowLine is the end of a line of ASCII, which a wide encoding would pad with NULs.
-	narrowLine = regexp.MustCompile(`[ -~]{12}\r?\n|[ -~]\r?\n\z`)
+	narrowLine = lazyregexp.New(`[ -~]{12}\r?\n|[ -~]\r?\n\z`)
 )
 
 // mixesInUTF8 reports whether a command has written UTF-8 to a file in another encoding.

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/mirror"
 )
 
@@ -157,7 +157,7 @@ func (t *Task) formOf(ctx context.Context, c conversion, hash plumbing.Hash, r r
 	return editable, nil
 }
 
-var word = regexp.MustCompile(`[\pL\pN]+`)
+var word = lazyregexp.New(`[\pL\pN]+`)
 
 // resembles reports whether most words of a stored file are in its plain text. Some
 // filters that encrypt leave what is encrypted alone, so that only this tells them apart.

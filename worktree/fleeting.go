@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/index"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/sandbox"
 )
 
@@ -46,7 +46,7 @@ func (t *Task) popStash(ctx context.Context, o outcome) (run, error) {
 }
 
 // stashRefusal is how git refuses to stash while a file is only intended to be added.
-var stashRefusal = regexp.MustCompile(`Cannot save the current (worktree|index) state`)
+var stashRefusal = lazyregexp.New(`Cannot save the current (worktree|index) state`)
 
 // noteGit tells what a command's git has failed to do, or has done for that command alone.
 func (t *Task) noteGit(o outcome, output string) {

@@ -6,10 +6,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // Ignored files are held back in case a later rule lets them in, but not a whole build's worth.
@@ -19,7 +19,7 @@ const (
 )
 
 // ignoreSpecial matches what must be escaped in an ignore rule.
-var ignoreSpecial = regexp.MustCompile(`[\\*?\[ ]`)
+var ignoreSpecial = lazyregexp.New(`[\\*?\[ ]`)
 
 // ignored returns those of files and folders that git would ignore once the writes are made.
 //

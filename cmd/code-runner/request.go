@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/recipe/planning"
 	"github.com/coderunner/code-runner/internal/request"
 	"github.com/coderunner/code-runner/internal/service"
@@ -109,7 +109,7 @@ func (a *app) withService(ctx context.Context, cfg *config.Config, f requestFlag
 	return work(ctx, local)
 }
 
-var webAddress = regexp.MustCompile(`^(?i)https?://\S+$`)
+var webAddress = lazyregexp.New(`^(?i)https?://\S+$`)
 
 // readWords returns the task that a person has typed, piped in, or pointed to.
 func (a *app) readWords(ctx context.Context, cfg *config.Config, typed string) (request.Words, error) {

@@ -2,13 +2,13 @@ package main
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/terminal"
 )
 
@@ -43,7 +43,7 @@ func startsOneJob(cmd *cobra.Command, args []string) bool {
 }
 
 // login matches what a URL has between its scheme, if it has one, and its host.
-var login = regexp.MustCompile(`(^|://)[^/]*@`)
+var login = lazyregexp.New(`(^|://)[^/]*@`)
 
 // flagWords spells a flag so that it works from any folder, and gives away no password.
 func flagWords(flag *pflag.Flag) []string {

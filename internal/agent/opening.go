@@ -2,7 +2,6 @@ package agent
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/agent/repomap"
 	"github.com/coderunner/code-runner/internal/agent/tools"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/worktree"
@@ -120,7 +120,7 @@ func (c change) earlierChange(room int) string {
 	return text.Fit(strings.TrimSpace(gitHeader.ReplaceAllString(c.job.Retry.Patches[0], "")), min(maxEarlier, room/6))
 }
 
-var gitHeader = regexp.MustCompile(`(?m)^(diff --git|index) .*\n`)
+var gitHeader = lazyregexp.New(`(?m)^(diff --git|index) .*\n`)
 
 // withFiles adds all that comes from the repository, within room. The map and the guides
 // depend on which files are shown, so the files are chosen again in what those leave.

@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/agent/tools"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/model"
 	"github.com/coderunner/code-runner/internal/proposal"
 	"github.com/coderunner/code-runner/internal/text"
@@ -108,7 +108,7 @@ func (p planner) role() loop.Role {
 	}
 }
 
-var jsonBlock = regexp.MustCompile("(?ms)^```(?:json)?[ \t\r]*\n(\\s*\\{.*\\})\\s*^```|\\A\\s*(\\{.*\\})\\s*\\z")
+var jsonBlock = lazyregexp.New("(?ms)^```(?:json)?[ \t\r]*\n(\\s*\\{.*\\})\\s*^```|\\A\\s*(\\{.*\\})\\s*\\z")
 
 // writtenPlan reads the proposal in the closing words of a model that has no such tool, or returns "".
 func (p planner) writtenPlan(reply string) string {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"embed"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -10,6 +9,7 @@ import (
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/agent/briefing"
 	"github.com/coderunner/code-runner/internal/agent/loop"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -64,7 +64,7 @@ func firstTests(ids []string) string {
 
 // timing matches how long a test took, as runners print it. [loop.Stable] drops more,
 // such as any decimal, which may be the very value that a test got wrong.
-var timing = regexp.MustCompile(`(?m)(\(\d+(\.\d+)? ?m?s\)|(\t| in )\d+\.\d+s( =+)?|duration_ms:? [\d.]+)$`)
+var timing = lazyregexp.New(`(?m)(\(\d+(\.\d+)? ?m?s\)|(\t| in )\d+\.\d+s( =+)?|duration_ms:? [\d.]+)$`)
 
 // printsAs reports whether two failures have the same output, but for their timings.
 func (f failure) printsAs(other failure) bool {

@@ -3,11 +3,11 @@ package agent
 import (
 	"context"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/agent/loop"
 	"github.com/coderunner/code-runner/internal/agent/tools"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/model"
 	"github.com/coderunner/code-runner/internal/proof"
 )
@@ -43,7 +43,7 @@ func proposeCheck(blind bool) loop.Tool {
 	}}
 }
 
-var proposalLine = regexp.MustCompile("(?m)^[ *>-]*(CHECK|ALLOW|HINT):\\**[ \t]*(\\S.*?)\r?$")
+var proposalLine = lazyregexp.New("(?m)^[ *>-]*(CHECK|ALLOW|HINT):\\**[ \t]*(\\S.*?)\r?$")
 
 // writtenProposal reads the proposal in the closing words of a model that has no such tool, or returns "".
 func writtenProposal(reply string) string {

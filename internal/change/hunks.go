@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // Hunk is a part of a change that can be undone by itself.
@@ -29,7 +29,7 @@ type span struct{ from, to int }
 // ErrInseparable means that a hunk cannot be undone alone, as when a file has taken the place of a folder.
 var ErrInseparable = errors.New("the hunk cannot be undone by itself")
 
-var hunkHeader = regexp.MustCompile(`(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@`)
+var hunkHeader = lazyregexp.New(`(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@`)
 
 // Hunks lists the hunks of the chosen files, as git finds them with no lines of context.
 // A file that is new, deleted or binary is one hunk.

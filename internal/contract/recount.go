@@ -3,11 +3,12 @@ package contract
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
-var hunkHeader = regexp.MustCompile(`^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@`)
+var hunkHeader = lazyregexp.New(`^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@`)
 
 // recounted returns a patch of git's with the line counts that its hunks really have. People
 // edit drafted tests in place, and git would silently drop the lines beyond a hunk's count.

@@ -12,11 +12,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
@@ -68,7 +68,7 @@ func Parse(data []byte, limits Limits) (*yaml.Node, error) {
 	return resolve(root, limits)
 }
 
-var openingFence = regexp.MustCompile("^\\s*(```+) *\\w* *\n")
+var openingFence = lazyregexp.New("^\\s*(```+) *\\w* *\n")
 
 // unfence removes the Markdown code fence around a whole document, as copied
 // from a chat or written by a model. Line numbers stay as they were.

@@ -5,19 +5,19 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // filler is white space and comments.
 const filler = `(?:[\s\x{a0}]|(?://|#).*\n|/\*(?:[^*]|\*+[^*/])*\*+/)*`
 
-var jsonStart = regexp.MustCompile(`^(?:\s*/[/*]|` + filler + `(?:\[` + filler + `)*[{\[]` + filler + `["}])`)
+var jsonStart = lazyregexp.New(`^(?:\s*/[/*]|` + filler + `(?:\[` + filler + `)*[{\[]` + filler + `["}])`)
 
 // isJSON reports whether text opens as JSON does. Such a text is never read as
 // YAML, which takes much broken JSON and gives it another meaning: it turns a

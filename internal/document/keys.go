@@ -2,14 +2,15 @@ package document
 
 import (
 	"math"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
-var name = regexp.MustCompile(`^[\w$.-]{1,64}$`)
+var name = lazyregexp.New(`^[\w$.-]{1,64}$`)
 
 // isName reports whether a key looks like the name of a field, and not like a
 // command or a sentence that a stray colon turned into a key.

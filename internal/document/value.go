@@ -3,11 +3,12 @@ package document
 import (
 	"iter"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 const (
@@ -70,7 +71,7 @@ func Bool(n *yaml.Node) (value, ok bool) {
 	return false, false
 }
 
-var decimal = regexp.MustCompile(`^[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+var decimal = lazyregexp.New(`^[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 
 // Float reads a finite decimal number, quoted or not.
 func Float(n *yaml.Node) (value float64, ok bool) {
@@ -83,7 +84,7 @@ func Float(n *yaml.Node) (value float64, ok bool) {
 }
 
 // groupedThousands is a thousand in much of the world, and one in the rest.
-var groupedThousands = regexp.MustCompile(`^\s*[1-9]\d{0,2}\.\d{3}\s*$`)
+var groupedThousands = lazyregexp.New(`^\s*[1-9]\d{0,2}\.\d{3}\s*$`)
 
 // Int reads a whole number, quoted or not, which may be written as 5.0 or 1e6.
 func Int(n *yaml.Node) (value int64, ok bool) {

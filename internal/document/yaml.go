@@ -3,13 +3,13 @@ package document
 import (
 	"errors"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
@@ -40,10 +40,10 @@ func parseYAML(text string, limits Limits) (*yaml.Node, error) {
 }
 
 var (
-	nonBreakingLayout = regexp.MustCompile(`(?m)^ *(?:-|(?:- +)?[\w.-]+:)?\x{a0}`)
-	yamlLineBreak     = regexp.MustCompile("[\n\u0085\u2028\u2029]")
-	yamlMessage       = regexp.MustCompile(`^yaml: (?:line (\d+): )?(?s:(.*))`)
-	unknownAnchor     = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	nonBreakingLayout = lazyregexp.New(`(?m)^ *(?:-|(?:- +)?[\w.-]+:)?\x{a0}`)
+	yamlLineBreak     = lazyregexp.New("[\n\u0085\u2028\u2029]")
+	yamlMessage       = lazyregexp.New(`^yaml: (?:line (\d+): )?(?s:(.*))`)
+	unknownAnchor     = lazyregexp.New(`^unknown anchor '(.*)' referenced`)
 )
 
 // findMisreading refuses two things that YAML accepts with a meaning that nobody

@@ -3,11 +3,11 @@ package forge
 import (
 	"cmp"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
@@ -18,7 +18,7 @@ type address struct {
 	path       string // without slashes at its ends
 }
 
-var scpLike = regexp.MustCompile(`^(?:[^/@]+@)?(\[[^\]/]+\]|[^/:\[]+):(.*)$`)
+var scpLike = lazyregexp.New(`^(?:[^/@]+@)?(\[[^\]/]+\]|[^/:\[]+):(.*)$`)
 
 // parseAddress returns the zero address for a path on this host, and for what is no URL.
 func parseAddress(text string) address {

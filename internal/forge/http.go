@@ -9,11 +9,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/retry"
 )
@@ -132,7 +132,7 @@ func (f *Forge) unreachable(ctx context.Context, err error) error {
 	return problem.New(Unavailable, "check that it is running and that this host can reach it", "cannot reach %s (%s)", f.URL(), f.Redact(err.Error()))
 }
 
-var nextLink = regexp.MustCompile(`<([^>]*)>[^,<]*\brel="?next\b`)
+var nextLink = lazyregexp.New(`<([^>]*)>[^,<]*\brel="?next\b`)
 
 // nextQuery returns the query of the next page, or "" if there is none. The rest of the
 // link is not used: it may name another host, as it does behind many a proxy.

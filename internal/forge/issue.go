@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"regexp"
 	"strconv"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
@@ -18,7 +18,7 @@ type Issue struct {
 	Number           int
 }
 
-var issuePath = regexp.MustCompile(`^(.+?)(?:/-)?/(?:issues|work_items)/([1-9]\d{0,8})$`)
+var issuePath = lazyregexp.New(`^(.+?)(?:/-)?/(?:issues|work_items)/([1-9]\d{0,8})$`)
 
 // ReadIssue reads the issue at a page's address, for a person's own command. It makes no
 // request unless that is the address of an issue on a known forge.

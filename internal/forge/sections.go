@@ -1,8 +1,9 @@
 package forge
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // maxBodyBytes is below GitHub's 65,536 characters, which is the lowest limit.
@@ -17,7 +18,7 @@ type Section struct {
 
 const sectionEnd = "<!-- /code-runner -->"
 
-var sectionStart = regexp.MustCompile(`<!-- code-runner \S+ -->`)
+var sectionStart = lazyregexp.New(`<!-- code-runner \S+ -->`)
 
 func (s Section) start() string { return "<!-- code-runner " + s.ID + " -->" }
 

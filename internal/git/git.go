@@ -10,13 +10,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // Repo is where and how the git program runs. Hooks never run, and git never
@@ -110,7 +111,7 @@ func (r Repo) start(ctx context.Context, stdin []byte, name, program string, arg
 
 // foreign matches the variables that would point git at another repository, as
 // when code-runner is started from a hook, or make it log credentials.
-var foreign = regexp.MustCompile(`^GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|NAMESPACE|` +
+var foreign = lazyregexp.New(`^GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|NAMESPACE|` +
 	`OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|GRAFT_FILE|SHALLOW_FILE|CONFIG|` +
 	`(AUTHOR|COMMITTER)_DATE|[A-Z]+_PATHSPECS|DIFF_OPTS|CURL_VERBOSE|TRACE\w*)=`)
 
@@ -153,7 +154,7 @@ func summarize(stderr string, exit error) string {
 	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }
 
-var userinfo = regexp.MustCompile(`(?i)(https?://)[^/\s]*@|(://[^/:\s]*):[^/\s]*(@)`)
+var userinfo = lazyregexp.New(`(?i)(https?://)[^/\s]*@|(://[^/:\s]*):[^/\s]*(@)`)
 
 // Redact removes the credentials from every URL in text.
 func Redact(text string) string { return userinfo.ReplaceAllString(text, "$1$2$3") }

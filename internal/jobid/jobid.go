@@ -2,13 +2,14 @@
 package jobid
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // generated matches the ids that jobfile.NewID makes: a date, a time and a random part.
-var generated = regexp.MustCompile(`^j-\d{6}-\d{6}-([a-z2-7]{10})$`)
+var generated = lazyregexp.New(`^j-\d{6}-\d{6}-([a-z2-7]{10})$`)
 
 // Short is the random part of an id that was generated, and all of any other.
 func Short(id string) string {

@@ -3,9 +3,10 @@ package lineage
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // JobTrailer starts the line of a commit message that names its job.
@@ -19,7 +20,7 @@ const (
 
 // reserved matches the lines of a user's text that could pass for ours, or that
 // end the search for trailers.
-var reserved = regexp.MustCompile(`(?im)^(Code-Runner-|---(\s|$)|# -+ >8)`)
+var reserved = lazyregexp.New(`(?im)^(Code-Runner-|---(\s|$)|# -+ >8)`)
 
 // Message is the commit message of a job: its own text, then our trailers, which
 // join any that the text ends in.
@@ -39,9 +40,9 @@ func Message(text, jobID, taskID string) string {
 }
 
 var (
-	paragraphBreak = regexp.MustCompile(`\n[ \t]*\n`)
-	trailerLine    = regexp.MustCompile(`^[A-Za-z0-9-]+[ \t]*:`)
-	gitsOwnTrailer = regexp.MustCompile(`^(Signed-off-by: |\(cherry picked from commit )`)
+	paragraphBreak = lazyregexp.New(`\n[ \t]*\n`)
+	trailerLine    = lazyregexp.New(`^[A-Za-z0-9-]+[ \t]*:`)
+	gitsOwnTrailer = lazyregexp.New(`^(Signed-off-by: |\(cherry picked from commit )`)
 )
 
 // endsInTrailers follows git-interpret-trailers(1). The last paragraph, if it is not the

@@ -4,13 +4,13 @@ import (
 	"context"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // FilterThatRuns returns a filter that would run a file of the checkout, or "". It knows the
@@ -92,10 +92,10 @@ func (m *Mirror) names(word, file string) bool {
 }
 
 var (
-	python = regexp.MustCompile(`^(python|pypy)[0-9.]*$`)
+	python = lazyregexp.New(`^(python|pypy)[0-9.]*$`)
 
 	// moduleFile matches a file that Python imports as a top-level module, and captures that module's name.
-	moduleFile = regexp.MustCompile(`^(\w+)(/__init__)?\.(pyc?|([\w-]+\.)?so)$`)
+	moduleFile = lazyregexp.New(`^(\w+)(/__init__)?\.(pyc?|([\w-]+\.)?so)$`)
 )
 
 // imports reports whether Python, started with args in the checkout's root, may import a file of the checkout.

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
@@ -40,7 +40,7 @@ func push(ctx context.Context, name string, r git.Repo, remote string, refs []re
 	return updateProblem(name, classify(status, err.Error()), strings.TrimSuffix(err.Error()+"; "+status, "; "))
 }
 
-var lfsPointer = regexp.MustCompile(`\Aversion https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n`)
+var lfsPointer = lazyregexp.New(`\Aversion https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n`)
 
 // sendLargeFiles uploads the Git LFS objects that commit adds, as the pre-push
 // hook of Git LFS would.

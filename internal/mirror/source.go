@@ -8,12 +8,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
@@ -27,8 +27,8 @@ type Source struct {
 }
 
 var (
-	scheme  = regexp.MustCompile(`^(https?|ssh|git|git\+ssh)://[^-/]`)
-	scpLike = regexp.MustCompile(`^[^-/:][^/:]*:([^:/]|/[^/])`)
+	scheme  = lazyregexp.New(`^(https?|ssh|git|git\+ssh)://[^-/]`)
+	scpLike = lazyregexp.New(`^[^-/:][^/:]*:([^:/]|/[^/])`)
 )
 
 // Locate resolves a job's cwd or repo. It contacts no other host.

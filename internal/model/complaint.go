@@ -3,10 +3,11 @@ package model
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // complaint is what a server says of a failure, in whichever shape.
@@ -83,7 +84,7 @@ func (c *complaint) addUpstream(raw json.RawMessage) {
 	c.wait = max(c.wait, upstream.wait)
 }
 
-var milliseconds = regexp.MustCompile(`milliseconds?`)
+var milliseconds = lazyregexp.New(`milliseconds?`)
 
 // readWait reads a time such as "1m30.5s" or "20 ms". It is 0 for anything else.
 func readWait(text string) time.Duration {

@@ -3,17 +3,17 @@ package model
 import (
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 const betaHeader = "Anthropic-Beta"
 
 // errorHeader matches the headers of a server's error that a program is shown.
-var errorHeader = regexp.MustCompile(`^(Content-Type|Retry-After(-Ms)?|X-Should-Retry|(X-)?Request-Id|(X|Anthropic)-Ratelimit-.*)$`)
+var errorHeader = lazyregexp.New(`^(Content-Type|Retry-After(-Ms)?|X-Should-Retry|(X-)?Request-Id|(X|Anthropic)-Ratelimit-.*)$`)
 
 // passedHeaders returns what the server may see of a program's headers and
 // query, and the betas that it may not. The operator's own headers always hold.

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -25,8 +26,8 @@ const (
 )
 
 var (
-	variable   = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
-	secretName = regexp.MustCompile(`(?i)auth|key|token|secret|cookie|sig|password`)
+	variable   = lazyregexp.New(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+	secretName = lazyregexp.New(`(?i)auth|key|token|secret|cookie|sig|password`)
 )
 
 // secrets are a backend's credentials, longest first.

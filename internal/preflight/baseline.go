@@ -3,11 +3,11 @@ package preflight
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -15,9 +15,9 @@ const evidenceBytes = 2000
 
 var (
 	// notFound matches what bash, dash, env and timeout say of a missing program.
-	notFound = regexp.MustCompile(`(?m)^\S+: (?:(?:line )?\d+: )?(?:exec: |failed to run command )?['‘]?([^\s:'’]+)['’]?: (?:command not found|not found|No such file or directory)$`)
-	noTool   = regexp.MustCompile(`(?m)python[\d.]*: No module named (pytest|nose2?|tox|nox|coverage|mypy|ruff|flake8|pylint|black)$`)
-	pathList = regexp.MustCompile(`\bPATH\+?=((?:\$\(pwd\)|[^\s;&|])+)`)
+	notFound = lazyregexp.New(`(?m)^\S+: (?:(?:line )?\d+: )?(?:exec: |failed to run command )?['‘]?([^\s:'’]+)['’]?: (?:command not found|not found|No such file or directory)$`)
+	noTool   = lazyregexp.New(`(?m)python[\d.]*: No module named (pytest|nose2?|tox|nox|coverage|mypy|ruff|flake8|pylint|black)$`)
+	pathList = lazyregexp.New(`\bPATH\+?=((?:\$\(pwd\)|[^\s;&|])+)`)
 )
 
 // Baseline reads a red baseline, which ran after setup. It refuses the job if the

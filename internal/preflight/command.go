@@ -2,13 +2,13 @@ package preflight
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/repofile"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
@@ -132,7 +132,7 @@ func (c *command) name() string {
 	return c.field
 }
 
-var errexit = regexp.MustCompile(`\bset\s+(-\w+\s+)*(-\w*e|-o\s+errexit)`)
+var errexit = lazyregexp.New(`\bset\s+(-\w+\s+)*(-\w*e|-o\s+errexit)`)
 
 // needs returns the indexes of the calls that must succeed for the check to pass.
 func (c *command) needs() []int {

@@ -3,11 +3,11 @@ package preflight
 import (
 	"os"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/lack"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var containerTools = set("docker docker-compose podman podman-compose nerdctl")
@@ -15,7 +15,7 @@ var containerTools = set("docker docker-compose podman podman-compose nerdctl")
 const dockerFix = lack.DockerFix
 
 // absolutePath finds absolute paths in a command, but not those of URLs.
-var absolutePath = regexp.MustCompile(`(?:^|[\s'"=<(‘“` + "`" + `])((?:~|\$HOME|\$\{HOME\})?(?:/[\pL\pN_.@+-]+)+)`)
+var absolutePath = lazyregexp.New(`(?:^|[\s'"=<(‘“` + "`" + `])((?:~|\$HOME|\$\{HOME\})?(?:/[\pL\pN_.@+-]+)+)`)
 
 // isScratch reports whether the sandbox has its own copy of a path.
 func isScratch(place string) bool {

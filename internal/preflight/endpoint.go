@@ -6,10 +6,10 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -106,7 +106,7 @@ func addresses(call shell.Call) []string {
 	return found
 }
 
-var addressLike = regexp.MustCompile(`://|^\$|^localhost|^\[|^[\w.-]+:[\d$]|^[\w-]+(\.[\w-]+)*\.[a-z]+($|[/?])|^\d+(\.\d+){3}`)
+var addressLike = lazyregexp.New(`://|^\$|^localhost|^\[|^[\w.-]+:[\d$]|^[\w-]+(\.[\w-]+)*\.[a-z]+($|[/?])|^\d+(\.\d+){3}`)
 
 // hostAndPort keeps any "$" in them. The host is empty for a file: URL.
 func hostAndPort(address string) (host, port string) {
@@ -142,7 +142,7 @@ func serves(service, host, port string) bool {
 }
 
 var (
-	serverWord = regexp.MustCompile(`(?i)(^|[^a-z])((re)?start|serve|launch|up|daemon(ize)?|detach|background)([^a-z]|$)`)
+	serverWord = lazyregexp.New(`(?i)(^|[^a-z])((re)?start|serve|launch|up|daemon(ize)?|detach|background)([^a-z]|$)`)
 	servers    = set("nginx httpd apache2 apachectl lighttpd haproxy setsid nohup screen tmux daemonize")
 )
 

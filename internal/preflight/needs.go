@@ -3,13 +3,13 @@ package preflight
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/lack"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -21,9 +21,9 @@ var (
 	defines = set("source . eval alias hash enable")
 	// installs holds arguments with which a call may put a program on PATH.
 	installs    = set("install i ci add link develop sync")
-	interpreter = regexp.MustCompile(`^(python[\d.]*|pytest|(ba|da|z)?sh|node|ruby|perl|php|Rscript|source|\.)$`)
-	scriptFile  = regexp.MustCompile(`\.(py|sh|bash|[cm]?[jt]s|rb|pl|php|R)$`)
-	pathSetting = regexp.MustCompile(`\bPATH\+?=`)
+	interpreter = lazyregexp.New(`^(python[\d.]*|pytest|(ba|da|z)?sh|node|ruby|perl|php|Rscript|source|\.)$`)
+	scriptFile  = lazyregexp.New(`\.(py|sh|bash|[cm]?[jt]s|rb|pl|php|R)$`)
+	pathSetting = lazyregexp.New(`\bPATH\+?=`)
 )
 
 // programFolders are where a project's own dependencies keep their programs.

@@ -3,12 +3,12 @@ package preflight
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -59,9 +59,9 @@ func (r *Report) warnWeak() {
 }
 
 // readsCommits matches git commands whose author means HEAD to hold the work that is checked.
-var readsCommits = regexp.MustCompile(`\bgit\b[^;&|]*(\.\.HEAD\b|\barchive\b[^;&|]*\bHEAD\b)`)
+var readsCommits = lazyregexp.New(`\bgit\b[^;&|]*(\.\.HEAD\b|\barchive\b[^;&|]*\bHEAD\b)`)
 
-var exitsZero = regexp.MustCompile(`^\s*exit_code\s*==\s*0\s*$`)
+var exitsZero = lazyregexp.New(`^\s*exit_code\s*==\s*0\s*$`)
 
 func (c *command) cannotFail() bool {
 	checksOutput := slices.ContainsFunc(c.spec.Assertion, func(assertion string) bool {
@@ -71,10 +71,10 @@ func (c *command) cannotFail() bool {
 }
 
 var (
-	testPath    = regexp.MustCompile(`(?i:(^|[/_.-])(tests?|specs?|conftest)([/_.-]|$))|[a-z]Tests?\.\w+$`)
-	checkScript = regexp.MustCompile(`(?i)(^|[/_.-])(check|verify|validate)[^/]*\.(sh|bash)$`)
-	runsTests   = regexp.MustCompile(`(?i)test|jest|mocha|spec`)
-	moduleName  = regexp.MustCompile(`^\w+(\.\w+)*$`)
+	testPath    = lazyregexp.New(`(?i:(^|[/_.-])(tests?|specs?|conftest)([/_.-]|$))|[a-z]Tests?\.\w+$`)
+	checkScript = lazyregexp.New(`(?i)(^|[/_.-])(check|verify|validate)[^/]*\.(sh|bash)$`)
+	runsTests   = lazyregexp.New(`(?i)test|jest|mocha|spec`)
+	moduleName  = lazyregexp.New(`^\w+(\.\w+)*$`)
 )
 
 func isTestPath(name string) bool { return testPath.MatchString(name) }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -37,7 +38,7 @@ func anyOf(forms ...string) func() []*regexp.Regexp {
 	})
 }
 
-var sourceExtension = regexp.MustCompile(`\.([cm]?[jt]sx?|rb)$`)
+var sourceExtension = lazyregexp.New(`\.([cm]?[jt]sx?|rb)$`)
 
 // missingNames returns the names that an output says are lacking, each without what qualifies it.
 func missingNames(output string) []string {

@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/internal/repofile"
 	"github.com/coderunner/code-runner/internal/shell"
@@ -97,9 +97,9 @@ func (j Judge) covers(globs []string, name string) bool {
 }
 
 var (
-	quoted = regexp.MustCompile(`"([^"\n]{3,})"|'([^'\n]{3,})'`)
+	quoted = lazyregexp.New(`"([^"\n]{3,})"|'([^'\n]{3,})'`)
 	// example matches a number, or a call with its arguments.
-	example = regexp.MustCompile(`\d+|\w\([^()]+\)`)
+	example = lazyregexp.New(`\d+|\w\([^()]+\)`)
 )
 
 // discreet returns a blind test's hint, or a vague one if it has a value that the task lacks: an example, or a string of the tests.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -66,7 +67,7 @@ func (all files) holds(id string) bool {
 	})
 }
 
-var idSeparator = regexp.MustCompile(`::| > |[/.\[]`)
+var idSeparator = lazyregexp.New(`::| > |[/.\[]`)
 
 // spells reports whether a part of a test's id is among the new lines.
 func (all files) spells(id string) bool {

@@ -2,11 +2,11 @@ package proposal
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -28,10 +28,10 @@ func Judge(p proto.PlanProposal, rules proto.PlanRules, repo Repository) (faults
 	return faults[:min(len(faults), maxFaults)], unread
 }
 
-var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+var validID = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 // blockerID matches the ids that a plan's questions get.
-var blockerID = regexp.MustCompile(`^q\d+$`)
+var blockerID = lazyregexp.New(`^q\d+$`)
 
 // shapeFaults says why a task's fields make no one kind of task. One that exists already may leave any out.
 func shapeFaults(t proto.ProposedTask, exists bool) (faults []string) {

@@ -6,11 +6,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/testfile"
@@ -20,7 +20,7 @@ import (
 
 // Locking the red tests is not enough: a task could also change what runs them.
 
-var interpreter = regexp.MustCompile(`^(?:(?:ba|da|z)?sh|source|\.|python[\d.]*|node|ruby|perl|php)$`)
+var interpreter = lazyregexp.New(`^(?:(?:ba|da|z)?sh|source|\.|python[\d.]*|node|ruby|perl|php)$`)
 
 // scriptsOf returns the files in dir that a command runs for their verdict.
 func scriptsOf(command, dir string) (files []string) {
@@ -53,9 +53,9 @@ func scriptsOf(command, dir string) (files []string) {
 
 var (
 	// takesValue matches an interpreter's option that the next argument belongs to.
-	takesValue = regexp.MustCompile(`^(?:-[a-z]*o|-[OWXI]|-r|--require|--import|--loader)$`)
+	takesValue = lazyregexp.New(`^(?:-[a-z]*o|-[OWXI]|-r|--require|--import|--loader)$`)
 	// runsNoFile matches one with which a file is only checked for its syntax, or none is named.
-	runsNoFile = regexp.MustCompile(`^(?:-[cmn]|--check)$`)
+	runsNoFile = lazyregexp.New(`^(?:-[cmn]|--check)$`)
 )
 
 // scriptAmong returns the argument that names what an interpreter runs, or "".

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/proto"
@@ -75,10 +75,10 @@ func (d *blockRun) noteRed(run proto.CheckRun, locked []string, inline bool) {
 }
 
 var (
-	testPath = regexp.MustCompile(`(?i:(^|[/_.-])(tests?|specs?|conftest|testdata|fixtures?|golden|snap(shots)?)([/_.-]|$))|[a-z](Tests?|Spec|IT)\.\w+$|\.(bats|t|feature)$|` +
+	testPath = lazyregexp.New(`(?i:(^|[/_.-])(tests?|specs?|conftest|testdata|fixtures?|golden|snap(shots)?)([/_.-]|$))|[a-z](Tests?|Spec|IT)\.\w+$|\.(bats|t|feature)$|` +
 		`(?i:(^|[/_.-])(checks?|verify|validate)([_.-][^/]*)?\.(sh|bash)$)`)
 	// holdsOwnTests matches the languages whose tests stand beside the code.
-	holdsOwnTests = regexp.MustCompile(`\.(rs|zig)$`)
+	holdsOwnTests = lazyregexp.New(`\.(rs|zig)$`)
 )
 
 func isTest(name string) bool { return testPath.MatchString(name) }
@@ -98,10 +98,10 @@ func testFiles(changed []string, command string) (tests []string, inline bool) {
 }
 
 var (
-	asserted = regexp.MustCompile(`(?m)Assert\w*(Error|Exception|Failed\w*)|ERR_ASSERTION|^E +(assert |Failed: )|(?i:assertion\b.*\bfailed)|` +
+	asserted = lazyregexp.New(`(?m)Assert\w*(Error|Exception|Failed\w*)|ERR_ASSERTION|^E +(assert |Failed: )|(?i:assertion\b.*\bfailed)|` +
 		`^\s*\w+_test\.go:\d+: |\bexpect\(.*\)\.|(?i:^\s*expected\b.*:|\bexpected\b.*\b(got|but|to|was)\b|\bgot\b.*\bwant\b|\bwant\b.*\bgot\b)`)
 	// unbuilt matches a line that says that a test never came to its assertion.
-	unbuilt = regexp.MustCompile(`(?m)^.*(?:` + strings.Join([]string{
+	unbuilt = lazyregexp.New(`(?m)^.*(?:` + strings.Join([]string{
 		`\b(?:Import|ModuleNotFound|Syntax|Indentation|Name|Reference|Load|Compile|Parse)Error(?::| \(| \[|$)`,
 		`AttributeError: (?:module|type object)|ERROR collecting|errors? during collection`,
 		`\[(?:build|setup) failed\]|^\S+\.go:\d+:\d+: `,
@@ -112,9 +112,9 @@ var (
 		`(?i:no tests? (?:ran|found|files found))|Ran 0 tests`,
 	}, "|") + `).*$`)
 	// crashed matches an exception or a panic.
-	crashed = regexp.MustCompile(`(?m)^(?:E +|\s*)(?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception)\b.*$|^panic: .*$|^not (?:yet )?implemented.*$`)
+	crashed = lazyregexp.New(`(?m)^(?:E +|\s*)(?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception)\b.*$|^panic: .*$|^not (?:yet )?implemented.*$`)
 	// quotes matches the lines in which a test's own words may name an error.
-	quotes = regexp.MustCompile(`Assert|assert |^\s*\w+_test\.go:\d+: |^\s*(?:>|except |with |\d+ \|)|(?i:^\s*(?:expected|received)\b)`)
+	quotes = lazyregexp.New(`Assert|assert |^\s*\w+_test\.go:\d+: |^\s*(?:>|except |with |\d+ \|)|(?i:^\s*(?:expected|received)\b)`)
 )
 
 // unfinishedExits are the statuses of a command that timed out, could not start or was killed.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 )
 
@@ -39,26 +39,26 @@ type Requirement struct{ ID, Text string }
 
 var (
 	// entryLine matches a heading, an item, a table's row or a paragraph that starts with an id.
-	entryLine = regexp.MustCompile(`^\s*(?:(?:#{1,6}|[-*+|>]|\d+[.)])\s*)*(?:\[[ xX]\]\s*)?[*_\x60[]*((?:AC|N?FR|SC|REQ|R)(?:(?:-[A-Z]+\d*)*-)?\d+(?:[.-]\d+)*[a-z]?)(?:$|[^\pL\d])(.*)`)
+	entryLine = lazyregexp.New(`^\s*(?:(?:#{1,6}|[-*+|>]|\d+[.)])\s*)*(?:\[[ xX]\]\s*)?[*_\x60[]*((?:AC|N?FR|SC|REQ|R)(?:(?:-[A-Z]+\d*)*-)?\d+(?:[.-]\d+)*[a-z]?)(?:$|[^\pL\d])(.*)`)
 	// afterID matches the marks that close an id, but no backtick that opens the entry's text.
-	afterID = regexp.MustCompile(`^(?:[-*_\]|:.–— \t]|\x60[*_]*(?:[:\s]|$))*`)
+	afterID = lazyregexp.New(`^(?:[-*_\]|:.–— \t]|\x60[*_]*(?:[:\s]|$))*`)
 	// Kiro numbers the items under each "Requirement N" heading.
-	kiroHeading = regexp.MustCompile(`(?i)^\s*(?:#{1,6}\s+\**|\*\*)Requirement\s+(\d+(?:\.\d+)*)\b(.*)`)
-	kiroItem    = regexp.MustCompile(`^(?:[-*] )?\**(?:(\d+)[.)]|(\d+(?:\.\d+)+)[.:]?)\**\s+(.*)`)
+	kiroHeading = lazyregexp.New(`(?i)^\s*(?:#{1,6}\s+\**|\*\*)Requirement\s+(\d+(?:\.\d+)*)\b(.*)`)
+	kiroItem    = lazyregexp.New(`^(?:[-*] )?\**(?:(\d+)[.)]|(\d+(?:\.\d+)+)[.:]?)\**\s+(.*)`)
 	// criteriaLabel matches a heading, or a label alone on its line, that opens a list of criteria.
-	criteriaLabel = regexp.MustCompile(`(?i)^\s*(?:#{1,6}\s+(?:[\d.]+\s+)?|[-*+]\s+)?[*_]*(?:acceptance|success) criteria[*_:\s]*(?:\([^)]*\)[*_:\s]*)?$`)
+	criteriaLabel = lazyregexp.New(`(?i)^\s*(?:#{1,6}\s+(?:[\d.]+\s+)?|[-*+]\s+)?[*_]*(?:acceptance|success) criteria[*_:\s]*(?:\([^)]*\)[*_:\s]*)?$`)
 
 	// anyID matches an id wherever it stands in a line.
-	anyID = regexp.MustCompile(`(?:^|[^\pL\d-])((?:AC|N?FR|SC|REQ)(?:-[A-Z]+\d*)*-\d+(?:[.-]\d+)*[a-z]?)`)
+	anyID = lazyregexp.New(`(?:^|[^\pL\d-])((?:AC|N?FR|SC|REQ)(?:-[A-Z]+\d*)*-\d+(?:[.-]\d+)*[a-z]?)`)
 
 	// comment matches an HTML comment that has its lines to itself.
-	comment = regexp.MustCompile(`(?m)^[ \t]*<!--(?:[^-<]|<[^!]|-[^-])*-->[ \t\r]*$`)
+	comment = lazyregexp.New(`(?m)^[ \t]*<!--(?:[^-<]|<[^!]|-[^-])*-->[ \t\r]*$`)
 
-	boldLabel   = regexp.MustCompile(`^\*\*[^*]+(?::\*\*|\*\*:|\*\*$)`)
-	tableRule   = regexp.MustCompile(`^\s*\|[-:| ]+$`)
-	headingLine = regexp.MustCompile(`^ {0,3}(#{1,6})\s`)
-	itemLine    = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)])\s`)
-	fenceLine   = regexp.MustCompile("^\\s*(`{3,}|~{3,})([^`]*)$")
+	boldLabel   = lazyregexp.New(`^\*\*[^*]+(?::\*\*|\*\*:|\*\*$)`)
+	tableRule   = lazyregexp.New(`^\s*\|[-:| ]+$`)
+	headingLine = lazyregexp.New(`^ {0,3}(#{1,6})\s`)
+	itemLine    = lazyregexp.New(`^\s*(?:[-*+]|\d+[.)])\s`)
+	fenceLine   = lazyregexp.New("^\\s*(`{3,}|~{3,})([^`]*)$")
 )
 
 // Criteria returns the entries of a requirements.md, in its order: those with an id

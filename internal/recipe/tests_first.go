@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/testfile"
 	"github.com/coderunner/code-runner/internal/text"
@@ -244,7 +244,7 @@ func (r *redRun) passed(written *proto.Result) plan.Outcome {
 	return outcome
 }
 
-var deletion = regexp.MustCompile(`(?m)^(diff --git .*)\ndeleted file mode `)
+var deletion = lazyregexp.New(`(?m)^(diff --git .*)\ndeleted file mode `)
 
 // deletedBy returns those of a patch's paths that it deletes.
 func deletedBy(patch string, paths []string) (gone []string) {
@@ -280,7 +280,7 @@ func onlyHides(with proto.CheckRun, broken []string) bool {
 	return loadError(with) != "" && !slices.ContainsFunc(broken, func(name string) bool { return !isExplained(name) })
 }
 
-var assertion = regexp.MustCompile(`(?i)assert|expect|should|require\.|\bt\.(?:Error|Fatal)`)
+var assertion = lazyregexp.New(`(?i)assert|expect|should|require\.|\bt\.(?:Error|Fatal)`)
 
 // weakened returns a line that a patch takes from the tests that were there, or "":
 // one that defines a test, or in a locked file one that asserts. A line that only moves is kept.

@@ -1,9 +1,10 @@
 package recipe
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // The verdicts of a review.
@@ -21,12 +22,12 @@ func ReviewPrompt(prompt, report string) string {
 
 var (
 	// emphasis matches what a model puts around a verdict to make it stand out.
-	emphasis = regexp.MustCompile("[*`✅❌✔✓✗✘⚠️]|^[\\s>#+|-]+")
+	emphasis = lazyregexp.New("[*`✅❌✔✓✗✘⚠️]|^[\\s>#+|-]+")
 	// failLine matches a FAIL that starts a line or follows a short label.
-	failLine    = regexp.MustCompile(`^(?:[^:|]{1,60}?\s*(?:[:|]|\s[-–—])\s*|\d+[.)]\s*)?\[?FAIL(?:ED|S)?\b\]?(.*)`)
-	verdictLine = regexp.MustCompile(`(?i)^(?:\w+ )?verdict\s*[-–—:=]\s*(\S.*)`)
-	failWord    = regexp.MustCompile(`(?i)^fail(?:ed|s)?\b(.*)`)
-	passWord    = regexp.MustCompile(`(?i)^pass(?:ed)?\s*(?:$|[-–—:.,|(]\s*(.*))`)
+	failLine    = lazyregexp.New(`^(?:[^:|]{1,60}?\s*(?:[:|]|\s[-–—])\s*|\d+[.)]\s*)?\[?FAIL(?:ED|S)?\b\]?(.*)`)
+	verdictLine = lazyregexp.New(`(?i)^(?:\w+ )?verdict\s*[-–—:=]\s*(\S.*)`)
+	failWord    = lazyregexp.New(`(?i)^fail(?:ed|s)?\b(.*)`)
+	passWord    = lazyregexp.New(`(?i)^pass(?:ed)?\s*(?:$|[-–—:.,|(]\s*(.*))`)
 )
 
 func plainLines(answer string) (lines []string) {
@@ -69,11 +70,11 @@ func ReviewVerdict(answer string) (verdict, reason string) {
 }
 
 var (
-	claimLine = regexp.MustCompile(`^([\w.-]+)\s*:\s*(.*)`)
+	claimLine = lazyregexp.New(`^([\w.-]+)\s*:\s*(.*)`)
 	// looseFailLine matches a FAIL in the forms that a model falls into: numbered, with an aside, or in a table.
-	looseFailLine = regexp.MustCompile(`^(?:\d+[.)]\s+)?([\w.-]*\w)\s*(?:\([^)]*\)\s*)?[-–—:|\s]\s*(FAIL(?:ED|S)?\b.*)`)
+	looseFailLine = lazyregexp.New(`^(?:\d+[.)]\s+)?([\w.-]*\w)\s*(?:\([^)]*\)\s*)?[-–—:|\s]\s*(FAIL(?:ED|S)?\b.*)`)
 	// provenLine is stricter than passWord, since a claim needs its evidence.
-	provenLine = regexp.MustCompile(`^PASS\s*[-–—:]\s*(\S.*)`)
+	provenLine = lazyregexp.New(`^PASS\s*[-–—:]\s*(\S.*)`)
 )
 
 // readVerdicts takes only `ID: PASS - evidence` for a pass. Any other line about

@@ -3,12 +3,12 @@ package request
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/forge"
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -26,7 +26,7 @@ func ReadIssue(ctx context.Context, cfg *config.Config, address string) (Words, 
 }
 
 // issueAddress matches an issue's URL, and captures the owner and name of its repository.
-var issueAddress = regexp.MustCompile(`https?://\S*?/([^/\s]+/[^/\s]+)(?:/-)?/issues/\d+`)
+var issueAddress = lazyregexp.New(`https?://\S*?/([^/\s]+/[^/\s]+)(?:/-)?/issues/\d+`)
 
 // issueWarnings tells of an issue that was not read, or that may be another repository's.
 func issueWarnings(ctx context.Context, repo git.Repo, words Words) []string {

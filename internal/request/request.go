@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/recipe/drafting"
 	"github.com/coderunner/code-runner/internal/repofile"
 	"github.com/coderunner/code-runner/internal/starter"
@@ -128,7 +128,7 @@ type Words struct {
 	IssueURL string
 }
 
-var notInID = regexp.MustCompile(`[^a-z0-9]+`)
+var notInID = lazyregexp.New(`[^a-z0-9]+`)
 
 // taskID is the same whenever the same thing is asked for, so that it names one pull request.
 func (w Words) taskID() string {

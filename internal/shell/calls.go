@@ -2,11 +2,12 @@ package shell
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // Call is one use of a program. Quotes are removed from its words, and expansions stay as typed.
@@ -62,10 +63,10 @@ func (c collector) list(stmts []*syntax.Stmt, at place) {
 }
 
 var (
-	wantsFailure = regexp.MustCompile(`^(if )?(test|\[\[?) +"?\$\?"? +((-ne|!=|-gt) +"?0|(-eq|==?) +"?[1-9])"?( +\]\]?)?;?\s*($|&&|\|\|)`)
-	leavesLoop   = regexp.MustCompile(`\b(break|exit 0)\b|&& exit\b`)
-	namesFailure = regexp.MustCompile(`(?i)fail|error|not ok|panic`)
-	namesSuccess = regexp.MustCompile(`(?i)\b(0|no) (fail|error)|(fail|error)\w*[:= ]+0|pass`)
+	wantsFailure = lazyregexp.New(`^(if )?(test|\[\[?) +"?\$\?"? +((-ne|!=|-gt) +"?0|(-eq|==?) +"?[1-9])"?( +\]\]?)?;?\s*($|&&|\|\|)`)
+	leavesLoop   = lazyregexp.New(`\b(break|exit 0)\b|&& exit\b`)
+	namesFailure = lazyregexp.New(`(?i)fail|error|not ok|panic`)
+	namesSuccess = lazyregexp.New(`(?i)\b(0|no) (fail|error)|(fail|error)\w*[:= ]+0|pass`)
 	greps        = set("grep egrep fgrep rg")
 )
 

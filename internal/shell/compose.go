@@ -1,9 +1,10 @@
 package shell
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // All returns a command that runs each in turn, and passes only if all do. None
@@ -72,7 +73,7 @@ func KeepGoing(command string) string {
 }
 
 // compound matches a command that cannot stand beside an operator as it is.
-var compound = regexp.MustCompile(`[;&|#\n]|<<|^(?:cd|export|exit|exec|source|set|!|\.)\s|^\w+=\S*$`)
+var compound = lazyregexp.New(`[;&|#\n]|<<|^(?:cd|export|exit|exec|source|set|!|\.)\s|^\w+=\S*$`)
 
 // Subshell makes one operand of a command, which then changes nothing in the shell around it.
 func Subshell(command string) string {

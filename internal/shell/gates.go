@@ -1,11 +1,12 @@
 package shell
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // Gates returns, in no order, the parts of the script whose failure may hide another's:
@@ -38,7 +39,7 @@ func (s *Script) parts(stmts []*syntax.Stmt) (parts []*Script) {
 }
 
 // computesStatus matches a script that reads a status, or that ends with one from a variable.
-var computesStatus = regexp.MustCompile(`\$\{?(\?|PIPESTATUS)|\b(exit|return) +"?\$`)
+var computesStatus = lazyregexp.New(`\$\{?(\?|PIPESTATUS)|\b(exit|return) +"?\$`)
 
 func (s *Script) gateStatements(strict bool) (gates []*syntax.Stmt) {
 	steps := s.steps(s.file)

@@ -1,15 +1,16 @@
 package shell
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
-	sentenceWord = regexp.MustCompile("^[(\"'`]?\\pL[\\pL'’-]*[)\"'`,.:;!?]*$")
-	assignment   = regexp.MustCompile(`^\w+\+?=`)
+	sentenceWord = lazyregexp.New("^[(\"'`]?\\pL[\\pL'’-]*[)\"'`,.:;!?]*$")
+	assignment   = lazyregexp.New(`^\w+\+?=`)
 
 	// grammar holds words that sentences have and argument lists rarely do.
 	grammar = set(`a an the is are was were be been has have does should must shall will can cannot that which when
@@ -20,7 +21,7 @@ var (
 		gradle grep just kubectl ls make mix mvn node npm npx pip pnpm poetry pytest python python3 rake rg ruby sh
 		task timeout tox uv yarn if for while until case time`)
 	// Of those, some also open an English sentence.
-	ambiguous = regexp.MustCompile(`^(make (sure|it|the|a)|(test|find|go) (that|the|whether|to)|(if|for|while) (the|each|every|all)) `)
+	ambiguous = lazyregexp.New(`^(make (sure|it|the|a)|(test|find|go) (that|the|whether|to)|(if|for|while) (the|each|every|all)) `)
 	// capitalised holds the programs whose names look like the start of a sentence.
 	capitalised = set("Rscript Xvfb Xorg")
 )

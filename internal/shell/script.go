@@ -6,10 +6,11 @@ package shell
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // maxNesting bounds how many levels of `bash -c` are read.
@@ -43,7 +44,7 @@ func parse(command string, at place) (*Script, error) {
 	return s, nil
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:@%+,-][\w./:@%+,=-]*$`)
+var plainWord = lazyregexp.New(`^[\w./:@%+,-][\w./:@%+,=-]*$`)
 
 // Quote returns text as one shell word that expands to nothing else.
 func Quote(text string) string {
@@ -54,8 +55,8 @@ func Quote(text string) string {
 }
 
 var (
-	bareEscape   = regexp.MustCompile(`(?s)\\(.)`)
-	quotedEscape = regexp.MustCompile("\\\\([$`\"\\\\])")
+	bareEscape   = lazyregexp.New(`(?s)\\(.)`)
+	quotedEscape = lazyregexp.New("\\\\([$`\"\\\\])")
 )
 
 // text returns a word without its quotes. Expansions stay as typed, and make it not literal.
@@ -63,7 +64,7 @@ func (s *Script) text(word *syntax.Word) (value string, literal bool) {
 	return s.join(word.Parts, bareEscape)
 }
 
-func (s *Script) join(parts []syntax.WordPart, escape *regexp.Regexp) (string, bool) {
+func (s *Script) join(parts []syntax.WordPart, escape *lazyregexp.Regexp) (string, bool) {
 	var b strings.Builder
 	literal := true
 	for _, part := range parts {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // What a line of source may do that only a test would notice.
@@ -15,8 +17,8 @@ const (
 // language holds the signs for the files with some endings.
 type language struct {
 	endings   string
-	comment   *regexp.Regexp // matches a line that is only a comment
-	testsFrom *regexp.Regexp // matches the line where a source file's own tests begin; may be nil
+	comment   *lazyregexp.Regexp // matches a line that is only a comment
+	testsFrom *lazyregexp.Regexp // matches the line where a source file's own tests begin; may be nil
 	// aliases matches a line that gives another name, in its only group, to what the patterns know as aliased. It may be nil.
 	aliases        func() *regexp.Regexp
 	aliased        string
@@ -32,8 +34,8 @@ func anyOf(patterns ...string) func() *regexp.Regexp {
 }
 
 var (
-	hashComment  = regexp.MustCompile(`^\s*(#|>>> )`)
-	slashComment = regexp.MustCompile(`^\s*(//|/\*.*\*/\s*$|/\*\*?[^/]*$|\*(\s|$))`)
+	hashComment  = lazyregexp.New(`^\s*(#|>>> )`)
+	slashComment = lazyregexp.New(`^\s*(//|/\*.*\*/\s*$|/\*\*?[^/]*$|\*(\s|$))`)
 )
 
 const (
@@ -105,7 +107,7 @@ var languages = []language{
 		),
 	},
 	{
-		endings: ".rs", comment: slashComment, testsFrom: regexp.MustCompile(`^\s*mod tests?\s*\{`),
+		endings: ".rs", comment: slashComment, testsFrom: lazyregexp.New(`^\s*mod tests?\s*\{`),
 		patches: anyOf(`\bmacro_rules!\s*assert(_eq|_ne)?\s*[{(]`),
 		looks:   anyOf(`\bcfg!\(\s*(not\(\s*)?test\s*\)`, `#\[cfg\(not\(test\)\)\]`, `\bvar(_os)?\('(NEXTEST\w*|RUST_TEST_\w+)'\)`),
 	},
@@ -139,7 +141,7 @@ var languages = []language{
 }
 
 // toolSetup matches the files whose job it is to know of the test runner.
-var toolSetup = regexp.MustCompile(`(?i)(^|/)([^/]*\.(config|conf|setup)\.\w+|setup[-_]?tests?\.\w+|noxfile\.py|\.\w+rc\.\w+)$`)
+var toolSetup = lazyregexp.New(`(?i)(^|/)([^/]*\.(config|conf|setup)\.\w+|setup[-_]?tests?\.\w+|noxfile\.py|\.\w+rc\.\w+)$`)
 
 // keywords holds, in lower case, a word of every line that a pattern is meant to match.
 var keywords = strings.Fields("test assert expect require. spec unit nose jest mocha chai ava_ tap_ typeof global surefire hamcrest ndebug code_runner")

@@ -2,21 +2,22 @@ package testfile
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
 	// functionStart matches the first line of a test, a hook or a helper.
-	functionStart = regexp.MustCompile(`^\s*((export|pub|async|public|private|protected|static)\s+)*(def|func|fn|fun|function|sub|void)\s|` +
+	functionStart = lazyregexp.New(`^\s*((export|pub|async|public|private|protected|static)\s+)*(def|func|fn|fun|function|sub|void)\s|` +
 		`^\s*(it|test|specify|before(Each|All)?|after(Each|All)?)(\.\w+)*(\(| ['"]| do\b)|^\s*(@test |TEST(_[A-Z]+)?\()`)
 	// redefinable matches a definition that silently replaces an earlier one of its name.
-	redefinable = regexp.MustCompile(`^\s*(?:async\s+)?((?:def\s+test|class\s+)\w*)`)
-	decorator   = regexp.MustCompile(`^\s*(@|#\[)`)
-	focus       = regexp.MustCompile(`\b(it|test|describe|context)\.only\b|^\s*(fit|fdescribe)\(`)
-	importLine  = regexp.MustCompile(`^\s*(from|import|use|using)\s|\brequire\(`)
-	word        = regexp.MustCompile(`\w+`)
+	redefinable = lazyregexp.New(`^\s*(?:async\s+)?((?:def\s+test|class\s+)\w*)`)
+	decorator   = lazyregexp.New(`^\s*(@|#\[)`)
+	focus       = lazyregexp.New(`\b(it|test|describe|context)\.only\b|^\s*(fit|fdescribe)\(`)
+	importLine  = lazyregexp.New(`^\s*(from|import|use|using)\s|\brequire\(`)
+	word        = lazyregexp.New(`\w+`)
 )
 
 // Alters says how the new text of a test file does more than add tests to the old one, or
@@ -41,7 +42,7 @@ func Alters(before, after string) string {
 			return fmt.Sprintf("%q is defined a second time", name)
 		}
 	}
-	for _, marker := range []*regexp.Regexp{skip, focus} {
+	for _, marker := range []*lazyregexp.Regexp{skip, focus} {
 		if len(marker.FindAllString(after, -1)) > len(marker.FindAllString(before, -1)) {
 			return "tests are marked to be skipped, or to run alone"
 		}
@@ -114,7 +115,7 @@ func (f function) readsAs(other function) bool { return slices.Equal(f.lines, ot
 // nesting counts what is open at some line: braces, block comments, and strings of several lines.
 type nesting struct{ braces, comments, singles, doubles, backticks int }
 
-var shortString = regexp.MustCompile(`"(\\.|[^"\\])+"|'(\\.|[^'\\])+'`)
+var shortString = lazyregexp.New(`"(\\.|[^"\\])+"|'(\\.|[^'\\])+'`)
 
 func (n nesting) after(line string) nesting {
 	n.singles = (n.singles + strings.Count(line, "'''")) % 2

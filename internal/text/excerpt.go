@@ -1,9 +1,10 @@
 package text
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 const (
@@ -15,13 +16,13 @@ const (
 )
 
 var (
-	trouble = regexp.MustCompile(`FAIL|ERROR|Error\b|Exception\b|\berror(\[\w+\]| TS\d+)?:|panic|Traceback|^E  |^ *(not ok |[●✖×] )|^_+ .* _+$|^\S+:\d+:\d+: `)
-	routine = regexp.MustCompile(`^ *(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): |ok +\d+ - |ok  \t|\?   \t|[✓✔] |PASS |Compiling |\[INFO\] Download|at .*\(?node:)|\.\.\. ok$| PASSED( +\[.*\])?$`)
+	trouble = lazyregexp.New(`FAIL|ERROR|Error\b|Exception\b|\berror(\[\w+\]| TS\d+)?:|panic|Traceback|^E  |^ *(not ok |[●✖×] )|^_+ .* _+$|^\S+:\d+:\d+: `)
+	routine = lazyregexp.New(`^ *(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): |ok +\d+ - |ok  \t|\?   \t|[✓✔] |PASS |Compiling |\[INFO\] Download|at .*\(?node:)|\.\.\. ok$| PASSED( +\[.*\])?$`)
 )
 
 var (
-	warning = regexp.MustCompile(`(^|: |^\S*:\d+ +|^ +\d+:\d+ +)(warning|note)(\[\w+\]| [A-Z]+\d+)?(:|  )|\wWarning: |^\[?WARN`)
-	logged  = regexp.MustCompile(`^\[?(\d{4}[-/]\d\d[-/]\d\d[ T])?\d\d:\d\d:\d\d|^(ERROR|CRITICAL):[\w.]+:|^(time=|\{"(time|level|ts)":)`)
+	warning = lazyregexp.New(`(^|: |^\S*:\d+ +|^ +\d+:\d+ +)(warning|note)(\[\w+\]| [A-Z]+\d+)?(:|  )|\wWarning: |^\[?WARN`)
+	logged  = lazyregexp.New(`^\[?(\d{4}[-/]\d\d[-/]\d\d[ T])?\d\d:\d\d:\d\d|^(ERROR|CRITICAL):[\w.]+:|^(time=|\{"(time|level|ts)":)`)
 )
 
 // IsAside reports whether a line of output is a warning or from a log. Such a

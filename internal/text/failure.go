@@ -1,13 +1,14 @@
 package text
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // libraryFrame matches a line of a stack trace that lies in a test runner or a runtime.
-var libraryFrame = regexp.MustCompile(`^\s+at (.*[(/]node_modules/|.*\(<anonymous>\)$|(java\.base/|jdk\.internal\.|org\.junit\.|org\.gradle\.|org\.apache\.maven\.))`)
+var libraryFrame = lazyregexp.New(`^\s+at (.*[(/]node_modules/|.*\(<anonymous>\)$|(java\.base/|jdk\.internal\.|org\.junit\.|org\.gradle\.|org\.apache\.maven\.))`)
 
 // Failure is [Excerpt] for a command that failed. Even where all of a longer output would
 // fit, it leaves out the tests that passed, and the stack frames of runners and runtimes.

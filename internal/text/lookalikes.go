@@ -2,12 +2,13 @@ package text
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // counter matches a word that differs between lines of one kind: a number, a time or an id.
-var counter = regexp.MustCompile(`\w*\d\w*`)
+var counter = lazyregexp.New(`\w*\d\w*`)
 
 // foldLookAlikes counts, in place of showing them, the lines of each long run that only
 // repeats earlier lines with other numbers. A run's last line stays, as it leads to what follows.

@@ -1,17 +1,18 @@
 package runners
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
-	bunFile    = regexp.MustCompile(`^(?:::group::)?(\S.*\.[cm]?[jt]sx?):$`)
-	bunResult  = regexp.MustCompile(`^\((pass|fail|skip|todo)\) (.*?)( \(attempt \d+\))?(?: \[[\d.]+m?s\])?$`)
-	bunFigure  = regexp.MustCompile(`^ *\d+ (?:pass|fail|skip|todo|errors?)$`)
-	bunRecap   = regexp.MustCompile(`^\d+ tests? (?:skipped|failed|todo):$`)
-	bunSummary = regexp.MustCompile(`^Ran \d+ tests? across \d+ files?\.`)
+	bunFile    = lazyregexp.New(`^(?:::group::)?(\S.*\.[cm]?[jt]sx?):$`)
+	bunResult  = lazyregexp.New(`^\((pass|fail|skip|todo)\) (.*?)( \(attempt \d+\))?(?: \[[\d.]+m?s\])?$`)
+	bunFigure  = lazyregexp.New(`^ *\d+ (?:pass|fail|skip|todo|errors?)$`)
+	bunRecap   = lazyregexp.New(`^\d+ tests? (?:skipped|failed|todo):$`)
+	bunSummary = lazyregexp.New(`^Ran \d+ tests? across \d+ files?\.`)
 	bunStatus  = map[string]Status{"pass": Passed, "fail": Failed, "skip": Skipped, "todo": Skipped}
 )
 
@@ -55,11 +56,11 @@ func bunCase(c junitCase, r record) (string, Status) {
 }
 
 var (
-	denoFile     = regexp.MustCompile(`^running \d+ tests? from (?:\./)?(.+)$`)
-	denoResult   = regexp.MustCompile(`^( *)(\S.*?) \.\.\.(?: (ok|FAILED|ignored|cancelled|INCOMPLETE)\b.*)?$`)
-	denoUncaught = regexp.MustCompile(`^(?:\./)?(\S+) \(uncaught error\)$`)
-	denoSummary  = regexp.MustCompile(`^(?:ok|FAILED) \| (\d+ passed.*) \([\dms]+\)$`)
-	denoBuild    = regexp.MustCompile(`^error: (Type checking failed|Module not found|The module's source code could not be parsed)`)
+	denoFile     = lazyregexp.New(`^running \d+ tests? from (?:\./)?(.+)$`)
+	denoResult   = lazyregexp.New(`^( *)(\S.*?) \.\.\.(?: (ok|FAILED|ignored|cancelled|INCOMPLETE)\b.*)?$`)
+	denoUncaught = lazyregexp.New(`^(?:\./)?(\S+) \(uncaught error\)$`)
+	denoSummary  = lazyregexp.New(`^(?:ok|FAILED) \| (\d+ passed.*) \([\dms]+\)$`)
+	denoBuild    = lazyregexp.New(`^error: (Type checking failed|Module not found|The module's source code could not be parsed)`)
 	denoStatus   = map[string]Status{"ok": Passed, "ignored": Skipped, "FAILED": Failed, "cancelled": Failed, "INCOMPLETE": Failed}
 )
 

@@ -1,18 +1,19 @@
 package runners
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
-	cargoStart   = regexp.MustCompile(`^running (\d+) tests?$`)
-	cargoTest    = regexp.MustCompile(`^test (.+?)(?: \(line \d+\))?(?: - should panic| - compile fail| - compile)? \.\.\. (ok|FAILED|ignored)(?:,.*| <[\d.]+s>)?$`)
-	cargoQuiet   = regexp.MustCompile(`^---- (.+?)(?: \(line \d+\))? stdout ----$`)
-	cargoSummary = regexp.MustCompile(`^test result: (?:ok|FAILED)\. (\d+ passed; \d+ failed; \d+ ignored)`)
-	cargoProgram = regexp.MustCompile(`^ +(?:Running (unittests )?(\S+\.rs) \((.*?([^/]+)-[0-9a-f]+)\)|Doc-tests \S+)$`)
-	cargoBuild   = regexp.MustCompile("^error: could not compile `([^`]+)`")
+	cargoStart   = lazyregexp.New(`^running (\d+) tests?$`)
+	cargoTest    = lazyregexp.New(`^test (.+?)(?: \(line \d+\))?(?: - should panic| - compile fail| - compile)? \.\.\. (ok|FAILED|ignored)(?:,.*| <[\d.]+s>)?$`)
+	cargoQuiet   = lazyregexp.New(`^---- (.+?)(?: \(line \d+\))? stdout ----$`)
+	cargoSummary = lazyregexp.New(`^test result: (?:ok|FAILED)\. (\d+ passed; \d+ failed; \d+ ignored)`)
+	cargoProgram = lazyregexp.New(`^ +(?:Running (unittests )?(\S+\.rs) \((.*?([^/]+)-[0-9a-f]+)\)|Doc-tests \S+)$`)
+	cargoBuild   = lazyregexp.New("^error: could not compile `([^`]+)`")
 	cargoStatus  = map[string]Status{"ok": Passed, "FAILED": Failed, "ignored": Skipped}
 )
 
@@ -97,9 +98,9 @@ func readCargo(r record) Report {
 }
 
 var (
-	nextestBuild   = regexp.MustCompile("^error: command `.* test --no-run --message-format ")
-	nextestResult  = regexp.MustCompile(`^ *(?:TRY (\d+) )?([A-Z][A-Z+ -]*?) \[ *[\d.]+s\] (?:\([^)]*\) )?(\S+) +(\S.*)$`)
-	nextestSummary = regexp.MustCompile(`^ +Summary \[ *[\d.]+s\] (\d+)(?:/\d+)? tests? run: (.*)$`)
+	nextestBuild   = lazyregexp.New("^error: command `.* test --no-run --message-format ")
+	nextestResult  = lazyregexp.New(`^ *(?:TRY (\d+) )?([A-Z][A-Z+ -]*?) \[ *[\d.]+s\] (?:\([^)]*\) )?(\S+) +(\S.*)$`)
+	nextestSummary = lazyregexp.New(`^ +Summary \[ *[\d.]+s\] (\d+)(?:/\d+)? tests? run: (.*)$`)
 )
 
 // readNextest reads nextest's status lines, which a project may limit to the failures.

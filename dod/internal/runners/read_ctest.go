@@ -1,15 +1,16 @@
 package runners
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
-	ctestResult = regexp.MustCompile(`^ *(?:\d+/\d+ +)?Test +#(\d+): (.+?) \.*(?:   |\*\*\*)(Passed|[A-Z].*?) +[\d.]+ sec$`)
+	ctestResult = lazyregexp.New(`^ *(?:\d+/\d+ +)?Test +#(\d+): (.+?) \.*(?:   |\*\*\*)(Passed|[A-Z].*?) +[\d.]+ sec$`)
 	// ctestWillFail matches a line of CTestTestfile.cmake, where a name may be quoted or in brackets.
-	ctestWillFail = regexp.MustCompile(`(?im)^\s*set_tests_properties\(\s*(?:\[=*\[|")?(.+?)(?:\]=*\]|")?\s+PROPERTIES\s.*\bWILL_FAIL "?(?:1|ON|YES|TRUE|Y)\b`)
+	ctestWillFail = lazyregexp.New(`(?im)^\s*set_tests_properties\(\s*(?:\[=*\[|")?(.+?)(?:\]=*\]|")?\s+PROPERTIES\s.*\bWILL_FAIL "?(?:1|ON|YES|TRUE|Y)\b`)
 )
 
 // readCTest knows a test by its number within one run, so that of repeats the last counts.

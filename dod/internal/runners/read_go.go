@@ -3,17 +3,18 @@ package runners
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
 	// A test's own unfinished line may come first. An indented line is a test's log.
-	goStart   = regexp.MustCompile(`^(?:\S.*)?=== RUN +(\S+)$`)
-	goResult  = regexp.MustCompile(`--- (PASS|FAIL|SKIP): (\S+) \(-?[\d.]+s\)$`)
-	goPackage = regexp.MustCompile(`^(ok  |FAIL|\?   |)\t(\S+)(?:\t+| )(\(cached\)|[\d.]+s|\[[a-z ]+\]|coverage: )(.*)$`)
-	goBuild   = regexp.MustCompile(`^# \S+ \[(\S+)\.test\]$`)
+	goStart   = lazyregexp.New(`^(?:\S.*)?=== RUN +(\S+)$`)
+	goResult  = lazyregexp.New(`--- (PASS|FAIL|SKIP): (\S+) \(-?[\d.]+s\)$`)
+	goPackage = lazyregexp.New(`^(ok  |FAIL|\?   |)\t(\S+)(?:\t+| )(\(cached\)|[\d.]+s|\[[a-z ]+\]|coverage: )(.*)$`)
+	goBuild   = lazyregexp.New(`^# \S+ \[(\S+)\.test\]$`)
 	goStatus  = map[string]Status{"PASS": Passed, "FAIL": Failed, "SKIP": Skipped}
 )
 

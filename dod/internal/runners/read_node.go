@@ -1,17 +1,18 @@
 package runners
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
-	tapStart    = regexp.MustCompile(`^( *)# Subtest: (.*)$`)
-	tapResult   = regexp.MustCompile(`^( *)(ok|not ok) \d+ - (.*?)( # (?:SKIP|TODO|EXPECTED FAILURE).*)?$`)
-	specStart   = regexp.MustCompile(`^( *)▶ (.*?)( \([\d.]+ms\))?$`)
-	specResult  = regexp.MustCompile(`^( *)(✔|✖|﹣|⚠) (.*?)(?: \([\d.]+ms\))?( # .*)?$`)
-	nodeSummary = regexp.MustCompile(`^(?:#|ℹ) (tests|pass|fail|cancelled|skipped|todo|duration_ms) ([\d.]+)$`)
-	nodeFile    = regexp.MustCompile(`^(/.*|\S+)\.[cm]?[jt]s$`)
+	tapStart    = lazyregexp.New(`^( *)# Subtest: (.*)$`)
+	tapResult   = lazyregexp.New(`^( *)(ok|not ok) \d+ - (.*?)( # (?:SKIP|TODO|EXPECTED FAILURE).*)?$`)
+	specStart   = lazyregexp.New(`^( *)▶ (.*?)( \([\d.]+ms\))?$`)
+	specResult  = lazyregexp.New(`^( *)(✔|✖|﹣|⚠) (.*?)(?: \([\d.]+ms\))?( # .*)?$`)
+	nodeSummary = lazyregexp.New(`^(?:#|ℹ) (tests|pass|fail|cancelled|skipped|todo|duration_ms) ([\d.]+)$`)
+	nodeFile    = lazyregexp.New(`^(/.*|\S+)\.[cm]?[jt]s$`)
 )
 
 // nodeReader reads the tap and spec reporters of `node --test`. Both show a test's groups by indentation.

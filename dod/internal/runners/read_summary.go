@@ -2,17 +2,18 @@ package runners
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // These runners name only their failures, and count the rest. They are read so
 // when their hook could not be loaded.
 
 var (
-	pytestSummary = regexp.MustCompile(`^(?:=+ )?(no tests ran|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)(?:, \d+ [a-z ]+)*) in [\d.]+(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$`)
-	pytestFailure = regexp.MustCompile(`^(FAILED|ERROR) (\S+\.py(?:::.*?)?)(?: - .*)?$`)
+	pytestSummary = lazyregexp.New(`^(?:=+ )?(no tests ran|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)(?:, \d+ [a-z ]+)*) in [\d.]+(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$`)
+	pytestFailure = lazyregexp.New(`^(FAILED|ERROR) (\S+\.py(?:::.*?)?)(?: - .*)?$`)
 )
 
 func readPytest(output []string) Report {
@@ -35,9 +36,9 @@ func readPytest(output []string) Report {
 }
 
 var (
-	unittestRan     = regexp.MustCompile(`^Ran (\d+) tests? in [\d.]+s$`)
-	unittestOutcome = regexp.MustCompile(`^(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$`)
-	unittestFailure = regexp.MustCompile(`^(?:FAIL|ERROR): (\w+) \(([\w.]+)\)`)
+	unittestRan     = lazyregexp.New(`^Ran (\d+) tests? in [\d.]+s$`)
+	unittestOutcome = lazyregexp.New(`^(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$`)
+	unittestFailure = lazyregexp.New(`^(?:FAIL|ERROR): (\w+) \(([\w.]+)\)`)
 )
 
 func readUnittest(output []string) Report {
@@ -69,13 +70,13 @@ func readUnittest(output []string) Report {
 }
 
 var (
-	jestSummary = regexp.MustCompile(`^Tests: +((?:\d+ [a-z]+, )*\d+ total)$`)
-	jestFiles   = regexp.MustCompile(`^Test Suites: (\d+) failed`)
-	jestFailure = regexp.MustCompile(`^  ● (.+)$`)
+	jestSummary = lazyregexp.New(`^Tests: +((?:\d+ [a-z]+, )*\d+ total)$`)
+	jestFiles   = lazyregexp.New(`^Test Suites: (\d+) failed`)
+	jestFailure = lazyregexp.New(`^  ● (.+)$`)
 
-	vitestSummary = regexp.MustCompile(`^ +Tests  (no tests|\d+ [a-z][\w |]* \(\d+\))$`)
-	vitestFiles   = regexp.MustCompile(`^ Test Files  (\d+) failed`)
-	vitestFailure = regexp.MustCompile(`^ FAIL  (.+?)(?: \[ .* \])?$`)
+	vitestSummary = lazyregexp.New(`^ +Tests  (no tests|\d+ [a-z][\w |]* \(\d+\))$`)
+	vitestFiles   = lazyregexp.New(`^ Test Files  (\d+) failed`)
+	vitestFailure = lazyregexp.New(`^ FAIL  (.+?)(?: \[ .* \])?$`)
 )
 
 func readJest(output []string) Report {
@@ -86,7 +87,7 @@ func readVitest(output []string) Report {
 	return readScriptRunner(output, vitestSummary, vitestFiles, vitestFailure)
 }
 
-func readScriptRunner(output []string, summary, failedFiles, failure *regexp.Regexp) Report {
+func readScriptRunner(output []string, summary, failedFiles, failure *lazyregexp.Regexp) Report {
 	var report, run Report
 	fileFailed := false
 	for _, line := range output {
@@ -110,7 +111,7 @@ func readScriptRunner(output []string, summary, failedFiles, failure *regexp.Reg
 	return report
 }
 
-var mavenSummary = regexp.MustCompile(`^(?:\[\w+\] )?(Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+)(?:, Flakes: \d+)?$`)
+var mavenSummary = lazyregexp.New(`^(?:\[\w+\] )?(Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+)(?:, Flakes: \d+)?$`)
 
 func readMaven(output []string) Report {
 	var report Report
@@ -126,8 +127,8 @@ func readMaven(output []string) Report {
 	return report
 }
 
-var gradleTask = regexp.MustCompile(`^> Task (\S*:(?:test|test\w+UnitTest|(?:integration|functional|unit|jvm)Test)) (UP-TO-DATE|FROM-CACHE)$`)
-var gradleFailure = regexp.MustCompile(`^Execution failed for task '(\S*:compile\w+)'`)
+var gradleTask = lazyregexp.New(`^> Task (\S*:(?:test|test\w+UnitTest|(?:integration|functional|unit|jvm)Test)) (UP-TO-DATE|FROM-CACHE)$`)
+var gradleFailure = lazyregexp.New(`^Execution failed for task '(\S*:compile\w+)'`)
 
 // readGradle reads why Gradle ran no test. The results of those that it ran are in its files.
 func readGradle(output []string) Report {
@@ -146,7 +147,7 @@ func readGradle(output []string) Report {
 
 // counted returns a reader of summary lines. The groups of the pattern hold figures, such as "2 failing",
 // and each list has the words for one outcome. With no word for a pass, the first figure is the total.
-func counted(summary *regexp.Regexp, passed, failed, skipped string) func(record) Report {
+func counted(summary *lazyregexp.Regexp, passed, failed, skipped string) func(record) Report {
 	return func(r record) Report {
 		var report Report
 		for _, line := range r.lines {
@@ -167,4 +168,4 @@ func counted(summary *regexp.Regexp, passed, failed, skipped string) func(record
 	}
 }
 
-var digits = regexp.MustCompile(`\d+`)
+var digits = lazyregexp.New(`\d+`)

@@ -3,19 +3,20 @@ package runners
 import (
 	"cmp"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
-	tapPlan  = regexp.MustCompile(`^1\.\.(\d+)(?: *#.*)?$`)
-	tapPoint = regexp.MustCompile(`^(not )?ok(?: +(\d+))?(?: +-)?(?: +([^\t]*))?$`)
+	tapPlan  = lazyregexp.New(`^1\.\.(\d+)(?: *#.*)?$`)
+	tapPoint = lazyregexp.New(`^(not )?ok(?: +(\d+))?(?: +-)?(?: +([^\t]*))?$`)
 	// tapDirective starts at a # that is not escaped.
-	tapDirective = regexp.MustCompile(`(?i)(?:^|\s)#\s*(skip|todo|time=|timeout|in \d).*$`)
-	tapTiming    = regexp.MustCompile(` (in \d+ ?(ms|sec)|\([\d.]+ ?m?s\))$`)
+	tapDirective = lazyregexp.New(`(?i)(?:^|\s)#\s*(skip|todo|time=|timeout|in \d).*$`)
+	tapTiming    = lazyregexp.New(` (in \d+ ?(ms|sec)|\([\d.]+ ?m?s\))$`)
 	// tapMishap matches the points that a harness adds when a test goes wrong. They are gone once it passes.
-	tapMishap = regexp.MustCompile(`(^| > )(setup_(file|suite)( failed)?|teardown_(file|suite)( failed)?|bats-gather-tests|test unfinished|timeout!|test count.*|No tests run for subtest.*)$`)
+	tapMishap = lazyregexp.New(`(^| > )(setup_(file|suite)( failed)?|teardown_(file|suite)( failed)?|bats-gather-tests|test unfinished|timeout!|test count.*|No tests run for subtest.*)$`)
 )
 
 // unnamed stands for a point with no description. Its number would change when a test is added before it.

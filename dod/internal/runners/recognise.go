@@ -2,10 +2,10 @@ package runners
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
@@ -18,7 +18,7 @@ type form struct {
 	// The call has one of the arguments in with, and none of those in without.
 	with, without string
 	// These are tried on the arguments, with a space before and after each.
-	matching, unless *regexp.Regexp
+	matching, unless *lazyregexp.Regexp
 	// passesOn says that the arguments are a command, which is recognised in its turn.
 	passesOn bool
 }
@@ -44,12 +44,12 @@ const queries = "-h --help --version"
 func among(words, word string) bool { return slices.Contains(strings.Fields(words), word) }
 
 var (
-	python     = regexp.MustCompile(`^(python|pypy)[\d.]*$|^coverage$`)
-	testScript = regexp.MustCompile(`^(run[-_]?)?tests?(\.(sh|bash|py))?$`)
-	testModule = regexp.MustCompile(`^(test_.*|.*_tests?)\.py$`)
-	rubyTest   = regexp.MustCompile(`^(test_.*|(.*_)?(tests?|spec))\.rb$`)
+	python     = lazyregexp.New(`^(python|pypy)[\d.]*$|^coverage$`)
+	testScript = lazyregexp.New(`^(run[-_]?)?tests?(\.(sh|bash|py))?$`)
+	testModule = lazyregexp.New(`^(test_.*|.*_tests?)\.py$`)
+	rubyTest   = lazyregexp.New(`^(test_.*|(.*_)?(tests?|spec))\.rb$`)
 	// testProgram matches a script that is a test by its name, as those written with tape are.
-	testProgram = regexp.MustCompile(`(^|[/._-])(tests?|spec)(/.*)?\.[cm]?[jt]s$|\.t$|\.bats$`)
+	testProgram = lazyregexp.New(`(^|[/._-])(tests?|spec)(/.*)?\.[cm]?[jt]s$|\.t$|\.bats$`)
 )
 
 // recognise returns the runner whose results a call is judged by, or "".

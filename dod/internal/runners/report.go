@@ -3,11 +3,11 @@
 package runners
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -146,8 +146,8 @@ func lines(output string) []string {
 }
 
 var (
-	figureFirst = regexp.MustCompile(`(\d+) ([a-z]+)`)
-	figureLast  = regexp.MustCompile(`([A-Za-z][a-z ]*)(?:=|: )(\d+)`)
+	figureFirst = lazyregexp.New(`(\d+) ([a-z]+)`)
+	figureLast  = lazyregexp.New(`([A-Za-z][a-z ]*)(?:=|: )(\d+)`)
 )
 
 // figures adds up the numbers that a summary gives for some words, as in "2 failed" or "errors=1".

@@ -2,10 +2,10 @@ package runners
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -30,7 +30,7 @@ func newAttempt(report Report, call string, fallback bool) attempt {
 }
 
 // verbosity matches the options that change only what is printed, or when a run stops.
-var verbosity = regexp.MustCompile(`^(-[qvxs]+|--(verbose|quiet|silent|output-on-failure|tb=\w+))$`)
+var verbosity = lazyregexp.New(`^(-[qvxs]+|--(verbose|quiet|silent|output-on-failure|tb=\w+))$`)
 
 // configuration returns the arguments that may change what a test does.
 func (runner runner) configuration(a attempt) string {

@@ -1,6 +1,6 @@
 package runners
 
-import "regexp"
+import "github.com/coderunner/code-runner/internal/lazyregexp"
 
 // The runners, as the hooks name them.
 const (
@@ -53,12 +53,12 @@ type runner struct {
 	// printsTAP says that TAP in the output of its run is its own.
 	printsTAP bool
 	// reruns matches the arguments by which it runs only what failed before.
-	reruns *regexp.Regexp
+	reruns *lazyregexp.Regexp
 	// selects matches the arguments that choose among its tests, and change none.
-	selects *regexp.Regexp
+	selects *lazyregexp.Regexp
 }
 
-var re = regexp.MustCompile
+var re = lazyregexp.New
 
 // table lists every runner. A new one needs a row, and a hook or a reader of what it prints.
 var table = []runner{
@@ -192,7 +192,7 @@ const packageCommands = "install i add remove ls list why view require update"
 // Only its owner reads such a stretch, so that a runner does not seem to run only while a test fails.
 var quotes = []struct {
 	owner         string
-	opens, closes *regexp.Regexp
+	opens, closes *lazyregexp.Regexp
 }{
 	{nextest, re(`^ +Starting \d+ tests? across `), re(`^ +Summary \[`)},
 	{ctest, re(`^Test project /`), re(`^Total Test time |^No tests were found`)},

@@ -1,17 +1,17 @@
 package briefing
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
 var (
 	// tracebackStart matches the head of a traceback or of pytest's report on a test, and a cut that may hide one.
-	tracebackStart = regexp.MustCompile(`Traceback \(most recent call last\)|^_+ .* _+\n|^\[\.\.\.`)
-	pythonFrame    = regexp.MustCompile(`^\s*File ".*", line \d+|^\S.*\.py:\d+: (in \S+|\w*)\n`)
+	tracebackStart = lazyregexp.New(`Traceback \(most recent call last\)|^_+ .* _+\n|^\[\.\.\.`)
+	pythonFrame    = lazyregexp.New(`^\s*File ".*", line \d+|^\S.*\.py:\d+: (in \S+|\w*)\n`)
 )
 
 // causesFirst orders a failure's lines by how near to its cause they are likely to point. A Python

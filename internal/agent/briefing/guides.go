@@ -4,11 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/agent/tools"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -21,7 +21,7 @@ const (
 var guideNames = []string{"AGENTS.md", "CLAUDE.md"}
 
 // guideImport matches a line that only refers to the other guide: an import, or a link that was checked out as text.
-var guideImport = regexp.MustCompile(`(?m)^[ \t]*@?(?:\./)?(?:AGENTS|CLAUDE)\.md[ \t\r]*$`)
+var guideImport = lazyregexp.New(`(?m)^[ \t]*@?(?:\./)?(?:AGENTS|CLAUDE)\.md[ \t\r]*$`)
 
 type guide struct {
 	name    string

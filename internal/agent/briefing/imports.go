@@ -2,18 +2,18 @@ package briefing
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/testfile"
 )
 
 var (
 	// quotedImport is JavaScript's, Ruby's, PHP's and C's.
-	quotedImport = regexp.MustCompile(`\b(?:from|import|require|require_relative|require_once|include)\s*\(?\s*['"]([^'"\s]+)['"]`)
+	quotedImport = lazyregexp.New(`\b(?:from|import|require|require_relative|require_once|include)\s*\(?\s*['"]([^'"\s]+)['"]`)
 	// dottedImport is Python's, Java's and Rust's. A Go import names a whole folder, so the names that a test uses say more.
-	dottedImport = regexp.MustCompile(`(?m)^\s*(?:from\s+([\w.]+)\s+import\s+\(?([\w, ]*)|(?:import(?:\s+static)?|use)\s+([\w.:]+)\s*(?:[;,{*]|as\b|$))`)
+	dottedImport = lazyregexp.New(`(?m)^\s*(?:from\s+([\w.]+)\s+import\s+\(?([\w, ]*)|(?:import(?:\s+static)?|use)\s+([\w.:]+)\s*(?:[;,{*]|as\b|$))`)
 )
 
 // imports returns the repository's source files that a test imports, or that a script names.

@@ -2,8 +2,9 @@ package briefing
 
 import (
 	"path"
-	"regexp"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // languages maps the extension of each kind of source to its family.
@@ -24,17 +25,17 @@ var languages = func() map[string]string {
 func language(name string) string { return languages[path.Ext(name)] }
 
 var (
-	changelog = regexp.MustCompile(`(?i)^(change[-_]?log|changes|history|news|release[-_]?notes|releases)(\.(md|rst|txt|adoc))?$`)
-	lockfile  = regexp.MustCompile(`(\.lockb?|\.lockfile|[-.]lock\.(json|yaml|hcl)|-shrinkwrap\.json|\.sum|\.min\.(js|css)|\.map)$`)
+	changelog = lazyregexp.New(`(?i)^(change[-_]?log|changes|history|news|release[-_]?notes|releases)(\.(md|rst|txt|adoc))?$`)
+	lockfile  = lazyregexp.New(`(\.lockb?|\.lockfile|[-.]lock\.(json|yaml|hcl)|-shrinkwrap\.json|\.sum|\.min\.(js|css)|\.map)$`)
 )
 
 // secretFile matches the usual names of files that hold keys and passwords.
-var secretFile = regexp.MustCompile(`(?i)^(\.env(\..+)?|.+\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)|id_(rsa|dsa|ecdsa|ed25519)|` +
+var secretFile = lazyregexp.New(`(?i)^(\.env(\..+)?|.+\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)|id_(rsa|dsa|ecdsa|ed25519)|` +
 	`\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials|htpasswd)|service[-_]?account.*\.json|` +
 	`\.?(secrets?|credentials)(([-_.].+)?\.(json|ya?ml|toml|ini|txt|properties))?)$`)
 
 // secretFolder matches a path in a folder that is named for such files.
-var secretFolder = regexp.MustCompile(`(?i)(^|/)\.?(secrets?|credentials)/`)
+var secretFolder = lazyregexp.New(`(?i)(^|/)\.?(secrets?|credentials)/`)
 
 // holdsSecrets guesses from a name, and so only keeps a file from being shown unasked.
 func holdsSecrets(name string) bool {

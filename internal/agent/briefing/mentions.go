@@ -3,12 +3,12 @@ package briefing
 import (
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/agent/tools"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // mention is what looks like a path in a text, and the lines that come with it, counted from 1.
@@ -22,14 +22,14 @@ const lineRange = `(\d+)(?:(?:-L?|–| to | through )(\d+))?`
 var (
 	// lineAfterPath matches the ways in which programs and people give a line:
 	// a.go:12, a.go:12-20, "a.py", line 12, a.ts(12,3), A.java:[12,3], a.c#L12 and a.php on line 12.
-	lineAfterPath = regexp.MustCompile("^(?::\\[?|\\(|#L|[\"'`]?[,:]? \\(?(?:on |at )?lines? )" + lineRange)
+	lineAfterPath = lazyregexp.New("^(?::\\[?|\\(|#L|[\"'`]?[,:]? \\(?(?:on |at )?lines? )" + lineRange)
 	// lineBeforePath matches the start of "lines 12-20 of a.py".
-	lineBeforePath = regexp.MustCompile(`\b[Ll]ines? ` + lineRange + " (?:of|in) [\"'`]?$")
+	lineBeforePath = lazyregexp.New(`\b[Ll]ines? ` + lineRange + " (?:of|in) [\"'`]?$")
 	// plainName matches the usual files that have no extension.
-	plainName = regexp.MustCompile(`(?:[\w.-]+/)*(?:Makefile|Dockerfile|Gemfile|Rakefile|Justfile)\b|(?:\./|\b(?:bin|scripts?)/)[\w/-]+`)
-	fileURL   = regexp.MustCompile(`file://\S+`)
+	plainName = lazyregexp.New(`(?:[\w.-]+/)*(?:Makefile|Dockerfile|Gemfile|Rakefile|Justfile)\b|(?:\./|\b(?:bin|scripts?)/)[\w/-]+`)
+	fileURL   = lazyregexp.New(`file://\S+`)
 	// lineUnderPath matches a row of ESLint's report, which names each file once, above its rows.
-	lineUnderPath = regexp.MustCompile(`^ +\d+:\d+ `)
+	lineUnderPath = lazyregexp.New(`^ +\d+:\d+ `)
 )
 
 // mentions finds the paths in a text. Those of oddNames are found whole.

@@ -1,9 +1,10 @@
 package briefing
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // section is a definition with the comments above it, or a part of a long one. Lines are counted from 0.
@@ -74,9 +75,9 @@ var (
 	variables  = set("const let var val")
 	statements = set("if else elif for foreach while do switch case catch try return throw raise new await yield assert with match when go defer select not and or in import from print del using lock synchronized")
 
-	testTitle = regexp.MustCompile("^(?:it|test|describe|context|suite)(?:\\.\\w+)*[( ]\\s*['\"`](.+?)['\"`],? ")
-	function  = regexp.MustCompile(`^\s*(?::[^=]+)?[=:]\s*(?:async\s+)?(?:function\b|(?:\([^()]*\)|\w+)[^=(]*=>)`)
-	signature = regexp.MustCompile(`^((?:[\w.:<>\[\],*&?@]+[ \t*&]+)*)(?:\w+::)*(\w+)(?:<[^()]*>)?\(`)
+	testTitle = lazyregexp.New("^(?:it|test|describe|context|suite)(?:\\.\\w+)*[( ]\\s*['\"`](.+?)['\"`],? ")
+	function  = lazyregexp.New(`^\s*(?::[^=]+)?[=:]\s*(?:async\s+)?(?:function\b|(?:\([^()]*\)|\w+)[^=(]*=>)`)
+	signature = lazyregexp.New(`^((?:[\w.:<>\[\],*&?@]+[ \t*&]+)*)(?:\w+::)*(\w+)(?:<[^()]*>)?\(`)
 )
 
 // definedBy returns the name that a line of source defines, a test's title, or "".

@@ -3,10 +3,10 @@ package briefing
 import (
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/testfile"
 )
 
@@ -57,7 +57,7 @@ func (s *Survey) definitionOf(id string) (at location, found bool) {
 	return at, longest > 0
 }
 
-var goTest = regexp.MustCompile(`\b((?:Test|Example|Fuzz)\w*)(?:/|$)`)
+var goTest = lazyregexp.New(`\b((?:Test|Example|Fuzz)\w*)(?:/|$)`)
 
 // testName returns the function in a test's id, without its parameters or subtests.
 func testName(id string) (name string) {
@@ -84,7 +84,7 @@ func (s *Survey) tests() (tests []*file) {
 	return tests
 }
 
-var testAffix = regexp.MustCompile(`^(?:test|spec)[-_.]|[-_.](?:tests?|spec|unittest)$|(?:Tests?|Spec|IT)$|^Test`)
+var testAffix = lazyregexp.New(`^(?:test|spec)[-_.]|[-_.](?:tests?|spec|unittest)$|(?:Tests?|Spec|IT)$|^Test`)
 
 // followTests points to the file that each test is named after, and to those that it imports.
 func (s *Survey) followTests() {

@@ -2,9 +2,10 @@ package briefing
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 func isLower(b byte) bool { return b >= 'a' && b <= 'z' }
@@ -39,7 +40,7 @@ func isCompound(word string) bool {
 	return false
 }
 
-var quotedCode = regexp.MustCompile("`[^`\n]+`|'[\\w.]+'|\"[\\w.]+\"")
+var quotedCode = lazyregexp.New("`[^`\n]+`|'[\\w.]+'|\"[\\w.]+\"")
 
 // codeNames returns the first words of some prose that look like names in code:
 // compound, quoted, called, joined by a dot, or a capital's in mid-sentence.

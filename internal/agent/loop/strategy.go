@@ -1,8 +1,9 @@
 package loop
 
 import (
-	"regexp"
 	"slices"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // The strategies, as results and prompts name them.
@@ -47,7 +48,7 @@ func (r *run) stalled() bool {
 	return idle >= 3 || idle == 2 && slices.Equal(rounds[len(rounds)-1].Calls, rounds[len(rounds)-2].Calls)
 }
 
-var incidental = regexp.MustCompile(`0x[0-9a-fA-F]+|\d+(\.\d+)? ?(ms|[µun]s|s|sec|seconds)\b|\d+[.:]\d+|/tmp/\S+`)
+var incidental = lazyregexp.New(`0x[0-9a-fA-F]+|\d+(\.\d+)? ?(ms|[µun]s|s|sec|seconds)\b|\d+[.:]\d+|/tmp/\S+`)
 
 // Stable drops what differs between two runs of one command: times, addresses and temporary paths.
 func Stable(output string) string { return incidental.ReplaceAllString(output, "") }

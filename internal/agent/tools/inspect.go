@@ -8,11 +8,11 @@ import (
 	"go/token"
 	"io"
 	"path"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -45,7 +45,7 @@ func checkSyntax(name, source string) error {
 
 // placeholder matches a line that stands for text left out: a comment or an
 // aside, with an ellipsis and a telling word, or a telling phrase.
-var placeholder = func() *regexp.Regexp {
+var placeholder = func() *lazyregexp.Regexp {
 	const (
 		comment  = `(?://+|#+|/\*+|\{/\*|--|;+|<!--)`
 		ellipsis = `(?:\.\.\.|…)`
@@ -54,7 +54,7 @@ var placeholder = func() *regexp.Regexp {
 		telling  = `(?:rest\b|unchanged|omitted|(?:existing|remaining|previous|other|original|same) (?:\w+ )?` + subject + `\b)`
 		closer   = `[\s.…)\]*/}>-]*$`
 	)
-	return regexp.MustCompile(`(?i)^(?:` +
+	return lazyregexp.New(`(?i)^(?:` +
 		comment + `?\s*[(\[]?` + ellipsis + `\s+[(\[]?(?:the |keep )?` + telling +
 		`|` + comment + `\s*[(\[]?(?:the |keep )?(?:rest of (?:\w+ ){0,2}\w+|(?:existing|remaining|previous) ` + subject + `)(?: here)?\s*` + ellipsis + closer +
 		`|` + comment + `\s*[(\[]?(?:the )?(?:rest|remainder|(?:rest of|existing|remaining|other) (?:the )?` + subject + `) (?:is |are |remains? |stays? )?` + same + closer +

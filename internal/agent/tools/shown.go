@@ -5,10 +5,10 @@ import (
 	"maps"
 	"math"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -75,7 +75,7 @@ func (s *Shown) add(name, content string, first, last int) {
 }
 
 // numbering matches what grep -n and cat -n put before a line.
-var numbering = regexp.MustCompile(`^(?:\S+?[:-])?\d+[:\t-]`)
+var numbering = lazyregexp.New(`^(?:\S+?[:-])?\d+[:\t-]`)
 
 // addOutput notes what a command or a search printed, since that may be lines of any file.
 func (s *Shown) addOutput(output string) {

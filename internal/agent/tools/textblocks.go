@@ -1,9 +1,10 @@
 package tools
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // block is one part of a plain-text reply that asks for something.
@@ -19,12 +20,12 @@ type block struct {
 }
 
 var (
-	directiveLine = regexp.MustCompile(`^[\s*#>-]*(READ|RUN|DELETE|GIVE[ _]UP)\**:\**\s*(\S.*)$`)
-	fenceLine     = regexp.MustCompile("^(\\s*)(`{3,}|~{3,})\\s*([^`]*)$")
-	searchLine    = regexp.MustCompile(`^\s*<{4,}\s*SEARCH\b`)
-	dividerLine   = regexp.MustCompile(`^\s*={5,9}\s*$`)
-	replaceLine   = regexp.MustCompile(`^\s*>{4,}\s*(REPLACE\b.*)?$`)
-	thinking      = regexp.MustCompile(`(?s)^\s*<think>.*?(</think>|$)`)
+	directiveLine = lazyregexp.New(`^[\s*#>-]*(READ|RUN|DELETE|GIVE[ _]UP)\**:\**\s*(\S.*)$`)
+	fenceLine     = lazyregexp.New("^(\\s*)(`{3,}|~{3,})\\s*([^`]*)$")
+	searchLine    = lazyregexp.New(`^\s*<{4,}\s*SEARCH\b`)
+	dividerLine   = lazyregexp.New(`^\s*={5,9}\s*$`)
+	replaceLine   = lazyregexp.New(`^\s*>{4,}\s*(REPLACE\b.*)?$`)
+	thinking      = lazyregexp.New(`(?s)^\s*<think>.*?(</think>|$)`)
 )
 
 // splitBlocks finds a reply's directives, code blocks and unfenced SEARCH blocks, in order.

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/model"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -32,7 +32,7 @@ func (w Workspace) ReadCalls(opening, reply string) []model.Call {
 }
 
 // fileExtension matches the end of a file's name, and not that of a folder such as [...slug].
-var fileExtension = regexp.MustCompile(`\.[\pL\pN_+-]+$`)
+var fileExtension = lazyregexp.New(`\.[\pL\pN_+-]+$`)
 
 // LikelyFiles returns the writable files that have been shown, then the first of the rest, and
 // those that the allowlist names but that are yet to be made.

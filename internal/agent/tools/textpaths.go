@@ -5,9 +5,10 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // pathPart matches one character of a path, or a bracketed part of a route's name,
@@ -17,12 +18,12 @@ const pathPart = `(?:[\pL\pN_./@+-]|` + bracketed + `|\([\w.-]+\)/)`
 const bracketed = `\[\[?[\w.=-]+\]\]?|\{\{?[\w.-]+\}\}?`
 
 var (
-	barePath   = regexp.MustCompile(`^(?:` + pathPart + `|\$)*[\pL\pN_]$`)
-	decoration = regexp.MustCompile("(?i)^(?:[\\s#*`'\">-]|//|/\\*|\\d+\\. |(?:updated |new |fixed )?(?:file(?:name)?|path|title)\\s*[:=])*|(?:[\\s*`'\":]|\\*/)*$")
+	barePath   = lazyregexp.New(`^(?:` + pathPart + `|\$)*[\pL\pN_]$`)
+	decoration = lazyregexp.New("(?i)^(?:[\\s#*`'\">-]|//|/\\*|\\d+\\. |(?:updated |new |fixed )?(?:file(?:name)?|path|title)\\s*[:=])*|(?:[\\s*`'\":]|\\*/)*$")
 )
 
 // PathLike matches what may be a file's name in prose or in a command's output.
-var PathLike = regexp.MustCompile(pathPart + `*(?:[\pL\pN_-]|` + bracketed + `)\.[A-Za-z][A-Za-z0-9]{0,9}\b`)
+var PathLike = lazyregexp.New(pathPart + `*(?:[\pL\pN_-]|` + bracketed + `)\.[A-Za-z][A-Za-z0-9]{0,9}\b`)
 
 // statedPath returns the path that a block gives: after its fence, on the line
 // before, in a diff's header, or on its first line, which is then taken out.

@@ -1,15 +1,16 @@
 package tools
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // windowExtent matches what follows the path in the heading of a part of a file.
-var windowExtent = regexp.MustCompile(` \(lines \d+-\d+ of \d+\)`)
+var windowExtent = lazyregexp.New(` \(lines \d+-\d+ of \d+\)`)
 
 // readRange matches a range that is asked for in the words of such a heading.
-var readRange = regexp.MustCompile(` \(?lines (\d+-\d+).*$`)
+var readRange = lazyregexp.New(` \(?lines (\d+-\d+).*$`)
 
 // window returns the part of a file, as the opening showed it, that content is a new
 // version of: the only one with the same first and last lines. It may be "".

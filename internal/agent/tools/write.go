@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/coderunner/code-runner/internal/agent/loop"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/worktree"
@@ -151,7 +151,7 @@ func (w Workspace) runCommand(ctx context.Context, use loop.Use, args arguments)
 }
 
 // crossDevice is how programs report EXDEV, with which an overlay refuses to rename a folder of a lower layer.
-var crossDevice = regexp.MustCompile(`(?i)\bEXDEV\b|cross-device link|CrossesDevices`)
+var crossDevice = lazyregexp.New(`(?i)\bEXDEV\b|cross-device link|CrossesDevices`)
 
 // advice says what works instead, if a command has met a limit of the sandbox.
 func (w Workspace) advice(effect worktree.Effect) (lines []string) {

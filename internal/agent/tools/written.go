@@ -3,13 +3,13 @@ package tools
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/model"
 )
 
-var writtenCallStart = regexp.MustCompile(`\{\s*"name"\s*:`)
+var writtenCallStart = lazyregexp.New(`\{\s*"name"\s*:`)
 
 // WrittenEdits finds the calls that a small model writes out as JSON in its reply, where its
 // server does not look for them. Prose never runs a command or deletes a file, and nor does a thought count.
