@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/coderunner/code-runner/internal/lease"
@@ -30,6 +31,9 @@ func (c *Client) Lines(lifetime context.Context) line.Store {
 func (c *Client) lineSubject(key string) string      { return c.state("line", "record."+key) }
 func (c *Client) parcelSubject(commit string) string { return c.state("line", "parcel."+commit) }
 
+// lineNews is told of each write once it is stored, so that one read is enough to see it. No stream keeps it.
+func (c *Client) lineNews(key string) string { return c.state("line-news", key) }
+
 func (l lines) Read(ctx context.Context, key string) (line.Record, uint64, error) {
 	msg, err := l.client.tryLast(ctx, l.client.streams.lines, l.client.lineSubject(key))
 	if msg == nil {
@@ -47,21 +51,39 @@ func (l lines) Swap(ctx context.Context, key string, revision uint64, record lin
 	if err != nil {
 		return fmt.Errorf("encode the line: %w", err)
 	}
-	return l.client.try(ctx, func(ctx context.Context) error {
+	err = l.client.try(ctx, func(ctx context.Context) error {
 		_, err := l.client.swap(ctx, l.client.lineSubject(key), revision, data)
 		if errors.Is(err, errMoved) {
 			return permanent(line.ErrChanged)
 		}
 		return err
 	})
+	if err == nil {
+		_ = l.client.nc.Publish(l.client.lineNews(key), nil) // those who miss it look again in a second
+	}
+	return err
 }
 
 func (l lines) Watch(key string) (func(context.Context) error, func(), error) {
-	watch, err := l.client.watch(time.Second, l.client.lineSubject(key))
+	news := make(chan struct{}, 1)
+	sub, err := l.client.nc.Subscribe(l.client.lineNews(key), func(*nats.Msg) {
+		select {
+		case news <- struct{}{}:
+		default:
+		}
+	})
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("watch the line: %w", err)
 	}
-	return watch.wait, watch.stop, nil
+	wait := func(ctx context.Context) error {
+		select {
+		case <-news:
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+		return context.Cause(ctx)
+	}
+	return wait, func() { _ = sub.Unsubscribe() }, nil
 }
 
 func (l lines) Hold(ctx context.Context, entryID string) (func(), error) {

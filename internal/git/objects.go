@@ -80,8 +80,12 @@ func (o *Objects) write(encode func(plumbing.EncodedObject) error) (plumbing.Has
 }
 
 // Blob returns a file's stored content.
-func (o *Objects) Blob(hash plumbing.Hash) (content []byte, err error) {
-	err = o.read(plumbing.BlobObject, hash, func(encoded plumbing.EncodedObject) error {
+func (o *Objects) Blob(hash plumbing.Hash) ([]byte, error) {
+	return o.content(plumbing.BlobObject, hash)
+}
+
+func (o *Objects) content(kind plumbing.ObjectType, hash plumbing.Hash) (content []byte, err error) {
+	err = o.read(kind, hash, func(encoded plumbing.EncodedObject) error {
 		r, err := encoded.Reader()
 		if err != nil {
 			return err
@@ -100,8 +104,12 @@ func (o *Objects) Has(hash plumbing.Hash) bool {
 
 // WriteBlob stores content as it is.
 func (o *Objects) WriteBlob(content []byte) (plumbing.Hash, error) {
+	return o.writeContent(plumbing.BlobObject, content)
+}
+
+func (o *Objects) writeContent(kind plumbing.ObjectType, content []byte) (plumbing.Hash, error) {
 	return o.write(func(encoded plumbing.EncodedObject) error {
-		encoded.SetType(plumbing.BlobObject)
+		encoded.SetType(kind)
 		w, err := encoded.Writer()
 		if err != nil {
 			return err

@@ -26,7 +26,9 @@ type Verifier struct {
 	mirror   *mirror.Mirror
 	progress *progress.Reporter
 	blindLog func(n int, text string) error
+	mayWork  func(context.Context) error
 
+	unlanded  string // the parent, if any, that is only expected to land
 	last      *workspace
 	passed    map[subject]Checked
 	memory    memory
@@ -42,10 +44,10 @@ type workspace struct {
 }
 
 // New returns a Verifier, which must be closed. It hands the log of the nth blind
-// test, counted from 1, to blindLog.
-func New(c *contract.Contract, source *worktree.Source, progress *progress.Reporter, blindLog func(n int, text string) error) *Verifier {
+// test, counted from 1, to blindLog. Before any command, it waits for mayWork.
+func New(c *contract.Contract, source *worktree.Source, progress *progress.Reporter, blindLog func(n int, text string) error, mayWork func(context.Context) error) *Verifier {
 	return &Verifier{
-		contract: c, source: source, mirror: source.Mirror(), progress: progress, blindLog: blindLog,
+		contract: c, source: source, mirror: source.Mirror(), progress: progress, blindLog: blindLog, mayWork: mayWork,
 		passed: map[subject]Checked{}, formatted: map[subject]formatting{},
 	}
 }
@@ -56,6 +58,12 @@ func (v *Verifier) Close() {
 		v.last.task.Close()
 		v.last = nil
 	}
+}
+
+// Unlanded says that a parent has not landed, until done is called. Nothing that is built from it is kept for other jobs.
+func (v *Verifier) Unlanded(parent string) (done func()) {
+	v.unlanded = parent
+	return func() { v.unlanded = "" }
 }
 
 // Base returns a commit of the source with the job's base patches and new tests on it. The error
@@ -84,7 +92,7 @@ func (v *Verifier) Task(ctx context.Context, base change.Base) (*worktree.Task, 
 		Base: base.Commit, Branches: branches(c.Start),
 		Allow: c.Allow, Hidden: c.Hidden, Protected: c.Protected, Carry: c.Carry, Env: c.Job.Env, Private: c.Private,
 		NeverWrite: c.NeverWrite, NewTests: newTests,
-		Network: c.Job.Network == proto.NetworkAll, Unverified: base.Commit != base.Parent,
+		Network: c.Job.Network == proto.NetworkAll, Unverified: base.Commit != base.Parent || base.Parent == v.unlanded,
 	})
 	if err != nil {
 		return nil, err
@@ -100,6 +108,9 @@ func branches(start contract.Start) []string {
 
 // ready returns a workspace of base, whose task has what setup made of that base.
 func (v *Verifier) ready(ctx context.Context, base change.Base) (*workspace, error) {
+	if err := v.mayWork(ctx); err != nil {
+		return nil, err
+	}
 	if _, err := v.Task(ctx, base); err != nil {
 		return nil, err
 	}
