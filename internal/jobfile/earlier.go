@@ -2,9 +2,9 @@ package jobfile
 
 import (
 	"encoding/json"
-	"regexp"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -43,7 +43,7 @@ func (v value) usage() proto.Usage {
 	return u
 }
 
-var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
+var commitHash = lazyregexp.New(`^[0-9a-f]{40}$`)
 
 var retryFields = fields[proto.Retry]{
 	"of":       func(v value, r *proto.Retry) { r.Of = v.id(jobID, "letters, digits, '_' and '-'") },

@@ -2,11 +2,11 @@ package jobfile
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -39,7 +39,7 @@ func (v value) excerpts() []proto.Excerpt {
 	return excerpts
 }
 
-var lineRange = regexp.MustCompile(`^(.+): ?(\d{1,9})(?: ?([-–]) ?(\d{1,9})?)?$`)
+var lineRange = lazyregexp.New(`^(.+): ?(\d{1,9})(?: ?([-–]) ?(\d{1,9})?)?$`)
 
 // parseExcerpt reads "path", "path:10-50", "path:10-" and "path:10".
 func parseExcerpt(text string) proto.Excerpt {

@@ -4,22 +4,22 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/proto"
 )
 
 var (
-	taskID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
-	jobID  = regexp.MustCompile(`^[A-Za-z0-9_-]{1,128}$`)
+	taskID = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+	jobID  = lazyregexp.New(`^[A-Za-z0-9_-]{1,128}$`)
 )
 
-func (v value) id(form *regexp.Regexp, rule string) string {
+func (v value) id(form *lazyregexp.Regexp, rule string) string {
 	if !form.MatchString(v.node.Value) {
 		v.fail(v.quoted()+" is not a valid id", "use up to 128 "+rule)
 		return ""
@@ -27,7 +27,7 @@ func (v value) id(form *regexp.Regexp, rule string) string {
 	return v.node.Value
 }
 
-var remoteHelper = regexp.MustCompile(`^(?i:ext|fd)::`)
+var remoteHelper = lazyregexp.New(`^(?i:ext|fd)::`)
 
 // repo is never quoted, since a URL may hold a password.
 func (v value) repo() string {
@@ -74,7 +74,7 @@ func (v value) network() proto.Network {
 	return oneOf(v, proto.NetworkNone, proto.NetworkSetup, proto.NetworkDependencies, proto.NetworkAll)
 }
 
-var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,199}$`)
+var envName = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_]{0,199}$`)
 
 // env quotes no value, and no name that may be a mistyped NAME=value.
 func (v value) env() map[string]string {

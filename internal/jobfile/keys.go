@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // fields maps each key of a T to what reads it. A nil reader means that the key
@@ -49,7 +49,7 @@ func readFields[T any](v value, target *T, known fields[T]) {
 }
 
 // plainWord is narrower than a name: it must not match a blind test's file.
-var plainWord = regexp.MustCompile(`^[A-Za-z_-]{1,40}$`)
+var plainWord = lazyregexp.New(`^[A-Za-z_-]{1,40}$`)
 
 // unknownKey reports a key, and returns the known one to read it as, if any.
 func (v value) unknownKey(key, node *yaml.Node, known []string) string {

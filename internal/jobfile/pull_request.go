@@ -1,11 +1,10 @@
 package jobfile
 
 import (
-	"regexp"
-
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -15,7 +14,7 @@ var pullRequestFields = fields[proto.PullRequestOptions]{
 }
 
 // unfitForBranch matches what an id or a file's name may hold, and a branch's name may not.
-var unfitForBranch = regexp.MustCompile(`[^\w.-]+|^\.+|\.{2,}|\.lock$|\.$`)
+var unfitForBranch = lazyregexp.New(`[^\w.-]+|^\.+|\.{2,}|\.lock$|\.$`)
 
 // HeadBranch is the default target_branch of a job with pull_request, for a task's id.
 func HeadBranch(id string) string { return "code-runner/" + unfitForBranch.ReplaceAllString(id, "_") }

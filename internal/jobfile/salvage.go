@@ -2,13 +2,13 @@ package jobfile
 
 import (
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
-var yamlID = regexp.MustCompile(`(?m)^(job_id|task_id): +["']?([\w.-]+)["']? *(?: #.*)?$`)
+var yamlID = lazyregexp.New(`(?m)^(job_id|task_id): +["']?([\w.-]+)["']? *(?: #.*)?$`)
 
 // salvageIDs finds the ids of a job that could not be parsed, so that its refusal
 // still reaches whoever waits on that job_id.

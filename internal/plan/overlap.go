@@ -3,12 +3,12 @@ package plan
 import (
 	"iter"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -97,8 +97,8 @@ func (p *Plan) clash(a, b *Task) (harm string, serious bool) {
 }
 
 var (
-	wildcard     = regexp.MustCompile(`\*+|\?`)
-	alternatives = regexp.MustCompile(`\{([^,{}]*)[^{}]*\}`)
+	wildcard     = lazyregexp.New(`\*+|\?`)
+	alternatives = lazyregexp.New(`\{([^,{}]*)[^{}]*\}`)
 )
 
 // writer returns nil for a task that has no allowlist to compare.

@@ -2,10 +2,10 @@ package plan
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -87,7 +87,7 @@ func (p *Plan) Misread() []Finding {
 }
 
 // validID is the form of a job's task_id. A task's id also names its files.
-var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+var validID = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
 
 // CheckGraph finds bad and duplicate ids, unknown dependencies, and cycles.
 func (p *Plan) CheckGraph(g *Graph) (findings []Finding) {

@@ -1,10 +1,10 @@
 package plan
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/testfile"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -57,8 +57,8 @@ func (t *Task) LacksTests() (visible, blind bool) {
 }
 
 var (
-	documentPath = regexp.MustCompile(`(?i)\.(md|mdx|markdown|rst|adoc|txt)$|(^|/)(README|CHANGELOG|CHANGES|NEWS|LICEN[CS]E|NOTICE|AUTHORS)$`)
-	buildText    = regexp.MustCompile(`(?i)(requirements|constraints)[^/]*\.txt$|CMakeLists\.txt$`)
+	documentPath = lazyregexp.New(`(?i)\.(md|mdx|markdown|rst|adoc|txt)$|(^|/)(README|CHANGELOG|CHANGES|NEWS|LICEN[CS]E|NOTICE|AUTHORS)$`)
+	buildText    = lazyregexp.New(`(?i)(requirements|constraints)[^/]*\.txt$|CMakeLists\.txt$`)
 )
 
 // IsDocument reports whether a path is named as a text for people is.

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/coderunner/code-runner/dod"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/proto"
@@ -65,7 +65,7 @@ func (h *host) workspace(ctx context.Context) (*workspace, error) {
 	return h.opened, err
 }
 
-var takesArguments = regexp.MustCompile(`\$\{?[1-9@*]`)
+var takesArguments = lazyregexp.New(`\$\{?[1-9@*]`)
 
 // commands returns the task's two commands, either of which may be empty, and the
 // first one's arguments. A definition of done that has no command of its own, or

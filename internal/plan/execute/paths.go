@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 )
 
@@ -67,7 +67,7 @@ func variables(p *plan.Plan, t *plan.Task) map[string]string {
 	return all
 }
 
-var variable = regexp.MustCompile(`\$\{(\w+)(?::?-([^{}]*(?:\{[^{}]*\}[^{}]*)*))?\}|\$([A-Za-z_]\w*)`)
+var variable = lazyregexp.New(`\$\{(\w+)(?::?-([^{}]*(?:\{[^{}]*\}[^{}]*)*))?\}|\$([A-Za-z_]\w*)`)
 
 // expand fills in ${VAR}, ${VAR:-default} and $VAR from env and then from this
 // process. No shell reads the text, and a $WORD that names no variable stays.

@@ -7,12 +7,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -91,9 +91,9 @@ func marksSince(ctx context.Context, commit, file string) (lines []int) {
 }
 
 var (
-	changedTick = regexp.MustCompile(`(?m)^[-+].*\[[xX]\]`)
-	doneMark    = regexp.MustCompile(`\[[xX]\]|\bdone["']?\s*:`)
-	hunkStart   = regexp.MustCompile(`^@@ \S+ \+(\d+)`)
+	changedTick = lazyregexp.New(`(?m)^[-+].*\[[xX]\]`)
+	doneMark    = lazyregexp.New(`\[[xX]\]|\bdone["']?\s*:`)
+	hunkStart   = lazyregexp.New(`^@@ \S+ \+(\d+)`)
 )
 
 // checkoutOf returns false for a task whose repository is a URL.

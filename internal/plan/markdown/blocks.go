@@ -3,10 +3,10 @@ package markdown
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 )
 
@@ -28,11 +28,11 @@ type Block struct {
 }
 
 var (
-	blockID    = regexp.MustCompile(`^\d{2,}-[a-z0-9]+(?:-[a-z0-9]+)*$`)
-	idOf       = regexp.MustCompile(`\bid\s*=\s*(?:["“]([^"”]*)["”]|'([^']*)'|([^\s>]+))`)
-	blockTitle = regexp.MustCompile(`^\s*#{1,4}\s+(?i:TDDAB|Step)[- ]?[\w.]*\s*[:–—-]\s*(.*\S)`)
+	blockID    = lazyregexp.New(`^\d{2,}-[a-z0-9]+(?:-[a-z0-9]+)*$`)
+	idOf       = lazyregexp.New(`\bid\s*=\s*(?:["“]([^"”]*)["”]|'([^']*)'|([^\s>]+))`)
+	blockTitle = lazyregexp.New(`^\s*#{1,4}\s+(?i:TDDAB|Step)[- ]?[\w.]*\s*[:–—-]\s*(.*\S)`)
 	// passes matches how a criterion ends when it only asks for exit status 0.
-	passes = regexp.MustCompile(`(?i)(?:\s+(?:still\s+)?(?:pass(?:es)?|succeeds|is green|exits (?:with )?(?:code |status )?0)\.?|\s*)$`)
+	passes = lazyregexp.New(`(?i)(?:\s+(?:still\s+)?(?:pass(?:es)?|succeeds|is green|exits (?:with )?(?:code |status )?0)\.?|\s*)$`)
 )
 
 func (p *Plan) readBlocks(page *page, folder string) {

@@ -1,9 +1,10 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // states are what a box may hold. Only x is done; the others are ways to say "begun".
@@ -11,24 +12,24 @@ const states = `[ xX~/!?>-]`
 
 var (
 	// boxLine matches whatever is meant as a box: its lead, its state, a star and its text.
-	boxLine = regexp.MustCompile(`^([^\pL\[|"\x60]*)\[([^\]\d]{0,2})\](\\?\*(?:[ \t]|\b)|)([^(\[:].*|)$`)
+	boxLine = lazyregexp.New(`^([^\pL\[|"\x60]*)\[([^\]\d]{0,2})\](\\?\*(?:[ \t]|\b)|)([^(\[:].*|)$`)
 	// soundBox matches a box that Markdown shows as one, and that can be ticked.
-	soundBox = regexp.MustCompile(`^[ \t]*(?:[-*+]|\d+[.)])[ \t]+\[` + states + `\](?:\\?\*)?(?:[ \t]|$)`)
+	soundBox = lazyregexp.New(`^[ \t]*(?:[-*+]|\d+[.)])[ \t]+\[` + states + `\](?:\\?\*)?(?:[ \t]|$)`)
 	// tickedBox matches a box that is not blank, in a list or a heading.
-	tickedBox = regexp.MustCompile(`(?m)^([ \t]*(?:[-*+]|\d+[.)]|#+)[ \t]+)\[` + states + `\]`)
+	tickedBox = lazyregexp.New(`(?m)^([ \t]*(?:[-*+]|\d+[.)]|#+)[ \t]+)\[` + states + `\]`)
 
 	// boxLead matches a box, its first word and the spaces around them, which may be of any kind.
-	boxLead  = regexp.MustCompile(`^([\pZ\t]*[-*+][\pZ\t]+)(\[.\])(\*?[\pZ\t]+[\w.*]*\pZ?)`)
-	anySpace = regexp.MustCompile(`\pZ`)
+	boxLead  = lazyregexp.New(`^([\pZ\t]*[-*+][\pZ\t]+)(\[.\])(\*?[\pZ\t]+[\w.*]*\pZ?)`)
+	anySpace = lazyregexp.New(`\pZ`)
 
-	firstWord = regexp.MustCompile(`^(?:\*\*|__)?(?:\[(T-?\d+[a-z]?)\]|([A-Za-z0-9][\w.-]*))(.*)$`)
+	firstWord = lazyregexp.New(`^(?:\*\*|__)?(?:\[(T-?\d+[a-z]?)\]|([A-Za-z0-9][\w.-]*))(.*)$`)
 	// A plain id is one wherever it stands. A doubtful one, such as the 3 of
 	// "3 tests pass", needs fields or markers to make a task.
-	plainID = regexp.MustCompile(`^(?:VF|VE?-?\d+[a-z]?|[A-Z]{0,2}\d+[a-zA-Z]?(?:\.[A-Za-z]*\d+[a-z]?|\.[a-zA-Z])+|T-?\d+(?:[a-z]\d*|[A-Z]|-\w+)?)$`)
+	plainID = lazyregexp.New(`^(?:VF|VE?-?\d+[a-z]?|[A-Z]{0,2}\d+[a-zA-Z]?(?:\.[A-Za-z]*\d+[a-z]?|\.[a-zA-Z])+|T-?\d+(?:[a-z]\d*|[A-Z]|-\w+)?)$`)
 	// wholeNumber matches the "2." that opens a top-level task of Kiro.
-	wholeNumber = regexp.MustCompile(`^(?:\*\*|__)?[A-Z]?\d{1,3}[a-zA-Z]?[.)](?:\*\*|__)?(?:\s|[^\x00-\x7f])`)
-	referenceID = regexp.MustCompile(`^(?:AC|FR|NFR|US|SC)-`)
-	markers     = regexp.MustCompile(`^(?:\s*(?:\*\*)?\[([A-Z][A-Z\d]*)(?: [\w.-]+)?\](?:\*\*)?)`)
+	wholeNumber = lazyregexp.New(`^(?:\*\*|__)?[A-Z]?\d{1,3}[a-zA-Z]?[.)](?:\*\*|__)?(?:\s|[^\x00-\x7f])`)
+	referenceID = lazyregexp.New(`^(?:AC|FR|NFR|US|SC)-`)
+	markers     = lazyregexp.New(`^(?:\s*(?:\*\*)?\[([A-Z][A-Z\d]*)(?: [\w.-]+)?\](?:\*\*)?)`)
 	fieldNames  = []string{"do", "files", "file", "done when", "verify", "commit"}
 )
 

@@ -2,10 +2,10 @@ package markdown
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -50,34 +50,34 @@ const (
 
 var (
 	// leadIn matches all that may stand before an item's first command.
-	leadIn = regexp.MustCompile(`(?i)^[\s*_]*(?:(?:AC|N?FR)-[\d.]+[\s*_:–—-]*)?(?:` + runWord + `|(?:command|test)[*_]*:[*_]*)?\s*$`)
+	leadIn = lazyregexp.New(`(?i)^[\s*_]*(?:(?:AC|N?FR)-[\d.]+[\s*_:–—-]*)?(?:` + runWord + `|(?:command|test)[*_]*:[*_]*)?\s*$`)
 	// orders matches a text that ends by opening a sentence with "Run".
-	orders = regexp.MustCompile(`(?i)(?:^|[.;]\s)[\s*_]*` + runWord + `\s*$`)
+	orders = lazyregexp.New(`(?i)(?:^|[.;]\s)[\s*_]*` + runWord + `\s*$`)
 	// introduces matches a text that hands over to the list or fence below it.
-	introduces = regexp.MustCompile(`(?i)^[\s*_]*(?:(?:run|execute)\b[^.]*:|(?:all|both|each|every|these|this|the following)\b[\w ]* ` + passWords + `:?)[\s*_]*$`)
-	joins      = regexp.MustCompile(`(?i)^(?:\s*` + joinWords + `)+\s*(?:` + runWord + `)?\s*$|^[ \t]*\n\s*$`)
-	goesOn     = regexp.MustCompile(`(?i)(?:` + joinWords + `|\n)\s*(` + runWord + `)?\s*$`)
+	introduces = lazyregexp.New(`(?i)^[\s*_]*(?:(?:run|execute)\b[^.]*:|(?:all|both|each|every|these|this|the following)\b[\w ]* ` + passWords + `:?)[\s*_]*$`)
+	joins      = lazyregexp.New(`(?i)^(?:\s*` + joinWords + `)+\s*(?:` + runWord + `)?\s*$|^[ \t]*\n\s*$`)
+	goesOn     = lazyregexp.New(`(?i)(?:` + joinWords + `|\n)\s*(` + runWord + `)?\s*$`)
 
 	// What the words after a command can say of its outcome.
-	expectsPass    = regexp.MustCompile(`(?i)^[\s*_]*(?:` + modal + passWords + `)?(?:\s*` + joinWords + `)*\s*(?:` + runWord + `)?\s*$`)
-	expectsFailure = regexp.MustCompile(`(?i)^\W*` + modal + `(?:fails?\b|exits?\s+(?:with\s+)?(?:code\s+|status\s+)?(?:non-?zero|[1-9]\d*\b))`)
-	expectsNothing = regexp.MustCompile(`(?i)^\W*` + modal + `(?:is empty|(?:has )?no (?:match|hit)|(?:returns?|prints?|outputs?|shows?|finds?|gives?)\s+(?:nothing|empty|(?:no|0|zero) (?:match|output|result|line|hit)))`)
-	expectsText    = regexp.MustCompile(`(?i)^\W*` + modal + `(?:returns?|prints?|outputs?|shows?)\s*:?\s*$`)
-	expectsResult  = regexp.MustCompile(`(?i)^\W*(?:` + modal + `(?:` + passWords + `|(?:exit|return|print|output|show|report|find|give|list)s?)\b|expect)`)
+	expectsPass    = lazyregexp.New(`(?i)^[\s*_]*(?:` + modal + passWords + `)?(?:\s*` + joinWords + `)*\s*(?:` + runWord + `)?\s*$`)
+	expectsFailure = lazyregexp.New(`(?i)^\W*` + modal + `(?:fails?\b|exits?\s+(?:with\s+)?(?:code\s+|status\s+)?(?:non-?zero|[1-9]\d*\b))`)
+	expectsNothing = lazyregexp.New(`(?i)^\W*` + modal + `(?:is empty|(?:has )?no (?:match|hit)|(?:returns?|prints?|outputs?|shows?|finds?|gives?)\s+(?:nothing|empty|(?:no|0|zero) (?:match|output|result|line|hit)))`)
+	expectsText    = lazyregexp.New(`(?i)^\W*` + modal + `(?:returns?|prints?|outputs?|shows?)\s*:?\s*$`)
+	expectsResult  = lazyregexp.New(`(?i)^\W*(?:` + modal + `(?:` + passWords + `|(?:exit|return|print|output|show|report|find|give|list)s?)\b|expect)`)
 	// expectsWork matches the outcomes that are also said of a command that is being built or described.
-	expectsWork = regexp.MustCompile(`(?i)^\W*` + modal + `(?:run|complete|build|compile|work)s?\b`)
+	expectsWork = lazyregexp.New(`(?i)^\W*` + modal + `(?:run|complete|build|compile|work)s?\b`)
 	// noOutcome matches what only starts as an outcome does, such as "shows up in" and "runs are".
-	noOutcome = regexp.MustCompile(`(?i)^\W*` + modal + `(?:shows? (?:up|in)|\w+ (?:is|are))\b`)
+	noOutcome = lazyregexp.New(`(?i)^\W*` + modal + `(?:shows? (?:up|in)|\w+ (?:is|are))\b`)
 	// aside matches a remark that is set off from the command, and so is not said of it.
-	aside    = regexp.MustCompile(`^\s*(?:[(–—→\n]|-+>?\s|=>|\.\s)`)
-	singular = regexp.MustCompile(`(?i)^\W*(?:still\s+)?\w+s\b`)
+	aside    = lazyregexp.New(`^\s*(?:[(–—→\n]|-+>?\s|=>|\.\s)`)
+	singular = lazyregexp.New(`(?i)^\W*(?:still\s+)?\w+s\b`)
 
 	// endsItem matches nothing, or only the label of an example of the output.
-	endsItem = regexp.MustCompile(`(?i)^[\s.]*(?:[*_]*(?:(?:expected|example)(?: output| result)?|output)[\s*_:]*)?$`)
+	endsItem = lazyregexp.New(`(?i)^[\s.]*(?:[*_]*(?:(?:expected|example)(?: output| result)?|output)[\s*_:]*)?$`)
 
-	manual      = regexp.MustCompile(`(?i)\b(?:manual(?:ly)?|visually|ask (?:the )?user)\b`)
-	closingPipe = regexp.MustCompile(`[^|]\|\s*(?:tail|head)\b[^|;&]*(?:&&\s*echo\b[^|;&]*)?$`)
-	showsOutput = regexp.MustCompile(`(?i)\b(?:expect\w*|outputs?|prints?|example|e\.g\.)[^\n]*$`)
+	manual      = lazyregexp.New(`(?i)\b(?:manual(?:ly)?|visually|ask (?:the )?user)\b`)
+	closingPipe = lazyregexp.New(`[^|]\|\s*(?:tail|head)\b[^|;&]*(?:&&\s*echo\b[^|;&]*)?$`)
+	showsOutput = lazyregexp.New(`(?i)\b(?:expect\w*|outputs?|prints?|example|e\.g\.)[^\n]*$`)
 )
 
 // reading is what a field gives to run, and what it only seems to.

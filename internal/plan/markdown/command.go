@@ -2,12 +2,12 @@ package markdown
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
@@ -23,14 +23,14 @@ var (
 		mix mkdir mv mvn node npm npx php pip pipenv pnpm poetry prettier pylint python python3 rg rm rmdir ruby ruff sed sh shellcheck
 		sleep swift tail terraform test timeout touch uv uvx wc wget yarn zig for while until if nohup`)
 
-	assignments = regexp.MustCompile(`^(?:\(\s*|\w+=(?:"[^"]*"|'[^']*'|[^\s$]|\$[^(\s])*\s+)*`)
-	programName = regexp.MustCompile(`^[a-z][\w.+-]*$`)
-	callStart   = regexp.MustCompile(`^[a-z./~$"!\[{]`)
-	scriptName  = regexp.MustCompile(`^(?:\./[\w./-]*/?[\w-]+|[\w./-]*bin/[\w.-]+|\.{0,2}/[\w./-]+\.(?:sh|py))$`)
-	placeholder = regexp.MustCompile(`<[a-z][\w -]*>|(?:^|[\s"'])(?:\.\.\.|…)(?:[\s"']|$)`)
+	assignments = lazyregexp.New(`^(?:\(\s*|\w+=(?:"[^"]*"|'[^']*'|[^\s$]|\$[^(\s])*\s+)*`)
+	programName = lazyregexp.New(`^[a-z][\w.+-]*$`)
+	callStart   = lazyregexp.New(`^[a-z./~$"!\[{]`)
+	scriptName  = lazyregexp.New(`^(?:\./[\w./-]*/?[\w-]+|[\w./-]*bin/[\w.-]+|\.{0,2}/[\w./-]+\.(?:sh|py))$`)
+	placeholder = lazyregexp.New(`<[a-z][\w -]*>|(?:^|[\s"'])(?:\.\.\.|…)(?:[\s"']|$)`)
 	// sentence matches the words that show unquoted text to be more than a command.
-	sentence = regexp.MustCompile(`(?i)\s(?:pass(?:es)?|succeeds?|works?|fails?|exits?|returns?|shows?|prints?|is|are|the|and|with|should|must|that|after|all|sure)(?:[\s.,]|$)|[.,]$|\w,\s`)
-	dotPath  = regexp.MustCompile(`[\s/.]\.$`)
+	sentence = lazyregexp.New(`(?i)\s(?:pass(?:es)?|succeeds?|works?|fails?|exits?|returns?|shows?|prints?|is|are|the|and|with|should|must|that|after|all|sure)(?:[\s.,]|$)|[.,]$|\w,\s`)
+	dotPath  = lazyregexp.New(`[\s/.]\.$`)
 )
 
 // parses reports whether text is shell, and not a sentence that happens to parse.
@@ -95,7 +95,7 @@ func (f fence) command() string {
 	return ""
 }
 
-var promptLine = regexp.MustCompile(`\A(?:\s*#.*\n)*\s*[$%] `)
+var promptLine = lazyregexp.New(`\A(?:\s*#.*\n)*\s*[$%] `)
 
 // typed returns what follows the prompts of a transcript, without the output.
 // Any other text it returns whole.

@@ -1,11 +1,11 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -86,9 +86,9 @@ func (o outline) opening(h, limit int) string {
 
 var (
 	// numberedCites matches "_Requirements: 1.2, 3.1-3.4_", in the languages that Kiro often writes.
-	numberedCites = regexp.MustCompile(`(?im)(?:^[\s*+-]*|[_*(]|validates: )(?:requirements?|requisitos?|exigences?|anforderung(?:en)?|требования|需求|要件|요구사항)[*_]*[:：]?[*_ ]*(\d.*)`)
-	numberedCite  = regexp.MustCompile(`(?:^|[\s,;、，])(\d{1,3})(?:\.(\d{1,3})(?:\s*[-–~]\s*(?:(\d{1,3})\.)?(\d{1,3}))?)?`)
-	namedCite     = regexp.MustCompile(`(?:\b|_)((?:AC|FR|NFR|US|SC)-\d+(?:\.\d+)*)`)
+	numberedCites = lazyregexp.New(`(?im)(?:^[\s*+-]*|[_*(]|validates: )(?:requirements?|requisitos?|exigences?|anforderung(?:en)?|требования|需求|要件|요구사항)[*_]*[:：]?[*_ ]*(\d.*)`)
+	numberedCite  = lazyregexp.New(`(?:^|[\s,;、，])(\d{1,3})(?:\.(\d{1,3})(?:\s*[-–~]\s*(?:(\d{1,3})\.)?(\d{1,3}))?)?`)
+	namedCite     = lazyregexp.New(`(?:\b|_)((?:AC|FR|NFR|US|SC)-\d+(?:\.\d+)*)`)
 )
 
 // cites returns the requirements that a text names, with each range such as 1.2-1.4 written out.

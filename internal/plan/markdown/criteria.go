@@ -1,15 +1,15 @@
 package markdown
 
 import (
-	"regexp"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
 var (
-	criterionID  = regexp.MustCompile(`AC-\d+(?:\.\d+)*`)
-	criterionIDs = regexp.MustCompile(`^[\s*_]*(?:AC-\d+(?:\.\d+)*(?:[\s*_,/&]|\band\b)*)+`)
+	criterionID  = lazyregexp.New(`AC-\d+(?:\.\d+)*`)
+	criterionIDs = lazyregexp.New(`^[\s*_]*(?:AC-\d+(?:\.\d+)*(?:[\s*_,/&]|\band\b)*)+`)
 )
 
 // readCriteria finds the commands in the items of a Verify that open with a criterion's id.

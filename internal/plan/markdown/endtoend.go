@@ -1,12 +1,12 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -14,8 +14,8 @@ import (
 // A VE task's Do runs on the host. A step gives a command as "`a`", "Run `a`",
 // "Start the server with `a`" or "What it is for: `a`".
 var (
-	startsStep = regexp.MustCompile(`(?i)(?:^|[.;,]\s)\s*(?:and\s+|then\s+)*(?:(?:re-?)?run|execute|start|launch|stop|kill|wait)\b(?:[^.;]*(?:\b(?:with|using|via|running)|:))?\s*$`)
-	endsStep   = regexp.MustCompile(`^\s*(?:$|[.,;(–—→\n]|-+\s|and\b|then\b)`)
+	startsStep = lazyregexp.New(`(?i)(?:^|[.;,]\s)\s*(?:and\s+|then\s+)*(?:(?:re-?)?run|execute|start|launch|stop|kill|wait)\b(?:[^.;]*(?:\b(?:with|using|via|running)|:))?\s*$`)
+	endsStep   = lazyregexp.New(`^\s*(?:$|[.,;(–—→\n]|-+\s|and\b|then\b)`)
 )
 
 // readSteps finds the commands that a Do and its repeats give to run, in order.
@@ -72,7 +72,7 @@ func (r *reading) addSteps(found []span, placed, isStep bool) {
 }
 
 // disowns matches a remark that takes back the command before it.
-var disowns = regexp.MustCompile(`(?i)^\W*(?:never|do not|don['’]t|must not|not)\b`)
+var disowns = lazyregexp.New(`(?i)^\W*(?:never|do not|don['’]t|must not|not)\b`)
 
 func isBackground(code string) bool { return strings.HasSuffix(code, " &") && parses(code) }
 
@@ -125,7 +125,7 @@ func andChain(command string) []*syntax.BinaryCmd {
 	return chain
 }
 
-var setsErrexit = regexp.MustCompile(`\bset\s.*(?:-[a-zA-Z]*e|errexit)`)
+var setsErrexit = lazyregexp.New(`\bset\s.*(?:-[a-zA-Z]*e|errexit)`)
 
 // keepErrexit rewrites a [shell.Sequence] so that `set -e` holds within each of its
 // commands. The shell ignores that option in whatever stands left of && or ||.
@@ -167,6 +167,6 @@ func (t Task) StartsServer() bool {
 }
 
 var (
-	startsUp     = regexp.MustCompile(`(?i)^\W*(?:E2E\W+)?(?:start|boot|launch)|^[^:]*\b(?:start(?:[ -]?up)?|boot|launch)\W*(?::|\(|$)`)
-	inBackground = regexp.MustCompile(`(?m)[^&>|]&(?:\s|$)|\bup\b.* (?:-d|--detach)\b`)
+	startsUp     = lazyregexp.New(`(?i)^\W*(?:E2E\W+)?(?:start|boot|launch)|^[^:]*\b(?:start(?:[ -]?up)?|boot|launch)\W*(?::|\(|$)`)
+	inBackground = lazyregexp.New(`(?m)[^&>|]&(?:\s|$)|\bup\b.* (?:-d|--detach)\b`)
 )

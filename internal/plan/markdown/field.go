@@ -1,16 +1,17 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
 	// label matches "**Verify**:", "**Verify:**", "Verify:" and "**Do** (a note):", in a list item or not,
 	// and after a step's number or not.
-	label      = regexp.MustCompile(`^\s*(?:[-*+]\s+(?:\[[ xX]\]\s+)?)?(?:\*\*Step \d+(?::\*\*|\*\*:)\s+)?(\*\*|__|_|\*)?(\pL[\pL ]{0,24}?)(?::(?:\*\*|__|_|\*)?|(?:\*\*|__|_|\*)?(?:\s*\([^\n]*?\))?:)(?:[\s\x{a0}]+|$)`)
-	listMarker = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?`)
+	label      = lazyregexp.New(`^\s*(?:[-*+]\s+(?:\[[ xX]\]\s+)?)?(?:\*\*Step \d+(?::\*\*|\*\*:)\s+)?(\*\*|__|_|\*)?(\pL[\pL ]{0,24}?)(?::(?:\*\*|__|_|\*)?|(?:\*\*|__|_|\*)?(?:\s*\([^\n]*?\))?:)(?:[\s\x{a0}]+|$)`)
+	listMarker = lazyregexp.New(`^\s*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?`)
 )
 
 // field is a labelled value, such as a task's Files.
@@ -116,7 +117,7 @@ func (p *page) codeEnd(i int) int {
 	return i
 }
 
-var fenceInfo = regexp.MustCompile("(?:```|~~~)[`~]*\\s*\\{?\\.?([\\w+-]*)")
+var fenceInfo = lazyregexp.New("(?:```|~~~)[`~]*\\s*\\{?\\.?([\\w+-]*)")
 
 // fenceLanguage returns, in lower case, the language that a fence's opening line names.
 func fenceLanguage(opening string) string {

@@ -1,16 +1,17 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
-	none       = regexp.MustCompile(`(?i)^[\W_]*(?:none|n/a|no (?:files?|changes?|commit)|nothing)(?:[\s_*)` + "`" + `,;:]|\.?$)|^[-–—]$`)
-	annotation = regexp.MustCompile(`(?:^|\s)(?:\([^)]*\)|\[[^\]]*\])(?:[\s,;.]|$)|\s(?:[-–—]|--)\s.*|:\s.*`)
-	lineRange  = regexp.MustCompile(`(?::|#L)\d+(?:-L?\d+)?$`)
-	link       = regexp.MustCompile(`\[([^\]]+)\]\([^)\s]*\)`)
+	none       = lazyregexp.New(`(?i)^[\W_]*(?:none|n/a|no (?:files?|changes?|commit)|nothing)(?:[\s_*)` + "`" + `,;:]|\.?$)|^[-–—]$`)
+	annotation = lazyregexp.New(`(?:^|\s)(?:\([^)]*\)|\[[^\]]*\])(?:[\s,;.]|$)|\s(?:[-–—]|--)\s.*|:\s.*`)
+	lineRange  = lazyregexp.New(`(?::|#L)\d+(?:-L?\d+)?$`)
+	link       = lazyregexp.New(`\[([^\]]+)\]\([^)\s]*\)`)
 )
 
 // readFiles returns the paths and globs of a Files field, without their notes.
@@ -61,7 +62,7 @@ func readFiles(f field) []string {
 // firstQuoted starts a private-use plane, whose characters stand in for code spans.
 const firstQuoted = '\U000F0000'
 
-var verbFirst = regexp.MustCompile(`^\W*(?i:create|modify|delete|edit|update|new|test|add|remove)\W*:\W*?\s`)
+var verbFirst = lazyregexp.New(`^\W*(?i:create|modify|delete|edit|update|new|test|add|remove)\W*:\W*?\s`)
 
 // splitEntries cuts at the commas, semicolons and line ends that are not in a glob's braces.
 func splitEntries(list string) []string {
@@ -77,7 +78,7 @@ func splitEntries(list string) []string {
 	})
 }
 
-var closingNote = regexp.MustCompile(`\s+\((?i:only|if|when|optional)[^)]*\)$`)
+var closingNote = lazyregexp.New(`\s+\((?i:only|if|when|optional)[^)]*\)$`)
 
 func readCommit(f field) string {
 	text := f.text()

@@ -3,17 +3,17 @@ package markdown
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 )
 
 var (
-	specKitID = regexp.MustCompile(`^T-?\d+(?:[^.\d]|$)`)
+	specKitID = lazyregexp.New(`^T-?\d+(?:[^.\d]|$)`)
 	// numberedSection matches OpenSpec's "1. Title", and not "Phase 1".
-	numberedSection = regexp.MustCompile(`^[^\pL\pN]*\d`)
+	numberedSection = lazyregexp.New(`^[^\pL\pN]*\d`)
 )
 
 // list is a page as a list of boxes. Nothing that decides its format depends on

@@ -1,9 +1,10 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 const (
@@ -15,15 +16,15 @@ const (
 var (
 	// headWords matches "Task 1: Title" after any box, emphasis or emoji. Its groups
 	// are the box's mark, the id, what follows the id, and the rest.
-	headWords = regexp.MustCompile(`^[^\pL\pN\[` + "`" + `]*(?:` + anyBox + `[^\pL\pN]*)?(?i:task)\s+#?` + headID + headEnd + `(.*)$`)
+	headWords = lazyregexp.New(`^[^\pL\pN\[` + "`" + `]*(?:` + anyBox + `[^\pL\pN]*)?(?i:task)\s+#?` + headID + headEnd + `(.*)$`)
 	// itemHead matches the older form of a heading: "- [ ] **Task 1**: Title".
-	itemHead = regexp.MustCompile(`^[-*]\s+(` + anyBox + `\s+\*\*(?i:task)\s.*)$`)
+	itemHead = lazyregexp.New(`^[-*]\s+(` + anyBox + `\s+\*\*(?i:task)\s.*)$`)
 	// titleBox matches a box at either end of a title.
-	titleBox    = regexp.MustCompile(`^` + anyBox + `(?:\s|$)|\s` + anyBox + `(?:\s+\([^()]*\))?$`)
-	stepBox     = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)]|#{1,6})[\s\x{a0}]+(?:\*\*)?` + anyBox + `(?:[\s\x{a0}*]|$)`)
-	stepHeading = regexp.MustCompile(`(?i)^[\s#*_+-]*(?:\d+[.)]\s+)?(?:\[.\][\s*_]*)?step\s+\d[\w.-]*[\s*_:：.)–—-]*(.*)`)
+	titleBox    = lazyregexp.New(`^` + anyBox + `(?:\s|$)|\s` + anyBox + `(?:\s+\([^()]*\))?$`)
+	stepBox     = lazyregexp.New(`^\s*(?:[-*+]|\d+[.)]|#{1,6})[\s\x{a0}]+(?:\*\*)?` + anyBox + `(?:[\s\x{a0}*]|$)`)
+	stepHeading = lazyregexp.New(`(?i)^[\s#*_+-]*(?:\d+[.)]\s+)?(?:\[.\][\s*_]*)?step\s+\d[\w.-]*[\s*_:：.)–—-]*(.*)`)
 	// bearsOnAll matches the title of a section that every task must know.
-	bearsOnAll = regexp.MustCompile(`(?i)^[^\pL]*(?:global\s+)?(?:goals?|architecture|constraints)\b`)
+	bearsOnAll = lazyregexp.New(`(?i)^[^\pL]*(?:global\s+)?(?:goals?|architecture|constraints)\b`)
 )
 
 // itemLevel ranks a task that is a list item below every heading.
@@ -241,4 +242,4 @@ func (p *page) laterOverview(heads []head) string {
 }
 
 // forAgents matches the quote that tells another tool how to carry the plan out.
-var forAgents = regexp.MustCompile(`(?m)^> \*\*For [\w ]+:\*\*.*(?:\n>.*)*\n*`)
+var forAgents = lazyregexp.New(`(?m)^> \*\*For [\w ]+:\*\*.*(?:\n>.*)*\n*`)

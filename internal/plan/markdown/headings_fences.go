@@ -1,15 +1,16 @@
 package markdown
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
-	fenceMark  = regexp.MustCompile("^(\\s*)(`{3,})\\s*([^`]*)$")
-	hashes     = regexp.MustCompile(`^\s*(#{1,6})\s*(.*)$`)
-	lastNumber = regexp.MustCompile(`^(.*?)(\d+)[a-zA-Z]?$`)
+	fenceMark  = lazyregexp.New("^(\\s*)(`{3,})\\s*([^`]*)$")
+	hashes     = lazyregexp.New(`^\s*(#{1,6})\s*(.*)$`)
+	lastNumber = lazyregexp.New(`^(.*?)(\d+)[a-zA-Z]?$`)
 )
 
 // nestFences reads the page again with its fences nested as their author meant.

@@ -1,19 +1,20 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
 	// reads holds the labels of the entries in Files that are not to be written.
-	reads = regexp.MustCompile(`(?i)^(?:read|reference|see|inspect|check|review|verify|verification|keep|no |none|do not|unchanged|consumes|produces)`)
+	reads = lazyregexp.New(`(?i)^(?:read|reference|see|inspect|check|review|verify|verification|keep|no |none|do not|unchanged|consumes|produces)`)
 	// writes holds the labels that give a file even with no Files above them.
 	writes     = []string{"create", "modify", "test", "delete", "remove", "rename", "move", "update"}
-	entryLabel = regexp.MustCompile(`^[*_]*(\pL[^:` + "`" + `\n]{0,60}?)[*_]*(?::[*_]*\s|：)\s*`)
-	nextFile   = regexp.MustCompile(`^\s*(?:\([^()]*\)\s*)?(?:[,;+&→、]|->|,?\s*and|or|to)?\s*$`)
-	location   = regexp.MustCompile(`(?::|#L\d).*$`)
+	entryLabel = lazyregexp.New(`^[*_]*(\pL[^:` + "`" + `\n]{0,60}?)[*_]*(?::[*_]*\s|：)\s*`)
+	nextFile   = lazyregexp.New(`^\s*(?:\([^()]*\)\s*)?(?:[,;+&→、]|->|,?\s*and|or|to)?\s*$`)
+	location   = lazyregexp.New(`(?::|#L\d).*$`)
 )
 
 func (s *steps) addFiles(f field) {
@@ -55,7 +56,7 @@ func filesIn(entry string, inFiles bool) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" || strings.Contains(name, "`") })
 }
 
-var plainName = regexp.MustCompile(`^[\w-]+$`)
+var plainName = lazyregexp.New(`^[\w-]+$`)
 
 func looksLikePath(name string) bool {
 	return strings.ContainsAny(name, "./") && !strings.ContainsAny(name, " =")

@@ -1,10 +1,10 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -31,18 +31,18 @@ type run struct {
 }
 
 var (
-	expectedLabel = regexp.MustCompile(`(?i)^[\s>*_(,.;–—→-]*expect(?:ed|s)?\b(?:[\w ]{0,24}[*_]*[:：])?[*_\s]*`)
-	opensWithPass = regexp.MustCompile(`(?i)^\W*(?:pass(?:e[sd])?|ok|success|green)\b`)
-	noFailure     = regexp.MustCompile(`(?i)\b(?:no|0|zero|without|not)\s+(?:[\w/-]+\s+){0,2}(?:fail|error)\w*(?:\s+or\s+\w+)?|\b(?:fail|error)\w*[:=]\s*0\b|\b(?:previously|formerly)[ -]fail\w*`)
+	expectedLabel = lazyregexp.New(`(?i)^[\s>*_(,.;–—→-]*expect(?:ed|s)?\b(?:[\w ]{0,24}[*_]*[:：])?[*_\s]*`)
+	opensWithPass = lazyregexp.New(`(?i)^\W*(?:pass(?:e[sd])?|ok|success|green)\b`)
+	noFailure     = lazyregexp.New(`(?i)\b(?:no|0|zero|without|not)\s+(?:[\w/-]+\s+){0,2}(?:fail|error)\w*(?:\s+or\s+\w+)?|\b(?:fail|error)\w*[:=]\s*0\b|\b(?:previously|formerly)[ -]fail\w*`)
 	// mended matches what is said of a test that failed at an earlier step.
-	mended      = regexp.MustCompile(`(?i)\bfail(?:ing|ed)((?: \w+){1,2} (?:now pass|should now pass))`)
-	runsTests   = regexp.MustCompile(`(?i)^\W*(?:re-?)?run\b.*\btests?\b`)
-	saysFailure = regexp.MustCompile(`(?i:\bfail(?:s|ed|ing|ures?)?\b|\bnon-?zero|\bexits?\s+(?:with\s+)?(?:code\s+|status\s+)?[1-9]|(?:\bnot|n't|\bno longer)\s+(?:yet\s+)?(?:pass|compile|build)|^\W*red\b)|\bRED\b|失[败敗]`)
-	saysSuccess = regexp.MustCompile(`(?i)\b(?:pass(?:e[sd]|ing)?|succe\w+|green|ok|exits?\s+(?:with\s+)?(?:code\s+|status\s+)?0)\b|通过|成功`)
-	saysError   = regexp.MustCompile(`(?i)(?:error|exception)s?\b|\b(?:panic|traceback|undefined|not (?:defined|found)|cannot|crash)`)
-	saysNothing = regexp.MustCompile(`(?i)^\W*(?:no (?:output|match|result|hit)|nothing\b|empty\W*$|empty output)`)
-	remark      = regexp.MustCompile(`\([^()]*\)|\bincluding\b.*`)
-	commitStep  = regexp.MustCompile(`(?i)^\W*commit\W*$`)
+	mended      = lazyregexp.New(`(?i)\bfail(?:ing|ed)((?: \w+){1,2} (?:now pass|should now pass))`)
+	runsTests   = lazyregexp.New(`(?i)^\W*(?:re-?)?run\b.*\btests?\b`)
+	saysFailure = lazyregexp.New(`(?i:\bfail(?:s|ed|ing|ures?)?\b|\bnon-?zero|\bexits?\s+(?:with\s+)?(?:code\s+|status\s+)?[1-9]|(?:\bnot|n't|\bno longer)\s+(?:yet\s+)?(?:pass|compile|build)|^\W*red\b)|\bRED\b|失[败敗]`)
+	saysSuccess = lazyregexp.New(`(?i)\b(?:pass(?:e[sd]|ing)?|succe\w+|green|ok|exits?\s+(?:with\s+)?(?:code\s+|status\s+)?0)\b|通过|成功`)
+	saysError   = lazyregexp.New(`(?i)(?:error|exception)s?\b|\b(?:panic|traceback|undefined|not (?:defined|found)|cannot|crash)`)
+	saysNothing = lazyregexp.New(`(?i)^\W*(?:no (?:output|match|result|hit)|nothing\b|empty\W*$|empty output)`)
+	remark      = lazyregexp.New(`\([^()]*\)|\bincluding\b.*`)
+	commitStep  = lazyregexp.New(`(?i)^\W*commit\W*$`)
 )
 
 // run reads the Run on a line, and the Expected that follows it. step is the title of its step.

@@ -1,10 +1,10 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -74,7 +74,7 @@ func (p *page) steps(h head) steps {
 	return s
 }
 
-var bulletLead = regexp.MustCompile(`^\s*[-*+]`)
+var bulletLead = lazyregexp.New(`^\s*[-*+]`)
 
 // noteBox keeps the box on a line, if it has one.
 func (s *steps) noteBox(p *page, i int) {

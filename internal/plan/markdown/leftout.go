@@ -2,11 +2,11 @@ package markdown
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/text"
@@ -20,10 +20,10 @@ const (
 )
 
 var (
-	reference = regexp.MustCompile(`^\**((?:AC|FR|NFR|US)-[\w.]*\w)`)
+	reference = lazyregexp.New(`^\**((?:AC|FR|NFR|US)-[\w.]*\w)`)
 	// otherID matches what is plainly an id, though no format makes a task of it
 	// there: "Task 3", "TASK-3", "DB001", "3 Title", or a T003 or 1.2 after a marker or an emoji.
-	otherID = regexp.MustCompile(`^[^\pL\pN<>≤≥$]*(?:(?i:task)[ -]?#?([A-Z]?\d+(?:\.\d+)*)|([A-Z]+-?0\d+)|(?:\w+\]\s*\[?)*(T\d+|(?:[A-Z]|\d+)(?:\.\d+)+))(?:[^\w%.]|\.?$|\.\s)|^\**(\d{1,3})\**(?::\s| \p{Lu}\p{Ll})`)
+	otherID = lazyregexp.New(`^[^\pL\pN<>≤≥$]*(?:(?i:task)[ -]?#?([A-Z]?\d+(?:\.\d+)*)|([A-Z]+-?0\d+)|(?:\w+\]\s*\[?)*(T\d+|(?:[A-Z]|\d+)(?:\.\d+)+))(?:[^\w%.]|\.?$|\.\s)|^\**(\d{1,3})\**(?::\s| \p{Lu}\p{Ll})`)
 )
 
 // noTask is the error for a page that is in no format.

@@ -1,10 +1,10 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/shell"
 )
@@ -16,7 +16,7 @@ const (
 	maxUnproved = 5 // tasks in a row with no gate among them
 )
 
-var traced = regexp.MustCompile(`(?i)(?:\b|_)(?:requirements?|design)[*_]*:`)
+var traced = lazyregexp.New(`(?i)(?:\b|_)(?:requirements?|design)[*_]*:`)
 
 // placeOf is where a task's findings go. A ticked task does not run, so it has only warnings.
 func (p *Plan) placeOf(t Task) place {

@@ -3,16 +3,16 @@ package markdown
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
 // annotates matches a line that only annotates a task, such as "_Requirements: 1.2_".
-var annotates = regexp.MustCompile(`^\s*(?:[-*+]\s+)?(?:(?:_[^_:：]+[:：].*_|\*[^*:：]+[:：].*\*)\s*$|[*_]*(?i:requirements?|validates)[*_]*:)`)
+var annotates = lazyregexp.New(`^\s*(?:[-*+]\s+)?(?:(?:_[^_:：]+[:：].*_|\*[^*:：]+[:：].*\*)\s*$|[*_]*(?i:requirements?|validates)[*_]*:)`)
 
 // parent is a box with an id that other tasks are numbered or nested under.
 type parent struct {

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	boxState   = regexp.MustCompile(`\[` + states + `\]`)
+	boxState   = lazyregexp.New(`\[` + states + `\]`)
 	errChanged = errors.New("the file keeps changing, so its boxes are left as they are")
 )
 

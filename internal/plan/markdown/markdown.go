@@ -7,10 +7,10 @@ package markdown
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/problem"
 )
@@ -23,8 +23,8 @@ const LookedFor = "<mission> and <block> tags (TDDAB), boxes with ids such as `-
 const ModelMark = "<!-- origin: model"
 
 var (
-	modelMark   = regexp.MustCompile(`(?i)<!--\s*origin:\s*model\b`)
-	modelOrigin = regexp.MustCompile(`(?i)\borigin:\s*["']?model\b`)
+	modelMark   = lazyregexp.New(`(?i)<!--\s*origin:\s*model\b`)
+	modelOrigin = lazyregexp.New(`(?i)\borigin:\s*["']?model\b`)
 )
 
 // isByModel looks for [ModelMark], or for its words in any comment or in front matter.

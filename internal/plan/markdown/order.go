@@ -1,16 +1,17 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 var (
 	// testsFirst matches spec-kit's "Tests for User Story 1", and the "Phase 3.2: Tests First" of its older template.
-	testsFirst = regexp.MustCompile(`(?i)^(?:phase\b)?[^\pL]*(?:(?:unit|contract|integration|e2e|acceptance|backend|frontend) )?tests (?:for|\(?(?:write )?first)\b`)
-	storyName  = regexp.MustCompile(`(?i)\b(?:user story |US)(\d+)`)
-	fileName   = regexp.MustCompile(`[\pL\pN_@\[\]/.-]*(?:\.[A-Za-z]\w*|[A-Z]\w*file\b|README|LICENSE)`)
+	testsFirst = lazyregexp.New(`(?i)^(?:phase\b)?[^\pL]*(?:(?:unit|contract|integration|e2e|acceptance|backend|frontend) )?tests (?:for|\(?(?:write )?first)\b`)
+	storyName  = lazyregexp.New(`(?i)\b(?:user story |US)(\d+)`)
+	fileName   = lazyregexp.New(`[\pL\pN_@\[\]/.-]*(?:\.[A-Za-z]\w*|[A-Z]\w*file\b|README|LICENSE)`)
 )
 
 func (t Task) mayRunInParallel() bool { return t.Parallel && t.Kind.ChangesFiles() && !t.OnHost }

@@ -2,12 +2,13 @@ package markdown
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // numbering matches what renumbering or ticking changes in a heading.
-var numbering = regexp.MustCompile(`^\D{0,12}\d[\d.]*|\[` + states + `\]`)
+var numbering = lazyregexp.New(`^\D{0,12}\d[\d.]*|\[` + states + `\]`)
 
 // origin tells a task from others with the same text, whatever their ids become.
 type origin struct {

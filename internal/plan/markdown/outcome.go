@@ -1,9 +1,9 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -17,17 +17,17 @@ const beforeAmount = `(?i)^\W*(?:expect(?:s|ed|ing)?\W+)?` + modal +
 
 var (
 	// saysZero matches an outcome of 0 that does not say whether it is the output or the exit status.
-	saysZero = regexp.MustCompile(beforeAmount + `(?:0|zero)\b`)
+	saysZero = lazyregexp.New(beforeAmount + `(?:0|zero)\b`)
 	// saysNone matches an outcome that there is none of something, and saysStatus one that only looks so.
-	saysNone   = regexp.MustCompile(beforeAmount + `(?:(?:nothing|empty|none)\b|(?:no|0|zero) +[\pL\x60])`)
-	saysStatus = regexp.MustCompile(beforeAmount + `(?:(?:0|zero) +(?:exit|status|return|as|if|when|on|for|and)|no +(?:longer|more than|less|fewer))\b`)
+	saysNone   = lazyregexp.New(beforeAmount + `(?:(?:nothing|empty|none)\b|(?:no|0|zero) +[\pL\x60])`)
+	saysStatus = lazyregexp.New(beforeAmount + `(?:(?:0|zero) +(?:exit|status|return|as|if|when|on|for|and)|no +(?:longer|more than|less|fewer))\b`)
 	// excepts matches the words that let a search find something after all.
-	excepts = regexp.MustCompile(`(?i)\b(?:except|only|but|other than|outside|apart from|beyond)\b`)
+	excepts = lazyregexp.New(`(?i)\b(?:except|only|but|other than|outside|apart from|beyond)\b`)
 
-	countFlag = regexp.MustCompile(`^(?:-[a-zA-Z]*c[a-zA-Z]*|--count(?:-matches)?)$`)
-	quietFlag = regexp.MustCompile(`^(?:-[a-zA-Z]*q[a-zA-Z]*|--quiet|--silent)$`)
+	countFlag = lazyregexp.New(`^(?:-[a-zA-Z]*c[a-zA-Z]*|--count(?:-matches)?)$`)
+	quietFlag = lazyregexp.New(`^(?:-[a-zA-Z]*q[a-zA-Z]*|--quiet|--silent)$`)
 	// failureLabel matches what a script echoes in place of failing.
-	failureLabel = regexp.MustCompile(`^\W*(?:\w+_)?FAIL(?:ED)?\b`)
+	failureLabel = lazyregexp.New(`^\W*(?:\w+_)?FAIL(?:ED)?\b`)
 )
 
 func isSearch(c shell.Call) bool {

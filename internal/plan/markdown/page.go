@@ -2,7 +2,6 @@ package markdown
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,14 +11,15 @@ import (
 	"github.com/yuin/goldmark/util"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
 var (
-	frontMatter   = regexp.MustCompile(`\A---[ \t]*\n(?:[\w-]+:.*\n)(?s:.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
-	looksLikeStep = regexp.MustCompile(`^(?:\s*[-*+] \[.\]\*? \S*\d|#{1,4} (?:Phase |Step )?\d+[.:)]|\s*<block\b)`)
+	frontMatter   = lazyregexp.New(`\A---[ \t]*\n(?:[\w-]+:.*\n)(?s:.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
+	looksLikeStep = lazyregexp.New(`^(?:\s*[-*+] \[.\]\*? \S*\d|#{1,4} (?:Phase |Step )?\d+[.:)]|\s*<block\b)`)
 	// The parser's work grows with the square of the nesting.
-	deepNesting = regexp.MustCompile(`^(?:[ \t]*(?:>|[-*+][ \t]|\d+[.)][ \t])){64}.*[^-* \t]`)
+	deepNesting = lazyregexp.New(`^(?:[ \t]*(?:>|[-*+][ \t]|\d+[.)][ \t])){64}.*[^-* \t]`)
 )
 
 // lineKind is what the Markdown parser made of a line.

@@ -2,9 +2,10 @@ package markdown
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // Phase is a numbered heading and the text under it.
@@ -17,7 +18,7 @@ type Phase struct {
 
 // phaseHeading matches "1. Title", "2) Title", "Phase 3: Title" and "Step 4 - Title",
 // after any emphasis or emoji.
-var phaseHeading = regexp.MustCompile(`^[^\pL\pN` + "`" + `]*(?:(?i:phase|step)\s+(\d{1,4}(?:\.\d+)*[a-zA-Z]?)\b|(\d{1,3}(?:\.\d+)*[a-z]?)(?:[.):]|\s+[-–—])(?:\s|\*|$)|(\d{1,2}(?:\.\d+)+)\s)[\s.:)*–—-]*(.*?)(?:\*\*)?$`)
+var phaseHeading = lazyregexp.New(`^[^\pL\pN` + "`" + `]*(?:(?i:phase|step)\s+(\d{1,4}(?:\.\d+)*[a-zA-Z]?)\b|(\d{1,3}(?:\.\d+)*[a-z]?)(?:[.):]|\s+[-–—])(?:\s|\*|$)|(\d{1,2}(?:\.\d+)+)\s)[\s.:)*–—-]*(.*?)(?:\*\*)?$`)
 
 // phaseHeadings returns the indexes, in p.headings, of the numbered ones at the shallowest level.
 func (p *page) phaseHeadings() []int {

@@ -1,12 +1,13 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
-var openingTag = regexp.MustCompile(`^\s*<(mission|files|block|intro|red|actions|success)(\s[^>]*)?>`)
+var openingTag = lazyregexp.New(`^\s*<(mission|files|block|intro|red|actions|success)(\s[^>]*)?>`)
 
 // element is a TDDAB tag and what it encloses.
 type element struct {

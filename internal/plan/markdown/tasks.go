@@ -2,10 +2,10 @@ package markdown
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -76,13 +76,13 @@ type Task struct {
 }
 
 var (
-	conditional = regexp.MustCompile(`(?i)\((?:only )?if\b`)
-	gateID      = regexp.MustCompile(`^V-?\d`)
-	endToEndID  = regexp.MustCompile(`^VE-?\d`)
+	conditional = lazyregexp.New(`(?i)\((?:only )?if\b`)
+	gateID      = lazyregexp.New(`^V-?\d`)
+	endToEndID  = lazyregexp.New(`^VE-?\d`)
 	// These two match the titles that the format gives to those tasks. A clean-up
 	// differs from any other VE task only in that it runs after a failure too.
-	checklistTitle = regexp.MustCompile(`(?i)^\W*(?:final )?(?:AC|acceptance(?: criteria)?) checklist\b`)
-	cleanUpTitle   = regexp.MustCompile(`(?i)^\W*(?:E2E\W+)?(?:stop\b|shut[ -]?down|tear[ -]?down|clean[ -]?up)|^[^:]*(?:clean-?up|tear-?down|shutdown)\W*(?::|\(|$)`)
+	checklistTitle = lazyregexp.New(`(?i)^\W*(?:final )?(?:AC|acceptance(?: criteria)?) checklist\b`)
+	cleanUpTitle   = lazyregexp.New(`(?i)^\W*(?:E2E\W+)?(?:stop\b|shut[ -]?down|tear[ -]?down|clean[ -]?up)|^[^:]*(?:clean-?up|tear-?down|shutdown)\W*(?::|\(|$)`)
 )
 
 // task makes a task of a box and its fields.
@@ -117,7 +117,7 @@ func (p *page) task(b box) Task {
 	return t
 }
 
-var skillsLine = regexp.MustCompile(`(?m)^\s*[-*+] _Skills: (.+)_\s*$`)
+var skillsLine = lazyregexp.New(`(?m)^\s*[-*+] _Skills: (.+)_\s*$`)
 
 func skillsIn(body string) (names []string) {
 	for _, match := range skillsLine.FindAllStringSubmatch(body, -1) {
@@ -181,7 +181,7 @@ func (t *Task) findCheck(b box) {
 	t.OnHost = t.isEndToEnd() || NeedsHost(t.Verify.Command)
 }
 
-var invertsStatus = regexp.MustCompile(`(?:^|[\s(;])!\s|\|\s*(?:e?grep|rg)\b|\$\?|\|\||PIPESTATUS`)
+var invertsStatus = lazyregexp.New(`(?:^|[\s(;])!\s|\|\s*(?:e?grep|rg)\b|\$\?|\|\||PIPESTATUS`)
 
 // expectsToFail reports whether a command could exit 0 because a test failed.
 func expectsToFail(command string) bool { return invertsStatus.MatchString(command) }

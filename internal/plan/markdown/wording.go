@@ -1,25 +1,26 @@
 package markdown
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // People put a check into a sentence: "Lint: `a`", "Tests pass with `a`". They also
 // quote commands: "The guide says: `a`". The words that show a quotation can only
 // keep a command from running, and validation then says so.
 var (
-	endsInRun = regexp.MustCompile(`(?i)\b` + runWord + `\s*$`)
-	pointer   = regexp.MustCompile(`(?i)(?:[:：]|\b(?:with|via|using|from|running|` + runWord + `))[\s*_]*$`)
+	endsInRun = lazyregexp.New(`(?i)\b` + runWord + `\s*$`)
+	pointer   = lazyregexp.New(`(?i)(?:[:：]|\b(?:with|via|using|from|running|` + runWord + `))[\s*_]*$`)
 
 	// withholds matches words that take back even an order to run.
-	withholds = regexp.MustCompile(`(?i)\b(?:not|never|no need|avoid|skip|without|instead|rather|unless|if|otherwise|example|e\.g|expect\w*|output|prints?|contains?|mentions?|says?|shows?|documents?|write)\b|n['’]t\b`)
+	withholds = lazyregexp.New(`(?i)\b(?:not|never|no need|avoid|skip|without|instead|rather|unless|if|otherwise|example|e\.g|expect\w*|output|prints?|contains?|mentions?|says?|shows?|documents?|write)\b|n['’]t\b`)
 	// quotes matches the further words that count where there is no such order.
-	quotes = regexp.MustCompile(`(?i)\b(?:ha(?:s|ve)|includes?|lists?|explains?|describes?|recommends?|warns?|tells?|messages?|text|no|fail\w*)\b|\b(?:is|are|reads?)\W*$`)
+	quotes = lazyregexp.New(`(?i)\b(?:ha(?:s|ve)|includes?|lists?|explains?|describes?|recommends?|warns?|tells?|messages?|text|no|fail\w*)\b|\b(?:is|are|reads?)\W*$`)
 	// isSubject matches the words after a command that make it the subject of a remark.
-	isSubject = regexp.MustCompile(`(?i)^\W*` + modal + `(?:is|are|was|be|appears?|exists? in)\b|\b(?:not|never|no|fail\w*|documented|mentioned|described|listed)\b|n['’]t\b`)
+	isSubject = lazyregexp.New(`(?i)^\W*` + modal + `(?:is|are|was|be|appears?|exists? in)\b|\b(?:not|never|no|fail\w*|documented|mentioned|described|listed)\b|n['’]t\b`)
 	// cleanRun matches a wish for a pass that is put in the negative.
-	cleanRun = regexp.MustCompile(`(?i)(?:\bha(?:s|ve) )?\b(?:no|without|not)\s+(?:[\w/-]+\s+){0,2}(?:fail|error|warning|regression)\w*`)
+	cleanRun = lazyregexp.New(`(?i)(?:\bha(?:s|ve) )?\b(?:no|without|not)\s+(?:[\w/-]+\s+){0,2}(?:fail|error|warning|regression)\w*`)
 )
 
 // speaksOf reports whether the words before a command quote it, or doubt that it passes.

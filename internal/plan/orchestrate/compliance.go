@@ -3,17 +3,17 @@ package orchestrate
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 )
 
 var (
-	compliance = regexp.MustCompile(`\b(SPARTA|CAE)\b|(?i:claims.arguments.evidence|compliance verdict|posture assessment)`)
-	certifies  = regexp.MustCompile(`(?i)\bauto[- ]?(approve|pass|certif)|\b(mark|set|declare|write|label|record)\b[^.\n]{0,60}\b(certified|compliant|approved)\b`)
-	humanGate  = regexp.MustCompile(`(?i)\b(human|officer|NEEDS_VERIFICATION)`)
+	compliance = lazyregexp.New(`\b(SPARTA|CAE)\b|(?i:claims.arguments.evidence|compliance verdict|posture assessment)`)
+	certifies  = lazyregexp.New(`(?i)\bauto[- ]?(approve|pass|certif)|\b(mark|set|declare|write|label|record)\b[^.\n]{0,60}\b(certified|compliant|approved)\b`)
+	humanGate  = lazyregexp.New(`(?i)\b(human|officer|NEEDS_VERIFICATION)`)
 )
 
 // checkCompliance keeps a plan that judges compliance from doing so without a person.

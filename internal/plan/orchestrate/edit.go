@@ -3,7 +3,6 @@ package orchestrate
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -127,7 +127,7 @@ func (e *Editor) nextID() string {
 	return strconv.Itoa(last + 1)
 }
 
-var nextPair = regexp.MustCompile(`\|(\w+)[\w.]*=`)
+var nextPair = lazyregexp.New(`\|(\w+)[\w.]*=`)
 
 // splitPairs also takes all the pairs in one argument, as "title=Lint|command=make lint".
 func splitPairs(args []string) (pairs []string) {

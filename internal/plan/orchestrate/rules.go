@@ -3,12 +3,12 @@ package orchestrate
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 )
 
@@ -31,7 +31,7 @@ func (pre preamble) line() int {
 	return pre.metadata.Line
 }
 
-var noBlocker = regexp.MustCompile(`(?i)^\W*(none|n/?a|nil|nothing|no (open |known )?(blockers?|questions?)( or \w+)?|\[x\].*|(resolved|answered)\b.*)?\W*$` +
+var noBlocker = lazyregexp.New(`(?i)^\W*(none|n/?a|nil|nothing|no (open |known )?(blockers?|questions?)( or \w+)?|\[x\].*|(resolved|answered)\b.*)?\W*$` +
 	`|^none( (known|identified|so far|yet|remaining|at \w+( \w+)?))?\s*([-–—:;.,(]|$)|\b(resolved|answered): (true|yes)\b|\bstatus: (resolved|answered|closed)\b`)
 
 // openMark starts an entry that is open, whatever else it says.

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -31,9 +31,9 @@ type reference struct {
 func newReference(path, content string) *reference { return &reference{path: path, text: content} }
 
 var (
-	keyword = regexp.MustCompile(`[\pL\pN]+(?:[_.-][\pL\pN]+)*`)
+	keyword = lazyregexp.New(`[\pL\pN]+(?:[_.-][\pL\pN]+)*`)
 	// binding matches the start of a passage that bears on every task.
-	binding = regexp.MustCompile(`(?i)^(?:#+ |\*\*)[^\pL\n]*(?:global |non-)?(?:goals?|architecture|constraints|overview|summary|why)\b`)
+	binding = lazyregexp.New(`(?i)^(?:#+ |\*\*)[^\pL\n]*(?:global |non-)?(?:goals?|architecture|constraints|overview|summary|why)\b`)
 )
 
 // keywords returns a text's words in lower case. A name such as cart_total.py

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/markdown"
 	"github.com/coderunner/code-runner/internal/plan/orchestrate"
@@ -64,11 +64,11 @@ func Parse(path string, data []byte, o Options) *plan.Plan {
 
 var (
 	// yamlKey matches what only a YAML or JSON plan, or a job, is likely to hold.
-	yamlKey = regexp.MustCompile(`(?m)^["']?(?:tasks|kind|prompt)["']?[ \t]*:|\A\s*(?:\{|` + "```" + `(?:ya?ml|json))`)
+	yamlKey = lazyregexp.New(`(?m)^["']?(?:tasks|kind|prompt)["']?[ \t]*:|\A\s*(?:\{|` + "```" + `(?:ya?ml|json))`)
 	// yamlStart matches a text whose first line, after any comments, is a key.
-	yamlStart = regexp.MustCompile(`\A(?:\s*(?:#.*|---)\n)*\s*(?:["']?[a-z_]+["']?:|\{)`)
+	yamlStart = lazyregexp.New(`\A(?:\s*(?:#.*|---)\n)*\s*(?:["']?[a-z_]+["']?:|\{)`)
 	// frontMatter matches the YAML above a Markdown text.
-	frontMatter = regexp.MustCompile(`\A---[ \t]*\n(?s:.*?)\n---[ \t]*\n\s*[#<*-]`)
+	frontMatter = lazyregexp.New(`\A---[ \t]*\n(?s:.*?)\n---[ \t]*\n\s*[#<*-]`)
 )
 
 // readFrontMatter takes a Markdown plan's waivers and blockers from there. It passes over one that has neither, which is another tool's.

@@ -3,10 +3,10 @@ package review
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/shell"
 	"github.com/coderunner/code-runner/internal/testfile"
@@ -14,11 +14,11 @@ import (
 )
 
 var (
-	interfaceWords = regexp.MustCompile(`\b(UI|TSX|React)\b|(?i:\b(dashboard|mock-?up|user interface)s?\b)`)
-	interfaceFile  = regexp.MustCompile(`\.([jt]sx|vue|svelte|html|s?css|less|xaml|storyboard)$`)
-	deviceWord     = regexp.MustCompile(`(?i)\b(desktop|mobile|tablet)\b|--device[ =]\w`)
+	interfaceWords = lazyregexp.New(`\b(UI|TSX|React)\b|(?i:\b(dashboard|mock-?up|user interface)s?\b)`)
+	interfaceFile  = lazyregexp.New(`\.([jt]sx|vue|svelte|html|s?css|less|xaml|storyboard)$`)
+	deviceWord     = lazyregexp.New(`(?i)\b(desktop|mobile|tablet)\b|--device[ =]\w`)
 	// building matches a call that only compiles, checks types or lints.
-	building = regexp.MustCompile(`^((npx|bunx|(pnpm|yarn)( exec)?) )?(tsc|vue-tsc|svelte-check|webpack|esbuild|rollup|eslint|prettier)\b|` +
+	building = lazyregexp.New(`^((npx|bunx|(pnpm|yarn)( exec)?) )?(tsc|vue-tsc|svelte-check|webpack|esbuild|rollup|eslint|prettier)\b|` +
 		`^(npx )?[\w-]+( run)?( -\S+)* (build|compile|typecheck|type-check|lint|vet)\b|^cargo check\b`)
 )
 

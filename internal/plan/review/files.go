@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -134,9 +134,9 @@ func (r *reviewer) addDependency(grade Grade, t *plan.Task, line int, name strin
 }
 
 var (
-	word = regexp.MustCompile(`[\w@+][\w@+./-]*\w|\.{1,2}/[\w@+./-]*\w`)
+	word = lazyregexp.New(`[\w@+][\w@+./-]*\w|\.{1,2}/[\w@+./-]*\w`)
 	// imported matches the names in a command that Python takes for modules.
-	imported = regexp.MustCompile(`(?:\b(?:import|from)\s+|-m\s+(?:unittest\s+(?:-\w\s+)*)?)([\w.]+)`)
+	imported = lazyregexp.New(`(?:\b(?:import|from)\s+|-m\s+(?:unittest\s+(?:-\w\s+)*)?)([\w.]+)`)
 )
 
 // checkNeeds looks for the files that another task names, in what this one runs and requires.
@@ -168,10 +168,10 @@ func (r *reviewer) checkNeeds(at place) {
 
 var (
 	// noPath matches a URL or a pattern.
-	noPath     = regexp.MustCompile(`\w+://\S+|[\w./-]*\*\.[\w.]+`)
-	sourceName = regexp.MustCompile(`\.(go|pyi?|[cm]?[jt]sx?|rs|java|kts?|rb|php|[ch](pp)?|cc|cs|swift|sh|md|json|ya?ml|toml|html|s?css|sql|txt|vue|svelte|proto)$`)
+	noPath     = lazyregexp.New(`\w+://\S+|[\w./-]*\*\.[\w.]+`)
+	sourceName = lazyregexp.New(`\.(go|pyi?|[cm]?[jt]sx?|rs|java|kts?|rb|php|[ch](pp)?|cc|cs|swift|sh|md|json|ya?ml|toml|html|s?css|sql|txt|vue|svelte|proto)$`)
 	// product matches a name such as Node.js.
-	product = regexp.MustCompile(`^[A-Z]\w+\.js$`)
+	product = lazyregexp.New(`^[A-Z]\w+\.js$`)
 )
 
 // checkPromptPaths takes a word for a path if it ends as a source file does. One that a later task makes is only a look ahead.

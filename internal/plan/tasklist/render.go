@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan/markdown"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -16,12 +16,12 @@ import (
 // A model's text must stay text: it may open no box, field, marker, fence or comment of its own.
 
 var (
-	listMarker = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)])\s+`)
+	listMarker = lazyregexp.New(`^\s*(?:[-*+]|\d+[.)])\s+`)
 	// plainLine matches a line that is safe as a list item.
-	plainLine     = regexp.MustCompile("^(?:\\pL|`[^`])")
-	requirementID = regexp.MustCompile(`^[\w.-]+$`)
-	conditional   = regexp.MustCompile(`(?i)\(((?:only )?if\b)`)
-	backticks     = regexp.MustCompile("`+")
+	plainLine     = lazyregexp.New("^(?:\\pL|`[^`])")
+	requirementID = lazyregexp.New(`^[\w.-]+$`)
+	conditional   = lazyregexp.New(`(?i)\(((?:only )?if\b)`)
+	backticks     = lazyregexp.New("`+")
 	inLine        = strings.NewReplacer("<!--", "<\\!--")
 )
 

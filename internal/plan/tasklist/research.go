@@ -1,10 +1,10 @@
 package tasklist
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
 )
 
@@ -18,16 +18,16 @@ type entry struct {
 }
 
 var (
-	headingLine = regexp.MustCompile(`^(#{1,6})\s.*|^\*\*[^*]+\*\*:?\s*$`)
-	fenceLine   = regexp.MustCompile("^\\s*(```|~~~)")
-	cell        = regexp.MustCompile(`(?:\\\||[^|])+`)
+	headingLine = lazyregexp.New(`^(#{1,6})\s.*|^\*\*[^*]+\*\*:?\s*$`)
+	fenceLine   = lazyregexp.New("^\\s*(```|~~~)")
+	cell        = lazyregexp.New(`(?:\\\||[^|])+`)
 	// labelled splits a line at its first colon, or else before its first code span.
-	labelled = regexp.MustCompile("^[\\s*_>+-]*([^`:]*?)[*_\\s]*(?::[*_]*\\s+(.*)|(`.*))")
+	labelled = lazyregexp.New("^[\\s*_>+-]*([^`:]*?)[*_\\s]*(?::[*_]*\\s+(.*)|(`.*))")
 	// spans matches the code spans that open a value.
-	spans    = regexp.MustCompile("^`[^`]+`(?:[\\s,;]*(?:and|then|&)?\\s*`[^`]+`)*")
-	span     = regexp.MustCompile("`([^`]+)`")
-	absent   = regexp.MustCompile(`(?i)^\W*(none|n/?a|no|not)\b|^\W*$`)
-	fileName = regexp.MustCompile(`^[\w-]*(\.\w+)+$|^[A-Z]\w+file$`)
+	spans    = lazyregexp.New("^`[^`]+`(?:[\\s,;]*(?:and|then|&)?\\s*`[^`]+`)*")
+	span     = lazyregexp.New("`([^`]+)`")
+	absent   = lazyregexp.New(`(?i)^\W*(none|n/?a|no|not)\b|^\W*$`)
+	fileName = lazyregexp.New(`^[\w-]*(\.\w+)+$|^[A-Z]\w+file$`)
 )
 
 func entriesOf(research string) (entries []entry) {

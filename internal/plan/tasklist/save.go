@@ -6,17 +6,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/document"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
 // begun matches a box that is ticked, or marked in any other way, in a list or a heading.
-var begun = regexp.MustCompile(`(?m)^[\pZ\t>]*(?:[-*+]|\d+[.)]|#+.*?)[\pZ\t]*\[[ \t]*[^\s\]\d][ \t]*\](?:[^(]|$)`)
+var begun = lazyregexp.New(`(?m)^[\pZ\t>]*(?:[-*+]|\d+[.)]|#+.*?)[\pZ\t]*\[[ \t]*[^\s\]\d][ \t]*\](?:[^(]|$)`)
 
 // MayReplace returns the present content of a tasks.md, if it has any, or an error if that has progress.
 func MayReplace(file string, o execute.Options) (old []byte, err error) {

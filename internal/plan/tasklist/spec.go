@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -37,7 +37,7 @@ type Spec struct {
 	Design, Requirements, Research, Progress string
 }
 
-var firstHeading = regexp.MustCompile(`(?m)^#+[ \t]+(?i:design:[ \t]*)?(.+)`)
+var firstHeading = lazyregexp.New(`(?m)^#+[ \t]+(?i:design:[ \t]*)?(.+)`)
 
 // ReadSpec reads a folder's documents as they are saved, committed or not.
 func ReadSpec(dir string) (Spec, error) {
@@ -67,9 +67,9 @@ func ReadSpec(dir string) (Spec, error) {
 
 var (
 	// statedIntent matches a field such as "Type: BUG_FIX", or an intent that follows its heading.
-	statedIntent = regexp.MustCompile(`(?i)\b(?:type|intent|classification)\b[*_ ]*[:|=\n][\W_]*(greenfield|trivial|refactor|mid[_ -]sized|bug[_ -]fix)\b`)
+	statedIntent = lazyregexp.New(`(?i)\b(?:type|intent|classification)\b[*_ ]*[:|=\n][\W_]*(greenfield|trivial|refactor|mid[_ -]sized|bug[_ -]fix)\b`)
 	// intentWord has the words for new work in its first group.
-	intentWord = regexp.MustCompile(`(?i)\b(?:(new|create|build|from scratch)|fix|extend|refactor|update)\b`)
+	intentWord = lazyregexp.New(`(?i)\b(?:(new|create|build|from scratch)|fix|extend|refactor|update)\b`)
 )
 
 // Intent returns the one that .progress.md states, or else a guess from the design's first words. how says which it is.

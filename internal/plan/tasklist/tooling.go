@@ -2,10 +2,10 @@ package tasklist
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -18,21 +18,21 @@ type tooling struct {
 }
 
 var (
-	qualityHeading = regexp.MustCompile(`(?i)quality (commands|gates|checks)`)
-	toolingHeading = regexp.MustCompile(`(?i)verification|tooling`)
+	qualityHeading = lazyregexp.New(`(?i)quality (commands|gates|checks)`)
+	toolingHeading = lazyregexp.New(`(?i)verification|tooling`)
 
 	// noCheck matches the label of a command that never ends, or that is there to change something.
-	noCheck        = regexp.MustCompile(`(?i)\b(install|set ?up|dev|serve|server|start|watch|clean|fix|deploy|release|publish)\b`)
-	watches        = regexp.MustCompile(`[:-]watch\b`)
-	endToEndLabel  = regexp.MustCompile(`(?i)e2e|end.to.end|smoke`)
-	serverLabel    = regexp.MustCompile(`(?i)\bserver?\b|^start\b`)
-	devServerLabel = regexp.MustCompile(`(?i)\bdev(elopment)?[ -]server\b`)
-	healthLabel    = regexp.MustCompile(`(?i)health|ready|endpoint`)
-	healthPath     = regexp.MustCompile("^`?(?:GET +)?(/[^\\s`]*)")
+	noCheck        = lazyregexp.New(`(?i)\b(install|set ?up|dev|serve|server|start|watch|clean|fix|deploy|release|publish)\b`)
+	watches        = lazyregexp.New(`[:-]watch\b`)
+	endToEndLabel  = lazyregexp.New(`(?i)e2e|end.to.end|smoke`)
+	serverLabel    = lazyregexp.New(`(?i)\bserver?\b|^start\b`)
+	devServerLabel = lazyregexp.New(`(?i)\bdev(elopment)?[ -]server\b`)
+	healthLabel    = lazyregexp.New(`(?i)health|ready|endpoint`)
+	healthPath     = lazyregexp.New("^`?(?:GET +)?(/[^\\s`]*)")
 
-	loopback = regexp.MustCompile("(?:https?://)?(?:localhost|127\\.0\\.0\\.1):\\d+[^\\s`|)]*")
-	port     = regexp.MustCompile(`(?i)\bport\b\D{0,12}(\d{2,5})\b`)
-	number   = regexp.MustCompile(`\b\d{4,5}\b`)
+	loopback = lazyregexp.New("(?:https?://)?(?:localhost|127\\.0\\.0\\.1):\\d+[^\\s`|)]*")
+	port     = lazyregexp.New(`(?i)\bport\b\D{0,12}(\d{2,5})\b`)
+	number   = lazyregexp.New(`\b\d{4,5}\b`)
 )
 
 // readTooling takes commands only from the sections that are there for them, and from a line about a dev server.

@@ -3,9 +3,9 @@ package tasklist
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/draft"
 	"github.com/coderunner/code-runner/internal/plan/markdown"
@@ -147,7 +147,7 @@ func (w *writer) whole(u proto.ProposedTask) task {
 	return t
 }
 
-var notInScope = regexp.MustCompile(`[^\pL\pN._-]+`)
+var notInScope = lazyregexp.New(`[^\pL\pN._-]+`)
 
 func (w *writer) commit(kind, subject string) string {
 	return fmt.Sprintf("%s(%s): %s", kind, notInScope.ReplaceAllString(w.spec.Name, "-"), subject)
@@ -189,7 +189,7 @@ func gate(id, title, do string, checks []string) task {
 	return task{ID: id, Kind: markdown.Gate, Title: title, Do: []string{do}, DoneWhen: "Each command of Verify passes", Verify: checks}
 }
 
-var sharedSettings = regexp.MustCompile(`^(go\.(mod|sum)|tsconfig.*\.json|requirements.*\.txt|setup\.py|Gemfile|.*[.-]lock(\.\w+)?)$`)
+var sharedSettings = lazyregexp.New(`^(go\.(mod|sum)|tsconfig.*\.json|requirements.*\.txt|setup\.py|Gemfile|.*[.-]lock(\.\w+)?)$`)
 
 // markParallel marks the first stretch of a group whose tasks share no file, no dependency and no settings.
 func markParallel(u units, group []task) {
