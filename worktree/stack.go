@@ -82,6 +82,45 @@ func (n node) names() []string {
 	return slices.Compact(names)
 }
 
+// namedNode is an entry of a folder.
+type namedNode struct {
+	node
+	name string
+}
+
+// children lists what a folder holds, in order, but for .git. A file's node
+// may have no size and no permissions, which spares a call to the kernel for each.
+func (n node) children() []namedNode {
+	if !n.isDir() {
+		return nil
+	}
+	type found struct {
+		fs.DirEntry
+		layer string
+	}
+	var all []found
+	for _, layer := range n.from {
+		entries, _ := os.ReadDir(layer)
+		for _, entry := range entries {
+			all = append(all, found{entry, layer})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b found) int { return strings.Compare(a.Name(), b.Name()) })
+	topmost := slices.CompactFunc(all, func(a, b found) bool { return a.Name() == b.Name() })
+	children := make([]namedNode, 0, len(topmost))
+	for _, entry := range topmost {
+		name := entry.Name()
+		switch {
+		case name == ".git", isWhiteout(entry.Type()):
+		case entry.IsDir():
+			children = append(children, namedNode{n.child(name), name})
+		default:
+			children = append(children, namedNode{node{mode: entry.Type(), from: stack{entry.layer + "/" + name}}, name})
+		}
+	}
+	return children
+}
+
 // files yields the paths of the files and links at or below n, whose own path is
 // at, in order. It passes over .git.
 func (n node) files(at string) iter.Seq[string] {
@@ -92,8 +131,8 @@ func (n node) walk(at string, yield func(string) bool) bool {
 	if n.isFile() {
 		return yield(at)
 	}
-	for _, name := range n.names() {
-		if name != ".git" && !n.child(name).walk(path.Join(at, name), yield) {
+	for _, child := range n.children() {
+		if !child.walk(path.Join(at, child.name), yield) {
 			return false
 		}
 	}

@@ -165,7 +165,7 @@ func (p planner) examine(handed handedIn) planFinding {
 		return planFinding{faults: faults}
 	}
 	repo := p.goal.Repository
-	repo.Files = slices.Sorted(p.goal.Task.Files(""))
+	repo.Files = p.goal.Task.AllFiles()
 	repo.HasRead = func(name string) bool { return slices.Contains(handed.Read, name) }
 	faults, unread := proposal.Judge(proposed, *cmp.Or(p.job.PlanRules, &proto.PlanRules{}), repo)
 	proposed.Faults = faults

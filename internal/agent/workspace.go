@@ -25,7 +25,7 @@ func newWorkspace(job *proto.Job, task *worktree.Task, commandTimeout time.Durat
 
 func repositoryOf(w tools.Workspace) briefing.Repository {
 	return briefing.Repository{
-		Files: slices.Sorted(w.Task.Files("")), Writable: slices.Sorted(w.Task.Writable()),
+		Files: w.Task.AllFiles(), Writable: slices.Sorted(w.Task.Writable()),
 		Read: w.Read, Scan: w.Task.Read, TrackedPath: w.TrackedPath,
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/coderunner/code-runner/internal/agent/tools"
 	"github.com/coderunner/code-runner/internal/testfile"
@@ -90,9 +91,10 @@ const (
 type Survey struct {
 	repo   Repository
 	clues  Clues
-	byStem map[string][]string // the files, by their names up to the last dot
-	files  []*file             // in the order in which they were first pointed to
-	opened map[string]*file    // nil for one that cannot be shown
+	byStem func() map[string][]string // the files, by their names up to the last dot
+	odd    []string                   // see oddNames
+	files  []*file                    // in the order in which they were first pointed to
+	opened map[string]*file           // nil for one that cannot be shown
 	places []place
 }
 
@@ -112,10 +114,8 @@ type file struct {
 
 // New follows the clues.
 func New(repo Repository, clues Clues) *Survey {
-	s := &Survey{repo: repo, clues: clues, byStem: map[string][]string{}, opened: map[string]*file{}}
-	for _, name := range repo.Files {
-		s.byStem[stem(name)] = append(s.byStem[stem(name)], name)
-	}
+	s := &Survey{repo: repo, clues: clues, odd: oddNames(repo.Files), opened: map[string]*file{}}
+	s.byStem = sync.OnceValue(func() map[string][]string { return groupByStem(repo.Files) })
 	s.followChanges()
 	s.followAllowlist()
 	s.followPaths()
@@ -168,6 +168,15 @@ func (s *Survey) mark(name string, line int, weight float64) {
 	if f := s.open(name); f != nil && line >= 0 && line < len(f.lines) {
 		f.marks[line] = max(f.marks[line], weight)
 	}
+}
+
+func groupByStem(files []string) map[string][]string {
+	groups := map[string][]string{}
+	for _, name := range files {
+		key := stem(name)
+		groups[key] = append(groups[key], name)
+	}
+	return groups
 }
 
 func stem(name string) string {

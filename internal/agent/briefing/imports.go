@@ -72,7 +72,7 @@ func (s *Survey) modules(test *file, module string) []string {
 	var found []string
 	for _, inner := range []string{"", "__init__", "index", "mod"} {
 		wanted := path.Join(module, inner)
-		for _, name := range s.byStem[path.Base(wanted)] {
+		for _, name := range s.byStem()[path.Base(wanted)] {
 			bare := strings.TrimSuffix(name, path.Ext(name))
 			if language(name) == language(test.name) && strings.HasSuffix("/"+bare, "/"+wanted) && !isBorrowed(name) && !testfile.ByPath(name) {
 				found = append(found, name)

@@ -61,11 +61,20 @@ func mentions(text string, oddNames []string) (found []mention) {
 
 // oddNames returns the paths and bare names that hold a character at which a path in a text usually ends.
 func oddNames(files []string) (odd []string) {
+	var endsPath [256]bool // on a large repository, strings.ContainsAny takes several times as long
+	for _, c := range []byte(" !#$%&'(),=~") {
+		endsPath[c] = true
+	}
+	isOdd := func(name string) bool {
+		return slices.ContainsFunc([]byte(name), func(c byte) bool { return endsPath[c] })
+	}
 	for _, file := range files {
-		for _, name := range []string{file, path.Base(file)} {
-			if strings.ContainsAny(name, " !#$%&'(),=~") {
-				odd = append(odd, name)
-			}
+		if !isOdd(file) {
+			continue
+		}
+		odd = append(odd, file)
+		if name := path.Base(file); isOdd(name) {
+			odd = append(odd, name)
 		}
 	}
 	return odd

@@ -40,7 +40,7 @@ func isManifest(name string) bool {
 // resolved returns the first mentions in a text that are of the repository's files, under their real paths.
 func (s *Survey) resolved(text string, most int) (found []mention) {
 	meanings := map[string][]string{} // a failure may name one path hundreds of times
-	for _, m := range mentions(text, oddNames(s.repo.Files)) {
+	for _, m := range mentions(text, s.odd) {
 		if _, known := meanings[m.path]; !known {
 			meanings[m.path] = s.resolve(m.path)
 		}
@@ -78,7 +78,7 @@ func (s *Survey) resolve(printed string) []string {
 	}
 	var longer []string
 	shorter := ""
-	for _, file := range s.byStem[stem(name)] {
+	for _, file := range s.byStem()[stem(name)] {
 		if strings.HasSuffix("/"+file, "/"+name) {
 			longer = append(longer, file)
 		} else if strings.HasSuffix(name, "/"+file) && len(file) > len(shorter) {

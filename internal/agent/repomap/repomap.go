@@ -57,23 +57,38 @@ func Draw(paths, focus []string, room int) string {
 
 func tree(paths []string) *folder {
 	top := &folder{folders: map[string]*folder{}}
-	for _, name := range paths {
-		f := top
-		f.total++
-		for {
-			step, _, nested := strings.Cut(name[len(f.path):], "/")
-			if !nested {
-				f.files = append(f.files, step)
-				break
-			}
-			if f.folders[step] == nil {
-				f.folders[step] = &folder{path: f.path + step + "/", folders: map[string]*folder{}}
-			}
-			f = f.folders[step]
-			f.total++
+	for len(paths) > 0 { // a folder's files mostly come together, and are added together
+		dir, _ := path.Split(paths[0])
+		count := 1
+		for count < len(paths) && isIn(dir, paths[count]) {
+			count++
 		}
+		top.add(dir, paths[:count])
+		paths = paths[count:]
 	}
 	return top
+}
+
+// isIn reports whether a file is directly in dir, which has a closing slash or is "".
+func isIn(dir, file string) bool {
+	name, below := strings.CutPrefix(file, dir)
+	return below && !strings.Contains(name, "/")
+}
+
+// add puts below f some files that are all directly in dir.
+func (f *folder) add(dir string, files []string) {
+	f.total += len(files)
+	if step, _, nested := strings.Cut(dir[len(f.path):], "/"); nested {
+		if f.folders[step] == nil {
+			f.folders[step] = &folder{path: f.path + step + "/", folders: map[string]*folder{}}
+		}
+		f.folders[step].add(dir, files)
+		return
+	}
+	f.files = slices.Grow(f.files, len(files))
+	for _, file := range files {
+		f.files = append(f.files, file[len(dir):])
+	}
 }
 
 func (f *folder) find(name string) *folder {
