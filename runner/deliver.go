@@ -21,6 +21,9 @@ func (e *execution) deliverer(job admission, h history) deliver.Deliverer {
 	if job.contract.Job.PullRequest != nil {
 		return e.pullRequest(branch, job.contract)
 	}
+	if e.runner.lines != nil {
+		return deliver.Line{Branch: branch, Store: e.runner.lines}
+	}
 	return branch
 }
 
@@ -28,6 +31,6 @@ func (e *execution) deliverer(job admission, h history) deliver.Deliverer {
 func (e *execution) branch(name string) deliver.Branch {
 	return deliver.Branch{
 		Mirror: e.source.Mirror(), Name: name, JobID: e.spec.JobID, Timeout: time.Duration(e.spec.TimeoutSeconds) * time.Second,
-		Git: e.runner.host.Config.Git, Leases: e.runner.leases, Progress: e.progress, PauseClock: e.clock.pause,
+		Git: e.runner.host.Config.Git, Leases: e.runner.leases, Progress: e.progress, Pace: e.pace(),
 	}
 }

@@ -35,8 +35,18 @@ type Branch struct {
 
 	// Record writes how far the landing has come to the job's journal.
 	Record func(context.Context, Outcome) error
-	// PauseClock stops the job's clock while it waits for the turn.
-	PauseClock func() (resume func())
+	Pace   Pace
+}
+
+// Pace is told what a job is doing, for the sake of its clock and of the worker that it runs on.
+// Each call holds until the function that it returns is called.
+type Pace interface {
+	// Wait means that the job only waits. Its clock stops, and another job may have its slot.
+	Wait() (done func())
+	// PauseClock only stops the clock.
+	PauseClock() (resume func())
+	// Hurry means that others wait for this job. Any goroutine may call it.
+	Hurry() (done func())
 }
 
 // Deliver implements [Deliverer].
@@ -44,13 +54,15 @@ func (b Branch) Deliver(ctx context.Context, c *contract.Contract, checked verif
 	if checked.Change().Empty() { // the job's product is the model's answer
 		return Patch{b.Verifier}.Deliver(ctx, c, checked)
 	}
-	return b.inTurns(ctx, c, checked, Outcome{Checked: checked})
+	out, err := b.inTurns(ctx, c, approach{try: b.newTrials(c, checked).on, races: &races{}}, Outcome{Checked: checked})
+	return b.conclude(ctx, c, out, err)
 }
 
 // Resume implements [Deliverer].
 func (b Branch) Resume(ctx context.Context, c *contract.Contract, e journal.Entry) (Outcome, error) {
 	b.Progress.Say(proto.Event{Kind: proto.EventResume, Branch: b.Name, Commit: e.Candidate, Message: "resuming with " + short(e.Candidate)})
-	return b.inTurns(ctx, c, verify.Checked{}, b.recorded(e))
+	out, err := b.inTurns(ctx, c, approach{}, b.recorded(e))
+	return b.conclude(ctx, c, out, err)
 }
 
 // recorded is the Outcome that an entry was saved from, as far as it tells.
@@ -68,11 +80,17 @@ func (b Branch) recorded(e journal.Entry) Outcome {
 
 // inTurns takes the turn as often as it is lost. Each time starts again from the
 // checked change, which knows its own base, and from what the branch then shows.
-func (b Branch) inTurns(ctx context.Context, c *contract.Contract, checked verify.Checked, out Outcome) (Outcome, error) {
-	out, err := b.inTurn(ctx, c, checked, out, false)
+func (b Branch) inTurns(ctx context.Context, c *contract.Contract, a approach, out Outcome) (Outcome, error) {
+	defer b.Pace.Hurry()()
+	out, err := b.inTurn(ctx, c, a, out, false)
 	for errors.Is(err, landing.ErrTurnLost) {
-		out, err = b.inTurn(ctx, c, checked, out, true)
+		out, err = b.inTurn(ctx, c, a, out, true)
 	}
+	return out, err
+}
+
+// conclude does what is left once the turns are over, unless they ended in an error.
+func (b Branch) conclude(ctx context.Context, c *contract.Contract, out Outcome, err error) (Outcome, error) {
 	if err != nil {
 		return out, err
 	}
@@ -91,7 +109,7 @@ func (b Branch) retest(ctx context.Context, out Outcome) (Outcome, error) {
 
 // inTurn is one whole turn: land, run the blind tests, and keep or revert. Losing
 // the turn leaves this call, and nothing that was seen under it is used again.
-func (b Branch) inTurn(ctx context.Context, c *contract.Contract, checked verify.Checked, out Outcome, contested bool) (Outcome, error) {
+func (b Branch) inTurn(ctx context.Context, c *contract.Contract, a approach, out Outcome, contested bool) (Outcome, error) {
 	out.Landing.Fate = lineage.Fate{}
 	turn, err := b.takeTurn(ctx, out, contested)
 	if err != nil {
@@ -101,7 +119,7 @@ func (b Branch) inTurn(ctx context.Context, c *contract.Contract, checked verify
 	held, stop := turn.Context(ctx)
 	defer stop()
 
-	out, err = b.land(held, c, turn, checked, out)
+	out, err = b.land(held, c, turn, a, out)
 	if err == nil {
 		out, err = b.test(held, turn, out)
 	}
@@ -122,7 +140,7 @@ func (b Branch) inTurn(ctx context.Context, c *contract.Contract, checked verify
 // takeTurn waits for the branch.
 func (b Branch) takeTurn(ctx context.Context, out Outcome, contested bool) (*landing.Turn, error) {
 	const timeForPushes = 15 * time.Minute
-	defer b.PauseClock()()
+	defer b.Pace.Wait()()
 	b.Progress.Enter(proto.StageTurn)
 	b.Progress.Say(proto.Event{Kind: proto.EventWait, Branch: b.Name, Message: "waiting for the turn on " + b.Name})
 	turn, err := landing.Take(ctx, landing.Request{

@@ -6,48 +6,74 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/deliver/landing"
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
-	"github.com/coderunner/code-runner/internal/verify"
 	"github.com/coderunner/code-runner/proto"
 )
 
-// mostRaces bounds how often in one turn a job merges again because a person pushed first.
+// mostRaces bounds how often a job is checked in vain because a person pushed first.
 const mostRaces = 10
 
-// land puts the checked change on the branch, unless an earlier turn has, or a
-// person has taken it off.
-func (b Branch) land(ctx context.Context, c *contract.Contract, turn *landing.Turn, checked verify.Checked, out Outcome) (Outcome, error) {
-	if !checked.Change().Exists() { // a resumed job has only its commit
-		return out, nil
+// errOvertaken ends a trial early, since the branch has left its tip.
+var errOvertaken = fmt.Errorf("%w during the checks", landing.ErrMoved)
+
+// approach is how a turn comes by a commit for the tip. A resumed job has the zero approach, and only its earlier commit.
+type approach struct {
+	try   func(ctx context.Context, tip string) (trial, error)
+	races *races
+}
+
+// races are those that a job has lost to other pushes.
+type races struct {
+	yield    bool // a lost race ends the turn, with [landing.ErrMoved]
+	lost     int
+	cutShort int // those of them that cost less than a whole trial, and are bounded by the job's timeout alone
+}
+
+func (r *races) lose(err error) {
+	r.lost++
+	if errors.Is(err, errOvertaken) {
+		r.cutShort++
 	}
-	for lost := 0; ; lost++ {
+}
+
+func (r *races) usedUp() bool { return r.lost-r.cutShort >= mostRaces }
+
+// land puts the change on the branch, unless an earlier turn has, or a person has taken it off.
+func (b Branch) land(ctx context.Context, c *contract.Contract, turn *landing.Turn, a approach, out Outcome) (Outcome, error) {
+	for a.try != nil {
 		var err error
 		out, err = look(ctx, turn, out)
 		if err != nil || out.decided() || !out.Landing.Fate.CanLandAgain() {
 			return out, err
 		}
-		if lost == mostRaces {
-			out.Failure = starved(b.Name, lost)
+		if a.races.usedUp() {
+			out.Failure = starved(b.Name, a.races.lost)
 			return out, nil
 		}
-		out, err = b.landOnTip(ctx, c, turn, checked, out)
-		if lost > 0 && err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-			out.Failure = starved(b.Name, lost)
+		out, err = b.landOnTip(ctx, c, turn, a, out)
+		if a.races.lost > 0 && err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+			out.Failure = starved(b.Name, a.races.lost)
 			return out, nil
 		}
 		if !errors.Is(err, landing.ErrMoved) {
 			return out, err
 		}
+		a.races.lose(err)
+		if a.races.yield && !a.races.usedUp() {
+			return out, err
+		}
 	}
+	return out, nil
 }
 
 // landOnTip makes one try at landing, on the tip that the turn saw last.
-func (b Branch) landOnTip(ctx context.Context, c *contract.Contract, turn *landing.Turn, checked verify.Checked, out Outcome) (Outcome, error) {
+func (b Branch) landOnTip(ctx context.Context, c *contract.Contract, turn *landing.Turn, a approach, out Outcome) (Outcome, error) {
 	tip := turn.Tip()
 	if tip.Commit == "" && (out.Landing.Tip != "" || !b.MayCreate) {
 		out.Failure = branchDeleted(b.Name)
@@ -57,29 +83,28 @@ func (b Branch) landOnTip(ctx context.Context, c *contract.Contract, turn *landi
 		return refuseIfDirty(c, out, err)
 	}
 
-	merged, err := b.mergeOnto(ctx, c, tip.Commit, checked)
-	if err != nil || merged.Failure != nil {
+	tried, err := a.try(ctx, tip.Commit)
+	if merged := tried.merged; err != nil || merged.Failure != nil {
 		out.Failure, out.Rework, out.Regression = merged.Failure, merged.Rework, merged.Regression
 		return out, err
 	}
-	out.Checked = merged.Checked
-	isThere, err := b.tipHas(tip, out.Checked)
-	if err != nil {
-		return out, err
+	out.Checked = tried.merged.Checked
+	switch {
+	case tried.isThere:
+		return b.alreadyThere(ctx, c, turn, tried, out)
+	case tried.failedBlind():
+		return out.judged(c, tried.blind, notApplied), nil
 	}
-	if isThere {
-		return b.alreadyThere(ctx, c, turn, out)
-	}
-	return b.push(ctx, c, turn, out)
+	return b.push(ctx, c, turn, tried, out)
 }
 
 // tipHas reports whether the branch exists, and a change that was merged onto its tip adds nothing to it.
-func (b Branch) tipHas(tip mirror.Branch, merged verify.Checked) (bool, error) {
-	parent, err := b.Mirror.Objects.Commit(merged.Change().Base().Parent)
+func (b Branch) tipHas(tip string, merged change.Change) (bool, error) {
+	parent, err := b.Mirror.Objects.Commit(merged.Base().Parent)
 	if err != nil {
 		return false, fmt.Errorf("read the tip: %w", err)
 	}
-	return tip.Commit != "" && parent.Tree == merged.Change().Tree(), nil
+	return tip != "" && parent.Tree == merged.Tree(), nil
 }
 
 // checkWayIsClear looks for what would stop the landing, before a merge is paid for.
@@ -98,34 +123,19 @@ func (b Branch) checkWayIsClear(ctx context.Context, c *contract.Contract, turn 
 
 // alreadyThere delivers a change that the branch gained meanwhile. The goal holds,
 // and an empty commit could not be reverted, so it makes none.
-func (b Branch) alreadyThere(ctx context.Context, c *contract.Contract, turn *landing.Turn, out Outcome) (Outcome, error) {
-	blind, err := testDraft(ctx, b.Verifier, out.Checked.Change())
-	if err == nil {
-		err = turn.Unmoved(ctx)
-	}
-	if err != nil {
+func (b Branch) alreadyThere(ctx context.Context, c *contract.Contract, turn *landing.Turn, tried trial, out Outcome) (Outcome, error) {
+	if err := turn.Unmoved(ctx); err != nil {
 		return out, err
 	}
 	b.Progress.Warn("the branch gained this very change meanwhile, so there was nothing to land")
-	return out.judged(c, blind, "The branch has the same change from another commit, and that was left alone."), nil
+	return out.judged(c, tried.blind, "The branch has the same change from another commit, and that was left alone."), nil
 }
 
-// push makes out's checked change a commit, records it, and moves the branch to it.
-func (b Branch) push(ctx context.Context, c *contract.Contract, turn *landing.Turn, out Outcome) (Outcome, error) {
-	commit, err := out.Checked.Commit(ctx, b.Mirror, lineage.Message(c.Job.CommitMessage, c.Job.JobID, c.Job.TaskID), b.Git)
-	if err != nil {
-		return out, err
-	}
+// push records a trial's commit, and moves the branch to it.
+func (b Branch) push(ctx context.Context, c *contract.Contract, turn *landing.Turn, tried trial, out Outcome) (Outcome, error) {
+	commit, blind := tried.commit, tried.blind
 	next := Outcome{Checked: out.Checked, Landing: Landing{Candidate: lineage.Candidate{Commit: commit.Hash(), JobID: b.JobID}, Tip: out.Landing.Tip}}
-	var blind verify.BlindVerdict
-	if c.TestsFirst() {
-		blind, err = b.Verifier.BlindTests(ctx, commit.Hash())
-		if err != nil {
-			return out, err
-		}
-		if !blind.Clears(commit.Hash()) {
-			return out.judged(c, blind, notApplied), nil
-		}
+	if blind.Clears(commit.Hash()) {
 		next.Blind = blind.Summary()
 		next.Landing.Verdict, next.Landing.Tested = journal.Passed, commit.Hash()
 		// Nobody would revert this commit, so a late push of it must be one that can be fenced out.

@@ -20,32 +20,54 @@ import (
 // mergeOnto carries a checked change from its own base to the tip, and has it judged
 // there. The Outcome has either the new Checked, or a Failure and perhaps a Rework.
 func (b Branch) mergeOnto(ctx context.Context, c *contract.Contract, tip string, checked verify.Checked) (Outcome, error) {
-	if tip == "" || tip == checked.Change().Base().Parent {
+	if !needsMerge(tip, checked) {
 		return Outcome{Checked: checked}, nil
 	}
-	b.Progress.Say(proto.Event{Kind: proto.EventMerge, Branch: b.Name, Commit: tip, Message: fmt.Sprintf("%s has moved to %.12s; merging onto it", b.Name, tip)})
-	out, err := b.mergeAndJudge(ctx, c, tip, checked)
+	merged, err := b.merge(ctx, tip, checked, b.hasMoved(tip))
+	if err != nil {
+		return b.notCarried(tip, err)
+	}
+	return b.judgeMerge(ctx, c, merged, checked)
+}
+
+func needsMerge(tip string, checked verify.Checked) bool {
+	return tip != "" && tip != checked.Change().Base().Parent
+}
+
+func (b Branch) hasMoved(tip string) string {
+	return fmt.Sprintf("%s has moved to %.12s; merging onto it", b.Name, tip)
+}
+
+func (b Branch) merge(ctx context.Context, tip string, checked verify.Checked, why string) (mirror.Merged, error) {
+	b.Progress.Say(proto.Event{Kind: proto.EventMerge, Branch: b.Name, Commit: tip, Message: why})
+	base, err := b.Verifier.Base(ctx, tip)
+	if err != nil {
+		return mirror.Merged{}, err
+	}
+	merged, err := b.Mirror.Merge(ctx, checked.Change(), base)
+	if err != nil {
+		return mirror.Merged{}, err
+	}
+	return merged, fault.At(ctx, fault.Merged)
+}
+
+// notCarried makes an error a failure of the job if the contract no longer fits the tip.
+func (b Branch) notCarried(tip string, err error) (Outcome, error) {
 	if why := whyUnfit(err); why != "" {
 		return Outcome{Failure: moved(b.Name, why)}, nil
 	}
+	return Outcome{}, fmt.Errorf("carry the change over to %.12s: %w", tip, err)
+}
+
+func (b Branch) judgeMerge(ctx context.Context, c *contract.Contract, merged mirror.Merged, checked verify.Checked) (Outcome, error) {
+	out, err := b.checkMerge(ctx, c, merged, checked)
 	if err != nil {
-		return Outcome{}, fmt.Errorf("carry the change over to %.12s: %w", tip, err)
+		return b.notCarried(merged.Change.Base().Parent, err)
 	}
 	return out, nil
 }
 
-func (b Branch) mergeAndJudge(ctx context.Context, c *contract.Contract, tip string, checked verify.Checked) (Outcome, error) {
-	base, err := b.Verifier.Base(ctx, tip)
-	if err != nil {
-		return Outcome{}, err
-	}
-	merged, err := b.Mirror.Merge(ctx, checked.Change(), base)
-	if err != nil {
-		return Outcome{}, err
-	}
-	if err := fault.At(ctx, fault.Merged); err != nil {
-		return Outcome{}, err
-	}
+func (b Branch) checkMerge(ctx context.Context, c *contract.Contract, merged mirror.Merged, checked verify.Checked) (_ Outcome, err error) {
 	if err := b.checkPaths(ctx, c, merged.Change); err != nil {
 		return Outcome{}, err
 	}

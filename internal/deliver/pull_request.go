@@ -120,7 +120,7 @@ func (p PullRequest) withOneLease(ctx context.Context, out Outcome, do step) (Ou
 
 func (p PullRequest) acquire(ctx context.Context) (held context.Context, release func(), err error) {
 	b := p.Head
-	defer b.PauseClock()()
+	defer b.Pace.Wait()()
 	b.Progress.Enter(proto.StageTurn)
 	b.Progress.Say(proto.Event{Kind: proto.EventWait, Branch: b.Name, Message: "waiting for the turn on " + b.Name})
 	held, release, err = b.Leases.Acquire(ctx, statedir.Key("pull request", p.To.api.URL(), b.Name))

@@ -79,7 +79,7 @@ func (p PullRequest) landOnTip(ctx context.Context, c *contract.Contract, checke
 // tree. That is the tip itself if the change adds nothing to it.
 func (p PullRequest) test(ctx context.Context, c *contract.Contract, tip mirror.Branch, checked verify.Checked) (string, verify.BlindVerdict, error) {
 	b := p.Head
-	isThere, err := b.tipHas(tip, checked)
+	isThere, err := b.tipHas(tip.Commit, checked.Change())
 	if err != nil {
 		return "", verify.BlindVerdict{}, err
 	}

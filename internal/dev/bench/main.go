@@ -27,6 +27,7 @@ var parts = []part{
 	{"patch", (*lab).patchTasks},
 	{"cold", (*lab).coldTasks},
 	{"slots", (*lab).manySlots},
+	{"line", (*lab).oneBranch},
 	{"soak", (*lab).soakAlone},
 	{"soak-embedded", func(l *lab) error { return l.soak() }},
 	{"module", (*lab).realModule},

@@ -14,7 +14,7 @@ import (
 //go:embed baseline.sh
 var baselineScript string
 
-var landedTargets = map[string]float64{"10000": 0.33, "100000": 0.12, goTree: 0.25}
+var landedTargets = map[string]float64{"1000": 0.8, "10000": 0.33, "100000": 0.04, goTree: 0.25}
 
 // trivialJob asks for value in valueFile, and checks for it in the open and blind.
 func trivialJob(repo, value string, land bool) proto.Job {
