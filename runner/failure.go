@@ -92,7 +92,7 @@ func explain(stage proto.Stage, err error) *proto.CourseCorrection {
 		return c
 	case forge.Unavailable, forge.Unusable:
 		return because(proto.ReasonForgeUnavailable, found)
-	case mirror.Unavailable, mirror.Declined, mirror.Busy, mirror.Locked, mirror.Unusable, mirror.NotAllowed:
+	case mirror.Unavailable, mirror.Declined, mirror.Busy, mirror.Locked, mirror.Full, mirror.Unusable, mirror.NotAllowed:
 		return because(proto.ReasonSourceUnavailable, found)
 	}
 	if outage, ok := errors.AsType[*model.Error](err); ok {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -125,7 +126,7 @@ func (a *app) download(ctx context.Context, jobs service.Service, jobID string, 
 		path := filepath.Join(folder, filepath.Base(name)) // the name came over the network
 		data, err := jobs.Artifact(ctx, jobID, name)
 		if err == nil {
-			err = os.WriteFile(path, data, 0o600)
+			err = statedir.WriteFile(path, data)
 		}
 		if err != nil {
 			problems = append(problems, err)

@@ -136,6 +136,7 @@ func (a *app) writeNew(path string, text []byte) error {
 	}
 	_, err = file.Write(text)
 	if err := errors.Join(err, file.Close()); err != nil {
+		os.Remove(path) // half a plan could pass for a whole one
 		return err
 	}
 	a.notef("Wrote %s.", path)

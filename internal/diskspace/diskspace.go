@@ -62,7 +62,7 @@ func Check(dir string, need Amount) error {
 	if err := shortage(dir, free, need); err != nil {
 		return err
 	}
-	return probe(dir)
+	return Try(dir, probeBytes)
 }
 
 func shortage(dir string, free, need Amount) error {
@@ -75,12 +75,16 @@ func shortage(dir string, free, need Amount) error {
 	return nil
 }
 
-// probe reports only what is the fault of the disk or the folder, and not of this process.
-func probe(dir string) error {
+// Try writes a file of that size in dir, and deletes it. It reports only what is the
+// fault of the disk or the folder, and not of this process.
+func Try(dir string, bytes int64) error {
 	file, err := os.CreateTemp(dir, ".probe-*")
 	if err == nil {
 		_ = os.Remove(file.Name())
-		_, err = file.Write(make([]byte, probeBytes))
+		zeros := make([]byte, min(bytes, 1<<20))
+		for left := bytes; left > 0 && err == nil; left -= int64(len(zeros)) {
+			_, err = file.Write(zeros[:min(left, int64(len(zeros)))])
+		}
 		err = errors.Join(err, file.Close())
 	}
 	errno, _ := errors.AsType[syscall.Errno](err)

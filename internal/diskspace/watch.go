@@ -69,7 +69,7 @@ func (w *Watch) Err(complaint string) error {
 	if (least.Bytes < tight || least.Files < shortestRest.Milliseconds()*fastestCreator) && Mentioned(complaint) {
 		return fmt.Errorf("%w to %s: its disk is full, as a write failed with %d KiB free", ErrCannotWrite, w.dir, least.Bytes>>10)
 	}
-	return probe(w.dir)
+	return Try(w.dir, probeBytes)
 }
 
 // Stop ends the watch. It may be called twice.

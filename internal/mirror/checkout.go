@@ -91,6 +91,15 @@ func (m *Mirror) moveCheckout(ctx context.Context, root string, u Update, transa
 	if len(work.all) > 0 {
 		from = "" // read-tree would overwrite an ignored file
 	}
+	tight := !m.hasAmpleRoom(c, made.Files())
+	if tight {
+		from = "" // read-tree could leave half a file
+	}
+	if tight && !u.Revert {
+		if err := c.rehearse(ctx, made.Files()); err != nil {
+			return "", err
+		}
+	}
 	if err := c.indexFree(); err != nil {
 		return "", err
 	}
@@ -121,7 +130,11 @@ func (c checkout) followEach(ctx context.Context, changes []git.Change) (warning
 		if err != nil {
 			return err
 		}
-		return c.follow(ctx, changes, work)
+		err = c.follow(ctx, changes, work)
+		if isFull(err) {
+			return retry.Final(err)
+		}
+		return err
 	})
 	switch {
 	case err != nil:
@@ -137,25 +150,35 @@ func (c checkout) followEach(ctx context.Context, changes []git.Change) (warning
 // stays in its file while the index follows, so that the user's next commit does
 // not bring a reverted change back by itself.
 func (c checkout) follow(ctx context.Context, changes []git.Change, work work) error {
-	var index []git.Change
-	var write []string
-	for _, change := range changes {
-		switch {
-		case slices.Contains(work.staged, change.Path):
-			continue
-		case slices.Contains(work.all, change.Path):
-		case change.New.Exists():
-			write = append(write, change.Path)
-		default:
-			c.remove(change.Path)
-		}
-		index = append(index, change)
+	index := without(changes, work.staged)
+	files := without(changes, work.all)
+	stage, err := c.stage(ctx, files)
+	defer stage.discard()
+	if err != nil {
+		return err
 	}
 	if _, err := c.git.Feed(ctx, git.IndexInfo(index), "update-index", "-z", "--index-info"); err != nil {
 		return err
 	}
-	_, err := c.git.Feed(ctx, git.JoinZ(write), "checkout-index", "--force", "--index", "-z", "--stdin")
-	return err
+	for _, change := range files {
+		if !change.New.Exists() {
+			c.remove(change.Path)
+		}
+	}
+	if err := stage.moveTo(c.root); err != nil {
+		return err
+	}
+	_, _ = c.git.Run(ctx, "update-index", "-q", "--ignore-submodules", "--refresh") // or else git reads the files again later
+	return nil
+}
+
+// without returns the changes that are to none of paths.
+func without(changes []git.Change, paths []string) []git.Change {
+	sorted := slices.Sorted(slices.Values(paths))
+	return slices.DeleteFunc(slices.Clone(changes), func(change git.Change) bool {
+		_, found := slices.BinarySearch(sorted, change.Path)
+		return found
+	})
 }
 
 // remove deletes a file, and the folders that this leaves empty.

@@ -16,6 +16,7 @@ const (
 	Unavailable problem.Code = "source_unavailable" // it is out of reach, perhaps for a moment
 	Busy        problem.Code = "source_busy"        // a person is in the middle of something in its checkout
 	Locked      problem.Code = "source_locked"      // a lock file keeps a ref from changing
+	Full        problem.Code = "source_full"        // its disk, on this host, has no room for an update, which did not happen
 	Declined    problem.Code = "push_declined"      // it turned a push down for no known rule, as in an outage
 	Rejected    problem.Code = "push_rejected"      // it turned a push down by a rule, which will hold next time too
 )

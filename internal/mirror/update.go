@@ -165,5 +165,8 @@ func (m *Mirror) notWritten(err error) error {
 	if err == nil {
 		return nil
 	}
+	if isFull(err) {
+		return fullProblem(m.Source.Name, err)
+	}
 	return updateProblem(m.Source.Name, classify("", err.Error()), err.Error())
 }

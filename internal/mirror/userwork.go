@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -32,6 +31,10 @@ func (c checkout) userWork(ctx context.Context, changes []git.Change) (work, err
 	if err != nil {
 		return work{}, fmt.Errorf("read the index of %s: %w", c.root, err)
 	}
+	changed := map[string]bool{}
+	for _, path := range paths {
+		changed[path] = true
+	}
 	var w work
 	for _, change := range changes {
 		entry := index[change.Path]
@@ -40,7 +43,7 @@ func (c checkout) userWork(ctx context.Context, changes []git.Change) (work, err
 			w.all = append(w.all, change.Path)
 			w.staged = append(w.staged, change.Path)
 		case entry.Sparse && !hostpath.Exists(c.root, change.Path):
-		case c.obstructed(change, paths) || !c.holds(ctx, change.Path, change.Old) && !c.holds(ctx, change.Path, change.New):
+		case c.obstructed(change, changed) || !c.holds(ctx, change.Path, change.Old) && !c.holds(ctx, change.Path, change.New):
 			w.all = append(w.all, change.Path)
 		}
 	}
@@ -49,16 +52,16 @@ func (c checkout) userWork(ctx context.Context, changes []git.Change) (work, err
 
 // obstructed reports whether a file that is not among changed lies where the
 // change needs a folder, or in a folder where it needs a file.
-func (c checkout) obstructed(change git.Change, changed []string) bool {
+func (c checkout) obstructed(change git.Change, changed map[string]bool) bool {
 	for dir := filepath.Dir(change.Path); dir != "."; dir = filepath.Dir(dir) {
-		if info, err := os.Lstat(filepath.Join(c.root, dir)); err == nil && !info.IsDir() && !slices.Contains(changed, dir) {
+		if info, err := os.Lstat(filepath.Join(c.root, dir)); err == nil && !info.IsDir() && !changed[dir] {
 			return true
 		}
 	}
 	found := false
 	_ = filepath.WalkDir(filepath.Join(c.root, change.Path), func(path string, entry fs.DirEntry, err error) error {
 		rel, _ := filepath.Rel(c.root, path)
-		found = err == nil && change.New.Exists() && !entry.IsDir() && !slices.Contains(changed, rel)
+		found = err == nil && change.New.Exists() && !entry.IsDir() && !changed[rel]
 		if found {
 			return fs.SkipAll
 		}

@@ -1,0 +1,80 @@
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+const ownMounts = "CODE_RUNNER_TEST_OWN_MOUNTS"
+
+// InOwnMounts reports whether the test runs in a mount namespace of its own. If it
+// does not, InOwnMounts runs it again in one, and the caller has only to return.
+func InOwnMounts(t *testing.T) bool {
+	t.Helper()
+	if os.Getenv(ownMounts) != "" {
+		return true
+	}
+	NeedTool(t, "unshare", "mount", "umount")
+	args := []string{"--mount", "--propagation=private"}
+	if os.Geteuid() != 0 {
+		args = append(args, "--map-root-user")
+	}
+	again := exec.CommandContext(t.Context(), "unshare", append(args, os.Args[0], "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")...)
+	again.Env = append(os.Environ(), ownMounts+"=1")
+	if out, err := again.CombinedOutput(); err != nil {
+		t.Errorf("%v:\n%s", err, out)
+	}
+	return false
+}
+
+// Disk is a small file system that lasts as long as a test.
+type Disk struct {
+	Dir string
+	t   *testing.T
+}
+
+// NewDisk mounts a tmpfs with options such as size=8m. It needs [InOwnMounts].
+func NewDisk(t *testing.T, options string) *Disk {
+	t.Helper()
+	if os.Getenv(ownMounts) == "" {
+		t.Fatal("a test may mount only in a namespace of its own: call InOwnMounts first")
+	}
+	d := &Disk{Dir: t.TempDir(), t: t}
+	d.run("mount", "-n", "-t", "tmpfs", "-o", options, "tmpfs", d.Dir)
+	t.Cleanup(func() { d.run("umount", "-n", "-l", d.Dir) })
+	return d
+}
+
+// Remount changes the disk's options, such as to ro.
+func (d *Disk) Remount(options string) { d.run("mount", "-n", "-o", "remount,"+options, d.Dir) }
+
+// Fill leaves only that many bytes free, until [Disk.Free].
+func (d *Disk) Fill(leave int64) {
+	d.t.Helper()
+	d.Free()
+	var disk syscall.Statfs_t
+	err := syscall.Statfs(d.Dir, &disk)
+	if err == nil {
+		err = os.WriteFile(d.filler(), make([]byte, int64(disk.Bavail)*int64(disk.Bsize)-leave), 0o600) //nolint:unconvert // the types vary by system
+	}
+	if err != nil {
+		d.t.Error(err)
+	}
+}
+
+// Free undoes [Disk.Fill].
+func (d *Disk) Free() { _ = os.Remove(d.filler()) }
+
+func (d *Disk) filler() string { return filepath.Join(d.Dir, "filler") }
+
+func (d *Disk) run(program string, args ...string) {
+	d.t.Helper()
+	if out, err := exec.Command(program, args...).CombinedOutput(); err != nil { //nolint:noctx // it also runs in a clean-up
+		d.t.Fatalf("%s %s: %v: %s", program, strings.Join(args, " "), err, out)
+	}
+}
