@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -35,6 +36,7 @@ type execution struct {
 	artifacts *artifact.Folder
 	journal   recorder
 	clock     clock
+	began     time.Time
 	disk      *diskspace.Watch // of the state directory
 	source    *worktree.Source // nil until opened
 
@@ -44,6 +46,7 @@ type execution struct {
 // newExecution reads the job's ids. The execution must be closed.
 func (r *Runner) newExecution(req Request, spec proto.Job) *execution {
 	e := &execution{runner: r, request: req, spec: spec, log: r.log.With("job", spec.JobID), journal: recorder{journal: req.Journal}}
+	e.began = time.Now()
 	e.disk = diskspace.Start(r.state)
 	taskID := spec.TaskID
 	if req.Resume != nil {
@@ -101,15 +104,10 @@ func (e *execution) openSource(ctx context.Context, at contract.Location) (err e
 // run takes the job from where its journal stands to a result, or to the error that hands it back.
 func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 	ctx = hclog.WithContext(ctx, e.log)
-	h := e.inherit()
-	var err error
-	switch {
-	case e.request.Abandon:
-		err = errWorkerLost
-	case e.journal.last.Phase() == journal.Solving:
-		h, err = e.timed(ctx, func(ctx context.Context) (history, error) { return e.fulfil(ctx, h, nil) })
-	default:
-		h, err = e.timed(ctx, func(ctx context.Context) (history, error) { return e.resume(ctx, h) })
+	inherited := e.inherit()
+	h, err := e.advance(ctx, inherited)
+	if e.deservesFreshStart(ctx, h, err) {
+		h, err = e.advance(ctx, inherited)
 	}
 	if errors.Is(err, journal.ErrOwnershipLost) { // the new owner settles
 		return nil, err
@@ -117,6 +115,12 @@ func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 
 	stoppedAt := e.progress.Stage()
 	h, settleErr := e.settle(ctx, h)
+	if settleErr != nil && !errors.Is(settleErr, journal.ErrOwnershipLost) && e.healed(ctx) {
+		h, settleErr = e.settle(ctx, h)
+	}
+	if e.source != nil && !h.outcome.Passed {
+		e.source.Doubt()
+	}
 	if settleErr != nil {
 		return nil, e.unsettled(settleErr)
 	}
@@ -126,7 +130,7 @@ func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 		lack = e.lackOfRoom(h, err)
 	}
 	switch {
-	case lack != nil && e.runner.host.Worker:
+	case lack != nil && e.mayHandBack():
 		e.saveSpend(ctx, h.contract)
 		return nil, lack
 	case lack != nil:
@@ -142,6 +146,17 @@ func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 	}
 	e.publish(result)
 	return result, nil
+}
+
+// advance takes the steps that are left after the journal's phase.
+func (e *execution) advance(ctx context.Context, h history) (history, error) {
+	switch {
+	case e.request.Abandon:
+		return h, errWorkerLost
+	case e.journal.last.Phase() == journal.Solving:
+		return e.timed(ctx, func(ctx context.Context) (history, error) { return e.fulfil(ctx, h, nil) })
+	}
+	return e.timed(ctx, func(ctx context.Context) (history, error) { return e.resume(ctx, h) })
 }
 
 // unsettled is the error for a commit that could not be settled. It names a full disk, if there was one.
@@ -166,7 +181,7 @@ func (e *execution) conclude(ctx context.Context, h history, end ending) (*proto
 	switch {
 	case lack == nil:
 		end = failed(explain(e.progress.Stage(), err))
-	case e.runner.host.Worker:
+	case e.mayHandBack():
 		return nil, lack
 	default:
 		end = withoutRoom(e.progress.Stage(), lack)

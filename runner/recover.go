@@ -32,7 +32,7 @@ func (r *Runner) recoverJob(ctx context.Context, jobID string) (*proto.Result, e
 		return nil, nil
 	}
 	defer file.Close()
-	entry, err := file.Load()
+	entry, err := r.load(file)
 	if entry == nil {
 		return nil, err
 	}
@@ -42,6 +42,21 @@ func (r *Runner) recoverJob(ctx context.Context, jobID string) (*proto.Result, e
 		return nil, fmt.Errorf("job %s was interrupted: %w; if the source has gone for good, delete %s", jobID, err, file.Path())
 	}
 	return result, nil
+}
+
+// load returns a journal's last entry, if any. One that is beyond reading is set aside:
+// a commit of its job is marked in the source too, so the branch's next turn reverts it.
+func (r *Runner) load(file *journal.File) (*journal.Entry, error) {
+	entry, err := file.Load()
+	if !errors.Is(err, journal.ErrDamaged) {
+		return entry, err
+	}
+	aside, moveErr := file.SetAside()
+	if moveErr != nil {
+		return nil, errors.Join(err, moveErr)
+	}
+	r.log.Warn("set a damaged journal aside; if its job left an unverified commit, the next job to land on that branch reverts it", "journal", aside, "error", err)
+	return nil, nil
 }
 
 // inherit starts the history with what an earlier delivery saved. A job that must

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/coderunner/code-runner/internal/correction"
 	"github.com/coderunner/code-runner/internal/diskspace"
+	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/mirror"
+	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -53,9 +57,11 @@ func (e *execution) lackOfRoom(h history, err error) error {
 		return withWayToRoom(err)
 	}
 	complaint := ""
-	if err != nil {
+	switch {
+	case slices.Contains([]problem.Code{mirror.Full, mirror.Declined}, problem.CodeOf(err)): // it speaks of the source's disk
+	case err != nil:
 		complaint = err.Error()
-	} else if h.refused() {
+	case h.refused():
 		complaint = fmt.Sprint(h.failure.Errors)
 	}
 	return withWayToRoom(e.disk.Err(complaint))
@@ -66,4 +72,17 @@ func withoutRoom(stage proto.Stage, lack error) ending {
 	c := correction.New(stage, proto.ReasonSandboxUnavailable, text.Sentence(lack.Error()))
 	c.Retryable = true
 	return failed(c)
+}
+
+// mayHandBack reports whether another host could take a job that this one has no room for.
+func (e *execution) mayHandBack() bool { return e.runner.host.Worker && !e.request.LastTry }
+
+// turnAway ends a job that has no room even for its journal.
+func (r *Runner) turnAway(req Request, spec proto.Job, lack error) (*proto.Result, error) {
+	e := r.newExecution(req, spec)
+	defer e.close()
+	if e.mayHandBack() || slices.Contains(journal.Jobs(r.journalDir()), spec.JobID) { // which may hold an unsettled commit
+		return nil, lack
+	}
+	return e.finishWith(history{}, withoutRoom(proto.StagePreflight, lack), patch{}, nil), nil
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/contract"
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/lease"
 	"github.com/coderunner/code-runner/internal/line"
@@ -98,25 +99,29 @@ type Request struct {
 	Journal journal.Journal // nil for a file in the state directory
 	Resume  *journal.Entry  // what an earlier delivery saved last
 	Abandon bool            // only settle Resume's commit, then end as worker_lost
+	LastTry bool            // a worker that cannot write ends the job as an error, and does not hand it back
 }
 
 // Run runs a job and writes its artifacts. A job that fails, or cannot be read,
 // or whose ctx is cancelled, is a result.
 //
 // An error means that the job has no outcome yet and must be delivered again:
-// ctx ended with ErrShutdown, another worker owns the job, or a commit is
-// unsettled and the source or the journal is out of reach.
+// ctx ended with ErrShutdown, another worker owns the job, a worker met [ErrCannotWrite],
+// or a commit is unsettled and the source or the journal is out of reach.
 func (r *Runner) Run(ctx context.Context, req Request) (*proto.Result, error) {
 	spec := readSpec(req)
 	if req.Journal != nil {
 		return r.run(ctx, req, spec)
 	}
 	file, err := journal.Open(ctx, r.journalDir(), spec.JobID)
+	if diskspace.Refused(err) {
+		return r.turnAway(req, spec, withWayToRoom(fmt.Errorf("%w to %s: %w", ErrCannotWrite, r.state, err)))
+	}
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	entry, err := file.Load()
+	entry, err := r.load(file)
 	if err != nil {
 		return nil, err
 	}

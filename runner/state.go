@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/runlog"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
@@ -91,19 +92,19 @@ func (e *execution) keepCopies(r *proto.Result, own string) error {
 	return errors.Join(patchErr, e.artifacts.Copy(artifact.Result, own))
 }
 
-// Trim holds the state directory to the config's disk caps, by evicting what was
-// used longest ago. It does nothing if that was done in the last few minutes.
+// Trim repacks the mirrors, and holds the state directory to the config's disk caps by
+// evicting what was used longest ago. It does nothing if that was done in the last few minutes.
 func (r *Runner) Trim(ctx context.Context) error {
 	marker := filepath.Join(r.state, "trimmed")
 	if info, err := os.Stat(marker); err == nil && time.Since(info.ModTime()).Abs() < trimInterval {
 		return nil
 	}
-	if err := statedir.WriteFile(marker, nil); err != nil {
+	if err := statedir.WriteFile(marker, nil); err != nil && !diskspace.Refused(err) { // a full disk needs trimming most
 		return err
 	}
 	r.store.Sweep()
 	caps := r.host.Config.Disk
-	return errors.Join(r.store.Trim(ctx, int64(caps.Mirrors), int64(caps.Worktrees)), statedir.Trim(ctx, r.oldResults(), int64(caps.Artifacts)))
+	return errors.Join(r.store.Repack(ctx), r.store.Trim(ctx, int64(caps.Mirrors), int64(caps.Worktrees)), statedir.Trim(ctx, r.oldResults(), int64(caps.Artifacts)))
 }
 
 // oldResults lists the jobs' folders. One can go once its job has ended and its

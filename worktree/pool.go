@@ -31,6 +31,10 @@ type slot struct {
 	Submodules []string `json:"submodules,omitempty"`
 	Projects   []string `json:"projects,omitempty"` // folders that may have dependency folders
 
+	// These show damage. An earlier release records neither.
+	Index         string `json:"index,omitempty"` // the checksum of the index
+	SubmoduleSize int64  `json:"submodule_size,omitempty"`
+
 	dir     string
 	release func()
 }
@@ -47,7 +51,7 @@ func readSlot(dir, attributes string) *slot {
 	s := &slot{dir: dir}
 	data, err := os.ReadFile(s.record())
 	if err != nil || json.Unmarshal(data, s) != nil || s.Version != slotFormat || s.Attributes != attributes ||
-		!hostpath.Exists(s.files()) || !hostpath.Exists(s.index()) {
+		!hostpath.Exists(s.files()) || !hostpath.Exists(s.index()) || s.Index != "" && s.Index != git.Trailer(s.index()) {
 		return &slot{dir: dir}
 	}
 	return s
@@ -62,7 +66,10 @@ func (s *Source) acquire(ctx context.Context, commit string) (*slot, error) {
 	}
 	defer unlock()
 
-	chosen := choose(pool, commit, s.attributesKey())
+	chosen, err := s.chooseWhole(ctx, pool, commit)
+	if err != nil {
+		return nil, err
+	}
 	if chosen.Commit != commit {
 		if err := s.fill(ctx, chosen, commit); err != nil {
 			_ = sandbox.RemoveAll(chosen.dir)
@@ -72,6 +79,25 @@ func (s *Source) acquire(ctx context.Context, commit string) (*slot, error) {
 	touch(chosen.dir)
 	chosen.release, err = statedir.Share(ctx, chosen.lock())
 	return chosen, err
+}
+
+// chooseWhole is choose, and withdraws each slot that proves damaged. Tasks that are
+// using such a slot keep it, and choose clears it away after them.
+func (s *Source) chooseWhole(ctx context.Context, pool, commit string) (*slot, error) {
+	for {
+		chosen := choose(pool, commit, s.attributesKey())
+		if chosen.Commit == "" {
+			return chosen, nil
+		}
+		damage := s.inspect(chosen)
+		if damage == nil {
+			return chosen, nil
+		}
+		hclog.FromContext(ctx).Warn("replacing a damaged pooled checkout", "checkout", chosen.dir, "damage", damage)
+		if err := os.Remove(chosen.record()); err != nil {
+			return nil, fmt.Errorf("withdraw a damaged pooled checkout: %w", err)
+		}
+	}
 }
 
 // choose prefers the slot that is at commit, then an idle one, then a new one.
@@ -110,7 +136,13 @@ func (s *Source) fill(ctx context.Context, to *slot, commit string) error {
 		return err
 	}
 	*to = slot{dir: to.dir}
-	return s.advance(ctx, to, commit)
+	began := time.Now()
+	if err := s.advance(ctx, to, commit); err != nil {
+		return err
+	}
+	s.inspected.Store(to.dir, to)
+	to.rest(restFactor * time.Since(began))
+	return nil
 }
 
 func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
@@ -129,6 +161,7 @@ func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
 	to.Version = slotFormat
 	to.Commit = commit
 	to.Attributes = s.attributesKey()
+	to.Index = git.Trailer(to.index())
 	data, err := json.Marshal(to)
 	if err != nil {
 		return err
@@ -136,11 +169,13 @@ func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
 	return statedir.WriteFile(to.record(), data)
 }
 
-// checkOut brings a slot's files and index from its commit, if any, to another.
+// checkOut brings a slot's files and index from its commit, if any, to another,
+// and puts them on the disk.
 func (s *Source) checkOut(ctx context.Context, to *slot, commit string) (err error) {
+	var changes []git.Change
 	survey := to.Commit == ""
 	if !survey {
-		changes, err := s.mirror.Objects.Between(to.Commit, commit)
+		changes, err = s.mirror.Objects.Between(to.Commit, commit)
 		if err != nil {
 			return err
 		}
@@ -155,8 +190,15 @@ func (s *Source) checkOut(ctx context.Context, to *slot, commit string) (err err
 	}
 	if survey {
 		to.Projects, err = findProjects(ctx, s.git(to))
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	if to.Commit != "" {
+		return to.syncChanges(changes)
+	}
+	to.SubmoduleSize = to.submoduleSize()
+	return to.sync()
 }
 
 func (s *Source) attributesKey() string { return statedir.Key(s.mirror.OwnAttributes()) }

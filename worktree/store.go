@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/lineage"
@@ -69,6 +70,8 @@ type Source struct {
 	dir     string
 	permits func(string) bool
 	unlock  func()
+
+	inspected sync.Map // the slots that have been seen whole, by folder
 }
 
 // Open opens a source, and mirrors it on first use.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -19,6 +20,20 @@ func (s *Store) Sweep() {
 			unlock()
 		}
 	}
+}
+
+// Repack repacks each mirror that needs it. Jobs may be using them.
+func (s *Store) Repack(ctx context.Context) error {
+	var errs []error
+	for _, dir := range subfolders(filepath.Join(s.dir, "sources")) {
+		unlock, err := statedir.Share(ctx, dir+lockSuffix)
+		if err == nil {
+			err = mirror.Repack(ctx, filepath.Join(dir, "mirror.git"))
+			unlock()
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
 
 // Trim evicts what was used longest ago and is not in use now, until the

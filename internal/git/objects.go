@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"sync"
+	"time"
 
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
@@ -50,18 +52,27 @@ func (o *Objects) read(kind plumbing.ObjectType, hash plumbing.Hash, decode func
 	return o.readPresent(kind, hash, decode)
 }
 
-// readPresent fetches nothing. go-git misses packs that were written after
-// it opened the repository, so a miss opens it again.
+// readPresent fetches nothing. go-git misses packs that were written after it opened the
+// repository, so a miss opens it again. It also fails while git is adding or removing a
+// pack's files, which takes a moment.
 func (o *Objects) readPresent(kind plumbing.ObjectType, hash plumbing.Hash, decode func(plumbing.EncodedObject) error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	encoded, err := o.storage.EncodedObject(kind, hash)
-	if err != nil {
-		o.reopen()
-		encoded, err = o.storage.EncodedObject(kind, hash)
+	once := func() error {
+		encoded, err := o.storage.EncodedObject(kind, hash)
+		if err != nil {
+			return err
+		}
+		return decode(encoded)
 	}
-	if err == nil {
-		err = decode(encoded)
+	err := once()
+	for _, pause := range []time.Duration{0, 5 * time.Millisecond, 100 * time.Millisecond} {
+		if err == nil || pause > 0 && errors.Is(err, plumbing.ErrObjectNotFound) {
+			break
+		}
+		time.Sleep(pause)
+		o.reopen()
+		err = once()
 	}
 	if err != nil {
 		return fmt.Errorf("read %s %s: %w", kind, hash, err)
@@ -76,7 +87,11 @@ func (o *Objects) write(encode func(plumbing.EncodedObject) error) (plumbing.Has
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.storage.SetEncodedObject(encoded)
+	hash, err := o.storage.SetEncodedObject(encoded)
+	if errors.Is(err, fs.ErrNotExist) { // a repack has just removed the object's folder
+		return o.storage.SetEncodedObject(encoded)
+	}
+	return hash, err
 }
 
 // Blob returns a file's stored content.

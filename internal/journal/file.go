@@ -15,6 +15,9 @@ import (
 
 const fileSuffix = ".json"
 
+// ErrDamaged means that a journal's file was cut short or overwritten.
+var ErrDamaged = errors.New("it is damaged")
+
 // File is the journal of a job that runs without a fleet: a file that lasts until
 // the job ends, beside a lock that lasts as long as its process.
 type File struct {
@@ -64,36 +67,72 @@ func (f *File) Path() string { return f.path }
 
 func (f *File) lockPath() string { return f.path + ".lock" }
 
+// sparePath holds a copy of the entry. It is not synced, so after a power cut it may be
+// an earlier one. That is safe, as the branch has the last word on any entry's commit.
+func (f *File) sparePath() string { return f.path + ".spare" }
+
 // Save implements [Journal]. Once it returns, the entry outlasts a power cut.
 func (f *File) Save(_ context.Context, e Entry) error {
 	data, err := json.Marshal(e)
 	if err != nil {
 		return err
 	}
-	return statedir.WriteDurably(f.path, data)
+	_ = os.Remove(f.sparePath()) // ext4 would flush a file that replaces another
+	if err := statedir.WriteDurably(f.path, data); err != nil {
+		return err
+	}
+	_ = os.WriteFile(f.sparePath(), data, 0o600)
+	return nil
 }
 
-// Load returns the entry that was saved last, or nil if there is none.
+// Load returns the entry that was saved last, or nil if there is none. It returns
+// [ErrDamaged] if neither the file nor its spare copy holds an entry.
 func (f *File) Load() (*Entry, error) {
-	data, err := os.ReadFile(f.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var entry Entry
-	if err == nil {
-		err = json.Unmarshal(data, &entry)
-	}
-	if err == nil && (entry.Version != Version || entry.Result == nil) {
-		err = fmt.Errorf("it has format %d, and this release reads format %d", entry.Version, Version)
+	entry, err := read(f.path)
+	if errors.Is(err, ErrDamaged) {
+		if spare, _ := read(f.sparePath()); spare != nil {
+			return spare, nil
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the journal %s: %w", f.path, err)
 	}
+	return entry, nil
+}
+
+func read(path string) (*Entry, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var entry Entry
+	err = json.Unmarshal(data, &entry)
+	switch {
+	case entry.Version > Version: // whose fields may have other types
+		return nil, fmt.Errorf("it has format %d, and this release reads format %d", entry.Version, Version)
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	case entry.Version != Version || entry.Result == nil:
+		return nil, fmt.Errorf("%w: it holds no entry", ErrDamaged)
+	}
 	return &entry, nil
 }
 
+// SetAside renames a damaged journal, so that it is no job's any more, and returns its new path.
+func (f *File) SetAside() (string, error) {
+	aside := f.path + ".damaged"
+	_ = os.Remove(f.sparePath())
+	return aside, os.Rename(f.path, aside)
+}
+
 // Remove deletes the journal of a job that has ended.
-func (f *File) Remove() { _ = os.Remove(f.path) }
+func (f *File) Remove() {
+	_ = os.Remove(f.sparePath())
+	_ = os.Remove(f.path)
+}
 
 // Close lets another process take the journal.
 func (f *File) Close() {

@@ -4,6 +4,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,7 @@ type Mirror struct {
 }
 
 // Open returns the mirror of source that is kept in dir, and creates it if it
-// is missing or damaged.
+// is missing. It mends what a power cut has left; see [Mirror.Heal] for other damage.
 func Open(ctx context.Context, dir string, source Source) (*Mirror, error) {
 	m := &Mirror{Source: source, Objects: git.OpenObjects(dir), dir: dir}
 	if err := m.ensure(ctx); err != nil {
@@ -60,7 +61,8 @@ func Open(ctx context.Context, dir string, source Source) (*Mirror, error) {
 }
 
 func (m *Mirror) ensure(ctx context.Context) error {
-	if m.exists() {
+	f := gitDir(m.dir)
+	if f.isRepository() && f.isCheckedSinceBoot() {
 		return nil
 	}
 	unlock, err := m.lock(ctx)
@@ -68,22 +70,26 @@ func (m *Mirror) ensure(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if m.exists() {
-		return nil
+	switch {
+	case !m.wasCreated():
+		return m.create(ctx)
+	case !f.isRepository() || !f.isCheckedSinceBoot():
+		return f.healAfterBoot(ctx)
 	}
-	return m.create(ctx)
+	return nil
 }
 
 func (m *Mirror) lock(ctx context.Context) (unlock func(), err error) {
 	return statedir.Lock(ctx, m.dir+".lock")
 }
 
-func (m *Mirror) exists() bool {
-	return hostpath.Exists(m.dir, "HEAD") && hostpath.Exists(m.dir, "objects") && hostpath.Exists(m.dir, "refs", "fetched")
+// wasCreated reports whether a job may have objects in the mirror, whatever else it has lost.
+func (m *Mirror) wasCreated() bool {
+	return hostpath.Exists(m.dir, "objects") && (hostpath.Exists(m.dir, "refs", "fetched") || hostpath.Exists(m.dir+checkedSuffix))
 }
 
 func (m *Mirror) create(ctx context.Context) error {
-	if err := os.RemoveAll(m.dir); err != nil {
+	if err := errors.Join(os.RemoveAll(m.dir+checkedSuffix), os.RemoveAll(m.dir)); err != nil {
 		return err
 	}
 	here := git.Repo{Dir: filepath.Dir(m.dir)}.With("GIT_DEFAULT_HASH=sha1", "GIT_DEFAULT_REF_FORMAT=files")
@@ -99,7 +105,11 @@ func (m *Mirror) create(ctx context.Context) error {
 			return err
 		}
 	}
-	return os.MkdirAll(filepath.Join(m.dir, "refs", "fetched"), 0o700)
+	if err := os.MkdirAll(filepath.Join(m.dir, "refs", "fetched"), 0o700); err != nil {
+		return err
+	}
+	gitDir(m.dir).noteChecked(0)
+	return nil
 }
 
 // Git runs git in the mirror.
@@ -138,8 +148,9 @@ func (m *Mirror) Fetch(ctx context.Context, ref, seen string) (string, error) {
 }
 
 // fetchWith calls fetch under the mirror's lock, unless the mirror has recorded seen for ref.
+// If damage to the mirror is why that fails, it mends the mirror and fetches again.
 func (m *Mirror) fetchWith(ctx context.Context, ref, seen string, fetch func() error) (string, error) {
-	if m.fetched(ref) == seen {
+	if m.holds(ref, seen) {
 		return seen, nil
 	}
 	unlock, err := m.lock(ctx)
@@ -147,11 +158,19 @@ func (m *Mirror) fetchWith(ctx context.Context, ref, seen string, fetch func() e
 		return "", fmt.Errorf("lock the mirror to fetch %s: %w", ref, err)
 	}
 	defer unlock()
-	if m.fetched(ref) == seen {
+	if m.holds(ref, seen) {
 		return seen, nil
 	}
+	gitDir(m.dir).removeStaleLocks(ref)
 	err = fetch()
-	return m.fetched(ref), err
+	if ctx.Err() != nil || err == nil && isReadable(m.Objects, m.fetched(ref)) {
+		return m.fetched(ref), err
+	}
+	mended, healErr := m.heal(ctx)
+	if mended {
+		err = fetch()
+	}
+	return m.fetched(ref), cmp.Or(err, healErr)
 }
 
 // fetchAs fetches a ref or a commit from the source, and records it under a name.

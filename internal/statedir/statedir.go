@@ -90,7 +90,7 @@ func WriteDurably(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	return syncFolder(filepath.Dir(path)) // which holds the new file's name
+	return syncPath(filepath.Dir(path)) // which holds the new file's name
 }
 
 // MakeDurably creates a folder, and those above it, so that they outlast a power cut.
@@ -107,16 +107,16 @@ func MakeDurably(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return syncFolder(parent)
+	return syncPath(parent)
 }
 
-func syncFolder(dir string) error {
-	folder, err := os.Open(dir)
+func syncPath(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	defer folder.Close()
-	if err := folder.Sync(); !errors.Is(err, syscall.EINVAL) { // which says that this file system syncs no folders
+	defer file.Close()
+	if err := file.Sync(); !errors.Is(err, syscall.EINVAL) { // which says that this file system syncs no folders
 		return err
 	}
 	return nil

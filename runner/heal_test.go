@@ -1,0 +1,120 @@
+package runner_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/runner"
+)
+
+// inState runs a script in the one folder of the state directory that matches pattern.
+func (f *fixture) inState(pattern, script string) string {
+	f.t.Helper()
+	cmd := exec.CommandContext(f.t.Context(), "bash", "-ec", "cd "+pattern+"\n"+script)
+	cmd.Dir = f.config.StateDir
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		f.t.Fatalf("%s: %v: %s", script, err, out)
+	}
+	return string(out)
+}
+
+const (
+	theMirror   = "sources/*/mirror.git"
+	theCheckout = "sources/*/trees/*/"
+)
+
+// note is a job that lands a new file, and needs the others to be whole.
+func (f *fixture) note(n int) job {
+	name := fmt.Sprint("note", n)
+	return f.job(fields{"title": "Note", "allowlist": name, "definition_of_done": "test -s " + name, "blind_tests": "grep -q notes notes.txt && git show HEAD:notes.txt"},
+		scripted.Do(scripted.Write(name, name)))
+}
+
+func TestDamagedStateCostsNoJob(t *testing.T) {
+	t.Parallel()
+	// Objects are replaced and not overwritten, since they may be linked to the source's.
+	const tools = `tip=$(cat refs/fetched/* | head -1)
+		spoil() { h=$(git rev-parse $1); f=objects/${h:0:2}/${h:2}; rm $f; printf "$2" > $f; }
+		pack() { git repack -adq; chmod u+w objects/pack/*; }
+	`
+	for name, test := range map[string]struct{ where, damage string }{
+		"a stale lock":             {theMirror, `for ref in refs/fetched/*; do touch $ref.lock; done`},
+		"an empty commit":          {theMirror, tools + `spoil $tip ""`},
+		"a corrupt blob":           {theMirror, tools + `spoil $tip:notes.txt junk; rm -r ../trees`},
+		"a missing blob":           {theMirror, tools + `spoil $tip:notes.txt ""; rm -r $f ../trees`},
+		"a corrupt pack":           {theMirror, tools + `pack; printf junkjunk | dd of=$(ls objects/pack/*.pack) bs=1 seek=30 conv=notrunc`},
+		"a truncated pack index":   {theMirror, tools + `pack; truncate -s 100 objects/pack/*.idx`},
+		"corrupt refs":             {theMirror, `truncate -s 7 refs/fetched/*; echo junk > packed-refs`},
+		"a corrupt config":         {theMirror, `echo '[junk' > config; : > HEAD`},
+		"a truncated file":         {theCheckout, `: > files/notes.txt`},
+		"a missing file":           {theCheckout, `rm files/notes.txt`},
+		"an empty format file":     {".", `: > format`},
+		"a format file of garbage": {".", `head -c 2 /dev/zero > format`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, nil)
+			f.run(f.job(fields{"apply_to_source": test.where == theMirror}, fix), "")
+			f.inState(test.where, test.damage)
+			if test.where == theMirror {
+				f.Commit(files{"more.txt": "more\n"})
+			}
+			f.run(f.note(1), "")
+		})
+	}
+}
+
+func TestAKilledJobsCommitIsRevertedDespiteDamage(t *testing.T) {
+	t.Parallel()
+	const reverted = `Fix add; Revert "Fix add"`
+	for name, test := range map[string]struct{ damage, history string }{
+		"a truncated journal":    {`truncate -s 50 journal/j.json`, reverted},
+		"and its copy":           {`truncate -s 50 journal/j.json*`, "Fix add"},
+		"objects of a power cut": {`find ` + theMirror + `/objects -type f -links 1 -exec truncate -s 0 {} +; touch -d @0 sources/*/*.checked`, reverted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, nil)
+			f.die(runner.Request{Job: f.job(fields{"job_id": "j"}, fake).text, Events: at(proto.StageBlindTests, runtime.Goexit)})
+			f.inState(".", test.damage)
+			if _, err := f.runner().Recover(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			equal(t, "history", f.subjects("main"), test.history)
+			f.run(f.note(1), "")
+			equal(t, "history after the next job", f.subjects("main"), reverted+"; Note")
+			if _, err := os.Stat(filepath.Join(f.config.StateDir, "journal", "j.json")); !errors.Is(err, os.ErrNotExist) {
+				t.Errorf("the journal is still there: %v", err)
+			}
+		})
+	}
+}
+
+func TestAMirrorIsRepackedUnderARunningJob(t *testing.T) {
+	t.Parallel()
+	for _, partial := range []bool{false, true} {
+		f := newFixture(t, nil)
+		if partial {
+			f.Git("config", "uploadpack.allowFilter", "true")
+			f.Repo = f.Clone("--no-local", "--filter=blob:none")
+		}
+		repack := func() {
+			f.inState(theMirror, `mkdir junk; for n in $(seq 300); do echo $n > junk/$n; done; git hash-object -w junk/*; rm -r junk`)
+			if err := f.runner().Trim(t.Context()); err != nil {
+				t.Error(err)
+			}
+			equal(t, "loose objects", f.inState(theMirror, `find objects/?? -type f 2>/dev/null | wc -l`), "0\n")
+		}
+		// The change is a tree that no ref names until it lands.
+		f.deliver(t.Context(), runner.Request{Job: f.job(fields{"blind_gate": "before_apply"}, fix).text, Events: at(proto.StageBlindTests, repack)}, "")
+		f.run(f.note(1), "")
+	}
+}

@@ -1,0 +1,115 @@
+package worktree
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/format/index"
+
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/statedir"
+)
+
+// Each job compares a checkout with its index before it uses it. That costs as much as the
+// checkout is large, so a large one then rests for restFactor times as long as it took.
+const (
+	smallIndex = 512 << 10 // bytes, for some 5,000 files
+	restFactor = 200
+)
+
+// inspected is a file that holds the time until which the slot rests.
+func (s *slot) inspected() string { return filepath.Join(s.dir, "inspected") }
+
+// inspect returns what is wrong with a slot, unless this job has looked at it already.
+func (s *Source) inspect(checkout *slot) error {
+	if _, seen := s.inspected.LoadOrStore(checkout.dir, checkout); seen || checkout.isResting() {
+		return nil
+	}
+	began := time.Now()
+	if err := checkout.damage(); err != nil {
+		return err
+	}
+	checkout.rest(restFactor * time.Since(began))
+	return nil
+}
+
+// Doubt has the next job inspect the checkouts that this one has used, however large they are.
+// It is for a job that did not pass.
+func (s *Source) Doubt() {
+	for _, checkout := range s.inspected.Range {
+		_ = os.Remove(checkout.(*slot).inspected()) //nolint:forcetypeassert,errcheck // only slots are stored
+	}
+	s.inspected.Clear()
+}
+
+func (s *slot) rest(length time.Duration) {
+	const longest = 2 * time.Minute
+	if info, err := os.Stat(s.index()); err == nil && info.Size() > smallIndex {
+		_ = statedir.WriteFile(s.inspected(), []byte(time.Now().Add(min(length, longest)).Format(time.RFC3339)))
+	}
+}
+
+func (s *slot) isResting() bool {
+	text, _ := os.ReadFile(s.inspected())
+	until, _ := time.Parse(time.RFC3339, string(text))
+	return time.Now().Before(until)
+}
+
+// damage names the first thing in a slot that is not as it was written.
+func (s *slot) damage() error {
+	file, err := os.Open(s.index())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var listed index.Index
+	if err := index.NewDecoder(bufio.NewReader(file)).Decode(&listed); err != nil {
+		return fmt.Errorf("read its index: %w", err)
+	}
+	for _, entry := range listed.Entries {
+		info, err := os.Lstat(filepath.Join(s.files(), entry.Name))
+		if err != nil {
+			return err
+		}
+		if !isAsListed(info, entry) {
+			return fmt.Errorf("%s has changed", entry.Name)
+		}
+	}
+	if s.SubmoduleSize != 0 && s.SubmoduleSize != s.submoduleSize() {
+		return errors.New("a submodule's files have changed")
+	}
+	packs, _ := fs.Glob(os.DirFS(s.packs()), "????????????????????????????????????????/.git/objects/pack/*.pack")
+	for _, pack := range packs {
+		if !git.PackIsWhole(filepath.Join(s.packs(), pack)) {
+			return fmt.Errorf("%s is cut short", pack)
+		}
+	}
+	return nil
+}
+
+func isAsListed(info fs.FileInfo, entry *index.Entry) bool {
+	if entry.Mode == filemode.Submodule {
+		return info.IsDir()
+	}
+	sameSize := entry.Size == 0 || entry.Size == uint32(info.Size()) // git lists no size for a file that it means to read again
+	return sameSize && info.ModTime().Unix() == entry.ModifiedAt.Unix()
+}
+
+// submoduleSize stands in for the index that submodules lack. It counts their bytes, and one for each file.
+func (s *slot) submoduleSize() (size int64) {
+	for _, submodule := range s.Submodules {
+		_ = filepath.WalkDir(filepath.Join(s.files(), submodule), func(path string, _ fs.DirEntry, _ error) error {
+			if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+				size += info.Size() + 1
+			}
+			return nil
+		})
+	}
+	return size
+}
