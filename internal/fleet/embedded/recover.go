@@ -46,15 +46,21 @@ func (s *Server) watch(ctx context.Context) {
 	}
 }
 
-// lastingFault looks twice, since a stream that is being made or deleted looks damaged for a moment.
+// lastingFault looks twice, since a stream that is being deleted lacks its files for a moment.
 func (s *Server) lastingFault(ctx context.Context) error {
-	if s.fault() == nil || retry.Sleep(ctx, lookEvery/2) != nil {
+	first := s.fault()
+	if first == nil || retry.Sleep(ctx, lookEvery/2) != nil {
 		return nil
 	}
-	return s.fault()
+	second := s.fault()
+	if second == nil || second.Error() != first.Error() {
+		return nil
+	}
+	return second
 }
 
-// fault says why a message that is stored now might not last.
+// fault says why a message that is stored now might not last. It does not ask the
+// server's own health check, which takes a stream that is being made for a damaged one.
 func (s *Server) fault() error {
 	if message := s.log.writeFault.Load(); message != nil {
 		return errors.New(*message)
@@ -64,9 +70,6 @@ func (s *Server) fault() error {
 	}
 	if !s.nats.JetStreamEnabled() {
 		return errors.New("JetStream has shut itself down")
-	}
-	if health := s.nats.Healthz(nil); health.Error != "" {
-		return errors.New(health.Error)
 	}
 	return s.missingFile()
 }
@@ -103,7 +106,7 @@ func (s *Server) reopen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.fault()
+	return s.lastingFault(ctx)
 }
 
 // closeStore also waits for a shutdown that the server began by itself.
