@@ -19,10 +19,10 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status [JOB_ID]",
-		Short: "Show the workers, queues and recent jobs, or one job",
-		Long: `Show the recent jobs and what the jobs that ran here have cost, with the workers
-and queues if there is a fleet. With a JOB_ID, or its beginning or ending, show
-that job.`,
+		Short: "Show the workers, queues, lines and recent jobs, or one job",
+		Long: `Show the recent jobs and what the jobs that ran here have cost, with the workers,
+the queues and each branch's line if there is a fleet. With a JOB_ID, or its
+beginning or ending, show that job.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
@@ -92,8 +92,23 @@ func (a *app) printStatus(status *service.Status) error {
 	_, err := fmt.Fprint(a.stdout,
 		workers.render(a.stdout, "No worker is up.", "WORKER", "BUSY", "QUEUES", "UP", "VERSION"), "\n",
 		queues.render(a.stdout, "No job is queued.", "QUEUE", "WAITING", "RUNNING", "WORKERS"), "\n",
-		a.jobTable(status))
+		a.lineTables(status), a.jobTable(status))
 	return err
+}
+
+// lineTables shows the front of each branch's line.
+func (a *app) lineTables(status *service.Status) string {
+	const mostShown = 20
+	var out strings.Builder
+	for _, line := range status.Lines {
+		var jobs table
+		for i, job := range line.Jobs[:min(len(line.Jobs), mostShown)] {
+			jobs.add(i+1, job.JobID, job.State, cmp.Or(fmt.Sprintf("%.12s", job.Commit), "-"), cmp.Or(fmt.Sprintf("%.12s", job.Parent), "-"))
+		}
+		fmt.Fprintf(&out, "Line for %s in %s: %s, depth %d\n", terminal.Line(line.Branch), terminal.Line(line.Source), text.Count(len(line.Jobs), "job"), line.Depth)
+		fmt.Fprintln(&out, jobs.render(a.stdout, "", "PLACE", "JOB", "STATE", "COMMIT", "ON"))
+	}
+	return out.String()
 }
 
 // jobTable lists the recent jobs, and then what all the jobs here have cost.

@@ -86,13 +86,16 @@ func (l lines) Watch(key string) (func(context.Context) error, func(), error) {
 	return wait, func() { _ = sub.Unsubscribe() }, nil
 }
 
-func (l lines) Hold(ctx context.Context, entryID string) (func(), error) {
-	_, release, err := l.leases.Acquire(ctx, entryID)
+// entrySeparator joins a line's key and an entry's id into the key of a lease.
+const entrySeparator = "-"
+
+func (l lines) Hold(ctx context.Context, key, entryID string) (func(), error) {
+	_, release, err := l.leases.Acquire(ctx, key+entrySeparator+entryID)
 	return release, err
 }
 
-func (l lines) IsHeld(ctx context.Context, entryID string) (bool, error) {
-	theirs := heldLease{client: l.client, subject: l.client.state("lease", entryID)}
+func (l lines) IsHeld(ctx context.Context, key, entryID string) (bool, error) {
+	theirs := heldLease{client: l.client, subject: l.client.state("lease", key+entrySeparator+entryID)}
 	var holder string
 	err := l.client.try(ctx, func(ctx context.Context) (err error) {
 		holder, err = theirs.read(ctx)

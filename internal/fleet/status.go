@@ -20,6 +20,7 @@ type Status struct {
 	Workers       []WorkerStatus `json:"workers"`
 	Queues        []QueueStatus  `json:"queues"`
 	Jobs          []JobStatus    `json:"jobs"` // without their results, the last to change first
+	Lines         []LineStatus   `json:"lines,omitempty"`
 
 	Here *Total `json:"here,omitempty"` // of all the jobs in a state directory, listed or not
 }
@@ -76,7 +77,7 @@ func (j *JobStatus) Began() time.Time {
 	return j.Queued
 }
 
-// Status describes the workers, the queues and the recent jobs.
+// Status describes the workers, the queues, the lines and the recent jobs.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
 	workers, err := c.Workers(ctx)
 	if err != nil {
@@ -90,7 +91,11 @@ func (c *Client) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the jobs: %w", err)
 	}
-	return &Status{SchemaVersion: proto.SchemaVersion, Workers: workers, Queues: queues, Jobs: jobs}, nil
+	lines, err := c.listLines(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the lines: %w", err)
+	}
+	return &Status{SchemaVersion: proto.SchemaVersion, Workers: workers, Queues: queues, Jobs: jobs, Lines: lines}, nil
 }
 
 // queues also returns, for each queue that holds any job, how many of its jobs workers

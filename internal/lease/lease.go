@@ -16,7 +16,7 @@ var ErrLost = errors.New("the branch's lease has lapsed")
 
 // Leases hands out one lease for each key at a time.
 type Leases interface {
-	// Acquire waits for the lease on key, which is hexadecimal. The context that
+	// Acquire waits for the lease on key, which has only hexadecimal digits and hyphens. The context that
 	// it returns outlives ctx, and ends with ErrLost once the lease may have
 	// lapsed.
 	Acquire(ctx context.Context, key string) (held context.Context, release func(), err error)

@@ -101,7 +101,7 @@ func (p *Place) clearDead(ctx context.Context) error {
 			return nil
 		}
 		ahead := record.Entries[position-1].ID
-		alive, err := p.store.IsHeld(ctx, ahead)
+		alive, err := p.store.IsHeld(ctx, p.member.Key, ahead)
 		if alive || err != nil {
 			return err
 		}

@@ -82,7 +82,7 @@ func (p *Place) enter(ctx context.Context) error {
 	if len(p.view().Entries) >= MostEntries {
 		return errFull
 	}
-	release, err := p.store.Hold(ctx, p.id)
+	release, err := p.store.Hold(ctx, p.member.Key, p.id)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ type Record struct {
 
 // Entry is one job's place.
 type Entry struct {
-	ID     string `json:"id"` // also the key of the lease that shows its owner to be alive
+	ID     string `json:"id"` // also names the lease that shows its owner to be alive
 	JobID  string `json:"job_id"`
 	Online bool   `json:"online,omitempty"` // its code may have the network before it has landed
 

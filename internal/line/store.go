@@ -18,8 +18,8 @@ type Store interface {
 	Watch(key string) (wait func(context.Context) error, stop func(), err error)
 
 	// Hold shows an entry's owner to be alive, until release or soon after its death.
-	Hold(ctx context.Context, entryID string) (release func(), err error)
-	IsHeld(ctx context.Context, entryID string) (bool, error)
+	Hold(ctx context.Context, key, entryID string) (release func(), err error)
+	IsHeld(ctx context.Context, key, entryID string) (bool, error)
 
 	// PutParcel and GetParcel carry an entry's commit to the hosts of those behind it.
 	PutParcel(ctx context.Context, commit string, parcel []byte) error

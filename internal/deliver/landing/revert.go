@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/lineage"
@@ -109,7 +110,7 @@ func (t *Turn) revertCommit(ctx context.Context, c lineage.Candidate, fate linea
 	}
 	message := lineage.RevertMessage(fate.Commit, original.Message, why)
 	commit, err := t.mirror.Author(ctx, git.Commit{Tree: undo.Change.Tree(), Parent: fate.Tip, Message: message}, t.request.Git)
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !diskspace.Refused(err) && !diskspace.Mentioned(err.Error()) { // a host with room can make it
 		return "", stuck("%w", err)
 	}
 	if err != nil {
