@@ -43,16 +43,11 @@ func (s *Source) populate(ctx context.Context, dir, index, from, commit string, 
 	if err := s.mirror.Complete(ctx, commit); err != nil {
 		return nil, err
 	}
-	tree := s.mirror.WorkTree(dir, index).Set("checkout.workers=0")
-	args := []string{"read-tree", "--reset", "-u", commit}
 	if from != "" {
-		args = []string{"read-tree", "-m", "-u", from, commit}
+		return submodules, s.moveFiles(ctx, dir, index, from, commit)
 	}
-	if _, err := tree.Run(ctx, args...); err != nil {
+	if _, err := s.mirror.WorkTree(dir, index).Set("checkout.workers=0").Run(ctx, "read-tree", "--reset", "-u", commit); err != nil {
 		return nil, s.explainCheckout(err)
-	}
-	if from != "" {
-		return submodules, nil
 	}
 	submodules, err := s.populateSubmodules(ctx, dir, index, commit)
 	if err != nil {
