@@ -53,6 +53,7 @@ type Task struct {
 	baseTree string
 	dir      string
 	stage    stage
+	standby  *sandbox.Standby
 	cleanups []func()
 
 	standIn   standIn
@@ -78,6 +79,7 @@ func (s *Source) NewTask(ctx context.Context, spec TaskSpec) (*Task, error) {
 		do   func(context.Context) error
 	}{
 		{"make the task's folders", t.makeFolders},
+		{"begin the first sandbox", t.standBy},
 		{"check out the base", t.checkOut},
 		{"find the dependency folders", t.findDependencies},
 		{"find the C sources", t.findCSources},
@@ -124,6 +126,12 @@ func removeTask(dir string) {
 	}
 }
 
+func (t *Task) standBy(context.Context) error {
+	t.standby = t.source.store.box.StandBy(t.spec.Network)
+	t.cleanups = append(t.cleanups, t.standby.Close)
+	return nil
+}
+
 func (t *Task) checkOut(ctx context.Context) (err error) {
 	t.slot, err = t.source.acquire(ctx, t.spec.Base)
 	if err != nil {
@@ -156,6 +164,7 @@ func (t *Task) openSession(ctx context.Context) (err error) {
 		// What was built with a file in sight is no use to a task that hides it.
 		Cache:   filepath.Join(t.source.dir, "caches", statedir.Key(t.hidden...)),
 		Private: slices.Clone(t.spec.Private),
+		Standby: t.standby,
 	}
 	if repo := t.source.mirror.Source; repo.Common != "" {
 		spec.Private = append(spec.Private, repo.Name, repo.Common)

@@ -68,6 +68,8 @@ func newBox(t testing.TB, cfg config.Sandbox, private ...string) *Sandbox {
 func openIn(t testing.TB, box *Sandbox, spec SessionSpec) *Session {
 	t.Helper()
 	spec.Dir = tempDir(t)
+	spec.Standby = box.StandBy(false)
+	t.Cleanup(spec.Standby.Close)
 	session, err := box.Open(spec)
 	must(t, err)
 	return session

@@ -2,19 +2,13 @@ package sandbox
 
 import (
 	"context"
-	"encoding/gob"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
-	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -40,27 +34,28 @@ func (s *Session) runIsolated(ctx context.Context, cmd Command, scratch string, 
 		return 0, err
 	}
 
-	// The kernel sends Pdeathsig when the starting thread ends, so hold on to it.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+	first, err := s.firstProcessFor(cmd, &layout.base)
+	if err != nil {
+		return 0, explain(err, s.dir, readHostFacts())
+	}
+	defer func() {
+		first.close()
+		output.take(&first.output)
+	}()
 	ctx, kill := context.WithCancelCause(ctx)
 	defer kill(nil)
-	process := exec.CommandContext(ctx, "/proc/self/exe")
-	process.Args = []string{pid1.Name}
-	process.Env = []string{"GOMAXPROCS=1", "GOGC=off"}
-	process.Dir = "/"
-	process.SysProcAttr = namespaces(cmd.Network)
-	drain, err := attach(process, cmd.Stdin, output)
-	if err != nil {
-		return 0, err
-	}
-	defer drain(time.Minute) // the streams close with the namespace
-	handles, err := launch(process, &layout.plan)
+	defer context.AfterFunc(ctx, first.kill)()
+	first.sendBase(&layout.base)
+	handles, err := first.launch(&layout.plan)
 	if err != nil {
 		if ctx.Err() != nil {
 			return 0, context.Cause(ctx)
 		}
 		return 0, explain(err, s.dir, readHostFacts())
+	}
+	// Blind tests are mostly a job's last commands, and one that keeps HOME changes the next one's base.
+	if !cmd.Blind && !cmd.Keep.home() {
+		s.standby.start(cmd.Network, &layout.base)
 	}
 	defer closeAll(handles...)
 	for i, forward := range inside {
@@ -77,8 +72,7 @@ func (s *Session) runIsolated(ctx context.Context, cmd Command, scratch string, 
 		disarm = watchTripwire(handles[len(handles)-1], kill)
 	}
 
-	// PID 1 cannot be reaped before everything else in its namespace is gone.
-	_ = process.Wait()
+	<-first.ended
 	stopWatching()
 	disarm()
 	if ctx.Err() != nil {
@@ -87,7 +81,21 @@ func (s *Session) runIsolated(ctx context.Context, cmd Command, scratch string, 
 	if err := meter.checkDisk(); err != nil {
 		return 0, err
 	}
-	return exitCode(process.ProcessState), s.keep(layout.keeps)
+	return exitCode(first.process.ProcessState), s.keep(layout.keeps)
+}
+
+// firstProcessFor returns the process that is standing by if that can serve, and else a new one.
+func (s *Session) firstProcessFor(cmd Command, base *pid1.Base) (*firstProcess, error) {
+	if len(cmd.Stdin) > 0 { // one that stands by has no input
+		return startFirst(cmd.Network, cmd.Stdin)
+	}
+	if waiting := s.standby.take(); waiting != nil {
+		if waiting.canServe(base) {
+			return waiting, nil
+		}
+		waiting.close()
+	}
+	return startFirst(cmd.Network, nil)
 }
 
 // forwards lists the ports inside. The command's own win over services.
@@ -137,62 +145,3 @@ var mapsEveryone = sync.OnceValue(func() bool {
 	return err == nil && sets[0].Effective&needed == needed && os.Geteuid() == 0 && os.Getegid() == 0 &&
 		slices.Equal(strings.Fields(readText("/proc/self/uid_map")), []string{"0", "0", "4294967295"})
 })
-
-// launch starts PID 1 and waits until it has built the sandbox. It returns the
-// descriptors that come with pid1.Ready. After an error no process is left.
-func launch(process *exec.Cmd, plan *pid1.Plan) ([]*os.File, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "control"), os.NewFile(uintptr(pair[1]), "control")
-	defer closeAll(ours)
-	process.ExtraFiles = []*os.File{theirs}
-	err = process.Start()
-	closeAll(theirs)
-	if err != nil {
-		return nil, fmt.Errorf("create namespaces: %w", err)
-	}
-	handles, err := handshake(ours, plan)
-	if err != nil {
-		_ = process.Process.Kill()
-		_ = process.Wait()
-	}
-	return handles, err
-}
-
-func handshake(control *os.File, plan *pid1.Plan) ([]*os.File, error) {
-	if err := gob.NewEncoder(control).Encode(plan); err != nil {
-		return nil, fmt.Errorf("send the plan: %w", err)
-	}
-	want := 2 + len(plan.Ports)
-	if plan.Tripwire != "" {
-		want++
-	}
-	reply := make([]byte, len(pid1.Ready))
-	rights := make([]byte, unix.CmsgSpace(4*want))
-	var n, rightsLen int
-	err := error(unix.EINTR)
-	for errors.Is(err, unix.EINTR) {
-		n, rightsLen, _, _, err = unix.Recvmsg(int(control.Fd()), reply, rights, unix.MSG_CMSG_CLOEXEC)
-	}
-	if err != nil || n == 0 {
-		return nil, errors.New("its first process ended without a word")
-	}
-	if string(reply) != pid1.Ready {
-		rest, _ := io.ReadAll(control)
-		return nil, errors.New(string(reply) + string(rest))
-	}
-	var handles []*os.File
-	if messages, _ := unix.ParseSocketControlMessage(rights[:rightsLen]); len(messages) == 1 {
-		fds, _ := unix.ParseUnixRights(&messages[0])
-		for _, fd := range fds {
-			handles = append(handles, os.NewFile(uintptr(fd), "sandbox"))
-		}
-	}
-	if len(handles) != want {
-		closeAll(handles...)
-		return nil, errors.New("the worker is out of file descriptors; raise its limit (ulimit -n)")
-	}
-	return handles, nil
-}

@@ -22,6 +22,7 @@ const (
 type layout struct {
 	session *Session
 	scratch string
+	base    pid1.Base
 	plan    pid1.Plan
 	written []string
 	keeps   []keptLayer
@@ -36,14 +37,13 @@ func (s *Session) layOut(cmd Command, scratch string, forwards []Forward) (*layo
 	visible := s.view(cmd)
 	home := s.homeInside(visible, cmd)
 	l := &layout{session: s, scratch: scratch, written: []string{scratch}, plan: pid1.Plan{
-		Stage:    s.stageDir(),
-		Loopback: !cmd.Network,
 		Tripwire: cmd.Tripwire,
 		Args:     []string{shell, "-c", cmd.Script, "bash"},
 		Env:      s.environment(cmd, places{home: home, caches: home, temp: "/tmp", reports: reportsInside}),
 		Dir:      cmp.Or(cmd.Dir, home),
 	}}
-	setKernelLimits(&l.plan, s.box.cfg.Limits)
+	l.base = pid1.Base{Stage: s.stageDir(), Loopback: !cmd.Network}
+	setKernelLimits(&l.base, &l.plan, s.box.cfg.Limits)
 	for _, forward := range forwards {
 		l.plan.Ports = append(l.plan.Ports, forward.Port)
 	}
@@ -64,7 +64,25 @@ func (s *Session) layOut(cmd Command, scratch string, forwards []Forward) (*layo
 			l.written = append(l.written, mount.Upper)
 		}
 	}
+	l.setBaseApart(len(l.plan.Steps)-len(cmd.Mounts), filepath.Join(home, buildCache))
 	return l, nil
+}
+
+// setBaseApart moves to the base those of the first n steps that can be taken long before the command.
+// A mask cannot, since its path may not exist until then, and nor can a view of a folder that
+// other commands write. What lies in any of those must follow it.
+func (l *layout) setBaseApart(n int, buildCache string) {
+	var late []pid1.Step
+	targets := []string{reportsInside, buildCache}
+	for _, step := range l.plan.Steps[:n] {
+		if step.Kind == pid1.Mask || hostpath.Within(step.Work, l.scratch) || hostpath.WithinAny(step.Target, targets) {
+			late = append(late, step)
+			targets = append(targets, step.Target)
+		} else {
+			l.base.Steps = append(l.base.Steps, step)
+		}
+	}
+	l.plan.Steps = append(late, l.plan.Steps[n:]...)
 }
 
 // view is the part of the host that cmd sees.
@@ -128,7 +146,7 @@ func (l *layout) addDevices() {
 	}
 	// PostgreSQL as distributions build it puts its socket in /run/postgresql.
 	for _, path := range []string{"/tmp", "/var/tmp", "/dev/shm", "/run/postgresql"} {
-		l.add(pid1.Step{Kind: pid1.Writable, Target: path, Source: filepath.Join(l.plan.Stage, "writable", path)})
+		l.add(pid1.Step{Kind: pid1.Writable, Target: path, Source: filepath.Join(l.base.Stage, "writable", path)})
 	}
 }
 
@@ -163,7 +181,7 @@ func (l *layout) addHome(home string, visible *view, keep Keep) {
 			mount.Upper = filepath.Join(l.scratch, "keep"+strconv.Itoa(len(l.keeps)))
 			l.keeps = append(l.keeps, keptLayer{name: name, upper: mount.Upper, shared: shared})
 		} else if kernelAtLeast(6, 6) { // tmpfs has the attributes that overlay needs
-			throwaway = l.plan.Stage
+			throwaway = l.base.Stage
 		}
 		l.addOverlay(mount, throwaway)
 	}

@@ -29,9 +29,9 @@ const (
 )
 
 // setKernelLimits sets the hard stops that hold between the meter's samples.
-func setKernelLimits(plan *pid1.Plan, limits config.Limits) {
+func setKernelLimits(base *pid1.Base, plan *pid1.Plan, limits config.Limits) {
 	plan.MaxFileBytes = int64(limits.Scratch)
-	plan.StageBytes = stageBytes(limits)
+	base.StageBytes = stageBytes(limits)
 	if limits.Processes == 0 {
 		return
 	}
@@ -39,7 +39,7 @@ func setKernelLimits(plan *pid1.Plan, limits config.Limits) {
 		plan.MaxTasks = limits.Processes + taskHeadroom
 	}
 	if kernelAtLeast(6, 14) { // before that, pid_max was the whole host's
-		plan.MaxPID = limits.Processes + taskHeadroom + reservedPIDs
+		base.MaxPID = limits.Processes + taskHeadroom + reservedPIDs
 	}
 }
 

@@ -21,6 +21,13 @@ func (c *capture) writers() (stdout, stderr io.Writer) {
 	return streamWriter{c, &c.stdout}, streamWriter{c, &c.stderr}
 }
 
+// take replaces what c holds with the output of another, which is complete.
+func (c *capture) take(other *capture) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stdout, c.stderr, c.combined = other.stdout, other.stderr, other.combined
+}
+
 // note adds a line of the sandbox's own to stderr.
 func (c *capture) note(text string) {
 	_, stderr := c.writers()

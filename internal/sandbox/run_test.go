@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -165,7 +166,7 @@ func TestChildrenLeaveTheWorkersProcessGroup(t *testing.T) {
 		if !hostpath.Exists(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid())) {
 			t.Skip("this kernel does not list a process's children")
 		}
-		if len(groups) != 1 || groups[0] == syscall.Getpgrp() {
+		if len(groups) == 0 || slices.Contains(groups, syscall.Getpgrp()) {
 			t.Errorf("the children's groups are %v, and the worker's is %d", groups, syscall.Getpgrp())
 		}
 	})

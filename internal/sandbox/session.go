@@ -37,6 +37,8 @@ type SessionSpec struct {
 	Private []string
 	// Tools lists dependency folders, such as a .venv, whose interpreter must be visible.
 	Tools []string
+	// Standby, if set, has each sandbox begun before its command is known.
+	Standby *Standby
 }
 
 // Session runs one job's commands. It is safe for concurrent use.
@@ -47,6 +49,7 @@ type Session struct {
 	private []string
 	tools   view
 	hasVenv bool
+	standby *Standby
 
 	mu sync.Mutex
 	// kept holds the layers that earlier commands left, top first, by folder in HOME.
@@ -60,6 +63,7 @@ func (s *Sandbox) Open(spec SessionSpec) (*Session, error) {
 	}
 	session := &Session{
 		box:     s,
+		standby: spec.Standby,
 		private: realPaths(append([]string{spec.Dir, spec.Cache}, spec.Private...)),
 		kept:    map[string][]string{},
 	}
@@ -122,7 +126,7 @@ func (s *Session) Fork() *Session {
 	for name, layers := range s.kept {
 		kept[name] = slices.Clone(layers)
 	}
-	return &Session{box: s.box, dir: s.dir, cache: s.cache, private: s.private, tools: s.tools, hasVenv: s.hasVenv, kept: kept}
+	return &Session{box: s.box, dir: s.dir, cache: s.cache, private: s.private, tools: s.tools, hasVenv: s.hasVenv, standby: s.standby, kept: kept}
 }
 
 // Run returns once every process of the command is gone. A command that fails,

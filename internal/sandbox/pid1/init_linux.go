@@ -26,11 +26,19 @@ func init() {
 
 func run() int {
 	control := os.NewFile(controlFD, "control")
-	var plan Plan
-	if gob.NewDecoder(control).Decode(&plan) != nil {
+	decoder := gob.NewDecoder(control)
+	var base Base
+	if decoder.Decode(&base) != nil {
 		return 1 // the worker is gone
 	}
-	handles, err := prepare(&plan)
+	root, handles, err := buildBase(&base)
+	var plan Plan
+	if decoder.Decode(&plan) != nil { // the worker listens for an error only after it has sent this
+		return 1
+	}
+	if err == nil {
+		handles, err = prepare(root, handles, &plan)
+	}
 	if err == nil {
 		err = unix.Sendmsg(controlFD, []byte(Ready), unix.UnixRights(handles...), nil, 0)
 	}
@@ -42,19 +50,27 @@ func run() int {
 	return supervise(&plan)
 }
 
-// prepare builds the sandbox, and returns the descriptors that go with Ready.
-func prepare(plan *Plan) ([]int, error) {
-	handles, err := buildRoot(plan)
+// buildBase returns the root so far, and the first descriptors that go with Ready.
+func buildBase(base *Base) (*builder, []int, error) {
+	root, handles, err := beginRoot(base)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := unix.Sethostname([]byte("sandbox")); err != nil {
-		return nil, fmt.Errorf("set the host name: %w", err)
+		return nil, nil, fmt.Errorf("set the host name: %w", err)
 	}
-	if plan.Loopback {
+	if base.Loopback {
 		if err := raiseLoopback(); err != nil {
-			return nil, fmt.Errorf("bring up loopback: %w", err)
+			return nil, nil, fmt.Errorf("bring up loopback: %w", err)
 		}
+	}
+	return root, handles, nil
+}
+
+// prepare builds the rest of the sandbox, and adds to handles the other descriptors that go with Ready.
+func prepare(root *builder, handles []int, plan *Plan) ([]int, error) {
+	if err := root.finish(plan.Steps); err != nil {
+		return nil, err
 	}
 	for _, port := range plan.Ports {
 		fd, err := listen(port)

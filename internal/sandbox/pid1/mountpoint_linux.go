@@ -26,7 +26,8 @@ func (b *builder) makeFile(path, text string) error {
 }
 
 func (b *builder) makeFolder(path string) error {
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+	var info unix.Stat_t
+	if err := unix.Lstat(path, &info); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := b.makeFolder(filepath.Dir(path)); err != nil {

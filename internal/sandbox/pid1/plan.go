@@ -14,9 +14,10 @@ const Name = "code-runner-sandbox"
 // Any other reply says why the sandbox could not be built.
 const Ready = "\x00"
 
-// Plan is what the first process reads from descriptor 3. It travels as gob,
+// Base is the part of a sandbox that can be built before its command is known.
+// The first process reads it from descriptor 3, and later a Plan. They travel as gob,
 // which unlike JSON keeps paths and scripts that are not UTF-8.
-type Plan struct {
+type Base struct {
 	// Stage is an empty host folder. Inside the new mount namespace it holds
 	// the in-memory scratch space, of StageBytes.
 	Stage      string
@@ -24,7 +25,13 @@ type Plan struct {
 	Steps      []Step
 
 	Loopback bool
-	Ports    []int
+	MaxPID   int // zero sets no limit
+}
+
+// Plan is the rest of a sandbox, and its command.
+type Plan struct {
+	Steps []Step
+	Ports []int
 
 	// Tripwire is a file to take a lease on before the command starts.
 	Tripwire string
@@ -32,7 +39,6 @@ type Plan struct {
 	// Kernel limits; zero sets none.
 	MaxFileBytes int64
 	MaxTasks     int
-	MaxPID       int
 
 	Args, Env []string
 	Dir       string

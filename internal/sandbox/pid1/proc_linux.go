@@ -18,7 +18,7 @@ var hostFacts = []string{
 // mountProc gives the command a /proc that lists only its own processes. It
 // ends up read-only, since the kernel lets a root worker's commands write the
 // host's settings there even without capabilities.
-func (b *builder) mountProc(plan *Plan) (int, error) {
+func (b *builder) mountProc(maxPID int) (int, error) {
 	proc := filepath.Join(b.root, "proc")
 	if err := b.makeFolder(proc); err != nil {
 		return 0, err
@@ -30,8 +30,8 @@ func (b *builder) mountProc(plan *Plan) (int, error) {
 		"self/oom_score_adj":           1000, // short of memory, the kernel ends commands before the worker
 		"sys/user/max_user_namespaces": 0,    // a nested one would hand the command capabilities again
 	}
-	if plan.MaxPID > 0 {
-		settings["sys/kernel/pid_max"] = plan.MaxPID
+	if maxPID > 0 {
+		settings["sys/kernel/pid_max"] = maxPID
 	}
 	for name, value := range settings {
 		err := os.WriteFile(filepath.Join(proc, name), []byte(strconv.Itoa(value)), 0)

@@ -23,32 +23,43 @@ type builder struct {
 	stage, root string
 	// unsealed mounts stay writable until every mount point in them is made.
 	unsealed []int
-	files    int
+	covers   map[string]string // files in the stage, by their text
 }
 
-// buildRoot makes the planned file system this process's root, and lets go of
-// the host's. It returns descriptors for /proc and the stage.
-func buildRoot(plan *Plan) ([]int, error) {
-	b := &builder{stage: plan.Stage, root: filepath.Join(plan.Stage, "root")}
-	stage, err := b.begin(plan.StageBytes)
+// beginRoot starts on a file system. It returns descriptors for /proc and the stage.
+func beginRoot(base *Base) (*builder, []int, error) {
+	b := &builder{stage: base.Stage, root: filepath.Join(base.Stage, "root"), covers: map[string]string{}}
+	stage, err := b.begin(base.StageBytes)
 	if err != nil {
-		return nil, fmt.Errorf("mount the root: %w", err)
+		return nil, nil, fmt.Errorf("mount the root: %w", err)
 	}
-	proc, err := b.mountProc(plan)
+	proc, err := b.mountProc(base.MaxPID)
 	if err != nil {
-		return nil, fmt.Errorf("mount /proc: %w", err)
+		return nil, nil, fmt.Errorf("mount /proc: %w", err)
 	}
-	for _, step := range plan.Steps {
+	return b, []int{proc, stage}, b.applyAll(base.Steps)
+}
+
+// finish takes the last steps, makes the file system this process's root, and lets go of the host's.
+func (b *builder) finish(steps []Step) error {
+	if err := b.applyAll(steps); err != nil {
+		return err
+	}
+	if err := b.enter(); err != nil {
+		return fmt.Errorf("enter the root: %w", err)
+	}
+	return nil
+}
+
+func (b *builder) applyAll(steps []Step) error {
+	for _, step := range steps {
 		err := b.apply(step)
 		excused := step.Optional && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission))
 		if err != nil && !excused {
-			return nil, fmt.Errorf("mount the %s at %s: %w", step.Kind, step.Target, err)
+			return fmt.Errorf("mount the %s at %s: %w", step.Kind, step.Target, err)
 		}
 	}
-	if err := b.enter(); err != nil {
-		return nil, fmt.Errorf("enter the root: %w", err)
-	}
-	return []int{proc, stage}, nil
+	return nil
 }
 
 func (b *builder) begin(size int64) (stage int, err error) {
@@ -98,8 +109,7 @@ func (b *builder) apply(step Step) error {
 	if step.Kind == Link {
 		return b.link(step)
 	}
-	// Links on the way may come from a repository: they must not lead out of the root.
-	target, err := securejoin.SecureJoin(b.root, step.Target)
+	target, err := b.resolve(step.Target)
 	if err != nil {
 		return err
 	}
@@ -133,9 +143,24 @@ func (b *builder) apply(step Step) error {
 	}
 }
 
+// resolve returns the place of a path in the new root. Links on the way may
+// come from a repository: they must not lead out of the root.
+func (b *builder) resolve(path string) (string, error) {
+	if filepath.IsAbs(path) && filepath.Clean(path) == path { // most have no link, which one call can show
+		fd, err := unix.Openat2(unix.AT_FDCWD, b.root+path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+		if err == nil {
+			closeFD(fd)
+		}
+		if err == nil || errors.Is(err, unix.ENOENT) {
+			return filepath.Join(b.root, path), nil
+		}
+	}
+	return securejoin.SecureJoin(b.root, path)
+}
+
 // link leaves alone whatever already has the name.
 func (b *builder) link(step Step) error {
-	folder, err := securejoin.SecureJoin(b.root, filepath.Dir(step.Target))
+	folder, err := b.resolve(filepath.Dir(step.Target))
 	if err != nil {
 		return err
 	}
@@ -181,10 +206,18 @@ func (b *builder) file(target, text string) error {
 	if err := b.makeFile(target, text); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	b.files++
-	cover := filepath.Join(b.stage, "file"+strconv.Itoa(b.files))
-	if err := b.makeFile(cover, text); err != nil {
-		return err
+	return b.cover(target, text)
+}
+
+// cover shows a text in the place of a file.
+func (b *builder) cover(target, text string) error {
+	cover, made := b.covers[text]
+	if !made {
+		cover = filepath.Join(b.stage, "file"+strconv.Itoa(len(b.covers)))
+		if err := b.makeFile(cover, text); err != nil {
+			return err
+		}
+		b.covers[text] = cover
 	}
 	return b.bind(unix.AT_FDCWD, cover, target, readOnly)
 }
@@ -199,7 +232,7 @@ func (b *builder) mask(target string) error {
 	case info.IsDir():
 		return b.blank(target)
 	default:
-		return b.file(target, "")
+		return b.cover(target, "")
 	}
 }
 
