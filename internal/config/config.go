@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -94,7 +94,7 @@ func (c *Config) validate() error {
 	)
 }
 
-var authorForm = regexp.MustCompile(`^([^<>\pC]*[^<>\pC\s]) *<([^<>\pC\s]+)>$`)
+var authorForm = lazyregexp.New(`^([^<>\pC]*[^<>\pC\s]) *<([^<>\pC\s]+)>$`)
 
 // Identity splits Author into its parts. They are empty if it is not set.
 func (g Git) Identity() (name, email string) {

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // The values of a forge's kind. Forgejo has Gitea's API.
@@ -25,10 +26,10 @@ type Forge struct {
 }
 
 var (
-	apiPath = regexp.MustCompile(`/api/v\d+/*$`)
+	apiPath = lazyregexp.New(`/api/v\d+/*$`)
 
 	// tokenShape matches tokens that would also pass for a variable's name.
-	tokenShape = regexp.MustCompile(`^(gh[pousr]_|github_pat_|[0-9a-f]{40}$)`)
+	tokenShape = lazyregexp.New(`^(gh[pousr]_|github_pat_|[0-9a-f]{40}$)`)
 )
 
 func (c *Config) validateForges() error {

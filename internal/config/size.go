@@ -1,17 +1,17 @@
 package config
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
 )
 
 // Size is a number of bytes. A config file may write it as 512MB or 4GiB.
 type Size int64
 
-var sizeForm = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:([kmgt])(i?)(b?)|b?)$`)
+var sizeForm = lazyregexp.New(`^(\d+(?:\.\d+)?) *(?:([kmgt])(i?)(b?)|b?)$`)
 
 // UnmarshalText reads a size. KB, MB, GB and TB count in thousands; KiB and so
 // on, and the bare letters of "4g", count in 1024s.
