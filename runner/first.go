@@ -31,6 +31,9 @@ func (e *execution) firstGoal(job admission, first change.Change) *goal {
 		}
 		e.progress.Warn("the checks are those of the earlier job, so none shows that the feedback was met; the model's closing words may say")
 	}
+	if g.attempt > 0 {
+		g.note = strings.TrimSpace(g.note + "\n" + earlierHints(spec, e.journal.last.Hinted))
+	}
 	return g
 }
 

@@ -23,6 +23,7 @@ type history struct {
 	baseline *dod.Verdict
 
 	attempt         int
+	hinted          []int // the blind tests whose hints the model has earned
 	rounds          []proto.Round
 	backend, answer string
 	best            change.Change
@@ -82,6 +83,9 @@ func (h history) delivered(out deliver.Outcome) history {
 	}
 	if l.Settled {
 		h.settled = l.Candidate.Commit
+	}
+	if out.Rework != nil && out.Rework.FailedBlind {
+		h.hinted = withFailed(h.hinted, out.Blind)
 	}
 	h.tip = cmp.Or(l.Tip, h.tip)
 	h.outcome, h.failure = out, out.Failure

@@ -37,6 +37,19 @@ func (r *recorder) save(ctx context.Context, entry journal.Entry) error {
 	return fmt.Errorf("%w: %w", errJournal, err)
 }
 
+// note is save for an entry that no step depends on, so that an outage does not hold the job up.
+func (r *recorder) note(ctx context.Context, entry journal.Entry) error {
+	noter, ok := r.journal.(journal.Noter)
+	if !ok {
+		return r.save(ctx, entry)
+	}
+	if err := noter.Note(ctx, entry); err != nil {
+		return err
+	}
+	r.last = entry
+	return nil
+}
+
 // entry is an admitted job's history, as far as another process would need it.
 func (e *execution) entry(h history) journal.Entry {
 	c, l := h.contract, h.outcome.Landing
@@ -44,7 +57,7 @@ func (e *execution) entry(h history) journal.Entry {
 		Version:   journal.Version,
 		Candidate: l.Candidate.Commit, Landed: l.Candidate.Landed, Verdict: l.Verdict, Tested: l.Tested, Attempt: h.attempt, Flaky: h.outcome.Flaky,
 		Cwd: c.Location.Cwd, Repo: c.Location.Repo, Branch: c.Start.Target, BranchExisted: h.branchExisted(),
-		AssumesCI: c.AssumesCI, Result: brief(e.report(h)),
+		Hinted: h.hinted, AssumesCI: c.AssumesCI, Result: brief(e.report(h)),
 	}
 	if record := h.outcome.Offer.Record; record != nil {
 		entry.PullRequest, entry.Verdict = record, journal.Passed
@@ -69,7 +82,7 @@ func (e *execution) saveSpend(ctx context.Context, c *contract.Contract) {
 	result := *entry.Result
 	result.Usage = e.progress.Spent()
 	entry.Result = &result
-	_ = e.journal.save(ctx, entry)
+	_ = e.journal.note(ctx, entry)
 }
 
 // brief strips a result of its bulk, since an entry must fit a NATS message.

@@ -60,10 +60,10 @@ func (r *Runner) load(file *journal.File) (*journal.Entry, error) {
 }
 
 // inherit starts the history with what an earlier delivery saved. A job that must
-// start afresh keeps only what that spent.
+// start afresh keeps only what that spent, and the hints that it earned.
 func (e *execution) inherit() history {
 	entry := e.journal.last
-	h := history{attempt: entry.Attempt}
+	h := history{attempt: entry.Attempt, hinted: entry.Hinted}
 	if entry.Result == nil {
 		return h
 	}
@@ -96,7 +96,7 @@ func (e *execution) resume(ctx context.Context, before history) (h history, err 
 		return h, nil
 	}
 	if !next.change.Exists() {
-		h = history{attempt: h.attempt, settled: h.settled, tip: h.tip}
+		h = history{attempt: h.attempt, hinted: h.hinted, settled: h.settled, tip: h.tip}
 	}
 	job.close()
 	return e.fulfil(ctx, h, next)

@@ -27,6 +27,13 @@ type Journal interface {
 	Save(ctx context.Context, e Entry) error
 }
 
+// Noter is a Journal that may be out of reach for a long time.
+type Noter interface {
+	// Note is Save for an entry that differs from the last only in what was spent. It
+	// does not wait out an outage, but writes the entry once that is over.
+	Note(ctx context.Context, e Entry) error
+}
+
 // Entry is what another process needs to finish a job. It is saved before each
 // push, and holds nothing of the blind tests but their names.
 type Entry struct {
@@ -36,6 +43,9 @@ type Entry struct {
 	Tested    string  `json:"tested,omitempty"`    // the commit that they ran on; if empty, the candidate
 	Landed    bool    `json:"landed,omitempty"`    // the candidate has been seen on the branch
 	Attempt   int     `json:"attempt"`             // blind attempts that have failed before
+
+	// Hinted holds the index of each blind test that failed in one of those attempts.
+	Hinted []int `json:"hinted,omitempty"`
 
 	// Flaky names the blind tests that have shown a check to give both verdicts. The
 	// verdict is then Failed, and no blind attempt follows.
