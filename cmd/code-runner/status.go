@@ -79,10 +79,15 @@ func (a *app) printStatus(status *service.Status) error {
 		return a.printJSON(status)
 	}
 	var workers, queues table
+	var faults strings.Builder
 	for _, w := range status.Workers {
 		busy := fmt.Sprintf("%d of %d", len(w.Jobs), w.Slots)
 		if w.Draining {
 			busy += ", draining"
+		}
+		if w.Fault != "" {
+			busy += ", unwell"
+			fmt.Fprintf(&faults, "%s: %s\n", w.Name, w.Fault)
 		}
 		workers.add(w.Name, busy, strings.Join(w.Queues, " "), age(w.Started), w.Version)
 	}
@@ -90,7 +95,7 @@ func (a *app) printStatus(status *service.Status) error {
 		queues.add(q.Name, q.Waiting, q.Running, q.Workers)
 	}
 	_, err := fmt.Fprint(a.stdout,
-		workers.render(a.stdout, "No worker is up.", "WORKER", "BUSY", "QUEUES", "UP", "VERSION"), "\n",
+		workers.render(a.stdout, "No worker is up.", "WORKER", "BUSY", "QUEUES", "UP", "VERSION"), faults.String(), "\n",
 		queues.render(a.stdout, "No job is queued.", "QUEUE", "WAITING", "RUNNING", "WORKERS"), "\n",
 		a.lineTables(status), a.jobTable(status))
 	return err

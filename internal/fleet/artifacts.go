@@ -88,13 +88,17 @@ func (c *Client) uploadFile(ctx context.Context, r *proto.Result, name string) e
 	return uploadRetries.Do(ctx, func() error {
 		// An outage costs no try: the outcome must wait for NATS too, and a patch may be the job's whole product.
 		var store jetstream.ObjectStore
-		if err := c.persist(ctx, c.openStore(s, &store)); err != nil {
+		err := c.persist(ctx, c.openStore(s, &store))
+		if errors.Is(err, jetstream.ErrBucketNotFound) { // the next try finds it made again
+			return errors.Join(err, c.try(ctx, func(ctx context.Context) error { return c.setUpStream(ctx, s, false) }))
+		}
+		if err != nil {
 			return retry.Final(err)
 		}
 		timeout = min(timeout+step, transferTimeout)
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		_, err := store.Put(ctx, meta, io.NewSectionReader(file, 0, info.Size()))
+		_, err = store.Put(ctx, meta, io.NewSectionReader(file, 0, info.Size()))
 		return err
 	})
 }

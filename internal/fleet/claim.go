@@ -1,10 +1,13 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +17,9 @@ import (
 	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/proto"
 )
+
+// noteTimeout is the most that an outage costs a job which has nothing to land yet.
+const noteTimeout = time.Second
 
 // ClaimStatus is what a delivery finds when it tries to claim its job.
 type ClaimStatus int
@@ -37,6 +43,7 @@ type Claim struct {
 	mu       sync.Mutex
 	record   record
 	revision uint64
+	noted    *journal.Entry // what Note could not write yet
 }
 
 // NewClaim returns a Claim that holds nothing yet. Close it when done.
@@ -61,7 +68,11 @@ func (c *Claim) Take(ctx context.Context, t Ticket, worker string) (status Claim
 		if err != nil {
 			return err
 		}
-		status, err = c.status(ctx, t)
+		if c.revision == 0 {
+			status, err = c.unrecorded(request, t)
+		} else {
+			status, err = c.status(ctx, t)
+		}
 		if err != nil || status != Owned || c.record.Owner == c.token {
 			return err
 		}
@@ -78,12 +89,33 @@ func (c *Claim) Take(ctx context.Context, t Ticket, worker string) (status Claim
 	return status, err
 }
 
+// unrecorded is the status of a job with no record. Nearly always that job is new, but its
+// record may also have been deleted, or pushed out at its stream's cap.
+func (c *Claim) unrecorded(ctx context.Context, t Ticket) (ClaimStatus, error) {
+	outcome, err := c.client.pastOutcome(ctx, t.JobID)
+	if err != nil {
+		return Owned, err
+	}
+	if outcome != nil {
+		return Ended, c.write(ctx, record{Ticket: t, Result: outcome})
+	}
+	event, err := c.client.last(ctx, c.client.streams.events, c.client.subjects.Events(t.JobID))
+	if event == nil {
+		return Owned, err
+	}
+	workers, err := c.client.Workers(ctx)
+	if slices.ContainsFunc(workers, func(w WorkerStatus) bool { return slices.Contains(w.Jobs, t.JobID) }) {
+		return Running, nil
+	}
+	return Owned, err
+}
+
 func (c *Claim) status(ctx context.Context, t Ticket) (ClaimStatus, error) {
 	r := c.record
 	switch {
 	case r.ended():
 		return Ended, nil
-	case c.revision == 0 || r.Owner == c.token: // the latter after a write whose answer was lost
+	case r.Owner == c.token: // after a write whose answer was lost
 		return Owned, nil
 	case !r.is(t):
 		queued, err := c.client.isQueued(ctx, r.Ticket)
@@ -124,6 +156,9 @@ func (c *Claim) Entry() *journal.Entry { return c.snapshot().Entry }
 // LostAttempts counts the deliveries that died as the job's owner.
 func (c *Claim) LostAttempts() int { return c.snapshot().Lost }
 
+// NoRoom lists the deliveries that were handed back because their hosts could not write.
+func (c *Claim) NoRoom() []NoRoom { return c.snapshot().NoRoom }
+
 func (c *Claim) snapshot() record {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -144,16 +179,47 @@ func (c *Claim) Save(ctx context.Context, e journal.Entry) error {
 			return journal.ErrCancelled
 		}
 	}
-	if e.Result != nil {
-		data, err := fit(e.Result, c.client.resultLimit())
-		if err == nil {
-			e.Result, err = decodeResult(data)
-		}
-		if err != nil {
-			return fmt.Errorf("encode the journal entry: %w", err)
-		}
+	e, err := c.fitted(e)
+	if err != nil {
+		return err
 	}
 	return c.update(ctx, func(r *record) { r.Entry = &e })
+}
+
+// Note implements [journal.Noter]. What it cannot write at once goes with the next write, or the next [Claim.Keep].
+func (c *Claim) Note(ctx context.Context, e journal.Entry) error {
+	e, err := c.fitted(e)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	isBehind := c.noted != nil
+	c.noted = &e
+	if isBehind || !c.client.IsConnected() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
+	defer cancel()
+	if err := c.update(ctx, func(*record) {}); isPermanent(err) {
+		return err
+	}
+	return nil
+}
+
+// fitted cuts an entry's result to fit a message.
+func (c *Claim) fitted(e journal.Entry) (journal.Entry, error) {
+	if e.Result == nil {
+		return e, nil
+	}
+	data, err := fit(e.Result, c.client.resultLimit())
+	if err == nil {
+		e.Result, err = decodeResult(data)
+	}
+	if err != nil {
+		return e, fmt.Errorf("encode the journal entry: %w", err)
+	}
+	return e, nil
 }
 
 // passed reports whether the journal holds a pass, after which a cancel is too late.
@@ -202,6 +268,7 @@ func (c *Claim) Publish(ctx context.Context) error {
 	if err := client.persist(ctx, client.store(client.subjects.Results(r.JobID), r.Result)); err != nil {
 		return fmt.Errorf("publish the result: %w", err)
 	}
+	client.rememberEnd(ctx, r.JobID, r.Result)
 	return nil
 }
 
@@ -212,13 +279,46 @@ func (c *Claim) HandBack(ctx context.Context) error {
 	return c.update(ctx, func(r *record) { r.Owner = "" })
 }
 
-// IsLost reports whether another delivery is known to have claimed the job. It
-// asks only once, and does not wait for a write that is under way.
-func (c *Claim) IsLost(ctx context.Context, jobID string) bool {
-	ctx, cancel := context.WithTimeout(ctx, c.client.timeout)
-	defer cancel()
-	current, _, err := c.client.readRecord(ctx, jobID)
-	return err == nil && current.Owner != "" && current.Owner != c.token
+// HandBackFor is HandBack for a host that could not write.
+func (c *Claim) HandBackFor(ctx context.Context, lack NoRoom) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	all := append(slices.Clone(c.record.NoRoom), lack)
+	return c.update(ctx, func(r *record) {
+		r.Owner = ""
+		r.NoRoom = all[max(len(all)-MostNoRoom, 0):]
+	})
+}
+
+// MostNoRoom is how many hand-backs for want of room a record keeps.
+const MostNoRoom = 10
+
+var errBusy = errors.New("a write of the record is under way")
+
+// Keep returns nil if the job's record is in NATS, and [journal.ErrOwnershipLost] if it is
+// another delivery's. It writes a record that has gone or is behind. It tries only once,
+// and does not wait for a write that is under way.
+func (c *Claim) Keep(ctx context.Context, jobID string) error {
+	return c.client.once(ctx, func(ctx context.Context) error {
+		current, revision, err := c.client.readRecord(ctx, jobID)
+		if err != nil {
+			return err
+		}
+		if current.Owner != c.token && (current.Owner != "" || current.ended()) {
+			return journal.ErrOwnershipLost
+		}
+		free := c.mu.TryLock()
+		if !free {
+			return errBusy
+		}
+		defer c.mu.Unlock()
+		if c.record.ended() || revision != 0 && c.noted == nil {
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, noteTimeout) // since the job may be waiting for the lock
+		defer cancel()
+		return c.update(ctx, func(*record) {})
+	})
 }
 
 // update changes the record if this delivery still owns it. The caller holds c.mu.
@@ -235,6 +335,7 @@ func (c *Claim) update(ctx context.Context, change func(*record)) error {
 		}
 		tried = true
 		next := c.record
+		next.Entry = cmp.Or(c.noted, next.Entry)
 		change(&next)
 		return c.write(ctx, next)
 	})
@@ -245,7 +346,7 @@ func (c *Claim) reread(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case revision == 0: // the stream's cap pushed the record out, and our copy is the newest
+	case revision == 0: // the record was deleted or pushed out, and our copy is the newest
 	case current.Owner != c.token:
 		return permanent(journal.ErrOwnershipLost)
 	default:
@@ -262,5 +363,6 @@ func (c *Claim) write(ctx context.Context, next record) error {
 	}
 	c.record = next
 	c.revision = revision
+	c.noted = nil
 	return nil
 }

@@ -26,11 +26,17 @@ type Client struct {
 	js       jetstream.JetStream
 	log      hclog.Logger
 	url      string
+	embedded bool
 	domain   string // empty for the JetStream of the server itself
 	ackWait  time.Duration
 	timeout  time.Duration         // of one request
 	handles  sync.Map              // a stream's name to its jetstream.Stream
 	denial   atomic.Pointer[error] // the server's latest refusal of a permission
+	served   atomic.Bool           // JetStream has answered a request
+
+	kept    sync.Map // a *stream that this client has set up, to its *jetstream.StreamInfo as last seen
+	stuck   sync.Map // holds the error of each request that has been failing for longer than timeout
+	repairs repairs
 }
 
 // Connect logs in to url, else to the config's server, else to the one embedded
@@ -52,6 +58,7 @@ func Connect(ctx context.Context, cfg *config.Config, url string, log hclog.Logg
 		log:      cmp.Or(log, hclog.NewNullLogger()).Named("fleet"),
 		ackWait:  cfg.Fleet.AckWait,
 		url:      withoutLogins(server.URL),
+		embedded: embedded,
 		domain:   server.Domain,
 		timeout:  min(max(cfg.Fleet.AckWait/3, time.Second), 5*time.Second),
 	}
@@ -84,6 +91,9 @@ func (c *Client) openJetStream() (jetstream.JetStream, error) {
 
 // noJetStream adds the fix to an error that says that no JetStream listens.
 func (c *Client) noJetStream(err error) error {
+	if c.embedded {
+		return fmt.Errorf("%w: the worker has closed its server's store, as on a full disk, and its log says why", err)
+	}
 	if c.domain != "" {
 		return fmt.Errorf("%w in the domain %q: check that fleet.nats.domain is the hub's jetstream.domain, and that the leaf node is connected to the hub", err, c.domain)
 	}
@@ -131,7 +141,10 @@ func tooOld(version string) bool {
 }
 
 // Close ends the connection.
-func (c *Client) Close() { c.nc.Close() }
+func (c *Client) Close() {
+	c.nc.Close()
+	c.repairs.wait()
+}
 
 // URL names the server, without any login.
 func (c *Client) URL() string { return c.url }

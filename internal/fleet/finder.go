@@ -41,14 +41,6 @@ func (c *Client) Job(ctx context.Context, jobID string) (*JobStatus, error) {
 	return c.NewFinder().Job(ctx, jobID)
 }
 
-// Knows is [Finder.Knows] for a single lookup.
-func (c *Client) Knows(ctx context.Context, jobID string) error {
-	return c.NewFinder().Knows(ctx, jobID)
-}
-
-// JobIDs is [Finder.JobIDs] for a single lookup.
-func (c *Client) JobIDs(ctx context.Context) []string { return c.NewFinder().JobIDs(ctx) }
-
 // Job describes one job, or returns [ErrUnknownJob].
 func (f *Finder) Job(ctx context.Context, jobID string) (*JobStatus, error) {
 	c := f.client
@@ -79,8 +71,16 @@ func (c *Client) started(ctx context.Context, jobID string) (*JobStatus, error) 
 	if r.JobID != "" {
 		return new(r.status()), nil
 	}
-	result, err := c.Result(ctx, jobID)
-	if result == nil {
+	var outcome []byte
+	err = c.try(ctx, func(ctx context.Context) (err error) {
+		outcome, err = c.pastOutcome(ctx, jobID)
+		return err
+	})
+	if outcome == nil {
+		return nil, err
+	}
+	result, err := decodeResult(outcome)
+	if err != nil {
 		return nil, err
 	}
 	return EndedAs(result), nil

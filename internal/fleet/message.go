@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -48,6 +49,9 @@ type Message struct {
 
 	client *Client
 	acks   acker
+
+	mu     sync.Mutex
+	copied *Ticket // the copy that stands for it, once its stream has been deleted
 }
 
 // acker answers for a message that was pulled, or for one that was not.
@@ -68,9 +72,18 @@ func (m *Message) KeepAlive() { _ = m.acks.InProgress() }
 func (m *Message) Return(delay time.Duration) { _ = m.acks.NakWithDelay(delay) }
 
 // Acknowledge takes the message off its queue. It tries once, since a lost
-// acknowledgement costs only a redelivery of an ended job.
+// acknowledgement costs only a redelivery of an ended job. It looks first, since in a
+// stream that has been made again the same number is another job's.
 func (m *Message) Acknowledge(ctx context.Context) {
-	if err := m.client.once(ctx, m.acks.DoubleAck); err != nil {
+	stored, acks := m.stored(), m.acks
+	if !stored.is(m.Ticket) {
+		acks = unpulled{m.client, stored.Seq}
+	}
+	queued, err := m.client.isQueued(ctx, stored)
+	if queued {
+		err = m.client.once(ctx, acks.DoubleAck)
+	}
+	if err != nil {
 		m.client.log.Debug("the acknowledgement was not confirmed", "job", m.Ticket.JobID, "error", err)
 	}
 }

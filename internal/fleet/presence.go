@@ -21,6 +21,7 @@ type WorkerStatus struct {
 	Slots    int       `json:"slots"`
 	Jobs     []string  `json:"jobs"`
 	Draining bool      `json:"draining"`
+	Fault    string    `json:"fault,omitempty"` // why it could not finish a job at present
 }
 
 type presenceRecord struct {

@@ -14,8 +14,16 @@ import (
 // SetUpQueues makes all that the workers of some queues need, and brings the
 // limits of what exists in line with the config.
 func (c *Client) SetUpQueues(ctx context.Context, queues ...string) error {
-	if err := c.setUp(ctx, true, c.streams.all()...); err != nil {
+	if err := c.setUp(ctx, true, c.streams.needed()...); err != nil {
 		return err
+	}
+	for _, s := range c.streams.optional() {
+		err := c.setUp(ctx, true, s)
+		if isPermanent(err) {
+			c.log.Warn("going on without a stream; see docs/nats.md for what that costs", "error", err)
+		} else if err != nil {
+			return err
+		}
 	}
 	for _, queue := range queues {
 		if err := c.try(ctx, func(ctx context.Context) error { return c.setUpConsumer(ctx, queue) }); err != nil {
@@ -24,6 +32,9 @@ func (c *Client) SetUpQueues(ctx context.Context, queues ...string) error {
 	}
 	return nil
 }
+
+// HasLines reports whether [Client.SetUpQueues] could make the stream that [Client.Lines] needs.
+func (c *Client) HasLines() bool { return c.keeps(c.streams.lines) }
 
 // setUpConsumer makes the one durable consumer that a queue's workers share.
 func (c *Client) setUpConsumer(ctx context.Context, queue string) error {

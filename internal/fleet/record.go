@@ -18,9 +18,17 @@ type record struct {
 	Worker  string    `json:"worker"`
 	Claimed time.Time `json:"claimed"`
 	Lost    int       `json:"lost,omitempty"` // deliveries that died as its owner
+	NoRoom  []NoRoom  `json:"no_room,omitempty"`
 
 	Entry  *journal.Entry  `json:"entry,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"` // once set, nothing changes again
+}
+
+// NoRoom is a delivery that was handed back because its host could not write.
+type NoRoom struct {
+	Worker string `json:"worker"`
+	// Freed means that the host had room again once the job's files were gone, so the job may be what filled it.
+	Freed bool `json:"freed,omitempty"`
 }
 
 func (r record) ended() bool { return len(r.Result) > 0 }

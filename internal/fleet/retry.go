@@ -38,7 +38,9 @@ func isPermanent(err error) bool { return errors.As(err, new(permanentError)) }
 // request that timed out may have taken effect, so it must be safe to repeat.
 func (c *Client) persist(ctx context.Context, request func(context.Context) error) error {
 	var transient error // the last try's failure, if another try might have cured it
-	warned := time.Now()
+	began := time.Now()
+	warned := began
+	defer c.stuck.Delete(&transient)
 	err := requestRetries.Do(ctx, func() error {
 		transient = nil
 		err := c.once(ctx, request)
@@ -48,6 +50,9 @@ func (c *Client) persist(ctx context.Context, request func(context.Context) erro
 		if time.Since(warned) > 2*tryTimeout {
 			warned = time.Now()
 			c.log.Warn("a NATS request keeps failing; still trying", "error", err)
+		}
+		if time.Since(began) > c.timeout {
+			c.stuck.Store(&transient, err)
 		}
 		transient = err
 		return err
@@ -72,8 +77,10 @@ func (c *Client) try(ctx context.Context, request func(context.Context) error) e
 			return nil
 		case denied != deniedBefore: // a denied request only looks like a timeout
 			return permanent(fmt.Errorf("%w: give this user the permissions of its role in docs/nats.md", *denied))
-		case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
+		case isOff(err) && !c.served.Load():
 			return permanent(c.noJetStream(err))
+		case isOff(err): // as when its disk is full, and it may come back
+			return fmt.Errorf("%w: JetStream has stopped, and the server's log says why", err)
 		case errors.Is(err, nats.ErrNoResponders):
 			return c.noJetStream(err)
 		case refused && api.Code == http.StatusBadRequest:
@@ -83,11 +90,22 @@ func (c *Client) try(ctx context.Context, request func(context.Context) error) e
 	})
 }
 
+func isOff(err error) bool {
+	return errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+}
+
 // once makes a request a single time, within the client's timeout.
 func (c *Client) once(ctx context.Context, request func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	return request(ctx)
+	err := request(ctx)
+	if err == nil {
+		c.served.Store(true)
+	}
+	if mayLackStream(err) {
+		c.repairSoon()
+	}
+	return err
 }
 
 // WithGrace returns a context that ends a few seconds after ctx does. It is for

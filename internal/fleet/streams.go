@@ -6,11 +6,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/coderunner/code-runner/internal/config"
@@ -30,7 +30,8 @@ type stream = jetstream.StreamConfig
 // is why records and leases are streams with one message a subject, not KV buckets.
 type streams struct {
 	tasks, results, events, cancels *stream // the contract's subjects
-	jobs, leases, workers, lines    *stream // the workers' own state
+	jobs, leases, workers           *stream // the workers' own state
+	lines, ended                    *stream // more of it, which workers can do without
 	artifacts, blindLogs            *stream // object stores
 }
 
@@ -61,6 +62,7 @@ func newStreams(cfg config.Fleet) streams {
 	set.events = keep(base+"EVENTS", cfg.Retention, caps.Events, -1, prefix.Events("*"))
 	set.cancels = keep(base+"CANCELS", cfg.Retention, 16<<20, 1, prefix.Cancel("*"))
 	set.jobs = keep(base+"JOBS", cfg.Retention, caps.Results, 1, stateSubject(prefix, "job", "*"))
+	set.ended = keep(base+"ENDED", cfg.Retention, endedCap(caps.Results), 1, stateSubject(prefix, "ended", "*"))
 	set.leases = keep(base+"LEASES", cfg.AckWait, 1<<20, 1, stateSubject(prefix, "lease", "*"))
 	set.leases.Metadata[fleetKey] = rand.Text() // whoever makes the stream names the fleet
 	set.workers = keep(base+"WORKERS", cfg.AckWait, 16<<20, 1, stateSubject(prefix, "worker", "*"))
@@ -70,9 +72,13 @@ func newStreams(cfg config.Fleet) streams {
 	return set
 }
 
-func (set streams) all() []*stream {
-	return []*stream{set.tasks, set.results, set.events, set.cancels, set.jobs, set.leases, set.workers, set.lines, set.artifacts, set.blindLogs}
+// needed are the streams without which no worker starts.
+func (set streams) needed() []*stream {
+	return []*stream{set.tasks, set.results, set.events, set.cancels, set.jobs, set.leases, set.workers, set.artifacts, set.blindLogs}
 }
+
+// optional are those that an account which was sized for the first release may have no room for.
+func (set streams) optional() []*stream { return []*stream{set.ended, set.lines} }
 
 // stateSubject names one of the workers' own subjects.
 func stateSubject(prefix proto.Subjects, kind, key string) string {
@@ -85,8 +91,7 @@ func (c *Client) state(kind, key string) string { return stateSubject(c.subjects
 // others' limits in line with the config, which only workers do.
 func (c *Client) setUp(ctx context.Context, adjust bool, wanted ...*stream) error {
 	for _, want := range wanted {
-		_, known := c.handles.Load(want.Name)
-		if known && !adjust {
+		if c.keeps(want) && !adjust {
 			continue
 		}
 		if err := c.try(ctx, func(ctx context.Context) error { return c.setUpStream(ctx, want, adjust) }); err != nil {
@@ -100,7 +105,7 @@ func (c *Client) setUpStream(ctx context.Context, want *stream, adjust bool) err
 	handle, err := c.describe(ctx, want)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
-		handle, err = c.js.CreateStream(ctx, *want)
+		handle, err = c.create(ctx, want)
 	case err == nil && handle.CachedInfo().Config.Subjects[0] != want.Subjects[0]:
 		return permanent(errors.New("it belongs to a prefix that differs only in case or dots: choose another fleet.subject_prefix"))
 	case err == nil && adjust:
@@ -111,16 +116,31 @@ func (c *Client) setUpStream(ctx context.Context, want *stream, adjust bool) err
 	switch {
 	case err == nil:
 		c.handles.Store(want.Name, handle)
+		c.kept.Store(want, handle.CachedInfo())
 	case hasCode(err, jetstream.JSErrCodeStreamNameInUse):
 		return errMoved // another process has just made it
 	case hasCode(err, codeStorageExceeded):
 		return permanent(fmt.Errorf("%w: lower fleet.max_bytes, or give JetStream more storage", err))
 	case hasCode(err, codeReplicasUnsupported):
 		return permanent(fmt.Errorf("%w: set fleet.replicas to 1, or use a cluster", err))
-	case errors.Is(err, nats.ErrNoResponders):
-		return fmt.Errorf("%w: is the server running with -js?", err)
 	}
 	return err
+}
+
+// create makes a stream. One that takes the place of a deleted one keeps its replicas and
+// the fleet's name, so that the fleet need not wait for its own dead turns as for a stranger's.
+func (c *Client) create(ctx context.Context, want *stream) (jetstream.Stream, error) {
+	config := *want
+	before := c.lastSeen(want)
+	if before != nil {
+		c.log.Warn("a stream is gone from NATS; making it again", "stream", want.Name)
+		config.Replicas = cmp.Or(want.Replicas, before.Config.Replicas)
+	}
+	if before != nil && before.Config.Metadata[fleetKey] != "" {
+		config.Metadata = maps.Clone(want.Metadata)
+		config.Metadata[fleetKey] = before.Config.Metadata[fleetKey]
+	}
+	return c.js.CreateStream(ctx, config)
 }
 
 func adjusted(have stream, want *stream) (next stream, differs bool) {

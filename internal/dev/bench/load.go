@@ -78,7 +78,7 @@ func (l *lab) soak(nats ...string) error {
 		if err != nil {
 			return err
 		}
-		printRow(fmt.Sprintf("Worker after %d jobs", step*perStep), fmt.Sprintf("%.1f MB", f.megabytes),
+		printRow(fmt.Sprintf("Worker after %d jobs", step*perStep), fmt.Sprintf("%.1f MB, peak %.1f", f.megabytes, f.peakMegabytes),
 			fmt.Sprintf("%d goroutines, %d files, %d mounts, %d task folders", f.goroutines, f.files, f.mounts, f.tasks), "", "")
 	}
 	return nil

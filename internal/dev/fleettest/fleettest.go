@@ -56,7 +56,13 @@ type Rig struct {
 
 // NewRig makes the test parallel, and connects to an embedded server.
 func NewRig(t *testing.T, change ...func(*config.Config)) *Rig {
-	r := RigWithoutServer(t, change...)
+	t.Parallel()
+	return SerialRig(t, change...)
+}
+
+// SerialRig is NewRig for a test that is parallel already, or must not be.
+func SerialRig(t *testing.T, change ...func(*config.Config)) *Rig {
+	r := bareRig(t, change...)
 	server, err := embedded.Start(r.Config.StateDir, "127.0.0.1:0", nil)
 	Check(t, err)
 	t.Cleanup(server.Close)
@@ -68,6 +74,10 @@ func NewRig(t *testing.T, change ...func(*config.Config)) *Rig {
 // RigWithoutServer is NewRig without the server and the client.
 func RigWithoutServer(t *testing.T, change ...func(*config.Config)) *Rig {
 	t.Parallel()
+	return bareRig(t, change...)
+}
+
+func bareRig(t *testing.T, change ...func(*config.Config)) *Rig {
 	r := &Rig{T: t, Config: config.Default(), Model: Must(scripted.Start())}
 	t.Cleanup(r.Model.Close)
 	r.Repo = testenv.NewRepo(t, map[string]string{"README": "start\n"})

@@ -1,13 +1,16 @@
 package embedded_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
 	. "github.com/coderunner/code-runner/internal/dev/fleettest"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/fleet/embedded"
 )
@@ -63,5 +66,43 @@ func TestAServerWhoseFolderAnotherHasTakenFails(t *testing.T) {
 	server.Close()
 	if address := Must(fleet.ReadSecret(filepath.Join(cfg.StateDir, fleet.AddressFile))); address != other.URL() {
 		t.Errorf("the address on disk is %q, want the other server's", address)
+	}
+}
+
+func TestAFullStoreWorksAgainOnceThereIsRoom(t *testing.T) {
+	t.Parallel()
+	if !testenv.InOwnMounts(t) {
+		return
+	}
+	disk, cfg, ctx := testenv.NewDisk(t, "size=8m"), config.Default(), t.Context()
+	cfg.StateDir = disk.Dir
+	server := Must(embedded.Start(cfg.StateDir, "127.0.0.1:0", nil))
+	defer server.Close()
+	client := Must(fleet.Connect(ctx, cfg, "", nil))
+	defer client.Close()
+	before := Must(client.Submit(ctx, "", []byte("{}")))
+	waited := make(chan error, 1)
+	go func() {
+		_, err := client.Wait(ctx, before, nil)
+		waited <- err
+	}()
+
+	disk.Fill(0)
+	large := []byte(`{"prompt": "` + strings.Repeat("x", 64<<10) + `"}`)
+	brief, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if _, err := client.Submit(brief, "", large); err == nil {
+		t.Fatal("a full disk took a job")
+	}
+	disk.Free()
+	var after string
+	Eventually(t, "a job to be taken", func() bool {
+		after, _ = client.Submit(ctx, "", large)
+		return after != ""
+	})
+	Must(client.Job(ctx, before))
+	Must(client.Job(ctx, after))
+	if len(waited) > 0 {
+		t.Errorf("a wait for a job ended with %v", <-waited)
 	}
 }

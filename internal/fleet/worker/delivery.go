@@ -59,6 +59,9 @@ func (d *delivery) deliver(ctx context.Context) error {
 		d.log.Info("the job has ended; publishing its result again")
 		return d.publish(ctx)
 	}
+	if d.ranOutOfRoomHere() && d.hasUntriedWorker(ctx) {
+		return errLeftToOthers
+	}
 
 	runCtx, stopRun := context.WithCancelCause(ctx)
 	defer stopRun(nil)
@@ -94,7 +97,7 @@ func (d *delivery) run(ctx context.Context) (*proto.Result, error) {
 	return w.runner.Run(ctx, runner.Request{
 		Job: d.msg.Job, JobID: d.jobID, Events: d.event, Slot: d.slot,
 		Journal: lifetimeJournal{claim: d.claim, lifetime: w.lifetime},
-		Resume:  d.claim.Entry(), Abandon: lost >= w.settings.MaxAttempts,
+		Resume:  d.claim.Entry(), Abandon: lost >= w.settings.MaxAttempts, LastTry: d.isLastTry(ctx),
 	})
 }
 
@@ -109,6 +112,10 @@ func (j lifetimeJournal) Save(_ context.Context, e journal.Entry) error {
 	ctx, cancel := fleet.WithGrace(j.lifetime)
 	defer cancel()
 	return j.claim.Save(ctx, e)
+}
+
+func (j lifetimeJournal) Note(ctx context.Context, e journal.Entry) error {
+	return j.claim.Note(ctx, e)
 }
 
 // cancel ends the run, unless its pass is on record.
@@ -126,15 +133,23 @@ func (d *delivery) event(e proto.Event) {
 }
 
 // startHeartbeat keeps the message from being redelivered, and ends the run if it was anyway.
+// It also puts back the job's record and message, should NATS have lost them.
 func (d *delivery) startHeartbeat(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var beating sync.WaitGroup
 	beating.Go(func() {
 		for retry.Sleep(ctx, d.worker.heartbeat) == nil {
 			d.msg.KeepAlive()
-			if d.claim.IsLost(ctx, d.jobID) {
-				d.stopRun(journal.ErrOwnershipLost)
+			err := d.claim.Keep(ctx, d.jobID)
+			if errors.Is(err, journal.ErrOwnershipLost) {
+				d.stopRun(err)
 				return
+			}
+			if err == nil { // without its record, whoever got the message would run the job too
+				err = d.msg.Keep(ctx)
+			}
+			if err != nil {
+				d.log.Debug("cannot look after the job's record and message", "error", err)
 			}
 		}
 	})
@@ -180,11 +195,25 @@ func (d *delivery) giveUp(ctx context.Context, why error) {
 	}
 	ctx, cancel := fleet.WithGrace(ctx)
 	defer cancel()
-	if err := d.claim.HandBack(ctx); err != nil {
+	var err error
+	if errors.Is(why, runner.ErrCannotWrite) {
+		delay = 0
+		err = d.handBackForRoom(ctx, why)
+	} else {
+		err = d.claim.HandBack(ctx)
+	}
+	if err != nil {
 		d.log.Debug("the hand-back was not recorded", "error", err)
 	}
 	d.claim.Close() // else the next delivery could find this one alive
-	d.worker.metrics.handedBack.Inc()
-	d.log.Warn("job handed back", "why", why)
+	if errors.Is(why, errLeftToOthers) {
+		d.log.Debug("job passed over", "why", why)
+	} else {
+		d.worker.metrics.handedBack.Inc()
+		d.log.Warn("job handed back", "why", why)
+	}
 	d.msg.Return(delay)
+	if err := d.msg.Secure(ctx); err != nil {
+		d.log.Warn("cannot make sure that the job is still queued; if its stream was deleted, submit it again", "error", err)
+	}
 }

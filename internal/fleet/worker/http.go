@@ -44,14 +44,23 @@ func (w *Worker) endpoints() http.Handler {
 }
 
 func (w *Worker) readiness(out http.ResponseWriter, _ *http.Request) {
+	if err := w.whyNotReady(); err != nil {
+		http.Error(out, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(out, "ok")
+}
+
+// whyNotReady looks afresh, and returns nil only if a job could finish here.
+func (w *Worker) whyNotReady() error {
 	switch {
 	case !w.ready.Load():
-		http.Error(out, "starting", http.StatusServiceUnavailable)
+		return errors.New("starting")
 	case w.isDraining():
-		http.Error(out, "draining", http.StatusServiceUnavailable)
-	case !w.client.IsConnected():
-		http.Error(out, "not connected to NATS", http.StatusServiceUnavailable)
-	default:
-		fmt.Fprintln(out, "ok")
+		return errors.New("draining")
 	}
+	if err := w.checkDisk(); err != nil {
+		return err
+	}
+	return w.checkNATS(w.lifetime)
 }

@@ -39,12 +39,17 @@ func newMetrics(w *Worker) *metrics {
 	gauge("slots", "Jobs that this worker can run at once.", func() int { return w.slots.size })
 	gauge("jobs_running", "Jobs that this worker is running.", func() int { return len(w.active.list()) })
 	gauge("jobs_waiting", "Those of them that wait for a branch, and hold no slot.", w.slots.waiting)
-	gauge("nats_connected", "1 while connected to NATS.", func() int {
-		if w.client.IsConnected() {
-			return 1
-		}
-		return 0
-	})
+	flag := func(name, help string, holds func() bool) {
+		gauge(name, help, func() int {
+			if holds() {
+				return 1
+			}
+			return 0
+		})
+	}
+	flag("nats_connected", "1 while connected to NATS.", w.client.IsConnected)
+	flag("state_writable", "0 while this worker takes no jobs because it cannot write its state directory.", func() bool { return !w.health.lacksRoom() })
+	flag("streams_writable", "0 while the fleet's streams are out of reach, gone or refusing writes.", func() bool { return !w.health.lacksStreams() })
 	return m
 }
 

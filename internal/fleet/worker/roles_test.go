@@ -109,7 +109,7 @@ func TestEachRoleCanDoItsWork(t *testing.T) {
 		t.Errorf("the orchestrator's copy of the blind log is %q", log)
 	}
 	Eventually(t, "the queue to empty", func() bool { return r.Queued() == 0 })
-	Check(t, planner.Knows(ctx, "a"))
+	Check(t, planner.NewFinder().Knows(ctx, "a"))
 	for _, client := range []*fleet.Client{w.client, r.Client, planner} {
 		Must(client.Probe(ctx))
 	}
@@ -119,7 +119,7 @@ func TestEachRoleCanDoItsWork(t *testing.T) {
 	_, err := planner.Artifact(ctx, result, "task.blind-1.log")
 	WantError(t, err, "Permissions Violation")
 	Eventually(t, "that refusal to be logged", func() bool { return r.log.String() != "" })
-	if ids := planner.JobIDs(ctx); !fleet.IsDenied(err) || !slices.Contains(ids, "a") {
+	if ids := planner.NewFinder().JobIDs(ctx); !fleet.IsDenied(err) || !slices.Contains(ids, "a") {
 		t.Errorf("after %v, the planner can list %q", err, ids)
 	}
 }

@@ -39,10 +39,14 @@ func (w *Worker) status() *fleet.WorkerStatus {
 		jobs = append(jobs, d.jobID)
 	}
 	slices.Sort(jobs)
-	return &fleet.WorkerStatus{
+	status := &fleet.WorkerStatus{
 		Name: w.name, Version: w.version, Started: w.started, Queues: w.queues,
 		Slots: w.slots.size, Jobs: jobs, Draining: w.isDraining(),
 	}
+	if fault := w.health.fault(); fault != nil {
+		status.Fault = fault.Error()
+	}
+	return status
 }
 
 // activeJobs is the set of deliveries that own their jobs.

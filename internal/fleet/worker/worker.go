@@ -55,6 +55,7 @@ func (o Options) Validate() error {
 type Worker struct {
 	client    *fleet.Client
 	runner    *runner.Runner
+	options   runner.Options // of the runner
 	settings  config.Fleet
 	log       hclog.Logger
 	name      string
@@ -66,6 +67,7 @@ type Worker struct {
 	slots     *slots
 	active    *activeJobs
 	metrics   *metrics
+	health    health
 	ready     atomic.Bool
 	needsTrim atomic.Bool // a job has run since the last trim
 
@@ -104,9 +106,10 @@ func Connect(ctx context.Context, o Options) (*Worker, error) {
 	w.metrics = newMetrics(w)
 	w.accepting, w.drain = context.WithCancel(context.Background())
 	w.lifetime, w.shutDown = context.WithCancelCause(context.Background())
-	w.runner, err = runner.New(runner.Options{
+	w.options = runner.Options{
 		Config: o.Config, Logger: log.Named("runner"), Worker: true, Leases: client.Leases(w.lifetime), Lines: client.Lines(w.lifetime),
-	})
+	}
+	w.runner, err = runner.New(w.options)
 	if err != nil {
 		w.Close()
 		return nil, err
@@ -132,7 +135,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	if err := w.runner.Probe(w.lifetime); err != nil {
 		return fmt.Errorf("this worker cannot run jobs: %w", err)
 	}
-	if err := w.client.SetUpQueues(w.lifetime, w.queues...); err != nil {
+	if err := w.setUp(); err != nil {
 		return err
 	}
 	metricsURL, stopServing, err := w.serve()
@@ -151,6 +154,8 @@ func (w *Worker) Run(ctx context.Context) error {
 	w.announceReady(metricsURL)
 	stopObeying := w.obeyCancels(cancels)
 	defer stopObeying()
+	stopChecking := w.keepChecking()
+	defer stopChecking()
 	var work sync.WaitGroup
 	work.Go(w.keepTrimmed)
 	for _, queue := range w.queues {
@@ -158,6 +163,17 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	work.Wait()
 	return nil
+}
+
+// setUp makes the streams. Without the one for lines, jobs land under the branch's turn alone.
+func (w *Worker) setUp() error {
+	err := w.client.SetUpQueues(w.lifetime, w.queues...)
+	if err != nil || w.client.HasLines() {
+		return err
+	}
+	w.options.Lines = nil
+	w.runner, err = runner.New(w.options)
+	return err
 }
 
 // Drain makes the worker take no more jobs, and finish those that it has.
@@ -178,10 +194,14 @@ func (w *Worker) announceReady(metricsURL string) {
 	w.log.Info("ready", fields...)
 }
 
-// pull asks a queue for one job whenever a slot is free, until the worker drains.
+// pull asks a queue for one job whenever a slot is free and the disk has room, until the worker drains.
 func (w *Worker) pull(name string, jobs *sync.WaitGroup) {
 	queue := w.client.Queue(name)
 	for w.slots.waitForFree(w.accepting) {
+		if w.health.lacksRoom() {
+			_ = retry.Sleep(w.accepting, 100*time.Millisecond)
+			continue
+		}
 		msg, err := queue.Next(w.accepting)
 		if err != nil {
 			w.log.Debug("cannot pull", "queue", name, "error", err)
@@ -193,9 +213,9 @@ func (w *Worker) pull(name string, jobs *sync.WaitGroup) {
 	}
 }
 
-// start gives a message a slot, unless another queue has filled it or a drain has begun meanwhile.
+// start gives a message a slot, unless meanwhile another queue has filled it, a drain has begun or the disk has filled.
 func (w *Worker) start(msg *fleet.Message, jobs *sync.WaitGroup) {
-	if w.isDraining() {
+	if w.isDraining() || w.checkDisk() != nil {
 		msg.Return(0)
 		return
 	}

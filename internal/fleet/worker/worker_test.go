@@ -33,12 +33,22 @@ func startWorker(r *Rig, slots int, queues ...string) *Worker {
 
 func startWorkerWith(r *Rig, o Options) *Worker {
 	r.T.Helper()
+	return runWorker(r, connectWorker(r, o, StateDir(r.T)))
+}
+
+func connectWorker(r *Rig, o Options, stateDir string) *Worker {
+	r.T.Helper()
 	o.URL = r.URL
 	o.Config = new(*r.Config)
-	o.Config.StateDir = StateDir(r.T)
+	o.Config.StateDir = stateDir
 	w, err := Connect(r.T.Context(), o)
 	Check(r.T, err)
 	r.T.Cleanup(w.Close)
+	return w
+}
+
+func runWorker(r *Rig, w *Worker) *Worker {
+	r.T.Helper()
 	var running sync.WaitGroup
 	running.Go(func() {
 		if err := w.Run(r.T.Context()); err != nil {
