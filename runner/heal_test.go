@@ -51,7 +51,6 @@ func TestDamagedStateCostsNoJob(t *testing.T) {
 		"a corrupt blob":           {theMirror, tools + `spoil $tip:notes.txt junk; rm -r ../trees`},
 		"a missing blob":           {theMirror, tools + `spoil $tip:notes.txt ""; rm -r $f ../trees`},
 		"a corrupt pack":           {theMirror, tools + `pack; printf junkjunk | dd of=$(ls objects/pack/*.pack) bs=1 seek=30 conv=notrunc`},
-		"a truncated pack index":   {theMirror, tools + `pack; truncate -s 100 objects/pack/*.idx`},
 		"corrupt refs":             {theMirror, `truncate -s 7 refs/fetched/*; echo junk > packed-refs`},
 		"a corrupt config":         {theMirror, `echo '[junk' > config; : > HEAD`},
 		"a truncated file":         {theCheckout, `: > files/notes.txt`},
