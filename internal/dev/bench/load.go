@@ -63,16 +63,19 @@ func (l *lab) soakAlone() error {
 
 // soak shows what the worker holds after each tenth of a long run of jobs.
 func (l *lab) soak(nats ...string) error {
-	const slots, steps = 4, 10
+	const slots, steps, batch = 4, 10, 50 // each job that is waited for polls, so a larger batch would measure that
 	w, err := l.startWorker(slots, nats...)
 	if err != nil {
 		return err
 	}
 	defer w.stop()
+	w.noBlindTests = true // the job itself still goes to their store
 	perStep := max(1, l.options.soakJobs/steps)
 	for step := 1; step <= steps; step++ {
-		if _, err := interleave(1, 0, w.batch(perStep, 0)); err != nil {
-			return err
+		for left := perStep; left > 0; left -= batch {
+			if _, err := interleave(1, 0, w.batch(min(left, batch), 0)); err != nil {
+				return err
+			}
 		}
 		f, err := w.atRest()
 		if err != nil {

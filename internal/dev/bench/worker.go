@@ -27,6 +27,7 @@ type worker struct {
 	process              *exec.Cmd
 	repo, state, metrics string
 	nats                 []string // the flags that name an outside server, if it has one
+	noBlindTests         bool
 }
 
 func (l *lab) startWorker(slots int, nats ...string) (w *worker, err error) {
@@ -82,7 +83,11 @@ func (w *worker) batch(n int, think time.Duration) side {
 			value := rand.Text()
 			w.lab.model.Script(value,
 				scripted.Round{Before: wait, Calls: []scripted.Call{scripted.Write(valueFile, value+"\n")}, More: true}, scripted.Round{Before: wait})
-			job, err := json.Marshal(trivialJob(w.repo, value, false))
+			spec := trivialJob(w.repo, value, false)
+			if w.noBlindTests {
+				spec.BlindTests = nil
+			}
+			job, err := json.Marshal(spec)
 			if err != nil {
 				return nil, err
 			}
