@@ -81,7 +81,10 @@ func (a *app) printStatus(status *service.Status) error {
 	var workers, queues table
 	var faults strings.Builder
 	for _, w := range status.Workers {
-		busy := fmt.Sprintf("%d of %d", len(w.Jobs), w.Slots)
+		busy := fmt.Sprintf("%d of %d", max(len(w.Jobs)-w.Waiting, 0), w.Slots)
+		if w.Waiting > 0 {
+			busy += fmt.Sprintf(", %d waiting", w.Waiting)
+		}
 		if w.Draining {
 			busy += ", draining"
 		}

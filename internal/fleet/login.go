@@ -101,9 +101,13 @@ func credential(cfg config.NATS) (nats.Option, error) {
 
 // ReadSecret returns the one line of a file such as [TokenFile].
 func ReadSecret(path string) (string, error) {
-	data, err := os.ReadFile(path)
+	const limit = 64 << 10
+	data, err := document.ReadFile(path, limit)
 	if err != nil {
 		return "", err
+	}
+	if len(data) > limit {
+		return "", fmt.Errorf("%s is larger than the limit of %d KiB for a secret: name the file that holds only the token", path, limit>>10)
 	}
 	text, err := document.Text(data)
 	return strings.TrimSpace(text), err

@@ -90,3 +90,8 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 		t.Errorf("the URL for logs is %s", client.URL())
 	}
 }
+
+func TestAFileTooLargeForASecretIsRefused(t *testing.T) {
+	_, err := fleet.ReadSecret(TempFile(t, make([]byte, 1<<20)))
+	WantError(t, err, "limit of 64 KiB")
+}

@@ -20,6 +20,7 @@ type WorkerStatus struct {
 	Queues   []string  `json:"queues"`
 	Slots    int       `json:"slots"`
 	Jobs     []string  `json:"jobs"`
+	Waiting  int       `json:"waiting,omitempty"` // how many of Jobs hold no slot
 	Draining bool      `json:"draining"`
 	Fault    string    `json:"fault,omitempty"` // why it could not finish a job at present
 }

@@ -41,7 +41,7 @@ func (w *Worker) status() *fleet.WorkerStatus {
 	slices.Sort(jobs)
 	status := &fleet.WorkerStatus{
 		Name: w.name, Version: w.version, Started: w.started, Queues: w.queues,
-		Slots: w.slots.size, Jobs: jobs, Draining: w.isDraining(),
+		Slots: w.slots.size, Jobs: jobs, Waiting: w.slots.waiting(), Draining: w.isDraining(),
 	}
 	if fault := w.health.fault(); fault != nil {
 		status.Fault = fault.Error()
