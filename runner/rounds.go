@@ -178,6 +178,9 @@ func (e *execution) askModel(ctx context.Context, job admission, g goal) (work, 
 	outcome, err := job.agent.Solve(unpaused{ctx, e.clock.deadline}, aim)
 	e.progress.Spend(job.agent.Usage())
 	e.progress.Warn(job.agent.Warnings()...)
+	for _, excess := range task.Excess() {
+		e.progress.Warn(excess.Cause + "; " + excess.Fix)
+	}
 	w.rounds, w.backend, w.answer = outcome.Rounds, outcome.Backend, outcome.Answer
 	w.verdict = outcome.Best
 	w.verdict.Passed = outcome.Passed

@@ -22,7 +22,7 @@ func (t *Task) Changes(ctx context.Context) ([]git.Change, error) {
 	}
 	var changes, ordinary []git.Change
 	for _, path := range t.editedPaths() {
-		old, err := t.source.mirror.Objects.Lookup(t.baseTree, path)
+		old, err := t.baseEntries.Lookup(path)
 		if err != nil {
 			return nil, fmt.Errorf("find %s in the base: %w", path, err)
 		}

@@ -13,9 +13,6 @@ import (
 	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
-// maxChange bounds the bytes of all the files that a task has changed.
-const maxChange = 64 << 20
-
 // file is as much of a file as git keeps. The zero file is a deleted one.
 type file struct {
 	mode    filemode.FileMode
@@ -69,6 +66,7 @@ func (f file) store(host string) error {
 // Snapshot is a task's change at one moment. The zero Snapshot is no change.
 type Snapshot struct {
 	edits  map[string]file
+	bytes  int64           // of all the files in edits
 	held   map[string]file // never changed in place
 	recast recast
 }
@@ -78,7 +76,7 @@ func (s Snapshot) Equal(other Snapshot) bool { return maps.Equal(s.edits, other.
 
 // Snapshot returns the change as it is now.
 func (t *Task) Snapshot() Snapshot {
-	return Snapshot{edits: maps.Clone(t.edits), held: t.held, recast: t.intake.recast}
+	return Snapshot{edits: maps.Clone(t.edits), bytes: t.editedBytes, held: t.held, recast: t.intake.recast}
 }
 
 // Restore puts the change back as it was.
@@ -91,6 +89,7 @@ func (t *Task) Restore(s Snapshot) {
 	t.stale = true
 	t.edits = map[string]file{}
 	maps.Copy(t.edits, s.edits)
+	t.editedBytes = s.bytes
 }
 
 // Changed lists the paths that differ from the base.
@@ -101,10 +100,12 @@ func (t *Task) editedPaths() []string { return slices.Sorted(maps.Keys(t.edits))
 // put records an edit that has been allowed. One that restores the base is none.
 func (t *Task) put(path string, f file) {
 	t.stale = true
+	t.editedBytes -= int64(len(t.edits[path].content))
 	if t.original(path) == f && (!f.deleted() || !t.base().at(path).isFile()) {
 		delete(t.edits, path)
 	} else {
 		t.edits[path] = f
+		t.editedBytes += int64(len(f.content))
 	}
 }
 
@@ -118,15 +119,6 @@ func (t *Task) original(path string) file {
 		return plain
 	}
 	return t.baseFile(path)
-}
-
-// room is how many more bytes the change may take, not counting path's own.
-func (t *Task) room(path string) int64 {
-	room := int64(maxChange + len(t.edits[path].content))
-	for _, f := range t.edits {
-		room -= int64(len(f.content))
-	}
-	return room
 }
 
 // sync writes the edits layer, if it lags.
@@ -164,32 +156,40 @@ func (t *Task) writeEdits() error {
 			}
 		}
 	}
+	return t.eraseDeleted()
+}
+
+// eraseDeleted hides each deleted file, and then, a level at a time, each folder that this leaves empty.
+func (t *Task) eraseDeleted() error {
+	var gone []string
 	for path, f := range t.edits {
-		if f.deleted() {
+		if f.deleted() && t.unmasked().at(path).isFile() { // else replaced by a folder, or gone with one
+			gone = append(gone, path)
+		}
+	}
+	for len(gone) > 0 {
+		folders := map[string]bool{}
+		for _, path := range gone {
 			if err := t.erase(path); err != nil {
 				return err
 			}
+			folders[parent(path)] = true
 		}
+		gone = slices.DeleteFunc(slices.Collect(maps.Keys(folders)), t.folderStays)
 	}
 	return nil
 }
 
 func (t *Task) erase(path string) error {
-	if !t.unmasked().at(path).isFile() { // replaced by a folder, or gone with one
-		return nil
+	host := filepath.Join(t.layer(editsLayer), path)
+	if err := os.RemoveAll(host); err != nil {
+		return err
 	}
-	for {
-		host := filepath.Join(t.layer(editsLayer), path)
-		if err := os.RemoveAll(host); err != nil {
-			return err
-		}
-		if err := makeWhiteout(host, t.Isolated()); err != nil {
-			return err
-		}
-		path = parent(path)
-		dir := t.unmasked().at(path)
-		if path == "" || hostpath.Within(t.cwd(), path) || slices.ContainsFunc(dir.names(), func(name string) bool { return dir.child(name).exists() }) {
-			return nil
-		}
-	}
+	return makeWhiteout(host, t.Isolated())
+}
+
+// folderStays reports whether a folder holds anything, or is one that commands start in.
+func (t *Task) folderStays(path string) bool {
+	dir := t.unmasked().at(path)
+	return hostpath.Within(t.cwd(), path) || slices.ContainsFunc(dir.names(), func(name string) bool { return dir.child(name).exists() })
 }

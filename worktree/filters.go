@@ -177,7 +177,7 @@ func (t *Task) readBase(ctx context.Context, at string) (reading, error) {
 	if err != nil || !found[at].isUsers() {
 		return reading{}, err
 	}
-	entry, err := t.source.mirror.Objects.Lookup(t.baseTree, at)
+	entry, err := t.baseEntries.Lookup(at)
 	if err != nil || !entry.IsRegular() {
 		return reading{}, err
 	}

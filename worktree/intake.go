@@ -61,17 +61,19 @@ const (
 
 // intake is what a task remembers from judging writes.
 type intake struct {
-	notes      []string                       // what the model has yet to be told
-	keptOut    map[string]string              // why a filter or an encoding refused a path
-	attributes map[string]map[string][]string // git's answers, by the rules' text and then by path
-	revealed   map[string]file                // the plain text of the base's encrypted files that the allowlist names
-	readings   map[filtered]reading           // of stored files, by their hashes in place of their content
-	cleaned    map[filtered]plumbing.Hash     // a filter need not give the same result twice
-	smudged    map[git.Change]bool            // files of a loaded change that a filter shows in another form
-	unread     map[filtered]bool              // files of a loaded change that are shown encrypted
-	untracked  map[string]bool                // files that git rm --cached has taken out of the tree
-	recast     recast                         // by the change's attributes as they are now
-	recasts    map[string]recast              // by the change's files of attributes
+	notes       []string                       // what the model has yet to be told
+	keptOut     map[string]string              // why a filter or an encoding refused a path
+	attributes  map[string]map[string][]string // git's answers, by the rules' text and then by path
+	revealed    map[string]file                // the plain text of the base's encrypted files that the allowlist names
+	readings    map[filtered]reading           // of stored files, by their hashes in place of their content
+	cleaned     map[filtered]plumbing.Hash     // a filter need not give the same result twice
+	smudged     map[git.Change]bool            // files of a loaded change that a filter shows in another form
+	unread      map[filtered]bool              // files of a loaded change that are shown encrypted
+	untracked   map[string]bool                // files that git rm --cached has taken out of the tree
+	oversized   map[string]bool                // paths whose last write did not fit in the change
+	firstUnseen string                         // where the look at a command's writes last stopped short
+	recast      recast                         // by the change's attributes as they are now
+	recasts     map[string]recast              // by the change's files of attributes
 }
 
 // beginIntake is a step of NewTask.
@@ -79,7 +81,7 @@ func (t *Task) beginIntake(ctx context.Context) error {
 	t.intake = intake{
 		keptOut: map[string]string{}, attributes: map[string]map[string][]string{}, revealed: map[string]file{},
 		readings: map[filtered]reading{}, cleaned: map[filtered]plumbing.Hash{}, unread: map[filtered]bool{},
-		smudged: map[git.Change]bool{}, untracked: map[string]bool{}, recasts: map[string]recast{},
+		smudged: map[git.Change]bool{}, untracked: map[string]bool{}, recasts: map[string]recast{}, oversized: map[string]bool{},
 	}
 	return t.reveal(ctx)
 }
@@ -187,6 +189,9 @@ func (t *Task) putAll(accepted writes, refusals map[string]*DeniedError) {
 func (t *Task) putIfFit(at string, w write) error {
 	if w.isLink() && path.Base(at) == ".gitmodules" {
 		return errLinkedModules
+	}
+	if err := t.checkRoom(at, w.size()); err != nil {
+		return err
 	}
 	if !w.deletes() {
 		if err := t.misfit(at, w.size()); err != nil {

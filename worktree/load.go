@@ -80,7 +80,7 @@ func (t *Task) checkOutChanges(ctx context.Context, changes []git.Change) error 
 			f, err = t.loadFiltered(ctx, c, change, f)
 		}
 		if err != nil {
-			return err
+			return fmt.Errorf("load %s: %w", change.Path, err)
 		}
 		if conversions[change.Path].filter != "" {
 			t.intake.smudged[change] = f.hash() != change.New.Hash

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -13,10 +14,8 @@ import (
 	"github.com/coderunner/code-runner/internal/text"
 )
 
-const (
-	mostProposals = 200_000 // paths that are looked at after one command
-	mostReasons   = 8       // for dropping them that are told
-)
+// mostReasons is how many reasons for dropping a command's writes are told.
+const mostReasons = 8
 
 // Effect is a command's output, and what became of the files that it changed.
 type Effect struct {
@@ -114,6 +113,7 @@ func same(a, b node) bool {
 // changed or deleted. Hidden files are not in the view, so none is ever deleted.
 func (t *Task) proposals(upper string) []string {
 	var paths []string
+	unseen := ""
 	var visit func(host, at string, was node)
 	visit = func(host, at string, was node) {
 		_ = os.Chmod(host, 0o755) // a command can lock its owner out
@@ -121,10 +121,15 @@ func (t *Task) proposals(upper string) []string {
 		for _, entry := range entries {
 			name := entry.Name()
 			file, old := path.Join(at, name), was.child(name)
-			if name == ".git" || len(paths) > mostProposals {
+			if name == ".git" {
 				continue
 			}
-			if !entry.IsDir() || old.isFile() || isOpaque(host+"/"+name) {
+			if len(paths) > mostProposals {
+				unseen = cmp.Or(unseen, file)
+				return
+			}
+			rewritten := old.isFile() && !entry.IsDir() && !isWhiteout(entry.Type()) // it is listed below, and counts once
+			if !rewritten && (!entry.IsDir() || old.isFile() || isOpaque(host+"/"+name)) {
 				paths = slices.AppendSeq(paths, old.files(file))
 			}
 			if entry.IsDir() {
@@ -136,6 +141,9 @@ func (t *Task) proposals(upper string) []string {
 		}
 	}
 	visit(upper, "", t.view().at(""))
+	if unseen != "" {
+		t.noteUnseen(unseen)
+	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }

@@ -126,11 +126,12 @@ func (t *Task) shownAs(ctx context.Context, hash string, blind bool) (snapshotCo
 		return snapshotCommit{}, err
 	}
 	var deletions []git.Change
+	entries := objects.Tree(commit.Tree)
 	for _, path := range text.Unique(slices.Concat(t.hidden, git.Paths(differing))) {
 		if !t.spec.Hidden.Allows(path) {
 			continue
 		}
-		entry, err := objects.Lookup(commit.Tree, path)
+		entry, err := entries.Lookup(path)
 		if err != nil {
 			return snapshotCommit{}, err
 		}

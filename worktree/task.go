@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/statedir"
@@ -47,28 +48,30 @@ type TaskSpec struct {
 // Task is one job's view of a repository, and its change. Paths in its methods
 // are relative to the job's folder. It is not safe for concurrent use.
 type Task struct {
-	source   *Source
-	spec     TaskSpec
-	slot     *slot
-	baseTree string
-	dir      string
-	stage    stage
-	standby  *sandbox.Standby
-	cleanups []func()
+	source      *Source
+	spec        TaskSpec
+	slot        *slot
+	baseTree    string
+	baseEntries *git.Tree
+	dir         string
+	stage       stage
+	standby     *sandbox.Standby
+	cleanups    []func()
 
-	standIn   standIn
-	lent      []dependency // the source's dependency folders
-	lendable  []dependency // those of them that setup has not tried to be rid of
-	carried   []string
-	bare      *Installation // what commands see with no setup
-	installed *Installation
-	built     stack // the baseline's build caches
-	hidden    []string
-	cSources  map[string]string // the hashes of the base's C and C++ files, in a Go project
-	edits     map[string]file
-	stale     bool // the edits layer lags behind edits
-	intake    intake
-	held      map[string]file // ignored writes, which a later rule may let in
+	standIn     standIn
+	lent        []dependency // the source's dependency folders
+	lendable    []dependency // those of them that setup has not tried to be rid of
+	carried     []string
+	bare        *Installation // what commands see with no setup
+	installed   *Installation
+	built       stack // the baseline's build caches
+	hidden      []string
+	cSources    map[string]string // the hashes of the base's C and C++ files, in a Go project
+	edits       map[string]file
+	editedBytes int64 // of all the files in edits
+	stale       bool  // the edits layer lags behind edits
+	intake      intake
+	held        map[string]file // ignored writes, which a later rule may let in
 }
 
 // NewTask makes a task with no change yet. It must be closed.
@@ -140,6 +143,7 @@ func (t *Task) checkOut(ctx context.Context) (err error) {
 	t.cleanups = append(t.cleanups, t.slot.release)
 	base, err := t.source.mirror.Objects.Commit(t.spec.Base)
 	t.baseTree = base.Tree
+	t.baseEntries = t.source.mirror.Objects.Tree(base.Tree)
 	return err
 }
 

@@ -49,8 +49,17 @@ func (c change) correction(result loop.Result) *proto.CourseCorrection {
 	default:
 		advice = c.atLimit(result, "max_rounds", fmt.Sprintf("The definition of done did not pass in %s.", rounds))
 	}
+	c.blameExcess(advice)
 	advice.Evidence = evidence(result, best)
 	return advice
+}
+
+// blameExcess puts first the writes that were dropped for their size, which no better prompt or model would mend.
+func (c change) blameExcess(advice *proto.CourseCorrection) {
+	for _, excess := range c.goal.Task.Excess() {
+		advice.Rationale += " " + text.Sentence(excess.Cause)
+		advice.Errors = slices.Insert(advice.Errors, 0, proto.FieldError{Field: "prompt", Error: excess.Cause, Fix: excess.Fix})
+	}
 }
 
 func evidence(result loop.Result, best dod.Verdict) proto.Evidence {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -62,15 +63,40 @@ func (o *Objects) children(dir Entry) (map[string]Entry, error) {
 	return entries, nil
 }
 
-// Lookup returns what tree holds at a path.
-func (o *Objects) Lookup(tree, file string) (Entry, error) {
-	entry := folder(tree)
+// Lookup returns what tree holds at a path. It reads each folder on the way, so use a [Tree] for many paths.
+func (o *Objects) Lookup(tree, file string) (Entry, error) { return o.Tree(tree).Lookup(file) }
+
+// Tree looks up paths in one tree, and reads each of its folders at most once. It is safe for concurrent use.
+type Tree struct {
+	objects *Objects
+	root    Entry
+
+	mu      sync.Mutex
+	folders map[plumbing.Hash]map[string]Entry
+}
+
+// Tree returns a tree of which nothing has been read yet.
+func (o *Objects) Tree(hash string) *Tree {
+	return &Tree{objects: o, root: folder(hash), folders: map[plumbing.Hash]map[string]Entry{}}
+}
+
+// Lookup returns what the tree holds at a path.
+func (t *Tree) Lookup(file string) (Entry, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	entry := t.root
 	for name := range strings.SplitSeq(file, "/") {
-		entries, err := o.children(entry)
-		if err != nil {
-			return Entry{}, err
+		if !entry.IsDir() {
+			return Entry{}, nil
 		}
-		entry = entries[name]
+		if t.folders[entry.Hash] == nil {
+			entries, err := t.objects.children(entry)
+			if err != nil {
+				return Entry{}, err
+			}
+			t.folders[entry.Hash] = entries
+		}
+		entry = t.folders[entry.Hash][name]
 	}
 	return entry, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/mirror"
 )
 
@@ -122,8 +123,25 @@ func (c content) undoesAll(ctx context.Context, undo mirror.Merged) (bool, error
 // remains lists the files that may hold some of the change, in the commit that undo is for.
 func (c content) remains(undo mirror.Merged) ([]string, error) {
 	files := undo.Change.Paths()
+	if len(undo.Conflicts) == 0 {
+		return files, nil
+	}
+	commit, err := c.mirror.Objects.Commit(undo.Change.Base().Commit)
+	if err != nil {
+		return nil, err
+	}
+	tree := c.mirror.Objects.Tree(commit.Tree)
+	changed := map[string]git.Change{}
+	for _, file := range c.original.Files() {
+		changed[file.Path] = file
+	}
 	for _, path := range undo.Conflicts {
-		left, err := c.leavesLines(undo.Change.Base().Commit, path)
+		file, known := changed[path]
+		if !known { // it has been renamed
+			files = append(files, path)
+			continue
+		}
+		left, err := c.leavesLines(tree, file)
 		if err != nil {
 			return nil, fmt.Errorf("look for the change's lines in %s: %w", path, err)
 		}

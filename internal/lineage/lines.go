@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -53,24 +52,15 @@ func (l lines) without(other lines) lines {
 // foundIn says how many of the lines other has.
 func (l lines) foundIn(other lines) int { return len(l) - len(l.without(other)) }
 
-// leavesLines reports whether a file of a commit may still hold some of the change.
+// leavesLines reports whether a tree may still hold some of the change to a file.
 // That is ruled out if none of the lines that it added is there, or, where it only
 // took lines out, if they are all back.
-func (c content) leavesLines(hash, path string) (bool, error) {
-	files := c.original.Files()
-	i := slices.IndexFunc(files, func(file git.Change) bool { return file.Path == path })
-	if i < 0 { // it has been renamed
-		return true, nil
-	}
-	commit, err := c.mirror.Objects.Commit(hash)
+func (c content) leavesLines(tree *git.Tree, file git.Change) (bool, error) {
+	present, err := tree.Lookup(file.Path)
 	if err != nil {
 		return false, err
 	}
-	present, err := c.mirror.Objects.Lookup(commit.Tree, path)
-	if err != nil {
-		return false, err
-	}
-	before, after, sidesErr := c.sides(files[i])
+	before, after, sidesErr := c.sides(file)
 	now, nowErr := c.linesOf(present)
 	if err := errors.Join(sidesErr, nowErr); err != nil {
 		return false, err
@@ -98,18 +88,37 @@ func (c content) movedTo(undo mirror.Merged) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	losers := map[string][]int{} // for each line, the places in displaced that have it
+	for i, lost := range displaced {
+		for line := range lost {
+			losers[line] = append(losers[line], i)
+		}
+	}
 	var paths []string
 	for _, file := range since.Files() {
 		before, after, err := c.sides(file)
 		if err != nil {
 			return nil, fmt.Errorf("look for the change's lines in %s: %w", file.Path, err)
 		}
-		gained := after.without(before)
-		if slices.ContainsFunc(displaced, func(lost lines) bool { return 2*lost.foundIn(gained) > len(lost) }) {
+		if hasMostOfAny(after.without(before), displaced, losers) {
 			paths = append(paths, file.Path)
 		}
 	}
 	return paths, nil
+}
+
+// hasMostOfAny reports whether gained has over half of one of the sets, which holders indexes by line.
+func hasMostOfAny(gained lines, sets []lines, holders map[string][]int) bool {
+	shared := map[int]int{}
+	for line := range gained {
+		for _, i := range holders[line] {
+			shared[i]++
+			if 2*shared[i] > len(sets[i]) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // displaced returns, file by file, the lines that the change added and undo does not take out.
