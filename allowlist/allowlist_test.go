@@ -61,7 +61,8 @@ func TestExcludes(t *testing.T) {
 
 func TestBadPatternsNameTheirFix(t *testing.T) {
 	for pattern, want := range map[string]string{
-		" ": "is empty", "/etc": "relative to cwd", "~/a": "relative to cwd", "../a": "out of the repository", "*/../a": "after a wildcard",
+		" ": "is empty", "/etc": "relative to cwd", "~/a": "relative to cwd", "$HOME/a": "relative to cwd", "${HOME}/a": "relative to cwd",
+		"../a": "out of the repository", "*/../a": "after a wildcard",
 		".git/hooks": "names .git", "**/.git/*": "names .git", `src\a.go`: "separate folders", "a[": "pair up", "!a": "nothing to exclude",
 		strings.Repeat("*a", 17): "wildcards", strings.Repeat("a", 5000): "longer than",
 	} {

@@ -23,7 +23,7 @@ const (
 var (
 	escaped     = lazyregexp.New(`(?s)\\(.)`)
 	windowsPath = lazyregexp.New(`\\([\pL\pN_.]|$)`)
-	absolute    = lazyregexp.New(`^(/|~/|~$|[A-Za-z]:\\)`)
+	absolute    = lazyregexp.New(`^(/|~/|~$|\$(HOME|\{HOME\})(/|$)|[A-Za-z]:\\)`)
 )
 
 // pattern is a literal root and what must match below it.

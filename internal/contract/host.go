@@ -9,7 +9,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/coderunner/code-runner/internal/config"
-	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
@@ -17,8 +16,6 @@ import (
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/proto"
 )
-
-const maxPatchBytes = 64 << 20
 
 // Host is the machine that runs a job, and what it lets jobs reach.
 type Host struct {
@@ -37,8 +34,9 @@ func (h Host) Locate(file *jobfile.File, report *preflight.Report) (Location, er
 	job := &file.Job
 	switch {
 	case file.Invalid("cwd") || file.Invalid("repo"):
+	case h.refusesHome("repo", job.Repo, report), h.refusesHome("cwd", job.Cwd, report):
 	case job.Repo != "":
-		return Location{Repo: job.Repo}, nil
+		return Location{Repo: hostpath.Expand(job.Repo)}, nil
 	case h.Worker && job.Cwd == "":
 		report.Add(proto.ReasonIncompleteContract, proto.FieldError{Field: "cwd", Error: "the job names no repository",
 			Fix: "set repo to a git URL, or cwd to a checkout on the worker's host"})
@@ -95,7 +93,7 @@ func (h Host) CheckTarget(branch string, report *preflight.Report) {
 // one that cannot be used; the report then has the problem. The source is the zero
 // Source if it could not be opened.
 func (h Host) OutputDir(job *proto.Job, at Location, source mirror.Source, report *preflight.Report) string {
-	if job.OutputDir == "" {
+	if job.OutputDir == "" || h.refusesHome("output_dir", job.OutputDir, report) {
 		return ""
 	}
 	dir := resolve(at, job.OutputDir)
@@ -115,27 +113,16 @@ func (h Host) OutputDir(job *proto.Job, at Location, source mirror.Source, repor
 // MayWrite reports whether a job may have its artifacts in a resolved folder.
 func (h Host) MayWrite(dir string) bool { return !h.Worker || withinAny(dir, h.Config.OutputRoots) }
 
-func (h Host) readPatch(in Input, field, pathOrText string, report *preflight.Report) []byte {
-	if isPatchText(pathOrText) {
-		return []byte(pathOrText)
+// refusesHome reports a path that starts at ~ or $HOME, if this host is a worker. Its
+// author meant their own home, which a worker cannot know.
+func (h Host) refusesHome(field, path string, report *preflight.Report) bool {
+	refused := h.Worker && hostpath.Expand(path) != path
+	if refused {
+		invalid(report, field, "write the absolute path, or send the job with `code-runner submit`, which does that",
+			"%q starts at a home folder, and a worker's is not the submitter's", path)
 	}
-	path := resolve(in.Location, pathOrText)
-	readable := append([]string{h.Results}, h.Config.OutputRoots...)
-	if in.Source.Root != "" {
-		readable = append(readable, in.Source.Root)
-	}
-	if h.Worker && !withinAny(path, readable) {
-		invalid(report, field, "put the patch's text in the job", "%s is outside the source, this worker's results and its output_roots", path)
-		return nil
-	}
-	patch, err := document.ReadFile(path, maxPatchBytes)
-	if err != nil {
-		invalid(report, field, "name a patch file on this host, or put the patch's text in the job", "%v", err)
-	}
-	return patch
+	return refused
 }
-
-func isPatchText(pathOrText string) bool { return strings.Contains(pathOrText, "\n") }
 
 // resolve returns the real path of one that a job names on this host.
 func resolve(at Location, path string) string { return hostpath.Real(hostpath.From(at.Cwd, path)) }

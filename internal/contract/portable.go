@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/coderunner/code-runner/allowlist"
-	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
@@ -59,6 +58,14 @@ func Portable(ctx context.Context, data []byte, files []string) ([]byte, error) 
 		}
 		change("base_patches", job.BasePatches)
 	}
+	if retry := job.Retry; retry != nil && len(retry.Patches) > 0 {
+		for i, patch := range retry.Patches {
+			if !isPatchText(patch) {
+				retry.Patches[i] = hostpath.From(folder, patch)
+			}
+		}
+		change("retry_from", retry)
+	}
 	for _, file := range files {
 		if name := inRepository(ctx, &job, folder, file); name != "" {
 			job.Hidden = slices.Concat(job.Hidden, []string{allowlist.Literal(name)})
@@ -75,8 +82,8 @@ func inline(folder, patch string) string {
 		return patch
 	}
 	path := hostpath.From(folder, patch)
-	text, err := document.ReadFile(path, jobfile.MaxBytes)
-	if err != nil || len(text) > jobfile.MaxBytes || !utf8.Valid(text) || !slices.Contains(text, '\n') {
+	text, err := ReadPatchFile(path, jobfile.MaxBytes)
+	if err != nil || !utf8.Valid(text) || !slices.Contains(text, '\n') {
 		return path
 	}
 	return string(text)

@@ -3,6 +3,7 @@ package contract
 import (
 	"encoding/json"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -18,6 +19,11 @@ func TestPortable(t *testing.T) {
 	linked, other := filepath.Join(t.TempDir(), "linked"), testenv.NewRepo(t, map[string]string{"job.yaml": ""})
 	repo.Git("worktree", "add", linked)
 	t.Chdir(repo.Dir)
+	t.Setenv("HOME", repo.Dir)
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	app, inside := filepath.Join(repo.Dir, "app"), filepath.Join(repo.Dir, "jobs/[a].yaml")
 
 	for name, c := range map[string]struct {
@@ -32,6 +38,11 @@ func TestPortable(t *testing.T) {
 			`{"cwd": "app", "patch": "fix.patch", "base_patches": ["a\nb", "fix.patch", "absent.patch"]}`, "",
 			object{"cwd": app, "patch": patch, "base_patches": []any{"a\nb", patch, app + "/absent.patch"}},
 		},
+		"home folders": {
+			`{"repo": "~", "output_dir": "$HOME/out", "patch": "${HOME}/app/fix.patch", "retry_from": {"of": "a", "patches": ["~/b.patch"]}}`, "",
+			object{"repo": repo.Dir, "output_dir": repo.Dir + "/out", "patch": patch, "retry_from": object{"of": "a", "patches": []any{repo.Dir + "/b.patch"}}},
+		},
+		"a pipe is not opened":          {"patch: " + pipe, "", object{"cwd": repo.Dir, "patch": pipe}},
 		"a job file in the repository":  {"cwd: app\nhidden: secret", inside, object{"cwd": app, "hidden": []any{"secret", `../jobs/\[a\].yaml`}}},
 		"in a worktree of it":           {"{}", filepath.Join(linked, "jobs/[a].yaml"), object{"cwd": repo.Dir, "hidden": []any{`jobs/\[a\].yaml`}}},
 		"in a clone of a remote":        {"repo: git@example.com:a/b", inside, object{"repo": "git@example.com:a/b", "hidden": []any{`jobs/\[a\].yaml`}}},

@@ -28,6 +28,8 @@ func Load(objects *git.Objects, source mirror.Source, commit string) (f *File, w
 		return None(), append(misplaced(objects, top.Tree, source.Dir), uncommitted(source.Root, nil)...), nil
 	case !entry.IsRegular():
 		return nil, nil, fault(0, "", "it is a link, a folder or a submodule, and not a file", "commit the settings as a plain file of that name")
+	case objects.IsLargerThan(entry.Hash, 4*jobfile.MaxBytes): // too large even as UTF-32
+		return nil, nil, fault(0, "", fmt.Sprintf("it is larger than the limit of %d MiB", jobfile.MaxBytes>>20), "keep only settings in it")
 	}
 	data, err := objects.Blob(entry.Hash)
 	if err != nil {

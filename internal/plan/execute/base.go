@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
@@ -94,7 +94,7 @@ func readPatches(names []string) (patches [][]byte, err error) {
 	for _, name := range names {
 		data := []byte(name)
 		if !isText(name) {
-			data, err = os.ReadFile(name)
+			data, err = contract.ReadPatchFile(name, contract.MaxPatchesBytes)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("read a patch: %w", err)
