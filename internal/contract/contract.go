@@ -5,7 +5,6 @@ package contract
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -122,20 +121,9 @@ func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 	if check := c.Job.RegressionCheck; check != nil && !check.Off {
 		c.Regression, _ = dod.New(check.Check)
 	}
-	patches := patchReader{host: h, in: in, report: report}
-	for i, patch := range c.Job.BasePatches {
-		c.BasePatches = append(c.BasePatches, patches.read(fmt.Sprintf("base_patches[%d]", i), patch))
-	}
+	h.readPatches(c, report)
 	if c.Job.NewTests != "" {
-		c.NewTests = recounted(patches.read("new_tests", c.Job.NewTests))
-	}
-	if retry := c.Job.Retry; retry != nil {
-		for i, patch := range retry.Patches {
-			c.Earlier = append(c.Earlier, patches.read(fmt.Sprintf("retry_from.patches[%d]", i), patch))
-		}
-	}
-	if c.Job.Patch != "" {
-		c.Patch = patches.read("patch", c.Job.Patch)
+		c.NewTests = recounted(c.NewTests)
 	}
 	h.CheckTarget(in.Start.Target, report)
 	return c

@@ -18,46 +18,76 @@ const (
 	MaxPatchesBytes = 256 << 20
 )
 
-// patchReader reads the patches of one job, and reports those that it cannot.
-type patchReader struct {
-	host   Host
-	in     Input
-	report *preflight.Report
-	total  int // bytes read from files so far
+// patchFile is a patch that a job names by its path.
+type patchFile struct {
+	field, path string
+	limit       int
+	into        *[]byte
 }
 
-func (r *patchReader) read(field, pathOrText string) []byte {
-	if isPatchText(pathOrText) {
-		return []byte(pathOrText)
+// readPatches fills in the contract's patches, and reports those that it cannot. If
+// the files are too large together, it reads none of them.
+func (h Host) readPatches(c *Contract, report *preflight.Report) {
+	files := h.patchFiles(c, report)
+	total := 0
+	for _, file := range files {
+		info, err := os.Stat(file.path)
+		if err == nil && info.Size() <= int64(file.limit) { // any other is refused by itself
+			total += int(info.Size())
+		}
+		if total > MaxPatchesBytes {
+			invalid(report, file.field, "commit some of them, and leave those out",
+				"with %s, the job's patch files are larger than the limit of %d MiB in all", file.path, MaxPatchesBytes>>20)
+			return
+		}
 	}
-	if r.host.refusesHome(field, pathOrText, r.report) {
-		return nil
+	for _, file := range files {
+		patch, err := ReadPatchFile(file.path, file.limit)
+		if err != nil {
+			invalid(report, file.field, fmt.Sprintf("name a patch file of up to %d MiB on this host, or put the patch's text in the job", file.limit>>20), "%v", err)
+		}
+		*file.into = patch
 	}
-	path := resolve(r.in.Location, pathOrText)
-	readable := append([]string{r.host.Results}, r.host.Config.OutputRoots...)
-	if r.in.Source.Root != "" {
-		readable = append(readable, r.in.Source.Root)
+}
+
+// patchFiles fills in the patches that are given as text, and returns the files that this host lets the job read.
+func (h Host) patchFiles(c *Contract, report *preflight.Report) (files []patchFile) {
+	readable := append([]string{h.Results}, h.Config.OutputRoots...)
+	if c.Source.Root != "" {
+		readable = append(readable, c.Source.Root)
 	}
-	switch {
-	case r.host.Worker && !withinAny(path, readable):
-		invalid(r.report, field, "put the patch's text in the job", "%s is outside the source, this worker's results and its output_roots", path)
-		return nil
-	case r.total > MaxPatchesBytes: // which has been reported
-		return nil
+	add := func(field, pathOrText string, into *[]byte) {
+		if pathOrText == "" || h.refusesHome(field, pathOrText, report) {
+			return
+		}
+		if isPatchText(pathOrText) {
+			*into = []byte(pathOrText)
+			return
+		}
+		path := resolve(c.Location, pathOrText)
+		switch {
+		case h.Worker && !withinAny(path, readable):
+			invalid(report, field, "put the patch's text in the job", "%s is outside the source, this worker's results and its output_roots", path)
+		case withinAny(path, []string{h.Results}): // a job's own patch holds both sides of its change
+			files = append(files, patchFile{field, path, MaxPatchesBytes, into})
+		default:
+			files = append(files, patchFile{field, path, maxPatchBytes, into})
+		}
 	}
-	limit := maxPatchBytes
-	if withinAny(path, []string{r.host.Results}) { // a job's own patch holds both sides of its change
-		limit = MaxPatchesBytes
+	addEach := func(field string, patches []string) [][]byte {
+		all := make([][]byte, len(patches))
+		for i, patch := range patches {
+			add(fmt.Sprintf("%s[%d]", field, i), patch, &all[i])
+		}
+		return all
 	}
-	patch, err := ReadPatchFile(path, limit)
-	if err != nil {
-		invalid(r.report, field, fmt.Sprintf("name a patch file of up to %d MiB on this host, or put the patch's text in the job", limit>>20), "%v", err)
+	c.BasePatches = addEach("base_patches", c.Job.BasePatches)
+	add("new_tests", c.Job.NewTests, &c.NewTests)
+	if c.Job.Retry != nil {
+		c.Earlier = addEach("retry_from.patches", c.Job.Retry.Patches)
 	}
-	r.total += len(patch)
-	if r.total > MaxPatchesBytes {
-		invalid(r.report, field, "commit some of them, and leave those out", "with %s, the job's patch files are larger than the limit of %d MiB in all", path, MaxPatchesBytes>>20)
-	}
-	return patch
+	add("patch", c.Job.Patch, &c.Patch)
+	return files
 }
 
 func isPatchText(pathOrText string) bool { return strings.Contains(pathOrText, "\n") }
