@@ -36,7 +36,9 @@ func (s *slot) syncChanges(changes []git.Change) error {
 		}
 		for dir := filepath.Dir(change.Path); !listed[dir]; dir = filepath.Dir(dir) {
 			listed[dir] = true
-			paths = append(paths, filepath.Join(s.files(), dir))
+			if dir == "." || (stack{s.files()}).at(dir).isDir() { // a link may have taken its place, and may lead anywhere
+				paths = append(paths, filepath.Join(s.files(), dir))
+			}
 		}
 	}
 	return s.syncPaths(paths)

@@ -19,7 +19,9 @@ import (
 // handled here as bytes, since go-git takes ten times as long to decode a large one.
 const (
 	indexHeader = "DIRC\x00\x00\x00\x02" // the number of entries follows
+	modifiedAt  = 8
 	modeAt      = 24
+	sizeAt      = 36
 	flagsAt     = 60
 	pathAt      = 62
 	longPath    = 0xfff // in the flags, for a path of that length or more
@@ -37,6 +39,11 @@ func (e rawEntry) path() []byte {
 	}
 	return path[:bytes.IndexByte(path, 0)]
 }
+
+// modified is the file's time, in seconds.
+func (e rawEntry) modified() uint32 { return binary.BigEndian.Uint32(e[modifiedAt:]) }
+
+func (e rawEntry) size() uint32 { return binary.BigEndian.Uint32(e[sizeAt:]) }
 
 func (e rawEntry) isSubmodule() bool {
 	return filemode.FileMode(binary.BigEndian.Uint32(e[modeAt:])) == filemode.Submodule

@@ -1,7 +1,7 @@
 package worktree
 
 import (
-	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,8 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/format/index"
+	"golang.org/x/sys/unix"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/statedir"
@@ -63,23 +62,8 @@ func (s *slot) isResting() bool {
 
 // damage names the first thing in a slot that is not as it was written.
 func (s *slot) damage() error {
-	file, err := os.Open(s.index())
-	if err != nil {
+	if err := s.changedFile(); err != nil {
 		return err
-	}
-	defer file.Close()
-	var listed index.Index
-	if err := index.NewDecoder(bufio.NewReader(file)).Decode(&listed); err != nil {
-		return fmt.Errorf("read its index: %w", err)
-	}
-	for _, entry := range listed.Entries {
-		info, err := os.Lstat(filepath.Join(s.files(), entry.Name))
-		if err != nil {
-			return err
-		}
-		if !isAsListed(info, entry) {
-			return fmt.Errorf("%s has changed", entry.Name)
-		}
 	}
 	if s.SubmoduleSize != 0 && s.SubmoduleSize != s.submoduleSize() {
 		return errors.New("a submodule's files have changed")
@@ -93,12 +77,40 @@ func (s *slot) damage() error {
 	return nil
 }
 
-func isAsListed(info fs.FileInfo, entry *index.Entry) bool {
-	if entry.Mode == filemode.Submodule {
-		return info.IsDir()
+// changedFile names the first file that is not as the index lists it.
+func (s *slot) changedFile() error {
+	whole, err := git.MatchesTrailer(s.index())
+	if err != nil || !whole {
+		return cmp.Or(err, errors.New("its index has changed"))
 	}
-	sameSize := entry.Size == 0 || entry.Size == uint32(info.Size()) // git lists no size for a file that it means to read again
-	return sameSize && info.ModTime().Unix() == entry.ModifiedAt.Unix()
+	listed, err := readRawIndex(s.index())
+	if err != nil {
+		return err
+	}
+	root, err := os.Open(s.files())
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	folder := int(root.Fd())
+	for _, entry := range listed {
+		var info unix.Stat_t
+		if err := unix.Fstatat(folder, string(entry.path()), &info, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+			return fmt.Errorf("%s: %w", entry.path(), err)
+		}
+		if !isAsListed(&info, entry) {
+			return fmt.Errorf("%s has changed", entry.path())
+		}
+	}
+	return nil
+}
+
+func isAsListed(info *unix.Stat_t, entry rawEntry) bool {
+	if entry.isSubmodule() {
+		return info.Mode&unix.S_IFMT == unix.S_IFDIR
+	}
+	sameSize := entry.size() == 0 || entry.size() == uint32(info.Size) // git lists no size for a file that it means to read again
+	return sameSize && entry.modified() == uint32(info.Mtim.Sec)
 }
 
 // submoduleSize stands in for the index that submodules lack. It counts their bytes, and one for each file.
