@@ -27,6 +27,7 @@ type Objects struct {
 	dir     string
 	mu      sync.Mutex
 	storage *filesystem.Storage
+	recent  cache.Object
 }
 
 // OpenObjects returns the objects of the bare repository in dir.
@@ -37,7 +38,8 @@ func OpenObjects(dir string) *Objects {
 }
 
 func (o *Objects) reopen() {
-	o.storage = filesystem.NewStorage(osfs.New(o.dir), cache.NewObjectLRU(cache.MiByte))
+	o.recent = cache.NewObjectLRU(cache.MiByte)
+	o.storage = filesystem.NewStorage(osfs.New(o.dir), o.recent)
 }
 
 // read hands an object to decode.
@@ -59,6 +61,10 @@ func (o *Objects) readPresent(kind plumbing.ObjectType, hash plumbing.Hash, deco
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	once := func() error {
+		// The storage opens a loose object's file even if it has the content, and trees are read over and over.
+		if tree, known := o.recent.Get(hash); known && kind == plumbing.TreeObject && tree.Type() == kind {
+			return decode(tree)
+		}
 		encoded, err := o.storage.EncodedObject(kind, hash)
 		if err != nil {
 			return err
@@ -87,11 +93,21 @@ func (o *Objects) write(encode func(plumbing.EncodedObject) error) (plumbing.Has
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	hash, err := o.storage.SetEncodedObject(encoded)
+	hash, err := o.store(encoded)
 	if errors.Is(err, fs.ErrNotExist) { // a repack has just removed the object's folder
-		return o.storage.SetEncodedObject(encoded)
+		return o.store(encoded)
 	}
 	return hash, err
+}
+
+func (o *Objects) store(encoded *plumbing.MemoryObject) (plumbing.Hash, error) {
+	if encoded.Size() > smallObject {
+		return o.storage.SetEncodedObject(encoded)
+	}
+	r, _ := encoded.Reader() // of memory
+	content, _ := io.ReadAll(r)
+	hash := plumbing.ComputeHash(encoded.Type(), content)
+	return hash, o.writeSmall(encoded.Type(), hash, content)
 }
 
 // Blob returns a file's stored content.
