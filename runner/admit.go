@@ -14,6 +14,7 @@ import (
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/mirror"
+	"github.com/coderunner/code-runner/internal/model"
 	"github.com/coderunner/code-runner/internal/preflight"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/repofile"
@@ -53,6 +54,8 @@ func (a admission) refusal() *proto.CourseCorrection {
 func (e *execution) admit(ctx context.Context) (admission, error) {
 	e.progress.Enter(proto.StagePreflight)
 	e.progress.Say(proto.Event{Kind: proto.EventAdmit, Message: "checking the contract"})
+	e.runner.box.ExpectCommands()
+	model.Preload()
 	file := jobfile.Read(e.request.Job)
 	file.Job.JobID = e.spec.JobID
 	a := admission{report: preflight.Static(file, e.runner.host.Config)}
@@ -63,6 +66,9 @@ func (e *execution) admit(ctx context.Context) (admission, error) {
 		a.contract, err = e.resolve(ctx, file, a.report)
 	}
 	usable := err == nil && a.contract != nil && a.contract.Start.Commit != ""
+	if usable && e.journal.last.Phase() == journal.Solving {
+		e.beginAhead(ctx, a.contract)
+	}
 	if usable && a.contract.Job.ApplyToSource && e.journal.last.Phase() == journal.Solving {
 		a.dirtyPaths, err = e.checkLanding(ctx, a.contract, a.report)
 	}
@@ -77,6 +83,16 @@ func (e *execution) admit(ctx context.Context) (admission, error) {
 		e.progress.Warn(assumedCI)
 	}
 	return e.equip(ctx, a), nil
+}
+
+// beginAhead starts on what the job's later steps will need, beside the rest of its admission.
+func (e *execution) beginAhead(ctx context.Context, c *contract.Contract) {
+	if len(c.BasePatches) == 0 && c.NewTests == nil { // or else the base is yet to be made
+		e.source.ExpectTask(ctx, c.Start.Commit, c.Job.Network == proto.NetworkAll)
+	}
+	if c.Job.ApplyToSource {
+		e.source.Mirror().ExpectCommit(e.runner.host.Config.Git)
+	}
 }
 
 // warnOfHooks says that the source's commit hooks do not run, unless format does their work.

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/lineage"
@@ -71,6 +72,10 @@ type Source struct {
 	permits func(string) bool
 	unlock  func()
 
+	// These are what [Source.ExpectTask] has begun.
+	expecting sync.WaitGroup
+	standby   atomic.Pointer[sandbox.Standby]
+
 	inspected sync.Map // the slots that have been seen whole, by folder
 }
 
@@ -95,7 +100,11 @@ func (s *Store) Open(ctx context.Context, at Location) (*Source, error) {
 }
 
 // Close lets the source's files be evicted. Its tasks must be closed first.
-func (s *Source) Close() { s.unlock() }
+func (s *Source) Close() {
+	s.expecting.Wait()
+	s.standby.Swap(nil).Close()
+	s.unlock()
+}
 
 // Mirror is the source's mirror, for landing.
 func (s *Source) Mirror() *mirror.Mirror { return s.mirror }

@@ -129,12 +129,6 @@ func removeTask(dir string) {
 	}
 }
 
-func (t *Task) standBy(context.Context) error {
-	t.standby = t.source.store.box.StandBy(t.spec.Network)
-	t.cleanups = append(t.cleanups, t.standby.Close)
-	return nil
-}
-
 func (t *Task) checkOut(ctx context.Context) (err error) {
 	t.slot, err = t.source.acquire(ctx, t.spec.Base)
 	if err != nil {

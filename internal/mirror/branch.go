@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -126,27 +128,56 @@ func (m *Mirror) listLocal(ctx context.Context, name string) (Branch, error) {
 		return Branch{}, problem.New(Unavailable, "put it back, then "+tryAgain, "%s has gone", m.Source.Name)
 	}
 	if name == "" {
-		head, err := m.Source.git().Run(ctx, "symbolic-ref", "--quiet", "HEAD")
-		if git.ExitCode(err) == 1 {
-			commit, err := m.contact(ctx, m.Source.git(), askTimeout, "rev-parse", "--verify", "HEAD")
-			return Branch{Commit: commit}, err
-		}
-		if err != nil {
-			return Branch{}, fmt.Errorf("read the HEAD of %s: %w", m.Source.Name, err)
-		}
-		name = strings.TrimPrefix(head, headsPrefix)
+		return m.listHead(ctx)
 	}
+	b, _, err := m.listNamed(ctx, name)
+	return b, err
+}
+
+// listHead lists the branch at the HEAD of a source on this host.
+func (m *Mirror) listHead(ctx context.Context) (Branch, error) {
+	// The file gives a guess, which spares a command if git confirms it.
+	if guess := branchInFile(m.Source.gitDir()); guess != "" {
+		if b, isHead, err := m.listNamed(ctx, guess); err == nil && isHead {
+			return b, nil
+		}
+	}
+	head, err := m.Source.git().Run(ctx, "symbolic-ref", "--quiet", "HEAD")
+	if git.ExitCode(err) == 1 {
+		commit, err := m.contact(ctx, m.Source.git(), askTimeout, "rev-parse", "--verify", "HEAD")
+		return Branch{Commit: commit}, err
+	}
+	if err != nil {
+		return Branch{}, fmt.Errorf("read the HEAD of %s: %w", m.Source.Name, err)
+	}
+	b, _, err := m.listNamed(ctx, strings.TrimPrefix(head, headsPrefix))
+	return b, err
+}
+
+// branchInFile returns the branch that the file HEAD names. There is none for a detached HEAD,
+// or where refs are not files: git then writes a name that no branch can have.
+func branchInFile(gitDir string) string {
+	text, _ := os.ReadFile(filepath.Join(gitDir, "HEAD"))
+	name, isBranch := strings.CutPrefix(strings.TrimSpace(string(text)), "ref: "+headsPrefix)
+	if !isBranch || strings.HasPrefix(name, ".") {
+		return ""
+	}
+	return name
+}
+
+// listNamed lists a branch of a source on this host, and reports whether its HEAD is on that branch.
+func (m *Mirror) listNamed(ctx context.Context, name string) (_ Branch, isHead bool, err error) {
 	out, err := m.contact(ctx, m.Source.git(), askTimeout, "for-each-ref",
 		"--format=%(refname)%00%(objectname)%00%(HEAD)%00%(worktreepath)%00%(symref)", headsPrefix+name, turnsPrefix+name)
 	b, aliasOf := Branch{Name: name}, ""
 	for line := range strings.SplitSeq(out, "\n") {
 		fields := append(strings.Split(line, "\x00"), "", "", "", "")
-		ref, commit, isHead, checkout := fields[0], fields[1], fields[2] == "*", fields[3]
+		ref, commit, checkout := fields[0], fields[1], fields[3]
 		switch ref {
 		case turnsPrefix + name:
 			b.TurnRef = commit
 		case headsPrefix + name:
-			b.Commit, aliasOf = commit, fields[4]
+			b.Commit, isHead, aliasOf = commit, fields[2] == "*", fields[4]
 			if isHead {
 				b.Checkout, b.mirror = m.Source.Root, m
 			} else if checkout != "" && hostpath.Exists(checkout, ".git") {
@@ -157,9 +188,9 @@ func (m *Mirror) listLocal(ctx context.Context, name string) (Branch, error) {
 	if target, ok := strings.CutPrefix(aliasOf, headsPrefix); ok { // git names a checkout only under that name
 		actual, err := m.listLocal(ctx, target)
 		b.Checkout, b.mirror = actual.Checkout, actual.mirror
-		return b, err
+		return b, false, err
 	}
-	return b, err
+	return b, isHead, err
 }
 
 // CanCreate returns a problem unless the source can have a new branch of that

@@ -73,6 +73,25 @@ func (m *Mirror) operationOn(branch string) string {
 
 // operation names what is under way on the checkout's own branch, if anything is.
 func (c checkout) operation(ctx context.Context) (string, error) {
+	operation, err := c.markedByRef(ctx)
+	if operation != "" || err != nil {
+		return operation, err
+	}
+	for _, mark := range folderMarks {
+		if hostpath.Exists(c.gitDir, mark.name) {
+			return mark.operation, nil
+		}
+	}
+	return "", nil
+}
+
+// markedByRef names the operation of which the checkout has one of refMarks, if any.
+func (c checkout) markedByRef(ctx context.Context) (string, error) {
+	// Where HEAD is a file that names a branch, these refs can only be files beside it.
+	isFile := func(m mark) bool { return hostpath.Exists(c.gitDir, m.name) }
+	if branchInFile(c.gitDir) != "" && !slices.ContainsFunc(refMarks, isFile) {
+		return "", nil
+	}
 	var names strings.Builder
 	for _, mark := range refMarks {
 		names.WriteString(mark.name + "\n")
@@ -83,11 +102,6 @@ func (c checkout) operation(ctx context.Context) (string, error) {
 	}
 	for _, mark := range refMarks {
 		if !strings.Contains(string(answers), mark.name+" missing") {
-			return mark.operation, nil
-		}
-	}
-	for _, mark := range folderMarks {
-		if hostpath.Exists(c.gitDir, mark.name) {
 			return mark.operation, nil
 		}
 	}

@@ -16,16 +16,11 @@ import (
 // Author makes a commit for the source: by the configured author, else the
 // host's git identity, else the worker's own, and signed if settings say so.
 func (m *Mirror) Author(ctx context.Context, commit git.Commit, settings config.Git) (string, error) {
-	// A checkout's own identity and signing key count, so git is asked there.
-	host := m.Git()
-	if m.Source.Root != "" {
-		host = m.Source.git()
-	}
-	by := identity(ctx, host, settings.Author)
+	by := m.identity(settings.Author)
 	if !settings.Sign {
 		return m.Objects.WriteCommit(commit, by)
 	}
-	out, err := host.With("GIT_OBJECT_DIRECTORY="+filepath.Join(m.dir, "objects"),
+	out, err := m.authorsGit().With("GIT_OBJECT_DIRECTORY="+filepath.Join(m.dir, "objects"),
 		"GIT_AUTHOR_NAME="+by.Name, "GIT_AUTHOR_EMAIL="+by.Email, "GIT_COMMITTER_NAME="+by.Name, "GIT_COMMITTER_EMAIL="+by.Email,
 	).Feed(ctx, []byte(commit.Message), "commit-tree", "-S", "-p", commit.Parent, commit.Tree)
 	if err != nil {
@@ -39,9 +34,26 @@ func (m *Mirror) Draft(commit git.Commit) (string, error) {
 	return m.Objects.WriteCommit(commit, workerSignature(time.Unix(0, 0).UTC()))
 }
 
-func identity(ctx context.Context, host git.Repo, author string) git.Signature {
+// ExpectCommit has git find the author while the job goes on.
+func (m *Mirror) ExpectCommit(settings config.Git) { go m.identity(settings.Author) }
+
+// authorsGit runs in the checkout if there is one, since its own identity and signing key count.
+func (m *Mirror) authorsGit() git.Repo {
+	if m.Source.Root != "" {
+		return m.Source.git()
+	}
+	return m.Git()
+}
+
+// readHostAuthor returns "" if git has no identity.
+func (m *Mirror) readHostAuthor(ctx context.Context) string {
+	author, _ := m.authorsGit().Set("user.useConfigOnly=true").Run(ctx, "var", "GIT_AUTHOR_IDENT")
+	return author
+}
+
+func (m *Mirror) identity(author string) git.Signature {
 	if author == "" {
-		author, _ = host.Set("user.useConfigOnly=true").Run(ctx, "var", "GIT_AUTHOR_IDENT")
+		author = m.hostAuthor()
 	}
 	name, rest, _ := strings.Cut(author, "<")
 	email, _, found := strings.Cut(rest, ">")

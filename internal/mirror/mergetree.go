@@ -50,7 +50,7 @@ func (m *Mirror) mergeTrees(ctx context.Context, trees sides, drivers drivers) (
 	if err != nil {
 		return "", nil, err
 	}
-	settings, err := m.mergeSettings(ctx)
+	settings, err := m.mergeSettings()
 	if err != nil {
 		return "", nil, err
 	}
@@ -164,17 +164,19 @@ func (m *Mirror) addAttributes(files map[string][]byte, trees sides) error {
 }
 
 // mergeSettings returns what the config of a source on this host says of merging.
-func (m *Mirror) mergeSettings(ctx context.Context) ([]string, error) {
+func (m *Mirror) mergeSettings() ([]string, error) {
 	if m.Source.Common == "" {
 		return nil, nil
 	}
-	found, err := m.Source.git().Settings(ctx, `^(merge\..*|diff\.(renames|renamelimit|algorithm))$`)
+	found, err := m.config()
 	if err != nil {
 		return nil, fmt.Errorf("read the merge settings of %s: %w", m.Source.Name, err)
 	}
 	var settings []string
 	for _, setting := range found {
-		settings = append(settings, setting.Key+"="+setting.Value)
+		if strings.HasPrefix(setting.Key, "merge.") || strings.HasPrefix(setting.Key, "diff.") {
+			settings = append(settings, setting.Key+"="+setting.Value)
+		}
 	}
 	return settings, nil
 }

@@ -36,7 +36,8 @@ type Mirror struct {
 	Objects *git.Objects
 
 	dir           string
-	settings      func() []git.Setting // of the user's git config
+	config        func() ([]git.Setting, error) // the user's
+	hostAuthor    func() string
 	ownAttributes func() string
 	pythonModules sync.Map // by the interpreter
 	partial       bool     // it may lack the files of some commits

@@ -13,7 +13,7 @@ import (
 )
 
 // settingKeys matches what a job needs to know of the user's git config.
-const settingKeys = `^(core\.(hookspath|excludesfile|attributesfile|autocrlf)|hook\..+\.event|filter\..+)$`
+const settingKeys = `^(core\.(hookspath|excludesfile|attributesfile|autocrlf)|hook\..+\.event|filter\..+|merge\..*|diff\.(renames|renamelimit|algorithm))$`
 
 // readSettings asks git once for the config that holds in the source, or for the
 // host's if the source is remote. Git answers while the job goes on.
@@ -22,13 +22,17 @@ func (m *Mirror) readSettings(ctx context.Context) {
 	if m.Source.Common != "" {
 		r = m.Source.git()
 	}
-	m.settings = sync.OnceValue(func() []git.Setting {
-		// If git cannot read the config, the next command will say so.
-		settings, _ := r.Settings(context.WithoutCancel(ctx), settingKeys)
-		return settings
-	})
+	ctx = context.WithoutCancel(ctx)
+	m.config = sync.OnceValues(func() ([]git.Setting, error) { return r.Settings(ctx, settingKeys) })
 	m.ownAttributes = sync.OnceValue(m.readOwnAttributes)
+	m.hostAuthor = sync.OnceValue(func() string { return m.readHostAuthor(ctx) })
 	go m.settings()
+}
+
+// settings has none if git cannot read the config. The next command will then say so.
+func (m *Mirror) settings() []git.Setting {
+	settings, _ := m.config()
+	return settings
 }
 
 // setting returns the value that counts for a key, and whether there is one.

@@ -138,5 +138,13 @@ func (s Source) git() git.Repo {
 	return git.Repo{Dir: s.Root}
 }
 
+// gitDir is the folder that has the HEAD of a source on this host.
+func (s Source) gitDir() string {
+	if s.Root == "" {
+		return s.Common
+	}
+	return openCheckout(s.Root).gitDir
+}
+
 // bareRepo names the repository to git, which may be set never to discover a bare one.
 func bareRepo(dir string) git.Repo { return git.Repo{Dir: dir}.With("GIT_DIR=" + dir) }

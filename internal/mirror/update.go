@@ -152,13 +152,20 @@ func (m *Mirror) sendObjects(ctx context.Context, u Update, now Branch) error {
 
 // sendSince gives a source on this host what some commits add to one that it has.
 func (m *Mirror) sendSince(ctx context.Context, has string, commits ...string) error {
-	revisions := strings.Join(commits, "\n") + "\n^" + has + "\n"
-	pack, err := m.Git().Feed(ctx, []byte(revisions), "pack-objects", "--quiet", "--revs", "--window=0", "--no-use-bitmap-index", "--stdout")
+	pack, err := m.packSince(ctx, has, commits)
 	if err != nil {
 		return err
 	}
 	_, err = m.withoutHooks(m.Source.git()).Feed(ctx, pack, "unpack-objects", "-q")
 	return err
+}
+
+func (m *Mirror) packSince(ctx context.Context, has string, commits []string) ([]byte, error) {
+	if pack, ok := m.Objects.SmallPack(has, commits...); ok {
+		return pack, nil
+	}
+	revisions := strings.Join(commits, "\n") + "\n^" + has + "\n"
+	return m.Git().Feed(ctx, []byte(revisions), "pack-objects", "--quiet", "--revs", "--window=0", "--no-use-bitmap-index", "--stdout")
 }
 
 func (m *Mirror) notWritten(err error) error {

@@ -45,6 +45,9 @@ var providers = sync.OnceValue(func() *providerFacts {
 	return &facts
 })
 
+// Preload reads the facts of providers while the caller goes on, so that the first [Client] need not wait.
+func Preload() { go providers() }
+
 type errorRule struct {
 	Kind     kind
 	Statuses []int

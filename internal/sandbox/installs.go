@@ -175,9 +175,10 @@ func (h *host) shimsOwner(usual string) string {
 	return usual
 }
 
+var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+
 // globIn matches pattern under folder, whose own name is not a pattern.
 func globIn(folder, pattern string) []string {
-	escaped := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(folder)
-	matches, _ := filepath.Glob(filepath.Join(escaped, pattern))
+	matches, _ := filepath.Glob(filepath.Join(escapeGlob.Replace(folder), pattern))
 	return matches
 }

@@ -50,6 +50,9 @@ func New(cfg config.Sandbox, private []string) (*Sandbox, error) {
 	return box, nil
 }
 
+// ExpectCommands looks for the toolchains while the caller goes on.
+func (s *Sandbox) ExpectCommands() { go s.host() }
+
 // Isolated reports whether commands run in namespaces.
 func (s *Sandbox) Isolated() bool { return s.cfg.Mode != config.ModeNone }
 
