@@ -111,9 +111,22 @@ func (p *Place) clearDead(ctx context.Context) error {
 	}
 }
 
+func (p *Place) lock(ctx context.Context) error {
+	select {
+	case p.traffic <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (p *Place) unlock() { <-p.traffic }
+
 func (p *Place) read(ctx context.Context) error {
-	p.traffic.Lock()
-	defer p.traffic.Unlock()
+	if err := p.lock(ctx); err != nil {
+		return err
+	}
+	defer p.unlock()
 	record, _, err := p.store.Read(ctx, p.member.Key)
 	if err == nil {
 		p.seen.set(record, nil)
@@ -133,8 +146,10 @@ func (p *Place) edit(ctx context.Context, change func(Record) Record) error {
 }
 
 func (p *Place) editOnce(ctx context.Context, change func(Record) Record) error {
-	p.traffic.Lock()
-	defer p.traffic.Unlock()
+	if err := p.lock(ctx); err != nil {
+		return err
+	}
+	defer p.unlock()
 	record, revision, err := p.store.Read(ctx, p.member.Key)
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ type Place struct {
 	id      string
 	release func()
 
-	traffic sync.Mutex // held over each read or edit, so that an older record never replaces a newer
+	traffic chan struct{} // a lock, held over each read or edit, so that an older record never replaces a newer
 	seen    latest
 
 	stopFollowing func()
@@ -53,7 +53,10 @@ type Place struct {
 func Join(ctx context.Context, store Store, member Member) (*Place, error) {
 	var id [12]byte
 	_, _ = rand.Read(id[:]) // it never fails
-	p := &Place{store: store, member: member, id: hex.EncodeToString(id[:]), release: func() {}, stopFollowing: func() {}}
+	p := &Place{
+		store: store, member: member, id: hex.EncodeToString(id[:]), traffic: make(chan struct{}, 1),
+		release: func() {}, stopFollowing: func() {},
+	}
 	err := roomWait.Do(ctx, func() error {
 		err := p.enter(ctx)
 		if errors.Is(err, errFull) {

@@ -11,6 +11,8 @@ import (
 	"github.com/coderunner/code-runner/internal/mirror"
 )
 
+var errNoVerdict = errors.New("a tree with no verdict cannot become a commit")
+
 // Commit is a checked tree on the base that it was judged on. Nothing else can land.
 type Commit struct{ hash string }
 
@@ -29,6 +31,9 @@ func Author(ctx context.Context, m *mirror.Mirror, c change.Change, message stri
 // Commit makes the change's commit. The caller chooses its words and its author,
 // but neither its tree nor its parent.
 func (c Checked) Commit(ctx context.Context, m *mirror.Mirror, message string, settings config.Git) (Commit, error) {
+	if !c.verdict.Passed {
+		return Commit{}, errNoVerdict
+	}
 	hash, err := Author(ctx, m, c.change, message, settings)
 	if err != nil {
 		return Commit{}, err
@@ -39,7 +44,7 @@ func (c Checked) Commit(ctx context.Context, m *mirror.Mirror, message string, s
 // As takes a commit that was made before the verdict, if it has the very tree and parent that were judged.
 func (c Checked) As(m *mirror.Mirror, hash string) (Commit, error) {
 	if !c.verdict.Passed {
-		return Commit{}, errors.New("a tree with no verdict cannot become a commit")
+		return Commit{}, errNoVerdict
 	}
 	commit, err := m.Objects.Commit(hash)
 	if err != nil {
