@@ -26,10 +26,24 @@ func Readings(pattern string) []string {
 	for i, name := range names {
 		// A part that is no glob by itself belongs to braces that span folders.
 		if strings.ContainsAny(name, "[{") && doublestar.ValidatePattern(name) {
-			names[i] = "{" + name + "," + escapeAll.Replace(name) + "}"
+			names[i] = "{" + asAlternative(name) + "," + escapeAll.Replace(name) + "}"
 		}
 	}
 	return []string{pattern, escapeBrackets.Replace(pattern), strings.Join(names, "/")}
+}
+
+// asAlternative escapes the commas that would split a glob once it stands between braces.
+func asAlternative(pattern string) string {
+	var b strings.Builder
+	for pattern != "" {
+		length := specialLength(pattern)
+		if pattern[0] == ',' {
+			b.WriteByte('\\')
+		}
+		b.WriteString(pattern[:length])
+		pattern = pattern[length:]
+	}
+	return b.String()
 }
 
 // Match reports whether any of a pattern's [Readings] matches a slash-separated path.

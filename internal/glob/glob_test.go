@@ -25,3 +25,11 @@ func TestBracketsAndBracesMayBePartOfAName(t *testing.T) {
 		}
 	}
 }
+
+func TestACommaBesideAClassIsPartOfTheName(t *testing.T) {
+	for name, want := range map[string]bool{"a,c": true, "[ab],c": true, "a": false, "c": false} {
+		if got := Match(Readings("[ab],c"), name); got != want {
+			t.Errorf("%s: matched is %v", name, got)
+		}
+	}
+}

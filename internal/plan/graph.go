@@ -2,6 +2,7 @@ package plan
 
 import (
 	"iter"
+	"maps"
 	"math/big"
 	"slices"
 	"strconv"
@@ -100,19 +101,17 @@ func (t *Task) Wave() int {
 func (p *Plan) Waves() (groups [][]*Task) {
 	g := p.Graph()
 	level := map[*Task]int{}
-	pending := g.Order
-	for len(pending) > 0 {
-		floor := len(groups) // no task joins a group from before a barrier
-		wave := pending[0].Wave()
-		for _, t := range pending {
-			wave = min(wave, t.Wave())
+	stages := map[int][]*Task{} // between barriers, by wave
+	for _, t := range g.Order {
+		wave := 0
+		if p.WaveBarrier {
+			wave = t.Wave()
 		}
-		var later []*Task
-		for _, t := range pending {
-			if p.WaveBarrier && t.Wave() > wave {
-				later = append(later, t)
-				continue
-			}
+		stages[wave] = append(stages[wave], t)
+	}
+	for _, wave := range slices.Sorted(maps.Keys(stages)) {
+		floor := len(groups) // no task joins a group from before a barrier
+		for _, t := range stages[wave] {
 			at := floor
 			for parent := range g.Parents(t) {
 				if before, placed := level[parent]; placed {
@@ -125,7 +124,6 @@ func (p *Plan) Waves() (groups [][]*Task) {
 			}
 			groups[at] = append(groups[at], t)
 		}
-		pending = later
 	}
 	return groups
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -14,86 +13,101 @@ import (
 
 // writer is a task and what it may write.
 type writer struct {
-	task    *Task
-	source  string // tasks with different ones share no file
-	list    *allowlist.List
+	Scope
 	samples []string // a path that each pattern covers
 }
-
-// folder is a path in one source.
-type folder struct{ source, path string }
 
 // checkOverlap finds tasks that may write the same file, though neither sees the
 // other's change. Each task has at most one finding, its most serious.
 func (p *Plan) checkOverlap(g *Graph) (findings []Finding) {
-	var writers []*writer
-	byRoot := map[folder][]*writer{}
+	var all []*writer
+	var scopes []Scope
 	for _, t := range p.Tasks {
 		if w := p.writer(t); w != nil {
-			writers = append(writers, w)
-			for _, root := range w.list.Roots() {
-				key := folder{w.source, path.Clean(root)}
-				byRoot[key] = append(byRoot[key], w)
-			}
+			all = append(all, w)
+			scopes = append(scopes, w.Scope)
 		}
 	}
-	reportedWith := map[*Task]*Task{}
-	for _, w := range writers {
-		var worst Finding
-		for sample, other := range w.neighbours(byRoot) {
-			a, b := w.task, other.task
-			if a == b || g.Follows(a, b) || g.Follows(b, a) || reportedWith[b] == a {
+	writers, rivalry := g.Writers(scopes), p.newRivalry(g)
+	reportedBy := map[*Task][]*Task{} // those whose findings name a task, so that no pair is told twice
+	for _, w := range all {
+		t := w.Task
+		for _, clash := range rivalry.clashes(t) {
+			other, sample := w.sharesWith(writers, clash.with.Without(g.SetOf(reportedBy[t]...)))
+			if other == nil {
 				continue
 			}
-			harm, serious := p.clash(a, b)
-			if harm == "" || !serious && reportedWith[a] != nil || !other.list.Allows(sample) {
-				continue
-			}
-			reportedWith[a] = b
-			worst = a.errorAt(a.FieldLine("allowlist"), "make one depend on the other, or give each its own files",
-				"its allowlist overlaps that of task %s, as in %s, %s", b.ID, sample, harm)
-			worst.Warning = !serious
-			if serious {
-				break
-			}
-		}
-		if reportedWith[w.task] != nil {
-			findings = append(findings, worst)
+			found := t.errorAt(t.FieldLine("allowlist"), "make one depend on the other, or give each its own files",
+				"its allowlist overlaps that of task %s, as in %s, %s", other.ID, sample, clash.harm)
+			found.Warning = !clash.serious
+			findings = append(findings, found)
+			reportedBy[other] = append(reportedBy[other], t)
+			break
 		}
 	}
 	return findings
 }
 
-// neighbours yields each of w's samples with each writer that has a root at or above it.
-func (w *writer) neighbours(byRoot map[folder][]*writer) iter.Seq2[string, *writer] {
-	return func(yield func(string, *writer) bool) {
-		for _, sample := range w.samples {
-			for root := sample; ; root = path.Dir(root) {
-				for _, other := range byRoot[folder{w.source, root}] {
-					if !yield(sample, other) {
-						return
-					}
-				}
-				if root == path.Dir(root) {
-					break
-				}
-			}
+// sharesWith returns a task of a set that may write one of w's samples, or nil.
+func (w *writer) sharesWith(writers *Writers, among Set) (other *Task, sample string) {
+	for _, sample := range w.samples {
+		if other := writers.Find(w.Source, sample, among); other != nil {
+			return other, sample
 		}
+	}
+	return nil, ""
+}
+
+// clash is what goes wrong if a task writes the same file as one of some others.
+type clash struct {
+	with    Set
+	harm    string
+	serious bool
+}
+
+// rivalry knows which tasks can run at once, and which see each other's changes.
+type rivalry struct {
+	plan         *Plan
+	graph        *Graph
+	all, landing Set
+	followers    map[*Task]Set
+	lanes        map[string]Set
+	waves        map[int]Set
+}
+
+func (p *Plan) newRivalry(g *Graph) rivalry {
+	return rivalry{
+		plan: p, graph: g, all: g.SetOf(g.Order...), landing: g.Where((*Task).isMerged), followers: g.followers(),
+		lanes: groupBy(g, func(t *Task) string { return t.Lane }), waves: groupBy(g, (*Task).Wave),
 	}
 }
 
-// clash says what goes wrong if two tasks that do not follow each other write one file.
-func (p *Plan) clash(a, b *Task) (harm string, serious bool) {
-	parallel := p.Concurrency() > 1 && (a.Lane == "" || a.Lane != b.Lane) && (!p.WaveBarrier || a.Wave() == b.Wave())
-	// A change that lands is merged onto the branch and checked again.
-	merged := (a.Job.ApplyToSource || a.Recipe != nil) && (b.Job.ApplyToSource || b.Recipe != nil)
-	switch {
-	case parallel:
-		return "and the two can run in parallel", !merged
-	case !merged:
-		return "and neither sees the other's patch", false
+// isMerged reports whether a task's change lands, and so is merged onto the branch and checked again.
+func (t *Task) isMerged() bool { return t.Job.ApplyToSource || t.Recipe != nil }
+
+// clashes sorts the tasks that neither follow t nor come before it, the most serious first.
+func (r rivalry) clashes(t *Task) []clash {
+	unrelated := r.all.Without(r.graph.Before(t)).Without(r.followers[t]).Without(r.graph.SetOf(t))
+	var parallel Set
+	if r.plan.Concurrency() > 1 {
+		parallel = unrelated
 	}
-	return "", false
+	if t.Lane != "" {
+		parallel = parallel.Without(r.lanes[t.Lane])
+	}
+	if r.plan.WaveBarrier {
+		parallel = parallel.And(r.waves[t.Wave()])
+	}
+	unmerged := unrelated
+	if t.isMerged() {
+		unmerged = unrelated.Without(r.landing)
+	}
+	const inParallel = "and the two can run in parallel"
+	return []clash{
+		{parallel.And(unmerged), inParallel, true},
+		{parallel.Without(unmerged), inParallel, false},
+		{unmerged.Without(parallel), "and neither sees the other's patch", false},
+	}
 }
 
 var (
@@ -109,7 +123,7 @@ func (p *Plan) writer(t *Task) *writer {
 	if t.Recipe != nil && slices.Equal(t.Job.Allowlist, []string{"."}) { // it names no files, and is merged as it lands
 		return nil
 	}
-	w := &writer{task: t, source: t.Job.Repo + "\x00" + t.Job.Branch}
+	w := &writer{Scope: Scope{Task: t, Source: t.Job.Repo + "\x00" + t.Job.Branch}}
 	dir := path.Clean(t.Job.Cwd)
 	if rest, inside := strings.CutPrefix(dir+"/", path.Clean(p.Root)+"/"); inside && path.IsAbs(dir) {
 		dir = path.Clean(rest)
@@ -117,20 +131,21 @@ func (p *Plan) writer(t *Task) *writer {
 	job := proto.Job{Allowlist: slices.Clone(t.Job.Allowlist)}
 	contract.Relative(&job, t.Job.Cwd, path.Join(p.Root, dir))
 	if path.IsAbs(dir) || strings.HasPrefix(dir, "..") {
-		w.source += dir // it lies outside the plan's folder
+		w.Source += dir // it lies outside the plan's folder
 		dir = "."
 	}
 	list, err := allowlist.New(dir, job.Allowlist)
 	if err != nil {
 		return nil // preflight reports it
 	}
-	w.list = list
+	w.Dir = dir
+	w.Patterns = job.Allowlist
 	for _, pattern := range job.Allowlist {
 		sample := path.Join(dir, wildcard.ReplaceAllString(alternatives.ReplaceAllString(pattern, "$1"), "x"))
 		if sample == "." {
 			sample = "x"
 		}
-		if w.list.Allows(sample) {
+		if list.Allows(sample) {
 			w.samples = append(w.samples, sample)
 		}
 	}

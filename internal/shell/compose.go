@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
@@ -11,8 +10,10 @@ import (
 // sees another's folder or variables. Empty and repeated commands are left out.
 func All(commands ...string) string {
 	var parts []string
+	seen := map[string]bool{"": true}
 	for _, command := range commands {
-		if command != "" && !slices.Contains(parts, command) {
+		if !seen[command] {
+			seen[command] = true
 			parts = append(parts, command)
 		}
 	}

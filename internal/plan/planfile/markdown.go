@@ -204,8 +204,11 @@ func (c compiler) addBlocks() {
 func (c compiler) blockCheck(b markdown.Block, suite []string) *proto.Check {
 	own := markdown.Check{Command: shell.All(b.Commands...)}
 	gate := c.gateFor(own)
-	if gate == nil {
-		return checkOf(markdown.Check{Command: cmp.Or(own.Command, shell.All(suite...))})
+	switch {
+	case gate == nil && own.Command == "":
+		return checkOf(markdown.Check{Command: shell.All(suite...)})
+	case gate == nil:
+		return checkOf(own)
 	}
 	c.holdPlanTo(gate)
 	check := *gate

@@ -16,12 +16,16 @@ import (
 func (c compiler) guards() []recipe.Guard {
 	tasks := c.source.Tasks
 	guards := make([]recipe.Guard, len(tasks))
+	places := map[string]int{}
+	for i, t := range slices.Backward(tasks) {
+		places[t.ID] = i
+	}
 	var kept []string
 	for first := 0; first < len(tasks); {
 		last := first
 		for i := first; i <= last; i++ {
 			if tasks[i].Kind == markdown.Red {
-				last = max(last, greenAt(tasks, i))
+				last = max(last, greenAt(tasks, i, places[tasks[i].GreenAt]))
 			}
 		}
 		var awaited []string
@@ -44,10 +48,9 @@ func (c compiler) guards() []recipe.Guard {
 }
 
 // greenAt returns the place of the task that answers for the red task at red. If the
-// one that the plan names cannot, it is the next that can, or else the nearest before
+// one that the plan names, at named, cannot, it is the next that can, or else the nearest before
 // it, or else the red task itself.
-func greenAt(tasks []markdown.Task, red int) int {
-	named := slices.IndexFunc(tasks, func(t markdown.Task) bool { return t.ID == tasks[red].GreenAt })
+func greenAt(tasks []markdown.Task, red, named int) int {
 	if named <= red {
 		named = greenOf(tasks, red)
 		for named > red && named+1 < len(tasks) && tasks[named+1].Joins && tasks[named+1].Kind == markdown.Work {

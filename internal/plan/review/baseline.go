@@ -18,7 +18,8 @@ const mostBaselines = 50
 
 // checkBaselines does what `code-runner check` does, for each task whose base is there already.
 func (r *reviewer) checkBaselines(ctx context.Context, mayRun bool) error {
-	first := slices.DeleteFunc(slices.Clone(r.open), func(t *plan.Task) bool { return !r.canBeTried(ctx, t) })
+	changing := r.graph.SetOf(r.open...).And(r.graph.Where(mayChangeFiles))
+	first := slices.DeleteFunc(slices.Clone(r.open), func(t *plan.Task) bool { return !r.canBeTried(ctx, t, changing) })
 	if len(first) == 0 {
 		return nil
 	}
@@ -48,17 +49,17 @@ func (r *reviewer) checkBaselines(ctx context.Context, mayRun bool) error {
 }
 
 // canBeTried reports whether a task is a job that nothing is known to refuse, and no task before it is still to change files.
-func (r *reviewer) canBeTried(ctx context.Context, t *plan.Task) bool {
+func (r *reviewer) canBeTried(ctx context.Context, t *plan.Task, changing plan.Set) bool {
 	_, unchecked := t.Recipe.(*recipe.Unchecked)
-	isRefused := slices.ContainsFunc(r.findings, func(f Finding) bool {
-		return f.Task == t.ID && f.Grade == Fail && slices.Contains([]Check{Valid, ReadContext, CanFail, Dependencies}, f.Check)
+	isRefused := slices.ContainsFunc(r.byTask[t.ID], func(f Finding) bool {
+		return f.Grade == Fail && slices.Contains([]Check{Valid, ReadContext, CanFail, Dependencies}, f.Check)
 	})
 	folder := r.rehearsal.Folder(t)
 	hasNoRepository := folder != "" && folder == r.rehearsal.Root() && r.treeAt(ctx, folder, "") == nil // which has its own finding
-	return !t.Runner.OnHost() && !unchecked && !isRefused && !hasNoRepository && !slices.ContainsFunc(r.open, func(earlier *plan.Task) bool {
-		return r.graph.Follows(t, earlier) && (edits(earlier) || earlier.Command != "" || earlier.Skill != "")
-	})
+	return !t.Runner.OnHost() && !unchecked && !isRefused && !hasNoRepository && r.graph.Before(t).And(changing).IsEmpty()
 }
+
+func mayChangeFiles(t *plan.Task) bool { return edits(t) || t.Command != "" || t.Skill != "" }
 
 func onlyReproduces(t *plan.Task) bool {
 	_, reproduces := t.Recipe.(*recipe.Reproduce)

@@ -24,6 +24,10 @@ func (r *reviewer) checkValid() {
 	if len(r.plan.Tasks) > 0 && r.plan.Format == plan.Orchestrate {
 		r.applies(Persona)
 	}
+	open := map[*plan.Task]bool{}
+	for _, t := range r.open {
+		open[t] = true
+	}
 	report := plan.Validate(r.plan, execute.HostOf(r.config))
 	for _, found := range slices.Concat(report.Errors, report.Warnings) {
 		f := Finding{
@@ -39,17 +43,17 @@ func (r *reviewer) checkValid() {
 			continue
 		case found.Problem.Code == plan.NoPersona:
 			f.Check = Persona
-		case found.Problem.Code == plan.CannotFail && slices.Contains(r.open, r.graph.Task(found.Task)):
+		case found.Problem.Code == plan.CannotFail && open[r.graph.Task(found.Task)]:
 			f.Check, f.Grade = CanFail, Fail
 		}
 		if f.Check != CanFail || !r.has(CanFail, f.Task) { // the reader and preflight may both see it
-			r.findings = append(r.findings, f)
+			r.record(f)
 		}
 	}
 }
 
 func (r *reviewer) has(check Check, taskID string) bool {
-	return slices.ContainsFunc(r.findings, func(f Finding) bool { return f.Check == check && f.Task == taskID })
+	return slices.ContainsFunc(r.byTask[taskID], func(f Finding) bool { return f.Check == check })
 }
 
 // checkContracts makes the checks that need only a task and the config.

@@ -46,8 +46,9 @@ func (r *reviewer) checkDesign() {
 	if !r.namesDevice() {
 		r.add(Device, grade, nil, r.plan.Preamble.Line, "name it in metadata.device: desktop, mobile or tablet", "%sno device is named", doubt)
 	}
+	approvals := r.graph.Where(asksApproval)
 	for _, t := range work {
-		if !slices.ContainsFunc(append(r.graph.Ancestors(t), t), func(t *plan.Task) bool { return t.AskApproval || t.Skill == approvalSkill }) {
+		if !asksApproval(t) && r.graph.Before(t).And(approvals).IsEmpty() {
 			r.add(Approval, grade, t, t.Line, "have it depend on a task with ask_approval: true, at which a person approves the design",
 				"%sit makes a user interface with no approval before it", doubt)
 		}
@@ -57,6 +58,8 @@ func (r *reviewer) checkDesign() {
 		}
 	}
 }
+
+func asksApproval(t *plan.Task) bool { return t.AskApproval || t.Skill == approvalSkill }
 
 func (r *reviewer) metadata(key string) (value string) {
 	_ = json.Unmarshal(r.plan.Preamble.Metadata[key], &value) // what is not text counts as absent

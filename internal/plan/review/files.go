@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
@@ -15,68 +14,15 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// maker is a task, and the files that it may make.
-type maker struct {
-	task  *plan.Task
-	root  string
-	list  *allowlist.List // nil if it has none
-	names []string        // the files that it names outright
-}
-
-type makers []maker
-
-func (r *reviewer) makers(ctx context.Context) (all makers) {
-	for _, t := range r.graph.Order {
-		m := maker{task: t}
-		folder := r.rehearsal.Folder(t)
-		if found := r.treeAt(ctx, folder, t.Job.Branch); folder != "" && found != nil && edits(t) {
-			dir, _ := hostpath.Below(found.root, hostpath.Real(folder))
-			m.root = found.root
-			m.list, _ = allowlist.New(dir, t.FirstJob().Allowlist) // validation reports one that is wrong
-			for _, entry := range t.Job.Allowlist {
-				m.names = append(m.names, hostpath.From(hostpath.Real(folder), entry))
-			}
-		}
-		all = append(all, m)
-	}
-	return all
-}
-
-// mayMake takes a command on the host to make each file that it mentions, and a given patch to make any.
-func (m maker) mayMake(file string) bool {
-	name, inside := hostpath.Below(m.root, file)
-	return m.list != nil && inside && m.list.Allows(name) || strings.Contains(m.task.Command, path.Base(file)) || len(m.task.Job.BasePatches) > 0
-}
-
-// find returns the first task that may make a file and is wanted, or nil.
-func (all makers) find(file string, wanted func(*plan.Task) bool) *plan.Task {
-	for _, m := range all {
-		if m.mayMake(file) && wanted(m.task) {
-			return m.task
-		}
-	}
-	return nil
-}
-
-// naming returns a task other than t that names a file outright, or nil.
-func (all makers) naming(file string, t *plan.Task) *plan.Task {
-	for _, m := range all {
-		if m.task != t && slices.Contains(m.names, file) {
-			return m.task
-		}
-	}
-	return nil
-}
-
 // place is a task among the files of its repository.
 type place struct {
 	task   *plan.Task
 	folder string
 	tree   *tree
-	makers makers
+	makers *makers
 }
 
-func (r *reviewer) checkFiles(ctx context.Context, all makers) {
+func (r *reviewer) checkFiles(ctx context.Context, all *makers) {
 	warned := false
 	for _, t := range r.open {
 		folder := r.rehearsal.Folder(t)
@@ -99,8 +45,9 @@ func (r *reviewer) checkFiles(ctx context.Context, all makers) {
 
 // isMissing reports whether a file is neither committed nor made by an ancestor. With orOwn, the task may make it too.
 func (r *reviewer) isMissing(at place, file string, orOwn bool) bool {
-	inTime := func(other *plan.Task) bool {
-		return r.graph.Follows(at.task, other) || other == at.task && (orOwn || len(other.Job.BasePatches) > 0)
+	inTime := r.graph.Before(at.task)
+	if orOwn || len(at.task.Job.BasePatches) > 0 {
+		inTime = inTime.Or(r.graph.SetOf(at.task))
 	}
 	return hostpath.Within(file, at.tree.root) && !at.tree.has(file) && at.makers.find(file, inTime) == nil
 }
@@ -112,7 +59,7 @@ func (r *reviewer) checkReadContext(at place) {
 		if !r.isMissing(at, file, false) {
 			continue
 		}
-		maker := at.makers.find(file, func(other *plan.Task) bool { return other != t && !slices.Contains(other.Job.Allowlist, ".") })
+		maker := at.makers.find(file, at.makers.specific.Without(r.graph.SetOf(t)))
 		switch {
 		case maker != nil:
 			r.addDependency(Fail, t, t.FieldLine("read_context"), excerpt.Path, maker)
@@ -195,17 +142,5 @@ func (r *reviewer) checkPromptPaths(at place) {
 // isKnownElsewhere reports whether a name may be short for a file in some other folder, or is a path from the root.
 func (at place) isKnownElsewhere(name string) bool {
 	name = strings.TrimPrefix(name, "./")
-	endsSo := func(file string) bool { return strings.HasSuffix(file, "/"+name) }
-	if slices.ContainsFunc(at.makers, func(m maker) bool { return slices.ContainsFunc(m.names, endsSo) }) {
-		return true
-	}
-	if !at.tree.names[path.Base(name)] {
-		return false
-	}
-	for file := range at.tree.objects {
-		if endsSo(file) {
-			return true
-		}
-	}
-	return false
+	return at.makers.endings[name] || slices.ContainsFunc(at.tree.byName[path.Base(name)], func(file string) bool { return strings.HasSuffix(file, "/"+name) })
 }

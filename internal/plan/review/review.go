@@ -118,6 +118,7 @@ type reviewer struct {
 
 	applied  []Check
 	findings []Finding
+	byTask   map[string][]Finding // the same, as they were before any waiver
 }
 
 // Review grades a plan as its next run would find it. With no o.Local, it runs no check, and says so.
@@ -126,7 +127,7 @@ func Review(ctx context.Context, p *plan.Plan, o execute.Options) (*Report, erro
 	if err != nil {
 		return nil, err
 	}
-	r := &reviewer{plan: rehearsal.Plan(), graph: rehearsal.Plan().Graph(), rehearsal: rehearsal, config: o.Config, trees: map[[2]string]*tree{}}
+	r := &reviewer{plan: rehearsal.Plan(), graph: rehearsal.Plan().Graph(), rehearsal: rehearsal, config: o.Config, trees: map[[2]string]*tree{}, byTask: map[string][]Finding{}}
 	for _, t := range r.plan.Tasks {
 		if !rehearsal.IsOver(ctx, t) {
 			r.open = append(r.open, t)
@@ -155,7 +156,12 @@ func (r *reviewer) add(check Check, grade Grade, t *plan.Task, line int, suggest
 	if t != nil {
 		f.Task = t.ID
 	}
+	r.record(f)
+}
+
+func (r *reviewer) record(f Finding) {
 	r.findings = append(r.findings, f)
+	r.byTask[f.Task] = append(r.byTask[f.Task], f)
 }
 
 // waive turns each Fail that a person has given a reason for into a note. What keeps the plan from running cannot be waived.

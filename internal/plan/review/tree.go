@@ -16,8 +16,8 @@ import (
 // tree is what a branch has committed. Its paths are absolute, so that tasks in several folders can be compared.
 type tree struct {
 	root    string
-	objects map[string]string // of files and folders
-	names   map[string]bool   // the last part of each path
+	objects map[string]string   // of files and folders
+	byName  map[string][]string // the paths, by their last part
 }
 
 // treeAt returns nil if a folder is in no repository, or the branch has no commit.
@@ -40,11 +40,12 @@ func readTree(ctx context.Context, folder, branch string) *tree {
 	if err != nil {
 		return nil
 	}
-	t := &tree{root: hostpath.Real(root), objects: map[string]string{}, names: map[string]bool{}}
+	t := &tree{root: hostpath.Real(root), objects: map[string]string{}, byName: map[string][]string{}}
 	for _, entry := range git.SplitZ(listed) {
 		about, name, _ := strings.Cut(entry, "\t")
-		t.objects[path.Join(t.root, name)] = about[strings.LastIndex(about, " ")+1:]
-		t.names[path.Base(name)] = true
+		file := path.Join(t.root, name)
+		t.objects[file] = about[strings.LastIndex(about, " ")+1:]
+		t.byName[path.Base(name)] = append(t.byName[path.Base(name)], file)
 	}
 	return t
 }
@@ -67,7 +68,7 @@ func (t *tree) has(file string) bool {
 }
 
 // checkGovernance compares what the plan's model read with what the branch has now. A file that a passed task may write is meant to change.
-func (r *reviewer) checkGovernance(ctx context.Context, all makers) {
+func (r *reviewer) checkGovernance(ctx context.Context, all *makers) {
 	var governance struct{ Files []proto.ReadFile }
 	_ = json.Unmarshal(r.plan.Preamble.Metadata[plan.GovernanceKey], &governance) // one of another form lists no files
 	root := r.rehearsal.Root()
@@ -76,9 +77,10 @@ func (r *reviewer) checkGovernance(ctx context.Context, all makers) {
 		return
 	}
 	r.applies(Governance)
+	over := r.graph.SetOf(r.plan.Tasks...).Without(r.graph.SetOf(r.open...))
 	for _, file := range governance.Files {
 		name := path.Join(root, file.Path)
-		isOwnWork := all.find(name, func(t *plan.Task) bool { return r.rehearsal.IsOver(ctx, t) }) != nil
+		isOwnWork := all.find(name, over) != nil
 		if now.objects[name] != file.Blob && !isOwnWork {
 			r.add(Governance, Warn, nil, r.plan.Preamble.Line, "see that the tasks still fit it, or draft the plan again", "%s has changed since the plan's model read it", file.Path)
 		}
