@@ -54,6 +54,7 @@ var completeJobFile = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, co
 // withJob reads the job before it takes over the signals, so that Ctrl-C still
 // ends a wait on stdin.
 func (a *app) withJob(ctx context.Context, path string, do func(context.Context, *service.Local, service.Job) error) error {
+	deferCollection()
 	job, readErr := a.readJob(path)
 	load := a.config
 	if jobfile.Read(job.Text).Job.Drafting != nil { // it runs wherever draft did
