@@ -71,7 +71,10 @@ func Uncommitted(ctx context.Context, b Branch, roots []string, untracked bool, 
 // They follow HEAD, and so stay put if a person has just switched to another branch.
 func (m *Mirror) moveCheckout(ctx context.Context, root string, u Update, transaction []byte) (warning string, err error) {
 	const (
-		script       = `git update-ref -m code-runner --stdin || exit 10; [ -n "$1" ] && git read-tree -m -u "$1" HEAD || exit 11`
+		script = `git update-ref -m code-runner --stdin || exit 10
+			[ -n "$1" ] || exit 11
+			[ -n "$3" ] && [ "$(git rev-parse HEAD)" = "$2" ] && printf %s "$3" | git apply --index --whitespace=nowarn 2>/dev/null && exit
+			git read-tree -m -u "$1" HEAD || exit 11`
 		filesLagging = 11
 	)
 	c := openCheckout(root)
@@ -103,7 +106,7 @@ func (m *Mirror) moveCheckout(ctx context.Context, root string, u Update, transa
 	if err := c.indexFree(); err != nil {
 		return "", err
 	}
-	err = c.git.Script(ctx, transaction, "update-ref", script, from)
+	err = c.git.Script(ctx, transaction, "update-ref", script, from, u.Commit, c.swapPatch(made.Files(), work))
 	if git.ExitCode(err) != filesLagging {
 		return "", m.notWritten(err)
 	}

@@ -20,6 +20,7 @@ import (
 type work struct {
 	all    []string
 	staged []string // those of all where it is in the index
+	sparse bool     // the checkout leaves out one of the changed files
 }
 
 // userWork finds the paths whose file or index entry is neither side of its
@@ -38,6 +39,7 @@ func (c checkout) userWork(ctx context.Context, changes []git.Change) (work, err
 	var w work
 	for _, change := range changes {
 		entry := index[change.Path]
+		w.sparse = w.sparse || entry.Sparse
 		switch {
 		case entry.Entry != change.Old && entry.Entry != change.New:
 			w.all = append(w.all, change.Path)
