@@ -217,8 +217,8 @@ func matching(in stack, list *allowlist.List) iter.Seq[string] {
 
 // misfit says why a file of some size cannot be put at path, or returns nil.
 func (t *Task) misfit(path string, size int64) error {
-	if size > t.room(path) {
-		return fmt.Errorf("the change would be larger than %d MiB", maxChange>>20)
+	if err := t.checkRoom(path, size); err != nil {
+		return err
 	}
 	stays := func(file string) bool {
 		if f, edited := t.edits[file]; edited {

@@ -42,7 +42,7 @@ func (s *Source) inspect(checkout *slot) error {
 // It is for a job that did not pass.
 func (s *Source) Doubt() {
 	for _, checkout := range s.inspected.Range {
-		_ = os.Remove(checkout.(*slot).inspected()) //nolint:forcetypeassert,errcheck // only slots are stored
+		_ = os.Remove(checkout.(*slot).inspected()) //nolint:forcetypeassert // only slots are stored
 	}
 	s.inspected.Clear()
 }

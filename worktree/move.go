@@ -55,8 +55,9 @@ func (s *Source) changesWithAttributes(from, to string) ([]git.Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	tree := objects.Tree(commit.Tree)
 	for _, file := range git.AttributeFiles(git.Paths(changes)) {
-		entry, err := objects.Lookup(commit.Tree, file)
+		entry, err := tree.Lookup(file)
 		if err != nil {
 			return nil, err
 		}

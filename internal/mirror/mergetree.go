@@ -147,8 +147,9 @@ func (m *Mirror) addAttributes(files map[string][]byte, trees sides) error {
 	if err != nil {
 		return err
 	}
+	tip := m.Objects.Tree(trees.tip)
 	for _, name := range git.AttributeFiles(git.Paths(changed)) {
-		entry, err := m.Objects.Lookup(trees.tip, name)
+		entry, err := tip.Lookup(name)
 		if err != nil {
 			return err
 		}
