@@ -20,7 +20,7 @@ func (e *execution) isBlind() bool { return e.spec.Role == proto.RoleBlindTests 
 // writeBlindTests is [execution.writeTests] for that role.
 func (e *execution) writeBlindTests(ctx context.Context, job admission, h history, g goal) (history, error) {
 	before := job.agent.Usage()
-	unmute := e.progress.MuteWarnings()
+	unmute := e.progress.HoldWarnings()
 	w, err := e.askForTests(hclog.WithContext(ctx, hclog.NewNullLogger()), job, g)
 	unmute()
 	if err == nil && w.outcome.Passed {

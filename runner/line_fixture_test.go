@@ -90,10 +90,12 @@ func (l *lineFixture) hold(name string, changed fields, calls ...scripted.Call) 
 // join starts a job, and waits until the line is as given.
 func (l *lineFixture) join(name string, changed fields, want string) *lineJob {
 	l.t.Helper()
-	j := l.launch(name, changed, nil, func(fault.Point) error { return nil })
+	j := l.launch(name, changed, nil, noFault)
 	l.waitFor(want)
 	return j
 }
+
+func noFault(fault.Point) error { return nil }
 
 func (l *lineFixture) launch(name string, changed fields, calls []scripted.Call, hook func(fault.Point) error) *lineJob {
 	all := fields{

@@ -90,6 +90,20 @@ func TestACancelledJobIsNotCarriedInByThoseBehind(t *testing.T) {
 	equal(t, "history", l.subjects("main"), "a; d")
 }
 
+func TestAResultHasNoWarningFromACommitThatNeverLanded(t *testing.T) {
+	l := newLineFixture(t, proto.BeforeApply)
+	a := l.hold("a", nil)
+	mover := l.launch("mover", fields{"allowlist": "**"}, []scripted.Call{scripted.Shell("mv notes.txt moved.txt")}, noFault)
+	l.waitFor("a passed, mover passed on a")
+	editor := l.launch("editor", fields{"allowlist": []string{"editor", "notes.txt"}}, []scripted.Call{scripted.Write("notes.txt", "notes\nmore\n")}, noFault)
+	l.waitFor("a passed, mover passed on a, editor passed on mover")
+	mover.cancel()
+	mover.wait(proto.ReasonCancelled)
+	a.proceed()
+	lacks(t, "the warnings", asJSON(editor.wait("").Warnings), "moved.txt")
+	equal(t, "the notes", l.Read("notes.txt"), "notes\nmore\n")
+}
+
 func TestAJobWhoseWorkerHasGoneLosesItsPlace(t *testing.T) {
 	l := newLineFixture(t, proto.BeforeApply)
 	a := l.hold("a", nil)

@@ -84,6 +84,7 @@ func (b Branch) landOnTip(ctx context.Context, c *contract.Contract, turn *landi
 	}
 
 	tried, err := a.try(ctx, tip.Commit)
+	b.Progress.Warn(tried.warnings...)
 	if merged := tried.merged; err != nil || merged.Failure != nil {
 		out.Failure, out.Rework, out.Regression = merged.Failure, merged.Rework, merged.Regression
 		return out, err

@@ -43,6 +43,7 @@ func (l Line) Deliver(ctx context.Context, c *contract.Contract, checked verify.
 		return out, err
 	}
 	if own.failedBlind() {
+		b.Progress.Warn(own.warnings...)
 		return b.retest(ctx, out.judged(c, own.blind, notApplied))
 	}
 

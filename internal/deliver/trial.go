@@ -19,7 +19,8 @@ type trial struct {
 	commit  verify.Commit       // what would land
 	blind   verify.BlindVerdict // zero if the blind tests are to run after the landing
 
-	flaky error // a [verify.FlakyError], which no second run may turn into a pass
+	warnings []string // for the result, if this is the trial that counts
+	flaky    error    // a [verify.FlakyError], which no second run may turn into a pass
 }
 
 // failedBlind reports whether the blind tests have run, and not passed.
@@ -67,6 +68,8 @@ func (t *trials) on(ctx context.Context, tip string) (trial, error) {
 
 func (t *trials) run(ctx context.Context, tip string) (tried trial, err error) {
 	b := t.branch
+	stopHolding := b.Progress.HoldWarnings()
+	defer func() { tried.warnings = stopHolding() }()
 	tried.merged = Outcome{Checked: t.checked}
 	if needsMerge(tip, t.checked) {
 		tried.merged, err = t.mergeAndJudge(ctx, tip)

@@ -25,7 +25,6 @@ type Reporter struct {
 	timings  map[string]int64
 	spent    proto.Usage
 	warnings []string
-	muted    bool
 }
 
 // New returns the Reporter of a job that has just entered preflight.
@@ -65,16 +64,21 @@ func (r *Reporter) Spend(spent proto.Usage) { r.spent = spent }
 // Warn adds sentences to the result's warnings, each once.
 func (r *Reporter) Warn(warnings ...string) {
 	for _, warning := range warnings {
-		if !r.muted && len(r.warnings) < mostWarnings && !slices.Contains(r.warnings, warning) {
+		if len(r.warnings) < mostWarnings && !slices.Contains(r.warnings, warning) {
 			r.warnings = append(r.warnings, warning)
 		}
 	}
 }
 
-// MuteWarnings drops all warnings until unmute is called.
-func (r *Reporter) MuteWarnings() (unmute func()) {
-	r.muted = true
-	return func() { r.muted = false }
+// HoldWarnings keeps warnings out of the result until stop is called, which returns them.
+func (r *Reporter) HoldWarnings() (stop func() []string) {
+	before := r.warnings
+	r.warnings = nil
+	return func() []string {
+		held := r.warnings
+		r.warnings = before
+		return held
+	}
 }
 
 // Stage is the stage that the job is in.
