@@ -44,11 +44,11 @@ test-short:
 	go test -short -vet=off -parallel $(PARALLEL) ./...
 
 # A fleet under random faults; see docs/operations.md. `make chaos SEED=7 JOBS=100` varies it,
-# and BINARY=PATH tests another build.
+# RELEASED=2 makes two of its workers the first release, and BINARY=PATH tests another build.
 chaos: JOBS ?= 500
 chaos-short: JOBS ?= 40
 chaos chaos-short:
-	cd internal/dev/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1) $(if $(BINARY),-binary '$(abspath $(BINARY))')
+	cd internal/dev/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1) -released $(or $(RELEASED),0) $(if $(BINARY),-binary '$(abspath $(BINARY))')
 
 # For macOS, only the packages that differ there are vetted. `make dist` builds the rest.
 # Vet needs only the types of what they import, so that is compiled without optimising.

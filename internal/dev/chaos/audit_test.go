@@ -38,6 +38,10 @@ type report struct {
 	republished int
 	reverts     int
 	ownedUp     int // jobs that ended as revert_failed with good cause
+
+	landed        map[string]int // the jobs' commits, by the kind of worker
+	checkedAhead  int            // those whose definition of done had passed before their parent landed
+	beatenByRival int
 }
 
 func (r report) count(kind breachKind) int {
@@ -50,21 +54,33 @@ func (r report) count(kind breachKind) int {
 	return count
 }
 
-// auditor compares what was asked of a fleet with what it said and did.
+// evidence is what was asked of a fleet, and what it said and did.
+type evidence struct {
+	jobs       map[string]job
+	outcomes   map[string][]string // every published result, by job
+	history    history
+	pushed     pushes
+	sightings  map[string][]sighting
+	leftInLine []lineEntry
+}
+
+// auditor holds the evidence to the promises.
 type auditor struct {
-	history history
-	pushed  pushes
+	evidence
 	results map[string]proto.Result
+	owners  map[line]string // the job that each line is of
 	report  report
 }
 
-// audit checks the promises. outcomes has every published result, by job.
-func audit(jobs map[string]job, outcomes map[string][]string, r *remote) report {
-	a := &auditor{history: r.history(), pushed: r.person.pushed, results: map[string]proto.Result{}}
-	a.report = report{endings: map[string]int{}, reverts: a.history.reverts()}
-	ids := slices.Sorted(maps.Keys(jobs))
+func audit(seen evidence) report {
+	a := &auditor{evidence: seen, results: map[string]proto.Result{}, owners: map[line]string{}}
+	a.report = report{endings: map[string]int{}, landed: map[string]int{}, reverts: a.history.reverts()}
+	ids := slices.Sorted(maps.Keys(a.jobs))
 	for _, id := range ids {
-		a.readOutcome(id, outcomes[id])
+		a.readOutcome(id, a.outcomes[id])
+		for _, l := range a.jobs[id].lines() {
+			a.owners[l] = id
+		}
 	}
 
 	known := slices.Concat(firstLines(), a.pushed.lines)
@@ -72,14 +88,14 @@ func audit(jobs map[string]job, outcomes map[string][]string, r *remote) report 
 		a.wantOnce("", l)
 	}
 	for _, id := range ids {
-		a.checkJob(jobs[id])
-		known = append(known, jobs[id].lines()...)
+		a.checkJob(a.jobs[id])
 	}
 	for l := range a.history.copies {
-		if !slices.Contains(known, l) {
+		if a.owners[l] == "" && !slices.Contains(known, l) {
 			a.lineBreach(unverified, "", l, "is nobody's line")
 		}
 	}
+	a.checkCommits()
 	a.checkRefs()
 	return a.report
 }
@@ -110,6 +126,7 @@ func (a *auditor) checkJob(j job) {
 	case r.Reason == proto.ReasonRevertFailed:
 		a.checkRevertFailed(j, r)
 	default:
+		a.checkRival(j, r)
 		for _, l := range j.lines() {
 			if a.history.copies[l] > 0 {
 				a.lineBreach(unverified, j.id, l, fmt.Sprintf("stands, though its job ended as %s (%s)", a.ending(j.id), r.Error))
@@ -127,7 +144,9 @@ func (a *auditor) checkPass(j job, r proto.Result) {
 	}
 	if !a.history.added(r.SourceCommit, j.lines()) {
 		a.breach(misreported, j.id, "%s passed with the commit %q, which did not add its line to the branch", j.id, r.SourceCommit)
+		return
 	}
+	a.checkKept(j, a.history.ever[r.SourceCommit])
 }
 
 // checkRevertFailed excuses a failed job's line only where git could not have
@@ -159,6 +178,9 @@ func (a *auditor) checkRefs() {
 	}
 	for _, id := range a.history.holders {
 		a.breach(unreleased, id, "%s still holds the branch's turn", id)
+	}
+	for _, entry := range a.leftInLine {
+		a.breach(unreleased, entry.JobID, "%s still has a place in the line", entry.JobID)
 	}
 }
 

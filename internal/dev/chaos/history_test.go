@@ -2,6 +2,8 @@ package chaos
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -17,9 +19,11 @@ type history struct {
 }
 
 type commit struct {
-	hash string
-	job  string // from its trailer, if it has one
-	diff diff
+	hash                 string
+	job                  string // from its trailer, if it has one
+	tree, parent, author string
+	move                 int // which move of the branch first made it the tip, counted from 1; 0 if none did
+	diff                 diff
 }
 
 type diff struct{ added, removed []line }
@@ -44,11 +48,15 @@ func parseDiff(patch string) diff {
 
 func (r *remote) history() history {
 	h := history{copies: r.linesAt("main"), ever: map[string]commit{}, holders: r.turnHolders()}
-	log := r.repo.Git("log", "--reflog", "--patch", "-U0", "--format=%x00%H %(trailers:key=Code-Runner-Job,valueonly,separator=%x2C)", "main")
+	tips := r.tips()
+	log := r.repo.Git("log", "--reflog", "--patch", "-U0", "--format=%x00%H %T %P %an %(trailers:key=Code-Runner-Job,valueonly,separator=%x2C)", "main")
 	for _, entry := range strings.Split(log, "\x00")[1:] {
 		header, patch, _ := strings.Cut(entry, "\n")
-		hash, job, _ := strings.Cut(header, " ")
-		h.ever[hash] = commit{hash: hash, job: job, diff: parseDiff(patch)}
+		field := strings.SplitN(header, " ", 5)
+		h.ever[field[0]] = commit{
+			hash: field[0], tree: field[1], parent: field[2], author: field[3], job: field[4],
+			move: 1 + slices.Index(tips, field[0]), diff: parseDiff(patch),
+		}
 	}
 	for _, hash := range strings.Fields(r.repo.Git("rev-list", "main")) {
 		h.branch = append(h.branch, h.ever[hash])
@@ -56,6 +64,18 @@ func (r *remote) history() history {
 	kept := append([]string{"main"}, r.person.pushed.replaced...)
 	h.dropped = strings.Fields(r.repo.Git(append([]string{"rev-list", "--reflog", "--not"}, kept...)...))
 	return h
+}
+
+// tips lists where each move has left the branch, oldest first. Any goroutine may call it.
+func (r *remote) tips() []string {
+	reflog, _ := os.ReadFile(filepath.Join(r.repo.Dir, "logs", "refs", "heads", "main")) // the first move makes it
+	var tips []string
+	for move := range strings.Lines(string(reflog)) {
+		if field := strings.SplitN(move, " ", 3); len(field) == 3 {
+			tips = append(tips, field[1])
+		}
+	}
+	return tips
 }
 
 // linesAt counts the copies of each line in a commit's files.

@@ -17,6 +17,10 @@ type job struct {
 	gate    proto.BlindGate
 	timeout int // seconds
 
+	// rival is a job beside whose line this one fails a check. Each passes alone.
+	rival     string
+	rivalSeen checkKind
+
 	before func(context.Context) // runs before the model replies
 	setup  string
 	check  string // runs at the start of the definition of done
@@ -40,6 +44,9 @@ func (j job) reason() proto.Reason {
 	return ""
 }
 
+// rivalReasons are how a job can end, once its rival's line is on the branch.
+var rivalReasons = []proto.Reason{proto.ReasonBlindTestsFailed, proto.ReasonRoundsExhausted, proto.ReasonGaveUp}
+
 // marker is the part of the prompt by which the scripted model knows the job.
 func (j job) marker() string { return "<" + j.id + ">" }
 
@@ -49,15 +56,28 @@ func (j job) round() scripted.Round {
 
 // contract returns the job's JSON. Like a regression test, its blind test also
 // passes without the change, so it cannot hide that the wrong tree was tested.
-func (j job) contract(repo string) object {
+func (j job) contract(repo string, w *witness) object {
 	file := slot(j.place.slot).file
 	return object{
 		"job_id": j.id, "task_id": j.id, "prompt": "Add the line " + j.marker(),
 		"repo": repo, "apply_to_source": true, "allowlist": []string{file, changelog},
 		"setup":              j.setup,
-		"definition_of_done": object{"command": fmt.Sprintf("%s\ngrep -q '^%s is ' %s", j.check, j.id, file)},
-		"blind_tests":        []string{fmt.Sprintf("%s\ntest -z \"$(grep -x '%s is wrong' %s)\"", j.blind, j.id, file)},
+		"definition_of_done": object{"command": j.command(w, definitionOfDone, j.check, fmt.Sprintf("grep -q '^%s is ' %s", j.id, file))},
+		"blind_tests":        []string{j.command(w, blindTest, j.blind, lacks(j.id+" is wrong"))},
 		"blind_gate":         cmp.Or(j.gate, proto.AfterApply),
 		"timeout_seconds":    cmp.Or(j.timeout, 1800),
 	}
+}
+
+// command returns a check that runs start, and tells the witness if it then passes its test.
+func (j job) command(w *witness, kind checkKind, start, test string) string {
+	if j.rivalSeen == kind {
+		test += " && " + lacks(j.rival+" is right")
+	}
+	return fmt.Sprintf("%s\n%s && %s", start, test, w.command(j.id, kind))
+}
+
+// lacks returns a shell test that no slot has a line.
+func lacks(text string) string {
+	return fmt.Sprintf(`test -z "$(grep -x '%s' even.txt odd.txt)"`, text)
 }

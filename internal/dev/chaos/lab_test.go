@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -26,15 +27,16 @@ import (
 
 // lab is one fleet: a remote, a scripted model, and a subject prefix of its own.
 type lab struct {
-	t      *testing.T
-	nats   *cluster
-	remote *remote
-	model  *scripted.Server
-	client *fleet.Client
-	js     jetstream.JetStream
-	prefix string
-	config string         // the workers' config file
-	jobs   map[string]job // those that were accepted, by id
+	t       *testing.T
+	nats    *cluster
+	remote  *remote
+	model   *scripted.Server
+	witness *witness
+	client  *fleet.Client
+	js      jetstream.JetStream
+	prefix  string
+	configs map[string]string // the workers' config files, by the name that they commit under
+	jobs    map[string]job    // those that were accepted, by id
 }
 
 type object = map[string]any
@@ -45,8 +47,9 @@ func newLab(t *testing.T, servers *cluster, settings object) *lab {
 	t.Cleanup(model.Close)
 	l := &lab{
 		t: t, nats: servers, remote: newRemote(t), model: model, jobs: map[string]job{},
-		prefix: "LAB" + rand.Text()[:8], config: filepath.Join(t.TempDir(), "config.json"),
+		prefix: "LAB" + rand.Text()[:8], configs: map[string]string{},
 	}
+	l.witness = newWitness(t, l.remote)
 	// So many attempts that a starved machine cannot turn a slow worker into worker_lost.
 	fleetSettings := object{"subject_prefix": l.prefix, "replicas": len(servers.nodes), "ack_wait": "2s", "max_attempts": 10}
 	maps.Copy(fleetSettings, settings)
@@ -54,12 +57,16 @@ func newLab(t *testing.T, servers *cluster, settings object) *lab {
 	if runtime.GOOS != "linux" {
 		mode = config.ModeNone
 	}
-	check(t, os.WriteFile(l.config, l.encode(object{
-		"repos": []string{l.remote.url}, "fleet": fleetSettings, "sandbox": object{"mode": mode}, "default_backend": "main",
-		"backends": object{"main": object{"api": "openai-chat", "base_url": model.URL(), "model": "scripted"}},
-	}), 0o600))
+	for _, author := range []string{currentAuthor, releaseAuthor} {
+		l.configs[author] = filepath.Join(t.TempDir(), "config.json")
+		check(t, os.WriteFile(l.configs[author], l.encode(object{
+			"repos": []string{l.remote.url}, "fleet": fleetSettings, "git": object{"author": author + " <fleet@example.com>"},
+			"sandbox": object{"mode": mode, "services": []string{l.witness.address}}, "default_backend": "main",
+			"backends": object{"main": object{"api": "openai-chat", "base_url": model.URL(), "model": "scripted"}},
+		}), 0o600))
+	}
 
-	cfg, err := config.Load(l.config)
+	cfg, err := config.Load(l.configs[currentAuthor])
 	check(t, err)
 	cfg.StateDir = t.TempDir()
 	l.client, err = fleet.Connect(t.Context(), cfg, servers.url(), nil)
@@ -92,7 +99,12 @@ func (l *lab) host() string {
 
 // launch starts a worker, and does not wait for it.
 func (l *lab) launch(host, url string, slots int) *process {
-	return start(l.t, testenv.Env(l.t), *binary, "worker", "--config", l.config, "--state-dir", host, "--nats", url, "--slots", fmt.Sprint(slots))
+	return l.launchAs(*binary, currentAuthor, host, url, slots)
+}
+
+func (l *lab) launchAs(program, author, host, url string, slots int) *process {
+	return start(l.t, testenv.Env(l.t), program, "worker", "--config", l.configs[author], "--log-level", "debug",
+		"--state-dir", host, "--nats", url, "--slots", fmt.Sprint(slots))
 }
 
 // worker starts a one-slot worker on a host of its own.
@@ -104,7 +116,7 @@ func (l *lab) worker() *process {
 func (l *lab) submit(j job) *scripted.Script {
 	l.t.Helper()
 	script := l.model.Script(j.marker(), j.round())
-	data := l.encode(j.contract(l.remote.url))
+	data := l.encode(j.contract(l.remote.url, l.witness))
 	// A submission that was not confirmed is repeated, as an orchestrator would.
 	eventually(l.t, "a job to be accepted", func() bool {
 		_, err := l.client.Submit(l.t.Context(), fleet.DefaultQueue, data)
@@ -125,21 +137,31 @@ func (l *lab) result(id string) *proto.Result {
 
 // unfinished counts the messages that are not yet acknowledged.
 func (l *lab) unfinished() (count int, known bool) {
-	tasks, err := l.js.Stream(l.t.Context(), l.prefix+"_TASKS")
+	ctx, cancel := context.WithTimeout(l.t.Context(), time.Second)
+	defer cancel()
+	tasks, err := l.js.Stream(ctx, l.prefix+"_TASKS")
 	if err != nil {
 		return 0, false
 	}
 	return int(tasks.CachedInfo().State.Msgs), true
 }
 
-// audit waits for the queue to empty, and fails the test for each broken promise.
-func (l *lab) audit() report {
+// drain waits for the queue to empty.
+func (l *lab) drain() {
 	l.t.Helper()
 	eventually(l.t, "the queue to empty", func() bool {
 		count, known := l.unfinished()
 		return known && count == 0
 	})
-	found := audit(l.jobs, l.outcomes(), l.remote)
+}
+
+// audit waits for the queue to empty, and fails the test for each broken promise.
+func (l *lab) audit() report {
+	l.t.Helper()
+	l.drain()
+	seen := evidence{jobs: l.jobs, outcomes: l.outcomes(), history: l.remote.history(), pushed: l.remote.person.pushed, sightings: l.witness.sightings()}
+	seen.leftInLine = l.leftInLine()
+	found := audit(seen)
 	shown := map[string]bool{}
 	for _, b := range found.breaches {
 		l.t.Error(b)

@@ -6,8 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
+
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
 
 var binary = flag.String("binary", "", "the code-runner to test, in place of one built from this tree")
@@ -17,6 +20,11 @@ func TestMain(m *testing.M) {
 		serve(conf)
 	}
 	flag.Parse()
+	if *jobCount > 0 && runtime.GOOS == "linux" {
+		if err := testenv.EnterOwnMounts(); err != nil {
+			panic(fmt.Sprintf("the hosts' disks need a mount namespace: %v; install util-linux", err))
+		}
+	}
 	if *binary == "" && !testing.Short() {
 		dir, err := os.MkdirTemp("", "chaos-")
 		if err != nil {
@@ -32,7 +40,7 @@ func TestMain(m *testing.M) {
 }
 
 // waitLimit bounds every wait. It is never part of what a test asserts.
-const waitLimit = 2 * time.Minute
+const waitLimit = 5 * time.Minute
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()

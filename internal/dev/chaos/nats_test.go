@@ -2,6 +2,8 @@ package chaos
 
 import (
 	"bufio"
+	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -15,6 +17,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
@@ -44,8 +47,8 @@ type cluster struct {
 }
 
 type node struct {
-	process                *process
-	conf, address, monitor string
+	process                      *process
+	name, conf, address, monitor string
 }
 
 // newCluster skips the test under -short, as every test with a fleet takes seconds.
@@ -56,8 +59,8 @@ func newCluster(t *testing.T, size int) *cluster {
 	routes := free[2*size:]
 	for i := range size {
 		dir := t.TempDir()
-		n := &node{conf: filepath.Join(dir, "nats.conf"), address: free[i], monitor: free[size+i]}
-		conf := fmt.Sprintf("server_name: n%d\nlisten: %q\nhttp: %q\njetstream {store_dir: %q, max_file_store: 1TB}\n", i, n.address, n.monitor, dir)
+		n := &node{name: fmt.Sprint("n", i), conf: filepath.Join(dir, "nats.conf"), address: free[i], monitor: free[size+i]}
+		conf := fmt.Sprintf("server_name: %s\nlisten: %q\nhttp: %q\njetstream {store_dir: %q, max_file_store: 1TB}\n", n.name, n.address, n.monitor, dir)
 		if size > 1 {
 			conf += fmt.Sprintf("cluster {name: chaos, listen: %q, routes: [\"nats://%s\"]}\n", routes[i], strings.Join(routes, `", "nats://`))
 		}
@@ -81,16 +84,51 @@ func (c *cluster) signal(s syscall.Signal) {
 	}
 }
 
+// monitor reads the servers' monitoring pages.
+var monitor = http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+
 // healthy reports whether every server is up, with its streams current.
 func (c *cluster) healthy() bool {
-	client := http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
 	for _, n := range c.nodes {
-		response, err := client.Get("http://" + n.monitor + "/healthz")
+		response, err := monitor.Get("http://" + n.monitor + "/healthz")
 		if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
 			return false
 		}
 	}
 	return true
+}
+
+// metaLeader asks which server leads the cluster. Like streamLeader, it returns nil if none does just now.
+func (c *cluster) metaLeader() *node {
+	response, err := monitor.Get("http://" + c.nodes[0].monitor + "/jsz")
+	if err != nil {
+		return nil
+	}
+	defer response.Body.Close()
+	var info server.JSInfo
+	if json.NewDecoder(response.Body).Decode(&info) != nil || info.Meta == nil {
+		return nil
+	}
+	return c.named(info.Meta.Leader)
+}
+
+func (c *cluster) streamLeader(js jetstream.JetStream, name string) *node {
+	ctx, cancel := context.WithTimeout(c.t.Context(), time.Second)
+	defer cancel()
+	stream, err := js.Stream(ctx, name)
+	if err != nil || stream.CachedInfo().Cluster == nil {
+		return nil
+	}
+	return c.named(stream.CachedInfo().Cluster.Leader)
+}
+
+func (c *cluster) named(name string) *node {
+	for _, n := range c.nodes {
+		if n.name == name {
+			return n
+		}
+	}
+	return nil
 }
 
 func (c *cluster) url() string {

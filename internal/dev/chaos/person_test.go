@@ -26,6 +26,7 @@ type pushes struct {
 	lines      []line
 	neighbours []line   // the lines that were directly above or below those, when they were added
 	replaced   []string // the tips that were rewritten
+	commits    []string // those that the person made, rewrites included
 }
 
 func newPerson(t *testing.T, origin *testenv.Repo) *person {
@@ -108,6 +109,7 @@ func (p *person) push(added []line) bool {
 	if !p.try("merge-base", "--is-ancestor", p.tip, head) {
 		p.pushed.replaced = append(p.pushed.replaced, p.tip)
 	}
+	p.pushed.commits = append(p.pushed.commits, strings.Fields(p.clone.Git("rev-list", head, "--not", p.tip))...)
 	for _, l := range added {
 		p.pushed.lines = append(p.pushed.lines, l)
 		texts := strings.Split(p.clone.Read(l.file), "\n")

@@ -1,8 +1,10 @@
 package chaos
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,20 +20,28 @@ type process struct {
 
 func start(t *testing.T, env []string, program string, args ...string) *process {
 	t.Helper()
-	log, err := os.CreateTemp(t.TempDir(), "log")
+	dir, kept := logDirs[t]
+	if !kept {
+		dir = t.TempDir()
+	}
+	log, err := os.CreateTemp(dir, "log")
 	check(t, err)
 	defer log.Close()
 	p := &process{t: t, cmd: exec.Command(program, args...), log: log.Name(), exited: make(chan struct{})}
 	p.cmd.Env = env
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	check(t, p.cmd.Start())
+	if kept {
+		p.log = filepath.Join(dir, fmt.Sprintf("%s-%d.log", filepath.Base(program), p.cmd.Process.Pid))
+		check(t, os.Rename(log.Name(), p.log))
+	}
 	go func() {
 		_ = p.cmd.Wait()
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
 		p.kill()
-		if text := p.output(); t.Failed() && text != "" {
+		if text := p.output(); t.Failed() && !kept && text != "" {
 			t.Logf("log of process %d:\n%s", p.cmd.Process.Pid, text[max(len(text)-4000, 0):])
 		}
 	})
@@ -42,6 +52,13 @@ func (p *process) signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) } // it
 
 func (p *process) kill() {
 	p.signal(syscall.SIGKILL)
+	<-p.exited
+}
+
+// dumpStacks ends the process, with every goroutine's stack in its log.
+func (p *process) dumpStacks() {
+	p.signal(syscall.SIGCONT)
+	p.signal(syscall.SIGABRT)
 	<-p.exited
 }
 

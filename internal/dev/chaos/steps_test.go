@@ -29,7 +29,7 @@ func (s *stepper) step(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.counts[name]++
-	if name == "journal" || name == "push" {
+	if name == "journal" || name == "push" || name == "line" {
 		name = fmt.Sprintf("%s-%d", name, s.counts[name])
 	}
 	if slices.Contains(s.steps, name) || slices.Contains(s.steps, s.killAt) {
@@ -55,10 +55,10 @@ func (s *stepper) published(subject, body string) {
 		}
 	case strings.Contains(subject, ".state.job."):
 		s.step("journal")
-	case strings.Contains(subject, ".state.lease.") && strings.Contains(body, `"holder":""`):
-		s.step("lease-release")
 	case strings.Contains(subject, ".state.lease."):
-		s.step("lease")
+		s.step(leaseStep(subject, body))
+	case strings.Contains(subject, ".state.line.record."):
+		s.step("line")
 	case strings.Contains(subject, ".events.") && json.Unmarshal([]byte(body), &event) == nil:
 		s.step("event-" + string(event.Stage))
 	case strings.HasPrefix(subject, "$O."):
@@ -70,6 +70,18 @@ func (s *stepper) published(subject, body string) {
 	case strings.HasPrefix(subject, "$JS.ACK.") && strings.HasPrefix(body, "+ACK"):
 		s.step("acknowledgement")
 	}
+}
+
+// leaseStep tells the lease of a place in the line, whose key has two parts, from that of the turn.
+func leaseStep(subject, body string) string {
+	name := "lease"
+	if strings.Contains(subject, "-") {
+		name = "place"
+	}
+	if strings.Contains(body, `"holder":""`) {
+		return name + "-release"
+	}
+	return name
 }
 
 // runSteps runs j on a worker that is killed at a step, or at none, and returns the steps that it took.
@@ -115,7 +127,7 @@ func TestKilledAtEachStep(t *testing.T) {
 	for _, j := range []job{{id: "kept"}, {id: "reverted", bad: true}} {
 		steps := runSteps(t, servers, j, "")
 		t.Logf("%s: %v", j.id, steps)
-		for _, must := range []string{"delivery", "claim", "model", "lease", "journal-1", "push-1", "push-2", "event-blind_tests", "artifact", "outcome", "result", "acknowledgement"} {
+		for _, must := range []string{"delivery", "claim", "model", "place", "line-1", "lease", "journal-1", "push-1", "push-2", "event-blind_tests", "artifact", "outcome", "result", "acknowledgement"} {
 			if !slices.Contains(steps, must) {
 				t.Fatalf("the step %s was not seen", must)
 			}

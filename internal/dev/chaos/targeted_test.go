@@ -110,7 +110,14 @@ func TestAPausedWorkerCannotMoveTheBranchOrChangeTheOutcome(t *testing.T) {
 // The paused worker wakes past its job's timeout, sure that its commit is unverified.
 func TestAPausedWorkerCannotRevertWhatItsSuccessorKept(t *testing.T) {
 	t.Parallel()
-	const timeout = 8
+	timeout := 8
+	for !pauseBeyondTimeout(t, timeout) {
+		timeout *= 2
+	}
+}
+
+// pauseBeyondTimeout reports false if the machine was too slow to reach the blind tests in that many seconds.
+func pauseBeyondTimeout(t *testing.T, timeout int) bool {
 	l := newLab(t, newCluster(t, 1), nil)
 	event := newGate(t)
 	paused := l.launch(l.host(), relay(t, l.nats.nodes[0], func(_, body string) {
@@ -119,9 +126,12 @@ func TestAPausedWorkerCannotRevertWhatItsSuccessorKept(t *testing.T) {
 		}
 	}), 1).says("ready")
 	l.submit(job{id: "kept", blind: "sleep 1", timeout: timeout})
-	receive(t, "the blind tests", event.reached)
+	eventually(t, "the blind tests", func() bool { return len(event.reached) > 0 || strings.Contains(paused.output(), "reason=timeout") })
+	if len(event.reached) == 0 {
+		return false
+	}
 	paused.signal(syscall.SIGSTOP)
-	timedOut := time.After(timeout * time.Second)
+	timedOut := time.After(time.Duration(timeout) * time.Second)
 	l.worker()
 	l.result("kept")
 	<-timedOut
@@ -129,6 +139,7 @@ func TestAPausedWorkerCannotRevertWhatItsSuccessorKept(t *testing.T) {
 	paused.signal(syscall.SIGCONT)
 	paused.says("taken the job over")
 	l.audit()
+	return true
 }
 
 func TestTheNextJobSettlesADeadWorkersCommit(t *testing.T) {

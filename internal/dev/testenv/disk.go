@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,20 +17,41 @@ const ownMounts = "CODE_RUNNER_TEST_OWN_MOUNTS"
 // does not, InOwnMounts runs it again in one, and the caller has only to return.
 func InOwnMounts(t *testing.T) bool {
 	t.Helper()
-	if os.Getenv(ownMounts) != "" {
+	if HasOwnMounts() {
 		return true
 	}
 	NeedTool(t, "unshare", "mount", "umount")
-	args := []string{"--mount", "--propagation=private"}
-	if os.Geteuid() != 0 {
-		args = append(args, "--map-root-user")
-	}
-	again := exec.CommandContext(t.Context(), "unshare", append(args, os.Args[0], "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")...)
+	again := exec.CommandContext(t.Context(), "unshare", append(unshareFlags(), os.Args[0], "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")...)
 	again.Env = append(os.Environ(), ownMounts+"=1")
 	if out, err := again.CombinedOutput(); err != nil {
 		t.Errorf("%v:\n%s", err, out)
 	}
 	return false
+}
+
+// HasOwnMounts reports whether this process has been given a mount namespace of its own.
+func HasOwnMounts() bool { return os.Getenv(ownMounts) != "" }
+
+// EnterOwnMounts starts this process afresh in a mount namespace of its own, with the same
+// arguments and output. It is for a TestMain, and returns only if it is in one already or cannot be.
+func EnterOwnMounts() error {
+	if HasOwnMounts() {
+		return nil
+	}
+	unshare, err := exec.LookPath("unshare")
+	if err != nil {
+		return err
+	}
+	args := slices.Concat([]string{unshare}, unshareFlags(), os.Args)
+	return syscall.Exec(unshare, args, append(os.Environ(), ownMounts+"=1"))
+}
+
+func unshareFlags() []string {
+	flags := []string{"--mount", "--propagation=private"}
+	if os.Geteuid() != 0 {
+		flags = append(flags, "--map-root-user")
+	}
+	return flags
 }
 
 // Disk is a small file system that lasts as long as a test.
@@ -41,7 +63,7 @@ type Disk struct {
 // NewDisk mounts a tmpfs with options such as size=8m. It needs [InOwnMounts].
 func NewDisk(t *testing.T, options string) *Disk {
 	t.Helper()
-	if os.Getenv(ownMounts) == "" {
+	if !HasOwnMounts() {
 		t.Fatal("a test may mount only in a namespace of its own: call InOwnMounts first")
 	}
 	d := &Disk{Dir: t.TempDir(), t: t}
