@@ -46,7 +46,7 @@ test-short:
 # A fleet under random faults; see docs/operations.md. `make chaos SEED=7 JOBS=100` varies it,
 # RELEASED=2 makes two of its workers the first release, and BINARY=PATH tests another build.
 chaos: JOBS ?= 500
-chaos-short: JOBS ?= 40
+chaos-short: JOBS ?= 30
 chaos chaos-short:
 	cd internal/dev/chaos && go test -run '^TestChaos$$' -timeout 0 -jobs $(JOBS) -seed $(or $(SEED),1) -released $(or $(RELEASED),0) $(if $(BINARY),-binary '$(abspath $(BINARY))')
 

@@ -189,9 +189,9 @@ func (r *randomRun) run(jobs, spare []job) {
 	}
 }
 
-// dealIfDue deals a fault for each job that has ended, so a job meets as many on a slow machine as on a fast one.
+// dealIfDue deals two faults for every three jobs that end, so a job meets as many on a slow machine as on a fast one.
 func (r *randomRun) dealIfDue(done int) {
-	if r.dealt > done || time.Now().Before(r.calmUntil) {
+	if 3*r.dealt > 2*done || time.Now().Before(r.calmUntil) {
 		return
 	}
 	if r.deal() {

@@ -75,7 +75,8 @@ func newCluster(t *testing.T, size int) *cluster {
 func (c *cluster) start(n *node) {
 	self, err := os.Executable()
 	check(c.t, err)
-	n.process = start(c.t, []string{serverVariable + "=" + n.conf}, self)
+	// One thread and few collections leave more of a small machine to the workers.
+	n.process = start(c.t, []string{serverVariable + "=" + n.conf, "GOMAXPROCS=1", "GOGC=400"}, self)
 }
 
 func (c *cluster) signal(s syscall.Signal) {
