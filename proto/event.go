@@ -41,8 +41,8 @@ const (
 	EventMerge        EventKind = "merge"         // Branch, Commit
 	EventLand         EventKind = "land"          // Branch, Commit
 	EventResume       EventKind = "resume"        // Branch, Commit
-	EventBlindTests   EventKind = "blind_tests"   // they start
-	EventBlindVerdict EventKind = "blind_verdict" // Passed, Total
+	EventBlindTests   EventKind = "blind_tests"   // Commit; they start
+	EventBlindVerdict EventKind = "blind_verdict" // Commit, Passed, Total
 	EventRevert       EventKind = "revert"        // Branch, Commit
 	EventNote         EventKind = "note"
 	EventEnd          EventKind = "end" // Outcome, Reason

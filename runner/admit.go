@@ -110,7 +110,7 @@ func (e *execution) equip(ctx context.Context, a admission) admission {
 	a.verifier = verify.New(a.contract, e.source, e.progress, func(n int, text string) error {
 		_, err := io.WriteString(e.artifacts.Appender(artifact.BlindLog(n)), text)
 		return err
-	}, e.pace().work)
+	}, e.pace().Work)
 	a.agent = e.newAgent(ctx, a.contract)
 	return a
 }

@@ -26,6 +26,7 @@ type lineFixture struct {
 	client *fleet.Client
 	gate   proto.BlindGate
 	base   string
+	slot   runner.Slot // of the jobs that start from now on
 }
 
 func newLineFixture(t *testing.T, gate proto.BlindGate) *lineFixture {
@@ -108,9 +109,10 @@ func (l *lineFixture) launch(name string, changed fields, calls []scripted.Call,
 	ctx, cancel := context.WithCancel(fault.With(l.t.Context(), hook))
 	j := &lineJob{t: l.t, client: l.connect(), cancel: cancel, done: make(chan struct{})}
 	host := fleettest.Must(runner.New(runner.Options{Config: l.anotherHost().config, Leases: j.client.Leases(l.t.Context()), Lines: j.client.Lines(l.t.Context())}))
+	slot := l.slot
 	go func() {
 		defer close(j.done)
-		j.result, _ = host.Run(ctx, runner.Request{Job: text, Events: func(e proto.Event) { j.events = append(j.events, e) }})
+		j.result, _ = host.Run(ctx, runner.Request{Job: text, Slot: slot, Events: func(e proto.Event) { j.events = append(j.events, e) }})
 	}()
 	l.t.Cleanup(func() { <-j.done })
 	return j

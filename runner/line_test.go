@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"context"
 	"encoding/json"
 	"path/filepath"
 	"runtime"
@@ -146,6 +147,34 @@ func TestAHeadThatIsOvertakenStopsHoldingUpTheLine(t *testing.T) {
 	slow.cancel()
 	slow.wait(proto.ReasonCancelled)
 	equal(t, "files", l.Git("ls-tree", "--name-only", "main"), "a\nadd.sh\nnotes.txt\nquick")
+}
+
+// lostSlot is a slot that goes to another job at each wait. It calls regained when the job asks for it again.
+type lostSlot struct {
+	lost     bool
+	regained func()
+}
+
+func (s *lostSlot) Idle() func() { s.lost = true; return func() {} }
+func (*lostSlot) Hurry() func()  { return func() {} }
+
+func (s *lostSlot) Regain(context.Context) error {
+	if s.lost {
+		s.regained()
+	}
+	s.lost = false
+	return nil
+}
+
+func TestAnUnverifiedCommitDoesNotWaitOnTheBranchForASlot(t *testing.T) {
+	l := newLineFixture(t, proto.AfterApply)
+	a := l.hold("a", nil)
+	var histories []string
+	l.slot = &lostSlot{regained: func() { histories = append(histories, l.subjects("main")) }}
+	b := l.join("b", nil, "a passed, b passed on a")
+	a.proceed()
+	b.wait("")
+	equal(t, "the branch when the job last asked for a slot", histories[len(histories)-1], "a")
 }
 
 func TestAChangeThatCannotTravelIsWaitedFor(t *testing.T) {

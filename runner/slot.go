@@ -42,8 +42,8 @@ func (p pace) Hurry() (done func()) {
 	return p.slot.Hurry()
 }
 
-// work returns once the job may run commands. The wait is not on its clock.
-func (p pace) work(ctx context.Context) error {
+// Work returns once the job may run commands. The wait is not on its clock.
+func (p pace) Work(ctx context.Context) error {
 	if p.slot == nil {
 		return nil
 	}

@@ -124,7 +124,7 @@ func choose(pool, commit, attributes string) *slot {
 func (s *Source) fill(ctx context.Context, to *slot, commit string) error {
 	log := hclog.FromContext(ctx).With("checkout", to.dir, "commit", commit)
 	if to.Commit != "" {
-		err := s.advance(ctx, to, commit)
+		err := s.advance(context.WithoutCancel(ctx), to, commit) // half a move would cost the whole checkout
 		if err == nil {
 			log.Debug("moved a pooled checkout")
 			return nil

@@ -39,7 +39,7 @@ type Branch struct {
 }
 
 // Pace is told what a job is doing, for the sake of its clock and of the worker that it runs on.
-// Each call holds until the function that it returns is called.
+// A call that returns a function holds until that is called.
 type Pace interface {
 	// Wait means that the job only waits. Its clock stops, and another job may have its slot.
 	Wait() (done func())
@@ -47,6 +47,9 @@ type Pace interface {
 	PauseClock() (resume func())
 	// Hurry means that others wait for this job. Any goroutine may call it.
 	Hurry() (done func())
+
+	// Work returns once the job has a slot again.
+	Work(ctx context.Context) error
 }
 
 // Deliver implements [Deliverer].
@@ -134,6 +137,9 @@ func (b Branch) inTurn(ctx context.Context, c *contract.Contract, a approach, ou
 		return out, err
 	}
 	out, settleErr := b.keepOrRevert(ctx, turn, out)
+	if errors.Is(err, landing.ErrMoved) { // which is no error of the job's, and must hide none
+		return out, cmp.Or(settleErr, err)
+	}
 	return out, cmp.Or(err, settleErr)
 }
 

@@ -143,6 +143,10 @@ func (b Branch) push(ctx context.Context, c *contract.Contract, turn *landing.Tu
 		if err := turn.Claim(ctx); err != nil {
 			return out, err
 		}
+	} else if len(c.Job.BlindTests) > 0 { // an unverified commit must not wait on the branch for a slot
+		if err := b.Pace.Work(ctx); err != nil {
+			return out, err
+		}
 	}
 
 	if err := context.Cause(ctx); err != nil {

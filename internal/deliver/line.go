@@ -89,6 +89,7 @@ func (l Line) inLine(ctx context.Context, trials *trials, races *races, out Outc
 	defer func() { place.Leave(ctx, exit) }()
 
 	m := newMember(l, trials, place)
+	defer m.hurryAtHead(ctx)()
 	if err := m.advance(ctx); err != nil {
 		return out, lineError(ctx, err)
 	}

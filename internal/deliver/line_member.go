@@ -35,6 +35,22 @@ func newMember(l Line, trials *trials, place *line.Place) *member {
 	return &member{branch: l.Branch, store: l.Store, trials: trials, place: place, whole: whole, sent: map[string]bool{}}
 }
 
+// hurryAtHead puts the job first for a slot from the moment that it is at the head, until stop is called.
+func (m *member) hurryAtHead(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var hurrying sync.WaitGroup
+	hurrying.Go(func() {
+		if m.place.WaitForHead(ctx) {
+			defer m.branch.Pace.Hurry()()
+			<-ctx.Done()
+		}
+	})
+	return func() {
+		cancel()
+		hurrying.Wait()
+	}
+}
+
 // advance returns at the head. How often a job is checked on the way depends on those
 // ahead of it, so none of that time is its own.
 func (m *member) advance(ctx context.Context) error {
@@ -182,15 +198,20 @@ func (m *member) offerMerge(ctx context.Context, tip, why string, state line.Sta
 
 // offer sends a commit to those behind. If it cannot travel, they wait until it has landed.
 func (m *member) offer(ctx context.Context, parent, commit string, state line.State) {
-	if !m.sent[commit] {
+	if _, tried := m.sent[commit]; !tried {
 		err := m.send(ctx, commit)
-		m.sent[commit] = err == nil
+		if ctx.Err() != nil {
+			return
+		}
 		if err != nil {
 			hclog.FromContext(ctx).Debug("those behind cannot build on a commit", "why", err)
-			commit = ""
 		}
+		m.sent[commit] = err == nil
 	}
-	m.offered = commit != ""
+	m.offered = m.sent[commit]
+	if !m.offered {
+		commit = ""
+	}
 	m.place.Report(ctx, parent, commit, state)
 }
 
@@ -203,7 +224,7 @@ func (m *member) send(ctx context.Context, commit string) error {
 }
 
 // whileTipStays returns ctx for a trial. Once the job is at the head, the whole line waits for
-// it. So it comes first for a slot, and ctx ends if the branch has left tip.
+// it, so ctx ends if the branch has left tip.
 func (m *member) whileTipStays(ctx context.Context, tip string) (context.Context, func()) {
 	b := m.branch
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -212,7 +233,6 @@ func (m *member) whileTipStays(ctx context.Context, tip string) (context.Context
 		if !m.place.WaitForHead(ctx) {
 			return
 		}
-		defer b.Pace.Hurry()()
 		for retry.Sleep(ctx, tipInterval) == nil {
 			if !m.place.IsFollowed() {
 				continue

@@ -17,19 +17,6 @@ import (
 	"github.com/coderunner/code-runner/worktree"
 )
 
-// mergeOnto carries a checked change from its own base to the tip, and has it judged
-// there. The Outcome has either the new Checked, or a Failure and perhaps a Rework.
-func (b Branch) mergeOnto(ctx context.Context, c *contract.Contract, tip string, checked verify.Checked) (Outcome, error) {
-	if !needsMerge(tip, checked) {
-		return Outcome{Checked: checked}, nil
-	}
-	merged, err := b.merge(ctx, tip, checked, b.hasMoved(tip))
-	if err != nil {
-		return b.notCarried(tip, err)
-	}
-	return b.judgeMerge(ctx, c, merged, checked)
-}
-
 func needsMerge(tip string, checked verify.Checked) bool {
 	return tip != "" && tip != checked.Change().Base().Parent
 }
@@ -59,15 +46,7 @@ func (b Branch) notCarried(tip string, err error) (Outcome, error) {
 	return Outcome{}, fmt.Errorf("carry the change over to %.12s: %w", tip, err)
 }
 
-func (b Branch) judgeMerge(ctx context.Context, c *contract.Contract, merged mirror.Merged, checked verify.Checked) (Outcome, error) {
-	out, err := b.checkMerge(ctx, c, merged, checked)
-	if err != nil {
-		return b.notCarried(merged.Change.Base().Parent, err)
-	}
-	return out, nil
-}
-
-func (b Branch) checkMerge(ctx context.Context, c *contract.Contract, merged mirror.Merged, checked verify.Checked) (_ Outcome, err error) {
+func (b Branch) judgeMerge(ctx context.Context, c *contract.Contract, merged mirror.Merged, checked verify.Checked) (_ Outcome, err error) {
 	if err := b.checkPaths(ctx, c, merged.Change); err != nil {
 		return Outcome{}, err
 	}

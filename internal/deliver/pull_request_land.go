@@ -46,7 +46,7 @@ func (p PullRequest) landOnTip(ctx context.Context, c *contract.Contract, checke
 	if tip.Commit == "" && c.Start.TargetExisted {
 		return out.stopped(branchDeleted(p.Head.Name)), nil
 	}
-	merged, err := p.Head.mergeOnto(ctx, c, tip.Commit, checked)
+	merged, err := p.Head.newTrials(c, checked).mergeAndJudge(ctx, tip.Commit)
 	if err != nil {
 		return out, err
 	}

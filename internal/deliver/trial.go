@@ -54,7 +54,8 @@ func (t *trials) on(ctx context.Context, tip string) (trial, error) {
 		return known, known.flaky
 	}
 	tried, err := t.run(ctx, tip)
-	if ctx.Err() != nil { // a check that was cut short has given no verdict
+	if ctx.Err() != nil { // a check that was cut short has given no verdict, and may have left its checkout half made
+		t.branch.Verifier.Close()
 		return trial{}, context.Cause(ctx)
 	}
 	if _, flaky := errors.AsType[*verify.FlakyError](err); flaky {
@@ -70,10 +71,7 @@ func (t *trials) run(ctx context.Context, tip string) (tried trial, err error) {
 	b := t.branch
 	stopHolding := b.Progress.HoldWarnings()
 	defer func() { tried.warnings = stopHolding() }()
-	tried.merged = Outcome{Checked: t.checked}
-	if needsMerge(tip, t.checked) {
-		tried.merged, err = t.mergeAndJudge(ctx, tip)
-	}
+	tried.merged, err = t.mergeAndJudge(ctx, tip)
 	if err != nil || tried.merged.Failure != nil {
 		return tried, err
 	}
@@ -98,12 +96,22 @@ func (t *trials) run(ctx context.Context, tip string) (tried trial, err error) {
 	return tried, err
 }
 
+// mergeAndJudge carries the change from its own base to the tip, and has it judged there.
+// The Outcome has either the new Checked, or a Failure and perhaps a Rework.
 func (t *trials) mergeAndJudge(ctx context.Context, tip string) (Outcome, error) {
-	merged, err := t.merge(ctx, tip, t.branch.hasMoved(tip))
-	if err != nil {
-		return t.branch.notCarried(tip, err)
+	b := t.branch
+	if !needsMerge(tip, t.checked) {
+		return Outcome{Checked: t.checked}, nil
 	}
-	return t.branch.judgeMerge(ctx, t.contract, merged, t.checked)
+	merged, err := t.merge(ctx, tip, b.hasMoved(tip))
+	if err != nil {
+		return b.notCarried(tip, err)
+	}
+	out, err := b.judgeMerge(ctx, t.contract, merged, t.checked)
+	if err != nil {
+		return b.notCarried(tip, err)
+	}
+	return out, nil
 }
 
 // merge carries the change over to a tip, and runs no command. If it has to, it says why.

@@ -161,14 +161,15 @@ func (p *Place) nextFooting(ctx context.Context, work Work, finishedOn string) (
 	return Footing{}, context.Cause(ctx)
 }
 
-// whileOn returns ctx, which also ends once the job should stand on another parent.
+// whileOn returns ctx, which also ends once the job should stand on another parent, or cannot tell.
 func (p *Place) whileOn(ctx context.Context, parent string) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		for ctx.Err() == nil {
-			record, changed, _ := p.seen.get()
-			if position := record.position(p.id); position < 0 || record.footing(position).Parent() != parent {
+			record, changed, err := p.seen.get()
+			position := record.position(p.id)
+			if err != nil || position < 0 || record.footing(position).Parent() != parent {
 				cancel(errNewFooting)
 			}
 			select {

@@ -53,7 +53,7 @@ func (v *Verifier) BlindTests(ctx context.Context, commit string) (BlindVerdict,
 	}
 
 	leave := v.progress.Visit(proto.StageBlindTests)
-	v.progress.Say(proto.Event{Kind: proto.EventBlindTests, Message: "running the blind tests"})
+	v.progress.Say(proto.Event{Kind: proto.EventBlindTests, Commit: commit, Message: "running the blind tests"})
 	runs, err := v.runBlind(ctx, c, commit, func(int) bool { return true })
 	if err != nil {
 		return BlindVerdict{}, fmt.Errorf("run the blind tests: %w", err)
@@ -76,7 +76,7 @@ func (v *Verifier) BlindTests(ctx context.Context, commit string) (BlindVerdict,
 		}
 	}
 	summary := report.Summary
-	v.progress.Say(proto.Event{Kind: proto.EventBlindVerdict, Passed: summary.Passed, Total: summary.Total,
+	v.progress.Say(proto.Event{Kind: proto.EventBlindVerdict, Commit: commit, Passed: summary.Passed, Total: summary.Total,
 		Message: fmt.Sprintf("%d of %d blind tests passed", summary.Passed, summary.Total)})
 	leave()
 	return BlindVerdict{commit: commit, summary: summary, flaky: flaky}, fault.At(ctx, fault.BlindTested)

@@ -49,7 +49,7 @@ func (v *Verifier) runBlind(ctx context.Context, c change.Change, commit string,
 			}
 		}
 		v.memory.blindVerdicts.put(run.index, run.verdict)
-		if err := v.blindLog(run.index+1, run.test.Describe(run.verdict)); err != nil {
+		if err := v.blindLog(run.index+1, "commit: "+commit+"\n"+run.test.Describe(run.verdict)); err != nil {
 			return nil, err
 		}
 	}

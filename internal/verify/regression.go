@@ -94,6 +94,7 @@ func (v *Verifier) againstFork(ctx context.Context, c change.Change, runs dod.Re
 // regressionCheck returns the job's regression check, with CI=true if it hangs without.
 func (v *Verifier) regressionCheck() *dod.Check {
 	if v.memory.needsCI {
+		v.progress.Warn("regression_check hung without the change too, but ended with CI=true, so it ran with that; set it in env to save the wait")
 		return v.contract.Regression.WithCI()
 	}
 	return v.contract.Regression
@@ -109,14 +110,13 @@ func (v *Verifier) tryRegressionWithCI(ctx context.Context, base change.Change) 
 	if err != nil || !parent.TimedOut {
 		return false, err
 	}
-	v.memory.triedCI = true
 	parent, err = v.tryRegression(ctx, base, v.contract.Regression.WithCI(), "the regression check hangs, so it is tried with CI=true")
+	v.memory.triedCI = err == nil
 	if err != nil || parent.TimedOut {
 		return false, err
 	}
 	v.memory.needsCI = true
 	v.memory.parents = table[string, dod.Verdict]{base.Tree(): parent}
-	v.progress.Warn("regression_check hung without the change too, but ended with CI=true, so it ran with that; set it in env to save the wait")
 	return true, nil
 }
 

@@ -44,7 +44,7 @@ type workspace struct {
 }
 
 // New returns a Verifier, which must be closed. It hands the log of the nth blind
-// test, counted from 1, to blindLog. Before any command, it waits for mayWork.
+// test, counted from 1, to blindLog. Before any checkout or command, it waits for mayWork.
 func New(c *contract.Contract, source *worktree.Source, progress *progress.Reporter, blindLog func(n int, text string) error, mayWork func(context.Context) error) *Verifier {
 	return &Verifier{
 		contract: c, source: source, mirror: source.Mirror(), progress: progress, blindLog: blindLog, mayWork: mayWork,
@@ -60,10 +60,18 @@ func (v *Verifier) Close() {
 	}
 }
 
-// Unlanded says that a parent has not landed, until done is called. Nothing that is built from it is kept for other jobs.
+// Unlanded says that a parent has not landed, until done is called. Nothing that is built from it is kept
+// for other jobs, and nothing that is learnt of it decides how a check runs on another.
 func (v *Verifier) Unlanded(parent string) (done func()) {
 	v.unlanded = parent
-	return func() { v.unlanded = "" }
+	triedCI, needsCI := v.memory.triedCI, v.memory.needsCI
+	return func() {
+		if v.memory.needsCI != needsCI { // these were measured with it
+			v.memory.parents, v.memory.wholeParents = nil, nil
+		}
+		v.memory.triedCI, v.memory.needsCI = triedCI, needsCI
+		v.unlanded = ""
+	}
 }
 
 // Base returns a commit of the source with the job's base patches and new tests on it. The error
@@ -79,6 +87,9 @@ func (v *Verifier) Base(ctx context.Context, parent string) (change.Base, error)
 // Task returns a checkout of base, which lasts until a call names another base.
 // Setup may not have run in it yet.
 func (v *Verifier) Task(ctx context.Context, base change.Base) (*worktree.Task, error) {
+	if err := v.mayWork(ctx); err != nil {
+		return nil, err
+	}
 	if v.last != nil && v.last.base == base {
 		return v.last.task, nil
 	}
@@ -108,9 +119,6 @@ func branches(start contract.Start) []string {
 
 // ready returns a workspace of base, whose task has what setup made of that base.
 func (v *Verifier) ready(ctx context.Context, base change.Base) (*workspace, error) {
-	if err := v.mayWork(ctx); err != nil {
-		return nil, err
-	}
 	if _, err := v.Task(ctx, base); err != nil {
 		return nil, err
 	}
