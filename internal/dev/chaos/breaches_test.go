@@ -279,6 +279,9 @@ func TestTheAuditSeesEachBreach(t *testing.T) {
 			t.Parallel()
 			r := newRemote(t)
 			j := job{id: "job", bad: c.bad, gate: c.gate, rival: c.rival, place: place{slot: 0, changelog: true}}
+			if j.rival != "" {
+				j.rivalSeen = blindTest
+			}
 			seen := evidence{jobs: map[string]job{j.id: j}, outcomes: map[string][]string{}, sightings: map[string][]sighting{}}
 			seen.outcomes[j.id] = c.outcomes(fakeFleet{t: t, job: j, clone: r.repo.Clone(), person: r.person, seen: &seen, remote: r})
 			seen.history, seen.pushed = r.history(), r.person.pushed

@@ -228,10 +228,12 @@ func (r *randomRun) checkEndings() {
 	stopped := map[string]int{}
 	total := 0
 	for id, j := range r.lab.jobs {
-		switch reason := r.lab.result(id).Reason; {
-		case reason == proto.ReasonRevertFailed, j.rival != "" && slices.Contains(rivalReasons, reason): // the audit has checked the cause
+		result := r.lab.result(id)
+		switch reason := result.Reason; {
+		case reason == proto.ReasonRevertFailed, j.blamesRival(result): // the audit has checked the cause
 		case reason == proto.ReasonCancelled && r.cancelled[id]:
 		case reason == proto.ReasonWorkerLost, reason == proto.ReasonConflict:
+			fmt.Printf("%s was stopped as %s: %s\n", id, reason, result.Error)
 			stopped[string(reason)]++
 			total++
 		default:
@@ -248,7 +250,7 @@ func (r *randomRun) checkCoverage(found report) {
 	if undone := r.undone(); len(undone) > 0 {
 		r.t.Errorf("the run had no %s", strings.Join(undone, ", no "))
 	}
-	if found.checkedAhead == 0 {
+	if found.checkedAhead == 0 && !mixed() { // each landing of the first release undoes what was checked ahead
 		r.t.Error("no commit that landed had been checked ahead in the line")
 	}
 	if mixed() && found.landed[releaseAuthor] == 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
@@ -44,8 +45,17 @@ func (j job) reason() proto.Reason {
 	return ""
 }
 
-// rivalReasons are how a job can end, once its rival's line is on the branch.
-var rivalReasons = []proto.Reason{proto.ReasonBlindTestsFailed, proto.ReasonRoundsExhausted, proto.ReasonGaveUp}
+// blamesRival reports whether a result is one that the job can have only beside its rival's line.
+func (j job) blamesRival(r *proto.Result) bool {
+	switch j.rivalSeen {
+	case blindTest:
+		return r.Reason == proto.ReasonBlindTestsFailed
+	case definitionOfDone:
+		failedMerged := r.Reason == proto.ReasonConflict && strings.Contains(r.Error, "no longer passes")
+		return failedMerged || r.Reason == proto.ReasonRoundsExhausted
+	}
+	return false
+}
 
 // marker is the part of the prompt by which the scripted model knows the job.
 func (j job) marker() string { return "<" + j.id + ">" }

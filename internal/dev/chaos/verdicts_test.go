@@ -60,7 +60,7 @@ func (a *auditor) checkKept(j job, c commit) {
 
 // checkRival wants a job that its rival has stopped to have met that on the branch, and not only ahead in the line.
 func (a *auditor) checkRival(j job, r proto.Result) {
-	if j.rival == "" || !slices.Contains(rivalReasons, r.Reason) {
+	if !j.blamesRival(&r) {
 		return
 	}
 	landed := func(c commit) bool { return overlap(c.diff.added, a.jobs[j.rival].lines()) }
