@@ -10,6 +10,7 @@ import (
 	"github.com/coderunner/code-runner/internal/change"
 	"github.com/coderunner/code-runner/internal/contract"
 	"github.com/coderunner/code-runner/internal/correction"
+	"github.com/coderunner/code-runner/internal/deliver"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
@@ -31,8 +32,9 @@ func (e *execution) firstGoal(job admission, first change.Change) *goal {
 		}
 		e.progress.Warn("the checks are those of the earlier job, so none shows that the feedback was met; the model's closing words may say")
 	}
-	if g.attempt > 0 {
-		g.note = strings.TrimSpace(g.note + "\n" + earlierHints(spec, e.journal.last.Hinted))
+	if g.attempt > 0 { // that attempt is spent, so the model must hear what it was to learn from it
+		hints := deliver.BlindNote("An earlier change for this task, now gone,", spec.BlindTests, e.journal.last.Hinted)
+		g.note = strings.TrimSpace(g.note + "\n" + hints)
 	}
 	return g
 }

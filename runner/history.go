@@ -85,7 +85,7 @@ func (h history) delivered(out deliver.Outcome) history {
 		h.settled = l.Candidate.Commit
 	}
 	if out.Rework != nil && out.Rework.FailedBlind {
-		h.hinted = withFailed(h.hinted, out.Blind)
+		h.hinted = deliver.WithFailed(h.hinted, out.Blind)
 	}
 	h.tip = cmp.Or(l.Tip, h.tip)
 	h.outcome, h.failure = out, out.Failure

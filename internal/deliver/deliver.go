@@ -4,6 +4,7 @@ package deliver
 
 import (
 	"context"
+	"slices"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/change"
@@ -144,11 +145,28 @@ func (Patch) Resume(context.Context, *contract.Contract, journal.Entry) (Outcome
 }
 
 func blindRework(c *contract.Contract, failed change.Change, summary proto.BlindSummary) *Rework {
-	note := "Your change passes the definition of done, but fails tests that you cannot see. Make it right in general, not only for the visible check."
-	for i, test := range c.Job.BlindTests {
-		if i < len(summary.Checks) && !summary.Checks[i].Passed && test.Hint != "" {
+	note := BlindNote("Your change", c.Job.BlindTests, WithFailed(nil, summary))
+	return &Rework{Change: failed, Note: note, FailedBlind: true}
+}
+
+// WithFailed adds the index of each blind test that has failed.
+func WithFailed(indexes []int, blind proto.BlindSummary) []int {
+	indexes = slices.Clone(indexes)
+	for i, check := range blind.Checks {
+		if !check.Passed && !slices.Contains(indexes, i) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+// BlindNote is all that a model is told of a change that failed the blind tests with those indexes.
+func BlindNote(whichChange string, tests []proto.BlindTest, failed []int) string {
+	note := whichChange + " passes the definition of done, but fails tests that you cannot see. Make it right in general, not only for the visible check."
+	for i, test := range tests {
+		if test.Hint != "" && slices.Contains(failed, i) {
 			note += "\nHint: " + test.Hint
 		}
 	}
-	return &Rework{Change: failed, Note: note, FailedBlind: true}
+	return note
 }

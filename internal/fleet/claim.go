@@ -44,6 +44,7 @@ type Claim struct {
 	record   record
 	revision uint64
 	noted    *journal.Entry // what Note could not write yet
+	heldBack func()         // what UnlessPassed could not call yet
 }
 
 // NewClaim returns a Claim that holds nothing yet. Close it when done.
@@ -183,7 +184,11 @@ func (c *Claim) Save(ctx context.Context, e journal.Entry) error {
 	if err != nil {
 		return err
 	}
-	return c.update(ctx, func(r *record) { r.Entry = &e })
+	if err := c.update(ctx, func(r *record) { r.Entry = &e }); err != nil {
+		return err
+	}
+	c.callUnlessPassed()
+	return nil
 }
 
 // Note implements [journal.Noter]. What it cannot write at once goes with the next write, or the next [Claim.Keep].
@@ -227,12 +232,20 @@ func (c *Claim) passed() bool {
 	return c.record.Entry != nil && c.record.Entry.Verdict == journal.Passed
 }
 
-// UnlessPassed calls f, with no write under way, if the journal holds no pass.
+// UnlessPassed calls f, with no write under way, as soon as the journal holds no pass: at
+// once, or when a Save takes the pass back, as after a push that lost its race.
 func (c *Claim) UnlessPassed(f func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.passed() {
-		f()
+	c.heldBack = f
+	c.callUnlessPassed()
+}
+
+// callUnlessPassed needs c.mu.
+func (c *Claim) callUnlessPassed() {
+	if c.heldBack != nil && !c.passed() {
+		c.heldBack()
+		c.heldBack = nil
 	}
 }
 
@@ -328,7 +341,7 @@ func (c *Claim) update(ctx context.Context, change func(*record)) error {
 	}
 	tried := false
 	return c.client.persist(ctx, func(ctx context.Context) error {
-		if tried { // a write that failed may have been stored all the same
+		if tried || c.revision == 0 { // a write that failed may have been stored all the same, and revision 0 fences nothing
 			if err := c.reread(ctx); err != nil {
 				return err
 			}
@@ -346,7 +359,14 @@ func (c *Claim) reread(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case revision == 0: // the record was deleted or pushed out, and our copy is the newest
+	case revision == 0: // the record was deleted or pushed out, so our copy is the newest unless the job has ended
+		outcome, err := c.client.pastOutcome(ctx, c.record.JobID)
+		if err != nil {
+			return err
+		}
+		if outcome != nil {
+			return permanent(journal.ErrOwnershipLost)
+		}
 	case current.Owner != c.token:
 		return permanent(journal.ErrOwnershipLost)
 	default:

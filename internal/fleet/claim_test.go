@@ -138,3 +138,35 @@ func TestAJobWithANewerFieldIsPublishedAsVersionTwo(t *testing.T) {
 		}
 	}
 }
+
+func TestAStaleOwnerCannotReviveAnEndedJobWhoseRecordIsGone(t *testing.T) {
+	r, ctx := NewRig(t), t.Context()
+	job := deliver(r, "a")
+	first := take(r, job, fleet.Owned)
+	first.Close() // as when it is paused
+	second := take(r, job, fleet.Owned)
+	Check(t, second.End(ctx, &proto.Result{JobID: "a", Status: proto.StatusFail}))
+	Check(t, second.Publish(ctx))
+	for _, gone := range []string{"CODERUNNER_JOBS", "CODERUNNER_RESULTS"} {
+		Check(t, Must(r.JetStream().Stream(ctx, gone)).Purge(ctx))
+		WantIs(t, first.Keep(ctx, "a"), journal.ErrOwnershipLost)
+		WantIs(t, first.Save(ctx, journal.Entry{Candidate: "c2", Verdict: journal.Passed}), journal.ErrOwnershipLost)
+		WantIs(t, first.End(ctx, &proto.Result{JobID: "a", Status: proto.StatusPass}), journal.ErrOwnershipLost)
+	}
+}
+
+func TestACancelThatCameDuringAPassActsOnceThatIsTakenBack(t *testing.T) {
+	r, ctx := NewRig(t), t.Context()
+	c := take(r, deliver(r, "a"), fleet.Owned)
+	pass := journal.Entry{Candidate: "c1", Verdict: journal.Passed}
+	Check(t, c.Save(ctx, pass))
+	cancels := 0
+	c.UnlessPassed(func() { cancels++ })
+	Check(t, c.Save(ctx, pass))
+	duringThePass := cancels
+	Check(t, c.Save(ctx, journal.Entry{}))
+	Check(t, c.Save(ctx, journal.Entry{}))
+	if duringThePass != 0 || cancels != 1 {
+		t.Errorf("the job was cancelled %d times during its pass, and %d times in all", duringThePass, cancels)
+	}
+}

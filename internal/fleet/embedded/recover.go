@@ -10,9 +10,9 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/retry"
-	"github.com/coderunner/code-runner/internal/statedir"
 )
 
 const (
@@ -143,9 +143,7 @@ func (s *Server) reclaim() error {
 		_ = s.lock.Unlock()
 		s.lock = lock
 	}
-	probe := s.path("nats.probe")
-	defer os.Remove(probe)
-	if err := statedir.WriteFile(probe, make([]byte, roomToOpen)); err != nil {
+	if err := diskspace.Try(s.stateDir, roomToOpen); err != nil {
 		return err
 	}
 	return errors.Join(s.writeLine(fleet.TokenFile, s.token), s.writeLine(fleet.AddressFile, s.url))

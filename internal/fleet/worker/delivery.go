@@ -118,7 +118,7 @@ func (j lifetimeJournal) Note(ctx context.Context, e journal.Entry) error {
 	return j.claim.Note(ctx, e)
 }
 
-// cancel ends the run, unless its pass is on record.
+// cancel ends the run, unless its pass is on record and stays there.
 func (d *delivery) cancel() {
 	d.claim.UnlessPassed(func() { d.stopRun(journal.ErrCancelled) })
 }
