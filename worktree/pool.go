@@ -13,6 +13,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
@@ -124,7 +125,9 @@ func choose(pool, commit, attributes string) *slot {
 func (s *Source) fill(ctx context.Context, to *slot, commit string) error {
 	log := hclog.FromContext(ctx).With("checkout", to.dir, "commit", commit)
 	if to.Commit != "" {
-		err := s.advance(context.WithoutCancel(ctx), to, commit) // half a move would cost the whole checkout
+		moving, stop := retry.WithGrace(ctx, 5*time.Second) // half a move would cost the whole checkout
+		err := s.advance(moving, to, commit)
+		stop()
 		if err == nil {
 			log.Debug("moved a pooled checkout")
 			return nil

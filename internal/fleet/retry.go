@@ -111,15 +111,7 @@ func (c *Client) once(ctx context.Context, request func(context.Context) error) 
 // WithGrace returns a context that ends a few seconds after ctx does. It is for
 // the writes that a worker should still try to make once it is shutting down.
 func WithGrace(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	detach := context.AfterFunc(ctx, func() {
-		_ = retry.Sleep(longer, shutdownGrace)
-		cancel()
-	})
-	return longer, func() {
-		detach()
-		cancel()
-	}
+	return retry.WithGrace(ctx, shutdownGrace)
 }
 
 // The error codes that only the server's package names. A client must not link that.

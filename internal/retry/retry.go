@@ -82,3 +82,16 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return context.Cause(ctx)
 	}
 }
+
+// WithGrace returns a context that ends some time after ctx does, for work that is worth finishing.
+func WithGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, func() {
+		_ = Sleep(longer, grace)
+		cancel()
+	})
+	return longer, func() {
+		detach()
+		cancel()
+	}
+}
