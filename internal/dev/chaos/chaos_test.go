@@ -89,7 +89,7 @@ func newRandomRun(t *testing.T) *randomRun {
 		h := r.newHost(i < *released)
 		r.hosts = append(r.hosts, h)
 		r.launch(h)
-		h.worker.says("ready")
+		r.awaitReady(h)
 	}
 	return r
 }
@@ -100,9 +100,14 @@ func (r *randomRun) retireRelease() {
 		h.worker.kill()
 	}
 	r.hosts = r.hosts[*released:]
+	r.awaitReady(r.hosts[0])
+}
+
+// awaitReady restarts workers meanwhile, since even a cluster that is healthy may not yet have met all its peers.
+func (r *randomRun) awaitReady(h *host) {
 	eventually(r.t, "a worker to be ready", func() bool {
 		r.repair(time.Now())
-		return strings.Contains(r.hosts[0].worker.output(), "ready")
+		return strings.Contains(h.worker.output(), "ready")
 	})
 }
 

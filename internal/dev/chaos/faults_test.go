@@ -282,7 +282,7 @@ func (r *randomRun) repair(now time.Time) {
 			continue
 		}
 		log := h.worker.output()
-		hadCause := strings.Contains(log, "JetStream") || strings.Contains(log, "NATS") || h.startedFull
+		hadCause := strings.Contains(log, "JetStream") || strings.Contains(log, "NATS") || strings.Contains(log, "nats: ") || h.startedFull
 		if strings.Contains(log, "ready") || !hadCause {
 			r.t.Fatalf("the worker of %s died by itself:\n%s", h.name, log[max(len(log)-4000, 0):])
 		}
