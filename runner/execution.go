@@ -126,7 +126,7 @@ func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 	}
 	end := e.ending(h, err, stoppedAt)
 	var lack error
-	if !h.final() && !e.request.Abandon && end.status != proto.StatusCancelled {
+	if !h.final() && !h.failedSoundly(err) && !e.request.Abandon && end.status != proto.StatusCancelled {
 		lack = e.lackOfRoom(h, err)
 	}
 	switch {

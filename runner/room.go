@@ -44,8 +44,11 @@ func (r *Runner) CheckRoom() error {
 }
 
 func withWayToRoom(err error) error {
-	if err == nil {
+	switch {
+	case err == nil:
 		return nil
+	case errors.Is(err, diskspace.ErrGone):
+		return fmt.Errorf("%w; run the job again, and let nothing clear the state directory while jobs run", err)
 	}
 	return fmt.Errorf("%w; make room there, or choose another state directory with --state-dir", err)
 }
@@ -56,6 +59,9 @@ func (e *execution) lackOfRoom(h history, err error) error {
 	if errors.Is(err, ErrCannotWrite) {
 		return withWayToRoom(err)
 	}
+	if e.source != nil && e.source.Gone() != nil {
+		return withWayToRoom(e.source.Gone())
+	}
 	complaint := ""
 	switch {
 	case slices.Contains([]problem.Code{mirror.Full, mirror.Declined}, problem.CodeOf(err)): // it speaks of the source's disk
@@ -65,6 +71,24 @@ func (e *execution) lackOfRoom(h history, err error) error {
 		complaint = fmt.Sprint(h.failure.Errors)
 	}
 	return withWayToRoom(e.disk.Err(complaint))
+}
+
+// checkedReasons are the failures that rest on commands' verdicts alone. Each command has
+// a watch of its own, so they hold whatever became of the disk before or after. Rounds that
+// ran out are not among them, since a full disk can refuse the model's edits.
+var checkedReasons = []proto.Reason{proto.ReasonDoDAlreadyPasses, proto.ReasonDoDTooWeak, proto.ReasonBlindTestsFailed, proto.ReasonFlakyCheck}
+
+// failedSoundly reports whether the job's checks have ended it, so that to run it afresh
+// would give it a try that it has not earned. err is what its steps returned.
+func (h history) failedSoundly(err error) bool {
+	switch {
+	case h.failure == nil || !slices.Contains(checkedReasons, h.failure.Reason):
+		return false
+	case err == nil:
+		return true
+	}
+	// A second look at failed blind tests cannot clear them, so it may be cut short.
+	return h.failure.Reason == proto.ReasonBlindTestsFailed && h.attempt+1 >= h.contract.Job.BlindAttempts
 }
 
 // withoutRoom is the ending of a job that its host's disk has stopped.

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -65,6 +66,13 @@ func (s *slot) damage() error {
 	if err := s.changedFile(); err != nil {
 		return err
 	}
+	shape, err := s.outline()
+	if err != nil {
+		return err
+	}
+	if err := s.changedFolder(shape); err != nil {
+		return err
+	}
 	if s.SubmoduleSize != 0 && s.SubmoduleSize != s.submoduleSize() {
 		return errors.New("a submodule's files have changed")
 	}
@@ -72,6 +80,59 @@ func (s *slot) damage() error {
 	for _, pack := range packs {
 		if !git.PackIsWhole(filepath.Join(s.packs(), pack)) {
 			return fmt.Errorf("%s is cut short", pack)
+		}
+	}
+	return nil
+}
+
+// outline is a checkout's folders, from its root, and the number of its files.
+type outline struct {
+	folders []string
+	files   int
+}
+
+func (s *slot) outline() (outline, error) {
+	listed, err := readRawIndex(s.index())
+	if err != nil {
+		return outline{}, err
+	}
+	folders := []string{"."}
+	var last []byte
+	for _, entry := range listed {
+		// The index is sorted, so a folder is new unless the path before lay in it too.
+		path := entry.path()
+		for end := bytes.LastIndexByte(path, '/'); end > 0 && !bytes.HasPrefix(last, path[:end+1]); end = bytes.LastIndexByte(path[:end], '/') {
+			folders = append(folders, string(path[:end]))
+		}
+		last = path
+	}
+	for _, submodule := range s.Submodules {
+		for _, dir := range foldersIn(filepath.Join(s.files(), submodule)) {
+			folders = append(folders, dir[len(s.files())+1:])
+		}
+	}
+	return outline{folders: folders, files: len(listed)}, nil
+}
+
+// changedFolder names the first folder in which something was made, deleted or replaced after the slot's record was written.
+func (s *slot) changedFolder(shape outline) error {
+	record, err := os.Stat(s.record())
+	if err != nil {
+		return err
+	}
+	root, err := os.Open(s.files())
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	folder := int(root.Fd())
+	for _, dir := range shape.folders {
+		var info unix.Stat_t
+		if err := unix.Fstatat(folder, dir, &info, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+			return fmt.Errorf("%s: %w", dir, err)
+		}
+		if time.Unix(info.Mtim.Unix()).After(record.ModTime()) {
+			return fmt.Errorf("the folder %s has changed", dir)
 		}
 	}
 	return nil

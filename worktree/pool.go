@@ -83,7 +83,7 @@ func (s *Source) acquire(ctx context.Context, commit string) (*slot, error) {
 }
 
 // chooseWhole is choose, and withdraws each slot that proves damaged. Tasks that are
-// using such a slot keep it, and choose clears it away after them.
+// using such a slot get no more verdicts, and choose clears it away after them.
 func (s *Source) chooseWhole(ctx context.Context, pool, commit string) (*slot, error) {
 	for {
 		chosen := choose(pool, commit, s.attributesKey())
@@ -94,8 +94,12 @@ func (s *Source) chooseWhole(ctx context.Context, pool, commit string) (*slot, e
 		if damage == nil {
 			return chosen, nil
 		}
+		if hostpath.Starved(damage) { // to withdraw it would end the jobs that are using it
+			s.inspected.Delete(chosen.dir)
+			return nil, fmt.Errorf("inspect a pooled checkout: %w", damage)
+		}
 		hclog.FromContext(ctx).Warn("replacing a damaged pooled checkout", "checkout", chosen.dir, "damage", damage)
-		if err := os.Remove(chosen.record()); err != nil {
+		if err := os.RemoveAll(chosen.record()); err != nil {
 			return nil, fmt.Errorf("withdraw a damaged pooled checkout: %w", err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/coderunner/code-runner/dod"
 	"github.com/coderunner/code-runner/internal/diskspace"
@@ -69,6 +70,9 @@ func (r run) discard()        { _ = sandbox.RemoveAll(r.dir) }
 
 // run runs a command on the task's layers, with top, if any, above them.
 func (t *Task) run(ctx context.Context, cmd sandbox.Command, top ...string) (run, error) {
+	if t.witness.loss != nil {
+		return run{}, t.witness.loss
+	}
 	if err := t.sync(); err != nil {
 		return run{}, err
 	}
@@ -117,8 +121,12 @@ func (t *Task) runOnce(ctx context.Context, cmd sandbox.Command, layers stack) (
 	cmd.Network = cmd.Network || t.spec.Network
 	disk := diskspace.Start(t.source.store.dir)
 	defer disk.Stop()
+	before, began := t.stamp(layers), time.Now()
 	r.output, err = t.stage.run(ctx, cmd, layers, r.upper())
-	if ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil {
+		return r, err
+	}
+	if err := t.lost(r, before, time.Since(began)); err != nil {
 		return r, err
 	}
 	// The command's layer still takes up its room here. Even a success counts for

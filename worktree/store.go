@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/lineage"
 	"github.com/coderunner/code-runner/internal/mirror"
@@ -71,6 +72,7 @@ type Source struct {
 	dir     string
 	permits func(string) bool
 	unlock  func()
+	pin     diskspace.Pin // of dir
 
 	// These are what [Source.ExpectTask] has begun.
 	expecting sync.WaitGroup
@@ -95,6 +97,7 @@ func (s *Store) Open(ctx context.Context, at Location) (*Source, error) {
 		source.Close()
 		return nil, err
 	}
+	source.pin = diskspace.NewPin(source.dir)
 	touch(source.dir)
 	return source, nil
 }
@@ -103,8 +106,12 @@ func (s *Store) Open(ctx context.Context, at Location) (*Source, error) {
 func (s *Source) Close() {
 	s.expecting.Wait()
 	s.standby.Swap(nil).Close()
+	s.pin.Release()
 	s.unlock()
 }
+
+// Gone returns an error if the source's folder in the state directory has been deleted or replaced since it was opened.
+func (s *Source) Gone() error { return s.pin.Err() }
 
 // Mirror is the source's mirror, for landing.
 func (s *Source) Mirror() *mirror.Mirror { return s.mirror }

@@ -56,6 +56,7 @@ type Task struct {
 	dir         string
 	stage       stage
 	standby     *sandbox.Standby
+	witness     witness
 	cleanups    []func()
 
 	standIn     standIn
@@ -84,6 +85,7 @@ func (s *Source) NewTask(ctx context.Context, spec TaskSpec) (*Task, error) {
 		{"make the task's folders", t.makeFolders},
 		{"begin the first sandbox", t.standBy},
 		{"check out the base", t.checkOut},
+		{"note the checkout's state", t.beginWitness},
 		{"find the dependency folders", t.findDependencies},
 		{"find the C sources", t.findCSources},
 		{"mask the hidden files", t.mask},

@@ -24,6 +24,7 @@ const (
 // there is, the more often it looks, so on a roomy disk it costs next to nothing.
 type Watch struct {
 	dir string
+	pin Pin
 
 	mu      sync.Mutex
 	least   Amount
@@ -34,7 +35,7 @@ type Watch struct {
 // Start watches the disk of dir until [Watch.Stop].
 func Start(dir string) *Watch {
 	free, _ := Measure(dir)
-	w := &Watch{dir: dir, least: free}
+	w := &Watch{dir: dir, pin: NewPin(dir), least: free}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timer = time.AfterFunc(rest(free), func() { w.sample() })
@@ -58,10 +59,13 @@ func (w *Watch) sample() Amount {
 	return w.least
 }
 
-// Err returns an error if the disk has been full since Start, or cannot be written now.
+// Err returns an error if the disk has been full since Start, or the folder has been replaced or cannot be written now.
 // complaint is what the work said if it failed. Its words count only on a disk that
 // had little room, where one large write can fail and leave no trace.
 func (w *Watch) Err(complaint string) error {
+	if err := w.pin.Err(); err != nil {
+		return err
+	}
 	least := w.sample()
 	if err := shortage(w.dir, least, nearlyNone); err != nil {
 		return err
@@ -78,4 +82,5 @@ func (w *Watch) Stop() {
 	defer w.mu.Unlock()
 	w.stopped = true
 	w.timer.Stop()
+	w.pin.Release()
 }

@@ -1,0 +1,63 @@
+package runner_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/internal/fault"
+	"github.com/coderunner/code-runner/proto"
+	"github.com/coderunner/code-runner/runner"
+)
+
+func TestAJobWhoseFilesAreDeletedIsHandedBack(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		stage  proto.Stage
+		script string
+	}{
+		"a file that would fail the blind test": {proto.StageBlindTests, "rm " + theCheckout + "files/lib/deep/bad"},
+		"the state directory":                   {proto.StageBlindTests, `chmod -R u+rwx .; rm -r "$PWD"; mkdir "$PWD"`},
+		"all that it holds":                     {proto.StageRounds, "chmod -R u+rwx .; rm -r ./*"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, files{"lib/deep/bad": "BAD\n"})
+			f.worker, f.config.Repos = true, []string{f.Dir}
+			j := f.job(fields{"blind_gate": "before_apply", "blind_tests": "! grep -rq BAD lib"}, fix)
+			result, err := f.runner().Run(t.Context(), runner.Request{Job: j.text, Journal: &memoryJournal{}, Events: at(test.stage, func() { f.inState(".", test.script) })})
+			if result != nil || !errors.Is(err, runner.ErrCannotWrite) {
+				t.Fatalf("ended as %s, %v", asJSON(result), err)
+			}
+			contains(t, "the error", err.Error(), f.config.StateDir, "deleted")
+			equal(t, "history", f.subjects("main"), "")
+		})
+	}
+}
+
+func TestASoundFailureStandsThoughTheDiskFills(t *testing.T) {
+	t.Parallel()
+	if !testenv.InOwnMounts(t) {
+		return
+	}
+	for name, staysFull := range map[string]bool{"between commands": false, "before the second look": true} {
+		t.Run(name, func(t *testing.T) {
+			f, disk := newFixture(t, nil), testenv.NewDisk(t, "size=8m")
+			f.worker, f.config.Repos, f.config.StateDir = true, []string{f.Dir}, disk.Dir
+			ctx := fault.With(t.Context(), func(point fault.Point) error {
+				if point != fault.BlindTested {
+					return nil
+				}
+				disk.Fill(0)
+				if !staysFull {
+					time.Sleep(100 * time.Millisecond) // for the watch, which looks every 2 ms
+					disk.Free()
+				}
+				return nil
+			})
+			j := f.job(fields{"blind_gate": "before_apply", "blind_attempts": 1}, fake)
+			f.deliver(ctx, runner.Request{Job: j.text, Journal: &memoryJournal{}}, proto.ReasonBlindTestsFailed)
+		})
+	}
+}
