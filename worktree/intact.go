@@ -78,8 +78,8 @@ func (s *slot) damage() error {
 	}
 	packs, _ := fs.Glob(os.DirFS(s.packs()), "????????????????????????????????????????/.git/objects/pack/*.pack")
 	for _, pack := range packs {
-		if !git.PackIsWhole(filepath.Join(s.packs(), pack)) {
-			return fmt.Errorf("%s is cut short", pack)
+		if whole, err := git.PackIsWhole(filepath.Join(s.packs(), pack)); !whole {
+			return cmp.Or(err, fmt.Errorf("%s is cut short", pack))
 		}
 	}
 	return nil

@@ -5,21 +5,34 @@ import (
 	"compress/zlib"
 	"crypto/sha1" //nolint:gosec // git's own checksum
 	"encoding/hex"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 )
 
 // Trailer returns the checksum with which an index, a pack or a pack's index ends, or "" if it cannot be read.
-func Trailer(file string) string { return hex.EncodeToString(lastBytes(file, sha1.Size)) }
+func Trailer(file string) string {
+	tail, _ := lastBytes(file, sha1.Size)
+	return hex.EncodeToString(tail)
+}
 
-func lastBytes(file string, count int64) []byte {
+// lastBytes returns nothing for a file that is missing or too short.
+func lastBytes(file string, count int64) ([]byte, error) {
 	f, err := os.Open(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer f.Close()
+	return tailOf(f, count), nil
+}
+
+func tailOf(f *os.File, count int64) []byte {
 	if _, err := f.Seek(-count, io.SeekEnd); err != nil {
 		return nil
 	}
@@ -31,9 +44,17 @@ func lastBytes(file string, count int64) []byte {
 func PackIndex(pack string) string { return strings.TrimSuffix(pack, ".pack") + ".idx" }
 
 // PackIsWhole reports, without reading them, whether a pack and its index were both written to their ends.
-func PackIsWhole(pack string) bool {
-	own, indexed := lastBytes(pack, sha1.Size), lastBytes(PackIndex(pack), 2*sha1.Size)
-	return len(own) > 0 && bytes.HasPrefix(indexed, own) && !bytes.Equal(own, make([]byte, sha1.Size))
+// An error means that one is there and could not be opened, and so says nothing of the content.
+func PackIsWhole(pack string) (bool, error) {
+	own, err := lastBytes(pack, sha1.Size)
+	if err != nil {
+		return false, err
+	}
+	indexed, err := lastBytes(PackIndex(pack), 2*sha1.Size)
+	if err != nil {
+		return false, err
+	}
+	return len(own) > 0 && bytes.HasPrefix(indexed, own) && !bytes.Equal(own, make([]byte, sha1.Size)), nil
 }
 
 // MatchesTrailer reports whether a file has the content of which its [Trailer] is the checksum.
@@ -48,7 +69,8 @@ func MatchesTrailer(file string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return hashOf(io.LimitReader(f, info.Size()-sha1.Size)) == Trailer(file) && info.Size() > sha1.Size, nil
+	sum := hashOf(io.LimitReader(f, info.Size()-sha1.Size))
+	return sum == hex.EncodeToString(tailOf(f, sha1.Size)) && info.Size() > sha1.Size, nil
 }
 
 // MatchesName is [MatchesTrailer] for a loose object, whose path is its checksum.

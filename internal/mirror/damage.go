@@ -44,12 +44,16 @@ func (f gitDir) looseObjects() []string {
 }
 
 // isRepository reports whether the folder has the few files without which git will not work in it.
+// A process that is too starved to read them takes them for sound.
 func (f gitDir) isRepository() bool {
-	head, _ := os.ReadFile(f.path("HEAD"))
+	head, headErr := os.ReadFile(f.path("HEAD"))
+	text, configErr := os.ReadFile(f.path("config"))
+	if hostpath.Starved(headErr) || hostpath.Starved(configErr) {
+		return true
+	}
 	if !bytes.HasPrefix(head, []byte("ref: refs/")) && !plumbing.IsHash(strings.TrimSpace(string(head))) {
 		return false
 	}
-	text, _ := os.ReadFile(f.path("config"))
 	config := gitconfig.New()
 	return gitconfig.NewDecoder(bytes.NewReader(text)).Decode(config) == nil && config.Section("core").Option("bare") == "true" &&
 		hostpath.Exists(f.path("objects")) && hostpath.Exists(f.path("refs", "fetched"))
@@ -65,15 +69,18 @@ func (f gitDir) damagedLooseObjects(ctx context.Context) []string {
 func (f gitDir) damagedPacks(ctx context.Context, thorough bool) []string {
 	var files []string
 	for _, pack := range f.packs() {
-		damaged := !git.PackIsWhole(pack)
-		if !damaged && thorough && ctx.Err() == nil {
-			damaged = isDamaged(git.MatchesTrailer(pack)) || isDamaged(git.MatchesTrailer(git.PackIndex(pack)))
-		}
-		if damaged {
+		if isDamagedPack(pack, thorough && ctx.Err() == nil) {
 			files = append(files, f.glob("objects/pack/"+strings.TrimSuffix(filepath.Base(pack), "pack")+"*")...)
 		}
 	}
 	return files
+}
+
+func isDamagedPack(pack string, thorough bool) bool {
+	if isDamaged(git.PackIsWhole(pack)) {
+		return true
+	}
+	return thorough && (isDamaged(git.MatchesTrailer(pack)) || isDamaged(git.MatchesTrailer(git.PackIndex(pack))))
 }
 
 // isDamaged takes no file for damaged because this process is short of descriptors or memory.
