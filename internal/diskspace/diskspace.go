@@ -97,13 +97,32 @@ func Try(dir string, bytes int64) error {
 // refusals are the kernel's answers to a write for which a disk has no room.
 var refusals = []syscall.Errno{unix.ENOSPC, unix.EDQUOT, unix.EROFS}
 
+// fullWords are how programs tell of a full disk.
+var fullWords = []string{"o space left on device", "ENOSPC", "disk is full"}
+
+// refusedWords are how git tells of the other refusals, or of a write whose cause it leaves out.
+// A sandboxed command meets these on a healthy host, so they do not count in its output.
+var refusedWords = []string{"quota exceeded", "ead-only file system", "unable to write file", "unable to write new", "couldn't write"}
+
 // Refused reports whether err is that of a write to a disk that is full, over quota or read-only.
+// The write may be this process's own, or that of git on this host, which leaves only words.
 func Refused(err error) bool {
-	return errors.Is(err, ErrCannotWrite) || slices.ContainsFunc(refusals, func(errno syscall.Errno) bool { return errors.Is(err, errno) })
+	if err == nil {
+		return false
+	}
+	if errors.Is(err, ErrCannotWrite) {
+		return true
+	}
+	if _, fromKernel := errors.AsType[syscall.Errno](err); fromKernel {
+		return slices.ContainsFunc(refusals, func(errno syscall.Errno) bool { return errors.Is(err, errno) })
+	}
+	return Mentioned(err.Error()) || mentions(err.Error(), refusedWords)
 }
 
-// Mentioned reports whether a program's output holds the system's words for a full disk.
+// Mentioned reports whether a command's output holds the system's words for a full disk.
 // Anyone can print those, so alone they prove nothing.
-func Mentioned(output string) bool {
-	return strings.Contains(output, "o space left on device") || strings.Contains(output, "ENOSPC") || strings.Contains(output, "disk is full")
+func Mentioned(output string) bool { return mentions(output, fullWords) }
+
+func mentions(output string, phrases []string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, phrase) })
 }

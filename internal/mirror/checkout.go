@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/change"
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/problem"
@@ -134,7 +135,7 @@ func (c checkout) followEach(ctx context.Context, changes []git.Change) (warning
 			return err
 		}
 		err = c.follow(ctx, changes, work)
-		if isFull(err) {
+		if diskspace.Refused(err) {
 			return retry.Final(err)
 		}
 		return err

@@ -59,16 +59,10 @@ func (c checkout) rehearse(ctx context.Context, changes []git.Change) error {
 	if err == nil {
 		err = diskspace.Try(c.gitDir, c.indexSize())
 	}
-	if isFull(err) {
+	if diskspace.Refused(err) {
 		return fullProblem(c.root, err)
 	}
 	return nil
-}
-
-// isFull reports whether a write by this process, or by git on this host, found no room.
-func isFull(err error) bool {
-	return err != nil && (diskspace.Refused(err) || diskspace.Mentioned(err.Error()) ||
-		mentions(err.Error(), "quota exceeded", "Read-only file system", "unable to write file", "unable to write new", "couldn't write"))
 }
 
 // fullProblem does not wrap err, which could pass for a fault of the state directory's disk.

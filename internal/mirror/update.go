@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/fault"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/problem"
@@ -172,7 +173,7 @@ func (m *Mirror) notWritten(err error) error {
 	if err == nil {
 		return nil
 	}
-	if isFull(err) {
+	if diskspace.Refused(err) {
 		return fullProblem(m.Source.Name, err)
 	}
 	return updateProblem(m.Source.Name, classify("", err.Error()), err.Error())
