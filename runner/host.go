@@ -1,0 +1,78 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/coderunner/code-runner/internal/diskspace"
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/sandbox"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// ErrHostUnfit is wrapped by the error with which a worker's Runner hands a job back
+// because the job met an error, and the host then failed [Runner.CheckHost].
+var ErrHostUnfit = errors.New("no job can finish on this host")
+
+// selfTestTimeout is long enough that a host which is only busy passes.
+const selfTestTimeout = 30 * time.Second
+
+// jobFolders are those of the state directory in which every job writes.
+var jobFolders = []string{"results", "sources", "tasks"}
+
+// CheckHost tries what every job needs: the state directory's folders, git and the sandbox.
+// Its error wraps [ErrHostUnfit], and gives the cause and the fix. It starts a few processes.
+func (r *Runner) CheckHost(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, selfTestTimeout)
+	defer cancel()
+	if err := r.selfTest(ctx); err != nil {
+		return fmt.Errorf("%w: %w", ErrHostUnfit, err)
+	}
+	return nil
+}
+
+func (r *Runner) selfTest(ctx context.Context) error {
+	for _, name := range jobFolders {
+		folder := filepath.Join(r.state, name)
+		err := os.MkdirAll(folder, 0o700)
+		if err == nil {
+			err = diskspace.Try(folder, 1)
+		}
+		if err != nil {
+			return fmt.Errorf("%w; make %s a folder that this user can write, or delete it", err, folder)
+		}
+	}
+	scratch, err := os.MkdirTemp(r.state, "probe-")
+	if err != nil {
+		return fmt.Errorf("%w; let this user write to %s, or choose another --state-dir", err, r.state)
+	}
+	defer func() { _ = sandbox.RemoveAll(scratch) }()
+	if _, err := (git.Repo{Dir: scratch}).Run(ctx, "init", "--quiet", "--bare", "--template=", "trial.git"); err != nil {
+		return fmt.Errorf("git does not work: %w; repair git or its config, so that `git init` works for this user with the worker's PATH", err)
+	}
+	if err := r.box.Probe(ctx, scratch); err != nil {
+		return fmt.Errorf("%w; `code-runner doctor` says more", err)
+	}
+	return nil
+}
+
+// disguises are the reasons, beside those of the status error, that a git which fails or hangs can give a job.
+var disguises = []proto.Reason{proto.ReasonRepoUnusable, proto.ReasonRepoNotAllowed, proto.ReasonTimeout}
+
+// hostFault returns what is wrong with this host, if that may be why a job has stopped short.
+// Only a self-test that fails blames the host, so an error of the job's own still ends the job.
+func (e *execution) hostFault(ctx context.Context, h history, err error) error {
+	if lack := e.lackOfRoom(h, err); lack != nil || !e.runner.host.Worker {
+		return lack
+	}
+	end := e.decide(history{failure: h.failure}, err, e.progress.Stage())
+	if end.status != proto.StatusError && !slices.Contains(disguises, end.reason) {
+		return nil
+	}
+	return e.runner.CheckHost(context.WithoutCancel(ctx))
+}
