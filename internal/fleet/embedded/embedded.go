@@ -83,7 +83,7 @@ func Start(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
 		JetStream: true, StoreDir: s.path(storeFolder), SyncAlways: true, JetStreamMaxStore: maxStore, JetStreamMaxMemory: maxMemory,
 	})
 	if err == nil {
-		err = s.start()
+		err = s.openStore(s.start)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded NATS server at %s: %w", listen, err)

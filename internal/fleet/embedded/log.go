@@ -16,7 +16,12 @@ type serverLog struct {
 	// writeFault is the first failed write since the store was opened. A stream takes no
 	// more after one, and for some of them the log is the only place where the server says so.
 	writeFault atomic.Pointer[string]
+
+	// streamFault is a stream with sound metadata that could not be opened, which also shows only in the log.
+	streamFault atomic.Pointer[streamFault]
 }
+
+type streamFault struct{ stream, cause string }
 
 func newServerLog(log hclog.Logger) *serverLog {
 	return &serverLog{log: log, fatal: make(chan string, 1)}
@@ -43,6 +48,9 @@ func (l *serverLog) write(level hclog.Level, format string, v []any) {
 	message := withoutReady.Replace(fmt.Sprintf(format, v...))
 	if level >= hclog.Warn && strings.Contains(strings.ToLower(format), "critical write error") {
 		l.writeFault.CompareAndSwap(nil, &message)
+	}
+	if strings.Contains(format, "Error recreating stream") && len(v) == 2 {
+		l.streamFault.Store(&streamFault{stream: fmt.Sprint(v[0]), cause: fmt.Sprint(v[1])})
 	}
 	l.log.Log(level, message)
 }

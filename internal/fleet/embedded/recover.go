@@ -102,7 +102,9 @@ func (s *Server) reopen(ctx context.Context) error {
 		return retry.Final(err)
 	}
 	s.log.writeFault.Store(nil)
-	err := s.nats.EnableJetStream(&server.JetStreamConfig{StoreDir: s.path(storeFolder), SyncAlways: true, MaxStore: maxStore, MaxMemory: maxMemory})
+	err := s.openStore(func() error {
+		return s.nats.EnableJetStream(&server.JetStreamConfig{StoreDir: s.path(storeFolder), SyncAlways: true, MaxStore: maxStore, MaxMemory: maxMemory})
+	})
 	if err != nil {
 		return err
 	}
