@@ -19,6 +19,8 @@ func TestAJobWhoseFilesAreDeletedIsHandedBack(t *testing.T) {
 	}{
 		"a file that would fail the blind test": {proto.StageBlindTests, "rm " + theCheckout + "files/lib/deep/bad"},
 		"the state directory":                   {proto.StageBlindTests, `chmod -R u+rwx .; rm -r "$PWD"; mkdir "$PWD"`},
+		"the task":                              {proto.StageRounds, "chmod -R u+rwx tasks; rm -r tasks/*"},
+		"the mirror":                            {proto.StageBlindTests, "rm -r " + theMirror},
 		"all that it holds":                     {proto.StageRounds, "chmod -R u+rwx .; rm -r ./*"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -34,7 +34,7 @@ const (
 // note is a job that lands a new file, and needs the others to be whole.
 func (f *fixture) note(n int) job {
 	name := fmt.Sprint("note", n)
-	return f.job(fields{"title": "Note", "allowlist": name, "definition_of_done": "test -s " + name, "blind_tests": "grep -q notes notes.txt && git show HEAD:notes.txt"},
+	return f.job(fields{"title": "Note", "allowlist": name, "definition_of_done": "test -s " + name, "blind_tests": "grep -q notes notes.txt && test ! -x notes.txt -a ! -e stray && git show HEAD:notes.txt"},
 		scripted.Do(scripted.Write(name, name)))
 }
 
@@ -46,17 +46,21 @@ func TestDamagedStateCostsNoJob(t *testing.T) {
 		pack() { git repack -adq; chmod u+w objects/pack/*; }
 	`
 	for name, test := range map[string]struct{ where, damage string }{
-		"a stale lock":             {theMirror, `for ref in refs/fetched/*; do touch $ref.lock; done`},
-		"an empty commit":          {theMirror, tools + `spoil $tip ""`},
-		"a corrupt blob":           {theMirror, tools + `spoil $tip:notes.txt junk; rm -r ../trees`},
-		"a missing blob":           {theMirror, tools + `spoil $tip:notes.txt ""; rm -r $f ../trees`},
-		"a corrupt pack":           {theMirror, tools + `pack; printf junkjunk | dd of=$(ls objects/pack/*.pack) bs=1 seek=30 conv=notrunc`},
-		"corrupt refs":             {theMirror, `truncate -s 7 refs/fetched/*; echo junk > packed-refs`},
-		"a corrupt config":         {theMirror, `echo '[junk' > config; : > HEAD`},
-		"a truncated file":         {theCheckout, `: > files/notes.txt`},
-		"a missing file":           {theCheckout, `rm files/notes.txt`},
-		"an empty format file":     {".", `: > format`},
-		"a format file of garbage": {".", `head -c 2 /dev/zero > format`},
+		"a stale lock":                           {theMirror, `for ref in refs/fetched/*; do touch $ref.lock; done`},
+		"an empty commit":                        {theMirror, tools + `spoil $tip ""`},
+		"a corrupt blob":                         {theMirror, tools + `spoil $tip:notes.txt junk; rm -r ../trees`},
+		"a missing blob":                         {theMirror, tools + `spoil $tip:notes.txt ""; rm -r $f ../trees`},
+		"a corrupt pack":                         {theMirror, tools + `pack; printf junkjunk | dd of=$(ls objects/pack/*.pack) bs=1 seek=30 conv=notrunc`},
+		"corrupt refs":                           {theMirror, `truncate -s 7 refs/fetched/*; echo junk > packed-refs`},
+		"a corrupt config":                       {theMirror, `echo '[junk' > config; : > HEAD`},
+		"a truncated file":                       {theCheckout, `: > files/notes.txt`},
+		"a missing file":                         {theCheckout, `rm files/notes.txt`},
+		"a file's mode":                          {theCheckout, `chmod +x files/notes.txt`},
+		"a file zeroed, with its time kept":      {theCheckout, `touch -r files/notes.txt was; head -c 6 /dev/zero > files/notes.txt; touch -r was files/notes.txt`},
+		"a stray file":                           {theCheckout, `touch files/stray`},
+		"a stray file, while the checkout rests": {theCheckout, `touch files/stray; echo 2999-01-01T00:00:00Z > inspected`},
+		"an empty format file":                   {".", `: > format`},
+		"a format file of garbage":               {".", `head -c 2 /dev/zero > format`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -69,6 +73,25 @@ func TestDamagedStateCostsNoJob(t *testing.T) {
 			f.run(f.note(1), "")
 		})
 	}
+}
+
+func TestACheckoutsDeletedPackIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	patch := fields{"apply_to_source": false, "blind_tests": "git show HEAD:notes.txt"}
+	f.run(f.job(patch, fix), "")
+	f.inState(theCheckout, "rm packs/*/.git/objects/pack/*.pack")
+	f.run(f.job(patch, fix), "")
+}
+
+func TestAMoveCarriesNoStrayFileAlong(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	meddle := func() {
+		f.inState(theCheckout, "touch files/stray")
+		f.Commit(files{"more.txt": "more\n"})
+	}
+	f.deliver(t.Context(), runner.Request{Job: f.note(1).text, Events: at(proto.StageTurn, meddle)}, "")
 }
 
 func TestAKilledJobsCommitIsRevertedDespiteDamage(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,8 +29,11 @@ func (s *slot) inspected() string { return filepath.Join(s.dir, "inspected") }
 
 // inspect returns what is wrong with a slot, unless this job has looked at it already.
 func (s *Source) inspect(checkout *slot) error {
-	if _, seen := s.inspected.LoadOrStore(checkout.dir, checkout); seen || checkout.isResting() {
+	if _, seen := s.inspected.LoadOrStore(checkout.dir, checkout); seen {
 		return nil
+	}
+	if checkout.isResting() {
+		return checkout.damagedPack()
 	}
 	began := time.Now()
 	if err := checkout.damage(); err != nil {
@@ -66,23 +70,46 @@ func (s *slot) damage() error {
 	if err := s.changedFile(); err != nil {
 		return err
 	}
-	shape, err := s.outline()
-	if err != nil {
-		return err
-	}
-	if err := s.changedFolder(shape); err != nil {
+	if err := s.reshaped(); err != nil {
 		return err
 	}
 	if s.SubmoduleSize != 0 && s.SubmoduleSize != s.submoduleSize() {
 		return errors.New("a submodule's files have changed")
 	}
-	packs, _ := fs.Glob(os.DirFS(s.packs()), "????????????????????????????????????????/.git/objects/pack/*.pack")
-	for _, pack := range packs {
-		if whole, err := git.PackIsWhole(filepath.Join(s.packs(), pack)); !whole {
-			return cmp.Or(err, fmt.Errorf("%s is cut short", pack))
+	return s.damagedPack()
+}
+
+// damagedPack names the first of the stand-ins' packs that is missing or cut short.
+func (s *slot) damagedPack() error {
+	layers, _ := fs.Glob(os.DirFS(s.packs()), "????????????????????????????????????????")
+	for _, layer := range layers {
+		dir := filepath.Join(s.packs(), layer, ".git", "objects", "pack")
+		entries, err := os.ReadDir(dir)
+		if err != nil || len(entries) == 0 {
+			return cmp.Or(err, fmt.Errorf("%s is empty", dir))
+		}
+		for _, entry := range entries { // each is a pack, or is named after one
+			pack := filepath.Join(dir, strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name()))+".pack")
+			if whole, err := git.PackIsWhole(pack); !whole {
+				return cmp.Or(err, fmt.Errorf("%s is missing or cut short", pack))
+			}
 		}
 	}
 	return nil
+}
+
+// reshaped is [slot.changedFolder] for a caller that has no outline.
+func (s *slot) reshaped() error {
+	shape, err := s.outline()
+	if err != nil {
+		return err
+	}
+	return s.changedFolder(shape)
+}
+
+// changedSince goes by the time that the kernel keeps, which no tool can set back.
+func changedSince(info *unix.Stat_t, record fs.FileInfo) bool {
+	return time.Unix(info.Ctim.Unix()).After(record.ModTime())
 }
 
 // outline is a checkout's folders, from its root, and the number of its files.
@@ -131,15 +158,19 @@ func (s *slot) changedFolder(shape outline) error {
 		if err := unix.Fstatat(folder, dir, &info, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
 		}
-		if time.Unix(info.Mtim.Unix()).After(record.ModTime()) {
+		if changedSince(&info, record) {
 			return fmt.Errorf("the folder %s has changed", dir)
 		}
 	}
 	return nil
 }
 
-// changedFile names the first file that is not as the index lists it.
+// changedFile names the first file that is not as the index lists it, or has changed since the slot's record was written.
 func (s *slot) changedFile() error {
+	record, err := os.Stat(s.record())
+	if err != nil {
+		return err
+	}
 	whole, err := git.MatchesTrailer(s.index())
 	if err != nil || !whole {
 		return cmp.Or(err, errors.New("its index has changed"))
@@ -159,7 +190,7 @@ func (s *slot) changedFile() error {
 		if err := unix.Fstatat(folder, string(entry.path()), &info, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 			return fmt.Errorf("%s: %w", entry.path(), err)
 		}
-		if !isAsListed(&info, entry) {
+		if !isAsListed(&info, entry) || changedSince(&info, record) {
 			return fmt.Errorf("%s has changed", entry.path())
 		}
 	}

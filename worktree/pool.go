@@ -153,6 +153,11 @@ func (s *Source) fill(ctx context.Context, to *slot, commit string) error {
 }
 
 func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
+	if to.Commit != "" { // a new record would vouch for whatever has come or gone since the old one
+		if err := to.reshaped(); err != nil {
+			return err
+		}
+	}
 	if err := os.RemoveAll(to.record()); err != nil {
 		return err
 	}

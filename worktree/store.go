@@ -72,7 +72,9 @@ type Source struct {
 	dir     string
 	permits func(string) bool
 	unlock  func()
-	pin     diskspace.Pin // of dir
+
+	pin, mirrorPin diskspace.Pin
+	taskLoss       atomic.Pointer[error] // of a task whose own folder went
 
 	// These are what [Source.ExpectTask] has begun.
 	expecting sync.WaitGroup
@@ -98,6 +100,7 @@ func (s *Store) Open(ctx context.Context, at Location) (*Source, error) {
 		return nil, err
 	}
 	source.pin = diskspace.NewPin(source.dir)
+	source.mirrorPin = diskspace.NewPin(filepath.Join(source.dir, "mirror.git"))
 	touch(source.dir)
 	return source, nil
 }
@@ -107,11 +110,18 @@ func (s *Source) Close() {
 	s.expecting.Wait()
 	s.standby.Swap(nil).Close()
 	s.pin.Release()
+	s.mirrorPin.Release()
 	s.unlock()
 }
 
-// Gone returns an error if the source's folder in the state directory has been deleted or replaced since it was opened.
-func (s *Source) Gone() error { return s.pin.Err() }
+// Gone returns an error if the source's folder in the state directory, its mirror, or the folder
+// of a task that has been closed, was deleted or replaced while in use.
+func (s *Source) Gone() error {
+	if loss := s.taskLoss.Load(); loss != nil {
+		return *loss
+	}
+	return cmp.Or(s.pin.Err(), s.mirrorPin.Err())
+}
 
 // Mirror is the source's mirror, for landing.
 func (s *Source) Mirror() *mirror.Mirror { return s.mirror }

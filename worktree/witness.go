@@ -28,7 +28,8 @@ const (
 // It goes by folders, which are far fewer than files: to delete or replace a file changes
 // its folder's time. The top folder alone would not do, since rm -r comes to that last.
 type witness struct {
-	pins     []diskspace.Pin
+	own, checkout diskspace.Pin
+
 	recorded fs.FileInfo             // the pooled checkout's record, as the task found it
 	outline  func() (outline, error) // of that checkout
 	folders  map[string][]string     // of the layers that are made only once
@@ -40,11 +41,13 @@ type stamps map[string]fs.FileInfo
 
 func (t *Task) beginWitness(context.Context) (err error) {
 	w := &t.witness
-	for _, dir := range []string{t.dir, t.slot.files()} {
-		pin := diskspace.NewPin(dir)
-		t.cleanups = append(t.cleanups, pin.Release)
-		w.pins = append(w.pins, pin)
-	}
+	w.own, w.checkout = diskspace.NewPin(t.dir), diskspace.NewPin(t.slot.files())
+	t.cleanups = append(t.cleanups, w.own.Release, w.checkout.Release)
+	t.cleanups = append(t.cleanups, func() { // it may have gone between commands, and caused any kind of error
+		if err := w.own.Err(); err != nil {
+			t.source.taskLoss.Store(&err)
+		}
+	})
 	w.folders = map[string][]string{}
 	w.outline = sync.OnceValues(t.slot.outline)
 	go func() { _, _ = w.outline() }() // a large index is read while the task is made
@@ -103,10 +106,7 @@ func foldersIn(root string) []string {
 func (t *Task) lost(r run, before stamps, took time.Duration) error {
 	w := &t.witness
 	if w.loss == nil {
-		w.loss = cmp.Or(t.source.Gone(), t.checkoutLost(took), before.changed())
-	}
-	for _, pin := range w.pins {
-		w.loss = cmp.Or(w.loss, pin.Err())
+		w.loss = cmp.Or(t.source.pin.Err(), w.own.Err(), w.checkout.Err(), t.checkoutLost(took), before.changed())
 	}
 	if w.loss == nil && !hostpath.Exists(r.upper()) {
 		w.loss = diskspace.Gone(r.upper())
