@@ -39,12 +39,8 @@ func (r *Runner) CheckHost(ctx context.Context) error {
 func (r *Runner) selfTest(ctx context.Context) error {
 	for _, name := range jobFolders {
 		folder := filepath.Join(r.state, name)
-		err := os.MkdirAll(folder, 0o700)
-		if err == nil {
-			err = diskspace.Try(folder, 1)
-		}
-		if err != nil {
-			return fmt.Errorf("%w; make %s a folder that this user can write, or delete it", err, folder)
+		if err := r.checkFolder(ctx, folder); err != nil {
+			return fmt.Errorf("%w; make %s a folder that this user can write, on a disk with room", err, folder)
 		}
 	}
 	scratch, err := os.MkdirTemp(r.state, "probe-")
@@ -59,6 +55,24 @@ func (r *Runner) selfTest(ctx context.Context) error {
 		return fmt.Errorf("%w; `code-runner doctor` says more", err)
 	}
 	return nil
+}
+
+// checkFolder is [Runner.CheckRoom] for a folder, which may be a volume of its own.
+func (r *Runner) checkFolder(ctx context.Context, folder string) error {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	_, size := diskspace.Measure(folder)
+	need := diskspace.Amount{Bytes: min(headroom.Bytes, size.Bytes/4), Files: min(headroom.Files, size.Files/4)}
+	err := diskspace.Check(folder, need)
+	if err == nil || folder == r.host.Results { // which holds no cache
+		return err
+	}
+	r.store.Sweep()
+	if err := r.store.Trim(ctx, 0, 1); err != nil {
+		r.log.Debug("could not evict the caches", "error", err)
+	}
+	return diskspace.Check(folder, need)
 }
 
 // disguises are the reasons, beside those of the status error, that a git which fails or hangs can give a job.

@@ -99,14 +99,14 @@ type Request struct {
 	Journal journal.Journal // nil for a file in the state directory
 	Resume  *journal.Entry  // what an earlier delivery saved last
 	Abandon bool            // only settle Resume's commit, then end as worker_lost
-	LastTry bool            // a worker that cannot write ends the job as an error, and does not hand it back
+	LastTry bool            // a worker that cannot write, or is unfit, ends the job as an error, and does not hand it back
 }
 
 // Run runs a job and writes its artifacts. A job that fails, or cannot be read,
 // or whose ctx is cancelled, is a result.
 //
 // An error means that the job has no outcome yet and must be delivered again:
-// ctx ended with ErrShutdown, another worker owns the job, a worker met [ErrCannotWrite],
+// ctx ended with ErrShutdown, another worker owns the job, a worker met [ErrCannotWrite] or [ErrHostUnfit],
 // or a commit is unsettled and the source or the journal is out of reach.
 func (r *Runner) Run(ctx context.Context, req Request) (*proto.Result, error) {
 	spec := readSpec(req)

@@ -73,6 +73,9 @@ func (d *delivery) deliver(ctx context.Context) error {
 
 	result, err := d.run(runCtx)
 	if err != nil {
+		if !errors.Is(err, runner.ErrHostUnfit) && !errors.Is(err, runner.ErrCannotWrite) {
+			_ = d.worker.checkHost() // the host may be why a commit could not be settled
+		}
 		return err
 	}
 	ctx, cancel := fleet.WithGrace(ctx)
@@ -196,10 +199,14 @@ func (d *delivery) giveUp(ctx context.Context, why error) {
 	ctx, cancel := fleet.WithGrace(ctx)
 	defer cancel()
 	var err error
-	if errors.Is(why, runner.ErrCannotWrite) {
+	switch {
+	case errors.Is(why, runner.ErrHostUnfit):
+		delay = 0
+		err = d.handBackForHost(ctx, why)
+	case errors.Is(why, runner.ErrCannotWrite):
 		delay = 0
 		err = d.handBackForRoom(ctx, why)
-	} else {
+	default:
 		err = d.claim.HandBack(ctx)
 	}
 	if err != nil {

@@ -16,9 +16,12 @@ const checkTimeout = 3 * time.Second
 type health struct {
 	checkingDisk sync.Mutex // so that an older finding cannot replace a newer one
 
-	mu         sync.Mutex
-	disk, nats error
-	restUntil  time.Time // disk stands until then, whatever a check finds
+	checkingHost sync.Mutex // likewise, and it guards hostChecked
+	hostChecked  time.Time
+
+	mu               sync.Mutex
+	disk, host, nats error
+	restUntil        time.Time // disk stands until then, whatever a check finds
 }
 
 func (h *health) lacksRoom() bool {
@@ -37,10 +40,10 @@ func (h *health) lacksStreams() bool {
 func (h *health) fault() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return cmp.Or(h.disk, h.nats)
+	return cmp.Or(h.disk, h.host, h.nats)
 }
 
-// keepChecking looks at the disk and the streams until stop. It goes on while the
+// keepChecking looks at the disk, the streams and a host that has failed, until stop. It goes on while the
 // worker drains, since the jobs that it is finishing need their streams too.
 func (w *Worker) keepChecking() (stop func()) {
 	ctx, cancel := context.WithCancel(w.lifetime)
@@ -54,6 +57,7 @@ func (w *Worker) keepChecking() (stop func()) {
 		}
 	}
 	checking.Go(func() { repeat(w.heartbeat, w.checkDisk) })
+	checking.Go(func() { repeat(selfTestEvery, w.recheckHost) })
 	checking.Go(func() { repeat(min(w.settings.AckWait/2, 30*time.Second), func() error { return w.checkNATS(ctx) }) })
 	return func() {
 		cancel()

@@ -62,5 +62,8 @@ func (w *Worker) whyNotReady() error {
 	if err := w.checkDisk(); err != nil {
 		return err
 	}
+	if err := w.checkHost(); err != nil {
+		return err
+	}
 	return w.checkNATS(w.lifetime)
 }

@@ -17,6 +17,13 @@ func (d *delivery) handBackForRoom(ctx context.Context, why error) error {
 	return d.claim.HandBackFor(ctx, fleet.NoRoom{Worker: w.name, Freed: w.runner.CheckRoom() == nil})
 }
 
+// handBackForHost is handBackForRoom for a host that has failed its self-test. It counts
+// toward the same limit, so that a job which breaks every host ends too.
+func (d *delivery) handBackForHost(ctx context.Context, why error) error {
+	d.worker.hostFailed(why)
+	return d.claim.HandBackFor(ctx, fleet.NoRoom{Worker: d.worker.name})
+}
+
 func (d *delivery) ranOutOfRoomHere() bool { return d.ranOutOfRoomOn(d.worker.name) }
 
 func (d *delivery) ranOutOfRoomOn(worker string) bool {

@@ -194,11 +194,11 @@ func (w *Worker) announceReady(metricsURL string) {
 	w.log.Info("ready", fields...)
 }
 
-// pull asks a queue for one job whenever a slot is free and the disk has room, until the worker drains.
+// pull asks a queue for one job whenever a slot is free, the disk has room and the host works, until the worker drains.
 func (w *Worker) pull(name string, jobs *sync.WaitGroup) {
 	queue := w.client.Queue(name)
 	for w.slots.waitForFree(w.accepting) {
-		if w.health.lacksRoom() {
+		if w.health.lacksRoom() || w.health.hostFault() != nil {
 			_ = retry.Sleep(w.accepting, 100*time.Millisecond)
 			continue
 		}
@@ -213,9 +213,9 @@ func (w *Worker) pull(name string, jobs *sync.WaitGroup) {
 	}
 }
 
-// start gives a message a slot, unless meanwhile another queue has filled it, a drain has begun or the disk has filled.
+// start gives a message a slot, unless meanwhile another queue has filled it, a drain has begun or the host has failed.
 func (w *Worker) start(msg *fleet.Message, jobs *sync.WaitGroup) {
-	if w.isDraining() || w.checkDisk() != nil {
+	if w.isDraining() || w.checkDisk() != nil || w.health.hostFault() != nil {
 		msg.Return(0)
 		return
 	}
