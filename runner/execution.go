@@ -127,7 +127,7 @@ func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 	end := e.ending(h, err, stoppedAt)
 	var lack error
 	if !h.final() && !h.failedSoundly(err) && !e.request.Abandon && end.status != proto.StatusCancelled {
-		lack = e.lackOfRoom(h, err)
+		lack = e.hostFault(ctx, h, err)
 	}
 	switch {
 	case lack != nil && e.mayHandBack():
@@ -177,7 +177,7 @@ func (e *execution) conclude(ctx context.Context, h history, end ending) (*proto
 	if err == nil || end.status != proto.StatusPass || e.spec.ApplyToSource {
 		return e.finishWith(h, end, patch, err), nil
 	}
-	lack := e.lackOfRoom(h, err)
+	lack := e.hostFault(ctx, h, err)
 	switch {
 	case lack == nil:
 		end = failed(explain(e.progress.Stage(), err))
