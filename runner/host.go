@@ -57,7 +57,8 @@ func (r *Runner) selfTest(ctx context.Context) error {
 	return nil
 }
 
-// checkFolder is [Runner.CheckRoom] for a folder, which may be a volume of its own.
+// checkFolder makes a folder, and looks for room on its disk, which may be a volume of its own.
+// If room is short, it first evicts the idle caches.
 func (r *Runner) checkFolder(ctx context.Context, folder string) error {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err

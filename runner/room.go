@@ -31,16 +31,7 @@ func (r *Runner) CheckRoom() error {
 	if _, err := statedir.Open(r.state); err != nil {
 		return fmt.Errorf("%w to %s: %w", ErrCannotWrite, r.state, err)
 	}
-	_, size := diskspace.Measure(r.state)
-	need := diskspace.Amount{Bytes: min(headroom.Bytes, size.Bytes/4), Files: min(headroom.Files, size.Files/4)}
-	if diskspace.Check(r.state, need) == nil {
-		return nil
-	}
-	r.store.Sweep()
-	if err := r.store.Trim(context.Background(), 0, 1); err != nil {
-		r.log.Debug("could not evict the caches", "error", err)
-	}
-	return withWayToRoom(diskspace.Check(r.state, need))
+	return withWayToRoom(r.checkFolder(context.Background(), r.state))
 }
 
 func withWayToRoom(err error) error {
