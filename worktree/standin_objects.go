@@ -171,7 +171,11 @@ func (s *Source) pack(ctx context.Context, layer string, objects []string) error
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	names, err := s.mirror.Git().Set("core.fsync=none").Feed(ctx, []byte(strings.Join(objects, "\n")+"\n"),
+	// Git writes a pack among its own objects and then renames it, which fails across volumes. So it only borrows the mirror's.
+	repo := s.mirror.Git()
+	borrowed := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(filepath.Join(repo.Dir, "objects"))
+	repo = repo.With("GIT_OBJECT_DIRECTORY="+filepath.Dir(dir), `GIT_ALTERNATE_OBJECT_DIRECTORIES="`+borrowed+`"`)
+	names, err := repo.Set("core.fsync=none").Feed(ctx, []byte(strings.Join(objects, "\n")+"\n"),
 		"pack-objects", "--quiet", "--window=0", "--compression=1", filepath.Join(dir, "pack"))
 	if err != nil {
 		return fmt.Errorf("copy objects from the mirror: %w", err)

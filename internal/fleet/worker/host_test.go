@@ -84,6 +84,19 @@ func TestAWorkerWithOneFullVolumeIsOutUntilThereIsRoom(t *testing.T) {
 	wantOutUntilMended(r, w, "disk is full", disk.Free)
 }
 
+func TestChecksCanUseGitWhenTasksIsAVolumeOfItsOwn(t *testing.T) {
+	r := inOwnMounts(t)
+	if r == nil {
+		return
+	}
+	r.Script("a", nil)
+	state := StateDir(t)
+	Check(t, os.Symlink(testenv.NewDisk(t, "size=8m").Dir, filepath.Join(state, "tasks")))
+	runWorker(r, connectWorker(r, Options{Slots: 1}, state))
+	r.Enqueue("", r.JobText("a", Object{"apply_to_source": true, "blind_tests": []string{"git show HEAD:a"}}))
+	r.Expect("a", proto.StatusPass)
+}
+
 func TestReadinessFindsABrokenHostBeforeAnyJobDoes(t *testing.T) {
 	r := NewRig(t)
 	w := startWorker(r, 1)
