@@ -110,7 +110,7 @@ func (t *Turn) revertCommit(ctx context.Context, c lineage.Candidate, fate linea
 	}
 	message := lineage.RevertMessage(fate.Commit, original.Message, why)
 	commit, err := t.mirror.Author(ctx, git.Commit{Tree: undo.Change.Tree(), Parent: fate.Tip, Message: message}, t.request.Git)
-	if err != nil && ctx.Err() == nil && !diskspace.Refused(err) && !diskspace.Mentioned(err.Error()) { // a host with room can make it
+	if err != nil && ctx.Err() == nil && !diskspace.Refused(err) { // a host with room can make it
 		return "", stuck("%w", err)
 	}
 	if err != nil {
