@@ -1,6 +1,7 @@
 package briefing
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -38,7 +39,8 @@ func (s *Survey) search(names []string, keep func(file string) bool) map[string]
 	for _, name := range s.searchOrder(names, keep) {
 		content, _ := s.repo.Scan(name) // a file that cannot be read holds nothing
 		room -= len(content)
-		if len(content) <= maxFileBytes {
+		mayHold := func(wanted string) bool { return bytes.Contains(content, []byte(wanted)) } // far quicker than splitting it into words
+		if len(content) <= maxFileBytes && slices.ContainsFunc(names, mayHold) {
 			sight(found, name, string(content))
 		}
 		if room <= 0 {
