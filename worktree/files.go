@@ -106,6 +106,7 @@ func (t *Task) resolve(name string, followLast bool) (string, node, error) {
 		return "", node{}, err
 	}
 	at, rest, err := t.anchor(t.cwd(), name)
+	here := t.visible(at)
 	for links := 0; err == nil && len(rest) > 0; {
 		step := rest[0]
 		rest = rest[1:]
@@ -116,11 +117,13 @@ func (t *Task) resolve(name string, followLast bool) (string, node, error) {
 			return "", node{}, errOutside
 		case step == "..":
 			at = parent(at)
+			here = t.visible(at)
 			continue
 		}
 		at = path.Join(at, step)
-		if n := t.visible(at); n.isLink() && (followLast || len(rest) > 0) {
-			target, linkErr := os.Readlink(n.from[0])
+		here = t.visibleIn(here, at)
+		if here.isLink() && (followLast || len(rest) > 0) {
+			target, linkErr := os.Readlink(here.from[0])
 			links++
 			if links > mostLinks || linkErr != nil {
 				return "", node{}, errors.New("it is a loop of links")
@@ -128,9 +131,10 @@ func (t *Task) resolve(name string, followLast bool) (string, node, error) {
 			var steps []string
 			at, steps, err = t.anchor(parent(at), target)
 			rest = append(steps, rest...)
+			here = t.visible(at)
 		}
 	}
-	return at, t.visible(at), err
+	return at, here, err
 }
 
 // anchor splits name into steps, and says where they start: dir, or the root for
@@ -155,6 +159,14 @@ func (t *Task) visible(file string) node {
 		return d.layers.at(inside)
 	}
 	return t.view().at(file)
+}
+
+// visibleIn is visible for a file whose folder has been looked up, and so need not be again.
+func (t *Task) visibleIn(folder node, file string) node {
+	if d, _ := t.dependencyAt(file); d != nil || hostpath.Within(file, ".git") {
+		return t.visible(file)
+	}
+	return folder.child(path.Base(file))
 }
 
 // Files yields, in order, the tracked and new files that match a doublestar
