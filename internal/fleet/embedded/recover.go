@@ -26,6 +26,8 @@ const (
 // reopenings are the tries at a store whose disk has room.
 var reopenings = retry.Policy{First: lookEvery, Longest: 2 * time.Second, Tries: 4}
 
+var errShutDown = errors.New("JetStream has shut itself down, as it does when it may not write there: check the folder's owner and mode, and start the worker again")
+
 // watch mends the store whenever it fails, until ctx ends or that cannot be done.
 func (s *Server) watch(ctx context.Context) {
 	for retry.Sleep(ctx, lookEvery) == nil {
@@ -69,7 +71,7 @@ func (s *Server) fault() error {
 		return fmt.Errorf("%s has been deleted", s.lock.Path())
 	}
 	if !s.nats.JetStreamEnabled() {
-		return errors.New("JetStream has shut itself down")
+		return errShutDown
 	}
 	return s.missingFile()
 }
@@ -93,35 +95,26 @@ func (s *Server) missingFile() error {
 	return nil
 }
 
-// reopen restarts JetStream alone, so that clients keep their connections and subscriptions.
+// reopen closes and opens the account's streams alone, so that clients keep their connections and
+// subscriptions. JetStream itself must stay up: once started again, it would serve each request twice.
 func (s *Server) reopen(ctx context.Context) error {
-	if err := s.closeStore(ctx); err != nil {
-		return err
+	if !s.nats.JetStreamEnabled() {
+		return retry.Final(errShutDown)
+	}
+	account := s.nats.GlobalAccount()
+	if account.JetStreamEnabled() {
+		if err := account.DisableJetStream(); err != nil {
+			return err
+		}
 	}
 	if err := s.waitForRoom(ctx); err != nil {
 		return retry.Final(err)
 	}
 	s.log.writeFault.Store(nil)
-	err := s.openStore(func() error {
-		return s.nats.EnableJetStream(&server.JetStreamConfig{StoreDir: s.path(storeFolder), SyncAlways: true, MaxStore: maxStore, MaxMemory: maxMemory})
-	})
-	if err != nil {
+	if err := s.openStore(func() error { return account.EnableJetStream(nil, nil) }); err != nil {
 		return err
 	}
 	return s.lastingFault(ctx)
-}
-
-// closeStore also waits for a shutdown that the server began by itself.
-func (s *Server) closeStore(ctx context.Context) error {
-	if err := s.nats.ShutdownJetStream(); err != nil {
-		return err
-	}
-	return retry.Policy{First: 10 * time.Millisecond, Within: time.Minute}.Do(ctx, func() error {
-		if s.nats.JetStreamConfig() != nil {
-			return errors.New("JetStream did not shut down within a minute")
-		}
-		return nil
-	})
 }
 
 // waitForRoom returns once the state directory is this server's again, and takes writes.

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/coderunner/code-runner/internal/config"
 	. "github.com/coderunner/code-runner/internal/dev/fleettest"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
@@ -66,6 +68,25 @@ func TestAServerWhoseFolderAnotherHasTakenFails(t *testing.T) {
 	server.Close()
 	if address := Must(fleet.ReadSecret(filepath.Join(cfg.StateDir, fleet.AddressFile))); address != other.URL() {
 		t.Errorf("the address on disk is %q, want the other server's", address)
+	}
+}
+
+func TestAReopenedStoreServesEachRequestOnce(t *testing.T) {
+	server, client, cfg := serverWithAJob(t)
+	nc := Must(nats.Connect(server.URL(), nats.Token(Must(fleet.ReadSecret(filepath.Join(cfg.StateDir, fleet.TokenFile)))), nats.NoReconnect()))
+	defer nc.Close()
+	Check(t, os.RemoveAll(filepath.Join(cfg.StateDir, "nats")))
+	Eventually(t, "the lost job to be forgotten", func() bool {
+		status, err := client.Status(t.Context())
+		return err == nil && len(status.Queues) == 0
+	})
+
+	// Only the first answer reaches a client, but the server tells of each request that it serves.
+	served := Must(nc.SubscribeSync("$JS.EVENT.ADVISORY.API"))
+	Must(nc.Request("$JS.API.STREAM.CREATE.X", []byte(`{"name": "X"}`), Longest))
+	Must(served.NextMsg(Longest))
+	if second, err := served.NextMsg(200 * time.Millisecond); err == nil {
+		t.Errorf("it was served again: %s", second.Data)
 	}
 }
 
