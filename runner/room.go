@@ -77,6 +77,8 @@ func (h history) failedSoundly(err error) bool {
 		return false
 	case err == nil:
 		return true
+	case h.contract == nil: // the failure is the journal's, and the next delivery finds it there
+		return false
 	}
 	// A second look at failed blind tests cannot clear them, so it may be cut short.
 	return h.failure.Reason == proto.ReasonBlindTestsFailed && h.attempt+1 >= h.contract.Job.BlindAttempts
