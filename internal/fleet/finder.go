@@ -163,12 +163,9 @@ func (c *Client) lastTokens(ctx context.Context, s *stream, filter string) []str
 
 // lastEvent returns nil for a job that has had none.
 func (c *Client) lastEvent(ctx context.Context, jobID string) (event *proto.Event, err error) {
-	err = c.try(ctx, func(ctx context.Context) error {
-		msg, err := c.last(ctx, c.streams.events, c.subjects.Events(jobID))
-		if msg != nil && json.Unmarshal(msg.Data, &event) != nil {
-			event = nil
-		}
-		return err
-	})
+	msg, err := c.tryLast(ctx, c.streams.events, c.subjects.Events(jobID))
+	if msg != nil && json.Unmarshal(msg.Data, &event) != nil {
+		event = nil
+	}
 	return event, err
 }

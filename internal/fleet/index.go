@@ -193,15 +193,6 @@ func (c *Client) messageOf(ctx context.Context, t Ticket) (*jetstream.RawStreamM
 	return msg, nil
 }
 
-// tryNext is [Client.next], retried for a while.
-func (c *Client) tryNext(ctx context.Context, s *stream, subject string, seq uint64) (msg *jetstream.RawStreamMsg, err error) {
-	err = c.try(ctx, func(ctx context.Context) (err error) {
-		msg, err = c.next(ctx, s, subject, seq)
-		return err
-	})
-	return msg, err
-}
-
 // infoOf describes a stream as it is now. One that is not there is empty.
 func (c *Client) infoOf(ctx context.Context, s *stream) (info jetstream.StreamInfo, err error) {
 	err = c.try(ctx, func(ctx context.Context) error {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/coderunner/code-runner/internal/lease"
 	"github.com/coderunner/code-runner/internal/line"
@@ -120,13 +119,4 @@ func (l lines) GetParcel(ctx context.Context, commit string) ([]byte, error) {
 		return nil, fmt.Errorf("the line no longer has commit %.12s", commit)
 	}
 	return msg.Data, nil
-}
-
-// tryLast is last, for as long as [Client.try] waits.
-func (c *Client) tryLast(ctx context.Context, s *stream, subject string) (msg *jetstream.RawStreamMsg, err error) {
-	err = c.try(ctx, func(ctx context.Context) (err error) {
-		msg, err = c.last(ctx, s, subject)
-		return err
-	})
-	return msg, err
 }

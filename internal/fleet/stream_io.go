@@ -53,14 +53,28 @@ func (c *Client) next(ctx context.Context, s *stream, subject string, seq uint64
 	return orAbsent(handle.GetMsg(ctx, max(seq, 1), jetstream.WithGetMsgSubject(subject)))
 }
 
+// tryLast is last, for as long as [Client.try] waits.
+func (c *Client) tryLast(ctx context.Context, s *stream, subject string) (msg *jetstream.RawStreamMsg, err error) {
+	err = c.try(ctx, func(ctx context.Context) (err error) {
+		msg, err = c.last(ctx, s, subject)
+		return err
+	})
+	return msg, err
+}
+
+// tryNext is [Client.next], retried for a while.
+func (c *Client) tryNext(ctx context.Context, s *stream, subject string, seq uint64) (msg *jetstream.RawStreamMsg, err error) {
+	err = c.try(ctx, func(ctx context.Context) (err error) {
+		msg, err = c.next(ctx, s, subject, seq)
+		return err
+	})
+	return msg, err
+}
+
 // each visits the messages on subject from seq on, and returns the sequence to go on from.
 func (c *Client) each(ctx context.Context, s *stream, subject string, seq uint64, visit func(*jetstream.RawStreamMsg)) (uint64, error) {
 	for {
-		var msg *jetstream.RawStreamMsg
-		err := c.try(ctx, func(ctx context.Context) (err error) {
-			msg, err = c.next(ctx, s, subject, seq)
-			return err
-		})
+		msg, err := c.tryNext(ctx, s, subject, seq)
 		if msg == nil {
 			return seq, err
 		}
