@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/retry"
 )
 
 func TestRunReportsStatusAndStreams(t *testing.T) {
@@ -143,8 +143,8 @@ func TestWorkerIsKilled(t *testing.T) {
 
 // A terminal sends Ctrl-C to its foreground process group.
 func TestChildrenLeaveTheWorkersProcessGroup(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("reads /proc")
+	if !hostpath.Exists(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid())) {
+		t.Skip("this kernel does not list a process's children")
 	}
 	inBothModes(t, func(t *testing.T, session *Session) {
 		line, accept := tether(t)
@@ -154,22 +154,25 @@ func TestChildrenLeaveTheWorkersProcessGroup(t *testing.T) {
 			ended <- err
 		}()
 		conn := accept()
-		var groups []int
-		for _, list := range globIn("/proc/self/task", "*/children") {
-			for child := range strings.FieldsSeq(readText(list)) {
-				pid, _ := strconv.Atoi(child)
-				group, _ := syscall.Getpgid(pid)
-				groups = append(groups, group)
-			}
-		}
-		must(t, errors.Join(conn.Close(), <-ended))
-		if !hostpath.Exists(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid())) {
-			t.Skip("this kernel does not list a process's children")
-		}
-		if len(groups) == 0 || slices.Contains(groups, syscall.Getpgrp()) {
-			t.Errorf("the children's groups are %v, and the worker's is %d", groups, syscall.Getpgrp())
-		}
+		// Any child is in the group from its fork until its setsid, and the next sandbox may be just there.
+		err := retry.Policy{First: time.Millisecond, Within: 10 * time.Second}.Do(t.Context(), childrenAreApart)
+		must(t, errors.Join(err, conn.Close(), <-ended))
 	})
+}
+
+func childrenAreApart() error {
+	var groups []int
+	for _, list := range globIn("/proc/self/task", "*/children") {
+		for child := range strings.FieldsSeq(readText(list)) {
+			pid, _ := strconv.Atoi(child)
+			group, _ := syscall.Getpgid(pid)
+			groups = append(groups, group)
+		}
+	}
+	if len(groups) == 0 || slices.Contains(groups, syscall.Getpgrp()) {
+		return fmt.Errorf("the children's groups are %v, and the worker's is %d", groups, syscall.Getpgrp())
+	}
+	return nil
 }
 
 func TestHomeLastsOnlyWhenKept(t *testing.T) {
