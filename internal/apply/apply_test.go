@@ -280,3 +280,26 @@ func TestARetryOnALaterBase(t *testing.T) {
 	c.apply(c.change("C", `line 5 C`), b, a)
 	equal(t, c.lines()+" "+c.Read("test"), "B 2 3 4 C 6 7 8 later test\n")
 }
+
+func TestAFullDiskIsNamedAndChangesNothing(t *testing.T) {
+	if !testenv.InOwnMounts(t) {
+		return
+	}
+	c := newCheckout(t)
+	change := c.change("j1", "seq 100000 >> a; echo new > new")
+	disk := testenv.NewDisk(t, "size=8m")
+	c.sh("cp -a . " + disk.Dir + "/repo")
+	c.Dir = filepath.Join(disk.Dir, "repo")
+	before := c.contents(true)
+
+	for _, left := range []int64{0, 64 << 10} {
+		disk.Fill(left)
+		_, err := apply.To(t.Context(), c.Dir, change, nil)
+		if err == nil || !strings.Contains(err.Error(), "make room on the disk of "+c.Dir) {
+			t.Errorf("with %d bytes left: got %v, want the fix", left, err)
+		}
+		equal(t, c.contents(true), before)
+	}
+	disk.Free()
+	equal(t, c.apply(change).Paths, []string{"a", "new"})
+}

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 )
@@ -24,7 +25,7 @@ func (s *scratch) write(ctx context.Context, tree workingTree, writes []git.Chan
 	}
 	stage, err := os.MkdirTemp(s.root, ".code-runner-apply-") // a move cannot leave its file system
 	if err != nil {
-		return fmt.Errorf("nothing was changed, since the working tree cannot be written: %w", err)
+		return s.withFix(fmt.Errorf("nothing was changed, since the working tree cannot be written: %w", err))
 	}
 	var m moves
 	err = s.prepare(ctx, tree, writes, filepath.Join(stage, "new"))
@@ -39,7 +40,15 @@ func (s *scratch) write(ctx context.Context, tree workingTree, writes []git.Chan
 		return fmt.Errorf("the change is there in part, and the files that it replaced are in %s: %w", stage, errors.Join(err, undoErr))
 	}
 	_ = os.RemoveAll(stage)
-	return fmt.Errorf("nothing was changed: %w", err)
+	return s.withFix(fmt.Errorf("nothing was changed: %w", err))
+}
+
+// withFix says what to do about a write that the disk refused, since git leaves the cause out.
+func (s *scratch) withFix(err error) error {
+	if !diskspace.Refused(err) {
+		return err
+	}
+	return fmt.Errorf("%w; make room on the disk of %s, which is full or read-only, then apply again", err, s.root)
 }
 
 // prepare writes the new files below dir. Each keeps the permissions of the one that it replaces.
