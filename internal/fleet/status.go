@@ -39,6 +39,17 @@ type QueueStatus struct {
 	Workers int    `json:"workers"`
 }
 
+// countRunning takes the jobs that are listed as running out of those that wait. The server's
+// own count of deliveries would not do, since it includes those that were handed back.
+func (q *QueueStatus) countRunning(jobs []JobStatus) {
+	for _, job := range jobs {
+		if job.Queue == q.Name && job.State == StateRunning && q.Workers > 0 && q.Waiting > 0 {
+			q.Waiting--
+			q.Running++
+		}
+	}
+}
+
 // The states of a job.
 const (
 	StateQueued  = "queued"
@@ -91,6 +102,9 @@ func (c *Client) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the jobs: %w", err)
 	}
+	for i := range queues {
+		queues[i].countRunning(jobs)
+	}
 	lines, err := c.listLines(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list the lines: %w", err)
@@ -98,8 +112,8 @@ func (c *Client) Status(ctx context.Context) (*Status, error) {
 	return &Status{SchemaVersion: proto.SchemaVersion, Workers: workers, Queues: queues, Jobs: jobs, Lines: lines}, nil
 }
 
-// queues also returns, for each queue that holds any job, how many of its jobs workers
-// have taken and not ended, whether or not those workers are still up.
+// queues counts every job as waiting. It also returns, for each queue that holds any job, how
+// many of its jobs workers have taken and not ended, whether or not those workers are still up.
 func (c *Client) queues(ctx context.Context, workers []WorkerStatus) (queues []QueueStatus, delivered map[string]int, err error) {
 	state, err := c.subjectsOf(ctx, c.streams.tasks, c.subjects.Tasks("*"))
 	if err != nil {
@@ -126,10 +140,6 @@ func (c *Client) queues(ctx context.Context, workers []WorkerStatus) (queues []Q
 			if err != nil {
 				return nil, nil, err
 			}
-		}
-		if q.Workers > 0 {
-			q.Running = min(delivered[name], q.Waiting)
-			q.Waiting -= q.Running
 		}
 		queues = append(queues, q)
 	}

@@ -165,6 +165,22 @@ func TestStatusLosesNoJobOnItsWay(t *testing.T) {
 	wantState(r, "a", fleet.StateEnded)
 }
 
+func TestAQueueCountsAJobAsItIsListed(t *testing.T) {
+	r, ctx := NewRig(t), t.Context()
+	claim := take(r, deliver(r, "a"), fleet.Owned)
+	r.Client.NewPresence().Report(ctx, &fleet.WorkerStatus{Name: "worker", Queues: []string{fleet.DefaultQueue}})
+	wantCounts := func(waiting, running int) {
+		t.Helper()
+		want := fleet.QueueStatus{Name: fleet.DefaultQueue, Waiting: waiting, Running: running, Workers: 1}
+		if got := Must(r.Client.Status(ctx)).Queues; len(got) != 1 || got[0] != want {
+			t.Errorf("the queues are %+v, want %+v", got, want)
+		}
+	}
+	wantCounts(0, 1)
+	Check(t, claim.HandBack(ctx))
+	wantCounts(1, 0)
+}
+
 // longQueue returns a client of an embedded server that holds length queued jobs, and a plain connection.
 func longQueue(b *testing.B, length int) (*fleet.Client, jetstream.JetStream) {
 	cfg := config.Default()
