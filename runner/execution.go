@@ -170,12 +170,16 @@ func (e *execution) unsettled(err error) error {
 	return err
 }
 
-// conclude is finish for a job whose patch may be its whole product. Such a job cannot pass
-// without it, and a worker that has no room for it hands the job back.
+// conclude writes the job's patch, and finishes the job. One whose patch is its whole product
+// cannot pass without it, and a worker that has no room for it hands the job back.
 func (e *execution) conclude(ctx context.Context, h history, end ending) (*proto.Result, error) {
 	patch, err := e.writePatch(context.WithoutCancel(ctx), h)
-	if err == nil || end.status != proto.StatusPass || e.spec.ApplyToSource {
-		return e.finishWith(h, end, patch, err), nil
+	if err == nil {
+		return e.finish(h, end, patch), nil
+	}
+	if end.status != proto.StatusPass || e.spec.ApplyToSource {
+		e.progress.Warn(fmt.Sprintf("the patch could not be saved: %v", err))
+		return e.finish(h, end, patch), nil
 	}
 	lack := e.hostFault(ctx, h, err)
 	switch {
@@ -186,7 +190,7 @@ func (e *execution) conclude(ctx context.Context, h history, end ending) (*proto
 	default:
 		end = withoutRoom(e.progress.Stage(), lack)
 	}
-	return e.finishWith(h, end, patch, nil), nil
+	return e.finish(h, end, patch), nil
 }
 
 // timed runs steps against the job's clock. If the context has ended, its cause is

@@ -51,7 +51,7 @@ func (r *Runner) selfTest(ctx context.Context) error {
 	if _, err := (git.Repo{Dir: scratch}).Run(ctx, "init", "--quiet", "--bare", "--template=", "trial.git"); err != nil {
 		return fmt.Errorf("git does not work: %w; repair git or its config, so that `git init` works for this user with the worker's PATH", err)
 	}
-	if err := r.box.Probe(ctx, scratch); err != nil {
+	if err := r.Probe(ctx); err != nil {
 		return fmt.Errorf("%w; `code-runner doctor` says more", err)
 	}
 	return nil

@@ -2,8 +2,6 @@ package runner
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/config"
@@ -30,17 +28,8 @@ func fewTests(names []string) []string {
 	return short
 }
 
-// finish writes the job's patch, builds its result, and sends its last event.
-func (e *execution) finish(ctx context.Context, h history, end ending) *proto.Result {
-	patch, err := e.writePatch(context.WithoutCancel(ctx), h)
-	return e.finishWith(h, end, patch, err)
-}
-
-// finishWith is finish once the patch has been written, or has failed to be.
-func (e *execution) finishWith(h history, end ending, patch patch, patchErr error) *proto.Result {
-	if patchErr != nil {
-		e.progress.Warn(fmt.Sprintf("the patch could not be saved: %v", patchErr))
-	}
+// finish builds the job's result, and sends its last event.
+func (e *execution) finish(h history, end ending, patch patch) *proto.Result {
 	_, earlier := h.lastLanding()
 	for _, l := range earlier {
 		if l.Fate.State == lineage.Reverted {

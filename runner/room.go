@@ -101,5 +101,5 @@ func (r *Runner) turnAway(req Request, spec proto.Job, lack error) (*proto.Resul
 	if e.mayHandBack() || slices.Contains(journal.Jobs(r.journalDir()), spec.JobID) { // which may hold an unsettled commit
 		return nil, lack
 	}
-	return e.finishWith(history{}, withoutRoom(proto.StagePreflight, lack), patch{}, nil), nil
+	return e.finish(history{}, withoutRoom(proto.StagePreflight, lack), patch{}), nil
 }

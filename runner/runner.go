@@ -155,17 +155,12 @@ func (r *Runner) Check(ctx context.Context, req Request) *proto.Result {
 	e.checkOnly = true
 	h, err := e.timed(hclog.WithContext(ctx, e.log), e.check)
 	if err == nil && h.failure == nil {
-		return e.finish(ctx, h, ending{status: proto.StatusPass})
+		return e.finish(h, ending{status: proto.StatusPass}, patch{})
 	}
-	return e.finish(ctx, h, e.ending(h, err, e.progress.Stage()))
+	return e.finish(h, e.ending(h, err, e.progress.Stage()), patch{})
 }
 
 // Probe returns an error, with the fix, if the sandbox cannot start on this host.
 func (r *Runner) Probe(ctx context.Context) error {
-	dir, err := os.MkdirTemp(r.state, "probe-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = sandbox.RemoveAll(dir) }()
-	return r.box.Probe(ctx, dir)
+	return r.box.Probe(ctx, r.state)
 }

@@ -146,3 +146,9 @@ func (c *Contract) addsToEarlierCommit() bool {
 func (c *Contract) TestsFirst() bool {
 	return c.Job.BlindGate == proto.BeforeApply || len(c.Job.BlindTests) == 0
 }
+
+// ChangeGoesOnline reports whether a tree with the job's change may have the network
+// before it lands, if only for setup.
+func (c *Contract) ChangeGoesOnline() bool {
+	return c.Job.Network == proto.NetworkDependencies || c.Job.Network == proto.NetworkAll
+}

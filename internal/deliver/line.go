@@ -109,7 +109,7 @@ func (l Line) join(ctx context.Context, c *contract.Contract) (*line.Place, erro
 	b.Progress.Enter(proto.StageTurn)
 	return line.Join(ctx, l.Store, line.Member{
 		Key: statedir.Key(b.Mirror.Source.Identity(), b.Name), Source: b.Mirror.Source.Name, Branch: b.Name,
-		JobID: b.JobID, Online: givesCodeTheNetwork(c.Job),
+		JobID: b.JobID, Online: c.ChangeGoesOnline(),
 	})
 }
 

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/line"
 	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/proto"
@@ -37,18 +37,12 @@ func newMember(l Line, trials *trials, place *line.Place) *member {
 
 // hurryAtHead puts the job first for a slot from the moment that it is at the head, until stop is called.
 func (m *member) hurryAtHead(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var hurrying sync.WaitGroup
-	hurrying.Go(func() {
+	return background.Start(ctx, func(ctx context.Context) {
 		if m.place.WaitForHead(ctx) {
 			defer m.branch.Pace.Hurry()()
 			<-ctx.Done()
 		}
 	})
-	return func() {
-		cancel()
-		hurrying.Wait()
-	}
 }
 
 // advance returns at the head. How often a job is checked on the way depends on those
@@ -98,11 +92,6 @@ func (m *member) tryAhead(ctx context.Context, on line.Footing) error {
 	}
 	_, err := m.try(ctx, parent, why)
 	return err
-}
-
-// givesCodeTheNetwork reports whether a job's own change may be online before it lands.
-func givesCodeTheNetwork(job proto.Job) bool {
-	return job.Network == proto.NetworkAll || job.Network == proto.NetworkDependencies
 }
 
 // mayRunOn reports whether a job can run its commands on unlanded commits, and give the
@@ -227,23 +216,18 @@ func (m *member) send(ctx context.Context, commit string) error {
 // it, so ctx ends if the branch has left tip.
 func (m *member) whileTipStays(ctx context.Context, tip string) (context.Context, func()) {
 	b := m.branch
-	ctx, cancel := context.WithCancelCause(ctx)
-	var watching sync.WaitGroup
-	watching.Go(func() {
+	return background.Guard(ctx, func(ctx context.Context) error {
 		if !m.place.WaitForHead(ctx) {
-			return
+			return nil
 		}
 		for retry.Sleep(ctx, tipInterval) == nil {
 			if !m.place.IsFollowed() {
 				continue
 			}
 			if now, err := b.Mirror.Branch(ctx, b.Name); err == nil && now.Commit != tip {
-				cancel(errOvertaken)
+				return errOvertaken
 			}
 		}
+		return nil
 	})
-	return ctx, func() {
-		cancel(nil)
-		watching.Wait()
-	}
 }

@@ -105,7 +105,7 @@ func (c *Claim) unrecorded(ctx context.Context, t Ticket) (ClaimStatus, error) {
 		return Owned, err
 	}
 	workers, err := c.client.Workers(ctx)
-	if slices.ContainsFunc(workers, func(w WorkerStatus) bool { return slices.Contains(w.Jobs, t.JobID) }) {
+	if _, found := workerWith(workers, t.JobID); found {
 		return Running, nil
 	}
 	return Owned, err

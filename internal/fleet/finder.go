@@ -112,12 +112,20 @@ func (f *Finder) unrecorded(ctx context.Context, jobID string) (*JobStatus, erro
 
 // noteWorker marks a job that has lost its record as running, if a worker says that it has the job.
 func (j *JobStatus) noteWorker(workers []WorkerStatus) {
+	if name, found := workerWith(workers, j.JobID); found {
+		j.State = StateRunning
+		j.Worker = name
+	}
+}
+
+// workerWith names a worker that says that it has the job.
+func workerWith(workers []WorkerStatus, jobID string) (name string, found bool) {
 	for _, w := range workers {
-		if slices.Contains(w.Jobs, j.JobID) {
-			j.State = StateRunning
-			j.Worker = w.Name
+		if slices.Contains(w.Jobs, jobID) {
+			return w.Name, true
 		}
 	}
+	return "", false
 }
 
 // Knows returns nil if the fleet has a job, [ErrUnknownJob] if it has not, and any other

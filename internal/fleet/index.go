@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -191,19 +190,4 @@ func (c *Client) messageOf(ctx context.Context, t Ticket) (*jetstream.RawStreamM
 		return nil, err
 	}
 	return msg, nil
-}
-
-// infoOf describes a stream as it is now. One that is not there is empty.
-func (c *Client) infoOf(ctx context.Context, s *stream) (info jetstream.StreamInfo, err error) {
-	err = c.try(ctx, func(ctx context.Context) error {
-		handle, err := c.describe(ctx, s)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil
-		}
-		if err == nil {
-			info = *handle.CachedInfo()
-		}
-		return err
-	})
-	return info, err
 }

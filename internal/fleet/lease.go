@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/lease"
 	"github.com/coderunner/code-runner/internal/retry"
 )
@@ -44,15 +45,12 @@ func (l *leases) Acquire(ctx context.Context, key string) (context.Context, func
 		leave()
 		return nil, nil, err
 	}
-	held, end := context.WithCancelCause(context.WithoutCancel(ctx))
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
+	held, stopRenewing := background.Guard(context.WithoutCancel(ctx), func(held context.Context) error {
 		mine.renew(held)
-		end(lease.ErrLost)
+		return lease.ErrLost
 	})
 	return held, sync.OnceFunc(func() {
-		end(nil)
-		renewing.Wait()
+		stopRenewing()
 		mine.release(held)
 		leave()
 	}), nil

@@ -113,9 +113,18 @@ func (c *Client) store(subject string, data []byte) func(context.Context) error 
 	}
 }
 
-// subjectsOf returns a stream's state, with a count for each subject that
-// matches filter. A stream that is not there yet is empty.
-func (c *Client) subjectsOf(ctx context.Context, s *stream, filter string) (state jetstream.StreamState, err error) {
+// infoOf describes a stream as it is now. One that is not there is empty.
+func (c *Client) infoOf(ctx context.Context, s *stream) (jetstream.StreamInfo, error) {
+	return c.infoWithSubjects(ctx, s, "")
+}
+
+// subjectsOf returns a stream's state, with a count for each subject that matches filter.
+func (c *Client) subjectsOf(ctx context.Context, s *stream, filter string) (jetstream.StreamState, error) {
+	info, err := c.infoWithSubjects(ctx, s, filter)
+	return info.State, err
+}
+
+func (c *Client) infoWithSubjects(ctx context.Context, s *stream, filter string) (found jetstream.StreamInfo, err error) {
 	err = c.try(ctx, func(ctx context.Context) error {
 		handle, err := c.describe(ctx, s)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -131,8 +140,8 @@ func (c *Client) subjectsOf(ctx context.Context, s *stream, filter string) (stat
 				return err
 			}
 		}
-		state = info.State
+		found = *info
 		return nil
 	})
-	return state, err
+	return found, err
 }

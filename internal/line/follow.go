@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/retry"
 )
 
@@ -54,15 +55,12 @@ func (p *Place) startFollowing(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	var following sync.WaitGroup
-	following.Go(func() {
+	stop := background.Start(ctx, func(ctx context.Context) {
 		err := p.follow(ctx, wait)
 		p.seen.set(p.view(), err)
 	})
 	p.stopFollowing = func() {
-		cancel()
-		following.Wait()
+		stop()
 		stopWatching()
 	}
 	return nil

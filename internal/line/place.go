@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/retry"
 )
 
@@ -163,25 +164,20 @@ func (p *Place) nextFooting(ctx context.Context, work Work, finishedOn string) (
 
 // whileOn returns ctx, which also ends once the job should stand on another parent, or cannot tell.
 func (p *Place) whileOn(ctx context.Context, parent string) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		for ctx.Err() == nil {
+	return background.Guard(ctx, func(ctx context.Context) error {
+		for {
 			record, changed, err := p.seen.get()
 			position := record.position(p.id)
 			if err != nil || position < 0 || record.footing(position).Parent() != parent {
-				cancel(errNewFooting)
+				return errNewFooting
 			}
 			select {
 			case <-changed:
 			case <-ctx.Done():
+				return nil
 			}
 		}
 	})
-	return ctx, func() {
-		cancel(nil)
-		watching.Wait()
-	}
 }
 
 // WaitForHead returns false if ctx ends before the job is at the head.

@@ -111,7 +111,7 @@ func (v *Verifier) trySetup(ctx context.Context, w *workspace, reuse worktree.Re
 	if onBase, tried := w.setups.onBase[reuse]; tried && onBase.ExitCode != 0 {
 		return treeSetup{}, nil
 	}
-	made, err := v.runSetup(ctx, w, v.onlineAgain(), reuse)
+	made, err := v.runSetup(ctx, w, v.contract.ChangeGoesOnline(), reuse)
 	if err != nil {
 		return treeSetup{}, err
 	}
@@ -138,19 +138,13 @@ func (v *Verifier) tryOnBase(ctx context.Context, w *workspace, reuse worktree.R
 	w.task.Restore(worktree.Snapshot{})
 	shown := w.task.ShowCommitted("")
 	defer w.task.ShowCommitted(shown)
-	made, err := v.runSetup(ctx, w, v.onlineAgain(), reuse)
+	made, err := v.runSetup(ctx, w, v.contract.ChangeGoesOnline(), reuse)
 	if err != nil {
 		return sandbox.Output{}, err
 	}
 	made.Discard()
 	w.setups.onBase[reuse] = made.Output
 	return made.Output, nil
-}
-
-// onlineAgain reports whether setup has the network on a changed tree.
-func (v *Verifier) onlineAgain() bool {
-	network := v.contract.Job.Network
-	return network == proto.NetworkDependencies || network == proto.NetworkAll
 }
 
 // cannotRunAgain words setup's failure to run a second time on the base.

@@ -1,11 +1,14 @@
 package embedded
 
 import (
+	"context"
 	"math"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync"
 	"time"
+
+	"github.com/coderunner/code-runner/internal/background"
+	"github.com/coderunner/code-runner/internal/retry"
 )
 
 // memoryBudget holds a busy server's buffers and index, and the jobs beside them.
@@ -19,21 +22,13 @@ func LimitMemory() (stop func()) {
 	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
 		return func() {}
 	}
-	done := make(chan struct{})
-	var following sync.WaitGroup
-	following.Go(func() {
-		for {
+	stopFollowing := background.Start(context.Background(), func(ctx context.Context) {
+		for pause := time.Duration(0); retry.Sleep(ctx, pause) == nil; pause = 250 * time.Millisecond {
 			debug.SetMemoryLimit(max(memoryBudget, memoryInUse()*5/4))
-			select {
-			case <-done:
-				return
-			case <-time.After(250 * time.Millisecond):
-			}
 		}
 	})
 	return func() {
-		close(done)
-		following.Wait()
+		stopFollowing()
 		debug.SetMemoryLimit(math.MaxInt64)
 	}
 }

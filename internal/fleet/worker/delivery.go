@@ -3,10 +3,10 @@ package worker
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/retry"
@@ -138,9 +138,7 @@ func (d *delivery) event(e proto.Event) {
 // startHeartbeat keeps the message from being redelivered, and ends the run if it was anyway.
 // It also puts back the job's record and message, should NATS have lost them.
 func (d *delivery) startHeartbeat(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var beating sync.WaitGroup
-	beating.Go(func() {
+	return background.Start(context.WithoutCancel(ctx), func(ctx context.Context) {
 		for retry.Sleep(ctx, d.worker.heartbeat) == nil {
 			d.msg.KeepAlive()
 			err := d.claim.Keep(ctx, d.jobID)
@@ -156,10 +154,6 @@ func (d *delivery) startHeartbeat(ctx context.Context) (stop func()) {
 			}
 		}
 	})
-	return func() {
-		cancel()
-		beating.Wait()
-	}
 }
 
 // conclude stores the artifacts, then makes result the job's outcome.

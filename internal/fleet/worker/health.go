@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/retry"
 )
 
@@ -46,22 +47,21 @@ func (h *health) fault() error {
 // keepChecking looks at the disk, the streams and a host that has failed, until stop. It goes on while the
 // worker drains, since the jobs that it is finishing need their streams too.
 func (w *Worker) keepChecking() (stop func()) {
-	ctx, cancel := context.WithCancel(w.lifetime)
-	var checking sync.WaitGroup
-	repeat := func(rest time.Duration, check func() error) {
-		for pause := time.Duration(0); retry.Sleep(ctx, pause) == nil; {
-			pause = rest
-			if check() != nil {
-				pause = min(rest, time.Second)
-			}
+	return background.Start(w.lifetime,
+		func(ctx context.Context) { repeat(ctx, w.heartbeat, w.checkDisk) },
+		func(ctx context.Context) { repeat(ctx, selfTestEvery, w.recheckHost) },
+		func(ctx context.Context) {
+			repeat(ctx, min(w.settings.AckWait/2, 30*time.Second), func() error { return w.checkNATS(ctx) })
+		})
+}
+
+// repeat runs check until ctx ends. It rests for at most a second after a failure.
+func repeat(ctx context.Context, rest time.Duration, check func() error) {
+	for pause := time.Duration(0); retry.Sleep(ctx, pause) == nil; {
+		pause = rest
+		if check() != nil {
+			pause = min(rest, time.Second)
 		}
-	}
-	checking.Go(func() { repeat(w.heartbeat, w.checkDisk) })
-	checking.Go(func() { repeat(selfTestEvery, w.recheckHost) })
-	checking.Go(func() { repeat(min(w.settings.AckWait/2, 30*time.Second), func() error { return w.checkNATS(ctx) }) })
-	return func() {
-		cancel()
-		checking.Wait()
 	}
 }
 

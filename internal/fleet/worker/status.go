@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/fleet"
 )
 
@@ -13,9 +14,7 @@ import (
 func (w *Worker) reportStatus() (stop func()) {
 	presence := w.client.NewPresence()
 	presence.Report(w.lifetime, w.status())
-	ctx, cancel := context.WithCancel(w.lifetime)
-	var reporting sync.WaitGroup
-	reporting.Go(func() {
+	stopReporting := background.Start(w.lifetime, func(ctx context.Context) {
 		for {
 			select {
 			case <-ctx.Done():
@@ -27,9 +26,8 @@ func (w *Worker) reportStatus() (stop func()) {
 		}
 	})
 	return func() {
-		cancel()
-		reporting.Wait()
-		presence.Report(context.WithoutCancel(ctx), nil) // confirmed, so it also flushes any hand-backs
+		stopReporting()
+		presence.Report(context.WithoutCancel(w.lifetime), nil) // confirmed, so it also flushes any hand-backs
 	}
 }
 
