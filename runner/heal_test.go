@@ -46,21 +46,20 @@ func TestDamagedStateCostsNoJob(t *testing.T) {
 		pack() { git repack -adq; chmod u+w objects/pack/*; }
 	`
 	for name, test := range map[string]struct{ where, damage string }{
-		"a stale lock":                           {theMirror, `for ref in refs/fetched/*; do touch $ref.lock; done`},
-		"an empty commit":                        {theMirror, tools + `spoil $tip ""`},
-		"a corrupt blob":                         {theMirror, tools + `spoil $tip:notes.txt junk; rm -r ../trees`},
-		"a missing blob":                         {theMirror, tools + `spoil $tip:notes.txt ""; rm -r $f ../trees`},
-		"a corrupt pack":                         {theMirror, tools + `pack; printf junkjunk | dd of=$(ls objects/pack/*.pack) bs=1 seek=30 conv=notrunc`},
-		"corrupt refs":                           {theMirror, `truncate -s 7 refs/fetched/*; echo junk > packed-refs`},
-		"a corrupt config":                       {theMirror, `echo '[junk' > config; : > HEAD`},
-		"a truncated file":                       {theCheckout, `: > files/notes.txt`},
-		"a missing file":                         {theCheckout, `rm files/notes.txt`},
-		"a file's mode":                          {theCheckout, `chmod +x files/notes.txt`},
-		"a file zeroed, with its time kept":      {theCheckout, `touch -r files/notes.txt was; head -c 6 /dev/zero > files/notes.txt; touch -r was files/notes.txt`},
-		"a stray file":                           {theCheckout, `touch files/stray`},
-		"a stray file, while the checkout rests": {theCheckout, `touch files/stray; echo 2999-01-01T00:00:00Z > inspected`},
-		"an empty format file":                   {".", `: > format`},
-		"a format file of garbage":               {".", `head -c 2 /dev/zero > format`},
+		"a stale lock":                      {theMirror, `for ref in refs/fetched/*; do touch $ref.lock; done`},
+		"an empty commit":                   {theMirror, tools + `spoil $tip ""`},
+		"a corrupt blob":                    {theMirror, tools + `spoil $tip:notes.txt junk; rm -r ../trees`},
+		"a missing blob":                    {theMirror, tools + `spoil $tip:notes.txt ""; rm -r $f ../trees`},
+		"a corrupt pack":                    {theMirror, tools + `pack; printf junkjunk | dd of=$(ls objects/pack/*.pack) bs=1 seek=30 conv=notrunc`},
+		"corrupt refs":                      {theMirror, `truncate -s 7 refs/fetched/*; echo junk > packed-refs`},
+		"a corrupt config":                  {theMirror, `echo '[junk' > config; : > HEAD`},
+		"a truncated file":                  {theCheckout, `: > files/notes.txt`},
+		"a missing file":                    {theCheckout, `rm files/notes.txt`},
+		"a file's mode":                     {theCheckout, `chmod +x files/notes.txt`},
+		"a file zeroed, with its time kept": {theCheckout, `touch -r files/notes.txt was; head -c 6 /dev/zero > files/notes.txt; touch -r was files/notes.txt`},
+		"a stray file":                      {theCheckout, `touch files/stray`},
+		"an empty format file":              {".", `: > format`},
+		"a format file of garbage":          {".", `head -c 2 /dev/zero > format`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -73,6 +72,27 @@ func TestDamagedStateCostsNoJob(t *testing.T) {
 			f.run(f.note(1), "")
 		})
 	}
+}
+
+func TestAMoveVouchesForNothingInACheckoutThatRests(t *testing.T) {
+	t.Parallel()
+	damaged := func(t *testing.T, damage string) *fixture {
+		t.Helper()
+		f := newFixture(t, nil)
+		f.run(f.job(fields{"apply_to_source": false}, fix), "")
+		f.inState(theCheckout, damage+"; printf 2999-01-01T00:00:00Z > inspected")
+		f.Commit(files{"more.txt": "more\n"})
+		return f
+	}
+	t.Run("a stray file is found before it", func(t *testing.T) {
+		f := damaged(t, "touch files/stray")
+		f.run(f.note(1), "")
+	})
+	t.Run("a changed file is found after it", func(t *testing.T) {
+		f := damaged(t, "chmod +x files/notes.txt")
+		f.run(f.job(fields{"blind_tests": "test -x notes.txt"}, fix), proto.ReasonSandboxUnavailable)
+		f.run(f.note(1), "")
+	})
 }
 
 func TestACheckoutsDeletedPackIsMadeAgain(t *testing.T) {

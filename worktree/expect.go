@@ -27,7 +27,7 @@ func (s *Source) moveIdle(ctx context.Context, commit string) {
 	if err != nil || chosen.Commit == "" || chosen.Commit == commit {
 		return
 	}
-	if s.advance(ctx, chosen, commit) != nil {
+	if s.move(ctx, chosen, commit) != nil {
 		_ = sandbox.RemoveAll(chosen.dir)
 	}
 }

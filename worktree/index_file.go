@@ -19,7 +19,7 @@ import (
 // handled here as bytes, since go-git takes ten times as long to decode a large one.
 const (
 	indexHeader = "DIRC\x00\x00\x00\x02" // the number of entries follows
-	modifiedAt  = 8
+	changedAt   = 0
 	modeAt      = 24
 	sizeAt      = 36
 	flagsAt     = 60
@@ -40,8 +40,10 @@ func (e rawEntry) path() []byte {
 	return path[:bytes.IndexByte(path, 0)]
 }
 
-// modified is the file's time, in seconds.
-func (e rawEntry) modified() uint32 { return binary.BigEndian.Uint32(e[modifiedAt:]) }
+// changed is the file's ctime when git had written it. Some builds of git leave the nanoseconds at zero.
+func (e rawEntry) changed() (seconds, nanoseconds uint32) {
+	return binary.BigEndian.Uint32(e[changedAt:]), binary.BigEndian.Uint32(e[changedAt+4:])
+}
 
 func (e rawEntry) size() uint32 { return binary.BigEndian.Uint32(e[sizeAt:]) }
 

@@ -107,11 +107,6 @@ func (s *slot) reshaped() error {
 	return s.changedFolder(shape)
 }
 
-// changedSince goes by the time that the kernel keeps, which no tool can set back.
-func changedSince(info *unix.Stat_t, record fs.FileInfo) bool {
-	return time.Unix(info.Ctim.Unix()).After(record.ModTime())
-}
-
 // outline is a checkout's folders, from its root, and the number of its files.
 type outline struct {
 	folders []string
@@ -158,19 +153,15 @@ func (s *slot) changedFolder(shape outline) error {
 		if err := unix.Fstatat(folder, dir, &info, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
 		}
-		if changedSince(&info, record) {
+		if time.Unix(info.Ctim.Unix()).After(record.ModTime()) {
 			return fmt.Errorf("the folder %s has changed", dir)
 		}
 	}
 	return nil
 }
 
-// changedFile names the first file that is not as the index lists it, or has changed since the slot's record was written.
+// changedFile names the first file that has been touched since git wrote it.
 func (s *slot) changedFile() error {
-	record, err := os.Stat(s.record())
-	if err != nil {
-		return err
-	}
 	whole, err := git.MatchesTrailer(s.index())
 	if err != nil || !whole {
 		return cmp.Or(err, errors.New("its index has changed"))
@@ -190,19 +181,22 @@ func (s *slot) changedFile() error {
 		if err := unix.Fstatat(folder, string(entry.path()), &info, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 			return fmt.Errorf("%s: %w", entry.path(), err)
 		}
-		if !isAsListed(&info, entry) || changedSince(&info, record) {
+		if !isAsListed(&info, entry) {
 			return fmt.Errorf("%s has changed", entry.path())
 		}
 	}
 	return nil
 }
 
+// isAsListed goes by the time that the kernel keeps, which any change moves and no tool can set back.
 func isAsListed(info *unix.Stat_t, entry rawEntry) bool {
 	if entry.isSubmodule() {
 		return info.Mode&unix.S_IFMT == unix.S_IFDIR
 	}
+	seconds, nanoseconds := entry.changed()
+	sameTime := seconds == uint32(info.Ctim.Sec) && (nanoseconds == 0 || nanoseconds == uint32(info.Ctim.Nsec))
 	sameSize := entry.size() == 0 || entry.size() == uint32(info.Size) // git lists no size for a file that it means to read again
-	return sameSize && entry.modified() == uint32(info.Mtim.Sec)
+	return sameTime && sameSize
 }
 
 // submoduleSize stands in for the index that submodules lack. It counts their bytes, and one for each file.

@@ -129,9 +129,7 @@ func choose(pool, commit, attributes string) *slot {
 func (s *Source) fill(ctx context.Context, to *slot, commit string) error {
 	log := hclog.FromContext(ctx).With("checkout", to.dir, "commit", commit)
 	if to.Commit != "" {
-		moving, stop := retry.WithGrace(ctx, 5*time.Second) // half a move would cost the whole checkout
-		err := s.advance(moving, to, commit)
-		stop()
+		err := s.move(ctx, to, commit)
 		if err == nil {
 			log.Debug("moved a pooled checkout")
 			return nil
@@ -152,12 +150,17 @@ func (s *Source) fill(ctx context.Context, to *slot, commit string) error {
 	return nil
 }
 
-func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
-	if to.Commit != "" { // a new record would vouch for whatever has come or gone since the old one
-		if err := to.reshaped(); err != nil {
-			return err
-		}
+// move takes a whole slot to another commit.
+func (s *Source) move(ctx context.Context, to *slot, commit string) error {
+	if err := to.reshaped(); err != nil { // a new record would vouch for whatever has come or gone since the old one
+		return err
 	}
+	ctx, stop := retry.WithGrace(ctx, 5*time.Second) // half a move would cost the whole checkout
+	defer stop()
+	return s.advance(ctx, to, commit)
+}
+
+func (s *Source) advance(ctx context.Context, to *slot, commit string) error {
 	if err := os.RemoveAll(to.record()); err != nil {
 		return err
 	}
