@@ -47,7 +47,7 @@ type execution struct {
 func (r *Runner) newExecution(req Request, spec proto.Job) *execution {
 	e := &execution{runner: r, request: req, spec: spec, log: r.log.With("job", spec.JobID), journal: recorder{journal: req.Journal}}
 	e.began = time.Now()
-	e.disk = diskspace.Start(r.state)
+	e.disk = diskspace.Start(r.writtenFolders()...)
 	taskID := spec.TaskID
 	if req.Resume != nil {
 		e.journal.last = *req.Resume

@@ -25,6 +25,15 @@ const selfTestTimeout = 30 * time.Second
 // jobFolders are those of the state directory in which every job writes.
 var jobFolders = []string{"results", "sources", "tasks"}
 
+// writtenFolders are the state directory and its jobFolders, each of which may be a volume of its own.
+func (r *Runner) writtenFolders() []string {
+	folders := []string{r.state}
+	for _, name := range jobFolders {
+		folders = append(folders, filepath.Join(r.state, name))
+	}
+	return folders
+}
+
 // CheckHost tries what every job needs: the state directory's folders, git and the sandbox.
 // Its error wraps [ErrHostUnfit], and gives the cause and the fix. It starts a few processes.
 func (r *Runner) CheckHost(ctx context.Context) error {

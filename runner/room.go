@@ -31,7 +31,12 @@ func (r *Runner) CheckRoom() error {
 	if _, err := statedir.Open(r.state); err != nil {
 		return fmt.Errorf("%w to %s: %w", ErrCannotWrite, r.state, err)
 	}
-	return withWayToRoom(r.checkFolder(context.Background(), r.state))
+	for _, folder := range diskspace.Volumes(r.writtenFolders()...) {
+		if err := r.checkFolder(context.Background(), folder); err != nil {
+			return withWayToRoom(err)
+		}
+	}
+	return nil
 }
 
 func withWayToRoom(err error) error {

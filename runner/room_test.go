@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
@@ -45,6 +47,24 @@ func TestAFullStateDiskIsNotTheChangesFault(t *testing.T) {
 			contains(t, "the error", r.Error, f.config.StateDir, "disk is full")
 			equal(t, "history", f.subjects("main"), test.history)
 		})
+	}
+}
+
+func TestAFullVolumeInTheStateDirectoryPassesNothing(t *testing.T) {
+	t.Parallel()
+	if !testenv.InOwnMounts(t) {
+		return
+	}
+	f := newFixture(t, nil)
+	disk := testenv.NewDisk(t, "size=8m")
+	disk.Show(disk.Dir, filepath.Join(f.config.StateDir, "tasks"))
+	check := visibleCheck + " && { head -c 20000000 /dev/zero > big 2>/dev/null; true; }"
+	r := f.run(f.job(fields{"definition_of_done": check}, fix), proto.ReasonSandboxUnavailable)
+	contains(t, "the error", r.Error, "tasks", "disk is full")
+
+	disk.Fill(0)
+	if err := f.runner().CheckRoom(); !errors.Is(err, runner.ErrCannotWrite) {
+		t.Errorf("CheckRoom: %v", err)
 	}
 }
 
@@ -140,6 +160,28 @@ func TestAFullSourceDiskTruncatesNoFile(t *testing.T) {
 		f.run(f.job(nil, grow), "")
 		equal(t, "the file's size", len(f.Read("add.sh")), len(fixed+padding))
 		equal(t, "files that git takes for changed", f.Git("diff-files", "--name-only"), "")
+	})
+	t.Run("files are written under the change's own attributes", func(t *testing.T) {
+		f, _ := onSmallDisk(t, files{".gitattributes": "# none\n"})
+		edits := scripted.Do(scripted.Write("add.sh", fixed), scripted.Write(".gitattributes", "*.bat eol=crlf\n"), scripted.Shell("echo rem > a.bat"))
+		f.run(f.job(fields{"allowlist": []string{"add.sh", ".gitattributes", "a.bat"}}, edits), "")
+		equal(t, "a.bat", f.Read("a.bat"), "rem\r\n")
+		equal(t, "status", f.Git("status", "--porcelain"), "")
+	})
+	t.Run("files follow though the git folder is another mount", func(t *testing.T) {
+		f, disk := onSmallDisk(t, nil)
+		disk.Show(filepath.Join(f.Dir, ".git"), filepath.Join(f.Dir, ".git"))
+		f.run(f.job(nil, fix), "")
+		equal(t, "add.sh", f.Read("add.sh"), fixed)
+	})
+	t.Run("what a killed landing wrote aside is cleared away", func(t *testing.T) {
+		f, _ := onSmallDisk(t, nil)
+		left := filepath.Join(f.Dir, ".git", ".code-runner-stage-1")
+		if err := errors.Join(os.Mkdir(left, 0o700), os.Chtimes(left, time.Time{}, time.Now().Add(-24*time.Hour))); err != nil {
+			t.Fatal(err)
+		}
+		f.run(f.job(nil, fix), "")
+		equal(t, "whether it is left", hostpath.Exists(left), false)
 	})
 	t.Run("a revert goes on without the file", func(t *testing.T) {
 		f, disk := onSmallDisk(t, files{"add.sh": broken + padding})

@@ -119,7 +119,7 @@ func (t *Task) runOnce(ctx context.Context, cmd sandbox.Command, layers stack) (
 	cmd.Dir = path.Join(t.stage.root(), t.cwd())
 	cmd.Reports = r.reports()
 	cmd.Network = cmd.Network || t.spec.Network
-	disk := diskspace.Start(t.source.store.dir)
+	disk := diskspace.Start(t.source.store.dir, t.dir, t.source.dir)
 	defer disk.Stop()
 	before, began := t.stamp(layers), time.Now()
 	r.output, err = t.stage.run(ctx, cmd, layers, r.upper())

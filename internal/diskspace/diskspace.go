@@ -47,6 +47,22 @@ func Measure(dir string) (free, total Amount) {
 	return free, total
 }
 
+// Volumes returns the first folder, and each later one that exists and is on yet another disk.
+func Volumes(dirs ...string) []string {
+	var volumes []string
+	var seen []unix.Stat_t
+	for i, dir := range dirs {
+		var info unix.Stat_t
+		exists := unix.Stat(dir, &info) == nil
+		sameDisk := func(other unix.Stat_t) bool { return other.Dev == info.Dev }
+		if i == 0 || exists && !slices.ContainsFunc(seen, sameDisk) {
+			volumes = append(volumes, dir)
+			seen = append(seen, info)
+		}
+	}
+	return volumes
+}
+
 // product does not overflow, though some network file systems report the largest number that they can.
 func product(count, size uint64) int64 {
 	if size == 0 || count > math.MaxInt64/size {

@@ -19,10 +19,40 @@ const (
 	longestRest  = 2 * time.Second
 )
 
-// Watch remembers the least room that a disk has had. A program that meets a full disk
+// Watch looks at the disks on which some work writes.
+type Watch struct{ disks []*diskWatch }
+
+// Start watches the disk of each folder until [Watch.Stop].
+func Start(dirs ...string) *Watch {
+	w := &Watch{}
+	for _, dir := range Volumes(dirs...) {
+		w.disks = append(w.disks, watchDisk(dir))
+	}
+	return w
+}
+
+// Err returns an error if a disk has been full since Start, or its folder has been replaced
+// or cannot be written now. complaint is what the work said if it failed.
+func (w *Watch) Err(complaint string) error {
+	for _, disk := range w.disks {
+		if err := disk.err(complaint); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Stop ends the watch. It may be called twice.
+func (w *Watch) Stop() {
+	for _, disk := range w.disks {
+		disk.stop()
+	}
+}
+
+// diskWatch remembers the least room that a disk has had. A program that meets a full disk
 // often deletes what it wrote, so a look afterwards is not enough. The less room
 // there is, the more often it looks, so on a roomy disk it costs next to nothing.
-type Watch struct {
+type diskWatch struct {
 	dir string
 	pin Pin
 
@@ -32,10 +62,9 @@ type Watch struct {
 	stopped bool
 }
 
-// Start watches the disk of dir until [Watch.Stop].
-func Start(dir string) *Watch {
+func watchDisk(dir string) *diskWatch {
 	free, _ := Measure(dir)
-	w := &Watch{dir: dir, pin: NewPin(dir), least: free}
+	w := &diskWatch{dir: dir, pin: NewPin(dir), least: free}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timer = time.AfterFunc(rest(free), func() { w.sample() })
@@ -48,7 +77,7 @@ func rest(free Amount) time.Duration {
 }
 
 // sample looks once more, and returns the least room so far.
-func (w *Watch) sample() Amount {
+func (w *diskWatch) sample() Amount {
 	free, _ := Measure(w.dir)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -59,10 +88,9 @@ func (w *Watch) sample() Amount {
 	return w.least
 }
 
-// Err returns an error if the disk has been full since Start, or the folder has been replaced or cannot be written now.
-// complaint is what the work said if it failed. Its words count only on a disk that
-// had little room, where one large write can fail and leave no trace.
-func (w *Watch) Err(complaint string) error {
+// err counts the complaint's words only on a disk that had little room,
+// where one large write can fail and leave no trace.
+func (w *diskWatch) err(complaint string) error {
 	if err := w.pin.Err(); err != nil {
 		return err
 	}
@@ -76,8 +104,7 @@ func (w *Watch) Err(complaint string) error {
 	return Try(w.dir, probeBytes)
 }
 
-// Stop ends the watch. It may be called twice.
-func (w *Watch) Stop() {
+func (w *diskWatch) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stopped = true

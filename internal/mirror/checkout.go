@@ -134,7 +134,11 @@ func (c checkout) followEach(ctx context.Context, changes []git.Change) (warning
 		if err != nil {
 			return err
 		}
-		err = c.follow(ctx, changes, work)
+		for _, part := range attributesFirst(changes) {
+			if err == nil {
+				err = c.follow(ctx, part, work)
+			}
+		}
 		if diskspace.Refused(err) {
 			return retry.Final(err)
 		}
@@ -149,6 +153,25 @@ func (c checkout) followEach(ctx context.Context, changes []git.Change) (warning
 	}
 	return ""
 }
+
+// attributesFirst splits changes that touch a file of attributes, since git converts a staged
+// file under those that are on the disk. Deletions go with them, as they may be in the way.
+func attributesFirst(changes []git.Change) [][]git.Change {
+	if !slices.ContainsFunc(changes, changesAttributes) {
+		return [][]git.Change{changes}
+	}
+	var first, rest []git.Change
+	for _, change := range changes {
+		if changesAttributes(change) || !change.New.Exists() {
+			first = append(first, change)
+		} else {
+			rest = append(rest, change)
+		}
+	}
+	return [][]git.Change{first, rest}
+}
+
+func changesAttributes(change git.Change) bool { return filepath.Base(change.Path) == ".gitattributes" }
 
 // follow applies the changes that overwrite none of the user's work. Unstaged work
 // stays in its file while the index follows, so that the user's next commit does

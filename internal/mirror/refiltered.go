@@ -3,7 +3,6 @@ package mirror
 import (
 	"context"
 	"os"
-	"path"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/change"
@@ -17,7 +16,7 @@ func (m *Mirror) refuseRefiltered(ctx context.Context, original change.Change, m
 	if err != nil {
 		return Merged{}, err
 	}
-	if !slices.ContainsFunc(moved, func(file git.Change) bool { return path.Base(file.Path) == ".gitattributes" }) {
+	if !slices.ContainsFunc(moved, changesAttributes) {
 		return merged, nil
 	}
 	written := slices.DeleteFunc(merged.Change.Files(), func(file git.Change) bool { return !file.New.IsRegular() })

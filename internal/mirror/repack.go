@@ -3,7 +3,9 @@ package mirror
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -73,6 +75,7 @@ func (f gitDir) bytesToRepack() (bytes int64) {
 }
 
 // repack leaves the large packs alone, so its cost follows what was added since the last time.
+// A partial mirror, which holds few files, is copied whole into one pack.
 func (f gitDir) repack(ctx context.Context, partial bool) error {
 	r := f.git().Set("pack.threads=1", "pack.windowMemory=64m")
 	if partial {
@@ -111,10 +114,17 @@ func (f gitDir) repackPartial(ctx context.Context) error {
 // removeLeftovers deletes the temporary files of processes that were killed.
 func (f gitDir) removeLeftovers() {
 	for _, pattern := range []string{"objects/tmp_*", "objects/*/tmp_*", "objects/pack/.tmp-*", "merge-*", "patch-*"} {
-		for _, file := range f.glob(pattern) {
-			if time.Since(modified(file)) > leftoverAge {
-				_ = os.RemoveAll(file)
-			}
+		removeOld(string(f), pattern)
+	}
+}
+
+// removeOld deletes what matches pattern in dir, and is too old for any process to be using it.
+func removeOld(dir, pattern string) {
+	names, _ := fs.Glob(os.DirFS(dir), pattern)
+	for _, name := range names {
+		file := filepath.Join(dir, name)
+		if time.Since(modified(file)) > leftoverAge {
+			_ = os.RemoveAll(file)
 		}
 	}
 }

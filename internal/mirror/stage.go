@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,13 +26,23 @@ func (m *Mirror) hasAmpleRoom(c checkout, changes []git.Change) bool {
 	var bytes int64
 	for _, change := range changes {
 		content, err := m.Objects.Text(change.New)
-		if err != nil || lfsPointer.MatchString(content) { // a pointer stands for a file of any size
+		if err != nil {
 			return false
 		}
-		bytes += 2*int64(len(content)) + block // line ends and encodings can double a file
+		bytes += 2*checkedOutSize(content) + block // line ends, encodings and the copy that Git LFS keeps can double a file
 	}
 	need := diskspace.Amount{Bytes: ample.Bytes + bytes + c.indexSize(), Files: ample.Files + int64(len(changes))}
 	return diskspace.Check(c.spareFolder(), need) == nil && diskspace.Try(c.spareFolder(), bytes) == nil
+}
+
+// checkedOutSize is the size of a blob, or of the file for which it stands in Git LFS.
+func checkedOutSize(content string) int64 {
+	pointer := lfsPointer.FindString(content)
+	var size int64
+	if _, err := fmt.Sscanf(content[len(pointer):], "size %15d\n", &size); pointer == "" || err != nil {
+		return int64(len(content))
+	}
+	return max(size, 0)
 }
 
 func (c checkout) indexSize() int64 {
@@ -42,10 +53,13 @@ func (c checkout) indexSize() int64 {
 	return info.Size()
 }
 
-// spareFolder is on the disk of the checkout's files, and out of the person's sight if it can be.
+// spareFolder is one from which a file can be renamed into the checkout, and out of the person's sight if it can be.
 func (c checkout) spareFolder() string {
 	var root, gitDir syscall.Stat_t
-	if syscall.Stat(c.root, &root) == nil && syscall.Stat(c.gitDir, &gitDir) == nil && root.Dev == gitDir.Dev {
+	sameDisk := syscall.Stat(c.root, &root) == nil && syscall.Stat(c.gitDir, &gitDir) == nil && root.Dev == gitDir.Dev
+	// One disk can be mounted twice. Linux says so before it looks for the file, and there is none.
+	trial := syscall.Rename(filepath.Join(c.gitDir, stagePrefix), filepath.Join(c.root, stagePrefix))
+	if sameDisk && !errors.Is(trial, syscall.EXDEV) {
 		return c.gitDir
 	}
 	return c.root
@@ -70,6 +84,8 @@ func fullProblem(name string, err error) error {
 	return problem.New(Full, "make room on that disk, then "+tryAgain, "there is no room to write in %s (%s)", name, err.Error())
 }
 
+const stagePrefix = ".code-runner-stage-"
+
 // stage is a folder of whole files that are yet to take their places in a checkout.
 type stage struct {
 	dir   string
@@ -82,7 +98,9 @@ func (c checkout) stage(ctx context.Context, changes []git.Change) (stage, error
 	if len(written) == 0 {
 		return stage{}, nil
 	}
-	dir, err := os.MkdirTemp(c.spareFolder(), ".code-runner-stage-")
+	spare := c.spareFolder()
+	removeOld(spare, stagePrefix+"*")
+	dir, err := os.MkdirTemp(spare, stagePrefix)
 	if err != nil {
 		return stage{}, err
 	}

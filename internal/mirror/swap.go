@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -54,7 +53,7 @@ func isPlain(change git.Change) bool {
 		return !e.Exists() || e.Mode == filemode.Regular || e.Mode == filemode.Executable
 	}
 	keepsMode := !change.Old.Exists() || !change.New.Exists() || change.Old.Mode == change.New.Mode
-	return isFileOrNone(change.Old) && isFileOrNone(change.New) && keepsMode && path.Base(change.Path) != ".gitattributes"
+	return isFileOrNone(change.Old) && isFileOrNone(change.New) && keepsMode && !changesAttributes(change)
 }
 
 // quoted writes a path as a C string, which git reads whatever the path holds.

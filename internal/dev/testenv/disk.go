@@ -72,6 +72,14 @@ func NewDisk(t *testing.T, options string) *Disk {
 	return d
 }
 
+// Show mounts a folder of the disk at another path too, which it makes if need be.
+func (d *Disk) Show(folder, at string) {
+	d.t.Helper()
+	d.run("mkdir", "-p", at)
+	d.run("mount", "-n", "--bind", folder, at)
+	d.t.Cleanup(func() { d.run("umount", "-n", "-l", at) })
+}
+
 // Remount changes the disk's options, such as to ro.
 func (d *Disk) Remount(options string) { d.run("mount", "-n", "-o", "remount,"+options, d.Dir) }
 
