@@ -104,11 +104,7 @@ func (e *execution) openSource(ctx context.Context, at contract.Location) (err e
 // run takes the job from where its journal stands to a result, or to the error that hands it back.
 func (e *execution) run(ctx context.Context) (*proto.Result, error) {
 	ctx = hclog.WithContext(ctx, e.log)
-	inherited := e.inherit()
-	h, err := e.advance(ctx, inherited)
-	if e.deservesFreshStart(ctx, h, err) {
-		h, err = e.advance(ctx, inherited)
-	}
+	h, err := e.advanceDespiteDamage(ctx)
 	if errors.Is(err, journal.ErrOwnershipLost) { // the new owner settles
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -34,14 +35,28 @@ func (e *execution) healed(ctx context.Context) bool {
 	return mended && err == nil
 }
 
-// deservesFreshStart reports whether damage to the mirror has stopped a job that has
-// nothing to lose by starting again. The mirror is mended in any case.
-func (e *execution) deservesFreshStart(ctx context.Context, h history, err error) bool {
+// errMirrorMended stands for the error of a job that damage to its mirror has stopped.
+var errMirrorMended = fmt.Errorf("%w files that last: its mirror of the source was damaged, and has been mended; run the job again", ErrCannotWrite)
+
+// stoppedByDamage reports whether damage to the mirror may be what has stopped a job, and mends it.
+func (e *execution) stoppedByDamage(ctx context.Context, h history, err error) bool {
 	if ctx.Err() != nil || errors.Is(err, errJournal) || errors.Is(err, journal.ErrOwnershipLost) {
 		return false
 	}
-	if !slices.Contains(symptoms, e.decide(h, err, e.progress.Stage()).reason) || !e.healed(ctx) {
-		return false
+	return slices.Contains(symptoms, e.decide(h, err, e.progress.Stage()).reason) && e.healed(ctx)
+}
+
+// advanceDespiteDamage is [execution.advance]. A job that damage to its mirror has stopped starts
+// again if it has nothing to lose. Any other is left to be handed back, as by a host that lost its files.
+func (e *execution) advanceDespiteDamage(ctx context.Context) (history, error) {
+	inherited := e.inherit()
+	h, err := e.advance(ctx, inherited)
+	if !e.stoppedByDamage(ctx, h, err) {
+		return h, err
 	}
-	return len(h.rounds) == 0 && e.journal.last.Phase() == journal.Solving
+	if len(h.rounds) == 0 && e.journal.last.Phase() == journal.Solving {
+		return e.advance(ctx, inherited)
+	}
+	e.log.Warn("damage to the mirror has stopped the job", "error", err)
+	return h, errMirrorMended
 }

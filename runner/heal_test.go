@@ -160,3 +160,31 @@ func TestAMirrorIsRepackedUnderARunningJob(t *testing.T) {
 		f.run(f.note(1), "")
 	}
 }
+
+// Git writes no object whose file is there, whatever that holds.
+func TestDamageThatShowsAfterARoundHandsTheJobBack(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{".gitattributes": "*.sh text\n"})
+	f.worker, f.config.Repos = true, []string{f.Dir}
+	spoil := func() {
+		f.inState(theMirror, `h=$(echo 'echo $(($1 + $2))' | git hash-object -w --stdin); truncate -s 20 objects/${h:0:2}/${h:2}`)
+	}
+	record := &memoryJournal{}
+	j := f.job(fields{"job_id": "j"}, fix, fix)
+	result, err := f.runner().Run(t.Context(), runner.Request{Job: j.text, Journal: record, Events: at(proto.StageBaseline, spoil)})
+	if result != nil || !errors.Is(err, runner.ErrCannotWrite) {
+		t.Fatalf("ended as %s, %v", asJSON(result), err)
+	}
+	contains(t, "the error", err.Error(), "mirror", "mended")
+	f.deliver(t.Context(), runner.Request{Job: j.text, Journal: &memoryJournal{}, Resume: record.last}, "")
+}
+
+func TestAMirrorThatRestsIsMendedOfNewDamage(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	f.run(f.job(nil, fix), "")
+	f.inState(theMirror, `printf 1h > ../mirror.git.checked
+		h=$(cat refs/fetched/* | head -1); rm objects/${h:0:2}/${h:2}; : > objects/${h:0:2}/${h:2}`)
+	f.Commit(files{"more.txt": "more\n"})
+	f.run(f.note(1), "")
+}

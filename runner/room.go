@@ -41,8 +41,8 @@ func (r *Runner) CheckRoom() error {
 
 func withWayToRoom(err error) error {
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, errors.Is(err, errMirrorMended):
+		return err
 	case errors.Is(err, diskspace.ErrGone):
 		return fmt.Errorf("%w; run the job again, and let nothing clear the state directory while jobs run", err)
 	}
@@ -52,11 +52,11 @@ func withWayToRoom(err error) error {
 // lackOfRoom returns why this host could not write, if that may be why a job has stopped
 // short. Whatever a step made of a full disk, it is no verdict on the job.
 func (e *execution) lackOfRoom(h history, err error) error {
-	if errors.Is(err, ErrCannotWrite) {
-		return withWayToRoom(err)
-	}
 	if e.source != nil && e.source.Gone() != nil {
 		return withWayToRoom(e.source.Gone())
+	}
+	if errors.Is(err, ErrCannotWrite) {
+		return withWayToRoom(err)
 	}
 	complaint := ""
 	switch {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
@@ -59,17 +60,20 @@ func (f gitDir) isRepository() bool {
 		hostpath.Exists(f.path("objects")) && hostpath.Exists(f.path("refs", "fetched"))
 }
 
-// damagedLooseObjects lists those whose content is not what their name says.
-func (f gitDir) damagedLooseObjects(ctx context.Context) []string {
-	return slices.DeleteFunc(f.looseObjects(), func(file string) bool { return ctx.Err() != nil || !isDamaged(git.MatchesName(file)) })
+// damagedLooseObjects lists those, written after since, whose content is not what their name says.
+func (f gitDir) damagedLooseObjects(ctx context.Context, since time.Time) []string {
+	return slices.DeleteFunc(f.looseObjects(), func(file string) bool {
+		return ctx.Err() != nil || !modified(file).After(since) || !isDamaged(git.MatchesName(file))
+	})
 }
 
 // damagedPacks lists the files of each pack that is cut short or lacks its index.
-// If thorough, it also reads every pack.
-func (f gitDir) damagedPacks(ctx context.Context, thorough bool) []string {
+// It also reads the whole of each that was written after since.
+func (f gitDir) damagedPacks(ctx context.Context, since time.Time) []string {
 	var files []string
 	for _, pack := range f.packs() {
-		if isDamagedPack(pack, thorough && ctx.Err() == nil) {
+		isNew := modified(pack).After(since) || modified(git.PackIndex(pack)).After(since)
+		if isDamagedPack(pack, isNew && ctx.Err() == nil) {
 			files = append(files, f.glob("objects/pack/"+strings.TrimSuffix(filepath.Base(pack), "pack")+"*")...)
 		}
 	}

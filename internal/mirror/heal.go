@@ -27,8 +27,8 @@ const (
 	mendedSuffix  = ".mended"
 )
 
-// A mirror that was found whole is not read again for restFactor times as long as that
-// took, so that a source's outage does not have every job read a large repository.
+// A mirror that was found whole rests for restFactor times as long as that took, so that a source's
+// outage does not have every job read a large repository. Meanwhile only its new files are read.
 const (
 	restFactor = 20
 	quickCheck = 500 * time.Millisecond // one that took less earns no rest
@@ -57,15 +57,16 @@ func (m *Mirror) heal(ctx context.Context) (mended bool, err error) {
 
 func (f gitDir) heal(ctx context.Context, partial bool) (mended bool, err error) {
 	if !f.isRepository() {
-		return true, f.mend(ctx, f.damagedObjects(ctx, true))
-	}
-	if f.isResting() {
-		return false, nil
+		return true, f.mend(ctx, f.damagedObjects(ctx, time.Time{}))
 	}
 	began := time.Now()
-	damaged := f.damagedObjects(ctx, true)
+	wholeAt := f.restingSince()
+	damaged := f.damagedObjects(ctx, wholeAt)
 	if len(damaged) > 0 {
 		return true, f.mend(ctx, damaged)
+	}
+	if !wholeAt.IsZero() {
+		return false, nil
 	}
 	whole, err := f.refsAreWhole(ctx, partial)
 	switch {
@@ -78,8 +79,9 @@ func (f gitDir) heal(ctx context.Context, partial bool) (mended bool, err error)
 	return false, nil
 }
 
-func (f gitDir) damagedObjects(ctx context.Context, thorough bool) []string {
-	return slices.Concat(f.damagedLooseObjects(ctx), f.damagedPacks(ctx, thorough))
+// damagedObjects reads the files that were written after since, and the ends of every pack.
+func (f gitDir) damagedObjects(ctx context.Context, since time.Time) []string {
+	return slices.Concat(f.damagedLooseObjects(ctx, since), f.damagedPacks(ctx, since))
 }
 
 // noteChecked may fail, which only brings the next check forward.
@@ -87,10 +89,15 @@ func (f gitDir) noteChecked(took time.Duration) {
 	_ = statedir.WriteFile(string(f)+checkedSuffix, []byte(took.String()))
 }
 
-func (f gitDir) isResting() bool {
+// restingSince returns when the last check began, or the zero time if the mirror's rest is over.
+func (f gitDir) restingSince() time.Time {
 	text, _ := os.ReadFile(string(f) + checkedSuffix)
 	took, _ := time.ParseDuration(string(text))
-	return took > quickCheck && time.Since(modified(string(f)+checkedSuffix)).Abs() < restFactor*took
+	ended := modified(string(f) + checkedSuffix)
+	if took <= quickCheck || time.Since(ended).Abs() >= restFactor*took {
+		return time.Time{}
+	}
+	return ended.Add(-took)
 }
 
 // isCheckedSinceBoot is false for a mirror that may have been through a power cut.
@@ -104,7 +111,7 @@ func (f gitDir) isCheckedSinceBoot() bool {
 
 // healAfterBoot looks only for what a power cut leaves: files that were never written to their ends.
 func (f gitDir) healAfterBoot(ctx context.Context) error {
-	damaged := f.damagedObjects(ctx, false)
+	damaged := slices.Concat(f.damagedLooseObjects(ctx, time.Time{}), f.damagedPacks(ctx, time.Now()))
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
