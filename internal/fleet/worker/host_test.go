@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -15,10 +16,10 @@ import (
 )
 
 // wantOutUntilMended gives a broken worker a job, which must wait for mend and then pass.
-func wantOutUntilMended(r *Rig, w *Worker, cause string, mend func()) {
+func wantOutUntilMended(r *Rig, w *Worker, cause string, handBacks int, mend func()) {
 	t := r.T
 	r.Enqueue("", r.JobText("a", nil))
-	Eventually(t, "the job to be handed back", func() bool {
+	Eventually(t, "the worker to be out, with no job", func() bool {
 		if job, err := r.Client.Job(t.Context(), "a"); err == nil && job.Result != nil {
 			t.Fatalf("the job ended: %s", job.Result.Error)
 		}
@@ -30,8 +31,8 @@ func wantOutUntilMended(r *Rig, w *Worker, cause string, mend func()) {
 	}
 	mend()
 	r.Expect("a", proto.StatusPass)
-	if _, metrics := get(w, "/metrics"); !strings.Contains(metrics, "coderunner_handed_back_total 1\n") || Must(r.Client.Job(t.Context(), "a")).LostAttempts != 0 {
-		t.Error("want one hand-back, at no cost in attempts")
+	if _, metrics := get(w, "/metrics"); !strings.Contains(metrics, fmt.Sprintln("coderunner_handed_back_total", handBacks)) || Must(r.Client.Job(t.Context(), "a")).LostAttempts != 0 {
+		t.Errorf("want %d hand-backs, at no cost in attempts", handBacks)
 	}
 	Check(t, w.whyNotReady())
 }
@@ -52,7 +53,7 @@ func TestAWorkerThatLacksAFolderIsOutUntilItIsMended(t *testing.T) {
 			r.Script("a", nil)
 			w := startWorker(r, 1)
 			path := blockFolder(t, w, name)
-			wantOutUntilMended(r, w, name+" a folder", func() { Check(t, os.Remove(path)) })
+			wantOutUntilMended(r, w, name+" a folder", 1, func() { Check(t, os.Remove(path)) })
 		})
 	}
 }
@@ -65,7 +66,7 @@ func TestAWorkerWhoseGitBreaksIsOutUntilItIsMended(t *testing.T) {
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	w := startWorker(r, 1)
 	Check(t, os.Symlink(Must(exec.LookPath("false")), git))
-	wantOutUntilMended(r, w, "git does not work", func() {
+	wantOutUntilMended(r, w, "git does not work", 1, func() {
 		Check(t, os.Symlink(working, git+".new"))
 		Check(t, os.Rename(git+".new", git))
 	})
@@ -81,7 +82,7 @@ func TestAWorkerWithOneFullVolumeIsOutUntilThereIsRoom(t *testing.T) {
 	Check(t, os.Symlink(disk.Dir, filepath.Join(state, "sources")))
 	w := runWorker(r, connectWorker(r, Options{Slots: 1}, state))
 	disk.Fill(0)
-	wantOutUntilMended(r, w, "disk is full", disk.Free)
+	wantOutUntilMended(r, w, "disk is full", 0, disk.Free)
 }
 
 func TestChecksCanUseGitWhenTasksIsAVolumeOfItsOwn(t *testing.T) {
