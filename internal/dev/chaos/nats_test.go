@@ -3,6 +3,7 @@ package chaos
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -57,12 +58,14 @@ func newCluster(t *testing.T, size int) *cluster {
 	c := &cluster{t: t}
 	free := freeAddresses(t, 3*size)
 	routes := free[2*size:]
+	// Two runs on one machine can pick the same port. Under one name their clusters would join, and lose streams.
+	name := "chaos-" + rand.Text()
 	for i := range size {
 		dir := t.TempDir()
 		n := &node{name: fmt.Sprint("n", i), conf: filepath.Join(dir, "nats.conf"), address: free[i], monitor: free[size+i]}
 		conf := fmt.Sprintf("server_name: %s\nlisten: %q\nhttp: %q\njetstream {store_dir: %q, max_file_store: 1TB}\n", n.name, n.address, n.monitor, dir)
 		if size > 1 {
-			conf += fmt.Sprintf("cluster {name: chaos, listen: %q, routes: [\"nats://%s\"]}\n", routes[i], strings.Join(routes, `", "nats://`))
+			conf += fmt.Sprintf("cluster {name: %s, listen: %q, routes: [\"nats://%s\"]}\n", name, routes[i], strings.Join(routes, `", "nats://`))
 		}
 		check(t, os.WriteFile(n.conf, []byte(conf), 0o600))
 		c.nodes = append(c.nodes, n)
