@@ -140,7 +140,7 @@ func (r *Runner) runWithFile(ctx context.Context, req Request, spec proto.Job, f
 }
 
 func (r *Runner) run(ctx context.Context, req Request, spec proto.Job) (*proto.Result, error) {
-	req, stopLogging := r.logRun(req, spec)
+	ctx, req, stopLogging := r.logRun(ctx, req, spec)
 	defer stopLogging()
 	e := r.newExecution(req, spec)
 	defer e.close()

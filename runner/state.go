@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/diskspace"
+	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/runlog"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
@@ -44,10 +47,11 @@ func (r *Runner) Finished(jobID string) (*proto.Result, bool) {
 }
 
 // logRun tells other processes that a job runs here, until stop is called. The request
-// that it returns passes the job's events on to them.
-func (r *Runner) logRun(req Request, spec proto.Job) (logged Request, stop func()) {
+// that it returns passes the job's events on to them, and the context ends if one of them cancels the job.
+func (r *Runner) logRun(ctx context.Context, req Request, spec proto.Job) (_ context.Context, logged Request, stop func()) {
 	dir := r.resultsDir(spec.JobID)
 	start := runlog.Log{Header: runlog.Header{TaskID: spec.TaskID, Title: spec.Title, Role: spec.Role, Started: time.Now().UTC(), Fleet: r.host.Worker}}
+	start.Source = sourceNamed(spec)
 	if req.Resume != nil {
 		if earlier, err := runlog.Read(dir); err == nil {
 			start = earlier
@@ -59,7 +63,7 @@ func (r *Runner) logRun(req Request, spec proto.Job) (logged Request, stop func(
 	}
 	if err != nil { // the job can do without
 		r.log.Debug("other processes will not see this job run", "job", spec.JobID, "error", err)
-		return req, func() {}
+		return ctx, req, func() {}
 	}
 	watch := req.Events
 	req.Events = func(e proto.Event) {
@@ -68,7 +72,19 @@ func (r *Runner) logRun(req Request, spec proto.Job) (logged Request, stop func(
 			watch(e)
 		}
 	}
-	return req, log.Close
+	ctx, stopWatching := background.Guard(ctx, log.AwaitCancel)
+	return ctx, req, func() {
+		stopWatching()
+		log.Close()
+	}
+}
+
+// sourceNamed is where a job says that it works, before anything has been looked at.
+func sourceNamed(spec proto.Job) string {
+	if spec.Repo != "" {
+		return git.Redact(spec.Repo)
+	}
+	return hostpath.Real(hostpath.Expand(spec.Cwd))
 }
 
 // forgetResult removes what an earlier job of the same id left in its own folder, so

@@ -16,24 +16,44 @@ func (a *app) cancelCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "cancel JOB_ID...",
 		Short: "Cancel jobs, queued or running",
-		Long: `Cancel jobs, queued or running. A commit whose blind tests have not yet passed is
-reverted. This returns once the request is stored; the job's result says whether
-it came in time, and "code-runner logs JOB_ID -f" waits for that.`,
+		Long: `Cancel jobs, queued or running, here or on the fleet. A commit whose blind tests
+have not yet passed is reverted. This returns once the request is stored; the job's
+result says whether it came in time, and "code-runner logs JOB_ID -f" waits for that.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, ids []string) error {
-			return a.withFleet(cmd.Context(), func(jobs *service.Fleet) error {
-				var problems []error
-				for _, id := range ids {
-					problems = append(problems, a.cancel(cmd.Context(), jobs, id))
-				}
-				return errors.Join(problems...)
-			})
+			return a.cancelAll(cmd.Context(), ids)
 		},
 	}
 }
 
-func (a *app) cancel(ctx context.Context, jobs *service.Fleet, typedID string) error {
-	_, id, err := service.Lookup{Fleet: jobs}.Find(ctx, typedID)
+// cancelAll goes on after a job that it cannot cancel.
+func (a *app) cancelAll(ctx context.Context, typedIDs []string) error {
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	local, err := a.localIfAny(ctx, cfg)
+	if errors.Is(err, errInterrupted) {
+		return err
+	}
+	fleet, fleetErr := service.Connect(ctx, cfg, a.nats, a.logger())
+	if fleetErr == nil {
+		defer fleet.Close()
+	} else if local == nil {
+		return fleetErr
+	}
+	var problems []error
+	for _, typedID := range typedIDs {
+		problems = append(problems, a.cancel(ctx, service.Lookup{Local: local, Fleet: fleet}, typedID))
+	}
+	if err := errors.Join(problems...); err != nil {
+		return errors.Join(err, fleetErr)
+	}
+	return nil
+}
+
+func (a *app) cancel(ctx context.Context, sides service.Lookup, typedID string) error {
+	jobs, id, err := sides.Find(ctx, typedID)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
 // Package runlog owns the file by which other processes know of a job that has started
 // in a state directory. Its first line says which job and when, and each other line is
-// an event. The process that runs the job holds a lock on it.
+// an event. The process that runs the job holds a lock on it, and others can ask that one to cancel.
 package runlog
 
 import (
@@ -28,12 +28,16 @@ type Header struct {
 	TaskID  string     `json:"task_id"`
 	Title   string     `json:"title"`
 	Role    proto.Role `json:"model_role,omitempty"`
+	Source  string     `json:"source,omitempty"` // its cwd or repo
 	Started time.Time  `json:"started"`
 	Fleet   bool       `json:"fleet,omitempty"` // a worker took it from a queue
 }
 
 // Writer is the log of a job that this process runs.
-type Writer struct{ file *os.File }
+type Writer struct {
+	dir  string
+	file *os.File
+}
 
 // Create replaces the log in a job's folder with one that starts with these events.
 // The job counts as running until the Writer is closed or the process ends.
@@ -45,7 +49,8 @@ func Create(dir string, header Header, events []proto.Event) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{file: file}
+	forgetCancel(dir)
+	w := &Writer{dir: dir, file: file}
 	header.Version = version
 	lockErr := syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
 	writeErr := json.NewEncoder(file).Encode(header)

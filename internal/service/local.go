@@ -13,6 +13,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/runlog"
 	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
 )
@@ -20,9 +21,9 @@ import (
 var errCancelled = errors.New("cancelled")
 
 // Local is the [Service] whose jobs run in this process, each as soon as it is
-// submitted. It also knows the other jobs of its state directory, but cannot cancel
-// those that another process is running there. Callers that wait for one job at the
-// same time share its result.
+// submitted. It also knows the other jobs of its state directory, and can cancel those
+// that another process is running there. Callers that wait for one job at the same time
+// share its result.
 type Local struct {
 	runner   *runner.Runner
 	stateDir string
@@ -152,10 +153,15 @@ func (l *Local) Cancel(ctx context.Context, jobID string) (*JobStatus, error) {
 	j := l.find(jobID)
 	if j != nil {
 		j.cancel(errCancelled)
-	} else if err == nil && status.State == StateRunning {
-		return nil, fmt.Errorf("another process is running job %s: stop that one, as with Ctrl-C", jobID)
+		return status, err
 	}
-	return status, err
+	switch {
+	case err != nil || status.State == StateEnded:
+		return status, err
+	case status.State == StateStopped: // it may be in a queue still, to be taken over
+		return nil, fmt.Errorf("nothing is running job %s here: if it is a worker's, cancel it once the fleet is within reach", jobID)
+	}
+	return status, runlog.Cancel(l.folder(jobID))
 }
 
 func (l *Local) find(jobID string) *localJob {

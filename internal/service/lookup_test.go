@@ -118,8 +118,6 @@ func TestAnotherProcessesJobCanBeFollowed(t *testing.T) {
 	must(f.local().Submit(ctx, f.job("theirs", object{"output_dir": t.TempDir()})))
 	<-asked
 	equal(t, "state", must(other.Get(ctx, "theirs")).State, service.StateRunning)
-	_, err := other.Cancel(ctx, "theirs")
-	wantError(t, err, "another process is running")
 
 	var kinds []proto.EventKind
 	result := must(other.Wait(ctx, "theirs", func(e proto.Event) {
@@ -131,4 +129,19 @@ func TestAnotherProcessesJobCanBeFollowed(t *testing.T) {
 	expect(t, result, proto.StatusPass)
 	equal(t, "events", len(kinds), len(must(other.Events(ctx, "theirs"))))
 	equal(t, "the last event", kinds[len(kinds)-1], proto.EventEnd)
+}
+
+func TestAnotherProcessesJobCanBeCancelled(t *testing.T) {
+	f := newFixture(t)
+	ctx, owner, other := t.Context(), f.local(), f.local()
+	asked, release := f.hold()
+	job := f.job("theirs", nil)
+	must(owner.Submit(ctx, job))
+	<-asked
+	expect(t, must(service.CancelAndWait(ctx, other, "theirs")), proto.StatusCancelled)
+
+	// The request was for that run alone, though this one lasts long enough to see it.
+	release()
+	must(owner.Wait(ctx, "theirs", nil))
+	expect(t, must(owner.Rerun(ctx, f.job("theirs", object{"setup": "sleep 0.5"}), nil)), proto.StatusPass)
 }
