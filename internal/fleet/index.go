@@ -34,7 +34,9 @@ type queueIndex struct {
 	lastSeq uint64    // the newest sequence that is read or in unread
 	unread  []span    // in order
 	tickets map[string][]Ticket
-	count   int // of tickets
+	count   int  // of tickets
+	stale   bool // it has tickets of messages that have gone
+	length  int  // of the queues together, at the last refresh
 }
 
 // span is the sequences from first to last, both included.
@@ -86,6 +88,34 @@ func (x *queueIndex) jobIDs() []string {
 	return slices.Collect(maps.Keys(x.tickets))
 }
 
+// unended drops the tickets of the jobs that have ended, and returns the first of each other job.
+// If more are left than the queues hold, some have gone without running, and all are read again.
+func (x *queueIndex) unended(ctx context.Context, hasEnded func(jobID string) bool) ([]Ticket, error) {
+	tickets, sound := x.sift(hasEnded)
+	if sound {
+		return tickets, nil
+	}
+	err := x.readAll(ctx)
+	tickets, _ = x.sift(hasEnded)
+	return tickets, err
+}
+
+// sift is one try of [queueIndex.unended]. If that is not sound, the next refresh starts afresh.
+func (x *queueIndex) sift(hasEnded func(jobID string) bool) (first []Ticket, sound bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for jobID, tickets := range x.tickets {
+		if hasEnded(jobID) {
+			delete(x.tickets, jobID)
+			x.count -= len(tickets)
+		} else {
+			first = append(first, slices.MinFunc(tickets, inQueueOrder))
+		}
+	}
+	x.stale = len(first) > x.length
+	return first, !x.stale
+}
+
 // refresh notes the messages that have arrived. It starts afresh if the stream was made anew,
 // or if most of its tickets are stale, which keeps its size in line with the queues'.
 func (x *queueIndex) refresh(ctx context.Context) error {
@@ -97,18 +127,20 @@ func (x *queueIndex) refresh(ctx context.Context) error {
 	}
 	state := info.State
 	remade := !info.Created.Equal(x.created) || state.LastSeq < x.lastSeq
-	if x.tickets == nil || remade || x.count > 2*int(state.Msgs)+staleAllowance {
+	if x.tickets == nil || remade || x.stale || x.count > 2*int(state.Msgs)+staleAllowance {
 		x.created = info.Created
 		x.lastSeq = 0
 		x.unread = nil
 		x.tickets = map[string][]Ticket{}
 		x.count = 0
+		x.stale = false
 	}
 	first := max(x.lastSeq+1, state.FirstSeq)
 	if first <= state.LastSeq {
 		x.unread = append(x.unread, span{first, state.LastSeq})
 	}
 	x.lastSeq = state.LastSeq
+	x.length = int(state.Msgs)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/text"
 )
@@ -18,6 +20,7 @@ type Ticket struct {
 	JobID  string    `json:"job_id"`
 	TaskID string    `json:"task_id"`
 	Title  string    `json:"title"`
+	Source string    `json:"source,omitempty"` // its cwd or repo
 	Queue  string    `json:"queue"`
 	Seq    uint64    `json:"seq"`
 	Queued time.Time `json:"queued"`
@@ -28,7 +31,8 @@ func (c *Client) newTicket(msg *jetstream.RawStreamMsg) Ticket {
 	job := jobfile.Read(msg.Data).Job
 	t := Ticket{
 		JobID: job.JobID, TaskID: job.TaskID, Title: text.Clip(job.Title, 200),
-		Queue: msg.Subject[len(c.subjects.Tasks("")):], Seq: msg.Sequence, Queued: msg.Time.UTC(),
+		Source: text.Clip(git.Redact(cmp.Or(job.Repo, job.Cwd)), 1000),
+		Queue:  msg.Subject[len(c.subjects.Tasks("")):], Seq: msg.Sequence, Queued: msg.Time.UTC(),
 	}
 	given := msg.Header.Get(idHeader)
 	if t.JobID == "" && token.MatchString(given) {

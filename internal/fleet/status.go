@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -67,6 +69,7 @@ type JobStatus struct {
 	TaskID        string        `json:"task_id"`
 	Title         string        `json:"title"`
 	Role          proto.Role    `json:"model_role,omitempty"`
+	Source        string        `json:"source,omitempty"` // its repository; until it has ended, its cwd or repo
 	Queue         string        `json:"queue"`
 	State         string        `json:"state"`
 	Status        proto.Status  `json:"status,omitempty"`
@@ -78,6 +81,22 @@ type JobStatus struct {
 	Usage         proto.Usage   `json:"usage,omitzero"` // once it has ended, without that of the jobs that drafted it
 	LastEvent     *proto.Event  `json:"last_event,omitempty"`
 	Result        *proto.Result `json:"result,omitempty"`
+
+	// Changed is when it was last written of. Only a list of all the jobs has it.
+	Changed time.Time `json:"-"`
+}
+
+// Brief keeps only as much of the job's result as a line in a list needs, so that thousands fit in memory.
+func (j JobStatus) Brief() JobStatus {
+	const longestError = 400
+	if r := j.Result; r != nil {
+		j.Result = &proto.Result{
+			JobID: r.JobID, Status: r.Status, Reason: r.Reason, Error: text.Fit(r.Error, longestError), RetryOf: r.RetryOf,
+			Branch: r.Branch, SourceCommit: r.SourceCommit, SourceRollbackApplied: r.SourceRollbackApplied,
+			Diffstat: r.Diffstat, NotProved: r.NotProved, PullRequest: r.PullRequest,
+		}
+	}
+	return j
 }
 
 // Began is when a job was queued, or else when it started.
@@ -89,7 +108,12 @@ func (j *JobStatus) Began() time.Time {
 }
 
 // Status describes the workers, the queues, the lines and the recent jobs.
-func (c *Client) Status(ctx context.Context) (*Status, error) {
+func (c *Client) Status(ctx context.Context) (*Status, error) { return c.statusWith(ctx, c.listJobs) }
+
+// jobLister is given how many jobs workers have taken from each queue.
+type jobLister func(ctx context.Context, delivered map[string]int, workers []WorkerStatus) ([]JobStatus, error)
+
+func (c *Client) statusWith(ctx context.Context, listJobs jobLister) (*Status, error) {
 	workers, err := c.Workers(ctx)
 	if err != nil {
 		return nil, err
@@ -98,7 +122,7 @@ func (c *Client) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, fmt.Errorf("count the queues: %w", err)
 	}
-	jobs, err := c.listJobs(ctx, delivered, workers)
+	jobs, err := listJobs(ctx, delivered, workers)
 	if err != nil {
 		return nil, fmt.Errorf("list the jobs: %w", err)
 	}
@@ -165,7 +189,7 @@ func (c *Client) delivered(ctx context.Context, queue string) (count int, err er
 
 func (r record) status() JobStatus {
 	job := JobStatus{
-		SchemaVersion: proto.SchemaVersion, JobID: r.JobID, TaskID: r.TaskID, Title: r.Title, Queue: r.Queue,
+		SchemaVersion: proto.SchemaVersion, JobID: r.JobID, TaskID: r.TaskID, Title: r.Title, Source: r.Source, Queue: r.Queue,
 		State: StateQueued, LostAttempts: r.Lost, Queued: r.Queued,
 	}
 	if r.Owner != "" {
@@ -178,6 +202,7 @@ func (r record) status() JobStatus {
 		job.Status = result.Status
 		job.Reason = result.Reason
 		job.Role = result.Role
+		job.Source = cmp.Or(result.Source, job.Source)
 		job.Usage = result.OwnUsage()
 		job.Result = result
 	}
@@ -189,6 +214,6 @@ func EndedAs(r *proto.Result) *JobStatus {
 	return &JobStatus{
 		SchemaVersion: proto.SchemaVersion, JobID: r.JobID, TaskID: r.TaskID, Title: r.Title,
 		State: StateEnded, Status: r.Status, Reason: r.Reason, Worker: r.Worker, Result: r,
-		Role: r.Role, Usage: r.OwnUsage(),
+		Role: r.Role, Source: r.Source, Usage: r.OwnUsage(),
 	}
 }

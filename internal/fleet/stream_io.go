@@ -83,6 +83,19 @@ func (c *Client) each(ctx context.Context, s *stream, subject string, seq uint64
 	}
 }
 
+// eachIn visits the messages on subject within a span.
+func (c *Client) eachIn(ctx context.Context, s *stream, subject string, within span, visit func(*jetstream.RawStreamMsg)) error {
+	for seq := within.first; seq <= within.last; {
+		msg, err := c.tryNext(ctx, s, subject, seq)
+		if msg == nil || msg.Sequence > within.last {
+			return err
+		}
+		visit(msg)
+		seq = msg.Sequence + 1
+	}
+	return nil
+}
+
 func orAbsent(msg *jetstream.RawStreamMsg, err error) (*jetstream.RawStreamMsg, error) {
 	if errors.Is(err, jetstream.ErrMsgNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, nil

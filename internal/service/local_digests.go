@@ -6,10 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -39,16 +37,7 @@ func Digests(stateDir string) ([]Digest, error) {
 		return nil, fmt.Errorf("list the jobs: %w", err)
 	}
 	digests := make([]Digest, len(folders))
-	readers := runtime.GOMAXPROCS(0)
-	var reading sync.WaitGroup
-	for first := range readers {
-		reading.Go(func() {
-			for i := first; i < len(folders); i += readers {
-				digests[i] = readDigest(filepath.Join(root, folders[i].Name()))
-			}
-		})
-	}
-	reading.Wait()
+	inParallel(len(folders), func(i int) { digests[i] = readDigest(filepath.Join(root, folders[i].Name())) })
 	return slices.DeleteFunc(digests, func(d Digest) bool { return d.Status == "" }), nil
 }
 

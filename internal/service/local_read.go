@@ -50,6 +50,7 @@ func (l *Local) status(jobID string) *JobStatus {
 		status := fleet.EndedAs(result)
 		status.Started = log.Started
 		status.Role = cmp.Or(status.Role, log.Role)
+		status.Source = cmp.Or(status.Source, log.Source)
 		if logErr != nil {
 			status.Started = l.startOfUnlogged(result)
 		}
@@ -61,7 +62,7 @@ func (l *Local) status(jobID string) *JobStatus {
 	}
 	status := &JobStatus{
 		SchemaVersion: proto.SchemaVersion, JobID: jobID, TaskID: log.TaskID, Title: log.Title, Role: log.Role,
-		State: StateRunning, Started: log.Started,
+		Source: log.Source, State: StateRunning, Started: log.Started,
 	}
 	noteLastEvent(status, log.Events)
 	if log.Running {

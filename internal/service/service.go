@@ -86,6 +86,9 @@ const (
 // ErrUnknownJob means that the service has no job with some id.
 var ErrUnknownJob = fleet.ErrUnknownJob
 
+// CheckJobID says why a text cannot be a job's id.
+func CheckJobID(jobID string) error { return fleet.CheckJobID(jobID) }
+
 // cancelTimeout bounds the wait for a cancelled job, since a fleet may have no worker to end it.
 const cancelTimeout = 15 * time.Second
 
