@@ -73,7 +73,11 @@ func (a *app) readsRecordedPlan(cmd *cobra.Command, o *execute.Options, do func(
 
 // loadPlan reads the plan that cmd was given.
 func (a *app) loadPlan(cmd *cobra.Command, file string, o planfile.Options) (*plan.Plan, error) {
-	findTests(cmd, &o)
+	cwd, _ := cmd.Flags().GetString("cwd")        // not every command has it
+	dir, err := execute.Root(new(plan.Plan), cwd) // only Markdown needs this, and that names no folder
+	if err == nil {
+		o = o.WithTestsOf(cmd.Context(), dir)
+	}
 	return planfile.Load(file, o)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/plan/draft"
 	"github.com/coderunner/code-runner/internal/plan/execute"
+	"github.com/coderunner/code-runner/internal/plan/planfile"
 	"github.com/coderunner/code-runner/internal/plan/review"
 	"github.com/coderunner/code-runner/internal/plan/view"
 	"github.com/coderunner/code-runner/internal/service"
@@ -67,7 +68,7 @@ func (a *app) draftRequest(ctx context.Context, as assignment, file string) (dra
 	r := draft.Request{Task: as.Task, File: hostpath.Real(path), Steps: as.execution, Run: execute.Options{Config: as.config, Cwd: as.Task.Cwd, Local: local}, Say: a.notef}
 	if own := as.Task.RegressionCheck; own != nil {
 		r.Suite = own.Command
-	} else if named := regressionCheck(ctx, as.Task.Cwd); named != nil {
+	} else if named := planfile.RegressionCheck(ctx, as.Task.Cwd); named != nil {
 		r.Suite = named.Command
 	}
 	return r, err

@@ -157,6 +157,14 @@ func TryLock(path string) (unlock func(), ok bool) {
 	return func() { _ = lock.Unlock() }, ok
 }
 
+// IsLocked reports whether someone holds the Lock on path. Looking can make a [TryLock] fail, but only delays a [Lock].
+func IsLocked(path string) bool {
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	free, err := lock.TryRLock()
+	_ = lock.Unlock()
+	return err == nil && !free
+}
+
 func wait(ctx context.Context, lock *flock.Flock, try func(context.Context, time.Duration) (bool, error)) (func(), error) {
 	if err := os.MkdirAll(filepath.Dir(lock.Path()), 0o700); err != nil {
 		return nil, err

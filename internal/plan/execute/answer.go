@@ -33,21 +33,33 @@ type Answer struct {
 // TakeAnswers puts answers on record for the next run, and returns them with their
 // effects. If any is refused, none is taken.
 func TakeAnswers(ctx context.Context, p *plan.Plan, o Options, answers []Answer) ([]Answer, error) {
-	r, err := newRun(p, o)
-	if err != nil {
-		return nil, err
-	}
-	unlock, err := r.progress.claim()
+	r, unlock, err := claimForAnswers(p, o)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
+	return r.takeAnswers(ctx, answers)
+}
+
+func claimForAnswers(p *plan.Plan, o Options) (_ *run, unlock func(), err error) {
+	r, err := newRun(p, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	unlock, err = r.progress.claim()
+	if err != nil {
+		return nil, nil, err
+	}
 	r.adoptRecordedRoot()
 	r.use(r.progress.applyTo(p))
+	return r, unlock, nil
+}
+
+func (r *run) takeAnswers(ctx context.Context, answers []Answer) ([]Answer, error) {
 	if faults := r.plan.CheckGraph(r.graph); len(faults) > 0 {
 		return nil, fmt.Errorf("line %d: %s", faults[0].Problem.Line, faults[0])
 	}
-	report := plan.Validate(r.plan, HostOf(o.Config))
+	report := plan.Validate(r.plan, HostOf(r.options.Config))
 	answers = slices.Clone(answers)
 	var writes []func() error
 	for i, a := range answers {
@@ -63,7 +75,7 @@ func TakeAnswers(ctx context.Context, p *plan.Plan, o Options, answers []Answer)
 			return nil, err
 		}
 	}
-	return answers, nil
+	return answers, r.progress.editLatest(func(l *latest) { l.Answers = append(l.Answers, answers...) })
 }
 
 // approvedBy returns the text that an answer lets run on the host.

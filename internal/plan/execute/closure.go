@@ -169,7 +169,10 @@ func (r *run) conclude(ctx context.Context, report *plan.Report, replans []strin
 	if err != nil {
 		return nil, err
 	}
-	return c, writeJSON(r.progress.product("closure.json"), c)
+	if err := writeJSON(r.progress.product("closure.json"), c); err != nil {
+		return nil, err
+	}
+	return c, r.progress.editLatest(func(l *latest) { l.Open = false })
 }
 
 // recall adds the last run's products to a closure, if that run ended in the same way.

@@ -113,6 +113,11 @@ func Run(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 		return nil, err
 	}
 	defer unlock()
+	stopAnnouncing, err := r.announce(ctx, p.Title)
+	if err != nil {
+		return nil, err
+	}
+	defer stopAnnouncing()
 	defer r.lingering.close()
 	err = r.progress.edit(func(h *header) {
 		h.Plan, h.Root = p.Path, r.root
@@ -167,10 +172,14 @@ func Assess(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 	if err != nil {
 		return nil, err
 	}
+	return r.closureFromEvidence(ctx)
+}
+
+func (r *run) closureFromEvidence(ctx context.Context) (*Closure, error) {
 	if err := r.reconcile(ctx); err != nil {
 		return nil, err
 	}
-	closure, err := r.judge(ctx, plan.Validate(r.plan, HostOf(o.Config)), nil)
+	closure, err := r.judge(ctx, plan.Validate(r.plan, HostOf(r.options.Config)), nil)
 	if err != nil {
 		return nil, err
 	}

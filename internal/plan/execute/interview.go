@@ -77,14 +77,7 @@ func (r *run) questionAbout(ctx context.Context, c *Closure, t *plan.Task) Quest
 		return asked.question
 	}
 	rec := r.progress.record(t.ID)
-	q := Question{ID: t.ID, Task: t.ID, Line: t.Line, Context: e.Why, Choices: choicesFor(t)}
-	if e.Correction != nil {
-		q.Context, q.Problems = e.Correction.Rationale, e.Correction.Errors
-		q.NeedsApproval, q.PlanPatch = e.Correction.NeedsApproval, e.Correction.PlanPatch
-	}
-	if q.PlanPatch != nil && orchestrate.Approve(t, e.Correction) != nil {
-		q.Choices = append([]string{Approve}, q.Choices...)
-	}
+	q := unwordedQuestion(t, e)
 	switch {
 	case q.NeedsApproval:
 		q.Question = fmt.Sprintf("May task %s be amended by plan_patch? That widens what it may write, or weakens a check.", t.ID)
@@ -95,7 +88,7 @@ func (r *run) questionAbout(ctx context.Context, c *Closure, t *plan.Task) Quest
 	case c.Outcome == WrongPlan || c.Action == CreateFollowUp || c.Action == NoAction:
 	case e.Status == Blocked && c.waitsOnlyForPeople():
 	case e.Status == Failed:
-		q.Question = fmt.Sprintf("Task %s failed. Should it be changed, tried again or dropped?", t.ID)
+		return failureQuestion(t, e)
 	case e.Status == Blocked && e.Reason != reasonDependency && e.Reason != reasonStopped:
 		q.Question = fmt.Sprintf("Task %s could not be tried. What should it be given?", t.ID)
 	case e.Status == Blocked && len(c.Failed) == 0:
@@ -105,6 +98,25 @@ func (r *run) questionAbout(ctx context.Context, c *Closure, t *plan.Task) Quest
 		q.Question = fmt.Sprintf("Task %s has no recorded end. Should the plan be run again to resume?", t.ID)
 		q.ID, q.Choices = "", nil
 	}
+	return q
+}
+
+// unwordedQuestion has all of a question about a task but its sentence.
+func unwordedQuestion(t *plan.Task, e Evidence) Question {
+	q := Question{ID: t.ID, Task: t.ID, Line: t.Line, Context: e.Why, Choices: choicesFor(t)}
+	if e.Correction != nil {
+		q.Context, q.Problems = e.Correction.Rationale, e.Correction.Errors
+		q.NeedsApproval, q.PlanPatch = e.Correction.NeedsApproval, e.Correction.PlanPatch
+	}
+	if q.PlanPatch != nil && orchestrate.Approve(t, e.Correction) != nil {
+		q.Choices = append([]string{Approve}, q.Choices...)
+	}
+	return q
+}
+
+func failureQuestion(t *plan.Task, e Evidence) Question {
+	q := unwordedQuestion(t, e)
+	q.Question = fmt.Sprintf("Task %s failed. Should it be changed, tried again or dropped?", t.ID)
 	return q
 }
 

@@ -25,6 +25,7 @@ const formatVersion = 1
 // progress is one plan's part of a run directory:
 //
 //	<stem>.<key>/run.json                  the header
+//	<stem>.<key>/latest.json               what others see of the last run
 //	<stem>.<key>/tasks/<id>/evidence.json  a record
 //	<stem>.<key>/tasks/<id>/<try>/         artifacts
 //	<stem>.<anything else>                 what the run produced
@@ -84,16 +85,20 @@ func (p *progress) applyTo(original *plan.Plan) *plan.Plan {
 }
 
 func newProgress(planPath, root, runDir, stateDir string) (*progress, error) {
-	stem := strings.TrimSuffix(filepath.Base(planPath), filepath.Ext(planPath))
-	stem = strings.ToValidUTF8(stem[:min(len(stem), 150)], "")
+	stem := stemOf(planPath)
 	if runDir == "" {
-		runDir = filepath.Join(stateDir, "plans", stem+"-"+statedir.Key(planPath, root)[:8])
+		runDir = filepath.Join(stateDir, plansFolder, stem+"-"+statedir.Key(planPath, root)[:8])
 	}
 	runDir, err := filepath.Abs(runDir)
 	return &progress{
 		runDir: runDir, stem: stem, records: map[string]record{},
 		dir: filepath.Join(runDir, stem+"."+statedir.Key(planPath)[:8]),
 	}, err
+}
+
+func stemOf(planPath string) string {
+	stem := strings.TrimSuffix(filepath.Base(planPath), filepath.Ext(planPath))
+	return strings.ToValidUTF8(stem[:min(len(stem), 150)], "")
 }
 
 // claim makes this process the only one that works on the plan, and loads its progress.

@@ -100,14 +100,17 @@ func (r *run) closureFor(ctx context.Context, t *plan.Task, c *Closure) replan.C
 	switch {
 	case correction.MayNameBlindTest(proto.Reason(e.Reason)):
 		told.Why, told.Output = "it concerns a test that neither you nor its programmer may see", ""
-	case len(t.OnHost()) > 0 && r.hasSecretsInCheckout(ctx, t):
+	case r.mayQuoteSecrets(ctx, t):
 		told.Why, told.Output = "what it printed is not shown, as that may quote a hidden test", ""
 	}
 	return told
 }
 
-// hasSecretsInCheckout reports whether a command on the host could come upon a hidden file, or upon the plan's blind tests.
-func (r *run) hasSecretsInCheckout(ctx context.Context, t *plan.Task) bool {
+// mayQuoteSecrets reports whether a task runs a command on the host that could come upon a hidden file, or upon the plan's blind tests.
+func (r *run) mayQuoteSecrets(ctx context.Context, t *plan.Task) bool {
+	if len(t.OnHost()) == 0 {
+		return false
+	}
 	planIsThere := slices.ContainsFunc(r.plan.AllFiles(), func(file string) bool { return hostpath.Within(file, r.source(ctx, t)) })
 	return slices.ContainsFunc(r.plan.Tasks, func(other *plan.Task) bool { return len(other.Job.Hidden) > 0 || planIsThere && other.HasBlindTests() })
 }

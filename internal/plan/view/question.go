@@ -26,15 +26,22 @@ func Question(screen *terminal.Screen, q execute.Question) string {
 
 func patchOf(q execute.Question) string { return terminal.Line(text.OneLine(string(q.PlanPatch))) }
 
-// onHost shows every character of what is to be approved: nothing is cut, and what a terminal would not show is escaped.
+// ExactLines shows every character of what is to be approved: nothing is cut, and what would not show is escaped.
+func ExactLines(command string) (lines []string) {
+	for line := range strings.SplitSeq(command, "\n") {
+		if strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) && r != '\t' }) {
+			line = strconv.Quote(line)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
 func onHost(texts []string) string {
 	var out strings.Builder
 	for _, command := range texts {
 		label := "    on host  "
-		for line := range strings.SplitSeq(command, "\n") {
-			if strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) && r != '\t' }) {
-				line = strconv.Quote(line)
-			}
+		for _, line := range ExactLines(command) {
 			out.WriteString(label + line + "\n")
 			label = strings.Repeat(" ", len(label))
 		}

@@ -1,0 +1,192 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// This file lets other processes find the plans of a state directory, and see whether each is running.
+
+const (
+	plansFolder = "plans"
+	latestFile  = "latest.json"
+	// runningLock is held for as long as a run lasts. Unlike the claim, it can be looked at without turning a run away.
+	runningLock = "running"
+)
+
+// latest is what is known of a plan's last run, beside its progress. The first release wrote none.
+type latest struct {
+	Version int    `json:"version"`
+	Title   string `json:"title,omitempty"`
+	// Flags are those that the next run needs in order to go on as this one did.
+	Flags []string `json:"flags,omitempty"`
+	// Open means that the run has no closure yet, so any in the run directory is an earlier run's.
+	Open bool `json:"open,omitempty"`
+	// Answers are those that have been taken since.
+	Answers []Answer `json:"answers,omitempty"`
+}
+
+func (p *progress) editLatest(change func(*latest)) error {
+	var last latest
+	path := filepath.Join(p.dir, latestFile)
+	_ = readStored(path, &last) // it only informs, so a damaged one is replaced
+	change(&last)
+	last.Version = formatVersion
+	return writeJSON(path, last)
+}
+
+// announce shows the plan as running until stop is called.
+func (r *run) announce(ctx context.Context, title string) (stop func(), err error) {
+	stop, err = statedir.Lock(context.WithoutCancel(ctx), filepath.Join(r.progress.dir, runningLock))
+	if err != nil {
+		return nil, err
+	}
+	if err := r.progress.editLatest(func(l *latest) { *l = latest{Title: title, Flags: r.flags(), Open: true} }); err != nil {
+		stop()
+		return nil, err
+	}
+	if r.options.RunDir != "" {
+		linkRunDir(r.options.Config.StateDir, r.progress.runDir)
+	}
+	return stop, nil
+}
+
+// linkRunDir lists a run directory that lies elsewhere among those of the state directory. A run can do without.
+func linkRunDir(stateDir, runDir string) {
+	folder := filepath.Join(stateDir, plansFolder)
+	if os.MkdirAll(folder, 0o700) == nil {
+		_ = os.Symlink(runDir, filepath.Join(folder, "elsewhere-"+statedir.Key(runDir)[:8]))
+	}
+}
+
+func (r *run) flags() []string {
+	o := r.options
+	flags := []string{"--cwd", r.root}
+	if o.RunDir != "" {
+		flags = append(flags, "--run-dir", r.progress.runDir)
+	}
+	if o.Reading.Gate != "" {
+		flags = append(flags, "--gate", o.Reading.Gate)
+	}
+	if o.From != "" {
+		flags = append(flags, "--from", o.From)
+	}
+	if o.Apply {
+		flags = append(flags, "--apply")
+	}
+	if o.MaxReplans > 0 {
+		flags = append(flags, "--max-replans", strconv.Itoa(o.MaxReplans))
+	}
+	if o.Fleet != nil {
+		flags = append(flags, "--queue", o.Queue)
+	}
+	return flags
+}
+
+// Recorded is a plan that has run, as its last run left it.
+type Recorded struct {
+	Key                string // names it among those of a state directory
+	Title              string
+	Plan, Root, RunDir string
+	Reading            Reading
+	Flags              []string // for `plan run`
+	Running            bool
+	Changed            time.Time
+
+	// These are of the last run's closure. Outcome is empty while it runs, and if it was killed.
+	Outcome   Outcome
+	Usage     proto.Usage
+	Questions []Question // without those that have an answer
+	// Answers wait for the next run.
+	Answers []Answer
+
+	dir string
+}
+
+// ListRecorded returns the plans of a state directory, the last to change first. It passes over one that it cannot read.
+func ListRecorded(stateDir string) []Recorded {
+	var all []Recorded
+	plans := filepath.Join(stateDir, plansFolder)
+	headers, _ := fs.Glob(os.DirFS(plans), "*/*/run.json") // the pattern is sound
+	for _, file := range headers {
+		if rec, err := readRecorded(hostpath.Real(filepath.Join(plans, filepath.Dir(file)))); err == nil {
+			all = append(all, rec)
+		}
+	}
+	slices.SortFunc(all, func(a, b Recorded) int { return cmp.Or(b.Changed.Compare(a.Changed), cmp.Compare(a.Key, b.Key)) })
+	return slices.CompactFunc(all, func(a, b Recorded) bool { return a.Key == b.Key })
+}
+
+func readRecorded(dir string) (Recorded, error) {
+	running := statedir.IsLocked(filepath.Join(dir, runningLock)) // first, so that a run that ends meanwhile is not taken for killed
+	var h header
+	var last latest
+	info, err := os.Stat(dir)
+	if err := errors.Join(err, readStored(filepath.Join(dir, "run.json"), &h)); err != nil {
+		return Recorded{}, err
+	}
+	if h.Plan == "" {
+		return Recorded{}, errors.New("the plan has answers, but has never run")
+	}
+	_ = readStored(filepath.Join(dir, latestFile), &last) // it only informs
+	rec := Recorded{
+		Key: statedir.Key(dir)[:12], Title: cmp.Or(last.Title, filepath.Base(h.Plan)), Plan: h.Plan, Root: h.Root, RunDir: filepath.Dir(dir),
+		Reading: Reading{Gate: h.Gate, WriteTests: h.WriteTests}, Flags: last.Flags, Answers: last.Answers,
+		Running: running || last.Open && statedir.IsLocked(filepath.Join(dir, runningLock)), Changed: info.ModTime(), dir: dir,
+	}
+	if !rec.Running && !last.Open {
+		rec.readClosure()
+	}
+	return rec, nil
+}
+
+func (rec *Recorded) readClosure() {
+	var c struct {
+		Plan      string
+		Outcome   Outcome
+		Usage     proto.Usage
+		Questions []Question
+	}
+	data, _ := os.ReadFile(filepath.Join(rec.RunDir, stemOf(rec.Plan)+".closure.json"))
+	if json.Unmarshal(data, &c) == nil && c.Plan == rec.Plan { // plans of one name may share a run directory
+		rec.Outcome = c.Outcome
+		rec.Usage = c.Usage
+		rec.Questions = rec.unanswered(c.Questions)
+	}
+}
+
+func (rec *Recorded) unanswered(questions []Question) []Question {
+	return slices.DeleteFunc(questions, func(q Question) bool {
+		return slices.ContainsFunc(rec.Answers, func(a Answer) bool { return a.ID == q.ID })
+	})
+}
+
+// HasJob reports whether a job belongs to the latest try at one of the plan's tasks.
+func (rec *Recorded) HasJob(taskID, jobID string) bool {
+	var task record
+	return filepath.IsLocal(taskID) && readStored(filepath.Join(rec.dir, "tasks", taskID, "evidence.json"), &task) == nil &&
+		slices.Contains(task.jobIDs(), jobID)
+}
+
+// jobIDs lists the jobs of a task's try, and last those that have not ended.
+func (rec record) jobIDs() []string {
+	ids := slices.Clone(rec.Jobs)
+	for _, s := range rec.Steps {
+		if s.open() {
+			ids = append(ids, s.JobID)
+		}
+	}
+	return ids
+}
