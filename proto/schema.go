@@ -23,6 +23,7 @@ var schemaTypes = map[string]reflect.Type{
 	"artifact":  reflect.TypeFor[ArtifactOutput](),
 	"show":      reflect.TypeFor[ShowOutput](),
 	"apply":     reflect.TypeFor[ApplyOutput](),
+	"ui":        reflect.TypeFor[UIOutput](),
 	"version":   reflect.TypeFor[VersionOutput](),
 }
 

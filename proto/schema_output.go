@@ -36,6 +36,12 @@ type ArtifactOutput struct {
 	SchemaVersion int    `json:"schema_version"`
 }
 
+// UIOutput is what `ui` prints once it serves.
+type UIOutput struct {
+	SchemaVersion int    `json:"schema_version"`
+	URL           string `json:"url" jsonschema:"The link that logs a browser in."`
+}
+
 // VersionOutput is what `version` prints.
 type VersionOutput struct {
 	Arch          string `json:"arch"`

@@ -40,7 +40,7 @@ func (a *app) commands() []*cobra.Command {
 		[]*cobra.Command{a.demoCommand(), a.initCommand()},
 		a.jobCommands(),
 		[]*cobra.Command{a.showCommand(), a.applyCommand(), a.planCommand()},
-		[]*cobra.Command{a.workerCommand(), a.submitCommand(), a.statusCommand(), a.logsCommand(), a.artifactsCommand(), a.cancelCommand()},
+		[]*cobra.Command{a.workerCommand(), a.submitCommand(), a.statusCommand(), a.uiCommand(), a.logsCommand(), a.artifactsCommand(), a.cancelCommand()},
 		[]*cobra.Command{a.doctorCommand(), a.schemaCommand(), a.versionCommand()},
 	)
 }

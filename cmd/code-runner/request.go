@@ -21,9 +21,6 @@ import (
 
 // This file has what do, draft, retry and the commands that write plans share.
 
-// maxTextBytes leaves room in a job for its tests.
-const maxTextBytes = 128 << 10
-
 type requestFlags struct {
 	request.Options
 	notProved, noBlindTests bool
@@ -125,13 +122,13 @@ func (a *app) readText(typed string) (string, error) {
 	data := []byte(typed)
 	if typed == "-" {
 		var err error
-		data, err = document.ReadAll(a.stdin, maxTextBytes)
+		data, err = document.ReadAll(a.stdin, request.MaxTextBytes)
 		if err != nil {
 			return "", fmt.Errorf("read the text from stdin: %w", err)
 		}
 	}
-	if len(data) > maxTextBytes {
-		return "", fmt.Errorf("the text is over %d KiB: keep what matters, or commit the rest and name its file", maxTextBytes>>10)
+	if len(data) > request.MaxTextBytes {
+		return "", fmt.Errorf("the text is over %d KiB: keep what matters, or commit the rest and name its file", request.MaxTextBytes>>10)
 	}
 	text, err := document.Text(data)
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package demo shows the whole product at work with nothing to set up: an
-// embedded server, a worker and three jobs, on a sample in a temporary folder.
+// embedded server, a worker and some jobs, on a sample in a temporary folder.
 package demo
 
 import (
@@ -42,41 +42,47 @@ type demo struct {
 	options Options
 	sample  sample
 	model   *scripted.Server // nil with a real model
-	jobs    service.Service
+	jobs    *service.Fleet
 }
 
 // Run plays the demo and cleans up. It changes the process's environment for
 // good, so that the user's git settings play no part.
-func Run(ctx context.Context, o Options) (err error) {
+func Run(ctx context.Context, o Options) error {
+	return inFolder(o, func(d *demo, dir string) (err error) {
+		if len(d.options.Config.Backends) > 0 {
+			d.say("A real model does the jobs (%s), so they may end otherwise than told.", d.options.Config.DefaultBackend)
+		} else {
+			d.say("The model's replies are scripted, so no key is needed. The queue, worker, git and tests are real.")
+			d.model, err = scripted.Start()
+			if err != nil {
+				return err
+			}
+			defer d.model.Close()
+			if err := d.options.Config.UseModel("local/scripted", d.model.URL()); err != nil {
+				return err
+			}
+		}
+		if err := d.prepare(ctx, dir); err != nil {
+			return err
+		}
+		return d.withFleet(ctx, 1, d.play)
+	})
+}
+
+// inFolder calls play with a temporary folder, and cleans up.
+func inFolder(o Options, play func(d *demo, dir string) error) error {
 	for _, program := range []string{"git", "bash"} {
 		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("the demo needs %s, which is not on PATH: install it", program)
 		}
 	}
-	d := &demo{options: o}
 	dir, err := os.MkdirTemp("", "code-runner-demo-")
 	if err != nil {
 		return fmt.Errorf("%w; set TMPDIR to a folder that you can write", err)
 	}
-	defer func() { err = errors.Join(err, d.cleanUp(dir)) }()
-
-	if len(d.options.Config.Backends) > 0 {
-		d.say("A real model does the jobs (%s), so they may end otherwise than told.", d.options.Config.DefaultBackend)
-	} else {
-		d.say("The model's replies are scripted, so no key is needed. The queue, worker, git and tests are real.")
-		d.model, err = scripted.Start()
-		if err != nil {
-			return err
-		}
-		defer d.model.Close()
-		if err := d.options.Config.UseModel("local/scripted", d.model.URL()); err != nil {
-			return err
-		}
-	}
-	if err := d.prepare(ctx, dir); err != nil {
-		return err
-	}
-	return d.withFleet(ctx, d.play)
+	d := &demo{options: o}
+	err = play(d, dir)
+	return errors.Join(err, d.cleanUp(dir))
 }
 
 // prepare unpacks the sample that this machine can test, and points the config at it.
@@ -86,7 +92,7 @@ func (d *demo) prepare(ctx context.Context, dir string) error {
 		return err
 	}
 	d.options.Config.StateDir = filepath.Join(dir, "state")
-	d.options.Config.Git.Author = authorName + " <" + authorMail + ">"
+	d.options.Config.Git.Author = author
 	box, err := d.chooseSandbox(ctx, dir)
 	if err != nil {
 		return err
@@ -130,7 +136,7 @@ func (d *demo) chooseSandbox(ctx context.Context, dir string) (*sandbox.Sandbox,
 }
 
 // withFleet calls play while a server and a worker run, and returns once both have stopped.
-func (d *demo) withFleet(ctx context.Context, play func(context.Context) error) error {
+func (d *demo) withFleet(ctx context.Context, slots int, play func(context.Context) error) error {
 	server, err := embedded.Start(d.options.Config.StateDir, "127.0.0.1:0", d.options.Logger)
 	if err != nil {
 		return err
@@ -142,7 +148,7 @@ func (d *demo) withFleet(ctx context.Context, play func(context.Context) error) 
 	}
 	defer jobs.Close()
 	d.jobs = jobs
-	w, err := worker.Connect(ctx, worker.Options{Config: d.options.Config, Slots: 1, Logger: d.options.Logger})
+	w, err := worker.Connect(ctx, worker.Options{Config: d.options.Config, Slots: slots, Logger: d.options.Logger})
 	if err != nil {
 		return err
 	}

@@ -34,12 +34,17 @@ func unpack(ctx context.Context, archive []byte, dir string) (sample, error) {
 	if err := txtar.Write(txtar.Parse(archive), dir); err != nil {
 		return "", fmt.Errorf("unpack the sample: %w", err)
 	}
-	for _, args := range [][]string{{"init", "-b", "main"}, {"add", "."}, {"commit", "-m", "Start a calendar library"}} {
-		if _, err := s.git(ctx, args...); err != nil {
-			return "", err
+	return s, commitAll(ctx, s.repo(), "Start a calendar library")
+}
+
+// commitAll makes a folder a repository with one commit.
+func commitAll(ctx context.Context, dir, message string) error {
+	for _, args := range [][]string{{"init", "-b", "main"}, {"add", "."}, {"commit", "-m", message}} {
+		if _, err := gitIn(dir).Run(ctx, args...); err != nil {
+			return err
 		}
 	}
-	return s, nil
+	return nil
 }
 
 func (s sample) repo() string { return filepath.Join(string(s), "repo") }
@@ -96,11 +101,14 @@ func (s sample) writes(kind, name string) ([]scripted.Call, error) {
 	return calls, nil
 }
 
-func (s sample) git(ctx context.Context, args ...string) (string, error) {
-	return git.Repo{Dir: s.repo(), Config: []string{"user.name=" + authorName, "user.email=" + authorMail}}.Run(ctx, args...)
+func gitIn(dir string) git.Repo {
+	return git.Repo{Dir: dir, Config: []string{"user.name=" + authorName, "user.email=" + authorMail}}
 }
 
-const authorName, authorMail = "code-runner demo", "demo@example.com"
+const (
+	authorName, authorMail = "code-runner demo", "demo@example.com"
+	author                 = authorName + " <" + authorMail + ">"
+)
 
 // forgetGitSettings keeps the user's git identity, signing, hooks and filters
 // from every git that this process starts from now on.

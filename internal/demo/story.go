@@ -60,7 +60,7 @@ func (d *demo) play(ctx context.Context) error {
 		}
 		wrong = append(wrong, d.judge(scene, result))
 	}
-	history, err := d.sample.git(ctx, "log", "--format=%h %s", "--abbrev=12")
+	history, err := gitIn(d.sample.repo()).Run(ctx, "log", "--format=%h %s", "--abbrev=12")
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,9 @@ func (r *Repository) ComparePage(head, base string) string {
 	return r.URL() + r.forge.dialect.comparePage(head, base)
 }
 
+// CommitPage is where a person can read a commit. Every forge answers at this path.
+func (r *Repository) CommitPage(commit string) string { return r.URL() + "/commit/" + commit }
+
 // CheckAccess returns a problem if the token is seen to be unable to open a pull request.
 // It changes nothing.
 func (r *Repository) CheckAccess(ctx context.Context) error {

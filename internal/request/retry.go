@@ -32,7 +32,7 @@ type Earlier struct {
 }
 
 // Retry makes a job with the contract of one that has ended, which starts from its change. The
-// feedback may be empty. dir is the current folder.
+// feedback may be empty. dir is the current folder, or "" if the person is in none.
 func Retry(ctx context.Context, jobs service.Service, named Earlier, feedback, dir string, o Options) (Retried, error) {
 	earlier, kept, err := endedJob(ctx, jobs, named.JobID)
 	if err != nil {
@@ -207,7 +207,7 @@ func widen(fields map[string]any, job proto.Job, root, dir string, allow []strin
 	scope := drafting.Scope{Allow: allow}
 	if root != "" {
 		home := hostpath.Real(job.Cwd)
-		dir = hostpath.Real(dir)
+		dir = hostpath.Real(cmp.Or(dir, home))
 		if !hostpath.Within(dir, root) {
 			dir = home
 		}

@@ -14,6 +14,9 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
+// MaxTextBytes bounds a task's words or a retry's feedback, and leaves room in a job for its tests.
+const MaxTextBytes = 128 << 10
+
 // maxInlinePatch leaves room in a job for two forms of a change, and for its tests.
 const maxInlinePatch = 200 << 10
 

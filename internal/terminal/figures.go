@@ -18,6 +18,22 @@ func Duration(d time.Duration) string {
 
 // Spend is a usage's tokens and cost, or "" when no model was called.
 func Spend(u proto.Usage) string {
+	if u.TotalTokens == 0 || u.CostUSD <= 0 {
+		return Tokens(u)
+	}
+	return Tokens(u) + ", " + Dollars(u.CostUSD)
+}
+
+// Dollars shows a small cost with more digits.
+func Dollars(cost float64) string {
+	if cost >= 0.1 || cost == 0 {
+		return fmt.Sprintf("$%.2f", cost)
+	}
+	return fmt.Sprintf("$%.4f", cost)
+}
+
+// Tokens is a usage's tokens, or "" when no model was called.
+func Tokens(u proto.Usage) string {
 	var text string
 	n := u.TotalTokens
 	switch {
@@ -32,12 +48,6 @@ func Spend(u proto.Usage) string {
 	}
 	if u.Estimated {
 		text = "about " + text
-	}
-	switch {
-	case u.CostUSD >= 0.1:
-		text += fmt.Sprintf(", $%.2f", u.CostUSD)
-	case u.CostUSD > 0:
-		text += fmt.Sprintf(", $%.4f", u.CostUSD)
 	}
 	return text
 }

@@ -25,6 +25,12 @@ func (p *page) next(r *proto.Result, s nextStep) {
 	p.verbatim(Cyan, "next", s.command)
 }
 
+// Next is what a summary ends with: what to know or do, which may be empty, and the command to type.
+func (s *Screen) Next(r *proto.Result) (advice, command string) {
+	step := s.stepAfter(r)
+	return step.advice, step.command
+}
+
 func (s *Screen) stepAfter(r *proto.Result) nextStep {
 	c := cmp.Or(r.CourseCorrection, &proto.CourseCorrection{})
 	switch {

@@ -13,17 +13,18 @@ func (p *page) proof(r *proto.Result) {
 		p.row(Yellow, "proof", "none: the checks show that nothing broke, but not that the task is done")
 	}
 	if len(r.ModelWritten) > 0 {
-		p.row(Yellow, "origin", "a model wrote these checks, and no person has confirmed them: "+checkNames(r.ModelWritten))
+		p.row(Yellow, "origin", "a model wrote these checks, and no person has confirmed them: "+CheckNames(r.ModelWritten))
 	}
 	switch {
 	case len(r.UntestedHunks) > 0:
-		p.row(Yellow, "untested", "no check turns red without "+some(hunkNames(r.UntestedHunks)))
+		p.row(Yellow, "untested", "no check turns red without "+some(HunkNames(r.UntestedHunks)))
 	case r.UntestedHunks != nil:
 		p.row(Dim, "strength", "every hunk is tested: a check turns red without it")
 	}
 }
 
-func checkNames(names []string) string {
+// CheckNames lists the checks of a result's model_written in words.
+func CheckNames(names []string) string {
 	var list []string
 	for _, name := range names {
 		if name == "definition_of_done" || name == "regression_check" {
@@ -34,7 +35,8 @@ func checkNames(names []string) string {
 	return Line(strings.Join(list, ", "))
 }
 
-func hunkNames(hunks []proto.Hunk) []string {
+// HunkNames gives each hunk as its path and lines.
+func HunkNames(hunks []proto.Hunk) []string {
 	var names []string
 	for _, h := range hunks {
 		switch {

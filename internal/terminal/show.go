@@ -3,10 +3,9 @@ package terminal
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/transcript"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -90,59 +89,19 @@ func (p *page) diff(patch string) {
 	}
 }
 
-// transcriptEntry is what a person needs of one line of a transcript.
-type transcriptEntry struct {
-	Round                     int
-	Kind, Tool, Text, Backend string
-	Arguments                 any
-	Failed                    bool
-}
-
 func (p *page) transcript(lines []json.RawMessage) {
 	if lines != nil && len(lines) == 0 {
 		p.section("There is no transcript.")
 	}
-	round := -1
-	for _, line := range lines {
-		var e transcriptEntry
-		if json.Unmarshal(line, &e) != nil || e.Kind == "reply" && e.Text == "" {
-			continue
+	for _, round := range transcript.Read(lines) {
+		p.section(Line(fmt.Sprintf("Round %d %s", round.Number, round.Backend)))
+		for _, e := range round.Entries {
+			label := p.screen.Paint(Cyan, Line(e.Kind+" "+e.Tool))
+			if e.Failed {
+				label += p.screen.Paint(Red, " (failed)")
+			}
+			p.text.WriteString("  " + label + "\n")
+			p.indented(e.Text)
 		}
-		if e.Round != round {
-			round = e.Round
-			p.section(Line(fmt.Sprintf("Round %d %s", e.Round, e.Backend)))
-		}
-		label := p.screen.Paint(Cyan, Line(e.Kind+" "+e.Tool))
-		if e.Failed {
-			label += p.screen.Paint(Red, " (failed)")
-		}
-		p.text.WriteString("  " + label + "\n")
-		p.indented(e.Text + arguments(e.Arguments))
 	}
-}
-
-// arguments lays out a tool call's arguments, so that a file's text reads as text.
-func arguments(value any) string {
-	fields, isObject := value.(map[string]any)
-	if !isObject {
-		return plain(value)
-	}
-	var text strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		field := strings.TrimSuffix(plain(fields[key]), "\n")
-		if strings.Contains(field, "\n") {
-			field = strings.ReplaceAll("\n"+field, "\n", "\n  ")
-		}
-		text.WriteString(key + ": " + field + "\n")
-	}
-	return text.String()
-}
-
-func plain(value any) string {
-	text, isText := value.(string)
-	if isText || value == nil {
-		return text
-	}
-	encoded, _ := json.Marshal(value) // it was decoded from JSON
-	return string(encoded)
 }

@@ -195,7 +195,7 @@ func (p *page) correction(c *proto.CourseCorrection) {
 	p.row(Dim, "conflict", some(c.Evidence.ConflictPaths))
 	p.row(Dim, "expected", Line(c.Evidence.Expected))
 	p.output(c.Evidence.Output)
-	change := amendment(c.PlanPatch)
+	change := Amendment(c.PlanPatch)
 	if change != "" {
 		p.verbatim(Cyan, "amend", Clean(change))
 		if c.NeedsApproval {
@@ -204,8 +204,8 @@ func (p *page) correction(c *proto.CourseCorrection) {
 	}
 }
 
-// amendment is a plan patch without the job_id that every one of them clears.
-func amendment(patch json.RawMessage) string {
+// Amendment is a plan patch without the job_id that every one of them clears.
+func Amendment(patch json.RawMessage) string {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(patch, &fields) != nil {
 		return ""

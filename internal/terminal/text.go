@@ -23,7 +23,12 @@ var escapes = sync.OnceValue(func() *regexp.Regexp {
 // sequences, and turns other controls, text-direction overrides and invalid
 // UTF-8 into U+FFFD.
 func Clean(text string) string {
-	text = strings.ReplaceAll(escapes().ReplaceAllString(text, ""), "\r\n", "\n")
+	return MarkControls(escapes().ReplaceAllString(text, ""))
+}
+
+// MarkControls is [Clean] that drops nothing but the CR of a CRLF.
+func MarkControls(text string) string {
+	text = strings.ReplaceAll(text, "\r\n", "\n")
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			return unicode.ReplacementChar

@@ -1,0 +1,149 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/plan/execute"
+	"github.com/coderunner/code-runner/internal/request"
+	"github.com/coderunner/code-runner/internal/service"
+)
+
+// textField is the name of each form's one field of free text.
+const textField = "text"
+
+// actions remembers what was done here that no job's record tells of.
+type actions struct {
+	mu        sync.Mutex
+	cancelled map[string]time.Time // when each job began, since an id may be run again
+	warnings  map[string][]string  // of each retry
+}
+
+func (a *actions) noteCancel(job *service.JobStatus) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.cancelled[job.JobID] = job.Began()
+}
+
+func (a *actions) hasCancelled(job *service.JobStatus) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	began, asked := a.cancelled[job.JobID]
+	return asked && began.Equal(job.Began())
+}
+
+func (a *actions) noteRetry(jobID string, warnings []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.warnings[jobID] = warnings
+}
+
+func (a *actions) warningsOf(jobID string) []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.warnings[jobID]
+}
+
+// readText reads a form, and returns its free text.
+func readText(w http.ResponseWriter, r *http.Request) (string, error) {
+	r.Body = http.MaxBytesReader(w, r.Body, 4*request.MaxTextBytes) // a form spells a byte in up to three
+	err := r.ParseForm()
+	typed := strings.TrimSpace(strings.ReplaceAll(r.PostForm.Get(textField), "\r\n", "\n"))
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong || len(typed) > request.MaxTextBytes {
+		return "", &refusal{Status: http.StatusRequestEntityTooLarge, Title: fmt.Sprintf("The text is over %d KiB", request.MaxTextBytes>>10),
+			Advice: "Keep what matters, or commit the rest and name its file."}
+	}
+	if err != nil {
+		return "", &refusal{Status: http.StatusBadRequest, Title: "The form cannot be read", Cause: err}
+	}
+	return typed, nil
+}
+
+func (s *Server) cancel(w http.ResponseWriter, r *http.Request) error {
+	side, job, err := s.findJob(r)
+	if err != nil {
+		return err
+	}
+	if _, err := side.Cancel(r.Context(), job.JobID); err != nil {
+		return &refusal{Status: http.StatusConflict, Title: "The job was not cancelled", Cause: err}
+	}
+	s.actions.noteCancel(job)
+	http.Redirect(w, r, "/jobs/"+job.JobID, http.StatusSeeOther)
+	return nil
+}
+
+func (s *Server) retry(w http.ResponseWriter, r *http.Request) error {
+	feedback, err := readText(w, r)
+	if err != nil {
+		return err
+	}
+	side, job, err := s.findJob(r)
+	if err != nil {
+		return err
+	}
+	jobID, err := s.startRetry(r.Context(), side, job, feedback, r.PostForm["allow"])
+	if err != nil {
+		return &refusal{Status: http.StatusConflict, Title: "No retry was started", Cause: err}
+	}
+	http.Redirect(w, r, "/jobs/"+jobID, http.StatusSeeOther)
+	return nil
+}
+
+// startRetry queues the new job where the earlier one was, or runs it in this process if that ran here.
+func (s *Server) startRetry(ctx context.Context, side service.Service, job *service.JobStatus, feedback string, allow []string) (jobID string, err error) {
+	if _, runsHere := side.(*service.Local); runsHere && len(s.options.Config.Backends) == 0 {
+		return "", errors.New("the retry would run in `code-runner ui`, which has no model: start that with --model, a provider's key or a backend in the config")
+	}
+	var options request.Options
+	for _, path := range allow {
+		if !slices.Contains(deniedPaths(job), path) {
+			return "", fmt.Errorf("%q is not one of the paths that the job was denied: allow it with `code-runner retry --allow`", path)
+		}
+		options.Allow = append(options.Allow, allowlist.Literal(path))
+	}
+	retried, err := request.Retry(ctx, side, request.Earlier{JobID: job.JobID}, feedback, "", options)
+	if err != nil {
+		return "", err
+	}
+	jobID, err = side.Submit(ctx, service.Job{Text: retried.Text, Queue: job.Queue})
+	s.actions.noteRetry(jobID, retried.Warnings)
+	return jobID, err
+}
+
+func deniedPaths(job *service.JobStatus) []string {
+	if job.Result == nil || job.Result.CourseCorrection == nil {
+		return nil
+	}
+	return job.Result.CourseCorrection.Evidence.DeniedPaths
+}
+
+func (s *Server) answer(w http.ResponseWriter, r *http.Request) error {
+	typed, err := readText(w, r)
+	if err != nil {
+		return err
+	}
+	recorded, err := s.findPlan(r)
+	if err != nil {
+		return err
+	}
+	choice := r.PostForm.Get("choice")
+	if choice == "" || choice == execute.Note { // a blocker takes any text
+		choice += typed
+	}
+	p, err := loadPlan(r.Context(), recorded)
+	if err == nil {
+		err = recorded.Answer(r.Context(), p, s.options.Config, r.PostForm.Get("question"), choice)
+	}
+	if err != nil {
+		return &refusal{Status: http.StatusConflict, Title: "The answer was not taken", Cause: err}
+	}
+	http.Redirect(w, r, "/plans/"+recorded.Key, http.StatusSeeOther)
+	return nil
+}

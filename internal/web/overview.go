@@ -1,0 +1,178 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/plan/execute"
+	"github.com/coderunner/code-runner/proto"
+)
+
+const (
+	// rowsInSection is how many jobs a group shows beside the others, and rowsOnPage how many when one status is chosen.
+	rowsInSection = 25
+	rowsOnPage    = 100
+)
+
+type overviewPage struct {
+	frame
+	Alerts   []alert
+	Filter   filter
+	Sections []*section // one for each group
+
+	Cost, RecentCost proto.Usage
+	HasAny           bool // there is a job or a plan, whatever the filter
+	Shown            int
+
+	Repositories       []option
+	Groups             []*group
+	EndStates, Periods []option
+	Newer, Older       string // the addresses of other pages
+}
+
+// section is one group's plans and jobs.
+type section struct {
+	Group *group
+	Plans []planRow
+	Rows  []row
+	// Count is of all that the filter admits, whatever their status, and Recent of those from the last day.
+	Count, Recent int
+	// Matching counts the jobs with the chosen status, of which Rows holds only some.
+	Matching int
+}
+
+func (s *Server) overview(w http.ResponseWriter, r *http.Request) error {
+	snapshot, err := s.options.Board.Snapshot(r.Context(), fleetWait)
+	if err != nil {
+		return err
+	}
+	rows := rowsOf(snapshot)
+	plans := execute.ListRecorded(s.options.Config.StateDir)
+	page := overviewPage{
+		frame: frame{Title: "Jobs", Section: "jobs"}, Alerts: s.alerts(snapshot), Filter: filterOf(r.URL.Query()),
+		HasAny: len(rows)+len(plans) > 0, Groups: groups, EndStates: endStates, Periods: periods,
+	}
+	page.Repositories = repositoryOptions(rows, page.Filter.Repository)
+	for _, g := range groups {
+		page.Sections = append(page.Sections, &section{Group: g})
+	}
+	page.addJobs(rows)
+	page.addPlans(plans)
+	page.cut()
+	if waiting := page.section(needsYou).Count; waiting > 0 {
+		page.Title = fmt.Sprintf("(%d) Jobs", waiting)
+	}
+	return render(w, r, http.StatusOK, "overview", page)
+}
+
+func (p *overviewPage) section(g *group) *section { return p.Sections[slices.Index(groups, g)] }
+
+// Tiles are the sections whose counts stand at the top.
+func (p overviewPage) Tiles() []*section { return p.Sections[:slices.Index(groups, landed)+1] }
+
+func (p *overviewPage) addJobs(rows []row) {
+	yesterday := time.Now().Add(-day)
+	for _, r := range rows {
+		if !p.Filter.admits(r) {
+			continue
+		}
+		s := p.section(r.Group)
+		s.Count++
+		p.Cost = p.Cost.Add(r.Job.Usage)
+		if r.Job.Changed.After(yesterday) {
+			s.Recent++
+			p.RecentCost = p.RecentCost.Add(r.Job.Usage)
+		}
+		if p.Filter.hasStatus(r) {
+			s.Rows = append(s.Rows, r)
+		}
+	}
+	slices.Reverse(p.section(queued).Rows) // the next to run comes first
+	slices.SortStableFunc(p.section(needsYou).Rows, func(a, b row) int { return cmp.Compare(urgency(b), urgency(a)) })
+}
+
+func urgency(r row) int {
+	if leftUnverified(r.Job) {
+		return 1
+	}
+	return 0
+}
+
+// addPlans adds those that run or have fallen short. The others have a page of their own.
+func (p *overviewPage) addPlans(plans []execute.Recorded) {
+	for _, plan := range plans {
+		if plan.Outcome == execute.GoalAchieved || !p.Filter.admitsPlan(plan, p.repositoryOf(plan.Root)) {
+			continue
+		}
+		s := p.section(needsYou)
+		if plan.Running {
+			s = p.section(running)
+		}
+		s.Count++
+		if time.Since(plan.Changed) < day {
+			s.Recent++
+		}
+		if p.Filter.Page == 0 && (p.Filter.Status == "" || p.Filter.Status == s.Group.Name) {
+			s.Plans = append(s.Plans, planRow{plan})
+		}
+	}
+}
+
+// repositoryOf is the chosen repository, if a folder lies in it.
+func (p *overviewPage) repositoryOf(folder string) string {
+	if hostpath.Within(folder, p.Filter.Repository) {
+		return p.Filter.Repository
+	}
+	return folder
+}
+
+// cut keeps the rows that belong on this page.
+func (p *overviewPage) cut() {
+	f := p.Filter
+	longest := 0
+	for _, s := range p.Sections {
+		s.Matching = len(s.Rows)
+		longest = max(longest, s.Matching)
+	}
+	first, size := 0, rowsInSection
+	if f.Status != "" {
+		page := min(f.Page, max(longest-1, 0)/rowsOnPage)
+		first, size = page*rowsOnPage, rowsOnPage
+		if page > 0 {
+			p.Newer = f.onPage(page - 1)
+		}
+		if first+size < longest {
+			p.Older = f.onPage(page + 1)
+		}
+	}
+	for _, s := range p.Sections {
+		s.Rows = s.Rows[min(first, s.Matching):min(first+size, s.Matching)]
+		p.Shown += len(s.Rows) + len(s.Plans)
+	}
+}
+
+// repositoryOptions shows a repository by its name alone, unless another has the same.
+func repositoryOptions(rows []row, chosen string) (options []option) {
+	all := map[string]bool{chosen: true}
+	for _, r := range rows {
+		all[r.Repository] = true
+	}
+	delete(all, "")
+	named := map[string]int{}
+	for repository := range all {
+		named[repoName(repository)]++
+	}
+	for _, repository := range slices.Sorted(maps.Keys(all)) {
+		label := repoName(repository)
+		if named[label] > 1 {
+			label = repository
+		}
+		options = append(options, option{repository, label})
+	}
+	return options
+}

@@ -1,0 +1,205 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/plan/execute"
+	"github.com/coderunner/code-runner/internal/plan/planfile"
+	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/text"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// mostTasks is how many of a plan's tasks a page lists. Of more, it lists those that have not passed first.
+const mostTasks = 500
+
+// planRow is a plan in a list.
+type planRow struct{ Plan execute.Recorded }
+
+// Asks counts the questions that take an answer.
+func (r planRow) Asks() (n int) {
+	for _, q := range r.Plan.Questions {
+		if q.ID != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// Badge is the plan's state by its last run.
+func (r planRow) Badge() badge { return planBadge(r.Plan, r.Plan.Outcome, r.Asks()) }
+
+func planBadge(p execute.Recorded, outcome execute.Outcome, asks int) badge {
+	switch {
+	case p.Running:
+		return badge{"busy", "Running"}
+	case outcome == execute.GoalAchieved:
+		return badge{"good", "Achieved"}
+	case asks > 0:
+		return badge{"warn", "Asks you"}
+	case len(p.Answers) > 0:
+		return badge{"warn", "Answered"}
+	case outcome == "", outcome == execute.InsufficientEvidence:
+		return badge{"warn", "Unfinished"}
+	}
+	return badge{"bad", "Fell short"}
+}
+
+type plansPage struct {
+	frame
+	Plans []planRow
+}
+
+func (s *Server) plans(w http.ResponseWriter, r *http.Request) error {
+	page := plansPage{frame: frame{Title: "Plans", Section: "plans"}}
+	for _, p := range execute.ListRecorded(s.options.Config.StateDir) {
+		page.Plans = append(page.Plans, planRow{p})
+	}
+	return render(w, r, http.StatusOK, "plans", page)
+}
+
+type planPage struct {
+	frame
+	Alerts   []alert
+	Recorded execute.Recorded
+	Badge    badge
+	RunAgain string // the command
+
+	// These are empty if the plan's file cannot be read.
+	Goal    string
+	Closure *execute.Closure
+	Asks    []execute.Ask
+	Tasks   []task
+	Count   int // of all the tasks
+	Passed  int
+	Spent   proto.Usage
+	Graph   *graph // nil if the plan is too large to draw
+}
+
+// task is one of a plan's tasks as it stands.
+type task struct {
+	ID, Title string
+	Badge     badge
+	Evidence  execute.Evidence
+	DependsOn []string
+	Doing     string // the last event of its job, while that runs
+	PullURL   string
+}
+
+// Href leads to the task's latest job, or to its line in the list if it has had none.
+func (t task) Href() string {
+	if jobs := t.Evidence.Jobs; len(jobs) > 0 {
+		return "/jobs/" + jobs[len(jobs)-1]
+	}
+	return "#task-" + t.ID
+}
+
+func (s *Server) findPlan(r *http.Request) (*execute.Recorded, error) {
+	for _, p := range execute.ListRecorded(s.options.Config.StateDir) {
+		if p.Key == r.PathValue("key") {
+			return &p, nil
+		}
+	}
+	return nil, &refusal{Status: http.StatusNotFound, Title: "There is no such plan", Advice: "Its run directory may have been removed."}
+}
+
+// loadPlan reads a plan as its last run did.
+func loadPlan(ctx context.Context, p *execute.Recorded) (*plan.Plan, error) {
+	options := planfile.Options{Gate: p.Reading.Gate, WriteTests: p.Reading.WriteTests}
+	return planfile.Load(p.Plan, options.WithTestsOf(ctx, p.Root))
+}
+
+func (s *Server) plan(w http.ResponseWriter, r *http.Request) error {
+	ctx := r.Context()
+	recorded, err := s.findPlan(r)
+	if err != nil {
+		return err
+	}
+	snapshot, err := s.options.Board.Snapshot(ctx, fleetWait)
+	if err != nil {
+		return err
+	}
+	page := planPage{
+		frame: frame{Title: fit(200, recorded.Title), Section: "plans"}, Recorded: *recorded, Badge: planRow{*recorded}.Badge(),
+		RunAgain: s.options.Commands.Command("plan", slices.Concat([]string{"run", recorded.Plan}, recorded.Flags)...),
+	}
+	if recorded.Running {
+		page.Alerts = s.alerts(snapshot)
+	}
+	standing, err := s.standings.of(ctx, recorded, s.options.Config)
+	if err != nil {
+		page.Alerts = append(page.Alerts, alert{"bad", "The plan cannot be read as it is now", text.Sentence(err.Error())})
+	} else {
+		page.add(standing, snapshot)
+	}
+	return render(w, r, http.StatusOK, "plan", page)
+}
+
+func (p *planPage) add(standing *execute.Standing, snapshot *service.Snapshot) {
+	p.Goal = standing.Plan.Goal
+	p.Closure = standing.Closure
+	jobs := unendedJobs(snapshot)
+	tasks := map[string]task{}
+	for _, t := range standing.Plan.Tasks {
+		shown := taskOf(t, standing, jobs)
+		tasks[t.ID] = shown
+		p.Tasks = append(p.Tasks, shown)
+		p.Spent = p.Spent.Add(shown.Evidence.Usage)
+		if shown.Evidence.Status == execute.Passed {
+			p.Passed++
+		}
+	}
+	p.Count = len(p.Tasks)
+	if p.Count > mostTasks {
+		slices.SortStableFunc(p.Tasks, func(a, b task) int { return cmp.Compare(taskRanks[a.Evidence.Status], taskRanks[b.Evidence.Status]) })
+		p.Tasks = p.Tasks[:mostTasks]
+	}
+	p.Graph = drawGraph(standing.Plan, tasks)
+	if p.Closure == nil {
+		return
+	}
+	answerable := 0
+	for _, ask := range standing.Asks {
+		if ask.ID != "" {
+			answerable++
+		}
+		if ask.ID != "" || ask.Task == "" || p.Closure.Outcome == execute.WrongPlan { // the others only ask for another run
+			p.Asks = append(p.Asks, ask)
+		}
+	}
+	p.Badge = planBadge(p.Recorded, p.Closure.Outcome, answerable)
+}
+
+var taskRanks = map[execute.Status]int{execute.Failed: -4, execute.Running: -3, execute.Blocked: -2, execute.Pending: -1}
+
+var taskBadges = map[execute.Status]badge{
+	execute.Pending: {"idle", "Pending"}, execute.Running: {"busy", "Running"}, execute.Passed: {"good", "Passed"},
+	execute.Failed: {"bad", "Failed"}, execute.Blocked: {"warn", "Blocked"}, execute.Skipped: {"idle", "Skipped"},
+}
+
+func taskOf(t *plan.Task, standing *execute.Standing, unended map[string]*service.JobStatus) task {
+	e := standing.Tasks[t.ID]
+	shown := task{ID: t.ID, Title: cmp.Or(t.Title, t.ID), Badge: taskBadges[e.Status], Evidence: e, DependsOn: t.DependsOn, PullURL: pullURL(e.PullRequest)}
+	switch {
+	case e.Status == execute.Passed && e.NotProved:
+		shown.Badge = badge{"warn", "Not proved"}
+	case e.Status == execute.Running && standing.Closure != nil: // in a process that has gone
+		shown.Badge = badge{"warn", "Stopped"}
+	}
+	for _, jobID := range e.Jobs {
+		job := unended[jobID]
+		if job == nil {
+			continue
+		}
+		shown.Badge = badgeOf(job)
+		shown.Evidence.Usage = shown.Evidence.Usage.Add(spentBy(job))
+		if job.LastEvent != nil {
+			shown.Doing = job.LastEvent.Message
+		}
+	}
+	return shown
+}
