@@ -91,7 +91,7 @@ var disguises = []proto.Reason{proto.ReasonRepoUnusable, proto.ReasonRepoNotAllo
 // hostFault returns what is wrong with this host, if that may be why a job has stopped short.
 // Only a self-test that fails blames the host, so an error of the job's own still ends the job.
 func (e *execution) hostFault(ctx context.Context, h history, err error) error {
-	if lack := e.lackOfRoom(h, err); lack != nil || !e.runner.host.Worker {
+	if lack := e.lackOfRoom(h, err); lack != nil || !e.runner.worker {
 		return lack
 	}
 	end := e.decide(history{failure: h.failure}, err, e.progress.Stage())

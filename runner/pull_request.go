@@ -21,7 +21,7 @@ import (
 func (e *execution) openDestination(ctx context.Context, repo string) (err error) {
 	if e.destination == nil {
 		host := e.runner.host
-		e.destination, err = deliver.OpenDestination(ctx, e.source.Mirror(), repo, forge.Known(host.Config, host.Worker))
+		e.destination, err = deliver.OpenDestination(ctx, e.source.Mirror(), repo, forge.Known(host.Config, host.Bound))
 	}
 	return err
 }

@@ -97,7 +97,7 @@ func withoutRoom(stage proto.Stage, lack error) ending {
 }
 
 // mayHandBack reports whether another host could take a job that this one has no room for.
-func (e *execution) mayHandBack() bool { return e.runner.host.Worker && !e.request.LastTry }
+func (e *execution) mayHandBack() bool { return e.runner.worker && !e.request.LastTry }
 
 // turnAway ends a job that has no room even for its journal.
 func (r *Runner) turnAway(req Request, spec proto.Job, lack error) (*proto.Result, error) {

@@ -39,11 +39,16 @@ type Options struct {
 	Worker bool         // jobs come from others, so repos and output_roots bind them
 	Leases lease.Leases // nil for file locks in the state directory
 	Lines  line.Store   // nil if jobs merge and check under the branch's turn, one at a time
+
+	// BoundAt, if set, binds jobs as Worker does, but none is handed back. It is the
+	// absolute folder at which a missing or relative cwd starts.
+	BoundAt string
 }
 
 // Runner runs jobs, any number at a time. Processes may share a state directory.
 type Runner struct {
 	host   contract.Host
+	worker bool // jobs come from a queue, to which they can be handed back
 	log    hclog.Logger
 	leases lease.Leases
 	lines  line.Store
@@ -75,8 +80,8 @@ func New(o Options) (*Runner, error) {
 	}
 	hostname, _ := os.Hostname()
 	r := &Runner{
-		host: contract.Host{Config: o.Config, Worker: o.Worker, Results: filepath.Join(state, "results")},
-		log:  o.Logger, leases: o.Leases, lines: o.Lines,
+		host: contract.Host{Config: o.Config, Bound: o.Worker || o.BoundAt != "", Folder: o.BoundAt, Results: filepath.Join(state, "results")},
+		log:  o.Logger, worker: o.Worker, leases: o.Leases, lines: o.Lines,
 		name: fmt.Sprintf("%s:%d", hostname, os.Getpid()), state: state, box: box, store: worktree.NewStore(state, box),
 	}
 	if r.log == nil {

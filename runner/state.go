@@ -50,7 +50,7 @@ func (r *Runner) Finished(jobID string) (*proto.Result, bool) {
 // that it returns passes the job's events on to them, and the context ends if one of them cancels the job.
 func (r *Runner) logRun(ctx context.Context, req Request, spec proto.Job) (_ context.Context, logged Request, stop func()) {
 	dir := r.resultsDir(spec.JobID)
-	start := runlog.Log{Header: runlog.Header{TaskID: spec.TaskID, Title: spec.Title, Role: spec.Role, Started: time.Now().UTC(), Fleet: r.host.Worker}}
+	start := runlog.Log{Header: runlog.Header{TaskID: spec.TaskID, Title: spec.Title, Role: spec.Role, Started: time.Now().UTC(), Fleet: r.worker}}
 	start.Source = sourceNamed(spec)
 	if req.Resume != nil {
 		if earlier, err := runlog.Read(dir); err == nil {

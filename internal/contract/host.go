@@ -20,7 +20,8 @@ import (
 // Host is the machine that runs a job, and what it lets jobs reach.
 type Host struct {
 	Config  *config.Config
-	Worker  bool   // jobs come from others, so repos and output_roots bind them
+	Bound   bool   // jobs come from others, so repos and output_roots bind them
+	Folder  string // where a bound job's missing or relative cwd starts; a worker has none
 	Results string // the folder that holds each job's default folder of artifacts
 }
 
@@ -37,10 +38,12 @@ func (h Host) Locate(file *jobfile.File, report *preflight.Report) (Location, er
 	case h.refusesHome("repo", job.Repo, report), h.refusesHome("cwd", job.Cwd, report):
 	case job.Repo != "":
 		return Location{Repo: hostpath.Expand(job.Repo)}, nil
-	case h.Worker && job.Cwd == "":
+	case h.Folder != "":
+		return Location{Cwd: hostpath.From(h.Folder, job.Cwd)}, nil
+	case h.Bound && job.Cwd == "":
 		report.Add(proto.ReasonIncompleteContract, proto.FieldError{Field: "cwd", Error: "the job names no repository",
 			Fix: "set repo to a git URL, or cwd to a checkout on the worker's host"})
-	case h.Worker && !filepath.IsAbs(job.Cwd):
+	case h.Bound && !filepath.IsAbs(job.Cwd):
 		invalid(report, "cwd", "give its absolute path on the worker's host", "%q is relative, and a worker is not in the submitter's folder", job.Cwd)
 	default:
 		cwd, err := filepath.Abs(hostpath.Expand(job.Cwd))
@@ -51,7 +54,7 @@ func (h Host) Locate(file *jobfile.File, report *preflight.Report) (Location, er
 
 // Permits returns the test of a source's resolved path or URL, or nil if all are permitted.
 func (h Host) Permits() func(name string) bool {
-	if !h.Worker {
+	if !h.Bound {
 		return nil
 	}
 	return func(name string) bool {
@@ -111,12 +114,12 @@ func (h Host) OutputDir(job *proto.Job, at Location, source mirror.Source, repor
 }
 
 // MayWrite reports whether a job may have its artifacts in a resolved folder.
-func (h Host) MayWrite(dir string) bool { return !h.Worker || withinAny(dir, h.Config.OutputRoots) }
+func (h Host) MayWrite(dir string) bool { return !h.Bound || withinAny(dir, h.Config.OutputRoots) }
 
-// refusesHome reports a path that starts at ~ or $HOME, if this host is a worker. Its
+// refusesHome reports a path that starts at ~ or $HOME, if jobs are bound. Its
 // author meant their own home, which a worker cannot know.
 func (h Host) refusesHome(field, path string, report *preflight.Report) bool {
-	refused := h.Worker && hostpath.Expand(path) != path
+	refused := h.Bound && hostpath.Expand(path) != path
 	if refused {
 		invalid(report, field, "write the absolute path, or send the job with `code-runner submit`, which does that",
 			"%q starts at a home folder, and a worker's is not the submitter's", path)

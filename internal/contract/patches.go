@@ -67,7 +67,7 @@ func (h Host) patchFiles(c *Contract, report *preflight.Report) (files []patchFi
 		}
 		path := resolve(c.Location, pathOrText)
 		switch {
-		case h.Worker && !withinAny(path, readable):
+		case h.Bound && !withinAny(path, readable):
 			fix := fmt.Sprintf("put the patch's text in the job, which may take %d MiB in all; a larger file must be in one of those folders", jobfile.MaxBytes>>20)
 			invalid(report, field, fix, "%s is outside the source, this worker's results and its output_roots", path)
 		case withinAny(path, []string{h.Results}): // a job's own patch holds both sides of its change
