@@ -27,6 +27,7 @@ var errCancelled = errors.New("cancelled")
 type Local struct {
 	runner   *runner.Runner
 	stateDir string
+	slots    chan struct{} // holds one value for each job that runs; nil for no limit
 
 	mu sync.Mutex
 	// jobs holds what the state directory cannot tell: the jobs that are running,
@@ -126,6 +127,8 @@ func (l *Local) start(ctx context.Context, job Job, spec proto.Job) *localJob {
 	l.jobs[spec.JobID] = j
 	go func() {
 		defer cancel(nil)
+		release := l.takeSlot(ctx, j)
+		defer release()
 		result, err := l.runner.Run(ctx, runner.Request{Job: job.Text, JobID: spec.JobID, Files: job.Files, Events: j.record})
 		_, saved := l.runner.Finished(spec.JobID)
 		l.mu.Lock()

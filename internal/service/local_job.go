@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/fleet"
@@ -15,6 +16,7 @@ type localJob struct {
 	spec    proto.Job
 	started time.Time
 	cancel  context.CancelCauseFunc
+	queued  atomic.Bool // it waits for a slot
 
 	stopped chan struct{} // closed once result and err are set
 	result  *proto.Result
@@ -105,6 +107,9 @@ func (j *localJob) status() *JobStatus {
 	status := &JobStatus{
 		SchemaVersion: proto.SchemaVersion, JobID: j.spec.JobID, TaskID: j.spec.TaskID, Title: j.spec.Title, Role: j.spec.Role,
 		State: StateRunning, Queued: j.started, Started: j.started,
+	}
+	if j.queued.Load() {
+		status.State = StateQueued
 	}
 	events, _ := j.eventsFrom(0)
 	noteLastEvent(status, events)
