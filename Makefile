@@ -90,6 +90,7 @@ dist:
 		name=code-runner_$(VERSION)_$$platform; \
 		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(BUILD) -o dist/$$name/code-runner ./cmd/code-runner; \
 		cp -R $(wildcard README.md LICENSE) docs dist/$$name; \
+		mkdir dist/$$name/skills; cp -R skills/code-runner dist/$$name/skills; \
 		chmod -R a+rX dist/$$name; \
 		(cd dist/$$name && COPYFILE_DISABLE=1 tar -czf ../$$name.tar.gz *); \
 		rm -r dist/$$name; \
