@@ -1,0 +1,110 @@
+// Package mcpserver offers a [service.Service] to a planning agent as tools of the Model
+// Context Protocol. Every call ends before a client would give up, and every answer is
+// short and holds no blind test.
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/skills"
+)
+
+const skillURI = "skill://code-runner/SKILL.md"
+
+const instructions = `Hands a code task to another model, and keeps only a change that passes its checks.
+Write a job, check it, submit it, and wait until done is true. If the status is not pass, act on course_correction.recommended_action.
+Jobs start from the last commit, and see no uncommitted work. The resource ` + skillURI + ` teaches both writing jobs and acting on corrections.`
+
+// Options configure [Serve]. One of Here and Fleet may be nil.
+type Options struct {
+	// Here checks jobs, and runs them too unless there is a Fleet.
+	Here *service.Bound
+	// Confined means that a check's commands can reach neither this host's files nor its network.
+	Confined bool
+	// Checks is how many checks run at once.
+	Checks int
+
+	Fleet  *service.Fleet
+	Queue  string // of the fleet; "" for the default one
+	Folder string // where the missing or relative cwd of a fleet's job starts
+
+	Version string
+}
+
+type server struct {
+	Options
+	jobs      service.Service
+	submitted submitted
+	checks    *checks
+}
+
+// Serve answers one client until it goes away or ctx ends. It stops its checks
+// before it returns, and leaves the jobs to whoever opened their service.
+func Serve(ctx context.Context, transport mcp.Transport, o Options) error {
+	s := &server{Options: o, checks: newChecks(o.Here, o.Checks, checkGrace)}
+	defer s.checks.close()
+	s.jobs = o.Here
+	if o.Fleet != nil {
+		s.jobs = o.Fleet
+	}
+	identity := &mcp.Implementation{Name: "code-runner", Version: cmp.Or(o.Version, "dev")}
+	protocol := mcp.NewServer(identity, &mcp.ServerOptions{Instructions: instructions})
+	protocol.AddReceivingMiddleware(endCallsWith(ctx), takeJobAsText)
+	s.addTools(protocol)
+	protocol.AddResource(&mcp.Resource{
+		URI: skillURI, Name: "code-runner", MIMEType: "text/markdown", Description: "How to write a job, and act on each correction.",
+	}, readSkill)
+	return protocol.Run(ctx, transport)
+}
+
+func readSkill(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+	return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: skillURI, MIMEType: "text/markdown", Text: skills.CodeRunner}}}, nil
+}
+
+// longestCall leaves room below the 60 s at which many clients give up.
+const longestCall = 40 * time.Second
+
+// endCallsWith ends each call in time, and when the server stops. The SDK would wait for it.
+func endCallsWith(serving context.Context) mcp.Middleware {
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if _, isCall := request.(*mcp.CallToolRequest); !isCall {
+				return next(ctx, method, request)
+			}
+			ctx, cancel := context.WithTimeout(ctx, longestCall)
+			defer cancel()
+			detach := context.AfterFunc(serving, cancel)
+			defer detach()
+			return next(ctx, method, request)
+		}
+	}
+}
+
+// takeJobAsText accepts a job that came as an object, and not as its text. The SDK's
+// refusal of it would quote all of it, blind tests included.
+func takeJobAsText(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		if call, isCall := request.(*mcp.CallToolRequest); isCall && call.Params != nil {
+			call.Params.Arguments = withJobAsText(call.Params.Arguments)
+		}
+		return next(ctx, method, request)
+	}
+}
+
+func withJobAsText(arguments json.RawMessage) json.RawMessage {
+	var fields map[string]json.RawMessage
+	err := json.Unmarshal(arguments, &fields)
+	job := fields["job"]
+	if err != nil || len(job) == 0 || job[0] == '"' {
+		return arguments
+	}
+	fields["job"], _ = json.Marshal(string(job)) // text always encodes, and so does what was just decoded
+	arguments, _ = json.Marshal(fields)
+	return arguments
+}
