@@ -41,7 +41,7 @@ func (a *app) commands() []*cobra.Command {
 		a.jobCommands(),
 		[]*cobra.Command{a.showCommand(), a.applyCommand(), a.planCommand()},
 		[]*cobra.Command{a.workerCommand(), a.submitCommand(), a.statusCommand(), a.uiCommand(), a.logsCommand(), a.artifactsCommand(), a.cancelCommand()},
-		[]*cobra.Command{a.doctorCommand(), a.schemaCommand(), a.versionCommand()},
+		[]*cobra.Command{a.mcpCommand(), a.doctorCommand(), a.schemaCommand(), a.versionCommand()},
 	)
 }
 
