@@ -57,6 +57,9 @@ func (a *app) openMCP(ctx context.Context, f requestFlags, slots int) error {
 	if err != nil {
 		return err
 	}
+	if a.usesFleet(f) {
+		cfg.UseWorkersModels()
+	}
 	folder, err := os.Getwd()
 	if err != nil {
 		return fmt.Errorf("find the current folder: %w", err)

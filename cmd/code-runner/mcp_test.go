@@ -19,6 +19,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/coderunner/code-runner/internal/dev/testenv"
+	"github.com/coderunner/code-runner/internal/fleet/embedded"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/skills"
@@ -103,8 +104,8 @@ type mcpProcess struct {
 	calls  int
 }
 
-func (h *mcpHost) serve() *mcpProcess {
-	p := &mcpProcess{t: h.t, cmd: h.command("code-runner", "mcp", "--log-level", "debug")}
+func (h *mcpHost) serve(flags ...string) *mcpProcess {
+	p := &mcpProcess{t: h.t, cmd: h.command("code-runner", append([]string{"mcp", "--log-level", "debug"}, flags...)...)}
 	p.stdin, _ = p.cmd.StdinPipe()
 	stdout, _ := p.cmd.StdoutPipe()
 	p.stdout = bufio.NewScanner(stdout)
@@ -175,6 +176,31 @@ func TestMCPLeavesNoUnverifiedCommit(t *testing.T) {
 				t.Error(err)
 			}
 		})
+	}
+}
+
+func TestMCPOnAFleetNeedsNoModelOfItsOwn(t *testing.T) {
+	h := newMCPHost(t)
+	state := t.TempDir()
+	server, err := embedded.Start(state, "127.0.0.1:0", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.Close)
+	h.env = append(h.env, "CODE_RUNNER_MODEL=", "CODE_RUNNER_BASE_URL=")
+	p := h.serve("--state-dir", state, "--queue", "agents")
+	job := landingJob("grep -q right out") + "backend: strong\nmax_cost_usd: 1\n"
+	p.call("check", "job", job)
+	if result := p.read("result.structuredContent.result"); gjson.Get(result, "status").Str != "pass" {
+		t.Errorf("check: %s", result)
+	}
+	p.call("submit", "job", job)
+	if queued := p.read("result.structuredContent"); !strings.Contains(queued, "No worker serves the queue agents") {
+		t.Errorf("submit: %s", queued)
+	}
+	_ = p.stdin.Close()
+	if err := p.cmd.Wait(); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -37,20 +37,14 @@ Without cwd, the job works on the folder in which this server was started.`
 const aboutCheck = `See whether a job could start, without calling a model or changing the repository: read it, run its setup, and see its definition_of_done fail.
 The job is as for submit. Returns {done, result}, where the status pass means ready to submit. While done is false, call again with the same text.`
 
-const aboutFleetCheck = "\nThis uses the config of this host, and not the workers'. Pass over a complaint about a backend that only they have."
-
 const aboutWait = `Wait for a job to end. Returns {done: true, result}, or {done: false, stage} after 40 seconds: then call again.
 Unless result.status is pass or cancelled, result.course_correction says what to do next.`
 
 // addTools gives no output schema for a result, since three copies of it would outweigh all the rest.
 func (s *server) addTools(protocol *mcp.Server) {
-	check := aboutCheck
-	if s.Fleet != nil {
-		check += aboutFleetCheck
-	}
 	no := new(false)
 	mcp.AddTool(protocol, &mcp.Tool{
-		Name: "check", Title: "Check a job", Description: check,
+		Name: "check", Title: "Check a job", Description: aboutCheck,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: s.Confined, DestructiveHint: new(!s.Confined), IdempotentHint: true, OpenWorldHint: new(!s.Confined)},
 	}, s.check)
 	mcp.AddTool(protocol, &mcp.Tool{
