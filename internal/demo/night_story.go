@@ -149,7 +149,7 @@ func (n night) retried(ctx context.Context) error {
 }
 
 func (n night) refusedKey(ctx context.Context) error {
-	_, err := n.run(ctx, "greeting", proto.ReasonBackendUnavailable, scripted.Round{Status: http.StatusUnauthorized, Text: "This key has expired."})
+	_, err := n.run(ctx, "greeting", proto.ReasonBackendUnavailable, scripted.Round{Status: http.StatusUnauthorized, Text: "this key has expired"})
 	return err
 }
 

@@ -133,17 +133,27 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	choice := r.PostForm.Get("choice")
-	if choice == "" || choice == execute.Note { // a blocker takes any text
-		choice += typed
-	}
-	p, err := loadPlan(r.Context(), recorded)
-	if err == nil {
-		err = recorded.Answer(r.Context(), p, s.options.Config, r.PostForm.Get("question"), choice)
-	}
-	if err != nil {
+	if err := s.takeAnswer(r.Context(), recorded, r.PostForm.Get("question"), r.PostForm.Get("choice"), typed); err != nil {
 		return &refusal{Status: http.StatusConflict, Title: "The answer was not taken", Cause: err}
 	}
 	http.Redirect(w, r, "/plans/"+recorded.Key, http.StatusSeeOther)
 	return nil
+}
+
+// takeAnswer is given the button that was pressed, which is "" for a blocker, and what was typed beside it.
+func (s *Server) takeAnswer(ctx context.Context, recorded *execute.Recorded, question, choice, typed string) error {
+	switch {
+	case typed == "":
+	case choice == "":
+		choice = typed
+	case choice == execute.Retry:
+		choice = execute.Note + typed
+	default:
+		return errors.New("only a retry tells the model your note: retry, or delete the note")
+	}
+	p, err := loadPlan(ctx, recorded)
+	if err != nil {
+		return err
+	}
+	return recorded.Answer(ctx, p, s.options.Config, question, choice)
 }

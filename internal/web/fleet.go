@@ -84,9 +84,12 @@ type linePlace struct {
 	Commit, Parent string
 }
 
-type jobLink struct{ ID, Title string }
+type jobLink struct{ ID, Title, Doing string }
 
-var lineTones = map[line.State]string{line.Waiting: "idle", line.Checking: "busy", line.Passed: "good", line.Failing: "bad"}
+// lineBadges do not say "passed", since a job's blind tests may be yet to come.
+var lineBadges = map[line.State]badge{
+	line.Waiting: {"idle", "Waiting"}, line.Checking: {"busy", "Checking"}, line.Passed: {"busy", "Ready"}, line.Failing: {"bad", "Failing"},
+}
 
 func (s *Server) fleet(w http.ResponseWriter, r *http.Request) error {
 	snapshot, err := s.options.Board.Snapshot(r.Context(), fleetWait)
@@ -111,7 +114,7 @@ func (s *Server) fleet(w http.ResponseWriter, r *http.Request) error {
 	for _, l := range snapshot.Lines {
 		card := lineCard{Line: l}
 		for _, job := range l.Jobs[:min(len(l.Jobs), mostInLine)] {
-			card.Places = append(card.Places, linePlace{linkTo(job.JobID, jobs), badge{lineTones[job.State], string(job.State)}, job.Commit, job.Parent})
+			card.Places = append(card.Places, linePlace{linkTo(job.JobID, jobs), lineBadges[job.State], job.Commit, job.Parent})
 		}
 		page.Lines = append(page.Lines, card)
 	}
@@ -129,10 +132,11 @@ func unendedJobs(snapshot *service.Snapshot) map[string]*service.JobStatus {
 }
 
 func linkTo(jobID string, known map[string]*service.JobStatus) jobLink {
-	if job := known[jobID]; job != nil {
-		return jobLink{jobID, titleOf(job)}
+	job := known[jobID]
+	if job == nil {
+		return jobLink{ID: jobID, Title: jobID}
 	}
-	return jobLink{jobID, jobID}
+	return jobLink{ID: jobID, Title: titleOf(job), Doing: doing(job)}
 }
 
 func healthOf(w service.WorkerStatus, isStale bool) badge {

@@ -19,7 +19,7 @@ import (
 var templateFuncs = template.FuncMap{
 	"ago": ago, "took": took, "cost": cost, "tokens": terminal.Tokens, "spend": terminal.Spend, "count": text.Count,
 	"clean": terminal.Clean, "fit": fit, "words": words, "headline": headline, "sentence": text.Sentence, "join": strings.Join, "prose": prose,
-	"shortID": jobid.Short, "shortCommit": shortCommit, "repoName": repoName,
+	"doing": doing, "shortID": jobid.Short, "shortCommit": shortCommit, "repoName": repoName,
 	"checkNames": terminal.CheckNames, "hunkNames": terminal.HunkNames, "amendment": terminal.Amendment, "exactLines": view.ExactLines,
 	"badge": func(tone, label string) badge { return badge{tone, label} },
 	"named": func(label string, items []string) named { return named{label, items} },

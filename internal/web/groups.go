@@ -1,6 +1,7 @@
 package web
 
 import (
+	"fmt"
 	"cmp"
 	"slices"
 
@@ -152,6 +153,18 @@ func badgeOf(job *service.JobStatus) badge {
 // titleOf is never empty, though a job that could not be read has no title and no task.
 func titleOf(job *service.JobStatus) string {
 	return cmp.Or(fit(200, job.Title), fit(200, job.TaskID), job.JobID)
+}
+
+// doing is a running job's last event, or "".
+func doing(job *service.JobStatus) string {
+	switch e := job.LastEvent; {
+	case e == nil:
+		return ""
+	case e.Round > 0:
+		return fmt.Sprintf("Round %d: %s", e.Round, fit(200, e.Message))
+	default:
+		return fit(200, e.Message)
+	}
 }
 
 // spentBy is what a job has cost, so far if it is running.

@@ -20,26 +20,26 @@ const mostTasks = 500
 // planRow is a plan in a list.
 type planRow struct{ Plan execute.Recorded }
 
-// Asks counts the questions that take an answer.
-func (r planRow) Asks() (n int) {
+// Asks returns the first question that takes an answer, or "".
+func (r planRow) Asks() string {
 	for _, q := range r.Plan.Questions {
 		if q.ID != "" {
-			n++
+			return q.Question
 		}
 	}
-	return n
+	return ""
 }
 
 // Badge is the plan's state by its last run.
-func (r planRow) Badge() badge { return planBadge(r.Plan, r.Plan.Outcome, r.Asks()) }
+func (r planRow) Badge() badge { return planBadge(r.Plan, r.Plan.Outcome, r.Asks() != "") }
 
-func planBadge(p execute.Recorded, outcome execute.Outcome, asks int) badge {
+func planBadge(p execute.Recorded, outcome execute.Outcome, asks bool) badge {
 	switch {
 	case p.Running:
 		return badge{"busy", "Running"}
 	case outcome == execute.GoalAchieved:
 		return badge{"good", "Achieved"}
-	case asks > 0:
+	case asks:
 		return badge{"warn", "Asks you"}
 	case len(p.Answers) > 0:
 		return badge{"warn", "Answered"}
@@ -162,16 +162,13 @@ func (p *planPage) add(standing *execute.Standing, snapshot *service.Snapshot) {
 	if p.Closure == nil {
 		return
 	}
-	answerable := 0
 	for _, ask := range standing.Asks {
-		if ask.ID != "" {
-			answerable++
-		}
 		if ask.ID != "" || ask.Task == "" || p.Closure.Outcome == execute.WrongPlan { // the others only ask for another run
 			p.Asks = append(p.Asks, ask)
 		}
 	}
-	p.Badge = planBadge(p.Recorded, p.Closure.Outcome, answerable)
+	takesAnswer := func(ask execute.Ask) bool { return ask.ID != "" }
+	p.Badge = planBadge(p.Recorded, p.Closure.Outcome, slices.ContainsFunc(p.Asks, takesAnswer))
 }
 
 var taskRanks = map[execute.Status]int{execute.Failed: -4, execute.Running: -3, execute.Blocked: -2, execute.Pending: -1}
@@ -197,9 +194,7 @@ func taskOf(t *plan.Task, standing *execute.Standing, unended map[string]*servic
 		}
 		shown.Badge = badgeOf(job)
 		shown.Evidence.Usage = shown.Evidence.Usage.Add(spentBy(job))
-		if job.LastEvent != nil {
-			shown.Doing = job.LastEvent.Message
-		}
+		shown.Doing = doing(job)
 	}
 	return shown
 }

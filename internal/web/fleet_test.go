@@ -1,0 +1,92 @@
+package web_test
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/coderunner/code-runner/internal/background"
+	. "github.com/coderunner/code-runner/internal/dev/fleettest"
+	"github.com/coderunner/code-runner/internal/fleet"
+	"github.com/coderunner/code-runner/internal/fleet/embedded"
+	"github.com/coderunner/code-runner/internal/fleet/worker"
+	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/proto"
+)
+
+// startWorker gives it a state directory of its own, so that the pages know its jobs only through NATS.
+func startWorker(r *Rig, queue string) {
+	cfg := *r.Config
+	cfg.StateDir = StateDir(r.T)
+	w := Must(worker.Connect(r.T.Context(), worker.Options{Config: &cfg, URL: r.URL, Queues: []string{queue}, Slots: 2}))
+	r.T.Cleanup(w.Close)
+	r.T.Cleanup(background.Start(r.T.Context(), func(ctx context.Context) { _ = w.Run(ctx) }))
+}
+
+func TestAFleetsJobIsFollowedFromItsQueueToItsRetry(t *testing.T) {
+	r := NewRig(t)
+	gate := NewGate()
+	r.Model.Script("", scripted.Round{Before: gate.Wait, Calls: []scripted.Call{scripted.Write("a", "")}}, scripted.Do(scripted.Write("a", "text\n")))
+	r.Enqueue("gpu", r.JobText("a", Object{"title": "The one job"}))
+	v := visit(t, r.Config)
+	v.get("/?repo=" + url.QueryEscape(r.Repo.Dir)).says("No worker serves the queue gpu", "worker --queue gpu", "Queued 1", "The one job")
+	v.get("/fleet").says("No worker is up", "gpu 1 0 Unserved")
+
+	startWorker(r, "gpu")
+	Receive(t, "the model's request", gate.Reached)
+	v.await("/", "Round 1").says("Running 1", "Queued 0")
+	v.await("/fleet", "1 of 2 slots busy").says("Healthy", "The one job", "gpu 0 1 1").lacks("Unserved")
+	close(gate.Open)
+	v.await("/", "Needs you 1").says("Running 0")
+
+	retry := v.post("/jobs/a/retry", url.Values{"text": {"Write some text"}}).is(http.StatusOK)
+	r.Expect(strings.TrimPrefix(retry.path, "/jobs/"), proto.StatusPass)
+	v.await(retry.path, "It passed").says("Change", "text", "Transcript", "Write some text", "Queue gpu")
+}
+
+func TestAWorkerThatTakesNoJobServesNoQueue(t *testing.T) {
+	r := NewRig(t)
+	Check(t, r.Client.SetUpQueues(t.Context(), fleet.DefaultQueue))
+	r.Enqueue("", r.JobText("a", nil))
+	queues := []string{fleet.DefaultQueue}
+	r.Client.NewPresence().Report(t.Context(), &fleet.WorkerStatus{Name: "leaving", Queues: queues, Slots: 1, Draining: true})
+	r.Client.NewPresence().Report(t.Context(), &fleet.WorkerStatus{Name: "sick", Queues: queues, Slots: 1, Fault: "the disk is full"})
+	v := visit(t, r.Config)
+	v.get("/").says("No worker serves the queue default", "sick is unwell", "The disk is full.")
+	v.get("/fleet").says("leaving Draining", "sick Unwell", "Unserved")
+}
+
+func TestAJobThatLeavesItsQueueWithoutRunningIsNoLongerListed(t *testing.T) {
+	r := NewRig(t)
+	for _, id := range []string{"a", "b", "c"} {
+		r.Enqueue("", r.JobText(id, nil))
+	}
+	v := visit(t, r.Config)
+	v.get("/").says("Queued 3")
+	Check(t, Must(r.JetStream().Stream(t.Context(), "CODERUNNER_TASKS")).DeleteMsg(t.Context(), 2))
+	v.await("/", "Queued 2").lacks("job-b")
+}
+
+func TestTheFleetMayComeAndGo(t *testing.T) {
+	r := RigWithoutServer(t)
+	v := visit(t, r.Config)
+	v.get("/fleet").says("No fleet is in view")
+
+	server := Must(embedded.Start(r.Config.StateDir, "127.0.0.1:0", nil))
+	client := Must(fleet.Connect(t.Context(), r.Config, "", nil))
+	Must(client.Submit(t.Context(), "", r.JobText("a", nil)))
+	client.Close()
+	v.await("/", "Queued 1")
+
+	server.Close()
+	v.await("/", "the embedded server is down").says("Queued 1").lacks("No worker serves")
+	v.get("/fleet").says("as last seen")
+	v.send(http.MethodGet, "/jobs/a", nil).is(http.StatusServiceUnavailable).says("out of reach")
+
+	server = Must(embedded.Start(r.Config.StateDir, "127.0.0.1:0", nil)) // at another port
+	defer server.Close()
+	v.await("/", "No worker serves the queue default").lacks("server is down")
+	v.get("/jobs/a").says("It waits in the queue default")
+}
