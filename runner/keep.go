@@ -19,7 +19,7 @@ func (e *execution) keptJob() string {
 	return filepath.Join(e.runner.keptDir(e.spec.JobID), filepath.Base(e.artifacts.Path(artifact.Job)))
 }
 
-// keepJob saves the job for a retry, with its source and branch spelled out, and no password.
+// keepJob saves the job for a retry, with its version, source and branch spelled out, and no password.
 func (e *execution) keepJob(c *contract.Contract) {
 	if e.checkOnly || c.Job.Role.Drafts() {
 		return
@@ -34,6 +34,9 @@ func (e *execution) keepJob(c *contract.Contract) {
 		fields["repo"] = git.Redact(c.Job.Repo)
 	}
 	text, err := jobfile.ToJSON(e.request.Job, fields)
+	if err == nil {
+		text, err = jobfile.Versioned(text)
+	}
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(e.keptJob()), 0o700)
 	}
