@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/journal"
+	"github.com/coderunner/code-runner/internal/versioned"
 )
 
 // record is all that the fleet knows of a job that has been claimed.
@@ -63,22 +64,12 @@ func (c *Client) writeRecord(ctx context.Context, r record, revision uint64) (ui
 
 // decode reads any stored record, and refuses one of another format.
 func decode(data []byte, into any) error {
-	var head struct {
-		Version int `json:"version"`
-	}
-	err := json.Unmarshal(data, &head)
-	if err == nil && head.Version != format {
-		return otherFormat(head.Version, format)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, into)
-	}
-	if err != nil {
+	if err := versioned.Decode(data, format, into); err != nil {
 		return permanent(err)
 	}
 	return nil
 }
 
 func otherFormat(found, known int) error {
-	return permanent(fmt.Errorf("it has format %d, and this code-runner reads %d: use the version that wrote it", found, known))
+	return permanent(versioned.FormatError{Found: found, Known: known})
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/coderunner/code-runner/internal/versioned"
 )
 
 const (
@@ -113,13 +115,12 @@ func readParcel(packed []byte) (p parcel, err error) {
 	if err != nil {
 		return parcel{}, err
 	}
-	if err := json.NewDecoder(io.LimitReader(unzip, 4*mostParcelBytes)).Decode(&p); err != nil {
+	data, err := io.ReadAll(io.LimitReader(unzip, 4*mostParcelBytes))
+	if err != nil {
 		return parcel{}, err
 	}
-	if p.Version != parcelVersion {
-		return parcel{}, fmt.Errorf("it has format %d, and this code-runner reads %d", p.Version, parcelVersion)
-	}
-	return p, nil
+	err = versioned.Decode(data, parcelVersion, &p)
+	return p, err
 }
 
 // unpackFiles stores files, and returns the tree that they make of a commit's.

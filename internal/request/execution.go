@@ -13,6 +13,7 @@ import (
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/internal/versioned"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -68,13 +69,10 @@ func readRecord(file string) (record, error) {
 		return saved, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(data, &saved)
+		err = versioned.Decode(data, recordVersion, &saved)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return saved, fmt.Errorf("read the record of an earlier try: %w; delete %s to start afresh", err, file)
-	case saved.Version > recordVersion:
-		return saved, fmt.Errorf("%s has version %d, and this code-runner reads up to %d: upgrade it, or delete the file", file, saved.Version, recordVersion)
 	}
 	return saved, nil
 }

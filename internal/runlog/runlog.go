@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/versioned"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -101,11 +102,8 @@ func read(dir string, withEvents bool) (Log, error) {
 	log := Log{Running: errors.Is(lockErr, syscall.EWOULDBLOCK)}
 	lines := bufio.NewReader(file)
 	first, _ := lines.ReadBytes('\n')
-	if err := json.Unmarshal(first, &log.Header); err != nil {
+	if err := versioned.Decode(first, version, &log.Header); err != nil {
 		return Log{}, fmt.Errorf("read %s: %w", file.Name(), err)
-	}
-	if log.Version != version {
-		return Log{}, fmt.Errorf("%s has format %d, and this release reads format %d", file.Name(), log.Version, version)
 	}
 	if withEvents {
 		log.Events = Events(lines)
