@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/coderunner/code-runner/internal/git"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
@@ -81,9 +82,8 @@ func (s *slot) damage() error {
 
 // damagedPack names the first of the stand-ins' packs that is missing or cut short.
 func (s *slot) damagedPack() error {
-	layers, _ := fs.Glob(os.DirFS(s.packs()), "????????????????????????????????????????")
-	for _, layer := range layers {
-		dir := filepath.Join(s.packs(), layer, ".git", "objects", "pack")
+	for _, layer := range hostpath.Glob(s.packs(), "????????????????????????????????????????") {
+		dir := filepath.Join(layer, ".git", "objects", "pack")
 		entries, err := os.ReadDir(dir)
 		if err != nil || len(entries) == 0 {
 			return cmp.Or(err, fmt.Errorf("%s is empty", dir))

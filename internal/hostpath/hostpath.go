@@ -3,6 +3,7 @@
 package hostpath
 
 import (
+	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -90,6 +91,15 @@ func WithinAny(path string, dirs []string) bool {
 func Below(dir, name string) (string, bool) {
 	rel, err := filepath.Rel(dir, name)
 	return rel, err == nil && filepath.IsAbs(dir) && filepath.IsLocal(rel)
+}
+
+// Glob returns the paths below dir that match a pattern. The name of dir is not a pattern.
+func Glob(dir, pattern string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), pattern) // only a malformed pattern fails
+	for i, name := range names {
+		names[i] = filepath.Join(dir, name)
+	}
+	return names
 }
 
 // Exists reports whether there is anything at the joined path, even a broken link.

@@ -27,14 +27,7 @@ func (f gitDir) path(names ...string) string {
 
 func (f gitDir) git() git.Repo { return bareRepo(string(f)) }
 
-// glob takes the folder's own path literally.
-func (f gitDir) glob(pattern string) []string {
-	names, _ := fs.Glob(os.DirFS(string(f)), pattern)
-	for i, name := range names {
-		names[i] = f.path(name)
-	}
-	return names
-}
+func (f gitDir) glob(pattern string) []string { return hostpath.Glob(string(f), pattern) }
 
 func (f gitDir) packs() []string { return f.glob("objects/pack/pack-*.pack") }
 

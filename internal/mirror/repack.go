@@ -3,15 +3,14 @@ package mirror
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/diskspace"
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
@@ -120,9 +119,7 @@ func (f gitDir) removeLeftovers() {
 
 // removeOld deletes what matches pattern in dir, and is too old for any process to be using it.
 func removeOld(dir, pattern string) {
-	names, _ := fs.Glob(os.DirFS(dir), pattern)
-	for _, name := range names {
-		file := filepath.Join(dir, name)
+	for _, file := range hostpath.Glob(dir, pattern) {
 		if time.Since(modified(file)) > leftoverAge {
 			_ = os.RemoveAll(file)
 		}

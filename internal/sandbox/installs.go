@@ -109,7 +109,7 @@ func (h *host) addProgram(path string) {
 
 // addInstall shows prefix if it is an installation.
 func (h *host) addInstall(prefix string) bool {
-	marked := slices.ContainsFunc(installMarks, func(mark string) bool { return len(globIn(prefix, mark)) > 0 })
+	marked := slices.ContainsFunc(installMarks, func(mark string) bool { return len(hostpath.Glob(prefix, mark)) > 0 })
 	// `python -m venv .` marks a whole project.
 	project := reachable(filepath.Join(prefix, "pyvenv.cfg")) && reachable(filepath.Join(prefix, ".git"))
 	if !marked || project {
@@ -133,13 +133,13 @@ func (h *host) addInterpreter(folder string) bool {
 	}
 	interpreters := []string{filepath.Join(folder, "bin", "python")}
 	if bin := parseINI(readText(filepath.Join(folder, "pyvenv.cfg")))["home"]; filepath.IsAbs(bin) {
-		interpreters = append(interpreters, globIn(bin, "python3*")...)
+		interpreters = append(interpreters, hostpath.Glob(bin, "python3*")...)
 	}
 	for _, path := range interpreters {
 		// A job's repository can name any path here, so only a real Python counts.
 		resolved, links := hostpath.Follow(path)
 		prefix := filepath.Dir(filepath.Dir(resolved))
-		if len(globIn(prefix, "lib*/p*y*3*/os.py")) == 0 {
+		if len(hostpath.Glob(prefix, "lib*/p*y*3*/os.py")) == 0 {
 			continue
 		}
 		if shown := h.offer(prefix); shown {
@@ -173,12 +173,4 @@ func (h *host) shimsOwner(usual string) string {
 		}
 	}
 	return usual
-}
-
-var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
-
-// globIn matches pattern under folder, whose own name is not a pattern.
-func globIn(folder, pattern string) []string {
-	matches, _ := filepath.Glob(filepath.Join(escapeGlob.Replace(folder), pattern))
-	return matches
 }

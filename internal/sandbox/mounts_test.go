@@ -63,7 +63,7 @@ func TestCleanUpOfLockedFolders(t *testing.T) {
 	must(t, os.Chmod(outside, 0o555))
 	script := "for d in /w /v ~; do cd $d; mkdir -p a/b c; touch a/b/f c/f; ln -s " + outside + " a/out; chmod 0 a/b; chmod 555 a c; done"
 	expect(t, session, Command{Script: script, Mounts: []Mount{{Target: "/w", Upper: upper}, {Target: "/v"}}}, "")
-	if left := globIn(session.dir, "command-*"); len(left) > 0 {
+	if left := hostpath.Glob(session.dir, "command-*"); len(left) > 0 {
 		t.Errorf("the command left %v", left)
 	}
 	must(t, RemoveAll(upper))

@@ -162,7 +162,7 @@ func TestChildrenLeaveTheWorkersProcessGroup(t *testing.T) {
 
 func childrenAreApart() error {
 	var groups []int
-	for _, list := range globIn("/proc/self/task", "*/children") {
+	for _, list := range hostpath.Glob("/proc/self/task", "*/children") {
 		for child := range strings.FieldsSeq(readText(list)) {
 			pid, _ := strconv.Atoi(child)
 			group, _ := syscall.Getpgid(pid)

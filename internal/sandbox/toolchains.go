@@ -61,7 +61,7 @@ func (h *host) addGo() {
 }
 
 func (h *host) addPython() {
-	for _, packages := range globIn(h.expand("~/.local/lib"), "python3*") { // pip install --user
+	for _, packages := range hostpath.Glob(h.expand("~/.local/lib"), "python3*") { // pip install --user
 		h.offer(packages)
 	}
 	h.addCache(".cache/uv", h.folder("UV_CACHE_DIR", filepath.Join(h.cacheHome(), "uv")))
