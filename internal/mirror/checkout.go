@@ -134,11 +134,7 @@ func (c checkout) followEach(ctx context.Context, changes []git.Change) (warning
 		if err != nil {
 			return err
 		}
-		for _, part := range attributesFirst(changes) {
-			if err == nil {
-				err = c.follow(ctx, part, work)
-			}
-		}
+		err = c.follow(ctx, changes, work)
 		if diskspace.Refused(err) {
 			return retry.Final(err)
 		}
@@ -177,6 +173,15 @@ func changesAttributes(change git.Change) bool { return filepath.Base(change.Pat
 // stays in its file while the index follows, so that the user's next commit does
 // not bring a reverted change back by itself.
 func (c checkout) follow(ctx context.Context, changes []git.Change, work work) error {
+	for _, part := range attributesFirst(changes) {
+		if err := c.followAtOnce(ctx, part, work); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c checkout) followAtOnce(ctx context.Context, changes []git.Change, work work) error {
 	index := without(changes, work.staged)
 	files := without(changes, work.all)
 	stage, err := c.stage(ctx, files)

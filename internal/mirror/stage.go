@@ -32,7 +32,8 @@ func (m *Mirror) hasAmpleRoom(c checkout, changes []git.Change) bool {
 		bytes += 2*checkedOutSize(content) + block // line ends, encodings and the copy that Git LFS keeps can double a file
 	}
 	need := diskspace.Amount{Bytes: ample.Bytes + bytes + c.indexSize(), Files: ample.Files + int64(len(changes))}
-	return diskspace.Check(c.spareFolder(), need) == nil && diskspace.Try(c.spareFolder(), bytes) == nil
+	spare := c.spareFolder()
+	return diskspace.Check(spare, need) == nil && diskspace.Try(spare, bytes) == nil
 }
 
 // checkedOutSize is the size of a blob, or of the file for which it stands in Git LFS.
