@@ -23,16 +23,12 @@ var ErrHostUnfit = errors.New("no job can finish on this host")
 const selfTestTimeout = 30 * time.Second
 
 // jobFolders are those of the state directory in which every job writes.
-var jobFolders = []string{"results", "sources", "tasks"}
+func (r *Runner) jobFolders() []string {
+	return []string{filepath.Join(r.state, "results"), filepath.Join(r.state, "sources"), filepath.Join(r.state, "tasks")}
+}
 
 // writtenFolders are the state directory and its jobFolders, each of which may be a volume of its own.
-func (r *Runner) writtenFolders() []string {
-	folders := []string{r.state}
-	for _, name := range jobFolders {
-		folders = append(folders, filepath.Join(r.state, name))
-	}
-	return folders
-}
+func (r *Runner) writtenFolders() []string { return append([]string{r.state}, r.jobFolders()...) }
 
 // CheckHost tries what every job needs: the state directory's folders, git and the sandbox.
 // Its error wraps [ErrHostUnfit], and gives the cause and the fix. It starts a few processes.
@@ -46,8 +42,7 @@ func (r *Runner) CheckHost(ctx context.Context) error {
 }
 
 func (r *Runner) selfTest(ctx context.Context) error {
-	for _, name := range jobFolders {
-		folder := filepath.Join(r.state, name)
+	for _, folder := range r.jobFolders() {
 		if err := r.checkFolder(ctx, folder); err != nil {
 			return fmt.Errorf("%w; make %s a folder that this user can write, on a disk with room", err, folder)
 		}

@@ -39,10 +39,11 @@ func (r *Runner) CheckRoom() error {
 	return nil
 }
 
+// withWayToRoom adds the fix to an error of a disk.
 func withWayToRoom(err error) error {
 	switch {
-	case err == nil, errors.Is(err, errMirrorMended):
-		return err
+	case err == nil:
+		return nil
 	case errors.Is(err, diskspace.ErrGone):
 		return fmt.Errorf("%w; run the job again, and let nothing clear the state directory while jobs run", err)
 	}
@@ -52,10 +53,12 @@ func withWayToRoom(err error) error {
 // lackOfRoom returns why this host could not write, if that may be why a job has stopped
 // short. Whatever a step made of a full disk, it is no verdict on the job.
 func (e *execution) lackOfRoom(h history, err error) error {
-	if e.source != nil && e.source.Gone() != nil {
+	switch {
+	case e.source != nil && e.source.Gone() != nil:
 		return withWayToRoom(e.source.Gone())
-	}
-	if errors.Is(err, ErrCannotWrite) {
+	case errors.Is(err, errMirrorMended):
+		return err
+	case errors.Is(err, ErrCannotWrite):
 		return withWayToRoom(err)
 	}
 	complaint := ""
