@@ -66,10 +66,10 @@ func (s *Session) runIsolated(ctx context.Context, cmd Command, scratch string, 
 		}
 	}
 	meter := &meter{limits: s.box.cfg.Limits, proc: handles[0], stage: handles[1], folders: layout.written}
-	stopWatching := meter.watch(kill)
+	stopWatching := meter.watch(ctx, kill)
 	disarm := func() {}
 	if cmd.Tripwire != "" {
-		disarm = watchTripwire(handles[len(handles)-1], kill)
+		disarm = watchTripwire(ctx, handles[len(handles)-1], kill)
 	}
 
 	<-first.ended

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"io/fs"
@@ -14,7 +15,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/internal/sandbox/pid1"
 )
 
@@ -59,31 +62,21 @@ type meter struct {
 }
 
 // watch calls exceeded once the command passes a limit.
-func (m *meter) watch(exceeded func(error)) (stop func()) {
-	done := make(chan struct{})
-	var watchers sync.WaitGroup
-	sample := func(check func() error, longestRest time.Duration) {
-		rest := sampleEvery
-		for {
-			select {
-			case <-done:
-				return
-			case <-time.After(rest):
+func (m *meter) watch(ctx context.Context, exceeded func(error)) (stop func()) {
+	sampling := func(check func() error, longestRest time.Duration) func(context.Context) {
+		return func(ctx context.Context) {
+			rest := sampleEvery
+			for retry.Sleep(ctx, rest) == nil {
+				start := time.Now()
+				if err := check(); err != nil {
+					exceeded(err)
+					return
+				}
+				rest = min(max(sampleEvery, restFactor*time.Since(start)), longestRest)
 			}
-			start := time.Now()
-			if err := check(); err != nil {
-				exceeded(err)
-				return
-			}
-			rest = min(max(sampleEvery, restFactor*time.Since(start)), longestRest)
 		}
 	}
-	watchers.Go(func() { sample(m.checkProcesses, time.Second) })
-	watchers.Go(func() { sample(m.checkDisk, 5*time.Second) })
-	return func() {
-		close(done)
-		watchers.Wait()
-	}
+	return background.Start(ctx, sampling(m.checkProcesses, time.Second), sampling(m.checkDisk, 5*time.Second))
 }
 
 // checkProcesses checks both the number of tasks and their memory.

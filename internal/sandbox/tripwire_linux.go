@@ -6,11 +6,14 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/coderunner/code-runner/internal/background"
+	"github.com/coderunner/code-runner/internal/retry"
 )
 
 // watchTripwire kills a command that opens a leased file. The kernel holds up that
 // open meanwhile. Disarming looks once more, for a command that did not wait.
-func watchTripwire(leased *os.File, kill context.CancelCauseFunc) (disarm func()) {
+func watchTripwire(ctx context.Context, leased *os.File, kill context.CancelCauseFunc) (disarm func()) {
 	const interval = 10 * time.Millisecond
 	look := func() {
 		held, err := unix.FcntlInt(leased.Fd(), unix.F_GETLEASE, 0)
@@ -18,21 +21,14 @@ func watchTripwire(leased *os.File, kill context.CancelCauseFunc) (disarm func()
 			kill(ErrTripped)
 		}
 	}
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for {
+	stop := background.Start(ctx, func(ctx context.Context) {
+		look()
+		for retry.Sleep(ctx, interval) == nil {
 			look()
-			select {
-			case <-stop:
-				return
-			case <-time.After(interval):
-			}
 		}
-	}()
+	})
 	return func() {
-		close(stop)
-		<-stopped
+		stop()
 		look()
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/internal/statedir"
@@ -47,8 +48,7 @@ type Server struct {
 	token    string
 	lock     *flock.Flock
 
-	stopWatching context.CancelFunc
-	watching     sync.WaitGroup
+	stopWatching func()
 	failed       chan error
 	closing      sync.Once
 }
@@ -64,10 +64,9 @@ func Start(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{
 		log: newServerLog(cmp.Or(log, hclog.NewNullLogger()).Named("nats")), stateDir: stateDir, lock: lock,
-		stopWatching: cancel, failed: make(chan error, 1),
+		stopWatching: func() {}, failed: make(chan error, 1),
 	}
 	defer func() {
 		if err != nil {
@@ -92,7 +91,7 @@ func Start(stateDir, listen string, log hclog.Logger) (_ *Server, err error) {
 	if err := s.writeLine(fleet.AddressFile, s.url); err != nil {
 		return nil, err
 	}
-	s.watching.Go(func() { s.watch(ctx) })
+	s.stopWatching = background.Start(context.Background(), s.watch)
 	return s, nil
 }
 
@@ -106,7 +105,6 @@ func (s *Server) Failed() <-chan error { return s.failed }
 func (s *Server) Close() {
 	s.closing.Do(func() {
 		s.stopWatching()
-		s.watching.Wait()
 		if s.holdsLock() { // else the address may be another server's
 			_ = os.Remove(s.path(fleet.AddressFile)) // absent if the start failed
 		}
