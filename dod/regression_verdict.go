@@ -54,7 +54,7 @@ func aroundTests(output string, tests []string, crowded bool) string {
 	var passages strings.Builder
 	next := 0 // the first line that has not been taken
 	for i, line := range lines {
-		if !slices.ContainsFunc(titles, func(title string) bool { return strings.Contains(line, title) }) {
+		if !text.HasAny(line, titles...) {
 			continue
 		}
 		from := max(next, i-linesBefore)

@@ -52,7 +52,7 @@ func refuseIfUndone(job admission, base change.Base, baseline dod.Verdict) {
 		return
 	}
 	isFixed := func(test string) bool {
-		return slices.ContainsFunc(retry.Fixed, func(fixed string) bool { return strings.Contains(test, fixed) })
+		return text.HasAny(test, retry.Fixed...)
 	}
 	if tests := baseline.Tests(); !slices.ContainsFunc(slices.Concat(tests.Passed, tests.Failed), isFixed) {
 		job.report.Add(proto.ReasonDoDTooWeak, proto.FieldError{

@@ -8,10 +8,11 @@ import (
 	"math"
 	"os"
 	"slices"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // ErrCannotWrite is wrapped by each error of this package.
@@ -132,13 +133,9 @@ func Refused(err error) bool {
 	if _, fromKernel := errors.AsType[syscall.Errno](err); fromKernel {
 		return slices.ContainsFunc(refusals, func(errno syscall.Errno) bool { return errors.Is(err, errno) })
 	}
-	return Mentioned(err.Error()) || mentions(err.Error(), refusedWords)
+	return Mentioned(err.Error()) || text.HasAny(err.Error(), refusedWords...)
 }
 
 // Mentioned reports whether a command's output holds the system's words for a full disk.
 // Anyone can print those, so alone they prove nothing.
-func Mentioned(output string) bool { return mentions(output, fullWords) }
-
-func mentions(output string, phrases []string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, phrase) })
-}
+func Mentioned(output string) bool { return text.HasAny(output, fullWords...) }

@@ -1,10 +1,8 @@
 package forge
 
 import (
-	"strings"
-	"unicode"
-
 	"github.com/coderunner/code-runner/internal/lazyregexp"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // gap is a space with no width. It ends what a forge would read as one word.
@@ -26,17 +24,12 @@ var triggers = []*lazyregexp.Regexp{
 // Inert returns a text that reads as before, but mentions nobody, refers to no issue and
 // runs no quick action. It does not rely on Markdown's code blocks, since titles and commit
 // messages have none, and GitLab closes issues from within them.
-func Inert(text string) string {
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
+func Inert(s string) string {
+	s = text.WithoutControls(s)
 	for _, trigger := range triggers {
-		for trigger.MatchString(text) { // one match may have taken the first character of the next
-			text = trigger.ReplaceAllString(text, "${1}"+gap+"${2}")
+		for trigger.MatchString(s) { // one match may have taken the first character of the next
+			s = trigger.ReplaceAllString(s, "${1}"+gap+"${2}")
 		}
 	}
-	return text
+	return s
 }

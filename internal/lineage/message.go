@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // JobTrailer starts the line of a commit message that names its job.
@@ -24,19 +24,14 @@ var reserved = lazyregexp.New(`(?im)^(Code-Runner-|---(\s|$)|# -+ >8)`)
 
 // Message is the commit message of a job: its own text, then our trailers, which
 // join any that the text ends in.
-func Message(text, jobID, taskID string) string {
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
-	text = reserved.ReplaceAllString(cmp.Or(strings.TrimSpace(text), "Task "+taskID), "> $0")
+func Message(words, jobID, taskID string) string {
+	words = text.WithoutControls(words)
+	words = reserved.ReplaceAllString(cmp.Or(strings.TrimSpace(words), "Task "+taskID), "> $0")
 	gap := "\n\n"
-	if endsInTrailers(text) {
+	if endsInTrailers(words) {
 		gap = "\n"
 	}
-	return fmt.Sprintf("%s%s%s%s\n%s%s\n", text, gap, JobTrailer, jobID, taskTrailer, taskID)
+	return fmt.Sprintf("%s%s%s%s\n%s%s\n", words, gap, JobTrailer, jobID, taskTrailer, taskID)
 }
 
 var (

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // What git and its hosts say when an update fails, in lower case.
@@ -32,7 +33,7 @@ func refusedStatus(report string) string {
 	refused := ""
 	for line := range strings.SplitSeq(report, "\n") {
 		fields := strings.Split(line, "\t") // flag, refspec, status
-		if len(fields) != 3 || fields[0] != "!" || mentions(strings.ToLower(fields[2]), otherRefPhrases...) {
+		if len(fields) != 3 || fields[0] != "!" || text.HasAny(strings.ToLower(fields[2]), otherRefPhrases...) {
 			continue
 		}
 		refused = fields[2]
@@ -55,11 +56,11 @@ func classify(status, output string) problem.Code {
 		return Rejected
 	case strings.Contains(output+status, "cannot lock ref"): // it is no longer what we expected
 		return Unavailable
-	case byRemote && mentions(status, rulePhrases...):
+	case byRemote && text.HasAny(status, rulePhrases...):
 		return Rejected
 	case byRemote:
 		return Declined
-	case status == "" && strings.HasPrefix(output, "git push") && mentions(output, accessPhrases...):
+	case status == "" && strings.HasPrefix(output, "git push") && text.HasAny(output, accessPhrases...):
 		return Rejected
 	}
 	return Unavailable

@@ -2,8 +2,6 @@ package mirror
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/text"
@@ -31,8 +29,4 @@ type DirtyError struct {
 
 func (e *DirtyError) Error() string {
 	return fmt.Sprintf("%s has uncommitted changes to %s", e.Checkout, text.List(e.Paths))
-}
-
-func mentions(output string, phrases ...string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, phrase) })
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/problem"
 	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 const (
@@ -213,7 +214,7 @@ func contact(ctx context.Context, name string, r git.Repo, limit time.Duration, 
 	switch {
 	case !ok:
 		return out, err
-	case mentions(failed.Output, "does not appear to be a git repository", "' not found", "Repository not found"):
+	case text.HasAny(failed.Output, "does not appear to be a git repository", "' not found", "Repository not found"):
 		return out, problem.New(Unusable, "check the URL, and that this host's git credentials may read it", "%s is not a git repository (%s)", name, failed.Output)
 	}
 	return out, problem.New(Unavailable, fix, "cannot reach %s (%s)", name, failed.Output)

@@ -104,7 +104,7 @@ var deniedPhrases = []string{
 }
 
 func isDenied(err error) bool {
-	return err != nil && mentions(strings.ToLower(err.Error()), deniedPhrases...)
+	return err != nil && text.HasAny(strings.ToLower(err.Error()), deniedPhrases...)
 }
 
 // withLogin runs git with the token, and with the user's own credentials if that is not let in.

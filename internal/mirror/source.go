@@ -15,6 +15,7 @@ import (
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/problem"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // Source is where a job's repository really is, once links and URL rewrites are resolved.
@@ -54,7 +55,7 @@ func Locate(ctx context.Context, cwd, repo string) (Source, error) {
 			return Source{}, problem.New(Unusable, "give the repository's plain URL", "%q holds .., a query or a fragment", name)
 		}
 		return Source{Name: name, url: repo}, nil
-	case mentions(name, "://", "::"):
+	case text.HasAny(name, "://", "::"):
 		return Source{}, problem.New(Unusable, "use an https or ssh URL, or a path", "%q is not a kind of URL that a worker fetches", name)
 	}
 	return locatePath(ctx, resolved)
@@ -68,7 +69,7 @@ func locatePath(ctx context.Context, path string) (Source, error) {
 	// In a bare repository, git answers the first three and fails on the last.
 	questions := []string{"rev-parse", "--show-object-format", "--is-bare-repository", "--path-format=absolute", "--git-common-dir", "--show-toplevel"}
 	out, err := git.Repo{Dir: dir}.Run(ctx, questions...)
-	if err != nil && mentions(err.Error(), "safe.bareRepository") { // git will use it only if told that it is meant
+	if err != nil && strings.Contains(err.Error(), "safe.bareRepository") { // git will use it only if told that it is meant
 		out, err = bareRepo(dir).Run(ctx, questions...)
 	}
 	answers := append(strings.Split(out, "\n"), "", "", "", "")

@@ -8,9 +8,10 @@ import (
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/lack"
 	"github.com/coderunner/code-runner/internal/lazyregexp"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
-var containerTools = set("docker docker-compose podman podman-compose nerdctl")
+var containerTools = text.Set("docker docker-compose podman podman-compose nerdctl")
 
 const dockerFix = lack.DockerFix
 

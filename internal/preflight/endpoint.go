@@ -11,6 +11,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -143,7 +144,7 @@ func serves(service, host, port string) bool {
 
 var (
 	serverWord = lazyregexp.New(`(?i)(^|[^a-z])((re)?start|serve|launch|up|daemon(ize)?|detach|background)([^a-z]|$)`)
-	servers    = set("nginx httpd apache2 apachectl lighttpd haproxy setsid nohup screen tmux daemonize")
+	servers    = text.Set("nginx httpd apache2 apachectl lighttpd haproxy setsid nohup screen tmux daemonize")
 )
 
 // startsServer guesses from a call's words whether it leaves a server running.

@@ -11,16 +11,17 @@ import (
 	"github.com/coderunner/code-runner/internal/lack"
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/shell"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
 var (
 	// inert holds commands that create no program.
-	inert = set(": [ cd echo exit export false grep ls popd printf pushd pwd set sleep test true umask unset wait which")
+	inert = text.Set(": [ cd echo exit export false grep ls popd printf pushd pwd set sleep test true umask unset wait which")
 	// defines holds builtins that can make a new name runnable.
-	defines = set("source . eval alias hash enable")
+	defines = text.Set("source . eval alias hash enable")
 	// installs holds arguments with which a call may put a program on PATH.
-	installs    = set("install i ci add link develop sync")
+	installs    = text.Set("install i ci add link develop sync")
 	interpreter = lazyregexp.New(`^(python[\d.]*|pytest|(ba|da|z)?sh|node|ruby|perl|php|Rscript|source|\.)$`)
 	scriptFile  = lazyregexp.New(`\.(py|sh|bash|[cm]?[jt]s|rb|pl|php|R)$`)
 	pathSetting = lazyregexp.New(`\bPATH\+?=`)

@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // Call is one use of a program. Quotes are removed from its words, and expansions stay as typed.
@@ -67,7 +68,7 @@ var (
 	leavesLoop   = lazyregexp.New(`\b(break|exit 0)\b|&& exit\b`)
 	namesFailure = lazyregexp.New(`(?i)fail|error|not ok|panic`)
 	namesSuccess = lazyregexp.New(`(?i)\b(0|no) (fail|error)|(fail|error)\w*[:= ]+0|pass`)
-	greps        = set("grep egrep fgrep rg")
+	greps        = text.Set("grep egrep fgrep rg")
 )
 
 func (c collector) stmt(stmt *syntax.Stmt, at place) {
@@ -228,7 +229,7 @@ func (c collector) nest(expr *syntax.CallExpr, i int, words []string, at place) 
 	return &nestedScript{script: inner, shell: expr.Args[i], word: expr.Args[i+n]}
 }
 
-var builtins = set(`. : [ alias bg bind break builtin caller cd command compgen complete continue declare dirs disown
+var builtins = text.Set(`. : [ alias bg bind break builtin caller cd command compgen complete continue declare dirs disown
 	echo enable eval exec exit export false fc fg getopts hash help history jobs kill let local logout mapfile popd printf
 	pushd pwd read readarray readonly return set shift shopt source suspend test times trap true type typeset ulimit umask
 	unalias unset wait`)

@@ -7,6 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // Gates returns, in no order, the parts of the script whose failure may hide another's:
@@ -90,7 +91,7 @@ func (s *Script) gateStatements(strict bool) (gates []*syntax.Stmt) {
 }
 
 // steers holds commands that only choose what runs next, or with which status the script ends.
-var steers = set("cd pushd popd exit return break continue false tee")
+var steers = text.Set("cd pushd popd exit return break continue false tee")
 
 func (s *Script) steps(under syntax.Node) (steps []*syntax.Stmt) {
 	for node := range syntax.Preorder(under) {

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 var (
@@ -13,17 +14,17 @@ var (
 	assignment   = lazyregexp.New(`^\w+\+?=`)
 
 	// grammar holds words that sentences have and argument lists rarely do.
-	grammar = set(`a an the is are was were be been has have does should must shall will can cannot that which when
+	grammar = text.Set(`a an the is are was were be been has have does should must shall will can cannot that which when
 		with without and or not no of to for from by after before still all each every its it on in
 		passes pass returns exits works succeeds fails exists contains shows prints matches compiles`)
 	// programs holds commands whose arguments can read like a sentence.
-	programs = set(`apt bash bazel brew bun bundle cargo cat cmake composer curl deno diff docker dotnet env find gh git go
+	programs = text.Set(`apt bash bazel brew bun bundle cargo cat cmake composer curl deno diff docker dotnet env find gh git go
 		gradle grep just kubectl ls make mix mvn node npm npx pip pnpm poetry pytest python python3 rake rg ruby sh
 		task timeout tox uv yarn if for while until case time`)
 	// Of those, some also open an English sentence.
 	ambiguous = lazyregexp.New(`^(make (sure|it|the|a)|(test|find|go) (that|the|whether|to)|(if|for|while) (the|each|every|all)) `)
 	// capitalised holds the programs whose names look like the start of a sentence.
-	capitalised = set("Rscript Xvfb Xorg")
+	capitalised = text.Set("Rscript Xvfb Xorg")
 )
 
 // IsProse reports whether text reads as a sentence for a person, such as

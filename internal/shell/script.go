@@ -11,6 +11,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // maxNesting bounds how many levels of `bash -c` are read.
@@ -143,12 +144,4 @@ func (s *Script) program(stmt *syntax.Stmt) string {
 	return ""
 }
 
-func set(names string) map[string]bool {
-	m := map[string]bool{}
-	for _, name := range strings.Fields(names) {
-		m[name] = true
-	}
-	return m
-}
-
-var passesAlong = set("tail head tee cat")
+var passesAlong = text.Set("tail head tee cat")

@@ -5,17 +5,19 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 var (
 	// succeeds holds commands that exit 0 whatever state the code is in.
-	succeeds = set("true : echo printf pwd date sleep set unset")
+	succeeds = text.Set("true : echo printf pwd date sleep set unset")
 	// digests holds commands that exit 0 whatever they read from a pipe.
-	digests = set("wc sort uniq cut tr tac nl column")
+	digests = text.Set("wc sort uniq cut tr tac nl column")
 	// looks holds commands that inspect files without running any code.
-	looks = set("grep egrep fgrep rg test [ ls stat find cat head tail wc awk sed jq diff cmp")
+	looks = text.Set("grep egrep fgrep rg test [ ls stat find cat head tail wc awk sed jq diff cmp")
 	// glue holds commands that neither check nor run anything.
-	glue = set("cd pushd popd exit false tee xargs basename dirname")
+	glue = text.Set("cd pushd popd exit false tee xargs basename dirname")
 )
 
 // CannotFail reports whether the script exits 0 whatever the state of the code,

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // wrapper describes a program that runs the command in its arguments.
@@ -64,7 +66,7 @@ func clearsEnv(words []string) bool {
 	})
 }
 
-var shells = set("bash sh dash zsh ksh")
+var shells = text.Set("bash sh dash zsh ksh")
 
 // scriptArgument returns the index of SCRIPT in `bash -c SCRIPT`, or 0.
 func scriptArgument(words []string) int {

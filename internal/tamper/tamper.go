@@ -104,8 +104,7 @@ func (l *language) aliasIn(line string) *regexp.Regexp {
 
 // mentionsTesting spares most lines the patterns, each of which holds one of these words.
 func mentionsTesting(line string) bool {
-	line = strings.ToLower(line)
-	return slices.ContainsFunc(keywords, func(word string) bool { return strings.Contains(line, word) })
+	return text.HasAny(strings.ToLower(line), keywords...)
 }
 
 func languageOf(file string) *language {

@@ -85,3 +85,13 @@ func StripANSI(s string) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// WithoutControls drops the control characters other than line feeds and tabs.
+func WithoutControls(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, s)
+}

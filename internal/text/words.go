@@ -6,14 +6,8 @@ import (
 )
 
 // common holds the words that say nothing of what a task is about.
-var common = func() map[string]bool {
-	set := map[string]bool{}
-	for _, word := range strings.Fields(`the and for with that this from into are was not but its has have when should must will can all any each
-		add make use fix new get set out one task file`) {
-		set[word] = true
-	}
-	return set
-}()
+var common = Set(`the and for with that this from into are was not but its has have when should must will can all any each
+	add make use fix new get set out one task file`)
 
 // Topics returns the distinct words of a text that may say what it is about, in lower case and with no plural s.
 func Topics(s string) []string {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // section is a definition with the comments above it, or a part of a long one. Lines are counted from 0.
@@ -61,19 +62,11 @@ func isPreamble(line string) bool {
 	return slices.ContainsFunc([]string{"//", "/*", "*", "#", "@"}, func(start string) bool { return strings.HasPrefix(line, start) })
 }
 
-func set(words string) map[string]bool {
-	members := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		members[word] = true
-	}
-	return members
-}
-
 var (
-	modifiers  = set("export default pub public private protected internal static final abstract async unsafe extern inline override open sealed data declare local typedef")
-	definers   = set("func def defp defmodule class fn fun function sub struct enum union trait interface type impl module record object macro_rules define")
-	variables  = set("const let var val")
-	statements = set("if else elif for foreach while do switch case catch try return throw raise new await yield assert with match when go defer select not and or in import from print del using lock synchronized")
+	modifiers  = text.Set("export default pub public private protected internal static final abstract async unsafe extern inline override open sealed data declare local typedef")
+	definers   = text.Set("func def defp defmodule class fn fun function sub struct enum union trait interface type impl module record object macro_rules define")
+	variables  = text.Set("const let var val")
+	statements = text.Set("if else elif for foreach while do switch case catch try return throw raise new await yield assert with match when go defer select not and or in import from print del using lock synchronized")
 
 	testTitle = lazyregexp.New("^(?:it|test|describe|context|suite)(?:\\.\\w+)*[( ]\\s*['\"`](.+?)['\"`],? ")
 	function  = lazyregexp.New(`^\s*(?::[^=]+)?[=:]\s*(?:async\s+)?(?:function\b|(?:\([^()]*\)|\w+)[^=(]*=>)`)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 func isLower(b byte) bool { return b >= 'a' && b <= 'z' }
@@ -75,7 +76,7 @@ func isName(word string) bool {
 }
 
 // fillers say nothing of where a task lies.
-var fillers = set("the and for that this with not but are was has have from when then than should must does its into also only " +
+var fillers = text.Set("the and for that this with not but are was has have from when then than should must does its into also only " +
 	"any all each can will would which what where there them they make fix add use test tests self true false none nil null err error")
 
 // terms yields what two texts may have in common: the parts of each identifier,
