@@ -111,3 +111,17 @@ func TestTheOrderInWhichTwoStreamsArriveDecidesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditableInstallIsFoundWhateverTheCheckoutIsCalled(t *testing.T) {
+	for _, name := range []string{"shop", "shop [old]"} {
+		scene, library := sceneWithoutTable(t), testenv.At(t, t.TempDir())
+		library.Write("prices.py", "")
+		scene.Root = filepath.Join(t.TempDir(), name)
+		scene.Source.Root = scene.Root
+		testenv.At(t, scene.Root).Write(".venv/lib/python3.12/site-packages/prices.pth", library.Dir+"\n")
+		run := lack.Run{Output: "Traceback (most recent call last):\nModuleNotFoundError: No module named 'prices'\n"}
+		if found := lack.Find(t.Context(), run, scene); len(found) != 1 || found[0].Subject != library.Dir {
+			t.Errorf("in %q, found %+v", name, found)
+		}
+	}
+}

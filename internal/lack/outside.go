@@ -59,8 +59,7 @@ func (s *search) namedFolders() []string {
 		add(path.Join(s.Root, path.Dir(file)), s.checkoutText(file))
 	}
 	for _, venv := range []string{".venv", "venv"} {
-		lists, _ := filepath.Glob(filepath.Join(s.cwd(), venv, "lib/python*/site-packages/*.pth"))
-		for _, list := range lists {
+		for _, list := range hostpath.Glob(filepath.Join(s.cwd(), venv), "lib/python*/site-packages/*.pth") {
 			file, _ := hostpath.Below(s.Root, list)
 			folders = append(folders, slices.DeleteFunc(strings.Split(s.checkoutText(file), "\n"), func(line string) bool { return !path.IsAbs(line) })...)
 		}
