@@ -63,7 +63,7 @@ func TestATasksPullRequestsOnGitea(t *testing.T) {
 	f.call(http.MethodPost, "/issues", fields{"title": "add subtracts", "body": "add(2, 3) gives -1"}, nil)
 	address := f.gitea.URL + "/" + f.repository + "/issues/1"
 	issue, err := forge.ReadIssue(t.Context(), f.config, address)
-	equal(t, "the issue", [2]any{issue, err}, [2]any{forge.Issue{Title: "add subtracts", Body: "add(2, 3) gives -1", URL: address, Number: 1}, nil})
+	equal(t, "the issue", [2]any{issue, err}, [2]any{forge.Issue{Title: "add subtracts", Body: "add(2, 3) gives -1", URL: address}, nil})
 
 	loud := fmt.Sprintf("Fixes #1, closes %s#1 and resolves %s for @%s", f.repository, address, reader)
 	prompt := loud + "\n```\n````\n" + loud + "\n/close\n[task 1]"

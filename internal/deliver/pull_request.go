@@ -57,7 +57,7 @@ func (p PullRequest) Deliver(ctx context.Context, c *contract.Contract, checked 
 func (p PullRequest) Resume(ctx context.Context, _ *contract.Contract, e journal.Entry) (Outcome, error) {
 	commit := e.PullRequest.Commit
 	p.Head.Progress.Say(proto.Event{Kind: proto.EventResume, Branch: p.Head.Name, Commit: commit, Message: "resuming with " + short(commit)})
-	out, err := p.underLease(ctx, Proposed(e), p.propose)
+	out, err := p.underLease(ctx, proposed(e), p.propose)
 	if err != nil || out.decided() {
 		return out, err
 	}
@@ -73,11 +73,11 @@ func (p PullRequest) Resume(ctx context.Context, _ *contract.Contract, e journal
 func (p PullRequest) Settle(ctx context.Context, e journal.Entry) (Outcome, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
-	return p.underLease(ctx, Proposed(e), p.propose)
+	return p.underLease(ctx, proposed(e), p.propose)
 }
 
-// Proposed is the Outcome that an entry with a pull request was saved from, as far as it tells.
-func Proposed(e journal.Entry) Outcome {
+// proposed is the Outcome that an entry with a pull request was saved from, as far as it tells.
+func proposed(e journal.Entry) Outcome {
 	out := Outcome{Offer: Offer{Record: e.PullRequest}}
 	if e.Result != nil {
 		out.Blind = e.Result.BlindTests

@@ -25,7 +25,7 @@ func RetryCommand(jobID string) string { return "code-runner retry " + jobID }
 
 // Unfinished ends a job whose journal has a pull request that this host can do nothing about.
 func Unfinished(jobID string, e journal.Entry, cause error) Outcome {
-	return Proposed(e).unfinished(jobID, cause, "")
+	return proposed(e).unfinished(jobID, cause, "")
 }
 
 // unfinished ends a job whose change is good, but was kept from its pull request. byHand

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strconv"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/git"
@@ -13,10 +12,7 @@ import (
 )
 
 // Issue is an issue as its forge has it. Anyone may have written its title and body.
-type Issue struct {
-	Title, Body, URL string
-	Number           int
-}
+type Issue struct{ Title, Body, URL string }
 
 var issuePath = lazyregexp.New(`^(.+?)(?:/-)?/(?:issues|work_items)/([1-9]\d{0,8})$`)
 
@@ -48,7 +44,6 @@ func ReadIssue(ctx context.Context, cfg *config.Config, address string) (Issue, 
 	case w.PullRequest != nil:
 		return Issue{}, problem.New(Unusable, giveAnIssue, "%s is a pull request, not an issue", shown)
 	}
-	number, _ := strconv.Atoi(parts[2]) // the pattern admits only a small number
 	read := w.pull()
-	return Issue{Title: f.Redact(w.Title), Body: f.Redact(read.body), URL: cmp.Or(read.URL, shown), Number: number}, nil
+	return Issue{Title: f.Redact(w.Title), Body: f.Redact(read.body), URL: cmp.Or(read.URL, shown)}, nil
 }

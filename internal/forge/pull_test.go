@@ -166,7 +166,7 @@ func TestReadIssue(t *testing.T) {
 		equal(t, "requests", len(server.State().Requests), 0)
 
 		issue, err := ReadIssue(t.Context(), cfg, page+"/issues/7/?tab=1#note_2")
-		equal(t, "the issue", [2]any{issue, err}, [2]any{Issue{forgetest.IssueTitle, forgetest.IssueBody, r.URL() + "/issues/7", 7}, nil})
+		equal(t, "the issue", [2]any{issue, err}, [2]any{Issue{forgetest.IssueTitle, forgetest.IssueBody, r.URL() + "/issues/7"}, nil})
 		_, err = ReadIssue(t.Context(), cfg, page+"/issues/8")
 		says(t, err, "there is no issue at")
 		intercept(server, func(w http.ResponseWriter, _ *http.Request, _ http.HandlerFunc) {

@@ -52,11 +52,6 @@ func (r *Regexp) FindStringIndex(s string) []int { return r.Compiled().FindStrin
 // FindStringSubmatch is [regexp.Regexp.FindStringSubmatch].
 func (r *Regexp) FindStringSubmatch(s string) []string { return r.Compiled().FindStringSubmatch(s) }
 
-// FindStringSubmatchIndex is [regexp.Regexp.FindStringSubmatchIndex].
-func (r *Regexp) FindStringSubmatchIndex(s string) []int {
-	return r.Compiled().FindStringSubmatchIndex(s)
-}
-
 // FindSubmatch is [regexp.Regexp.FindSubmatch].
 func (r *Regexp) FindSubmatch(b []byte) [][]byte { return r.Compiled().FindSubmatch(b) }
 
@@ -83,18 +78,10 @@ func (r *Regexp) ReplaceAllString(s, with string) string {
 	return r.Compiled().ReplaceAllString(s, with)
 }
 
-// ReplaceAllLiteralString is [regexp.Regexp.ReplaceAllLiteralString].
-func (r *Regexp) ReplaceAllLiteralString(s, with string) string {
-	return r.Compiled().ReplaceAllLiteralString(s, with)
-}
-
 // ReplaceAllStringFunc is [regexp.Regexp.ReplaceAllStringFunc].
 func (r *Regexp) ReplaceAllStringFunc(s string, with func(string) string) string {
 	return r.Compiled().ReplaceAllStringFunc(s, with)
 }
-
-// ReplaceAll is [regexp.Regexp.ReplaceAll].
-func (r *Regexp) ReplaceAll(b, with []byte) []byte { return r.Compiled().ReplaceAll(b, with) }
 
 // Split is [regexp.Regexp.Split].
 func (r *Regexp) Split(s string, n int) []string { return r.Compiled().Split(s, n) }

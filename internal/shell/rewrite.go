@@ -10,9 +10,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Edit is shell text to put around a call's program name.
+// Edit is shell text to put before a call's program name.
 type Edit struct {
-	Before, After string
+	Before string
 	// Finite says that the call ends by itself, so `| head` must let it finish.
 	Finite bool
 }
@@ -182,11 +182,7 @@ func (r *rewriter) callsOf(expr *syntax.CallExpr) []Call {
 
 func (r *rewriter) call(expr *syntax.CallExpr) {
 	for _, c := range r.callsOf(expr) {
-		edit := r.edit(c)
-		r.insert(c.word.Pos().Offset(), edit.Before)
-		// After goes first, as a pipeline may close at the same offset.
-		end := c.word.End().Offset()
-		r.splices = slices.Insert(r.splices, 0, splice{end, end, edit.After})
+		r.insert(c.word.Pos().Offset(), r.edit(c).Before)
 	}
 	inner, ok := r.script.nested[expr]
 	if !ok {

@@ -104,11 +104,11 @@ func TestRewriteEditsEachCallThatItCanReach(t *testing.T) {
 		if c.Name != "pytest" {
 			return Edit{}
 		}
-		return Edit{Before: "wrap ", After: " -v"}
+		return Edit{Before: "wrap "}
 	}
 	for command, want := range map[string]string{
-		"cd a  &&  timeout 5 pytest x # pytest": "cd a  &&  timeout 5 wrap pytest -v x # pytest",
-		`bash -c "pytest x"`:                    "bash -c 'wrap pytest -v x'",
+		"cd a  &&  timeout 5 pytest x # pytest": "cd a  &&  timeout 5 wrap pytest x # pytest",
+		`bash -c "pytest x"`:                    "bash -c 'wrap pytest x'",
 		"env -i bash -c pytest":                 "env -i bash -c pytest",
 		`bash -c "pytest $ARGS"`:                `bash -c "pytest $ARGS"`,
 		"echo `pytest`":                         "echo `pytest`",
