@@ -136,7 +136,7 @@ type moves []func() error
 
 // move renames a file to a path where there is none, and makes the folders above that.
 func (m *moves) move(from, to string) error {
-	if _, err := os.Lstat(to); err == nil {
+	if hostpath.Exists(to) {
 		return fmt.Errorf("%s has appeared just now: try again", to)
 	}
 	if err := m.makeFolder(filepath.Dir(to)); err != nil {

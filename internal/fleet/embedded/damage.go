@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
 // These folders lie in the store.
@@ -72,8 +74,8 @@ func (s *Server) opened() (map[string]bool, error) {
 func (s *Server) setAside(name string) error {
 	from := filepath.Join(s.path(storeFolder), streamsFolder, name)
 	to := filepath.Join(s.path(storeFolder), damagedFolder, name)
-	if _, err := os.Lstat(from); err != nil {
-		return nil //nolint:nilerr // what is not there is in nobody's way
+	if !hostpath.Exists(from) {
+		return nil
 	}
 	err := errors.Join(os.RemoveAll(to), os.MkdirAll(filepath.Dir(to), 0o700))
 	if err == nil {

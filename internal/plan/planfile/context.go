@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/markdown"
 	"github.com/coderunner/code-runner/internal/recipe"
@@ -84,7 +84,7 @@ func contextLimit(tasks []markdown.Task) int {
 func folderInRepository(folder string) string {
 	below := ""
 	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
+		if hostpath.Exists(folder, ".git") {
 			return below
 		}
 		below = filepath.Join(filepath.Base(folder), below)
