@@ -160,7 +160,8 @@ func (t *Task) noteEmptyFolders(ctx context.Context, o outcome, all writes) erro
 	if err != nil {
 		return fmt.Errorf("ask git which paths it ignores: %w", err)
 	}
-	if folders = slices.DeleteFunc(folders, func(at string) bool { return slices.Contains(ignored, at) }); len(folders) > 0 {
+	folders = slices.DeleteFunc(folders, func(at string) bool { return slices.Contains(ignored, at) })
+	if len(folders) > 0 {
 		t.note("Git keeps no empty folder, so %s is gone. To keep one, put a file in it, such as %s.",
 			t.inWords(folders), t.relative(path.Join(slices.Min(folders), ".gitkeep")))
 	}

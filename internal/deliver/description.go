@@ -176,7 +176,8 @@ func (d description) quotesBlindTest(s string) bool {
 			secrets = append(secrets, path.Base(file))
 		}
 		for _, secret := range secrets {
-			if secret = strings.TrimSpace(secret); secret != "" && strings.Contains(s, secret) {
+			secret = strings.TrimSpace(secret)
+			if secret != "" && strings.Contains(s, secret) {
 				return true
 			}
 		}

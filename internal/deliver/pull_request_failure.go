@@ -71,7 +71,8 @@ func remedy(found *problem.Problem) string {
 
 // lastSeenOnHead lets the result name a pushed commit although its branch could not be read afterwards.
 func (o Outcome) lastSeenOnHead() Outcome {
-	if commit := o.Offer.Record.Commit; o.Landing.Fate.State == lineage.NeverLanded {
+	if o.Landing.Fate.State == lineage.NeverLanded {
+		commit := o.Offer.Record.Commit
 		o.Landing = Landing{
 			Candidate: lineage.Candidate{Commit: commit, Landed: true}, Tested: commit, Tip: commit,
 			Fate: lineage.Fate{State: lineage.Standing, Tip: commit, Commit: commit},

@@ -118,7 +118,8 @@ func (j Judge) loads(run dod.Verdict, written files) (lacking []string, _ Findin
 	if hasLoaded {
 		return nil, Finding{}
 	}
-	if lacking = namesIn(written, lacking); len(lacking) == 0 {
+	lacking = namesIn(written, lacking)
+	if len(lacking) == 0 {
 		return nil, badFiles("The tests did not load, so none of them ran")
 	}
 	return lacking, Finding{}

@@ -36,7 +36,8 @@ func Open(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+	dir, err = filepath.EvalSymlinks(dir)
+	if err != nil {
 		return "", err
 	}
 	version, err := readFormat(filepath.Join(dir, "format"))
@@ -128,7 +129,8 @@ func replace(path string, data []byte, finish func(*os.File) error) error {
 		return err
 	}
 	_, err = f.Write(data)
-	if err = errors.Join(err, finish(f), f.Close()); err == nil {
+	err = errors.Join(err, finish(f), f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

@@ -53,7 +53,8 @@ func Alters(before, after string) string {
 // linesOf leaves out what no test depends on: blank lines, line ends and closing commas.
 func linesOf(text string) (lines []string) {
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		if line = strings.TrimRight(line, " \t\r\n,"); line != "" {
+		line = strings.TrimRight(line, " \t\r\n,")
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

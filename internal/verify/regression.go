@@ -125,7 +125,8 @@ func (v *Verifier) parent(ctx context.Context, base change.Change) (dod.Verdict,
 	if verdict, ok := v.memory.parents[base.Tree()]; ok {
 		return verdict, nil
 	}
-	if check, done := v.regressionCheck(), v.contract.DoD; check.SameAs(done) && base.Empty() {
+	check, done := v.regressionCheck(), v.contract.DoD
+	if check.SameAs(done) && base.Empty() {
 		baseline, err := v.Baseline(ctx, base.Base())
 		mayEndNow := baseline.TimedOut && check.Timeout() > done.Timeout()
 		if err != nil || !mayEndNow {

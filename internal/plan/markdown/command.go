@@ -143,7 +143,8 @@ func fenceCommand(block string) string {
 	var commands []string
 	start := 0
 	for i, stmt := range file.Stmts {
-		if offset := int(stmt.Pos().Offset()); i == 0 {
+		offset := int(stmt.Pos().Offset())
+		if i == 0 {
 			start = offset
 		} else if stmt.Pos().Line() > file.Stmts[i-1].End().Line() && offset > start {
 			commands = append(commands, strings.TrimSpace(block[start:offset]))

@@ -68,7 +68,8 @@ func (p *page) steps(h head) steps {
 		}
 		inDone = name == "definition of done" || inDone && (name == "test" || !emphasised) && listMarker.MatchString(p.lines[i])
 	}
-	if s.files = text.Unique(s.files); len(s.files) > 0 {
+	s.files = text.Unique(s.files)
+	if len(s.files) > 0 {
 		s.fields["files"] = field{line: h.index + 1, items: []string{"`" + strings.Join(s.files, "`, `") + "`"}}
 	}
 	return s
