@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
@@ -145,17 +144,4 @@ func withoutTests(written *proto.Result, dir string) (patches, tests []string, _
 	}
 	file := strings.TrimSuffix(written.PatchArtifact, ".patch") + ".code.patch"
 	return []string{file}, tests, os.WriteFile(file, []byte(rest.String()), 0o600)
-}
-
-// fileOf returns the longest of the paths that ends the first line of a file's diff, or "".
-func fileOf(header string, paths []string) (file string) {
-	if at := strings.LastIndex(header, ` "b/`); at >= 0 { // git quotes a name that is not plain ASCII
-		header, _ = strconv.Unquote(header[at+1:])
-	}
-	for _, name := range paths {
-		if len(name) > len(file) && strings.HasSuffix(header, "/"+name) {
-			file = name
-		}
-	}
-	return file
 }

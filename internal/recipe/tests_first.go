@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/testfile"
 	"github.com/coderunner/code-runner/internal/text"
@@ -244,16 +243,6 @@ func (r *redRun) passed(written *proto.Result) plan.Outcome {
 	return outcome
 }
 
-var deletion = lazyregexp.New(`(?m)^(diff --git .*)\ndeleted file mode `)
-
-// deletedBy returns those of a patch's paths that it deletes.
-func deletedBy(patch string, paths []string) (gone []string) {
-	for _, match := range deletion.FindAllStringSubmatch(patch, -1) {
-		gone = append(gone, fileOf(match[1], paths))
-	}
-	return gone
-}
-
 // addsNoFailure reports whether the gate is seen to be no redder with a patch than before.
 func addsNoFailure(before *proto.CheckRun, with proto.CheckRun) bool {
 	if with.Passed || before == nil || len(with.FailingTests) == 0 || loadError(with) != "" {
@@ -278,30 +267,4 @@ func onlyHides(with proto.CheckRun, broken []string) bool {
 			slices.ContainsFunc(broken, func(test string) bool { return hides(name, test) && slices.Contains(with.FailingTests, name) })
 	}
 	return loadError(with) != "" && !slices.ContainsFunc(broken, func(name string) bool { return !isExplained(name) })
-}
-
-var assertion = lazyregexp.New(`(?i)assert|expect|should|require\.|\bt\.(?:Error|Fatal)`)
-
-// weakened returns a line that a patch takes from the tests that were there, or "":
-// one that defines a test, or in a locked file one that asserts. A line that only moves is kept.
-func weakened(patch string, locked []string) string {
-	var removed []string
-	added := map[string]bool{}
-	isLocked := false
-	for line := range strings.Lines(patch) {
-		content := strings.TrimSpace(line[1:])
-		switch {
-		case strings.HasPrefix(line, "diff --git "):
-			isLocked = slices.ContainsFunc(locked, func(name string) bool { return strings.HasSuffix(content, "/"+name) })
-		case strings.HasPrefix(line, "--- a/"):
-		case line[0] == '+':
-			added[content] = true
-		case line[0] == '-' && (testfile.Count(content) > 0 || isLocked && assertion.MatchString(content) && !strings.Contains(content, "import ")):
-			removed = append(removed, content)
-		}
-	}
-	if i := slices.IndexFunc(removed, func(line string) bool { return !added[line] }); i >= 0 {
-		return removed[i]
-	}
-	return ""
 }
