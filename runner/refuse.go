@@ -81,7 +81,7 @@ func baselineLacks(ctx context.Context, job admission, task *worktree.Task, base
 		return lack.Find(ctx, lack.RunOf(baseline), scene), nil
 	}
 	done := job.contract.Job.DefinitionOfDone
-	return lack.Settle(ctx, baseline, done.Command, scene, func(command string) (dod.Verdict, error) {
+	return lack.FindByRerun(ctx, baseline, done.Command, scene, func(command string) (dod.Verdict, error) {
 		check, err := dod.New(proto.Check{Command: command, TimeoutSeconds: done.TimeoutSeconds, TestResults: proto.TestResultsOff})
 		if err != nil {
 			return dod.Verdict{}, err

@@ -104,7 +104,7 @@ func TestTheOrderInWhichTwoStreamsArriveDecidesNothing(t *testing.T) {
 	} {
 		failed, _ := run(command)
 		for _, failed.Output = range []string{failed.Stdout + failed.Stderr, failed.Stderr + failed.Stdout} {
-			lacks, err := lack.Settle(t.Context(), failed, command, scene, run)
+			lacks, err := lack.FindByRerun(t.Context(), failed, command, scene, run)
 			if err != nil || len(lacks) != 1 || lacks[0].Conclusive() != diesOfIt {
 				t.Errorf("%s, read as %q: %+v, %v", command, failed.Output, lacks, err)
 			}

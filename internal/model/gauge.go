@@ -20,7 +20,7 @@ const (
 // does, by its count of the input. A history only grows, so that count must grow too.
 type gauge struct {
 	bytes    int   // of all the history's text
-	settled  int64 // the fewest tokens that the history can have had at the last request
+	fewest   int64 // the fewest tokens that the history can have had at the last request
 	newBytes int   // appended since
 	newFloor int64 // the fewest tokens that those can make
 
@@ -51,9 +51,9 @@ func (g *gauge) addReply(reply Reply, reasoned bool) {
 // window takes the server's count of a request's input. If that is clearly less than
 // was sent, it returns the window that the counts point to, and otherwise 0.
 func (g *gauge) window(read int64) int64 {
-	least := g.settled + g.newFloor
+	least := g.fewest + g.newFloor
 	dropped := g.tooFew(read, least)
-	g.settle(read, least)
+	g.raiseLeast(read, least)
 	if window := filledWindow(read, g.bytes); window > 0 || !dropped {
 		return window
 	}
@@ -91,15 +91,15 @@ func filledWindow(read int64, bytes int) int64 {
 	return 0
 }
 
-// settle raises the least by what the count shows, but not by more than the new text
+// raiseLeast raises the least by what the count shows, but not by more than the new text
 // can account for: the rest may be reasoning, which a later count may lack.
-func (g *gauge) settle(read, least int64) {
+func (g *gauge) raiseLeast(read, least int64) {
 	if g.last == 0 {
 		g.counts = read >= least
-		g.settled = max(least, read)
+		g.fewest = max(least, read)
 	} else {
 		g.reasons = g.reasons || read-g.last > int64(g.newBytes/bytesPerShortToken)+100
-		g.settled = max(least, min(read, g.settled+int64(g.newBytes/bytesPerLongToken)))
+		g.fewest = max(least, min(read, g.fewest+int64(g.newBytes/bytesPerLongToken)))
 	}
 	g.last = read
 	g.most = max(g.most, read)

@@ -93,7 +93,7 @@ func (r *Checklist) Run(ctx context.Context, t *plan.Task, steps plan.Steps) (pl
 		return plan.Outcome{Blocked: true, Why: noCriteria + "; " + giveIDs}, nil
 	}
 	run := &checklistRun{Checklist: r, draft: draft{steps: steps}, task: t, guard: r.now(ctx, steps), requirements: requirements}
-	failure, err := run.settle(ctx)
+	failure, err := run.judgeAndMend(ctx)
 	if err == nil && failure == nil {
 		failure, err = run.checkOnHost(ctx)
 	}
@@ -134,8 +134,8 @@ type checklistRun struct {
 	outcome      plan.Outcome // has the latest verdicts
 }
 
-// settle judges the criteria, and has what fails mended.
-func (r *checklistRun) settle(ctx context.Context) (*plan.Outcome, error) {
+// judgeAndMend judges the criteria, and has what fails mended.
+func (r *checklistRun) judgeAndMend(ctx context.Context) (*plan.Outcome, error) {
 	unmet, failure, err := r.judge(ctx, 0)
 	if err != nil || failure != nil || unmet == nil {
 		return failure, err

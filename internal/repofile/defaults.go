@@ -38,8 +38,8 @@ func (f *File) Apply(job *proto.Job, dir string) (taken, warnings []string) {
 	return taken, warnings
 }
 
-// SettlesRegressionCheck reports whether the file names a regression check, or turns it off.
-func (f *File) SettlesRegressionCheck() bool { return f.settings.RegressionCheck != nil }
+// DecidesRegressionCheck reports whether the file names a regression check, or turns it off.
+func (f *File) DecidesRegressionCheck() bool { return f.settings.RegressionCheck != nil }
 
 // atRoot makes a command that starts in dir run at the repository's root, where its author wrote it.
 func atRoot(dir, command string) string {

@@ -90,7 +90,7 @@ func namesSuite(ctx context.Context, repo git.Repo) bool {
 		return false
 	}
 	file, err := repofile.Parse(data)
-	return err != nil || file.SettlesRegressionCheck()
+	return err != nil || file.DecidesRegressionCheck()
 }
 
 // scopeOf rewrites patterns that were typed in dir for a job whose folder is home.

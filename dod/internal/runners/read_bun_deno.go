@@ -34,7 +34,7 @@ func readBun(output []string) Report {
 		} else if bunFigure.MatchString(line) {
 			summary += line + ","
 		} else if bunSummary.MatchString(line) {
-			run.settle(figures(summary, "pass"), figures(summary, "fail")-figures(summary, "error", "errors"), figures(summary, "skip", "todo"))
+			run.takeSummary(figures(summary, "pass"), figures(summary, "fail")-figures(summary, "error", "errors"), figures(summary, "skip", "todo"))
 			report.merge(run)
 			run, summary, recap = Report{}, "", false
 		}
@@ -79,7 +79,7 @@ func readDeno(output []string) Report {
 			report.name("the modules of the tests", Unbuilt)
 		} else if m := denoSummary.FindStringSubmatch(line); m != nil {
 			unloaded := len(run.Failing()) - run.Failed
-			run.settle(figures(m[1], "passed"), figures(m[1], "failed")-unloaded, figures(m[1], "ignored"))
+			run.takeSummary(figures(m[1], "passed"), figures(m[1], "failed")-unloaded, figures(m[1], "ignored"))
 			report.merge(run)
 			run, file = Report{}, ""
 		}

@@ -107,8 +107,8 @@ func (r *Report) count(passed, failed, skipped int) {
 	r.seen = true
 }
 
-// settle replaces the counts of the tests that were named by a summary's figures.
-func (r *Report) settle(passed, failed, skipped int) {
+// takeSummary replaces the counts of the tests that were named by a summary's figures.
+func (r *Report) takeSummary(passed, failed, skipped int) {
 	r.Partial = passed != r.Passed || max(0, failed) != r.Failed
 	r.Passed, r.Failed, r.Skipped = passed, max(0, failed), skipped
 	r.seen = true

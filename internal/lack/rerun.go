@@ -10,9 +10,9 @@ import (
 // Rerun runs another command where the one that failed has run.
 type Rerun func(command string) (dod.Verdict, error)
 
-// Settle is [Find] for a failed command that can be run again. It does that only where
+// FindByRerun is [Find] for a failed command that can be run again. It does that only where
 // more evidence could change whether a lack is conclusive.
-func Settle(ctx context.Context, failed dod.Verdict, command string, scene Scene, rerun Rerun) ([]Lack, error) {
+func FindByRerun(ctx context.Context, failed dod.Verdict, command string, scene Scene, rerun Rerun) ([]Lack, error) {
 	lacks := Find(ctx, RunOf(failed), scene)
 	if restsOnOrder(failed, lacks) {
 		joined, err := rerun("exec 2>&1; " + command)
