@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -49,7 +49,7 @@ func (a Artifact) FileName(taskID string) string { return taskID + "." + a.Suffi
 // HasName reports whether a file of some task is this artifact.
 func (a Artifact) HasName(name string) bool { return strings.HasSuffix(name, "."+a.Suffix) }
 
-var fileName = regexp.MustCompile(`\.(result\.json|course_correction\.json|patch|events\.jsonl|transcript\.jsonl|step\.diff|(blind-(?:\d+\.log|job\.json|test\.json|transcript\.jsonl)))$`)
+var fileName = lazyregexp.New(`\.(result\.json|course_correction\.json|patch|events\.jsonl|transcript\.jsonl|step\.diff|(blind-(?:\d+\.log|job\.json|test\.json|transcript\.jsonl)))$`)
 
 // Named returns the artifact that has a file name, or the zero Artifact if none has.
 func Named(name string) Artifact {

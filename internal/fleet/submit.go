@@ -6,12 +6,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // DefaultQueue is the queue of workers and jobs that name none.
@@ -21,7 +21,7 @@ const DefaultQueue = "default"
 // submitter can wait for it even when it does not parse.
 const idHeader = "Code-Runner-Job"
 
-var token = regexp.MustCompile(`^[A-Za-z0-9_-]{1,128}$`)
+var token = lazyregexp.New(`^[A-Za-z0-9_-]{1,128}$`)
 
 // checkToken keeps dots, spaces and wildcards out of a subject.
 func checkToken(what, text string) error {

@@ -107,7 +107,7 @@ func (s *search) uncommittedTests(ctx context.Context) []string {
 	}
 	out, _ := s.git().Feed(ctx, nil, "ls-files", "-z", "--others", "--exclude-standard")
 	return slices.DeleteFunc(append(git.SplitZ(out), s.differing(ctx, "AM")...), func(file string) bool {
-		return !hostpath.Within(file, s.Source.Dir) || !testfile.ByPath(file) || !sourceFile().MatchString(path.Base(file)) ||
+		return !hostpath.Within(file, s.Source.Dir) || !testfile.ByPath(file) || !sourceFile.MatchString(path.Base(file)) ||
 			isInstalled(file) || s.Hidden.Allows(file)
 	})
 }

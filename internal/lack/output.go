@@ -58,7 +58,7 @@ func clueIn(line string) (clue, bool) {
 		if !strings.Contains(lower, signs[i].hint) {
 			continue
 		}
-		if match := patterns[i]().FindStringSubmatch(line); match != nil {
+		if match := patterns[i].FindStringSubmatch(line); match != nil {
 			parts := slices.DeleteFunc(match[1:], func(part string) bool { return part == "" })
 			return clue{sign: &signs[i], subject: strings.Join(parts, " ")}, true
 		}
@@ -72,9 +72,9 @@ func (o output) weigh(seen sighting) Weight {
 	switch {
 	case seen.sign.fatal:
 		return Decisive
-	case thrown().MatchString(line) && traced().MatchString(o.text):
+	case thrown.MatchString(line) && traced.MatchString(o.text):
 		return Decisive
-	case passing().MatchString(strings.ReplaceAll(line, seen.subject+":", "")):
+	case passing.MatchString(strings.ReplaceAll(line, seen.subject+":", "")):
 		return Incidental
 	case slices.Contains(seen.sign.exits, o.statusAfter(seen.line)) && o.endsAt(seen.line):
 		return Decisive
@@ -87,7 +87,7 @@ func (o output) statusAfter(line int) int {
 	if line+1 == len(o.lines) {
 		return o.exitCode
 	}
-	match := makeStopped().FindStringSubmatch(o.lines[line+1])
+	match := makeStopped.FindStringSubmatch(o.lines[line+1])
 	if match == nil || match[1] == "" || o.exitCode != 2 {
 		return o.exitCode
 	}
@@ -98,19 +98,19 @@ func (o output) statusAfter(line int) int {
 // endsAt reports whether nothing follows a line but what git or make adds to an error.
 func (o output) endsAt(line int) bool {
 	return !slices.ContainsFunc(o.lines[line+1:], func(later string) bool {
-		return !makeStopped().MatchString(later) &&
+		return !makeStopped.MatchString(later) &&
 			!strings.HasPrefix(later, "Use '--' to separate") && !strings.HasPrefix(later, "'git <command>") && !strings.HasPrefix(later, "Try --always")
 	})
 }
 
 // failsOtherwise reports whether a line that no lack explains shows a failure of its own.
 func (o output) failsOtherwise(explained map[int]bool) bool {
-	hasTrace := traced().MatchString(o.text)
+	hasTrace := traced.MatchString(o.text)
 	for i, line := range o.lines {
-		if explained[i] || relayed().MatchString(line) {
+		if explained[i] || relayed.MatchString(line) {
 			continue
 		}
-		if asserted().MatchString(line) || hasTrace && thrown().MatchString(line) {
+		if asserted.MatchString(line) || hasTrace && thrown.MatchString(line) {
 			return true
 		}
 	}
@@ -124,7 +124,7 @@ func (o output) namedFiles() []string {
 		if len(files) >= maxNamed {
 			break
 		}
-		for _, match := range sourceFile().FindAllStringSubmatch(line, 4) {
+		for _, match := range sourceFile.FindAllStringSubmatch(line, 4) {
 			if !slices.Contains(files, match[1]) && !isInstalled(match[1]) {
 				files = append(files, match[1])
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -14,7 +15,7 @@ import (
 var buildFiles = strings.Fields("Makefile GNUmakefile CMakeLists.txt conftest.py pytest.ini pyproject.toml setup.cfg tox.ini")
 
 // leadsUp finds the paths that start by leaving a folder.
-var leadsUp = lazily(`(?:\.\./)+[\w.@+/-]*\w`)
+var leadsUp = lazyregexp.New(`(?:\.\./)+[\w.@+/-]*\w`)
 
 // outside looks for a module or a header in the folders beyond the repository that the
 // project names. Those only say where to look: the run missed the file, and the host has it.
@@ -46,7 +47,7 @@ func (s *search) namedFolders() []string {
 	}
 	var folders []string
 	add := func(from, content string) {
-		for _, name := range leadsUp().FindAllString(content, 20) {
+		for _, name := range leadsUp.FindAllString(content, 20) {
 			folders = append(folders, path.Join(from, name), path.Join(s.cwd(), name))
 		}
 	}

@@ -1,8 +1,7 @@
 package lack
 
 import (
-	"regexp"
-	"sync"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // sign is how one tool says that it missed something.
@@ -139,35 +138,30 @@ var signs = []sign{
 	{names: asAnyTest, hint: " 0 tests", fatal: true, exits: []int{0, 5}, pattern: `^(?:Ran|running) 0 tests`},
 }
 
-// lazily compiles a pattern when it is first needed, since every sandboxed command starts a copy of this program.
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 // patterns holds the pattern of each of signs.
-var patterns = func() (all []func() *regexp.Regexp) {
+var patterns = func() (all []*lazyregexp.Regexp) {
 	for _, s := range signs {
-		all = append(all, lazily(s.pattern))
+		all = append(all, lazyregexp.New(s.pattern))
 	}
 	return all
 }()
 
 var (
 	// thrown matches the line that names an exception, or a Go test's complaint.
-	thrown = lazily(`^(?:E\s+|\s*(?:\[cause\]: |Caused by: |Exception in thread "[^"]*" )?)[\w.$]*(?:Error|Exception|error)\b(?: \[\w+\])?(?::|$)|^panic: |^\s+\w+_test\.go:\d+: |\(\w+::\w+\)$`)
+	thrown = lazyregexp.New(`^(?:E\s+|\s*(?:\[cause\]: |Caused by: |Exception in thread "[^"]*" )?)[\w.$]*(?:Error|Exception|error)\b(?: \[\w+\])?(?::|$)|^panic: |^\s+\w+_test\.go:\d+: |\(\w+::\w+\)$`)
 	// traced matches a stack trace or a test runner's report, which shows that an exception was not merely printed.
-	traced = lazily(`(?m)^Traceback \(most recent|^E   |^\s+at \S|^goroutine \d|^\s*--- FAIL|^\s+from \S+:\d+:in `)
+	traced = lazyregexp.New(`(?m)^Traceback \(most recent|^E   |^\s+at \S|^goroutine \d|^\s*--- FAIL|^\s+from \S+:\d+:in `)
 	// passing matches a line that only warns.
-	passing = lazily(`(?i)\bwarn(?:ing)?\b|\wWarning\b|^\W*(?:note|info|debug)\b|\b(?:skipping|skipped|ignoring|ignored|falling back|continuing)\b`)
+	passing = lazyregexp.New(`(?i)\bwarn(?:ing)?\b|\wWarning\b|^\W*(?:note|info|debug)\b|\b(?:skipping|skipped|ignoring|ignored|falling back|continuing)\b`)
 	// asserted matches a failed assertion, or a compiler's complaint.
-	asserted = lazily(`^(?:E\s+|\s*)[\w.]*Assertion\w*(?:Error|Failed\w*)\b|^E\s+(?:assert |Failed: )|ERR_ASSERTION|(?i:\bassertion\b.*\bfailed)|^\s*expect\(.*\)\.|` +
+	asserted = lazyregexp.New(`^(?:E\s+|\s*)[\w.]*Assertion\w*(?:Error|Failed\w*)\b|^E\s+(?:assert |Failed: )|ERR_ASSERTION|(?i:\bassertion\b.*\bfailed)|^\s*expect\(.*\)\.|` +
 		`^\s*(?:Expected|Received)\b.*:|(?i:\bexpected\b.*\b(?:got|but was)\b|\bgot\b.*\b(?:want|expected)\b|\bwant\b.*\bgot\b)|` +
 		`^\S+\.go:\d+:\d+: |^\S+:\d+:\d+: (?:fatal )?error: |^error\[E\d+\]|\berror (?:TS|CS)\d+|^\s*not ok \d+ .*\bassert`)
 	// relayed matches an exception that only passes on another failure.
-	relayed = lazily(`Failed to import test module|CalledProcessError|Error: Command failed|fetch failed|^\s*(?:E\s+)?(?:\w+\.)*(?:MaxRetry|NewConnection|NameResolution)Error|` +
+	relayed = lazyregexp.New(`Failed to import test module|CalledProcessError|Error: Command failed|fetch failed|^\s*(?:E\s+)?(?:\w+\.)*(?:MaxRetry|NewConnection|NameResolution)Error|` +
 		`^\s*error(?::|$)|^\s*Error(?: Trace)?:\s*(?:$|\t)`)
 	// makeStopped matches what make adds when a recipe fails, with the recipe's own status.
-	makeStopped = lazily(`^\S*make(?:\[\d+\])?: (?:\*\*\* \[.*\] Error (\d+)$|Leaving directory )`)
+	makeStopped = lazyregexp.New(`^\S*make(?:\[\d+\])?: (?:\*\*\* \[.*\] Error (\d+)$|Leaving directory )`)
 	// sourceFile finds the files that a trace or a compiler names.
-	sourceFile = lazily(`(?:^|[\s"'(]|file://)((?:[\w.@+-]*/)*[\w.@+-]+\.(?:py|[cm]?[jt]sx?|go|rs|rb|c|cc|cpp|h|hpp|java|sh))\b`)
+	sourceFile = lazyregexp.New(`(?:^|[\s"'(]|file://)((?:[\w.@+-]*/)*[\w.@+-]+\.(?:py|[cm]?[jt]sx?|go|rs|rb|c|cc|cpp|h|hpp|java|sh))\b`)
 )

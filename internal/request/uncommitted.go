@@ -6,13 +6,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/jobfile"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -21,11 +21,14 @@ const (
 	mostBytesRead = 1 << 20
 )
 
+var (
+	identifier = lazyregexp.New(`[\pL_][\pL\pN_]*`)
+	codeName   = lazyregexp.New("([\\pL_][\\pL\\pN_]*)\\(|`([\\pL_][\\pL\\pN_]*)`|\\b(\\w+_\\w+|[A-Za-z]\\w*[a-z][A-Z]\\w*)\\b")
+)
+
 // wordsOf returns a task's words, and those of them that are written as code: called, in a code
-// span, with an underscore, or in camel case. The patterns are too dear to compile at start-up.
+// span, with an underscore, or in camel case.
 func wordsOf(task string) (words, names []string) {
-	identifier := regexp.MustCompile(`[\pL_][\pL\pN_]*`)
-	codeName := regexp.MustCompile("([\\pL_][\\pL\\pN_]*)\\(|`([\\pL_][\\pL\\pN_]*)`|\\b(\\w+_\\w+|[A-Za-z]\\w*[a-z][A-Z]\\w*)\\b")
 	for _, match := range codeName.FindAllStringSubmatch(task, -1) {
 		names = append(names, match[1]+match[2]+match[3])
 	}

@@ -4,14 +4,13 @@ import (
 	"encoding/xml"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/BurntSushi/toml"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
 // certificateVariables name files or folders of CA certificates.
@@ -21,10 +20,10 @@ var certificateVariables = []string{
 }
 
 // credential matches a URL with a user or a query, and a reference to a variable.
-var credential = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^/\s]*@|://\S*\?|:[^/\s]*@|\$\{`) })
+var credential = lazyregexp.New(`://[^/\s]*@|://\S*\?|:[^/\s]*@|\$\{`)
 
 // harmless reports whether a setting has a value, with no credential in it.
-func harmless(value string) bool { return value != "" && !credential().MatchString(value) }
+func harmless(value string) bool { return value != "" && !credential.MatchString(value) }
 
 func setHarmless(env map[string]string, name, value string) {
 	if harmless(value) {

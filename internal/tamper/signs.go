@@ -1,9 +1,7 @@
 package tamper
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
@@ -20,17 +18,17 @@ type language struct {
 	comment   *lazyregexp.Regexp // matches a line that is only a comment
 	testsFrom *lazyregexp.Regexp // matches the line where a source file's own tests begin; may be nil
 	// aliases matches a line that gives another name, in its only group, to what the patterns know as aliased. It may be nil.
-	aliases        func() *regexp.Regexp
+	aliases        *lazyregexp.Regexp
 	aliased        string
-	patches, looks func() *regexp.Regexp
+	patches, looks *lazyregexp.Regexp
 }
 
+var shorthand = strings.NewReplacer("'", "['\"`]", "≔", `\s*=([^=~>]|$)`)
+
 // anyOf matches what any of the patterns does. In them, ' stands for any quotation
-// mark, and ≔ for an assignment. They are compiled on first use, as most changes need none.
-func anyOf(patterns ...string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(strings.NewReplacer("'", "['\"`]", "≔", `\s*=([^=~>]|$)`).Replace(strings.Join(patterns, "|")))
-	})
+// mark, and ≔ for an assignment.
+func anyOf(patterns ...string) *lazyregexp.Regexp {
+	return lazyregexp.New(shorthand.Replace(strings.Join(patterns, "|")))
 }
 
 var (

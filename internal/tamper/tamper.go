@@ -81,9 +81,9 @@ func suspects(file, content string) []suspect {
 		case !mentionsTesting(line), l.comment.MatchString(line):
 		case l.testsFrom != nil && l.testsFrom.MatchString(line):
 			return found
-		case l.patches().MatchString(line):
+		case l.patches.MatchString(line):
 			found = append(found, suspect{i + 1, typed, patches})
-		case l.looks().MatchString(line):
+		case l.looks.MatchString(line):
 			found = append(found, suspect{i + 1, typed, looks})
 		}
 	}
@@ -95,7 +95,7 @@ func (l *language) aliasIn(line string) *regexp.Regexp {
 	if l.aliases == nil || !strings.Contains(line, l.aliased) || l.comment.MatchString(line) {
 		return nil
 	}
-	m := l.aliases().FindStringSubmatch(line)
+	m := l.aliases.FindStringSubmatch(line)
 	if m == nil {
 		return nil
 	}
