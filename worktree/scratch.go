@@ -106,7 +106,10 @@ func (s *Scratch) smudge(ctx context.Context, m *mirror.Mirror) error {
 	}
 	var paths []string
 	for path, filter := range filters {
-		if slices.Contains(names, filter[0]) && os.Remove(filepath.Join(s.root, path)) == nil {
+		if !slices.Contains(names, filter[0]) {
+			continue
+		}
+		if err := os.Remove(filepath.Join(s.root, path)); err == nil {
 			paths = append(paths, path)
 		}
 	}

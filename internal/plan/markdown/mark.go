@@ -2,6 +2,7 @@ package markdown
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -32,12 +34,7 @@ var (
 // It writes only the bytes of those boxes, in place, so the encoding, the line ends,
 // links to the file and edits made since it was read all stay.
 func Mark(path string, t Task, done bool) error {
-	err := markOnce(path, t, done)
-	for try := 1; try < markTries && err != nil; try++ {
-		time.Sleep(saveTime)
-		err = markOnce(path, t, done)
-	}
-	return err
+	return retry.Policy{First: saveTime, Tries: markTries}.Do(context.Background(), func() error { return markOnce(path, t, done) })
 }
 
 func markOnce(path string, t Task, done bool) error {
