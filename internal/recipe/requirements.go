@@ -11,6 +11,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 // ReadRequirements returns the text of a folder's requirements.md, or "" if it has none.
@@ -189,9 +190,9 @@ type sourceLine struct {
 	taken  bool // it is part of an entry
 }
 
-func sourceLines(text string) (lines []sourceLine) {
+func sourceLines(source string) (lines []sourceLine) {
 	open := ""
-	for line := range strings.SplitSeq(text, "\n") {
+	for line := range strings.SplitSeq(text.PlainSpaces(source), "\n") {
 		line = strings.TrimRight(line, " \t\r")
 		fence := fenceLine.FindStringSubmatch(line)
 		lines = append(lines, sourceLine{text: line, fenced: open != "" || fence != nil})

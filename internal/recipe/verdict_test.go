@@ -221,3 +221,11 @@ func TestARedTaskMayOnlyAddToTheTests(t *testing.T) {
 		}
 	}
 }
+
+func TestCriteriaPastedFromAWebPage(t *testing.T) {
+	const text = "### Requirement 1\n\n1. It adds\n2. It subtracts\n\n## Acceptance criteria\n\n- AC-1 It is quick\n- It is small\n"
+	want := allCriteria(text)
+	if got := allCriteria(strings.ReplaceAll(text, " ", "\u00a0")); len(want) < 4 || !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -18,10 +18,6 @@ var (
 	// tickedBox matches a box that is not blank, in a list or a heading.
 	tickedBox = lazyregexp.New(`(?m)^([ \t]*(?:[-*+]|\d+[.)]|#+)[ \t]+)\[` + states + `\]`)
 
-	// boxLead matches a box, its first word and the spaces around them, which may be of any kind.
-	boxLead  = lazyregexp.New(`^([\pZ\t]*[-*+][\pZ\t]+)(\[.\])(\*?[\pZ\t]+[\w.*]*\pZ?)`)
-	anySpace = lazyregexp.New(`\pZ`)
-
 	firstWord = lazyregexp.New(`^(?:\*\*|__)?(?:\[(T-?\d+[a-z]?)\]|([A-Za-z0-9][\w.-]*))(.*)$`)
 	// A plain id is one wherever it stands. A doubtful one, such as the 3 of
 	// "3 tests pass", needs fields or markers to make a task.
@@ -83,9 +79,6 @@ func (p *page) boxAt(i int) (box, bool) {
 	line := p.lines[i]
 	if p.kinds[i] != proseLine || !strings.Contains(line, "[") {
 		return box{}, false
-	}
-	if lead := boxLead.FindStringSubmatch(line); lead != nil {
-		line = anySpace.ReplaceAllString(lead[1], " ") + lead[2] + anySpace.ReplaceAllString(lead[3], " ") + line[len(lead[0]):]
 	}
 	match := boxLine.FindStringSubmatch(line)
 	if match == nil {

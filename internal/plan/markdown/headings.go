@@ -21,7 +21,7 @@ var (
 	itemHead = lazyregexp.New(`^[-*]\s+(` + anyBox + `\s+\*\*(?i:task)\s.*)$`)
 	// titleBox matches a box at either end of a title.
 	titleBox    = lazyregexp.New(`^` + anyBox + `(?:\s|$)|\s` + anyBox + `(?:\s+\([^()]*\))?$`)
-	stepBox     = lazyregexp.New(`^\s*(?:[-*+]|\d+[.)]|#{1,6})[\s\x{a0}]+(?:\*\*)?` + anyBox + `(?:[\s\x{a0}*]|$)`)
+	stepBox     = lazyregexp.New(`^\s*(?:[-*+]|\d+[.)]|#{1,6})\s+(?:\*\*)?` + anyBox + `(?:[\s*]|$)`)
 	stepHeading = lazyregexp.New(`(?i)^[\s#*_+-]*(?:\d+[.)]\s+)?(?:\[.\][\s*_]*)?step\s+\d[\w.-]*[\s*_:：.)–—-]*(.*)`)
 	// bearsOnAll matches the title of a section that every task must know.
 	bearsOnAll = lazyregexp.New(`(?i)^[^\pL]*(?:global\s+)?(?:goals?|architecture|constraints)\b`)

@@ -136,7 +136,6 @@ func (p *Plan) reportHiddenTasks(page *page, heads []head) {
 
 // headOn reads a line as a task's heading, wherever it stands. Bold text has level 0.
 func headOn(line string, shallowest int) (head, bool) {
-	line = strings.ReplaceAll(line, "\u00a0", " ")
 	words, level := "", 0
 	if match := itemHead.FindStringSubmatch(line); match != nil {
 		words, level = match[1], itemLevel

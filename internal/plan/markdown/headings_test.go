@@ -80,7 +80,6 @@ func TestAHiddenTaskIsReported(t *testing.T) {
 		"'''md\n'''sh\nx\n## Task 2: B\n'''\n'''\n## Task 3: C": "error 5: Task 2 is inside",
 		"'''md\n## Task 2: B\n'''\n":                            "warning 3: Task 2 is inside",
 		"<!--\n## Task 2: B\n":                                  "error 2: this comment is never closed",
-		"##\u00a0Task\u00a02: B\n":                              "error 2: Task 2 is not read",
 		"##Task 2: B\n":                                         "error 2: Task 2 is not read",
 		"- a\n  ## Task 2: B\n":                                 "error 3: Task 2 is not read",
 		"\n**Task 2: B**\n":                                     "error 3: Task 2 is not read",

@@ -87,6 +87,7 @@ func setBoxes(data []byte, boxes []int, done bool) ([]byte, error) {
 	passed := 0 // brackets
 	for i, line := range strings.Split(content, "\n") {
 		if _, chosen := slices.BinarySearch(boxes, i+1); chosen {
+			line = plainProse(line)
 			if at := ownBox(line); at != nil && strings.EqualFold(line[at[0]:at[1]], "[x]") != done {
 				piece := &pieces[passed+strings.Count(line[:at[1]], "[")]
 				*piece = state + (*piece)[1:]

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/problem"
@@ -102,10 +103,19 @@ func Read(data []byte, folder string) (*Plan, error) {
 	return p, nil
 }
 
+// fencedWhole matches a first line that opens a fence of Markdown.
+var fencedWhole = lazyregexp.New("(?i)\\A\\s*```+ *(?:markdown|md) *\n")
+
 func load(data []byte) (*page, error) {
 	content, err := plan.DecodePart(data)
 	if err != nil {
 		return nil, err
+	}
+	if fence := fencedWhole.FindString(content); fence != "" {
+		return nil, &problem.Problem{
+			Code: document.Unreadable, Line: strings.Count(fence, "\n"),
+			Cause: "the whole plan is inside a code fence, as when it is copied from a chat", Fix: "delete this line, and the one that closes the fence",
+		}
 	}
 	return parsePage(content)
 }

@@ -71,7 +71,12 @@ var blockParser = parser.NewParser(parser.WithBlockParsers(
 ))
 
 func parsePage(content string) (*page, error) {
-	p := &page{lines: strings.Split(content, "\n")}
+	written := strings.Split(content, "\n")
+	p := &page{lines: make([]string, len(written))}
+	for i, line := range written {
+		p.lines[i] = plainProse(line)
+	}
+	content = strings.Join(p.lines, "\n")
 	p.kinds = make([]lineKind, len(p.lines))
 	starts := make([]int, len(p.lines))
 	for i, line := range p.lines {
@@ -105,6 +110,11 @@ func parsePage(content string) (*page, error) {
 		}
 		return ast.WalkContinue, nil
 	})
+	for i, line := range written {
+		if p.kinds[i] == codeLine && line != p.lines[i] {
+			p.lines[i] = plainCode(line)
+		}
+	}
 	return p, err
 }
 
