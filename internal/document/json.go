@@ -59,6 +59,10 @@ func standardize(text string) ([]byte, error) {
 			continue
 		}
 
+		if strings.HasPrefix(text[i:], "“") || strings.HasPrefix(text[i:], "”") || strings.HasPrefix(text[i:], "„") {
+			return nil, curlyQuoteError(lineAt(text, i))
+		}
+
 		c := text[i]
 		if comma >= 0 && (c == '}' || c == ']') {
 			out[comma] = ' '

@@ -46,10 +46,11 @@ var (
 	unknownAnchor     = lazyregexp.New(`^unknown anchor '(.*)' referenced`)
 )
 
-// findMisreading refuses two things that YAML accepts with a meaning that nobody
+// findMisreading refuses three things that YAML accepts with a meaning that nobody
 // intends. In "command: ! grep x" it drops the "!" as a tag, without a trace in
-// the tree, and so turns a check into its opposite. And a non-breaking space, as
-// web pages put in indentation and after a colon, is text to it.
+// the tree, and so turns a check into its opposite. A non-breaking space, as
+// web pages put in indentation and after a colon, is text to it. So are curly
+// quotes, and a path or a glob inside them matches nothing.
 func findMisreading(text string, root *yaml.Node) error {
 	type place struct{ line, column int }
 	bangs := map[place]bool{}
@@ -72,6 +73,8 @@ func findMisreading(text string, root *yaml.Node) error {
 			return bangError(n.Line)
 		case n.Style == 0 && strings.Contains(n.Value, "\u00a0") && nonBreakingLayout.MatchString(n.Value):
 			return nonBreakingError(n.Line)
+		case n.Style == 0 && InCurlyQuotes(n.Value):
+			return curlyQuoteError(n.Line)
 		}
 		for _, child := range n.Content {
 			if err := find(child); err != nil {
@@ -81,6 +84,16 @@ func findMisreading(text string, root *yaml.Node) error {
 		return nil
 	}
 	return find(root)
+}
+
+var curlyQuoted = lazyregexp.New(`^[“„‘]\S*[”“’]$`)
+
+// InCurlyQuotes reports whether a value is one word in curly quotes. [Parse] takes that
+// only inside straight ones, so whoever writes YAML must add those.
+func InCurlyQuotes(value string) bool { return curlyQuoted.MatchString(value) }
+
+func curlyQuoteError(line int) *problem.Problem {
+	return fault(line, "curly quotes stand where straight ones belong", `replace each by ", or put straight quotes around them if they are meant`)
 }
 
 func nonBreakingError(line int) *problem.Problem {

@@ -109,6 +109,9 @@ func restyle(node *yaml.Node, multiline yaml.Style) {
 	if strings.Contains(node.Value, "\n") {
 		node.Style = multiline
 	}
+	if document.InCurlyQuotes(node.Value) {
+		node.Style = yaml.DoubleQuotedStyle
+	}
 	for _, child := range node.Content {
 		restyle(child, multiline)
 	}

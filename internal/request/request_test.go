@@ -102,7 +102,7 @@ func TestUncommittedWorkThatTheTaskNames(t *testing.T) {
 }
 
 func TestAJobsTextReadsAsTheJob(t *testing.T) {
-	for _, content := range []string{"\tif x {\n\n}\n", "a \r\nb\r\n", "  leading\nno end", "\n\n", "yes", "# \u2028 \x7f é\n---\n", "a\n\n"} {
+	for _, content := range []string{"\tif x {\n\n}\n", "a \r\nb\r\n", "  leading\nno end", "\n\n", "yes", "“a”", "# \u2028 \x7f é\n---\n", "a\n\n"} {
 		job := proto.Job{
 			TaskID: "1.10", Prompt: "no: " + content, Allowlist: []string{"*.go", "!a"}, NewTests: "diff --git a b\n+" + content,
 			DefinitionOfDone: &proto.Check{Command: "true", Origin: proto.OriginModel}, PullRequest: &proto.PullRequestOptions{},

@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/coderunner/code-runner/internal/document"
 )
 
 // restyle makes a tree that was JSON look as a person would write it.
@@ -17,6 +19,8 @@ func restyle(node *yaml.Node, key string) *yaml.Node {
 	case slices.Contains([]string{"depends_on", "allowlist", "skill_args", "skills", "requirements"}, key) && node.Kind == yaml.SequenceNode:
 		node.Style = yaml.FlowStyle
 	case node.Value != strings.TrimLeft(node.Value, " \t\n"), node.Value == "<<": // a block scalar may not keep these
+		node.Style = yaml.DoubleQuotedStyle
+	case document.InCurlyQuotes(node.Value):
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	for i, child := range node.Content {

@@ -123,6 +123,7 @@ func TestWrittenTextKeepsItsLinesAndEveryByte(t *testing.T) {
 	for prompt, want := range map[string]string{
 		"a  \n \nb":       "prompt: |-\n      a  \n       \n      b\n",
 		"a 🚀\n\ue000 \nb": "prompt: |-\n      a 🚀\n      \ue000 \n      b\n",
+		"“a”":             `prompt: "“a”"`,
 		"🚀 a":             "prompt: 🚀 a\n",
 		"a \n\x1b🚀":       `prompt: "a \n\e🚀"`,
 	} {
