@@ -169,6 +169,11 @@ func TestWeakContractWarnings(t *testing.T) {
 		{fields{done: "python3 calc.py --data=" + data}, data + ", which the sandbox does not show"},
 		{fields{blind: "python3 calc.py < " + hostFile(t, "secret.csv")}, "blind_paths"},
 		{fields{done: "python3 calc.py /api/users >/dev/null 2>/tmp/no/such.log"}, ""},
+		{fields{done: "pytest -k “add”"}, "definition_of_done has a curly quote"},
+		{fields{done: "pytest –q"}, "definition_of_done has a long dash"},
+		{fields{"regression_check": "pytest -q\u00a0-x"}, "regression_check has a non-breaking space"},
+		{fields{blind: "python3 calc.py ‘secret’"}, "blind_tests[0] has a curly quote"},
+		{fields{done: "pytest -k '“add” –q' a–b \"1\u00a0m\" # it’s fine"}, ""},
 		{fields{"blind_attempts": 2}, "no blind test has a hint"},
 	} {
 		r, _ := inspected(t, job(t, tc.changes))

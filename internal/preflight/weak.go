@@ -18,7 +18,11 @@ const CannotFail problem.Code = "cannot_fail"
 
 // warnWeak warns of checks that a wrong change could satisfy.
 func (r *Report) warnWeak() {
+	for _, c := range slices.Concat(r.blind, r.others) {
+		r.warnLookAlikes(c)
+	}
 	if c := r.done; c != nil {
+		r.warnLookAlikes(c)
 		switch {
 		case c.cannotFail() && r.job.NotProved: // the result says so already
 		case c.cannotFail():
