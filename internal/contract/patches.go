@@ -10,6 +10,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/preflight"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 const (
@@ -121,7 +122,7 @@ func ReadPatchFile(path string, limit int) ([]byte, error) {
 	if patch.Len() > limit { // it is still growing, or its size is not known beforehand
 		return nil, patchTooLarge(path, limit)
 	}
-	return patch.Bytes(), nil
+	return text.Unmarked(patch.Bytes()), nil
 }
 
 func patchTooLarge(path string, limit int) error {

@@ -38,6 +38,15 @@ func ByMark(data []byte) Encoding {
 	return Encoding{}
 }
 
+// Unmarked returns a file that need not be text without its byte order mark, and as UTF-8 if
+// the mark names another encoding. A file with no mark comes back as it is.
+func Unmarked(data []byte) []byte {
+	if marked := ByMark(data); marked.wide != nil {
+		data = []byte(marked.Decode(data))
+	}
+	return bytes.TrimPrefix(data, []byte(BOM))
+}
+
 // Detect is [ByMark] for a file that is sure to be text. With no mark, it goes by
 // the NULs with which UTF-16 and UTF-32 pad the ASCII that any document holds.
 func Detect(data []byte) Encoding {
