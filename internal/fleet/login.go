@@ -66,11 +66,8 @@ func login(cfg config.NATS) ([]nats.Option, error) {
 	if cfg.InboxPrefix != "" {
 		options = append(options, nats.CustomInboxPrefix(cfg.InboxPrefix))
 	}
-	if cfg.TLS.CAFile != "" {
-		options = append(options, nats.RootCAs(cfg.TLS.CAFile))
-	}
-	if cfg.TLS.CertFile != "" {
-		options = append(options, nats.ClientCert(cfg.TLS.CertFile, cfg.TLS.KeyFile))
+	if cfg.TLS.CAFile != "" || cfg.TLS.CertFile != "" {
+		options = append(options, nats.ClientTLSConfig(certificate(cfg.TLS.CertFile, cfg.TLS.KeyFile), authorities(cfg.TLS.CAFile)))
 	}
 	if cfg.TLS.HandshakeFirst {
 		options = append(options, nats.TLSHandshakeFirst())
@@ -82,10 +79,9 @@ func login(cfg config.NATS) ([]nats.Option, error) {
 func credential(cfg config.NATS) (nats.Option, error) {
 	switch {
 	case cfg.CredsFile != "":
-		_, err := os.Stat(cfg.CredsFile)
-		return nats.UserCredentials(cfg.CredsFile), err
+		return credsFile(cfg.CredsFile)
 	case cfg.NkeyFile != "":
-		return nats.NkeyOptionFromSeed(cfg.NkeyFile)
+		return nkeyFile(cfg.NkeyFile)
 	case cfg.TokenFile != "":
 		token, err := ReadSecret(cfg.TokenFile)
 		return nats.Token(token), err
@@ -115,7 +111,7 @@ func ReadSecret(path string) (string, error) {
 
 // secretVariable does not quote name, which may be the secret written in the wrong place.
 func secretVariable(setting, name string) (string, error) {
-	value := os.Getenv(name)
+	value := strings.TrimRight(os.Getenv(name), "\r\n") // a file of variables may have CRLF
 	if value != "" {
 		return value, nil
 	}

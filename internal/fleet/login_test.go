@@ -7,12 +7,14 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/coderunner/code-runner/internal/config"
 	. "github.com/coderunner/code-runner/internal/dev/fleettest"
@@ -40,12 +42,22 @@ func operatorMode(t *testing.T) (conf, credsFile string) {
 	return conf, TempFile(t, Must(jwt.FormatUserConfig(Must(jwt.NewUserClaims(Must(user.PublicKey())).Encode(account)), Must(user.Seed()))))
 }
 
+// asUTF16 returns a copy of a file, as > writes it in Windows PowerShell.
+func asUTF16(t *testing.T, path string) string {
+	text := strings.ReplaceAll(string(Must(os.ReadFile(path))), "\n", "\r\n")
+	return TempFile(t, Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(text))))
+}
+
 func TestLogins(t *testing.T) {
 	t.Setenv("TEST_NATS_SECRET", "s3cret")
 	cert, key := selfSigned(t)
 	user := Must(nkeys.CreateUser())
 	operator, creds := operatorMode(t)
 	const token = `authorization {token: "s3cret"}`
+	t.Setenv("TEST_NATS_CRLF", "s3cret\r") // as a shell reads it from a file with CRLF
+	nkey := fmt.Sprintf("authorization {users: [{nkey: %s}]}", Must(user.PublicKey()))
+	seed := TempFile(t, Must(user.Seed()))
+	mutual := fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true}", cert, key)
 	for name, c := range map[string]struct {
 		server string
 		login  config.NATS
@@ -53,12 +65,14 @@ func TestLogins(t *testing.T) {
 		"token_file": {token, config.NATS{TokenFile: TempFile(t, []byte("\ufeffs3cret\r\n"))}},
 		"token_env":  {token, config.NATS{TokenEnv: "TEST_NATS_SECRET"}},
 		"user":       {`authorization {user: u, password: "s3cret"}`, config.NATS{User: "u", PasswordEnv: "TEST_NATS_SECRET"}},
-		"nkey_file":  {fmt.Sprintf("authorization {users: [{nkey: %s}]}", Must(user.PublicKey())), config.NATS{NkeyFile: TempFile(t, Must(user.Seed()))}},
+		"nkey_file":  {nkey, config.NATS{NkeyFile: seed}},
 		"creds_file": {operator, config.NATS{CredsFile: creds}},
-		"tls": {
-			fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true}", cert, key),
-			config.NATS{TLS: config.TLS{CAFile: cert, CertFile: cert, KeyFile: key}},
-		},
+		"tls":        {mutual, config.NATS{TLS: config.TLS{CAFile: cert, CertFile: cert, KeyFile: key}}},
+
+		"token_env from Windows":  {token, config.NATS{TokenEnv: "TEST_NATS_CRLF"}},
+		"nkey_file from Windows":  {nkey, config.NATS{NkeyFile: asUTF16(t, seed)}},
+		"creds_file from Windows": {operator, config.NATS{CredsFile: asUTF16(t, creds)}},
+		"tls from Windows":        {mutual, config.NATS{TLS: config.TLS{CAFile: asUTF16(t, cert), CertFile: asUTF16(t, cert), KeyFile: asUTF16(t, key)}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg := config.Default()
