@@ -16,6 +16,7 @@ import (
 	"github.com/coderunner/code-runner/internal/document"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/text"
 )
 
@@ -103,11 +104,12 @@ func read(file, within string) (Skill, error) {
 		return Skill{}, err
 	}
 	folder := filepath.Base(filepath.Dir(file))
-	header, body := text.FrontMatter(content)
+	header, body := text.FrontMatter(strings.TrimSpace(content))
 	body = strings.TrimSpace(body)
-	description := cmp.Or(field(header, "description"), firstParagraph(body))
+	name, _, _ := strings.Cut(field(header, "name"), " #")
+	description := cmp.Or(unquoted(field(header, "description")), firstParagraph(body))
 	return Skill{
-		Name: cmp.Or(text.FitLine(field(header, "name"), 100), folder), Description: text.FitLine(description, maxDescription),
+		Name: cmp.Or(text.FitLine(unquoted(name), 100), folder), Description: text.FitLine(description, maxDescription),
 		Instructions: body, folder: folder,
 	}, nil
 }
@@ -115,12 +117,16 @@ func read(file, within string) (Skill, error) {
 // field returns a key's value with the indented lines that go on with it. Front matter is often
 // not valid YAML, as when a description has a colon, and the tools that use skills take it all the same.
 func field(header, key string) string {
-	match := regexp.MustCompile(`(?m)^` + key + `:[ \t]*(?:[>|][-+]?)?(.*(?:\n[ \t]+.*)*)`).FindStringSubmatch(header)
+	match := regexp.MustCompile(`(?m)^` + key + `:[ \t]*(?:[>|][-+]?)?(.*(?:\n+[ \t]+.*)*)`).FindStringSubmatch(text.PlainSpaces(header))
 	if match == nil {
 		return ""
 	}
-	return strings.Trim(text.OneLine(match[1]), `"'`)
+	return text.OneLine(match[1])
 }
+
+var quoted = lazyregexp.New(`^["'“‘](.*)["'”’]$`)
+
+func unquoted(value string) string { return quoted.ReplaceAllString(value, "$1") }
 
 func firstParagraph(body string) string {
 	for paragraph := range strings.SplitSeq(body, "\n\n") {

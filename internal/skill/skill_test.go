@@ -27,6 +27,8 @@ func TestSkillsAsPeopleSaveThem(t *testing.T) {
 	put(t, root+"/.claude/skills/c/SKILL.md", "# Title\n\nNo front matter.\n")
 	put(t, root+"/.claude/skills/notes.txt", "not a skill")
 	put(t, more+"/again/SKILL.md", "---\nname: alpha\n---\nShadowed")
+	put(t, more+"/e/SKILL.md", "\n---\nname: epsilon # its name\ndescription: >\n  Two\n\n  paragraphs\n---\nBody E")
+	put(t, more+"/f/SKILL.md", "---\nname:\u00a0“phi”\ndescription: Say \"stop\"\n---\nBody F")
 	put(t, more+"/d/SKILL.md", "---\ndescription: From the config\n---\nBody D")
 
 	set := Discover(root, []string{more, more + "/gone"})
@@ -34,7 +36,7 @@ func TestSkillsAsPeopleSaveThem(t *testing.T) {
 	for _, s := range set.Skills {
 		got = append(got, s.Name+"|"+s.Description)
 	}
-	if diff := cmp.Diff([]string{"alpha|Use when: it rains", "beta|Two lines", "c|No front matter.", "d|From the config"}, got); diff != "" {
+	if diff := cmp.Diff([]string{"alpha|Use when: it rains", "beta|Two lines", "c|No front matter.", "d|From the config", "epsilon|Two paragraphs", `phi|Say "stop"`}, got); diff != "" {
 		t.Error(diff)
 	}
 	if len(set.Warnings) != 1 || !strings.Contains(set.Warnings[0], "gone, which is not there") {
