@@ -43,11 +43,11 @@ func (a *app) declareFlags(root *cobra.Command) {
 	flags.StringVar(&a.configFile, "config", "", "the config `FILE` (default ~/.config/code-runner/config.yaml)")
 	flags.StringVar(&a.stateDir, "state-dir", "", "the `DIR` for mirrors and results (default ~/.local/state/code-runner)")
 	flags.StringVar(&a.nats, "nats", "", "an outside NATS server's `URL` (default: the embedded one)")
-	flags.StringVar(&a.model, "model", "", "one `PROVIDER/NAME` for every job: openai, anthropic, openrouter, ollama or local")
+	flags.StringVar(&a.model, "model", "", "the model for every job, as `PROVIDER/NAME`; PROVIDER is openai, anthropic, openrouter, ollama or local")
 	flags.StringVar(&a.baseURL, "base-url", "", "the `URL` of --model's server")
 	flags.StringArrayVar(&a.repos, "repo", nil, "a `PATTERN` of repositories that a worker may touch; repeatable")
 	flags.BoolVar(&a.json, "json", false, "print only JSON on stdout")
-	flags.StringVar(&a.logLevel, "log-level", "", "the least `LEVEL` to log: trace, debug, info, warn, error or off (default warn; worker: info)")
+	flags.StringVar(&a.logLevel, "log-level", "", "the lowest `LEVEL` to log: trace, debug, info, warn, error or off (default warn; worker: info)")
 	_ = root.MarkPersistentFlagDirname("state-dir")
 	_ = root.RegisterFlagCompletionFunc("log-level", cobra.FixedCompletions(
 		[]string{"trace", "debug", "info", "warn", "error", "off"}, cobra.ShellCompDirectiveNoFileComp))

@@ -22,24 +22,24 @@ func (a *app) artifactsCommand() *cobra.Command {
 	var folder string
 	cmd := &cobra.Command{
 		Use:   "artifacts [JOB_ID] [NAME]",
-		Short: "List, print or download the files of a job that has ended",
-		Long: `List the files of a job that has ended, or print the one called NAME. Its ending
-is enough, such as "patch". With --output, download them instead.
+		Short: "List, print or save the files of a job that has ended",
+		Long: `List the files of a job that has ended, or print the one called NAME. The end of a
+name is enough, such as "patch". With --output, save them in a folder instead.
 
 The files named blind-* hold the blind tests: do not show them to whoever writes
 the change.
 
 ` + aboutJobIDs,
-		Example: `  code-runner artifacts j-81
-  code-runner artifacts j-81 patch | git apply
+		Example: `  code-runner artifacts b2pd
+  code-runner artifacts b2pd patch | git apply
   code-runner artifacts blind-1.log
-  code-runner artifacts j-81 -o results/`,
+  code-runner artifacts b2pd -o results/`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.findArtifacts(cmd.Context(), args, folder)
 		},
 	}
-	cmd.Flags().StringVarP(&folder, "output", "o", "", "download into `DIR`")
+	cmd.Flags().StringVarP(&folder, "output", "o", "", "save the files in `DIR`")
 	return cmd
 }
 

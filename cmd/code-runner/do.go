@@ -22,11 +22,11 @@ func (a *app) doCommand() *cobra.Command {
 		Short: "Turn a sentence into a tested change in this repository",
 		Long: `Turn a sentence into a tested change in this repository. A model writes a test,
 which is seen to fail, and then blind tests. Its change must pass both, and the
-project's suite. The product is a patch, unless you ask for a commit or a pull
+project's suite. You get a patch, unless you ask for a commit or a pull
 request.
 
 TEXT may be - for stdin, or the URL of an issue on a configured forge. If the
-command is killed, the same command goes on from the last job that passed.`,
+command is killed, type it again: it goes on from the last job that passed.`,
 		Example: `  code-runner do "add(2, 3) gives -1"
   code-runner do "add(2, 3) gives -1" --pr
   code-runner do https://github.com/acme/calc/issues/7 --pr --max-tokens 500000`,

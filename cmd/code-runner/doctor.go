@@ -14,10 +14,10 @@ func (a *app) doctorCommand() *cobra.Command {
 	var noTokens bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check git, the sandbox, backends and NATS, and say how to fix each",
+		Short: "Check this host and its models, and say how to fix each fault",
 		Long: `Check git, bash, the state directory, the sandbox, each configured backend and
-NATS, and say how to fix each. NATS is checked only when --nats names a server or
-a worker has embedded one in this state directory.
+forge, and NATS, and say how to fix each fault. NATS is checked only when --nats or
+the config names a server, or a worker has embedded one in this state directory.
 
 Each backend's model gets two requests, which test the key, tool calls and the
 context window. They take about 6,500 tokens, and minutes on a CPU.

@@ -16,9 +16,9 @@ func (a *app) draftCommand() *cobra.Command {
 	var file string
 	cmd := &cobra.Command{
 		Use:   "draft TEXT",
-		Short: "Write the job that do would run, with its tests, for you to read first",
-		Long: `Write the job that do would run, and stop. The file has comments, the test that
-was seen to fail, and the blind tests, and run takes it as it is. Nothing else in
+		Short: `Write the job that "do" would run, for you to read first`,
+		Long: `Write the job that "do" would run, and stop. The file has comments, the test that
+was seen to fail, and the blind tests. "run" takes it as it is. Nothing else in
 the repository changes. TEXT may be - for stdin, or an issue's URL.`,
 		Example: `  code-runner draft "add(2, 3) gives -1" -o job.yaml --apply
   code-runner run job.yaml`,

@@ -18,8 +18,10 @@ func (a *app) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs [JOB_ID]",
 		Short: "Print a job's events",
-		Long:  "Print a job's events.\n\n" + aboutJobIDs,
-		Args:  cobra.MaximumNArgs(1),
+		Long:  "Print a job's events: each step, tool call and verdict.\n\n" + aboutJobIDs,
+		Example: `  code-runner logs -f
+  code-runner logs b2pd --json`,
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withJobIn(cmd.Context(), args, func(jobs service.Service, jobID string) error {
 				return a.logs(cmd.Context(), jobs, jobID, follow)

@@ -11,8 +11,8 @@ import (
 )
 
 // aboutJobIDs ends the help of each command that takes a JOB_ID.
-const aboutJobIDs = `JOB_ID is a job that ran here, in this state directory, or on the fleet. Its
-beginning or its ending is enough. Without it, the last job here is meant.`
+const aboutJobIDs = `JOB_ID names a job in this state directory, or one that workers ran. Its first
+or last few characters are enough. The default is the job that started last here.`
 
 // withJobNamed calls do with the job that a person named, and the side that has it: a
 // *service.Local or a *service.Fleet. The id may be shortened. An empty one means the

@@ -35,6 +35,15 @@ func main() {
 	}
 }
 
+// commandGroups orders the help. The first group has the five commands that most people need.
+var commandGroups = []group{
+	{"Common commands", []string{"do", "retry", "show", "apply", "run"}},
+	{"Getting started", []string{"demo", "init", "doctor"}},
+	{"Writing jobs and plans", []string{"draft", "check", "plan", "schema"}},
+	{"Looking at jobs", []string{"status", "logs", "artifacts"}},
+	{"Serving and queueing jobs", []string{"worker", "submit", "cancel"}},
+}
+
 func (a *app) commands() []*cobra.Command {
 	return slices.Concat(
 		[]*cobra.Command{a.demoCommand(), a.initCommand()},
@@ -51,19 +60,20 @@ func (a *app) root() *cobra.Command {
 		Short: "Hand code tasks to a model, and keep only the changes that pass",
 		Long: `Hand code tasks to a model, and keep only the changes that pass.
 
-A change stays on the branch only if it touched nothing but the job's allowlist,
-turned a failing check green on a clean copy, and passed tests that the model
-never saw. Otherwise the source is as it was, and the result says what to do.
+A change passes only if it touched nothing but the job's allowlist, turned a
+failing check green on a clean copy, and passed the blind tests, which the model
+never saw. Otherwise your files are as they were, and the result says what to do.
 
 Each global flag also reads CODE_RUNNER_<NAME>, such as CODE_RUNNER_STATE_DIR.
 A flag beats the environment, which beats the config file.
 
 Exit status: 0 when every result is a pass, 1 for any other result, and 2 when
 no result could be made.`,
-		Example: `  code-runner demo                           # see it work; needs no key
-  code-runner do "add(2, 3) gives -1" --pr   # in your repository
-  code-runner init                           # or write a job yourself
-  code-runner run job.yaml`,
+		Example: `  code-runner demo                        # see it work; needs no key
+  code-runner do "add(2, 3) gives -1"     # in your repository; makes a patch
+  code-runner show                        # read it
+  code-runner retry "Handle floats too"   # ask for more
+  code-runner apply                       # put it in your working tree`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -76,10 +86,10 @@ no result could be made.`,
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetVersionTemplate("code-runner {{.Version}}\n")
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 80 "))
+	layOutHelp(root)
 	root.SetFlagErrorFunc(usageError)
 	a.declareFlags(root)
-	root.AddCommand(a.commands()...)
+	addGrouped(root, commandGroups, a.commands())
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)
@@ -91,7 +101,7 @@ no result could be made.`,
 // alone, cobra answers an unknown subcommand with help and exit status 0.
 func explainMisuse(cmd *cobra.Command) {
 	if !cmd.Runnable() {
-		cmd.Args = cobra.NoArgs
+		cmd.Args = noSuchCommand
 		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
 	check := cmd.Args
@@ -112,6 +122,19 @@ func explainMisuse(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		explainMisuse(sub)
 	}
+}
+
+// noSuchCommand refuses any argument of a command that only holds others, and suggests the nearest of those.
+func noSuchCommand(cmd *cobra.Command, args []string) error {
+	err := cobra.NoArgs(cmd, args)
+	if err == nil {
+		return nil
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("%w; did you mean %s?", err, strings.Join(near, " or "))
+	}
+	return err
 }
 
 func usageError(cmd *cobra.Command, err error) error {

@@ -16,20 +16,29 @@ import (
 	"github.com/coderunner/code-runner/internal/text"
 )
 
+var planGroups = []group{
+	{"Writing a plan", []string{"draft", "tasks", "new"}},
+	{"Checking it", []string{"review", "validate", "dag"}},
+	{"Running it", []string{"run", "answer", "assess"}},
+	{"Editing and converting it", []string{"add-task", "remove-task", "convert", "render"}},
+}
+
 func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Write, check, run and edit plans of many tasks",
-		Long: `Write, check, run and edit plans of many tasks. A plan is orchestrate-plan YAML, or
-Markdown: tasks.md, Kiro, spec-kit, OpenSpec, Task headings, numbered phases or
-TDDAB. The format is told from the content.`,
+		Long: `Write, check, run and edit plans of many tasks. A plan is YAML, or Markdown in
+one of these formats: tasks.md, Kiro, spec-kit, OpenSpec, task headings, numbered
+phases or TDDAB. The file's content decides which, and not its name.`,
 		Example: `  code-runner plan draft "Cache entries expire" -o plan.yaml
   code-runner plan review plan.yaml
   code-runner plan run plan.yaml`,
 	}
-	cmd.AddCommand(a.planDraftCommand(), a.planTasksCommand(), a.planReviewCommand())
-	cmd.AddCommand(a.planValidateCommand(), a.planDagCommand(), a.planRunCommand(), a.planAnswerCommand(), a.planAssessCommand())
-	cmd.AddCommand(a.planEditCommands()...)
+	addGrouped(cmd, planGroups, slices.Concat(
+		[]*cobra.Command{a.planDraftCommand(), a.planTasksCommand(), a.planReviewCommand()},
+		[]*cobra.Command{a.planValidateCommand(), a.planDagCommand(), a.planRunCommand(), a.planAnswerCommand(), a.planAssessCommand()},
+		a.planEditCommands(),
+	))
 	return cmd
 }
 
@@ -37,7 +46,7 @@ TDDAB. The format is told from the content.`,
 func (a *app) readsPlan(cmd *cobra.Command, o *planfile.Options, do func(file string, p *plan.Plan) error) *cobra.Command {
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.ValidArgsFunction = completePlanFile
-	cmd.Flags().StringVar(&o.Gate, "gate", "", "the `COMMAND` that every task which edits files must pass")
+	cmd.Flags().StringVar(&o.Gate, "gate", "", "a `COMMAND` that every editing task must pass")
 	cmd.Flags().BoolVar(&o.WriteTests, "write-tests", false, "have models write tests for each code task that has no blind test")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		p, err := a.loadPlan(cmd, args[0], *o)
@@ -119,9 +128,9 @@ func (a *app) planDagCommand() *cobra.Command {
 	var mermaid bool
 	cmd := &cobra.Command{
 		Use:   "dag FILE",
-		Short: "Show a plan's waves and runners, as text, Mermaid or JSON",
-		Long: `Show a plan's waves and runners, as text, Mermaid or JSON. The plan need not be
-valid: faults in its graph are told on stderr.`,
+		Short: "Show the order of a plan's tasks, as text, Mermaid or JSON",
+		Long: `Show a plan's tasks in waves, in the order of their dependencies, with the runner
+of each. The plan need not be valid: faults in its graph go to stderr.`,
 	}
 	cmd.Flags().BoolVar(&mermaid, "mermaid", false, "draw a Mermaid flowchart")
 	return a.readsPlan(cmd, new(planfile.Options), func(file string, p *plan.Plan) error {

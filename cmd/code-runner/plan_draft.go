@@ -27,8 +27,8 @@ func (a *app) planDraftCommand() *cobra.Command {
 		Use:   "draft GOAL",
 		Short: "Turn a goal into a reviewed YAML plan, for you to approve",
 		Long: `Turn a goal into a reviewed YAML plan, and stop. A model reads this repository,
-its earlier results and its skills, and proposes tasks or questions. What a review
-fails goes back to it, three times at most. Nothing else in the repository changes.
+its earlier results and its skills, and proposes tasks or questions. If the plan fails
+its review, the model tries again, three times at most. Nothing else in the repository changes.
 
 GOAL may be - for stdin, or an issue's URL. A draft that still fails, or that Ctrl-C
 or the budget stops, is saved as it is, and the exit status is 1.`,

@@ -47,7 +47,7 @@ func (a *app) planAddCommand() *cobra.Command {
 		Long: `Add a task to the end of a YAML plan, and keep the rest of the file as it is. Its
 id is the next number, unless you give one. Repeat a field to make a list, and join
 nested fields with a dot. A task that would not validate is refused.`,
-		Example: `  code-runner plan add-task plan.yaml title=Lint depends_on=1,2 command='make lint'`,
+		Example: `  code-runner plan add-task plan.yaml depends_on=1,2 command='make lint'`,
 		Args:    cobra.MinimumNArgs(2), ValidArgsFunction: completePlanFile,
 		RunE: func(_ *cobra.Command, args []string) error {
 			cfg, err := a.config()
@@ -62,7 +62,7 @@ nested fields with a dot. A task that would not validate is refused.`,
 func (a *app) planRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "remove-task FILE ID",
-		Short: "Remove a task from a YAML plan, and mend the dependencies",
+		Short: "Remove a task from a YAML plan, and keep the order of the rest",
 		Long: `Remove a task from a YAML plan, and keep the rest of the file as it is. The tasks
 that depended on it then depend on what it did, so their order holds.`,
 		Args: cobra.ExactArgs(2), ValidArgsFunction: completePlanFile,

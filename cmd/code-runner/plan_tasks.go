@@ -23,7 +23,8 @@ func (a *app) planTasksCommand() *cobra.Command {
 		Short: "Write DIR/tasks.md from its design.md and requirements.md",
 		Long: `Write DIR/tasks.md from its design.md and requirements.md, and stop. A model
 gives the units of work. The ids, phases, checkpoints and final tasks follow from
-the intent: greenfield work is made to work first, and all other is done test first.
+--intent. New (greenfield) work is built first and tested afterwards; any other
+kind starts with its tests.
 
 A tasks.md that has progress is never overwritten.`,
 		Example: `  code-runner plan tasks specs/cache --intent mid_sized

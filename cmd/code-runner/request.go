@@ -45,8 +45,8 @@ func (f *requestFlags) declarePlanning(cmd *cobra.Command) {
 func (f *requestFlags) declareJobs(cmd *cobra.Command, tokens int64) {
 	flags := cmd.Flags()
 	flags.Int64Var(&f.MaxTokens, "max-tokens", tokens, "spend at most `N` tokens in all")
-	flags.Float64Var(&f.MaxCostUSD, "max-cost-usd", 0, "spend at most these `DOLLARS` in all; the backend needs a price")
-	flags.BoolVar(&f.fleet, "fleet", false, "run on workers, as --nats does, but at the configured or embedded server")
+	flags.Float64Var(&f.MaxCostUSD, "max-cost-usd", 0, "spend at most this many `DOLLARS` in all; the backend needs a price")
+	flags.BoolVar(&f.fleet, "fleet", false, "run on workers, through the configured or embedded NATS server")
 	flags.StringVar(&f.queue, "queue", "", "the workers' `QUEUE`; implies --fleet")
 }
 

@@ -18,8 +18,8 @@ import (
 func (a *app) jobCommands() []*cobra.Command {
 	return []*cobra.Command{a.doCommand(), a.draftCommand(), a.retryCommand(), {
 		Use:   "run JOB",
-		Short: "Run one job in this process",
-		Long: `Run one job in this process, with no broker. JOB is a JSON or YAML file, or - for
+		Short: "Run a job file, with no worker",
+		Long: `Run one job in this process, with no worker or NATS server. JOB is a JSON or YAML file, or - for
 stdin. A job with neither cwd nor repo works on the current folder.
 
 Ctrl-C stops the job, and reverts its commit unless the blind tests have passed.`,

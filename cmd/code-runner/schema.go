@@ -13,8 +13,9 @@ import (
 func (a *app) schemaCommand() *cobra.Command {
 	names := proto.SchemaNames()
 	return &cobra.Command{
-		Use:       "schema {" + strings.Join(names, "|") + "}",
+		Use:       "schema NAME",
 		Short:     "Print the JSON Schema of a job, a result or another JSON output",
+		Long:      "Print the JSON Schema of a job, or of what a command prints with --json.\n\nNAME is one of: " + strings.Join(names, ", ") + ".",
 		Example:   "  code-runner schema job > job.schema.json",
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: names,

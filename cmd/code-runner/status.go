@@ -19,10 +19,13 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status [JOB_ID]",
-		Short: "Show the workers, queues, lines and recent jobs, or one job",
-		Long: `Show the recent jobs and what the jobs that ran here have cost, with the workers,
-the queues and each branch's line if there is a fleet. With a JOB_ID, or its
-beginning or ending, show that job.`,
+		Short: "List the recent jobs, their cost and any workers, or show one job",
+		Long: `List the recent jobs, and what those in this state directory have cost. If there
+are workers, also list them, their queues, and the jobs in line for each branch.
+
+With a JOB_ID, show that job. Its first or last few characters are enough.`,
+		Example: `  code-runner status
+  code-runner status b2pd --json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
