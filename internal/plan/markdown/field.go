@@ -10,7 +10,7 @@ import (
 var (
 	// label matches "**Verify**:", "**Verify:**", "Verify:" and "**Do** (a note):", in a list item or not,
 	// and after a step's number or not.
-	label      = lazyregexp.New(`^\s*(?:[-*+]\s+(?:\[[ xX]\]\s+)?)?(?:\*\*Step \d+(?::\*\*|\*\*:)\s+)?(\*\*|__|_|\*)?(\pL[\pL ]{0,24}?)(?::(?:\*\*|__|_|\*)?|(?:\*\*|__|_|\*)?(?:\s*\([^\n]*?\))?:)(?:\s+|$)`)
+	label      = lazyregexp.New(`^\s*(?:[-*+]\s+(?:\[[ xX]\]\s+)?)?(?:\*\*Step \d+(?::\*\*|\*\*:)\s+)?(\*\*|__|_|\*)?(\pL[\pL ]{0,24}?)(?::(?:\*\*|__|_|\*)?|(?:\*\*|__|_|\*)?(?:\s*\([^\n]*?\))? ?:)(?:\s+|$)`)
 	listMarker = lazyregexp.New(`^\s*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?`)
 )
 

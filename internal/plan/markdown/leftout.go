@@ -35,6 +35,9 @@ func (l list) noTask() error {
 	if l.home == plan.OpenSpec {
 		fix += numberSections
 	}
+	if oddBox.MatchString(l.lines[l.all[0].index]) {
+		fix = "replace the non-breaking or invisible space in each box by an ordinary one"
+	}
 	return &problem.Problem{Code: document.Unreadable, Line: l.all[0].index + 1, Cause: noTask, Fix: fix}
 }
 
@@ -113,6 +116,11 @@ func (p *Plan) leaveOutOfPhases(l list) {
 	}
 	for _, b := range outside(l.all, ranges) {
 		place{plan: p}.leaveOut(b, "it is in no phase", "move it under a numbered heading")
+	}
+	// One such box can be all that keeps the file from being a list of tasks.
+	if i := slices.IndexFunc(l.all, func(b box) bool { return b.malformed && plainID.MatchString(b.id) }); i >= 0 {
+		place{plan: p, line: l.all[i].index + 1}.warn("if it is a task of its own, write its box as `- [ ]` or `- [x]`",
+			"%s is read as part of a phase, and its box is not read", l.all[i].typed)
 	}
 }
 

@@ -96,6 +96,7 @@ func Read(data []byte, folder string) (*Plan, error) {
 		p.noteOrigins(page)
 	}
 	p.checkFences(page, "")
+	p.checkBoxes(boxes)
 	slices.SortStableFunc(p.LeftOut, func(a, b plan.Box) int { return a.Line - b.Line })
 	slices.SortStableFunc(p.Findings, func(a, b plan.Finding) int {
 		return cmp.Or(slices.Index(p.Parts, a.Part)-slices.Index(p.Parts, b.Part), a.Problem.Line-b.Problem.Line)

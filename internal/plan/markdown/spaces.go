@@ -33,3 +33,14 @@ func plainCode(line string) string {
 	margin := indentation.FindString(line)
 	return text.PlainSpaces(margin) + line[len(margin):]
 }
+
+var oddBox = lazyregexp.New(`^[^\[]*\[(?:[^\PZ ]|\p{Cf})`)
+
+// checkBoxes names the cause where a box is not read, though it looks like any other.
+func (p *Plan) checkBoxes(l list) {
+	for _, b := range l.all {
+		if oddBox.MatchString(l.lines[b.index]) {
+			place{plan: p, line: b.index + 1}.warn("type it again with an ordinary space", "this box holds a non-breaking or invisible space")
+		}
+	}
+}

@@ -76,3 +76,19 @@ func TestAPlanInsideAFenceSaysSo(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestASpaceMayPrecedeALabelsColon(t *testing.T) {
+	const text = "- [ ] 1.1 A\n  - **Files**: `a.py`\n  - **Verify**: `make a`\n"
+	got, want := read(t, strings.ReplaceAll(text, ":", "\u202f:")).Tasks[0], read(t, text).Tasks[0]
+	same(t, got.Files, want.Files)
+	same(t, got.Verify, want.Verify)
+}
+
+func TestABoxThatOnlyLooksRightIsExplained(t *testing.T) {
+	const text = "## 1. A\n- [x] 1.1 B\n## 2. C\n- [\u00a0] 2.1 D\n"
+	wantProblem(t, read(t, text), "warning 4: this box holds a non-breaking or invisible space")
+	wantProblem(t, read(t, text), "warning 4: 2.1 is read as part of a phase")
+	if _, err := Read([]byte("- [\u00a0] 1.1 A\n"), t.TempDir()); err == nil || !strings.Contains(err.Error(), "non-breaking") {
+		t.Errorf("got %v", err)
+	}
+}
