@@ -124,6 +124,19 @@ func TestTheManualsLinksLead(t *testing.T) {
 	})
 }
 
+// An archive has only the README and docs/. The page on the architecture is for those who have the source.
+func TestTheManualsLinksStayInAnArchive(t *testing.T) {
+	eachPage(t, func(t *testing.T, path, page string) {
+		for _, match := range link.FindAllStringSubmatch(page, -1) {
+			target := filepath.Join(filepath.Dir(path), match[1])
+			shipped := match[1] == "" || target == "../../README.md" || strings.HasPrefix(target, "../../docs/")
+			if !shipped && filepath.Base(path) != "architecture.md" {
+				t.Errorf("the link %s leads out of what `make dist` packs: give the path as code", match[0])
+			}
+		}
+	})
+}
+
 func cmdExample(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) == 3, "example PAGE TEXT FILE")
 	for _, block := range codeBlock.FindAllStringSubmatch(ts.ReadFile(filepath.Join(ts.Getenv("TESTDATA"), "..", args[0])), -1) {

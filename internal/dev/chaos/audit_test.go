@@ -10,7 +10,7 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// breachKind is a way to break the fleet's promises. docs/operations.md defines each.
+// breachKind is a way to break the fleet's promises. docs/chaos.md defines each.
 type breachKind string
 
 const (
