@@ -82,6 +82,7 @@ func TestParse(t *testing.T) {
 		{"JSON in a code fence", "```json\n{\"a\": \"\\/\"}\n```", `{"a":"/"}`},
 		{"non-breaking spaces in text", "a: 1\u00a0m\nb: |\n  Note:\u00a0x", "{\"a\":\"1\u00a0m\",\"b\":\"Note:\u00a0x\"}"},
 		{"curly quotes in text", "a: “Save” is “Keep”\nb: '“x”'", `{"a":"“Save” is “Keep”","b":"“x”"}`},
+		{"one word in curly quotes, as prose", "title: “Save”\nenv: {A: “x”}", `{"title":"“Save”","env":{"A":"“x”"}}`},
 		{"only comments", "# nothing\n", `null`},
 		{"merges", "x: &x {a: 1, b: 1}\ny: &y {b: 2, c: 2}\nz: {<<: [*x, *y], a: 3}", `{"x":{"a":1,"b":1},"y":{"b":2,"c":2},"z":{"a":3,"b":1,"c":2}}`},
 		{"a ! that is text", "a: test ! -f x\nb: '! y'\nc: |\n  ! z\n", `{"a":"test ! -f x","b":"! y","c":"! z\n"}`},

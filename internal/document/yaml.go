@@ -3,6 +3,7 @@ package document
 import (
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -65,25 +66,32 @@ func findMisreading(text string, root *yaml.Node) error {
 			}
 		}
 	}
-	var find func(*yaml.Node) error
-	find = func(n *yaml.Node) error {
+	var find func(n *yaml.Node, isProse bool) error
+	find = func(n *yaml.Node, isProse bool) error {
 		startsAtKey := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle == 0
 		switch {
 		case n.Style&yaml.TaggedStyle == 0 && bangs[place{n.Line, n.Column}] && !startsAtKey:
 			return bangError(n.Line)
 		case n.Style == 0 && strings.Contains(n.Value, "\u00a0") && nonBreakingLayout.MatchString(n.Value):
 			return nonBreakingError(n.Line)
-		case n.Style == 0 && InCurlyQuotes(n.Value):
+		case n.Style == 0 && !isProse && InCurlyQuotes(n.Value):
 			return curlyQuoteError(n.Line)
 		}
-		for _, child := range n.Content {
-			if err := find(child); err != nil {
+		for i, child := range n.Content {
+			isUnderProseKey := n.Kind == yaml.MappingNode && i%2 == 1 && slices.Contains(proseKeys, n.Content[i-1].Value)
+			if err := find(child, isProse || isUnderProseKey); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	return find(root)
+	return find(root, false)
+}
+
+// proseKeys hold a person's own words or data, in which curly quotes are text like any other.
+var proseKeys = []string{
+	"title", "prompt", "commit_message", "hint", "label", "metadata", "env", "files", "assertion",
+	"implementation", "tests", "gate", "skill_args", "capability_overlap", "questions_blockers",
 }
 
 var curlyQuoted = lazyregexp.New(`^[“„‘]\S*[”“’]$`)

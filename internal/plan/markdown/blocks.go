@@ -76,7 +76,7 @@ func (p *Plan) readPart(at place, folder, name string) {
 		at.fail("split the plan", "%q is past the limit of %d files", name, maxParts)
 		return
 	}
-	page, err := loadPart(folder, name)
+	page, err := p.loadPart(folder, name)
 	if err != nil {
 		at.fail("list only plan files that lie in the index's folder", "%q cannot be read: %v", name, err)
 		return
@@ -100,12 +100,12 @@ func (p *Plan) readPart(at place, folder, name string) {
 	p.checkFences(page, name)
 }
 
-func loadPart(folder, name string) (*page, error) {
+func (p *Plan) loadPart(folder, name string) (*page, error) {
 	content, err := plan.ReadPart(folder, name)
 	if err != nil {
 		return nil, err
 	}
-	return parsePage(content)
+	return parsePage(content, p.prose)
 }
 
 func (p *Plan) readBlock(at place, page *page, e element) {

@@ -35,7 +35,7 @@ func (p *page) nestFences() {
 		return
 	}
 	// A reading that finds fewer tasks is not what was meant.
-	if nested, err := parsePage(strings.Join(lines, "\n")); err == nil && keepsTasks(p, nested) {
+	if nested, err := parsePage(strings.Join(lines, "\n"), plainProse); err == nil && keepsTasks(p, nested) {
 		nested.lines = p.lines
 		*p = *nested
 	}

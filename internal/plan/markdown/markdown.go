@@ -62,16 +62,24 @@ type Plan struct {
 
 	// parents maps the id of each box that has children to that box.
 	parents map[string]*parent
+	prose   proseReader
 }
 
 // Read reads a plan. folder is where its file lies, for the parts of an index.
 // The error is ErrUnknownFormat or a *problem.Problem.
-func Read(data []byte, folder string) (*Plan, error) {
-	page, err := load(data)
+func Read(data []byte, folder string) (*Plan, error) { return readWith(data, folder, plainProse) }
+
+// ReadAsWritten is Read with every odd space left in, as the first release read a plan.
+func ReadAsWritten(data []byte, folder string) (*Plan, error) {
+	return readWith(data, folder, func(line string) string { return line })
+}
+
+func readWith(data []byte, folder string, prose proseReader) (*Plan, error) {
+	page, err := load(data, prose)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Title: page.title(), ByModel: page.isByModel()}
+	p := &Plan{Title: page.title(), ByModel: page.isByModel(), prose: prose}
 	boxes := newList(page, folder)
 	switch {
 	case page.hasTags():
@@ -107,7 +115,7 @@ func Read(data []byte, folder string) (*Plan, error) {
 // fencedWhole matches a first line that opens a fence of Markdown.
 var fencedWhole = lazyregexp.New("(?i)\\A\\s*```+ *(?:markdown|md) *\n")
 
-func load(data []byte) (*page, error) {
+func load(data []byte, prose proseReader) (*page, error) {
 	content, err := plan.DecodePart(data)
 	if err != nil {
 		return nil, err
@@ -118,7 +126,7 @@ func load(data []byte) (*page, error) {
 			Cause: "the whole plan is inside a code fence, as when it is copied from a chat", Fix: "delete this line, and the one that closes the fence",
 		}
 	}
-	return parsePage(content)
+	return parsePage(content, prose)
 }
 
 // checkFences reports a fence or comment that is never closed, if steps are lost in it.

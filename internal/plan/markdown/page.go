@@ -70,11 +70,14 @@ var blockParser = parser.NewParser(parser.WithBlockParsers(
 	util.Prioritized(parser.NewParagraphParser(), 1000),
 ))
 
-func parsePage(content string) (*page, error) {
+// proseReader returns a line outside code as it is to be read.
+type proseReader func(line string) string
+
+func parsePage(content string, prose proseReader) (*page, error) {
 	written := strings.Split(content, "\n")
 	p := &page{lines: make([]string, len(written))}
 	for i, line := range written {
-		p.lines[i] = plainProse(line)
+		p.lines[i] = prose(line)
 	}
 	content = strings.Join(p.lines, "\n")
 	p.kinds = make([]lineKind, len(p.lines))

@@ -27,7 +27,7 @@ func respaced(line, space string) string {
 }
 
 func paste(text string, spoil func(string) string) string {
-	page, _ := parsePage(text)
+	page, _ := parsePage(text, plainProse)
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		if page.kinds[i] != codeLine && line != "" {

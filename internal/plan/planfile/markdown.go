@@ -47,6 +47,25 @@ func compile(path string, source *markdown.Plan, o Options) *plan.Plan {
 	return c.plan
 }
 
+// keepDigests gives a phase or a block that has odd spaces the digest that the first release gave it, so that it
+// stays passed. The other formats have ticks for that.
+func keepDigests(p *plan.Plan, data []byte, o Options) {
+	if p.Format != plan.Phases && p.Format != plan.TDDAB {
+		return
+	}
+	source, err := markdown.ReadAsWritten(data, p.Folder())
+	if err != nil {
+		return
+	}
+	written := map[string]string{}
+	for _, t := range compile(p.Path, source, o).Tasks {
+		written[text.PlainSpaces(t.Source)] = t.Source
+	}
+	for _, t := range p.Tasks {
+		t.Source = cmp.Or(written[text.PlainSpaces(t.Source)], t.Source)
+	}
+}
+
 // markModelWritten says of every task, and of its own check, that a model wrote it.
 func (c compiler) markModelWritten() {
 	for _, t := range c.plan.Tasks {

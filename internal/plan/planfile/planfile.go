@@ -105,6 +105,7 @@ func read(path string, data []byte, o Options) *plan.Plan {
 	source, err := markdown.Read(data, filepath.Dir(path))
 	if err == nil {
 		p := compile(path, source, o)
+		keepDigests(p, data, o)
 		readFrontMatter(p, content)
 		return p
 	}

@@ -201,3 +201,11 @@ func FuzzConvert(f *testing.F) {
 		}
 	})
 }
+
+func TestAPhaseWithOddSpacesKeepsTheDigestOfTheFirstRelease(t *testing.T) {
+	const title, body = "Wait", "Sleep for 5\u00a0s."
+	p := load(t, "plan.md", "## 1. "+title+"\n\n"+body+"\n", "true")
+	if want := (&plan.Task{Source: title + "\n" + body}).Digest(); p.Tasks[0].Digest() != want {
+		t.Errorf("the digest is that of %q", p.Tasks[0].Source)
+	}
+}
