@@ -101,13 +101,21 @@ func (a *app) config() (*config.Config, error) {
 func (a *app) configWithKey() (*config.Config, error) {
 	a.modelFromKey = true
 	cfg, err := a.config()
-	if err == nil && a.keyNote != "" {
-		a.notef("%s", a.keyNote)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && len(cfg.Backends) == 0 {
+	a.noteKey()
+	if len(cfg.Backends) == 0 {
 		a.notef("No model is configured. Setting ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY is enough.")
 	}
-	return cfg, err
+	return cfg, nil
+}
+
+// noteKey says so if a provider's key has chosen the model.
+func (a *app) noteKey() {
+	if a.keyNote != "" {
+		a.notef("%s", a.keyNote)
+	}
 }
 
 func (a *app) applyFlags(cfg *config.Config) error {

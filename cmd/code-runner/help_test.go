@@ -55,7 +55,7 @@ func TestHelpFitsATerminal(t *testing.T) {
 	var check func(cmd *cobra.Command)
 	check = func(cmd *cobra.Command) {
 		for line := range strings.SplitSeq(helpOf(t, strings.Fields(cmd.CommandPath())[1:]...), "\n") {
-			if len(line) > helpWidth && !strings.HasPrefix(line, " ") {
+			if len(line) > helpWidth {
 				t.Errorf("%s: a line has %d columns: %s", cmd.CommandPath(), len(line), line)
 			}
 		}

@@ -40,8 +40,8 @@ var commandGroups = []group{
 	{"Common commands", []string{"do", "retry", "show", "apply", "run"}},
 	{"Getting started", []string{"demo", "init", "doctor"}},
 	{"Writing jobs and plans", []string{"draft", "check", "plan", "schema"}},
-	{"Looking at jobs", []string{"status", "logs", "artifacts"}},
-	{"Serving and queueing jobs", []string{"worker", "submit", "cancel"}},
+	{"Looking at jobs", []string{"ui", "status", "logs", "artifacts"}},
+	{"Serving and queueing jobs", []string{"worker", "submit", "cancel", "mcp"}},
 }
 
 func (a *app) commands() []*cobra.Command {

@@ -30,7 +30,7 @@ func (a *app) planAnswerCommand() *cobra.Command {
 		Long: `Answer a plan's questions, for its next run. The plan's text is not changed.
 
 A task's question has the task's id, and takes one of these:
-  approve     allow what it asks: a command on the host, a correction or a revision
+  approve     allow what it asks: a host command, a correction or a revision
   retry       try it again, also after a skip
   skip        leave it out, and go on with the tasks after it
   note:TEXT   try it again, and tell its model this

@@ -16,6 +16,7 @@ import (
 	"github.com/coderunner/code-runner/internal/plan/view"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
+	"github.com/coderunner/code-runner/proto"
 )
 
 func (a *app) planRunCommand() *cobra.Command {
@@ -48,10 +49,13 @@ model wrote for the host waits for ` + "`plan answer`" + `.`,
 	flags.BoolVar(&onFleet, "fleet", false, "run code tasks on workers, as --nats does, but at the configured or embedded server")
 	flags.StringVar(&o.Queue, "queue", "", "the `QUEUE` for code tasks; implies --fleet")
 	return a.readsPlan(cmd, &read, func(file string, p *plan.Plan) (err error) {
+		runsHere := a.nats == "" && !onFleet && o.Queue == ""
+		a.modelFromKey = runsHere && slices.ContainsFunc(p.Tasks, func(t *plan.Task) bool { return t.Origin == proto.OriginModel }) // it runs wherever it was drafted
 		o.Config, err = a.config()
 		if err != nil {
 			return err
 		}
+		a.noteKey()
 		// A run that dropped the flag by a slip would land what the written tests have refused.
 		if !cmd.Flags().Changed("write-tests") && !o.Restart && execute.RecordedReading(p, o).WriteTests {
 			a.notef("The last run had --write-tests, so this one has. --write-tests=false goes on without.")
@@ -81,7 +85,7 @@ model wrote for the host waits for ` + "`plan answer`" + `.`,
 		fmt.Fprint(a.stderr, view.Findings(a.stderr, file, report.Warnings))
 		o.Reading = execute.Reading{Gate: read.Gate, WriteTests: read.WriteTests}
 		o.Reread = func() (*plan.Plan, error) { return a.loadPlan(cmd, file, read) }
-		if a.nats == "" && !onFleet && o.Queue == "" {
+		if runsHere {
 			return a.runPlan(cmd.Context(), file, p, o)
 		}
 		return a.withFleet(cmd.Context(), func(fleet *service.Fleet) error {
@@ -194,7 +198,7 @@ func (a *app) planAssessCommand() *cobra.Command {
 	var o execute.Options
 	cmd := &cobra.Command{
 		Use:   "assess FILE",
-		Short: "Give the closure of an earlier run, from its evidence and its branch",
+		Short: "Give the closure of an earlier run, and run nothing",
 		Long: `Give the closure of an earlier run, from its evidence and its branch. Nothing is
 run, and its progress is not changed. The exit status is 0 only for goal_achieved.`,
 	}

@@ -49,6 +49,7 @@ process has. Ctrl-C cancels it.`,
 			if err != nil {
 				return err
 			}
+			a.noteKey()
 			listener, err := f.open(cmd.Context())
 			if err != nil {
 				return err

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/coderunner/code-runner/allowlist"
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/fleet/embedded"
 	"github.com/coderunner/code-runner/internal/fleet/worker"
@@ -154,18 +155,14 @@ func (d *demo) withFleet(ctx context.Context, slots int, play func(context.Conte
 	}
 	defer w.Close()
 
-	ctx, cancel := context.WithCancelCause(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		cancel(w.Run(ctx))
-	}()
+	// The worker outlasts play, which may have jobs to cancel.
+	ctx, end := context.WithCancelCause(ctx)
+	stop := background.Start(context.WithoutCancel(ctx), func(ctx context.Context) { end(w.Run(ctx)) })
+	defer stop()
 	err = play(ctx)
 	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+		return context.Cause(ctx)
 	}
-	cancel(nil)
-	<-stopped
 	return err
 }
 

@@ -72,7 +72,7 @@ func (n night) prepare(ctx context.Context) error {
 	}
 	n.sample = sample(n.dir)
 	for _, repo := range []string{"shop", "site"} {
-		if err := os.Link(n.path("expect.sh"), n.path(repo, "expect.sh")); err != nil {
+		if err := os.Link(n.path("test.sh"), n.path(repo, "test.sh")); err != nil {
 			return err
 		}
 		if err := commitAll(ctx, n.path(repo), "Start the "+repo); err != nil {

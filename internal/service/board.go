@@ -102,7 +102,7 @@ func (b *Board) Find(ctx context.Context, typed string) (Service, string, error)
 	}
 	workers, fault := b.fleet.current()
 	side, jobID, err := Lookup{Local: b.local, Fleet: workers}.Find(ctx, typed)
-	if errors.Is(err, ErrUnknownJob) && fault != nil && !errors.Is(fault, ErrNoServer) {
+	if errors.Is(err, ErrUnknownJob) && fault != nil && (!errors.Is(fault, ErrNoServer) || b.fleet.hasSeen(typed)) {
 		return nil, "", fmt.Errorf("job %s did not run here, and the fleet is out of reach: %w", typed, fault)
 	}
 	return side, jobID, err

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"slices"
 	"context"
 	"errors"
 	"sync"
@@ -56,6 +57,13 @@ func (l *fleetLink) current() (*Fleet, error) {
 		return nil, errLost
 	}
 	return l.fleet, l.view.Fault
+}
+
+// hasSeen reports whether the fleet had a job when it was last read.
+func (l *fleetLink) hasSeen(jobID string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.jobs, func(job JobStatus) bool { return job.JobID == jobID })
 }
 
 // startReading begins a reading unless one is under way, and returns the function that waits for it.

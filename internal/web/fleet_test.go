@@ -31,7 +31,7 @@ func TestAFleetsJobIsFollowedFromItsQueueToItsRetry(t *testing.T) {
 	r.Model.Script("", scripted.Round{Before: gate.Wait, Calls: []scripted.Call{scripted.Write("a", "")}}, scripted.Do(scripted.Write("a", "text\n")))
 	r.Enqueue("gpu", r.JobText("a", Object{"title": "The one job"}))
 	v := visit(t, r.Config)
-	v.get("/?repo=" + url.QueryEscape(r.Repo.Dir)).says("No worker serves the queue gpu", "worker --queue gpu", "Queued 1", "The one job")
+	v.get("/?repo="+url.QueryEscape(r.Repo.Dir)).says("No worker serves the queue gpu", "worker --queue gpu", "Queued 1", "The one job")
 	v.get("/fleet").says("No worker is up", "gpu 1 0 Unserved")
 
 	startWorker(r, "gpu")

@@ -1,8 +1,8 @@
 package web
 
 import (
-	"fmt"
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/hostpath"

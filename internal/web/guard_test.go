@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	. "github.com/coderunner/code-runner/internal/dev/fleettest"
+	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/proto"
@@ -112,6 +113,7 @@ func TestOthersTextStaysText(t *testing.T) {
 
 func TestNothingOfABlindTestIsShown(t *testing.T) {
 	const canary = "CANARY"
+	testenv.NeedTool(t, "python3")
 	r := RigWithoutServer(t)
 	r.Repo.Commit(map[string]string{"hidden.txt": canary + " in a hidden file\n"})
 	r.Script("a", nil)
@@ -119,8 +121,8 @@ func TestNothingOfABlindTestIsShown(t *testing.T) {
 		"command": "cat hidden.txt blind.txt; echo " + canary + "; false", "files": Object{"blind.txt": canary},
 	}}, "hidden": "hidden.txt"})
 	r.Model.ScriptFor("blind_tests", "", scripted.Round{Text: canary, Calls: []scripted.Call{
-		scripted.Write("blind_test.sh", "echo "+canary+"; test -s b\n"),
-		scripted.Tool("propose_check", Object{"command": "bash blind_test.sh", "hint": "Look again."}),
+		scripted.Write("test_blind.py", "import unittest\nclass T(unittest.TestCase):\n    def test_b(self): self.fail('"+canary+"')\n"),
+		scripted.Tool("propose_check", Object{"command": "python3 -m unittest test_blind", "hint": "Look again."}),
 	}})
 	drafted := runHere(r, "b", Object{"model_role": "blind_tests", "allowlist": nil, "definition_of_done": nil})
 	if failed.Reason != proto.ReasonBlindTestsFailed || drafted.Status != proto.StatusPass {

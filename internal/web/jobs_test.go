@@ -110,12 +110,12 @@ func TestAJobsPageTellsAllOfIt(t *testing.T) {
 	r := RigWithoutServer(t, func(cfg *config.Config) {
 		cfg.Forges = []config.Forge{{Kind: config.ForgeGitea, URL: "https://git.example.com", TokenEnv: "UNSET_TOKEN"}}
 	})
-	r.Repo.Commit(map[string]string{"a": "one\ntwo\n"})
+	r.Repo.Commit(map[string]string{"a": "one\ntwo\n", "test.sh": "echo 1..1; grep -q three a && echo 'ok - counts' || { echo 'not ok - counts'; false; }"})
 	r.Repo.Git("remote", "add", "origin", "https://git.example.com/team/app.git")
 	r.Model.Script("", scripted.Do(scripted.Write("a", "wrong\n")), scripted.Round{Text: "It counts to three.", Calls: []scripted.Call{scripted.Write("a", "one\nthree\n")}})
 	result := runHere(r, "a", Object{
 		"max_rounds": 2, "apply_to_source": true, "blind_tests": "grep -q one a", "unheard_of": 1,
-		"definition_of_done": `echo 'TAP version 13'; echo 1..1; grep -q three a && echo 'ok - counts' || { echo 'not ok - counts'; false; }`,
+		"definition_of_done": "bash test.sh",
 	})
 	v := visit(t, r.Config)
 	p := v.get("/jobs/a").says(
@@ -155,7 +155,7 @@ func TestAJobHereCanBeCancelledAndRetried(t *testing.T) {
 	Must(owner.Submit(t.Context(), service.Job{Text: r.JobText("slow", nil)}))
 	Receive(t, "the model's request", gate.Reached)
 	v := visit(t, r.Config)
-	v.get("/?repo=" + url.QueryEscape(r.Repo.Dir)).says("Running 1", "Round 1")
+	v.get("/?repo="+url.QueryEscape(r.Repo.Dir)).says("Running 1", "Round 1")
 	v.post("/jobs/slow/retry", url.Values{"text": {"My words"}}).is(http.StatusConflict).says("is running", "You wrote: My words")
 	v.post("/jobs/slow/cancel", nil).is(http.StatusOK)
 	v.await("/jobs/slow", "It was cancelled")
@@ -186,7 +186,7 @@ func TestWhatTheFirstReleaseStoredIsShown(t *testing.T) {
 	for _, job := range jobs {
 		if results, _ := filepath.Glob(filepath.Join(r.Config.StateDir, "results", job.Name(), "*.result.json")); len(results) > 0 {
 			v.get("/?q=" + job.Name()).lacks("No job matches")
-			v.get("/jobs/" + job.Name()).says("Status", "Timeline")
+			v.get("/jobs/"+job.Name()).says("Status", "Timeline")
 		}
 	}
 	v.get("/").lacks("No job has run yet")

@@ -61,7 +61,7 @@ func TestARunningPlansTasksLeadToTheirJobs(t *testing.T) {
 	r.Script("c", nil)
 	file := writePlan(r, Object{"metadata": Object{"title": "Three letters"}, "tasks": []Object{codeTask("a"), codeTask("b", "a"), codeTask("c", "a", "b")}})
 	elsewhere := t.TempDir()
-	defer background.Start(t.Context(), func(context.Context) { runPlan(r, file, func(o *execute.Options) { o.RunDir = elsewhere }) })()
+	t.Cleanup(background.Start(t.Context(), func(context.Context) { runPlan(r, file, func(o *execute.Options) { o.RunDir = elsewhere }) }))
 	Receive(t, "the second task", gate.Reached)
 
 	v := visit(t, r.Config)
@@ -69,7 +69,7 @@ func TestARunningPlansTasksLeadToTheirJobs(t *testing.T) {
 	p := v.get(plan).says("Three letters Running 1 of 3 tasks passed", "Graph", "Passed · a", "Running · b", "Pending · c", "Round 1").lacks("Closure")
 	v.get(p.all(`id="node-b" href="([^"]*)"`)[0]).says("Plan: Three letters", "Write <b> Running")
 	v.get("/").says("Running 2", "Plan Three letters")
-	v.answer(plan, "any", "skip", "").is(http.StatusConflict).says("another process is running this plan")
+	v.answer(plan, "any", "skip", "").is(http.StatusConflict).says("Another process is running this plan")
 
 	close(gate.Open)
 	v.await(plan, "Achieved").says("3 of 3 tasks passed", "Closure", "goal_achieved")
@@ -99,7 +99,7 @@ func TestAPlansQuestionsAreAnsweredInPlace(t *testing.T) {
 
 	runPlan(r, file, applying)
 	asked := v.get(plan).says("Task a failed", "May task host run this on the host", "echo first").lacks("Your answers").questions()
-	v.answer(plan, asked[0], "skip", "Some words").is(http.StatusConflict).says("only a retry")
+	v.answer(plan, asked[0], "skip", "Some words").is(http.StatusConflict).says("Only a retry")
 	v.answer(plan, asked[0], "retry", "Write some text").is(http.StatusOK).lacks("Task a failed")
 	v.answer(plan, asked[0], "skip", "").is(http.StatusConflict).says("has been answered")
 

@@ -78,8 +78,8 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if refused.Cause != nil {
 		page.Cause = text.Sentence(refused.Cause.Error())
 	}
-	if render(w, r, refused.Status, "error", page) != nil {
-		http.Error(w, refused.Title, refused.Status)
+	if err := render(w, r, refused.Status, "error", page); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
 }
 

@@ -31,7 +31,7 @@ export async function refresh() {
   }
   clearTimeout(slow);
   if (replaced.aborted || document.hidden) return;
-  const isAtRest = document.querySelector("main[data-at-rest]") !== null && !document.body.classList.contains("lost");
+  const isAtRest = document.querySelector("main.at-rest") !== null && !document.body.classList.contains("lost");
   timer = setTimeout(refresh, isAtRest ? PAUSE_AT_REST : PAUSE);
 }
 
@@ -75,6 +75,7 @@ function asOf() {
 }
 
 function showLost() {
+  tag = ""; // once it is back, the page is compared whole
   showTrouble(`The connection is lost. ${asOf()} Trying again; if code-runner ui has stopped, start it.`);
 }
 

@@ -105,4 +105,4 @@ addEventListener("pageshow", () => document.querySelectorAll("form").forEach((fo
 
 document.getElementById("theme")?.removeAttribute("hidden");
 for (const box of document.querySelectorAll(".centred")) box.scrollLeft = (box.scrollWidth - box.clientWidth) / 2;
-if (!document.querySelector("#refusal[data-action]")) refresh();
+if (!document.querySelector("#refusal[data-of=action]")) refresh();
