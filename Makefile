@@ -43,7 +43,7 @@ test-compile:
 test-short:
 	go test -short -vet=off -parallel $(PARALLEL) ./...
 
-# A fleet under random faults; see docs/operations.md. `make chaos SEED=7 JOBS=100` varies it,
+# A fleet under random faults; see docs/chaos.md. `make chaos SEED=7 JOBS=100` varies it,
 # RELEASED=2 makes two of its workers the first release, and BINARY=PATH tests another build.
 chaos: JOBS ?= 500
 chaos-short: JOBS ?= 30

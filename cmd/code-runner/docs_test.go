@@ -124,13 +124,13 @@ func TestTheManualsLinksLead(t *testing.T) {
 	})
 }
 
-// An archive has only the README and docs/. The page on the architecture is for those who have the source.
+// An archive has only the README, docs/ and the skill.
 func TestTheManualsLinksStayInAnArchive(t *testing.T) {
 	eachPage(t, func(t *testing.T, path, page string) {
 		for _, match := range link.FindAllStringSubmatch(page, -1) {
 			target := filepath.Join(filepath.Dir(path), match[1])
-			shipped := match[1] == "" || target == "../../README.md" || strings.HasPrefix(target, "../../docs/")
-			if !shipped && filepath.Base(path) != "architecture.md" {
+			shipped := match[1] == "" || target == "../../README.md" || strings.HasPrefix(target, "../../docs/") || strings.HasPrefix(target, "../../skills/code-runner/")
+			if !shipped {
 				t.Errorf("the link %s leads out of what `make dist` packs: give the path as code", match[0])
 			}
 		}
