@@ -38,8 +38,8 @@ func readText(t *testing.T, text string) (runlog.Log, error) {
 }
 
 func TestAWorkersLogSaysSo(t *testing.T) {
-	log, err := readText(t, `{"version": 1, "fleet": true}`)
-	if err != nil || !log.Fleet {
+	log, err := readText(t, `{"version": 1, "fleet": true, "source": "/src/app"}`)
+	if err != nil || !log.Fleet || log.Source != "/src/app" {
 		t.Errorf("got %+v, %v", log, err)
 	}
 }

@@ -1,9 +1,9 @@
 package service
 
 import (
-	"slices"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 

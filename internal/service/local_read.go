@@ -14,6 +14,7 @@ import (
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/retry"
 	"github.com/coderunner/code-runner/internal/runlog"
+	"github.com/coderunner/code-runner/internal/versioned"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -35,7 +36,18 @@ func (l *Local) Get(_ context.Context, jobID string) (*JobStatus, error) {
 	if status == nil {
 		return nil, l.unknown(jobID)
 	}
+	if err := checkFormat(status.Result); err != nil {
+		return nil, err
+	}
 	return status, nil
+}
+
+// checkFormat refuses a result that a later release has stored. r may be nil.
+func checkFormat(r *proto.Result) error {
+	if r == nil || r.SchemaVersion <= proto.SchemaVersion {
+		return nil
+	}
+	return fmt.Errorf("read the result of job %s: %w", r.JobID, versioned.FormatError{Found: r.SchemaVersion, Known: proto.SchemaVersion})
 }
 
 // status is nil for an unknown job.
@@ -97,10 +109,13 @@ func (l *Local) startOfUnlogged(r *proto.Result) time.Time {
 // Result implements [Service].
 func (l *Local) Result(_ context.Context, jobID string) (*proto.Result, error) {
 	status := l.status(jobID)
-	if status != nil {
-		return status.Result, nil
+	if status == nil {
+		return nil, nil
 	}
-	return nil, nil
+	if err := checkFormat(status.Result); err != nil {
+		return nil, err
+	}
+	return status.Result, nil
 }
 
 // Events implements [Service].
@@ -157,6 +172,9 @@ func (l *Local) follow(ctx context.Context, jobID string, watch func(proto.Event
 // resultAfter returns the result of a job that nothing runs any more, or why it has none.
 func (l *Local) resultAfter(jobID string, started bool) (*proto.Result, error) {
 	result, ended := l.runner.Finished(jobID)
+	if err := checkFormat(result); err != nil {
+		return nil, err
+	}
 	switch {
 	case ended:
 		return result, nil

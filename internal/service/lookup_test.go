@@ -145,3 +145,19 @@ func TestAnotherProcessesJobCanBeCancelled(t *testing.T) {
 	must(owner.Wait(ctx, "theirs", nil))
 	expect(t, must(owner.Rerun(ctx, f.job("theirs", object{"setup": "sleep 0.5"}), nil)), proto.StatusPass)
 }
+
+func TestAResultOfALaterReleaseIsRefusedAndNotRunAgain(t *testing.T) {
+	f := newFixture(t)
+	model := f.script(nil)
+	dir := filepath.Join(f.cfg.StateDir, "results", "later")
+	check(t, os.MkdirAll(dir, 0o700))
+	check(t, os.WriteFile(filepath.Join(dir, "a.result.json"), []byte(`{"schema_version": 2, "job_id": "later", "status": "pass"}`), 0o600))
+	local := f.local()
+	_, getErr := local.Get(t.Context(), "later")
+	_, resultErr := local.Result(t.Context(), "later")
+	_, runErr := local.Run(t.Context(), f.job("later", nil), nil)
+	for _, err := range []error{getErr, resultErr, runErr} {
+		wantError(t, err, "has format 2")
+	}
+	equal(t, "requests", model.Requests(), 0)
+}

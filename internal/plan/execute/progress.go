@@ -17,6 +17,7 @@ import (
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/plan/orchestrate"
 	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/internal/versioned"
 )
 
 // formatVersion is that of every JSON file that a run writes of its own.
@@ -160,15 +161,11 @@ func readStored(path string, value any) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	var stored struct{ Version int }
 	if err == nil {
-		err = json.Unmarshal(data, &stored)
+		err = versioned.Decode(data, formatVersion, value)
 	}
-	if err == nil && stored.Version != formatVersion {
-		return fmt.Errorf("%s has format %d and this release reads format %d; upgrade code-runner, or choose another --run-dir", path, stored.Version, formatVersion)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, value)
+	if other, ok := errors.AsType[versioned.FormatError](err); ok {
+		return fmt.Errorf("%s has format %d and this release reads format %d; upgrade code-runner, or choose another --run-dir", path, other.Found, other.Known)
 	}
 	if err != nil {
 		return fmt.Errorf("read the plan's progress in %s: %w; delete that file to do without it", path, err)

@@ -66,3 +66,11 @@ func TestNewerProgressIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAStoredLatestRunKeepsItsFields(t *testing.T) {
+	var last latest
+	if err := readStored(golden.Path(t, "v2/plan/every-field/latest.json"), &last); err != nil {
+		t.Fatal(err)
+	}
+	golden.WantWhole(t, golden.Read(t, "v2/plan/every-field/latest.json"), last)
+}

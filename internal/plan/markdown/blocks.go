@@ -8,6 +8,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/plan"
+	"github.com/coderunner/code-runner/internal/text"
 )
 
 const maxParts = 200
@@ -168,7 +169,7 @@ func (b *Block) addCriteria(criteria []string) {
 		subject := passes.ReplaceAllString(criterion, "")
 		s := spans(subject)
 		switch {
-		case len(s) == 1 && leadIn.MatchString(s[0].before) && s[0].after == "" && isCommand(s[0].code):
+		case len(s) == 1 && leadIn.MatchString(s[0].before) && s[0].after == "" && isCommand(text.PlainSpaces(s[0].code)): // preflight names an odd space
 			b.Commands = append(b.Commands, s[0].code)
 		case len(s) == 0 && subject != criterion && isBareCommand(subject):
 			b.Commands = append(b.Commands, subject)
@@ -178,13 +179,16 @@ func (b *Block) addCriteria(criteria []string) {
 	}
 }
 
+// pastedMarker is listMarker, also with the bullet of a word processor or the box that an editor has escaped.
+var pastedMarker = lazyregexp.New(`^\s*(?:[-*+•◦▪]|\d+[.)])\s+(?:\\?\[[ xX]\\?\]\s+)?`)
+
 // listed returns the items of a list, each without its marker and prefix. What
 // is indented under an item belongs to it, and text with no list is one item.
 func listed(text, prefix string) []string {
 	var items [][]string
 	depth := -1
 	for line := range strings.SplitSeq(text, "\n") {
-		marker := listMarker.FindString(line)
+		marker := pastedMarker.FindString(line)
 		switch {
 		case marker != "" && (depth < 0 || indent(line) <= depth):
 			item := line[len(marker):]

@@ -80,3 +80,12 @@ func TestAnIndexReadsOnlyInsideItsFolder(t *testing.T) {
 		wantProblem(t, index("a.md", name), want)
 	}
 }
+
+func TestAPastedCriterionKeepsItsCommand(t *testing.T) {
+	for _, line := range []string{"• `go test ./...` passes", "- \\[ \\] `go test ./...` passes", "- [ ] `go\u00a0test\u00a0./...` passes"} {
+		p := read(t, "<mission>\nSum.\n</mission>\n<block id=\"01-sum\">\n<intro>\nSum.\n</intro>\n<actions>\n- action: add\n</actions>\n<success>\n"+line+"\n</success>\n</block>\n")
+		if b := p.Blocks[0]; len(b.Commands) != 1 || len(b.Criteria) != 0 {
+			t.Errorf("%q gives the commands %q and the criteria %q", line, b.Commands, b.Criteria)
+		}
+	}
+}
