@@ -15,9 +15,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// background is a command that a script signals while it runs. Like a shell's
+// startedProgram is a command that a script signals while it runs. Like a shell's
 // job it has a process group of its own, which Ctrl-C reaches as a whole.
-type background struct {
+type startedProgram struct {
 	cmd            *exec.Cmd
 	stdout, stderr string // files
 	ended          chan struct{}
@@ -30,7 +30,7 @@ func cmdStart(ts *testscript.TestScript, neg bool, args []string) {
 		args = args[1:]
 	}
 	usage(ts, !neg && len(args) > 0, "start [-closed] PROGRAM ARG...")
-	b := &background{cmd: exec.Command(args[0], args[1:]...), ended: make(chan struct{})}
+	b := &startedProgram{cmd: exec.Command(args[0], args[1:]...), ended: make(chan struct{})}
 	b.cmd.Dir, b.cmd.SysProcAttr = ts.MkAbs("."), &syscall.SysProcAttr{Setpgid: true}
 	// testscript gives out its variables only one by one, or to a program.
 	ts.Check(ts.Exec("/bin/sh", "-c", `/usr/bin/env >"$WORK/.environment"`))
@@ -94,7 +94,7 @@ func cmdAwait(ts *testscript.TestScript, neg bool, args []string) {
 }
 
 // until waits for a condition. If that needs the command alive, its end fails the wait at once.
-func (b *background) until(ts *testscript.TestScript, needsCommand bool, condition func() bool) {
+func (b *startedProgram) until(ts *testscript.TestScript, needsCommand bool, condition func() bool) {
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		hopeless := needsCommand && isClosed(b.ended) || time.Now().After(deadline)
 		if condition() {

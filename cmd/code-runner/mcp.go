@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
-	beside "github.com/coderunner/code-runner/internal/background"
+	"github.com/coderunner/code-runner/internal/background"
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/mcpserver"
@@ -79,9 +79,11 @@ func (a *app) openMCP(ctx context.Context, f requestFlags, slots int) error {
 			return a.serveMCP(ctx, options)
 		})
 	}
-	if _, err := a.openLocal(ctx, cfg); err != nil {
+	local, err := a.openLocal(ctx, cfg)
+	if err != nil {
 		return err
 	}
+	options.Recover = func(ctx context.Context) { a.recover(ctx, local) }
 	return a.serveMCP(ctx, options)
 }
 
@@ -91,7 +93,7 @@ func (a *app) serveMCP(ctx context.Context, options mcpserver.Options) error {
 	defer stop()
 	if here := options.Here; here != nil {
 		defer here.Close()
-		stopTrimming := beside.Start(ctx, func(ctx context.Context) { a.keepTrimmed(ctx, here.Local) })
+		stopTrimming := background.Start(ctx, func(ctx context.Context) { a.keepTrimmed(ctx, here.Local) })
 		defer stopTrimming()
 		// A client that has stopped reading can hold up the server's end, and must not hold up a revert.
 		detach := context.AfterFunc(ctx, here.Close)

@@ -47,7 +47,7 @@ func TestScript(t *testing.T) {
 type scenario struct {
 	scripts    []*scripted.Script
 	hung       chan struct{} // closed once a request reaches a round that hangs
-	background *background
+	background *startedProgram
 }
 
 func scenarioOf(ts *testscript.TestScript) *scenario { return ts.Value("scenario").(*scenario) }

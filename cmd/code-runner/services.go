@@ -20,6 +20,11 @@ func (a *app) openLocal(ctx context.Context, cfg *config.Config) (*service.Local
 	}
 	ctx, stop := a.interruptible(ctx)
 	defer stop()
+	a.recover(ctx, local)
+	return local, context.Cause(ctx)
+}
+
+func (a *app) recover(ctx context.Context, local *service.Local) {
 	recovered, err := local.Recover(ctx)
 	for _, result := range recovered {
 		a.notef("Settled task %s (job %s), whose process was killed: %s.", result.TaskID, result.JobID, fateOfCommit(result))
@@ -30,7 +35,6 @@ func (a *app) openLocal(ctx context.Context, cfg *config.Config) (*service.Local
 	if err != nil {
 		a.notef("Warning: a killed run is not settled yet, and the next command will try again: %v", err)
 	}
-	return local, context.Cause(ctx)
 }
 
 func fateOfCommit(r *proto.Result) string {

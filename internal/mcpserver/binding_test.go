@@ -117,7 +117,7 @@ func TestAFleetsWorkersBindItsJobs(t *testing.T) {
 	if !strings.Contains(early.get("warning"), "No worker serves the queue agents") {
 		t.Errorf("no warning: %s", early.text)
 	}
-	c.call("wait", object{"job_id": early.get("job_id"), "timeout_seconds": 1}).has("done=false", "state=queued")
+	c.call("wait", object{"job_id": early.get("job_id"), "timeout_seconds": 1}).has("done=false", "state=queued", "warning="+early.get("warning"))
 	c.call("list_jobs", nil).has(`jobs.#.state=["queued"]`)
 
 	f.cfg.Repos = []string{f.repo.Dir}
@@ -132,4 +132,22 @@ func TestAFleetsWorkersBindItsJobs(t *testing.T) {
 	held := c.submit(job(object{"prompt": "Please hold"}))
 	<-asked
 	c.call("cancel", object{"job_id": held}).has("result.status=cancelled")
+}
+
+func TestALaterServerKnowsAJobThatWasCancelledBeforeItBegan(t *testing.T) {
+	f := newFixture(t)
+	asked := f.hold()
+	first := f.start(filepath.Join(f.repo.Dir, "sub"))
+	first.submit(job(object{"prompt": "Please hold"}))
+	<-asked
+	queued := first.submit(job(object{"cwd": filepath.Join(f.repo.Dir, "sub")}))
+	first.call("cancel", object{"job_id": queued}).has("result.status=cancelled")
+	f.start(f.repo.Dir).call("wait", object{"job_id": queued}).has("result.status=cancelled")
+}
+
+func TestNewTestsWithAMiscountedHunkAreRefused(t *testing.T) {
+	f := newFixture(t)
+	const patch = "--- /dev/null\n+++ b/test.sh\n@@ -0,0 +1 @@\n+test -s out || exit 1\n+grep -q other out\n"
+	f.start(f.repo.Dir).run(job(object{"new_tests": patch, "definition_of_done": "sh test.sh"})).
+		has("result.reason=invalid_job", "result.course_correction.errors.0.field=new_tests")
 }

@@ -33,7 +33,7 @@ func (s *server) check(ctx context.Context, call *mcp.CallToolRequest, in checkI
 	}
 	short := shorten(r)
 	short.JobID = "" // no job has it, so there is nothing to wait for
-	return nil, standing{Done: true, Result: short}, nil
+	return nil, reply{Done: true, Result: short}, nil
 }
 
 // checks runs checks apart from the calls that ask for them, since setup and a baseline may

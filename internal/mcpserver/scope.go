@@ -43,8 +43,7 @@ func (s *server) maySee(ctx context.Context, job *service.JobStatus) bool {
 	if s.Fleet != nil || s.submitted.has(job.JobID) {
 		return true
 	}
-	result, _ := s.Here.Result(ctx, job.JobID) // one that cannot be read covers nothing
-	return s.Here.Covers(result)
+	return job.State == service.StateEnded && s.Here.Covers(ctx, job.Source)
 }
 
 // admit returns an error unless the client may know of a job. It is the same
@@ -54,6 +53,10 @@ func (s *server) admit(ctx context.Context, jobID string) error {
 		return nil
 	}
 	job, err := s.jobs.Get(ctx, jobID)
+	if err == nil && job.State == service.StateStopped && s.Recover != nil {
+		s.Recover(ctx)
+		job, err = s.jobs.Get(ctx, jobID)
+	}
 	if errors.Is(err, service.ErrUnknownJob) || err == nil && (job.JobID != jobID || !s.maySee(ctx, job)) {
 		return fmt.Errorf("%w as %q: give the whole job_id that submit returned, or find it with list_jobs; "+
 			"if an earlier server was killed while it had the job, submit it again without job_id", service.ErrUnknownJob, text.Clip(jobID, 200))

@@ -7,11 +7,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/skills"
 )
 
@@ -25,6 +27,8 @@ Jobs start from the last commit, and see no uncommitted work. The resource ` + s
 type Options struct {
 	// Here checks jobs, and runs them too unless there is a Fleet.
 	Here *service.Bound
+	// Recover, if set, settles the jobs of processes that were killed, such as another server.
+	Recover func(context.Context)
 	// Confined means that a check's commands can reach neither this host's files nor its network.
 	Confined bool
 	// Checks is how many checks run at once.
@@ -54,13 +58,21 @@ func Serve(ctx context.Context, transport mcp.Transport, o Options) error {
 		s.jobs = o.Fleet
 	}
 	identity := &mcp.Implementation{Name: "code-runner", Version: cmp.Or(o.Version, "dev")}
-	protocol := mcp.NewServer(identity, &mcp.ServerOptions{Instructions: instructions})
+	protocol := mcp.NewServer(identity, &mcp.ServerOptions{Instructions: instructions + s.whereJobsWork()})
 	protocol.AddReceivingMiddleware(endCallsWith(ctx), takeJobAsText)
 	s.addTools(protocol)
 	protocol.AddResource(&mcp.Resource{
 		URI: skillURI, Name: "code-runner", MIMEType: "text/markdown", Description: "How to write a job, and act on each correction.",
 	}, readSkill)
 	return protocol.Run(ctx, transport)
+}
+
+// whereJobsWork is empty on a fleet, whose workers decide that.
+func (s *server) whereJobsWork() string {
+	if s.Fleet != nil {
+		return ""
+	}
+	return "\nA job's cwd must be in one of these repositories: " + strings.Join(text.Unique(s.Here.Repos()), ", ")
 }
 
 func readSkill(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {

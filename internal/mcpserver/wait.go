@@ -13,8 +13,8 @@ import (
 	"github.com/coderunner/code-runner/proto"
 )
 
-// standing is the answer of check, wait and cancel: a result, or else how far the work has come.
-type standing struct {
+// reply is the answer of check, wait and cancel: a result, or else how far the work has come.
+type reply struct {
 	Done   bool    `json:"done"`
 	Result *result `json:"result,omitempty"`
 
@@ -24,6 +24,7 @@ type standing struct {
 	Round   int         `json:"round,omitempty"`
 	Message string      `json:"message,omitempty"`
 	Next    string      `json:"next,omitempty"`
+	Warning string      `json:"warning,omitempty"`
 }
 
 // shortestWait gives a fleet the time to hand over a result that it has already.
@@ -44,7 +45,22 @@ func (s *server) wait(ctx context.Context, call *mcp.CallToolRequest, in waitInp
 	ctx, cancel := in.bound(ctx)
 	defer cancel()
 	answer, err := s.follow(ctx, call, in.JobID)
-	return nil, answer, err
+	return nil, s.withNextStep(ctx, answer, "Call wait again."), err
+}
+
+// withNextStep says what to do about a job that has not ended, and whether it can end at all.
+func (s *server) withNextStep(ctx context.Context, answer reply, next string) reply {
+	const lookUp = 3 * time.Second // the call's own time is up
+	if answer.Done {
+		return answer
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookUp)
+	defer cancel()
+	answer.Next = next
+	if answer.State == service.StateQueued {
+		answer.Warning = s.unserved(ctx)
+	}
+	return answer
 }
 
 // cancelWait is how long cancel waits for the result. A fleet may have no worker to end the job.
@@ -60,20 +76,23 @@ func (s *server) cancel(ctx context.Context, call *mcp.CallToolRequest, in cance
 	ctx, cancel := context.WithTimeout(ctx, cancelWait)
 	defer cancel()
 	answer, err := s.follow(ctx, call, in.JobID)
-	return nil, answer, err
+	return nil, s.withNextStep(ctx, answer, "The cancel is on record. Call wait for the result."), err
 }
 
 // follow waits for a job until ctx ends.
-func (s *server) follow(ctx context.Context, call *mcp.CallToolRequest, jobID string) (standing, error) {
+func (s *server) follow(ctx context.Context, call *mcp.CallToolRequest, jobID string) (reply, error) {
+	if ended, _ := s.jobs.Result(ctx, jobID); ended != nil { // its events would be no progress
+		return reply{Done: true, Result: shorten(ended)}, nil
+	}
 	p := &progress{call: call}
 	r, err := s.jobs.Wait(ctx, jobID, func(e proto.Event) { p.note(ctx, e) })
 	switch {
 	case err == nil:
-		return standing{Done: true, Result: shorten(r)}, nil
+		return reply{Done: true, Result: shorten(r)}, nil
 	case ctx.Err() == nil:
-		return standing{}, fmt.Errorf("job %s has no result: %w", jobID, err)
+		return reply{}, fmt.Errorf("job %s has no result: %w", jobID, err)
 	}
-	answer := p.unfinished("Call wait again.")
+	answer := p.unfinished("")
 	answer.JobID = jobID
 	return answer, nil
 }
@@ -103,11 +122,11 @@ func (p *progress) note(ctx context.Context, e proto.Event) {
 	})
 }
 
-func (p *progress) unfinished(next string) standing {
+func (p *progress) unfinished(next string) reply {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.events == 0 {
-		return standing{State: service.StateQueued, Next: next}
+		return reply{State: service.StateQueued, Next: next}
 	}
-	return standing{State: service.StateRunning, Stage: p.last.Stage, Round: p.last.Round, Message: text.FitLine(p.last.Message, messageBytes), Next: next}
+	return reply{State: service.StateRunning, Stage: p.last.Stage, Round: p.last.Round, Message: text.FitLine(p.last.Message, messageBytes), Next: next}
 }
