@@ -66,20 +66,19 @@ func findMisreading(text string, root *yaml.Node) error {
 			}
 		}
 	}
-	var find func(n *yaml.Node, isProse bool) error
-	find = func(n *yaml.Node, isProse bool) error {
+	var find func(n *yaml.Node, isName bool) error
+	find = func(n *yaml.Node, isName bool) error {
 		startsAtKey := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle == 0
 		switch {
 		case n.Style&yaml.TaggedStyle == 0 && bangs[place{n.Line, n.Column}] && !startsAtKey:
 			return bangError(n.Line)
 		case n.Style == 0 && strings.Contains(n.Value, "\u00a0") && nonBreakingLayout.MatchString(n.Value):
 			return nonBreakingError(n.Line)
-		case n.Style == 0 && !isProse && InCurlyQuotes(n.Value):
+		case n.Style == 0 && isName && InCurlyQuotes(n.Value):
 			return curlyQuoteError(n.Line)
 		}
 		for i, child := range n.Content {
-			isUnderProseKey := n.Kind == yaml.MappingNode && i%2 == 1 && slices.Contains(proseKeys, n.Content[i-1].Value)
-			if err := find(child, isProse || isUnderProseKey); err != nil {
+			if err := find(child, isName && n.Kind == yaml.SequenceNode || holdsName(n, i, n == root)); err != nil {
 				return err
 			}
 		}
@@ -88,10 +87,21 @@ func findMisreading(text string, root *yaml.Node) error {
 	return find(root, false)
 }
 
-// proseKeys hold a person's own words or data, in which curly quotes are text like any other.
-var proseKeys = []string{
-	"title", "prompt", "commit_message", "hint", "label", "metadata", "env", "files", "assertion",
-	"implementation", "tests", "gate", "skill_args", "capability_overlap", "questions_blockers",
+// holdsName reports whether a mapping's ith node is the value of one of nameKeys, or a key of the whole document.
+func holdsName(mapping *yaml.Node, i int, isRoot bool) bool {
+	if mapping.Kind != yaml.MappingNode {
+		return false
+	}
+	if i%2 == 0 {
+		return isRoot
+	}
+	return slices.Contains(nameKeys, mapping.Content[i-1].Value)
+}
+
+// nameKeys hold paths, patterns or names. Under any other key, curly quotes are text like any other.
+var nameKeys = []string{
+	"allowlist", "hidden", "never_write", "read_context", "cwd", "repo", "branch", "target_branch", "output_dir", "repo_root",
+	"protect", "carry", "repos", "branches", "state_dir", "output_roots", "read_paths", "blind_paths", "base_url", "model", "api_key_env",
 }
 
 var curlyQuoted = lazyregexp.New(`^[“„‘]\S*[”“’]$`)

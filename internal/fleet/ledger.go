@@ -51,6 +51,7 @@ func (l *Ledger) listJobs(ctx context.Context, _ map[string]int, workers []Worke
 	}
 	jobs := make([]JobStatus, 0, len(l.records)+len(tickets))
 	for _, r := range l.records {
+		r.job.NoteLostWorker(workers)
 		jobs = append(jobs, r.job)
 	}
 	for _, t := range tickets {

@@ -82,6 +82,8 @@ type JobStatus struct {
 	LastEvent     *proto.Event  `json:"last_event,omitempty"`
 	Result        *proto.Result `json:"result,omitempty"`
 
+	// ByWorker says of a job in a state directory that a worker took it from a queue.
+	ByWorker bool `json:"-"`
 	// Changed is when it was last written of. Only a list of all the jobs has it.
 	Changed time.Time `json:"-"`
 }
@@ -97,6 +99,13 @@ func (j JobStatus) Brief() JobStatus {
 		}
 	}
 	return j
+}
+
+// NoteLostWorker marks a running job as queued if its worker is not among those that are up. It waits to be taken over.
+func (j *JobStatus) NoteLostWorker(up []WorkerStatus) {
+	if j.State == StateRunning && !slices.ContainsFunc(up, func(w WorkerStatus) bool { return w.Name == j.Worker }) {
+		j.State = StateQueued
+	}
 }
 
 // Began is when a job was queued, or else when it started.

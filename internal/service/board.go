@@ -75,13 +75,13 @@ func (b *Board) Snapshot(ctx context.Context, waitForFleet time.Duration) (*Snap
 
 // merged has each id once. A worker's job is in its state directory too, where the fleet's word
 // on it counts, unless that word is out of date and the job has ended since.
-func merged(here map[string]*indexed, there []JobStatus, fleetIsCurrent bool) []*JobStatus {
+func merged(here map[string]*JobStatus, there []JobStatus, fleetIsCurrent bool) []*JobStatus {
 	jobs := make([]*JobStatus, 0, len(here)+len(there))
 	onFleet := make(map[string]bool, len(there))
 	for i := range there {
 		job, own := &there[i], here[there[i].JobID]
-		ranHereSince := own != nil && !own.byWorker && own.job.Started.After(job.Queued)
-		endedUnseen := own != nil && !fleetIsCurrent && own.job.State == StateEnded && job.State != StateEnded
+		ranHereSince := own != nil && !own.ByWorker && own.Started.After(job.Queued)
+		endedUnseen := own != nil && !fleetIsCurrent && own.State == StateEnded && job.State != StateEnded
 		if !ranHereSince && !endedUnseen {
 			jobs = append(jobs, job)
 			onFleet[job.JobID] = true
@@ -89,7 +89,7 @@ func merged(here map[string]*indexed, there []JobStatus, fleetIsCurrent bool) []
 	}
 	for id, own := range here {
 		if !onFleet[id] {
-			jobs = append(jobs, &own.job)
+			jobs = append(jobs, own)
 		}
 	}
 	return jobs

@@ -11,11 +11,8 @@ import (
 	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/contract"
-	"github.com/coderunner/code-runner/internal/hostpath"
-	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/mirror"
 	"github.com/coderunner/code-runner/internal/problem"
-	"github.com/coderunner/code-runner/proto"
 	"github.com/coderunner/code-runner/runner"
 )
 
@@ -27,6 +24,7 @@ var ErrNoRepository = errors.New("jobs have no repository to work on")
 // run of another repository, so recover with a plain Local first.
 type Bound struct {
 	*Local
+	repos   []string
 	permits func(source string) bool
 }
 
@@ -46,7 +44,7 @@ func OpenBound(ctx context.Context, cfg *config.Config, folder string, slots int
 		return nil, err
 	}
 	local := &Local{runner: r, stateDir: cfg.StateDir, slots: make(chan struct{}, slots), jobs: map[string]*localJob{}}
-	return &Bound{Local: local, permits: contract.Host{Config: &bound, Bound: true}.Permits()}, nil
+	return &Bound{Local: local, repos: bound.Repos, permits: contract.Host{Config: &bound, Bound: true}.Permits()}, nil
 }
 
 // repositoryAt returns the patterns for just the checkout that a folder is in. A linked
@@ -59,39 +57,18 @@ func repositoryAt(ctx context.Context, folder string) ([]string, error) {
 	return []string{allowlist.Literal(source.Name), allowlist.Literal(strings.TrimSuffix(source.Common, "/.git"))}, nil
 }
 
-// Covers reports whether a result is of a repository that jobs may work on.
-func (b *Bound) Covers(r *proto.Result) bool {
-	return r != nil && r.Source != "" && b.permits(r.Source)
+// Covers reports whether a job's source is a repository that jobs may work on. One that
+// was cancelled before it opened its source names only a folder in that.
+func (b *Bound) Covers(ctx context.Context, source string) bool {
+	if source == "" {
+		return false
+	}
+	if b.permits(source) {
+		return true
+	}
+	found, err := mirror.Locate(ctx, source, "")
+	return err == nil && b.permits(found.Name)
 }
 
-// takeSlot returns once a job may run. One that is cancelled meanwhile needs no slot to get its result.
-func (l *Local) takeSlot(ctx context.Context, j *localJob) (release func()) {
-	if l.slots == nil {
-		return func() {}
-	}
-	j.queued.Store(true)
-	defer j.queued.Store(false)
-	select {
-	case l.slots <- struct{}{}:
-		return func() { <-l.slots }
-	case <-ctx.Done():
-		return func() {}
-	}
-}
-
-// Untrusted stands in for [Portable] where a job's author may not read this host's files.
-// A missing or relative cwd starts at folder. Every other path is left for the worker to judge.
-func Untrusted(job Job, folder string) (Job, error) {
-	job.portable = true
-	file := jobfile.Read(job.Text)
-	cwd := file.Job.Cwd
-	if file.Unreadable || file.Has("repo") || file.Invalid("cwd") || hostpath.Expand(cwd) != cwd {
-		return job, nil
-	}
-	text, err := jobfile.ToJSON(job.Text, map[string]any{"cwd": hostpath.From(folder, cwd)})
-	if err != nil {
-		return Job{}, fmt.Errorf("give the job its cwd: %w", err)
-	}
-	job.Text = text
-	return job, nil
-}
+// Repos returns the patterns of those repositories.
+func (b *Bound) Repos() []string { return b.repos }

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/hashicorp/go-hclog"
@@ -52,8 +53,14 @@ func (f *Fleet) Probe(ctx context.Context) (version string, err error) { return 
 // Serves reports whether any worker takes jobs from a queue.
 func (f *Fleet) Serves(ctx context.Context, queue string) (bool, error) {
 	workers, err := f.client.Workers(ctx)
-	serves := func(w fleet.WorkerStatus) bool { return !w.Draining && slices.Contains(w.Queues, queue) }
-	return slices.ContainsFunc(workers, serves), err
+	return IsServed(queue, workers), err
+}
+
+// IsServed reports whether one of the workers has the queue, and is neither draining nor unwell.
+func IsServed(queue string, workers []WorkerStatus) bool {
+	return slices.ContainsFunc(workers, func(w WorkerStatus) bool {
+		return !w.Draining && w.Fault == "" && slices.Contains(w.Queues, queue)
+	})
 }
 
 // Portable returns a job that means to a worker elsewhere what job means here.
@@ -68,6 +75,23 @@ func Portable(ctx context.Context, job Job) (Job, error) {
 	}
 	job.Text = text
 	job.portable = true
+	return job, nil
+}
+
+// Untrusted stands in for [Portable] where a job's author may not read this host's files.
+// A missing or relative cwd starts at folder. Every other path is left for the worker to judge.
+func Untrusted(job Job, folder string) (Job, error) {
+	job.portable = true
+	file := jobfile.Read(job.Text)
+	cwd := file.Job.Cwd
+	if file.Unreadable || file.Has("repo") || file.Invalid("cwd") || hostpath.Expand(cwd) != cwd {
+		return job, nil
+	}
+	text, err := jobfile.ToJSON(job.Text, map[string]any{"cwd": hostpath.From(folder, cwd)})
+	if err != nil {
+		return Job{}, fmt.Errorf("give the job its cwd: %w", err)
+	}
+	job.Text = text
 	return job, nil
 }
 

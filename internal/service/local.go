@@ -141,6 +141,21 @@ func (l *Local) start(ctx context.Context, job Job, spec proto.Job) *localJob {
 	return j
 }
 
+// takeSlot returns once a job may run. One that is cancelled meanwhile needs no slot to get its result.
+func (l *Local) takeSlot(ctx context.Context, j *localJob) (release func()) {
+	if l.slots == nil {
+		return func() {}
+	}
+	j.queued.Store(true)
+	defer j.queued.Store(false)
+	select {
+	case l.slots <- struct{}{}:
+		return func() { <-l.slots }
+	case <-ctx.Done():
+		return func() {}
+	}
+}
+
 // Wait implements [Service].
 func (l *Local) Wait(ctx context.Context, jobID string, watch func(proto.Event)) (*proto.Result, error) {
 	j := l.find(jobID)
@@ -161,8 +176,10 @@ func (l *Local) Cancel(ctx context.Context, jobID string) (*JobStatus, error) {
 	switch {
 	case err != nil || status.State == StateEnded:
 		return status, err
-	case status.State == StateStopped: // it may be in a queue still, to be taken over
-		return nil, fmt.Errorf("nothing is running job %s here: if it is a worker's, cancel it once the fleet is within reach", jobID)
+	case status.ByWorker: // only the fleet's record holds if the job is taken over
+		return nil, fmt.Errorf("job %s is a worker's: cancel it once the fleet is within reach", jobID)
+	case status.State == StateStopped:
+		return nil, stopped(jobID)
 	}
 	return status, runlog.Cancel(l.folder(jobID))
 }

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"os"
 	"runtime"
 	"sync"
@@ -14,23 +13,18 @@ import (
 // when its folder has changed. It is not safe for concurrent use.
 type localIndex struct {
 	local *Local
-	known map[string]*indexed
-}
-
-type indexed struct {
-	job      JobStatus
-	byWorker bool
+	known map[string]*JobStatus
 }
 
 // read returns the jobs by id. The caller must change none of them.
-func (x *localIndex) read() (map[string]*indexed, error) {
+func (x *localIndex) read() (map[string]*JobStatus, error) {
 	ids, err := x.local.ids()
 	if err != nil {
 		return nil, err
 	}
-	found := make([]*indexed, len(ids))
+	found := make([]*JobStatus, len(ids))
 	inParallel(len(ids), func(i int) { found[i] = x.current(ids[i]) })
-	x.known = make(map[string]*indexed, len(ids))
+	x.known = make(map[string]*JobStatus, len(ids))
 	for i, entry := range found {
 		if entry != nil {
 			x.known[ids[i]] = entry
@@ -40,14 +34,14 @@ func (x *localIndex) read() (map[string]*indexed, error) {
 }
 
 // current returns nil for a folder that holds no job.
-func (x *localIndex) current(jobID string) *indexed {
+func (x *localIndex) current(jobID string) *JobStatus {
 	folder := x.local.folder(jobID)
 	var changed time.Time
 	if info, err := os.Stat(folder); err == nil {
 		changed = info.ModTime().UTC()
 	}
 	old := x.known[jobID]
-	if old != nil && old.job.State != StateRunning && old.job.Changed.Equal(changed) {
+	if old != nil && old.State != StateRunning && old.Changed.Equal(changed) {
 		return old
 	}
 	status := x.local.status(jobID)
@@ -56,9 +50,11 @@ func (x *localIndex) current(jobID string) *indexed {
 	}
 	status.JobID = jobID // a result that was copied here may name another
 	status.Changed = changed
-	log, _ := runlog.Peek(folder) // the first release kept none
-	status.Source = cmp.Or(status.Source, log.Source)
-	return &indexed{job: status.Brief(), byWorker: log.Fleet}
+	if status.Source == "" { // it runs in this process
+		log, _ := runlog.Peek(folder)
+		status.Source = log.Source
+	}
+	return new(status.Brief())
 }
 
 // inParallel calls do for each number below n, on every core.

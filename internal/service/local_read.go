@@ -63,6 +63,7 @@ func (l *Local) status(jobID string) *JobStatus {
 		status.Started = log.Started
 		status.Role = cmp.Or(status.Role, log.Role)
 		status.Source = cmp.Or(status.Source, log.Source)
+		status.ByWorker = log.Fleet
 		if logErr != nil {
 			status.Started = l.startOfUnlogged(result)
 		}
@@ -74,7 +75,7 @@ func (l *Local) status(jobID string) *JobStatus {
 	}
 	status := &JobStatus{
 		SchemaVersion: proto.SchemaVersion, JobID: jobID, TaskID: log.TaskID, Title: log.Title, Role: log.Role,
-		Source: log.Source, State: StateRunning, Started: log.Started,
+		Source: log.Source, State: StateRunning, Started: log.Started, ByWorker: log.Fleet,
 	}
 	noteLastEvent(status, log.Events)
 	if log.Running {

@@ -98,7 +98,11 @@ func (s *Server) retry(w http.ResponseWriter, r *http.Request) error {
 
 // startRetry queues the new job where the earlier one was, or runs it in this process if that ran here.
 func (s *Server) startRetry(ctx context.Context, side service.Service, job *service.JobStatus, feedback string, allow []string) (jobID string, err error) {
-	if _, runsHere := side.(*service.Local); runsHere && len(s.options.Config.Backends) == 0 {
+	_, runsHere := side.(*service.Local)
+	switch {
+	case job.ByWorker:
+		return "", fmt.Errorf("a worker ran this job, and no fleet that has it is within reach: start its worker, or run it here with `%s`", s.options.Commands.JobCommand("retry", job.JobID, "…"))
+	case runsHere && len(s.options.Config.Backends) == 0:
 		return "", errors.New("the retry would run in `code-runner ui`, which has no model: start that with --model, a provider's key or a backend in the config")
 	}
 	var options request.Options

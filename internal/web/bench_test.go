@@ -15,6 +15,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	. "github.com/coderunner/code-runner/internal/dev/fleettest"
+	"github.com/coderunner/code-runner/internal/dev/golden"
 	"github.com/coderunner/code-runner/internal/fleet"
 	"github.com/coderunner/code-runner/internal/fleet/embedded"
 	"github.com/coderunner/code-runner/proto"
@@ -22,7 +23,7 @@ import (
 
 const benchJobs = 10_000
 
-// BenchmarkPages times whole requests over loopback, with 10,000 jobs here, on a fleet, in its queue, and in both places.
+// BenchmarkPages times whole requests over loopback, with 1,000 plans, and 10,000 jobs here, on a fleet, in its queue, and in both places.
 func BenchmarkPages(b *testing.B) {
 	for _, where := range []string{"here", "fleet", "queued", "both"} {
 		b.Run(where, func(b *testing.B) {
@@ -36,12 +37,13 @@ func BenchmarkPages(b *testing.B) {
 					store(b, cfg, benchResult(n), time.Duration(benchJobs-n)*time.Minute)
 				}
 			}
+			storePlans(b, cfg)
 			began := time.Now()
 			v := visit(b, cfg)
 			start := time.Since(began)
 			v.get("/").says(map[bool]string{true: "Queued 10000", false: "Landed 9000"}[where == "queued"])
 			for _, page := range [][2]string{
-				{"overview", "/"}, {"search", "/?q=title+j99"}, {"list", "/?status=landed&page=50"}, {"job", "/jobs/j5000"}, {"fleet", "/fleet"},
+				{"overview", "/"}, {"search", "/?q=title+j99"}, {"list", "/?status=landed&page=50"}, {"job", "/jobs/j5000"}, {"fleet", "/fleet"}, {"plans", "/plans"},
 			} {
 				b.Run(page[0], func(b *testing.B) {
 					var times []time.Duration
@@ -55,6 +57,15 @@ func BenchmarkPages(b *testing.B) {
 				})
 			}
 		})
+	}
+}
+
+// storePlans copies the stored run of one plan.
+func storePlans(b *testing.B, cfg *config.Config) {
+	for n := range benchJobs / 10 {
+		if err := os.CopyFS(filepath.Join(cfg.StateDir, "plans", fmt.Sprint(n)), os.DirFS(golden.Path(b, "v2/plan/run"))); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
 

@@ -27,7 +27,7 @@ func (s *Server) alerts(snapshot *service.Snapshot) (alerts []alert) {
 		return []alert{{"bad", "The fleet is out of reach", text.Sentence(fault.Error()) + " Its jobs are shown as they were last seen, until it answers again."}}
 	}
 	for _, q := range snapshot.Queues {
-		if q.Waiting > 0 && !isServed(q.Name, snapshot.Workers) {
+		if q.Waiting > 0 && !service.IsServed(q.Name, snapshot.Workers) {
 			alerts = append(alerts, s.unserved(q.Name, fmt.Sprintf("It holds %s. ", text.Count(q.Waiting, "job"))))
 		}
 	}
@@ -41,13 +41,6 @@ func (s *Server) alerts(snapshot *service.Snapshot) (alerts []alert) {
 
 func (s *Server) unserved(queue, detail string) alert {
 	return alert{"warn", "No worker serves the queue " + queue, detail + "Start one with `" + s.options.Commands.Command("worker", "--queue", queue) + "`."}
-}
-
-// isServed reports whether a worker that takes jobs has the queue.
-func isServed(queue string, workers []service.WorkerStatus) bool {
-	return slices.ContainsFunc(workers, func(w service.WorkerStatus) bool {
-		return !w.Draining && w.Fault == "" && slices.Contains(w.Queues, queue)
-	})
 }
 
 type fleetPage struct {
@@ -109,7 +102,7 @@ func (s *Server) fleet(w http.ResponseWriter, r *http.Request) error {
 		page.Workers = append(page.Workers, card)
 	}
 	for _, q := range snapshot.Queues {
-		page.Queues = append(page.Queues, queueRow{q, isServed(q.Name, snapshot.Workers)})
+		page.Queues = append(page.Queues, queueRow{q, service.IsServed(q.Name, snapshot.Workers)})
 	}
 	for _, l := range snapshot.Lines {
 		card := lineCard{Line: l}

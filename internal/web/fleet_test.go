@@ -2,10 +2,16 @@ package web_test
 
 import (
 	"context"
+	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/coderunner/code-runner/internal/background"
 	. "github.com/coderunner/code-runner/internal/dev/fleettest"
@@ -13,6 +19,7 @@ import (
 	"github.com/coderunner/code-runner/internal/fleet/embedded"
 	"github.com/coderunner/code-runner/internal/fleet/worker"
 	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/internal/runlog"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -89,4 +96,61 @@ func TestTheFleetMayComeAndGo(t *testing.T) {
 	defer server.Close()
 	v.await("/", "No worker serves the queue default").lacks("server is down")
 	v.get("/jobs/a").says("It waits in the queue default")
+}
+
+// claim stores the record with which a worker takes a job, and any other fields.
+func claim(r *Rig, id string, fields Object) {
+	record := Object{"version": 1, "job_id": id, "title": "Title of " + id, "queue": "default", "queued": time.Now(), "owner": "token", "worker": "one"}
+	maps.Copy(record, fields)
+	Must(r.JetStream().Publish(r.T.Context(), "coderunner.state.job."+id, Must(json.Marshal(record))))
+}
+
+func TestAJobWhoseWorkerHasGoneWaitsAgain(t *testing.T) {
+	r := NewRig(t)
+	Check(t, r.Client.SetUpQueues(t.Context(), fleet.DefaultQueue))
+	r.Enqueue("", r.JobText("a", nil))
+	claim(r, "a", nil)
+	presence := r.Client.NewPresence()
+	presence.Report(t.Context(), &fleet.WorkerStatus{Name: "one", Queues: []string{fleet.DefaultQueue}, Slots: 1})
+	v := visit(t, r.Config)
+	v.get("/").says("Running 1", "Nothing needs you")
+	presence.Report(t.Context(), nil)
+	v.await("/", "Queued 1").says("Running 0", "Its worker has gone").lacks("Nothing needs you")
+	v.get("/jobs/a").says("Queued", "Its worker has gone")
+}
+
+func TestTheListFollowsTheFleetsRecords(t *testing.T) {
+	r := NewRig(t)
+	Check(t, r.Client.SetUpQueues(t.Context(), fleet.DefaultQueue))
+	for _, id := range []string{"a", "b", "c"} {
+		claim(r, id, Object{"result": ended(id, "/src/api", "")})
+	}
+	v := visit(t, r.Config)
+	v.get("/").says("Landed 3")
+
+	store(t, r.Config, ended("c", "/src/api", proto.ReasonTimeout), 0) // the id has been run again, here
+	v.await("/", "Landed 2").says("Needs you 1")
+
+	Check(t, Must(r.JetStream().Stream(t.Context(), "CODERUNNER_JOBS")).Purge(t.Context(), jetstream.WithPurgeSequence(2)))
+	v.await("/", "Landed 1").lacks("job-a")
+
+	Check(t, r.JetStream().DeleteStream(t.Context(), "CODERUNNER_JOBS"))
+	Check(t, r.Connect(r.Config, "").SetUpQueues(t.Context(), fleet.DefaultQueue))
+	for _, id := range []string{"d", "e", "f", "g"} {
+		claim(r, id, Object{"result": ended(id, "/src/api", "")})
+	}
+	v.await("/", "Landed 4").lacks("job-b")
+}
+
+func TestAWorkersJobIsLeftToItsFleet(t *testing.T) {
+	r := RigWithoutServer(t)
+	results := filepath.Join(r.Config.StateDir, "results")
+	running := Must(runlog.Create(filepath.Join(results, "running"), runlog.Header{Fleet: true}, nil))
+	defer running.Close()
+	r.Script("ended", nil)
+	runHere(r, "ended", nil)
+	Must(runlog.Create(filepath.Join(results, "ended"), runlog.Header{Fleet: true}, nil)).Close()
+	v := visit(t, r.Config)
+	v.post("/jobs/running/cancel", nil).is(http.StatusConflict).says("once the fleet is within reach")
+	v.post("/jobs/ended/retry", url.Values{"text": {"Again"}}).is(http.StatusConflict).says("start its worker", "code-runner retry ended")
 }

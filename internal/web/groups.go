@@ -36,12 +36,12 @@ type row struct {
 // rowsOf sorts a snapshot's jobs into groups. They stay in its order, the newest first.
 func rowsOf(snapshot *service.Snapshot) []row {
 	repositories := repositoriesOf(snapshot.Jobs)
-	later := laterJobs{retried: map[string]bool{}, tasks: make(map[taskKey]bool, len(snapshot.Jobs))}
+	later := laterJobs{retried: map[string]bool{}, tasks: make(map[taskKey][]string, len(snapshot.Jobs))}
 	rows := make([]row, len(snapshot.Jobs))
 	for i, job := range snapshot.Jobs {
 		r := row{Job: job, Repository: repositories[job.Source]}
 		r.Group = groupOf(job, later.replace(r))
-		r.Unserved = job.State == service.StateQueued && snapshot.Fault == nil && !isServed(job.Queue, snapshot.Workers)
+		r.Unserved = job.State == service.StateQueued && snapshot.Fault == nil && !service.IsServed(job.Queue, snapshot.Workers)
 		later.add(r)
 		rows[i] = r
 	}
@@ -75,7 +75,7 @@ func repositoriesOf(jobs []*service.JobStatus) map[string]string {
 // laterJobs tells whether a failure has been taken up, by a retry or by another job for the same task.
 type laterJobs struct {
 	retried map[string]bool
-	tasks   map[taskKey]bool
+	tasks   map[taskKey][]string // the branches on which each was tried
 }
 
 // taskKey has the title too, since the tasks of any two plans may both be called 1.
@@ -92,10 +92,26 @@ func (l laterJobs) add(r row) {
 	if job.Result != nil {
 		l.retried[job.Result.RetryOf] = true
 	}
-	l.tasks[r.task()] = job.TaskID != ""
+	if branches := l.tasks[r.task()]; job.TaskID != "" && !slices.Contains(branches, r.branch()) {
+		l.tasks[r.task()] = append(branches, r.branch())
+	}
 }
 
-func (l laterJobs) replace(r row) bool { return l.retried[r.Job.JobID] || l.tasks[r.task()] }
+func (l laterJobs) replace(r row) bool {
+	return l.retried[r.Job.JobID] || slices.ContainsFunc(l.tasks[r.task()], r.mayBeOn)
+}
+
+// branch is empty until the job has ended, and if it never came to one.
+func (r row) branch() string {
+	if r.Job.Result == nil {
+		return ""
+	}
+	return r.Job.Result.Branch
+}
+
+func (r row) mayBeOn(branch string) bool {
+	return branch == "" || r.branch() == "" || branch == r.branch()
+}
 
 func groupOf(job *service.JobStatus, isReplaced bool) *group {
 	switch {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 
@@ -130,7 +131,10 @@ func TestNothingOfABlindTestIsShown(t *testing.T) {
 	}
 	r.Script("c", nil)
 	change := Object{"id": "1", "prompt": "Write <c>", "allowlist": "c", "definition_of_done": "test -s c", "hidden": "hidden.txt"}
-	runPlan(r, writePlan(r, Object{"tasks": []Object{change, {"id": "2", "command": "cat hidden.txt; false"}}}))
+	onHost := Object{"id": "2", "command": "cat hidden.txt; false"}
+	edited := writePlan(r, Object{"tasks": []Object{change, onHost}})
+	runPlan(r, edited)
+	Check(t, os.WriteFile(edited, Must(json.Marshal(Object{"tasks": []Object{onHost}})), 0o600)) // so that it hides nothing any more
 	runPlan(r, writePlan(r, Object{"tasks": []Object{change}, "final_gate": "cat hidden.txt; false"}))
 
 	v := visit(t, r.Config)
@@ -141,8 +145,8 @@ func TestNothingOfABlindTestIsShown(t *testing.T) {
 			withheld++
 		}
 	}
-	if withheld != 2 {
-		t.Errorf("%d pages say that output is withheld, want those of both plans", withheld)
+	if withheld != 1 {
+		t.Errorf("%d pages say that output is withheld, want that of the host command", withheld)
 	}
 	v.get("/jobs/a").says("0 of 1 blind test passed")
 	for _, path := range []string{"a/artifacts/task.blind-1.log", "a/artifacts/task.blind-job.json", "b/artifacts/task.blind-test.json", "b/artifacts/task.blind-transcript.jsonl"} {

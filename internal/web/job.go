@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/plan/execute"
@@ -82,6 +83,9 @@ func (s *Server) job(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if job.Queue != "" && snapshot.Fault == nil {
+		job.NoteLostWorker(snapshot.Workers)
+	}
 	page := jobPage{
 		frame: frame{Title: titleOf(job), Section: "jobs", AtRest: job.Result != nil},
 		Job:   job, Badge: badgeOf(job), Spent: spentBy(job), Plan: s.planOf(job), Later: laterTries(snapshot, job.JobID),
@@ -102,7 +106,7 @@ func (s *Server) job(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) alertsAbout(job *service.JobStatus, snapshot *service.Snapshot) (alerts []alert) {
-	if job.Result == nil && job.Queue != "" && snapshot.Fault == nil && !isServed(job.Queue, snapshot.Workers) {
+	if job.Result == nil && job.Queue != "" && snapshot.Fault == nil && !service.IsServed(job.Queue, snapshot.Workers) {
 		alerts = append(alerts, s.unserved(job.Queue, ""))
 	}
 	for _, warning := range s.actions.warningsOf(job.JobID) {
@@ -112,8 +116,9 @@ func (s *Server) alertsAbout(job *service.JobStatus, snapshot *service.Snapshot)
 }
 
 func (s *Server) planOf(job *service.JobStatus) *execute.Recorded {
-	for _, plan := range execute.ListRecorded(s.options.Config.StateDir) {
-		if plan.HasJob(job.TaskID, job.JobID) {
+	for _, plan := range s.catalog.List() {
+		mayHaveIt := plan.Running || plan.Changed.After(job.Began().Add(-time.Hour)) // a fleet's clock may be ahead
+		if mayHaveIt && plan.HasJob(job.TaskID, job.JobID) {
 			return &plan
 		}
 	}
@@ -127,7 +132,7 @@ func laterTries(snapshot *service.Snapshot, jobID string) (later []row) {
 	at := slices.IndexFunc(rows, func(r row) bool { return r.Job.JobID == jobID })
 	for _, r := range rows[:max(at, 0)] {
 		retriesIt := r.Job.Result != nil && r.Job.Result.RetryOf == jobID
-		hasItsTask := r.Job.TaskID != "" && r.task() == rows[at].task() && !r.Job.Role.Drafts()
+		hasItsTask := r.Job.TaskID != "" && r.task() == rows[at].task() && r.mayBeOn(rows[at].branch()) && !r.Job.Role.Drafts()
 		if (retriesIt || hasItsTask) && len(later) < most {
 			later = append(later, r)
 		}

@@ -87,6 +87,11 @@ func TestTheOverviewPutsWhatNeedsAPersonFirst(t *testing.T) {
 	store(t, r.Config, ended("new", "/src/web", proto.ReasonTimeout), 0)
 	Check(t, os.RemoveAll(filepath.Join(r.Config.StateDir, "results", "old")))
 	v.get("/").says("Needs you 3", "Landed 0")
+
+	elsewhere := again(dropped, "dropped-3", proto.StatusPass)
+	elsewhere.Branch = "release"
+	store(t, r.Config, elsewhere, 0)
+	v.get("/").says("Needs you 3")
 }
 
 func TestEveryJobOfALongListCanBeReached(t *testing.T) {

@@ -46,13 +46,16 @@ type section struct {
 	Matching int
 }
 
+// IsCut reports whether the section has more than it shows.
+func (s *section) IsCut() bool { return s.Count > len(s.Rows)+len(s.Plans) }
+
 func (s *Server) overview(w http.ResponseWriter, r *http.Request) error {
 	snapshot, err := s.options.Board.Snapshot(r.Context(), fleetWait)
 	if err != nil {
 		return err
 	}
 	rows := rowsOf(snapshot)
-	plans := execute.ListRecorded(s.options.Config.StateDir)
+	plans := s.catalog.List()
 	page := overviewPage{
 		frame: frame{Title: "Jobs", Section: "jobs"}, Alerts: s.alerts(snapshot), Filter: filterOf(r.URL.Query()),
 		HasAny: len(rows)+len(plans) > 0, Groups: groups, EndStates: endStates, Periods: periods,
@@ -103,10 +106,10 @@ func urgency(r row) int {
 	return 0
 }
 
-// addPlans adds those that run or have fallen short. The others have a page of their own.
+// addPlans adds those that run or have fallen short, unless their file has gone. The others have a page of their own.
 func (p *overviewPage) addPlans(plans []execute.Recorded) {
 	for _, plan := range plans {
-		if plan.Outcome == execute.GoalAchieved || !p.Filter.admitsPlan(plan, p.repositoryOf(plan.Root)) {
+		if plan.Outcome == execute.GoalAchieved || !p.Filter.admitsPlan(plan, p.repositoryOf(plan.Root)) || !hostpath.Exists(plan.Plan) {
 			continue
 		}
 		s := p.section(needsYou)
@@ -117,7 +120,8 @@ func (p *overviewPage) addPlans(plans []execute.Recorded) {
 		if time.Since(plan.Changed) < day {
 			s.Recent++
 		}
-		if p.Filter.Page == 0 && (p.Filter.Status == "" || p.Filter.Status == s.Group.Name) {
+		isShown := p.Filter.Status == "" && len(s.Plans) < rowsInSection || p.Filter.Status == s.Group.Name && len(s.Plans) < mostPlans
+		if p.Filter.Page == 0 && isShown {
 			s.Plans = append(s.Plans, planRow{plan})
 		}
 	}

@@ -17,6 +17,9 @@ import (
 // mostTasks is how many of a plan's tasks a page lists. Of more, it lists those that have not passed first.
 const mostTasks = 500
 
+// mostPlans is how many plans the list has.
+const mostPlans = 200
+
 // planRow is a plan in a list.
 type planRow struct{ Plan execute.Recorded }
 
@@ -31,17 +34,19 @@ func (r planRow) Asks() string {
 }
 
 // Badge is the plan's state by its last run.
-func (r planRow) Badge() badge { return planBadge(r.Plan, r.Plan.Outcome, r.Asks() != "") }
+func (r planRow) Badge() badge {
+	return planBadge(r.Plan.Running, r.Plan.Outcome, r.Asks() != "", len(r.Plan.Answers) > 0)
+}
 
-func planBadge(p execute.Recorded, outcome execute.Outcome, asks bool) badge {
+func planBadge(isRunning bool, outcome execute.Outcome, asks, isAnswered bool) badge {
 	switch {
-	case p.Running:
+	case isRunning:
 		return badge{"busy", "Running"}
 	case outcome == execute.GoalAchieved:
 		return badge{"good", "Achieved"}
 	case asks:
 		return badge{"warn", "Asks you"}
-	case len(p.Answers) > 0:
+	case isAnswered:
 		return badge{"warn", "Answered"}
 	case outcome == "", outcome == execute.InsufficientEvidence:
 		return badge{"warn", "Unfinished"}
@@ -52,11 +57,14 @@ func planBadge(p execute.Recorded, outcome execute.Outcome, asks bool) badge {
 type plansPage struct {
 	frame
 	Plans []planRow
+	Count int
 }
 
 func (s *Server) plans(w http.ResponseWriter, r *http.Request) error {
 	page := plansPage{frame: frame{Title: "Plans", Section: "plans"}}
-	for _, p := range execute.ListRecorded(s.options.Config.StateDir) {
+	all := s.catalog.List()
+	page.Count = len(all)
+	for _, p := range all[:min(len(all), mostPlans)] {
 		page.Plans = append(page.Plans, planRow{p})
 	}
 	return render(w, r, http.StatusOK, "plans", page)
@@ -73,6 +81,7 @@ type planPage struct {
 	Goal    string
 	Closure *execute.Closure
 	Asks    []execute.Ask
+	Answers []execute.TakenAnswer
 	Tasks   []task
 	Count   int // of all the tasks
 	Passed  int
@@ -99,7 +108,7 @@ func (t task) Href() string {
 }
 
 func (s *Server) findPlan(r *http.Request) (*execute.Recorded, error) {
-	for _, p := range execute.ListRecorded(s.options.Config.StateDir) {
+	for _, p := range s.catalog.List() {
 		if p.Key == r.PathValue("key") {
 			return &p, nil
 		}
@@ -130,22 +139,23 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) error {
 	if recorded.Running {
 		page.Alerts = s.alerts(snapshot)
 	}
-	standing, err := s.standings.of(ctx, recorded, s.options.Config)
+	now, err := s.planSnapshots.of(ctx, recorded, s.options.Config)
 	if err != nil {
 		page.Alerts = append(page.Alerts, alert{"bad", "The plan cannot be read as it is now", text.Sentence(err.Error())})
 	} else {
-		page.add(standing, snapshot)
+		page.add(now, snapshot)
 	}
 	return render(w, r, http.StatusOK, "plan", page)
 }
 
-func (p *planPage) add(standing *execute.Standing, snapshot *service.Snapshot) {
-	p.Goal = standing.Plan.Goal
-	p.Closure = standing.Closure
+func (p *planPage) add(now *execute.Snapshot, snapshot *service.Snapshot) {
+	p.Goal = now.Plan.Goal
+	p.Closure = now.Closure
+	p.Answers = now.Answers
 	jobs := unendedJobs(snapshot)
 	tasks := map[string]task{}
-	for _, t := range standing.Plan.Tasks {
-		shown := taskOf(t, standing, jobs)
+	for _, t := range now.Plan.Tasks {
+		shown := taskOf(t, now, jobs)
 		tasks[t.ID] = shown
 		p.Tasks = append(p.Tasks, shown)
 		p.Spent = p.Spent.Add(shown.Evidence.Usage)
@@ -158,17 +168,17 @@ func (p *planPage) add(standing *execute.Standing, snapshot *service.Snapshot) {
 		slices.SortStableFunc(p.Tasks, func(a, b task) int { return cmp.Compare(taskRanks[a.Evidence.Status], taskRanks[b.Evidence.Status]) })
 		p.Tasks = p.Tasks[:mostTasks]
 	}
-	p.Graph = drawGraph(standing.Plan, tasks)
+	p.Graph = drawGraph(now.Plan, tasks)
 	if p.Closure == nil {
 		return
 	}
-	for _, ask := range standing.Asks {
+	for _, ask := range now.Asks {
 		if ask.ID != "" || ask.Task == "" || p.Closure.Outcome == execute.WrongPlan { // the others only ask for another run
 			p.Asks = append(p.Asks, ask)
 		}
 	}
 	takesAnswer := func(ask execute.Ask) bool { return ask.ID != "" }
-	p.Badge = planBadge(p.Recorded, p.Closure.Outcome, slices.ContainsFunc(p.Asks, takesAnswer))
+	p.Badge = planBadge(false, p.Closure.Outcome, slices.ContainsFunc(p.Asks, takesAnswer), len(p.Answers) > 0)
 }
 
 var taskRanks = map[execute.Status]int{execute.Failed: -4, execute.Running: -3, execute.Blocked: -2, execute.Pending: -1}
@@ -178,13 +188,13 @@ var taskBadges = map[execute.Status]badge{
 	execute.Failed: {"bad", "Failed"}, execute.Blocked: {"warn", "Blocked"}, execute.Skipped: {"idle", "Skipped"},
 }
 
-func taskOf(t *plan.Task, standing *execute.Standing, unended map[string]*service.JobStatus) task {
-	e := standing.Tasks[t.ID]
+func taskOf(t *plan.Task, now *execute.Snapshot, unended map[string]*service.JobStatus) task {
+	e := now.Tasks[t.ID]
 	shown := task{ID: t.ID, Title: cmp.Or(t.Title, t.ID), Badge: taskBadges[e.Status], Evidence: e, DependsOn: t.DependsOn, PullURL: pullURL(e.PullRequest)}
 	switch {
 	case e.Status == execute.Passed && e.NotProved:
 		shown.Badge = badge{"warn", "Not proved"}
-	case e.Status == execute.Running && standing.Closure != nil: // in a process that has gone
+	case e.Status == execute.Running && now.Closure != nil: // in a process that has gone
 		shown.Badge = badge{"warn", "Stopped"}
 	}
 	for _, jobID := range e.Jobs {

@@ -131,3 +131,48 @@ func TestAMarkdownPlanIsReadAsItsRunReadIt(t *testing.T) {
 	v := visit(t, r.Config)
 	v.get(v.onlyPlan()).says("Achieved", "1 of 1 task passed")
 }
+
+func TestAnApprovalGrantsOnlyWhatItsQuestionShows(t *testing.T) {
+	r := RigWithoutServer(t)
+	task := codeTask("a")
+	task["origin"], task["apply_to_source"] = "model", true // it has no blind test, so the plan is invalid until that is allowed
+	task["preconditions"] = []Object{{"type": "command_succeeds", "command": "echo on the host"}}
+	runPlan(r, writePlan(r, Object{"tasks": []Object{task}}))
+	v := visit(t, r.Config)
+	plan := v.onlyPlan()
+	first := v.get(plan).says("May task a run this on the host", "echo on the host", "Approve").lacks("be amended")
+	v.answer(plan, first.questions()[0], "approve", "").is(http.StatusOK).says("it may run this on the host")
+}
+
+func TestAnAnswerLapsesWhenItsTaskIsEdited(t *testing.T) {
+	r := RigWithoutServer(t)
+	file := writePlan(r, Object{"tasks": []Object{{"id": "host", "origin": "model", "command": "echo first"}}})
+	runPlan(r, file)
+	v := visit(t, r.Config)
+	plan := v.onlyPlan()
+	v.answer(plan, v.get(plan).questions()[0], "approve", "").says("Your answers")
+	Check(t, os.WriteFile(file, []byte(strings.Replace(string(Must(os.ReadFile(file))), "first", "other", 1)), 0o600))
+	v.get(plan).says("Asks you", "echo other").lacks("Your answers")
+}
+
+func TestWhatPeopleDoAfterARunIsSeen(t *testing.T) {
+	r := RigWithoutServer(t)
+	r.Script("a", nil)
+	file := writePlan(r, Object{"tasks": []Object{codeTask("a")}})
+	runPlan(r, file, func(o *execute.Options) { o.Apply = true })
+	p := Must(planfile.Load(file, planfile.Options{}))
+	_, err := execute.Run(t.Context(), p, execute.Options{Config: r.Config, Cwd: r.Repo.Dir, Branch: "absent"})
+	WantError(t, err, "absent")
+	v := visit(t, r.Config)
+	v.get("/plans").says("Achieved") // a run that was refused has changed nothing
+
+	r.Repo.Git("revert", "--no-edit", "HEAD")
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = execute.NewCatalog(r.Config.StateDir).List()[0].Snapshot(gone, p, r.Config)
+	WantIs(t, err, context.Canceled)
+
+	plan := v.onlyPlan()
+	asked := v.get(plan).says("0 of 1 task passed", "no longer holds").questions()
+	v.answer(plan, asked[0], "retry", "").is(http.StatusOK).says("it will be tried again", "--apply")
+}

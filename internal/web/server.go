@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/internal/terminal"
 )
@@ -48,17 +49,20 @@ type Server struct {
 	// The link holds token, and gets a cookie that holds session. Both end with the process.
 	token, session string
 
-	standings standings
-	actions   actions
+	catalog       *execute.Catalog
+	planSnapshots planSnapshots
+	actions       actions
 }
 
-// New reads the jobs once, so that no page need wait for that.
+// New reads the jobs and plans once, so that no page need wait for that.
 func New(ctx context.Context, listener net.Listener, o Options) (*Server, error) {
+	catalog := execute.NewCatalog(o.Config.StateDir)
+	catalog.List()
 	_, err := o.Board.Snapshot(ctx, firstFleetWait)
 	return &Server{
 		options: o, listener: listener, token: rand.Text(), session: rand.Text(),
-		standings: standings{known: map[string]knownStanding{}},
-		actions:   actions{cancelled: map[string]time.Time{}, warnings: map[string][]string{}},
+		catalog: catalog, planSnapshots: planSnapshots{known: map[planVersion]planLook{}},
+		actions: actions{cancelled: map[string]time.Time{}, warnings: map[string][]string{}},
 	}, err
 }
 

@@ -38,7 +38,7 @@ func TakeAnswers(ctx context.Context, p *plan.Plan, o Options, answers []Answer)
 		return nil, err
 	}
 	defer unlock()
-	return r.takeAnswers(ctx, answers)
+	return r.takeAnswers(ctx, p, answers)
 }
 
 func claimForAnswers(p *plan.Plan, o Options) (_ *run, unlock func(), err error) {
@@ -55,9 +55,12 @@ func claimForAnswers(p *plan.Plan, o Options) (_ *run, unlock func(), err error)
 	return r, unlock, nil
 }
 
-func (r *run) takeAnswers(ctx context.Context, answers []Answer) ([]Answer, error) {
+func (r *run) takeAnswers(ctx context.Context, original *plan.Plan, answers []Answer) ([]Answer, error) {
 	if faults := r.plan.CheckGraph(r.graph); len(faults) > 0 {
 		return nil, fmt.Errorf("line %d: %s", faults[0].Problem.Line, faults[0])
+	}
+	if err := r.lookAgainIfPassed(ctx, answers); err != nil {
+		return nil, err
 	}
 	report := plan.Validate(r.plan, HostOf(r.options.Config))
 	answers = slices.Clone(answers)
@@ -75,7 +78,16 @@ func (r *run) takeAnswers(ctx context.Context, answers []Answer) ([]Answer, erro
 			return nil, err
 		}
 	}
-	return answers, r.progress.editLatest(func(l *latest) { l.Answers = append(l.Answers, answers...) })
+	r.use(r.progress.applyTo(original))
+	return answers, r.noteAnswers(answers)
+}
+
+// lookAgainIfPassed asks git before an answer is refused for a task that has passed, since a person may have undone its work.
+func (r *run) lookAgainIfPassed(ctx context.Context, answers []Answer) error {
+	if slices.ContainsFunc(answers, func(a Answer) bool { return r.progress.record(a.ID).Status == Passed }) {
+		return r.survey(ctx)
+	}
+	return nil
 }
 
 // approvedBy returns the text that an answer lets run on the host.
@@ -93,7 +105,7 @@ const skipEffect = "it will not run, and does not count, until it is edited or r
 func (r *run) consider(ctx context.Context, a Answer, report *plan.Report) (effect string, write func() error, err error) {
 	choice := strings.TrimSpace(a.Choice)
 	if i := slices.IndexFunc(r.plan.Blockers, func(b plan.Blocker) bool { return b.ID == a.ID }); i >= 0 {
-		return r.settle(r.plan.Blockers[i], choice)
+		return r.answerBlocker(r.plan.Blockers[i], choice)
 	}
 	t := r.graph.Task(a.ID)
 	if t == nil {
@@ -130,7 +142,7 @@ func (r *run) isDone(ctx context.Context, t *plan.Task) bool {
 	return !r.isUnticked(t) && r.currentEvidence(ctx, t).Status == Passed
 }
 
-func (r *run) settle(blocker plan.Blocker, answer string) (effect string, write func() error, err error) {
+func (r *run) answerBlocker(blocker plan.Blocker, answer string) (effect string, write func() error, err error) {
 	if answer == "" {
 		return "", nil, fmt.Errorf("the answer is empty; the blocker is %.200q", blocker.Text)
 	}

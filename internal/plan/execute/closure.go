@@ -172,7 +172,7 @@ func (r *run) conclude(ctx context.Context, report *plan.Report, replans []strin
 	if err := writeJSON(r.progress.product("closure.json"), c); err != nil {
 		return nil, err
 	}
-	return c, r.progress.editLatest(func(l *latest) { l.Open = false })
+	return c, r.noteLatest(false)
 }
 
 // recall adds the last run's products to a closure, if that run ended in the same way.

@@ -112,6 +112,9 @@ type record struct {
 	TickOwed  bool `json:"tick_owed,omitempty"` // it has passed, and its box has yet to be ticked
 	Overruled bool `json:"overruled,omitempty"` // it was opened again, and its mark could not be removed
 
+	// NearSecrets says that its host commands ran where they could come upon a blind test.
+	NearSecrets bool `json:"near_secrets,omitempty"`
+
 	Dropped  bool     `json:"dropped,omitempty"`  // a person answered skip
 	Guidance []string `json:"guidance,omitempty"` // a person's notes, until it passes
 

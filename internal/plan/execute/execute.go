@@ -113,7 +113,7 @@ func Run(ctx context.Context, p *plan.Plan, o Options) (*Closure, error) {
 		return nil, err
 	}
 	defer unlock()
-	stopAnnouncing, err := r.announce(ctx, p.Title)
+	stopAnnouncing, err := r.announce(ctx)
 	if err != nil {
 		return nil, err
 	}

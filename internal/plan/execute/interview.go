@@ -73,11 +73,12 @@ func choicesFor(t *plan.Task) []string {
 
 func (r *run) questionAbout(ctx context.Context, c *Closure, t *plan.Task) Question {
 	e := c.Evidence[t.ID]
-	if asked := r.openRequest(ctx, t); asked != nil && c.Outcome != WrongPlan {
+	q := r.unwordedQuestion(ctx, t, e)
+	asked := r.openRequest(ctx, t)
+	if asked != nil && (c.Outcome != WrongPlan || q.NeedsApproval) {
 		return asked.question
 	}
 	rec := r.progress.record(t.ID)
-	q := unwordedQuestion(t, e)
 	switch {
 	case q.NeedsApproval:
 		q.Question = fmt.Sprintf("May task %s be amended by plan_patch? That widens what it may write, or weakens a check.", t.ID)
@@ -88,7 +89,7 @@ func (r *run) questionAbout(ctx context.Context, c *Closure, t *plan.Task) Quest
 	case c.Outcome == WrongPlan || c.Action == CreateFollowUp || c.Action == NoAction:
 	case e.Status == Blocked && c.waitsOnlyForPeople():
 	case e.Status == Failed:
-		return failureQuestion(t, e)
+		return r.failureQuestion(ctx, t, e)
 	case e.Status == Blocked && e.Reason != reasonDependency && e.Reason != reasonStopped:
 		q.Question = fmt.Sprintf("Task %s could not be tried. What should it be given?", t.ID)
 	case e.Status == Blocked && len(c.Failed) == 0:
@@ -101,21 +102,22 @@ func (r *run) questionAbout(ctx context.Context, c *Closure, t *plan.Task) Quest
 	return q
 }
 
-// unwordedQuestion has all of a question about a task but its sentence.
-func unwordedQuestion(t *plan.Task, e Evidence) Question {
+// unwordedQuestion has all of a question about a task but its sentence. It offers no approval
+// of a correction while the task has a request, since that is what an approval would grant.
+func (r *run) unwordedQuestion(ctx context.Context, t *plan.Task, e Evidence) Question {
 	q := Question{ID: t.ID, Task: t.ID, Line: t.Line, Context: e.Why, Choices: choicesFor(t)}
 	if e.Correction != nil {
 		q.Context, q.Problems = e.Correction.Rationale, e.Correction.Errors
 		q.NeedsApproval, q.PlanPatch = e.Correction.NeedsApproval, e.Correction.PlanPatch
 	}
-	if q.PlanPatch != nil && orchestrate.Approve(t, e.Correction) != nil {
+	if q.PlanPatch != nil && orchestrate.Approve(t, e.Correction) != nil && r.requestOf(ctx, t) == nil {
 		q.Choices = append([]string{Approve}, q.Choices...)
 	}
 	return q
 }
 
-func failureQuestion(t *plan.Task, e Evidence) Question {
-	q := unwordedQuestion(t, e)
+func (r *run) failureQuestion(ctx context.Context, t *plan.Task, e Evidence) Question {
+	q := r.unwordedQuestion(ctx, t, e)
 	q.Question = fmt.Sprintf("Task %s failed. Should it be changed, tried again or dropped?", t.ID)
 	return q
 }

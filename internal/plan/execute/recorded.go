@@ -5,14 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/statedir"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -35,7 +33,13 @@ type latest struct {
 	// Open means that the run has no closure yet, so any in the run directory is an earlier run's.
 	Open bool `json:"open,omitempty"`
 	// Answers are those that have been taken since.
-	Answers []Answer `json:"answers,omitempty"`
+	Answers []TakenAnswer `json:"answers,omitempty"`
+}
+
+// TakenAnswer is an answer that waits for the next run. It lapses if its subject is edited.
+type TakenAnswer struct {
+	Answer
+	Subject string `json:"subject,omitempty"`
 }
 
 func (p *progress) editLatest(change func(*latest)) error {
@@ -48,19 +52,39 @@ func (p *progress) editLatest(change func(*latest)) error {
 }
 
 // announce shows the plan as running until stop is called.
-func (r *run) announce(ctx context.Context, title string) (stop func(), err error) {
-	stop, err = statedir.Lock(context.WithoutCancel(ctx), filepath.Join(r.progress.dir, runningLock))
-	if err != nil {
-		return nil, err
-	}
-	if err := r.progress.editLatest(func(l *latest) { *l = latest{Title: title, Flags: r.flags(), Open: true} }); err != nil {
-		stop()
-		return nil, err
-	}
+func (r *run) announce(ctx context.Context) (stop func(), err error) {
 	if r.options.RunDir != "" {
 		linkRunDir(r.options.Config.StateDir, r.progress.runDir)
 	}
-	return stop, nil
+	return statedir.Lock(context.WithoutCancel(ctx), filepath.Join(r.progress.dir, runningLock))
+}
+
+// noteLatest makes this run the latest. One that is refused before its first pass never is.
+func (r *run) noteLatest(open bool) error {
+	return r.progress.editLatest(func(l *latest) { *l = latest{Title: r.plan.Title, Flags: r.flags(), Open: open} })
+}
+
+// noteAnswers adds answers that have just been taken to the latest run.
+func (r *run) noteAnswers(answers []Answer) error {
+	return r.progress.editLatest(func(l *latest) {
+		for _, a := range answers {
+			l.Answers = append(l.Answers, TakenAnswer{Answer: a, Subject: r.subjectOf(a.ID)})
+		}
+	})
+}
+
+// subjectOf identifies the text of the task or the blocker that has an id.
+func (r *run) subjectOf(id string) string {
+	for _, blocker := range r.plan.Blockers {
+		if blocker.ID == id {
+			return statedir.Key(blocker.Text)
+		}
+	}
+	t := r.graph.Task(id)
+	if t == nil {
+		return ""
+	}
+	return statedir.Key(r.digest(t), r.approvalKey(t))
 }
 
 // linkRunDir lists a run directory that lies elsewhere among those of the state directory. A run can do without.
@@ -109,24 +133,9 @@ type Recorded struct {
 	Outcome   Outcome
 	Usage     proto.Usage
 	Questions []Question // without those that have an answer
-	// Answers wait for the next run.
-	Answers []Answer
+	Answers   []TakenAnswer
 
 	dir string
-}
-
-// ListRecorded returns the plans of a state directory, the last to change first. It passes over one that it cannot read.
-func ListRecorded(stateDir string) []Recorded {
-	var all []Recorded
-	plans := filepath.Join(stateDir, plansFolder)
-	headers, _ := fs.Glob(os.DirFS(plans), "*/*/run.json") // the pattern is sound
-	for _, file := range headers {
-		if rec, err := readRecorded(hostpath.Real(filepath.Join(plans, filepath.Dir(file)))); err == nil {
-			all = append(all, rec)
-		}
-	}
-	slices.SortFunc(all, func(a, b Recorded) int { return cmp.Or(b.Changed.Compare(a.Changed), cmp.Compare(a.Key, b.Key)) })
-	return slices.CompactFunc(all, func(a, b Recorded) bool { return a.Key == b.Key })
 }
 
 func readRecorded(dir string) (Recorded, error) {
@@ -163,13 +172,13 @@ func (rec *Recorded) readClosure() {
 	if json.Unmarshal(data, &c) == nil && c.Plan == rec.Plan { // plans of one name may share a run directory
 		rec.Outcome = c.Outcome
 		rec.Usage = c.Usage
-		rec.Questions = rec.unanswered(c.Questions)
+		rec.Questions = unanswered(c.Questions, rec.Answers)
 	}
 }
 
-func (rec *Recorded) unanswered(questions []Question) []Question {
+func unanswered(questions []Question, answers []TakenAnswer) []Question {
 	return slices.DeleteFunc(questions, func(q Question) bool {
-		return slices.ContainsFunc(rec.Answers, func(a Answer) bool { return a.ID == q.ID })
+		return slices.ContainsFunc(answers, func(a TakenAnswer) bool { return a.ID == q.ID })
 	})
 }
 

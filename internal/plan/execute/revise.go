@@ -106,8 +106,13 @@ func (r *run) closureFor(ctx context.Context, t *plan.Task, c *Closure) replan.C
 	return told
 }
 
-// mayQuoteSecrets reports whether a task runs a command on the host that could come upon a hidden file, or upon the plan's blind tests.
+// mayQuoteSecrets reports whether a task's output may. The plan may have been edited since that was written.
 func (r *run) mayQuoteSecrets(ctx context.Context, t *plan.Task) bool {
+	return r.progress.record(t.ID).NearSecrets || r.isNearSecrets(ctx, t)
+}
+
+// isNearSecrets reports whether a task runs a command on the host that could come upon a hidden file, or upon the plan's blind tests.
+func (r *run) isNearSecrets(ctx context.Context, t *plan.Task) bool {
 	if len(t.OnHost()) == 0 {
 		return false
 	}

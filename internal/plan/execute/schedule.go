@@ -38,6 +38,9 @@ func (r *run) pass(ctx context.Context, followUp string) error {
 			return err
 		}
 	}
+	if err := r.noteLatest(true); err != nil {
+		return err
+	}
 	r.observer.Begin(r.plan, followUp)
 	s := &schedule{
 		run: r, waiting: slices.Clone(r.graph.Order), endings: make(chan ending),

@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/config"
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
-// Standing is where a recorded plan stands now. It holds no output of a command that could see a blind test.
-type Standing struct {
+// Snapshot is where a recorded plan stands now. It holds no output of a command that could see a blind test.
+type Snapshot struct {
 	Plan *plan.Plan // with its amendments
 	// Tasks has each task's evidence. Its Jobs end with one that is under way, if there is one.
 	Tasks map[string]Evidence
@@ -21,6 +22,8 @@ type Standing struct {
 	Closure *Closure
 	// Asks are the closure's questions that have no answer yet, and one for each other task that has failed.
 	Asks []Ask
+	// Answers are those that wait for the next run, and still hold.
+	Answers []TakenAnswer
 }
 
 // Ask is a question, and the key by which an answer is tied to its very words.
@@ -29,20 +32,20 @@ type Ask struct {
 	Key string
 }
 
-const withheld = "What it printed is not shown here, as that may quote a blind test. `code-runner plan assess` shows it."
+const withheld = "What it printed is not shown here, as that may quote a blind test. `code-runner plan assess` shows it, in a terminal."
 
 // Options returns those with which the plan's progress is found.
 func (rec *Recorded) Options(cfg *config.Config) Options {
 	return Options{Config: cfg, Cwd: rec.Root, RunDir: rec.RunDir}
 }
 
-// Standing looks at the plan, which the caller has read as rec says. It runs nothing and changes nothing.
-func (rec *Recorded) Standing(ctx context.Context, p *plan.Plan, cfg *config.Config) (*Standing, error) {
+// Snapshot looks at the plan, which the caller has read as rec says. Like [Assess], it runs nothing and stores no progress.
+func (rec *Recorded) Snapshot(ctx context.Context, p *plan.Plan, cfg *config.Config) (*Snapshot, error) {
 	r, err := inspect(p, rec.Options(cfg))
 	if err != nil {
 		return nil, err
 	}
-	s := &Standing{Plan: r.plan}
+	s := &Snapshot{Plan: r.plan}
 	if rec.Running {
 		s.Tasks = r.assess(ctx, &plan.Report{}, nil).Evidence
 	} else {
@@ -56,9 +59,12 @@ func (rec *Recorded) Standing(ctx context.Context, p *plan.Plan, cfg *config.Con
 		s.Tasks[id] = r.shownEvidence(ctx, r.graph.Task(id), e)
 	}
 	if s.Closure != nil {
-		r.withholdGate(s.Closure)
-		s.Asks = rec.asks(ctx, r, s.Closure)
+		s.Answers = slices.DeleteFunc(slices.Clone(rec.Answers), func(a TakenAnswer) bool { return a.Subject != r.subjectOf(a.ID) })
+		s.Asks = r.asks(ctx, s.Closure, s.Answers)
 		s.Closure.Questions = nil
+	}
+	if ctx.Err() != nil { // git was cut short, so a pass may have been taken on its record
+		return nil, context.Cause(ctx)
 	}
 	return s, nil
 }
@@ -76,26 +82,16 @@ func (r *run) shownEvidence(ctx context.Context, t *plan.Task, e Evidence) Evide
 	return e
 }
 
-// withholdGate drops the output of the last gate if that has seen hidden files.
-func (r *run) withholdGate(c *Closure) {
-	hides := slices.ContainsFunc(r.plan.Tasks, func(t *plan.Task) bool { return len(t.Job.Hidden) > 0 })
-	if c.Gate != nil && hides {
-		gate := *c.Gate
-		gate.Output = withheld
-		c.Gate = &gate
-	}
-}
-
 // asks words the questions from a closure whose evidence is fit to be shown.
-func (rec *Recorded) asks(ctx context.Context, r *run, c *Closure) (asks []Ask) {
+func (r *run) asks(ctx context.Context, c *Closure, answers []TakenAnswer) (asks []Ask) {
 	questions := r.questions(ctx, c)
 	for _, id := range c.Order {
 		isAsked := slices.ContainsFunc(questions, func(q Question) bool { return q.Task == id })
 		if c.Evidence[id].Status == Failed && !isAsked && c.Outcome != WrongPlan {
-			questions = append(questions, failureQuestion(r.graph.Task(id), c.Evidence[id]))
+			questions = append(questions, r.failureQuestion(ctx, r.graph.Task(id), c.Evidence[id]))
 		}
 	}
-	for _, q := range rec.unanswered(questions) {
+	for _, q := range unanswered(questions, answers) {
 		if t := r.graph.Task(q.Task); t != nil && c.Evidence[t.ID].Why == withheld {
 			q.Context = withheld
 		}
@@ -119,14 +115,17 @@ func (rec *Recorded) Answer(ctx context.Context, p *plan.Plan, cfg *config.Confi
 	if err != nil {
 		return fmt.Errorf("read the plan's progress: %w", err)
 	}
-	standing, err := now.Standing(ctx, p, cfg)
+	snapshot, err := now.Snapshot(ctx, p, cfg)
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(standing.Asks, func(ask Ask) bool { return ask.Key == key && ask.ID != "" })
+	at := slices.IndexFunc(snapshot.Asks, func(ask Ask) bool { return ask.Key == key && ask.ID != "" })
 	if at < 0 {
 		return ErrQuestionChanged
 	}
-	_, err = r.takeAnswers(ctx, []Answer{{ID: standing.Asks[at].ID, Choice: choice}})
+	if strings.EqualFold(choice, Approve) && len(snapshot.Asks[at].Choices) > 0 && !slices.Contains(snapshot.Asks[at].Choices, Approve) {
+		return errors.New("the question shows nothing to approve")
+	}
+	_, err = r.takeAnswers(ctx, p, []Answer{{ID: snapshot.Asks[at].ID, Choice: choice}})
 	return err
 }

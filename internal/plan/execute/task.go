@@ -42,6 +42,7 @@ func (r *run) runTask(ctx context.Context, t *plan.Task) error {
 	b := r.baseOf(ctx, t)
 	tr := r.newTaskRunner(t, &b, r.openRecord(t, b))
 	tr.source = r.source(ctx, t)
+	tr.record.NearSecrets = r.isNearSecrets(ctx, t)
 	if tr.record.Unproposed {
 		tr.earlierWork = whole
 	}

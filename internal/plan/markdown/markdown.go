@@ -97,7 +97,7 @@ func readWith(data []byte, folder string, prose proseReader) (*Plan, error) {
 		p.readPhases(page)
 		p.leaveOutOfPhases(boxes)
 	default:
-		return nil, boxes.noTask()
+		return nil, cmp.Or(page.fencedWhole(), boxes.noTask())
 	}
 	if len(p.Tasks) > 0 {
 		p.leaveOutChecks(page)
@@ -112,19 +112,25 @@ func readWith(data []byte, folder string, prose proseReader) (*Plan, error) {
 	return p, nil
 }
 
-// fencedWhole matches a first line that opens a fence of Markdown.
-var fencedWhole = lazyregexp.New("(?i)\\A\\s*```+ *(?:markdown|md) *\n")
+// markdownFence matches a first line that opens a fence of Markdown.
+var markdownFence = lazyregexp.New("(?i)\\A\\s*```+ *(?:markdown|md) *\n")
+
+// fencedWhole says why a page has no task, if that is because it starts with such a fence.
+func (p *page) fencedWhole() error {
+	fence := markdownFence.FindString(strings.Join(p.lines, "\n"))
+	if fence == "" {
+		return nil
+	}
+	return &problem.Problem{
+		Code: document.Unreadable, Line: strings.Count(fence, "\n"),
+		Cause: "the whole plan is inside a code fence, as when it is copied from a chat", Fix: "delete this line, and the one that closes the fence",
+	}
+}
 
 func load(data []byte, prose proseReader) (*page, error) {
 	content, err := plan.DecodePart(data)
 	if err != nil {
 		return nil, err
-	}
-	if fence := fencedWhole.FindString(content); fence != "" {
-		return nil, &problem.Problem{
-			Code: document.Unreadable, Line: strings.Count(fence, "\n"),
-			Cause: "the whole plan is inside a code fence, as when it is copied from a chat", Fix: "delete this line, and the one that closes the fence",
-		}
 	}
 	return parsePage(content, prose)
 }

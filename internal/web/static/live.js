@@ -4,7 +4,7 @@ import { morph } from "./morph.js";
 
 const PAUSE = 1000;
 const PAUSE_AT_REST = 4000;
-const PATIENCE = 25_000; // longer than the server takes to give up on a fleet
+const TIMEOUT = 25_000; // longer than the server takes to give up on a fleet
 const SLOW = 5000;
 
 let tag = "";
@@ -25,7 +25,7 @@ export async function refresh() {
   const replaced = asking.signal;
   const slow = setTimeout(showLost, SLOW);
   try {
-    await update(AbortSignal.any([replaced, AbortSignal.timeout(PATIENCE)]));
+    await update(AbortSignal.any([replaced, AbortSignal.timeout(TIMEOUT)]));
   } catch {
     if (!replaced.aborted) showLost();
   }
