@@ -84,6 +84,8 @@ model wrote for the host waits for ` + "`plan answer`" + `.`,
 		}
 		fmt.Fprint(a.stderr, view.Findings(a.stderr, file, report.Warnings))
 		o.Reading = execute.Reading{Gate: read.Gate, WriteTests: read.WriteTests}
+		words := typed(cmd, nil)
+		o.GlobalFlags = slices.Concat(words.Place, words.Model)
 		o.Reread = func() (*plan.Plan, error) { return a.loadPlan(cmd, file, read) }
 		if runsHere {
 			return a.runPlan(cmd.Context(), file, p, o)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -70,6 +71,11 @@ process has. Ctrl-C cancels it.`,
 
 // open listens where the flag says. A host that is left out is loopback, never every address.
 func (f *uiFlags) open(ctx context.Context) (net.Listener, error) {
+	for _, name := range f.hosts {
+		if strings.ContainsAny(name, "/: ") && net.ParseIP(name) == nil {
+			return nil, fmt.Errorf("--host %q is not a host's name: leave out any scheme, port and path, as in builds.example.com", name)
+		}
+	}
 	var sockets net.ListenConfig
 	if f.listen == "" {
 		listener, err := sockets.Listen(ctx, "tcp", usualAddress)

@@ -53,7 +53,7 @@ func TestTheWebViewInABrowser(t *testing.T) {
 
 func seeEveryState(b *browser) {
 	const want = "needs-you: Asks you, Error, Failed, Refused, Reverted, Stopped; running: Running; queued: Queued; landed: Landed; " +
-		"passed: Passed; retried: Failed; cancelled: Cancelled"
+		"passed: Passed; dealt-with: Failed; cancelled: Cancelled"
 	got := b.value(`[...document.querySelectorAll("section")].map(s =>
 		s.id + ": " + [...new Set([...s.querySelectorAll(".badge")].map(badge => badge.textContent))].sort().join(", ")).join("; ")`)
 	if got != want {
@@ -150,6 +150,11 @@ func cancelAJob(b *browser) {
 	b.click("Cancel job")
 	b.shows("#verdict", "It was cancelled")
 	b.until("window.neverReloaded")
+
+	b.click("Jobs")
+	b.shows("#needs-you", "Number invoices")
+	b.do(chromedp.Click(`//li[contains(., "Number invoices")]//button`))
+	b.shows("#dealt-with", "Number invoices")
 }
 
 func answerAPlan(b *browser) {

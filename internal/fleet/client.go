@@ -149,6 +149,9 @@ func (c *Client) Close() {
 // URL names the server, without any login.
 func (c *Client) URL() string { return c.url }
 
+// IsEmbedded reports whether the server was found in the state directory, since none was named.
+func (c *Client) IsEmbedded() bool { return c.embedded }
+
 // IsConnected is false while the server is out of reach.
 func (c *Client) IsConnected() bool { return c.nc.IsConnected() }
 

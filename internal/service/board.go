@@ -31,10 +31,11 @@ type Snapshot struct {
 
 // FleetView is what is known of the fleet.
 type FleetView struct {
-	URL     string // "" until it has been reached
-	Workers []WorkerStatus
-	Queues  []QueueStatus
-	Lines   []LineStatus
+	URL        string // "" until it has been reached
+	IsEmbedded bool
+	Workers    []WorkerStatus
+	Queues     []QueueStatus
+	Lines      []LineStatus
 
 	// Fault says why the fleet cannot be read. The rest is then as it was last seen.
 	Fault error
@@ -74,14 +75,14 @@ func (b *Board) Snapshot(ctx context.Context, waitForFleet time.Duration) (*Snap
 }
 
 // merged has each id once. A worker's job is in its state directory too, where the fleet's word
-// on it counts, unless that word is out of date and the job has ended since.
+// on it counts, unless that word is out of date and the job has ended or stopped since.
 func merged(here map[string]*JobStatus, there []JobStatus, fleetIsCurrent bool) []*JobStatus {
 	jobs := make([]*JobStatus, 0, len(here)+len(there))
 	onFleet := make(map[string]bool, len(there))
 	for i := range there {
 		job, own := &there[i], here[there[i].JobID]
 		ranHereSince := own != nil && !own.ByWorker && own.Started.After(job.Queued)
-		endedUnseen := own != nil && !fleetIsCurrent && own.State == StateEnded && job.State != StateEnded
+		endedUnseen := own != nil && !fleetIsCurrent && own.State != StateRunning && job.State != StateEnded
 		if !ranHereSince && !endedUnseen {
 			jobs = append(jobs, job)
 			onFleet[job.JobID] = true

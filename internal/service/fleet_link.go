@@ -100,12 +100,12 @@ func (l *fleetLink) lastSeen() (FleetView, []JobStatus) {
 }
 
 func (l *fleetLink) read() {
-	status, url, err := l.status()
+	status, err := l.status()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.view.Fault = err
 	if err == nil {
-		l.view = FleetView{URL: url, Workers: status.Workers, Queues: status.Queues, Lines: status.Lines}
+		l.view = FleetView{URL: l.fleet.URL(), IsEmbedded: l.fleet.client.IsEmbedded(), Workers: status.Workers, Queues: status.Queues, Lines: status.Lines}
 		l.jobs = status.Jobs
 	}
 	close(l.reading)
@@ -113,21 +113,20 @@ func (l *fleetLink) read() {
 }
 
 // status connects afresh after a loss, since an embedded server may come back at another address.
-func (l *fleetLink) status() (_ *Status, url string, err error) {
+func (l *fleetLink) status() (_ *Status, err error) {
 	workers, _ := l.current()
 	if workers == nil {
 		l.disconnect()
 		workers, err = l.connect(l.ctx)
 		if err != nil {
-			return nil, "", err
+			return nil, err
 		}
 		l.ledger = workers.finder.NewLedger()
 		l.mu.Lock()
 		l.fleet = workers
 		l.mu.Unlock()
 	}
-	status, err := l.ledger.Status(l.ctx)
-	return status, workers.URL(), err
+	return l.ledger.Status(l.ctx)
 }
 
 func (l *fleetLink) disconnect() {

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/coderunner/code-runner/internal/artifact"
+	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -40,6 +41,33 @@ func Show(ctx context.Context, s Service, r *proto.Result, withTranscript bool) 
 		out.Transcript, transcriptErr = transcript(ctx, s, r)
 	}
 	return out, errors.Join(patchErr, transcriptErr)
+}
+
+// Task is what a job told its model, and so holds nothing of a blind test.
+type Task struct {
+	Prompt, Feedback, Check string
+	Allowlist               []string
+}
+
+// TaskOf takes that from the job's secret copy. It returns nil if there is none that may be read.
+func TaskOf(ctx context.Context, s Service, r *proto.Result) *Task {
+	name := NameOf(r, artifact.Job)
+	if name == "" || r.Role.Drafts() {
+		return nil
+	}
+	kept, err := s.Artifact(ctx, r.JobID, name)
+	if err != nil {
+		return nil
+	}
+	job := jobfile.Read(kept).Job
+	task := &Task{Prompt: job.Prompt, Allowlist: job.Allowlist}
+	if job.DefinitionOfDone != nil {
+		task.Check = job.DefinitionOfDone.Command
+	}
+	if job.Retry != nil {
+		task.Feedback = job.Retry.Feedback
+	}
+	return task
 }
 
 // transcript passes over a line that a killed process left unfinished.

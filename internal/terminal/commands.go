@@ -33,6 +33,16 @@ func (s *Screen) Command(name string, args ...string) string {
 	return commandLine(words)
 }
 
+// Repeat is a command that another process was given, with this one's --config and --state-dir if it has none of its own.
+func (s *Screen) Repeat(words ...string) string {
+	for flag := range slices.Chunk(s.typed.Place, 2) {
+		if flag[0] != "--nats" && !slices.Contains(words, flag[0]) {
+			words = slices.Concat(words, flag)
+		}
+	}
+	return commandLine(words)
+}
+
 // JobCommand is [Screen.Command] with a job's short id as the first argument.
 func (s *Screen) JobCommand(name, jobID string, args ...string) string {
 	id := strings.TrimLeft(jobid.Short(jobID), "-") // an id's ending names the job too, and is no flag

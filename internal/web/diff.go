@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
@@ -18,7 +19,7 @@ const (
 )
 
 type diff struct {
-	Files []fileDiff
+	Files []*fileDiff
 	IsCut bool // the page does not have all of it
 }
 
@@ -26,6 +27,7 @@ type fileDiff struct {
 	Name, Note     string
 	Added, Deleted int64
 	Lines          []diffLine
+	LeftOut        int // lines
 }
 
 type diffLine struct {
@@ -37,25 +39,55 @@ type diffLine struct {
 func readDiff(patch string) (d diff) {
 	files, _, err := gitdiff.Parse(strings.NewReader(patch))
 	d.IsCut = err != nil || len(files) > mostDiffFiles
-	room := mostDiffLines
 	for _, file := range files[:min(len(files), mostDiffFiles)] {
-		shown := fileDiff{Name: cmp.Or(file.NewName, file.OldName), Note: noteOn(file)}
-		var lines []diffLine
-		for _, hunk := range file.TextFragments {
-			shown.Added += hunk.LinesAdded
-			shown.Deleted += hunk.LinesDeleted
-			lines = append(lines, linesOf(hunk)...)
-		}
-		shown.Lines = lines[:min(len(lines), room)]
-		room -= len(shown.Lines)
-		d.IsCut = d.IsCut || len(shown.Lines) < len(lines)
-		for i, line := range shown.Lines {
-			d.IsCut = d.IsCut || len(line.Text) > longestLine
-			shown.Lines[i].Text = text.Fit(line.Text, longestLine)
-		}
-		d.Files = append(d.Files, shown)
+		d.Files = append(d.Files, fileDiffOf(file))
+	}
+	// The files share the room alike, and a short one leaves its share to the longer ones.
+	shortestFirst := slices.Clone(d.Files)
+	slices.SortStableFunc(shortestFirst, func(a, b *fileDiff) int { return cmp.Compare(len(a.Lines), len(b.Lines)) })
+	room := mostDiffLines
+	for i, file := range shortestFirst {
+		kept := min(len(file.Lines), room/(len(shortestFirst)-i))
+		room -= kept
+		wasCut := file.cut(kept)
+		d.IsCut = d.IsCut || wasCut
 	}
 	return d
+}
+
+func fileDiffOf(file *gitdiff.File) *fileDiff {
+	shown := &fileDiff{Name: cmp.Or(file.NewName, file.OldName), Note: noteOn(file)}
+	for _, hunk := range file.TextFragments {
+		shown.Added += hunk.LinesAdded
+		shown.Deleted += hunk.LinesDeleted
+		shown.Lines = append(shown.Lines, linesOf(hunk)...)
+	}
+	markLineEnds(shown.Lines)
+	return shown
+}
+
+// markLineEnds shows each CR if only some of the lines have one, since that may be all that has changed.
+func markLineEnds(lines []diffLine) {
+	mark := ""
+	if slices.ContainsFunc(lines, func(line diffLine) bool { return line.Kind != "hunk" && !strings.HasSuffix(line.Text, "\r") }) {
+		mark = "␍"
+	}
+	for i, line := range lines {
+		if bare, hasCR := strings.CutSuffix(line.Text, "\r"); hasCR {
+			lines[i].Text = bare + mark
+		}
+	}
+}
+
+// cut keeps so many lines, each of a bounded length, and reports whether anything is lost.
+func (f *fileDiff) cut(kept int) (isLost bool) {
+	f.LeftOut = len(f.Lines) - kept
+	f.Lines = f.Lines[:kept]
+	for i, line := range f.Lines {
+		isLost = isLost || len(line.Text) > longestLine
+		f.Lines[i].Text = text.Fit(line.Text, longestLine)
+	}
+	return isLost || f.LeftOut > 0
 }
 
 func noteOn(file *gitdiff.File) string {
@@ -82,7 +114,7 @@ func linesOf(hunk *gitdiff.TextFragment) []diffLine {
 	before, after := hunk.OldPosition, hunk.NewPosition
 	kinds := map[gitdiff.LineOp]string{gitdiff.OpAdd: "add", gitdiff.OpDelete: "del"}
 	for _, line := range hunk.Lines {
-		shown := diffLine{Kind: kinds[line.Op], Text: strings.TrimSuffix(strings.TrimSuffix(line.Line, "\n"), "\r")}
+		shown := diffLine{Kind: kinds[line.Op], Text: strings.TrimSuffix(line.Line, "\n")}
 		if line.Old() {
 			shown.Old = before
 			before++

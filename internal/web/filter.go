@@ -17,8 +17,8 @@ type option struct{ Value, Label string }
 var (
 	periods   = []option{{"12h", "Last 12 hours"}, {"24h", "Last 24 hours"}, {"168h", "Last 7 days"}}
 	endStates = []option{
-		{string(proto.StatusPass), "pass"}, {string(proto.StatusFail), "fail"},
-		{string(proto.StatusPreflightFail), "preflight_fail"}, {string(proto.StatusError), "error"},
+		{string(proto.StatusPass), "Every pass"}, {string(proto.StatusFail), "Every failure"},
+		{string(proto.StatusPreflightFail), "Every refusal"}, {string(proto.StatusError), "Every error"},
 	}
 )
 

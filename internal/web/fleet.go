@@ -22,13 +22,13 @@ func (s *Server) alerts(snapshot *service.Snapshot) (alerts []alert) {
 	case errors.Is(fault, service.ErrNoServer) && !service.HasEmbedded(s.options.Config):
 		return nil
 	case errors.Is(fault, service.ErrNoServer):
-		return []alert{{"warn", "No worker is up, so the embedded server is down", "Any jobs in its queues wait for `" + s.options.Commands.Command("worker") + "`."}}
+		return []alert{{"warn", "No worker is up, so the embedded server is down", "Its queues cannot be read. Any jobs in them wait for `" + s.options.Commands.Command("worker") + "`."}}
 	case fault != nil:
 		return []alert{{"bad", "The fleet is out of reach", text.Sentence(fault.Error()) + " Its jobs are shown as they were last seen, until it answers again."}}
 	}
 	for _, q := range snapshot.Queues {
 		if q.Waiting > 0 && !service.IsServed(q.Name, snapshot.Workers) {
-			alerts = append(alerts, s.unserved(q.Name, fmt.Sprintf("It holds %s. ", text.Count(q.Waiting, "job"))))
+			alerts = append(alerts, s.unserved(snapshot, q.Name, fmt.Sprintf("It holds %s. ", text.Count(q.Waiting, "job"))))
 		}
 	}
 	for _, w := range snapshot.Workers {
@@ -39,8 +39,12 @@ func (s *Server) alerts(snapshot *service.Snapshot) (alerts []alert) {
 	return alerts
 }
 
-func (s *Server) unserved(queue, detail string) alert {
-	return alert{"warn", "No worker serves the queue " + queue, detail + "Start one with `" + s.options.Commands.Command("worker", "--queue", queue) + "`."}
+func (s *Server) unserved(snapshot *service.Snapshot, queue, detail string) alert {
+	flags := []string{"--queue", queue}
+	if snapshot.IsEmbedded { // without its address, a worker would start a server of its own
+		flags = append(flags, "--nats", snapshot.URL)
+	}
+	return alert{"warn", "No worker serves the queue " + queue, detail + "Start one with `" + s.options.Commands.Command("worker", flags...) + "`."}
 }
 
 type fleetPage struct {

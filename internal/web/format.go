@@ -18,7 +18,7 @@ import (
 // templateFuncs return plain text, which the templates escape. None may return template.HTML.
 var templateFuncs = template.FuncMap{
 	"ago": ago, "took": took, "cost": cost, "tokens": terminal.Tokens, "spend": terminal.Spend, "count": text.Count,
-	"clean": terminal.Clean, "fit": fit, "words": words, "headline": headline, "sentence": text.Sentence, "join": strings.Join, "prose": prose,
+	"clean": terminal.Clean, "fit": fit, "clip": clip, "quote": terminal.Quote, "words": words, "headline": headline, "sentence": text.Sentence, "join": strings.Join, "prose": prose,
 	"doing": doing, "shortID": jobid.Short, "shortCommit": shortCommit, "repoName": repoName,
 	"checkNames": terminal.CheckNames, "hunkNames": terminal.HunkNames, "amendment": terminal.Amendment, "exactLines": view.ExactLines,
 	"badge": func(tone, label string) badge { return badge{tone, label} },
@@ -66,8 +66,13 @@ func cost(u proto.Usage) string {
 
 func fit(width int, s string) string { return terminal.Fit(terminal.Line(s), width) }
 
+// clip is [fit] for a text of many lines.
+func clip(bytes int, s string) string { return strings.TrimSpace(terminal.Clean(text.Clip(s, bytes))) }
+
+var spellOut = strings.NewReplacer("dod_", "definition of done ", "_", " ")
+
 // words makes a name such as goal_achieved read as words.
-func words(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") }
+func words(name any) string { return spellOut.Replace(fmt.Sprint(name)) }
 
 // headline is [words] for a heading.
 func headline(name any) string { return strings.TrimSuffix(text.Sentence(words(name)), ".") }

@@ -37,7 +37,7 @@ type edge struct {
 	IsMet bool // the task that it comes from has passed
 }
 
-// slot is a place in a row: a task's, or a lane for an edge, which must not run behind a task.
+// slot is a place in a row: a task's, or a lane for edges, which must not run behind a task.
 type slot struct {
 	task       *plan.Task // nil for a lane
 	above      []*slot
@@ -52,65 +52,90 @@ func drawGraph(p *plan.Plan, tasks map[string]task) *graph {
 	if len(p.Tasks) == 0 || len(p.Tasks) > mostDrawn {
 		return nil
 	}
-	rows := slotsOf(p)
+	rows, slots := slotsOf(p)
+	routes := route(p.Graph(), rows, slots)
+	width := 0
 	for _, row := range rows {
-		place(row)
+		width = max(width, widthOf(row))
+	}
+	for _, row := range rows {
+		place(row, width)
 	}
 	all := slices.Concat(rows...)
-	left, right := all[0].centre, all[0].centre
+	g := &graph{Width: width + 2*margin, Height: all[len(all)-1].top() + nodeHeight + margin}
 	for _, s := range all {
-		left = min(left, s.centre-s.width/2)
-		right = max(right, s.centre+s.width/2)
-	}
-	for _, s := range all {
-		s.centre += margin - left
-	}
-	g := &graph{Width: right - left + 2*margin, Height: all[len(all)-1].top() + nodeHeight + margin}
-	for _, s := range all {
-		if s.task == nil {
-			continue
+		if s.task != nil {
+			g.Nodes = append(g.Nodes, node{Task: tasks[s.task.ID], X: s.centre - nodeWidth/2, Y: s.top(), Width: nodeWidth, Height: nodeHeight})
 		}
-		g.Nodes = append(g.Nodes, node{Task: tasks[s.task.ID], X: s.centre - nodeWidth/2, Y: s.top(), Width: nodeWidth, Height: nodeHeight})
-		for _, above := range s.above {
-			path, from := pathBetween(s, above)
-			g.Edges = append(g.Edges, edge{Path: path, IsMet: tasks[from.ID].Badge.Tone == "good"})
-		}
+	}
+	for _, way := range routes {
+		g.Edges = append(g.Edges, edge{Path: pathAlong(way), IsMet: tasks[way[0].task.ID].Badge.Tone == "good"})
 	}
 	return g
 }
 
-// slotsOf gives each task a row, and each edge a lane in the rows that it crosses.
-func slotsOf(p *plan.Plan) (rows [][]*slot) {
-	g := p.Graph()
-	lowest := map[*plan.Task][]*slot{} // a task's own slot, and then the lanes below it, which its edges share
+// slotsOf gives each task a row.
+func slotsOf(p *plan.Plan) (rows [][]*slot, slots map[*plan.Task]*slot) {
+	slots = map[*plan.Task]*slot{}
 	for _, wave := range p.Waves() {
 		for tasks := range slices.Chunk(wave, mostInRow) {
 			var row []*slot
 			for _, t := range tasks {
-				s := &slot{task: t, row: len(rows), width: nodeWidth}
-				for _, parent := range nearestParents(g, t) {
-					if chain := lowest[parent]; chain != nil && chain[0].row < s.row { // else the edge closes a cycle
-						lowest[parent] = extend(chain, rows)
-						s.above = append(s.above, lowest[parent][len(lowest[parent])-1])
-					}
-				}
-				lowest[t] = []*slot{s}
-				row = append(row, s)
+				slots[t] = &slot{task: t, row: len(rows), width: nodeWidth}
+				row = append(row, slots[t])
 			}
 			rows = append(rows, row)
 		}
 	}
-	return rows
+	return rows, slots
 }
 
-// extend adds lanes to a chain, and to their rows, until it reaches the last row.
-func extend(chain []*slot, rows [][]*slot) []*slot {
-	for end := chain[len(chain)-1]; end.row < len(rows)-1; end = chain[len(chain)-1] {
-		lane := &slot{above: []*slot{end}, row: end.row + 1, width: laneWidth}
-		rows[lane.row] = append(rows[lane.row], lane)
-		chain = append(chain, lane)
+// route returns each edge as the slots that it passes, from the top, and adds its lanes to the rows.
+// The edges that leave one task share their lanes, or else those that enter one, whichever are more.
+func route(g *plan.Graph, rows [][]*slot, slots map[*plan.Task]*slot) (routes [][]*slot) {
+	type end struct {
+		slot   *slot
+		isFrom bool
 	}
-	return chain
+	var links [][2]end
+	edgesAt := map[end]int{}
+	for _, t := range g.Order {
+		for _, parent := range nearestParents(g, t) {
+			from, to := end{slots[parent], true}, end{slots[t], false}
+			if from.slot.row < to.slot.row { // else it closes a cycle
+				links = append(links, [2]end{from, to})
+				edgesAt[from]++
+				edgesAt[to]++
+			}
+		}
+	}
+	lanes := map[end]map[int]*slot{}
+	for _, link := range links {
+		from, to := link[0].slot, link[1].slot
+		owner := slices.MaxFunc(link[:], func(a, b end) int { return cmp.Compare(edgesAt[a], edgesAt[b]) })
+		if lanes[owner] == nil {
+			lanes[owner] = map[int]*slot{}
+		}
+		way := append([]*slot{from}, lanesBetween(from, to, lanes[owner], rows)...)
+		way = append(way, to)
+		for i, s := range way[1:] {
+			s.above = append(s.above, way[i])
+		}
+		routes = append(routes, way)
+	}
+	return routes
+}
+
+// lanesBetween returns a lane in each row between two slots. It adds those that are new to shared, and to their rows.
+func lanesBetween(from, to *slot, shared map[int]*slot, rows [][]*slot) (lanes []*slot) {
+	for row := from.row + 1; row < to.row; row++ {
+		if shared[row] == nil {
+			shared[row] = &slot{row: row, width: laneWidth}
+			rows[row] = append(rows[row], shared[row])
+		}
+		lanes = append(lanes, shared[row])
+	}
+	return lanes
 }
 
 // nearestParents leaves out a dependency that another one implies.
@@ -121,40 +146,53 @@ func nearestParents(g *plan.Graph, t *plan.Task) []*plan.Task {
 	})
 }
 
-// place puts a row's slots as near to what is above them as their widths allow.
-func place(row []*slot) {
+func widthOf(row []*slot) (width int) {
+	for _, s := range row {
+		width += s.width + gapAcross
+	}
+	return width - gapAcross
+}
+
+// place packs a row, as near to what is above it as the graph's width allows.
+func place(row []*slot, width int) {
 	wanted := map[*slot]int{}
 	for _, s := range row {
-		for _, above := range s.above {
-			wanted[s] += above.centre / len(s.above)
-		}
+		wanted[s] = meanCentre(s.above, margin+width/2)
 	}
 	slices.SortStableFunc(row, func(a, b *slot) int { return cmp.Compare(wanted[a], wanted[b]) })
-	pushed := 0
-	for i, s := range row {
-		s.centre = wanted[s]
-		if i > 0 {
-			s.centre = max(s.centre, row[i-1].centre+(row[i-1].width+s.width)/2+gapAcross)
-		}
-		pushed += s.centre - wanted[s]
-	}
+	left, pulled := margin, 0
 	for _, s := range row {
-		s.centre -= pushed / len(row)
+		s.centre = left + s.width/2
+		left += s.width + gapAcross
+		pulled += wanted[s] - s.centre
+	}
+	shift := min(max(pulled/len(row), 0), width-widthOf(row))
+	for _, s := range row {
+		s.centre += shift
 	}
 }
 
-// pathBetween draws upward from a task through any lanes, and returns the task at the other end.
-func pathBetween(below, above *slot) (path string, from *plan.Task) {
-	var d strings.Builder
-	fmt.Fprintf(&d, "M%d %d", below.centre, below.top())
-	for {
-		bottom := above.top() + nodeHeight
-		middle := bottom + gapDown/2
-		fmt.Fprintf(&d, "C%d %d %d %d %d %d", below.centre, middle, above.centre, middle, above.centre, bottom)
-		if above.task != nil {
-			return d.String(), above.task
-		}
-		fmt.Fprintf(&d, "V%d", above.top())
-		below, above = above, above.above[0]
+func meanCentre(slots []*slot, ifNone int) int {
+	if len(slots) == 0 {
+		return ifNone
 	}
+	sum := 0
+	for _, s := range slots {
+		sum += s.centre
+	}
+	return sum / len(slots)
+}
+
+// pathAlong curves between the rows, and runs straight down a lane.
+func pathAlong(way []*slot) string {
+	var d strings.Builder
+	fmt.Fprintf(&d, "M%d %d", way[0].centre, way[0].top()+nodeHeight)
+	for i, s := range way[1:] {
+		middle := s.top() - gapDown/2
+		fmt.Fprintf(&d, "C%d %d %d %d %d %d", way[i].centre, middle, s.centre, middle, s.centre, s.top())
+		if s.task == nil {
+			fmt.Fprintf(&d, "V%d", s.top()+nodeHeight)
+		}
+	}
+	return d.String()
 }

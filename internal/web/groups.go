@@ -2,50 +2,99 @@ package web
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/coderunner/code-runner/internal/hostpath"
+	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
-// group is a part of the overview. Each job is in one.
-type group struct{ Name, Title string }
+// group is a part of the overview. Each job is in one. Those with a Tile are counted at the top.
+type group struct{ Name, Title, Tile string }
 
 var (
-	needsYou  = &group{"needs-you", "Needs you"}
-	running   = &group{"running", "Running"}
-	queued    = &group{"queued", "Queued"}
-	landed    = &group{"landed", "Landed"}
-	passed    = &group{"passed", "Passed, with nothing landed"}
-	retried   = &group{"retried", "Failed, and tried again since"}
-	cancelled = &group{"cancelled", "Cancelled"}
+	needsYou  = &group{"needs-you", "Needs you", "Needs you"}
+	running   = &group{"running", "Running", "Running"}
+	queued    = &group{"queued", "Queued", "Queued"}
+	landed    = &group{"landed", "Landed", "Landed"}
+	passed    = &group{"passed", "Passed, with nothing landed", "Passed"}
+	dealtWith = &group{"dealt-with", "Failed, and dealt with since", ""}
+	cancelled = &group{"cancelled", "Cancelled", ""}
+	drafted   = &group{"drafted", "Wrote tests or a plan", ""}
 
-	groups = []*group{needsYou, running, queued, landed, passed, retried, cancelled}
+	groups = []*group{needsYou, running, queued, landed, passed, dealtWith, cancelled, drafted}
 )
 
 // row is a job in a list.
 type row struct {
-	Job        *service.JobStatus
-	Group      *group
-	Repository string
-	Unserved   bool // it waits in a queue that no worker serves
+	Job                        *service.JobStatus
+	Group                      *group
+	Repository, RepositoryName string
+	Plan                       *execute.Recorded // set if it failed as one of that plan's tasks
+	Unserved                   bool              // it waits in a queue that no worker serves
+	IsCancelling               bool
 }
 
 // rowsOf sorts a snapshot's jobs into groups. They stay in its order, the newest first.
-func rowsOf(snapshot *service.Snapshot) []row {
+func (s *Server) rowsOf(snapshot *service.Snapshot, plans []execute.Recorded) []row {
 	repositories := repositoriesOf(snapshot.Jobs)
+	names := namesOf(slices.Collect(maps.Values(repositories)))
+	planWith := plansByFailedJob(plans)
+	dismissed := s.dismissals()
 	later := laterJobs{retried: map[string]bool{}, tasks: make(map[taskKey][]string, len(snapshot.Jobs))}
 	rows := make([]row, len(snapshot.Jobs))
 	for i, job := range snapshot.Jobs {
-		r := row{Job: job, Repository: repositories[job.Source]}
-		r.Group = groupOf(job, later.replace(r))
-		r.Unserved = job.State == service.StateQueued && snapshot.Fault == nil && !service.IsServed(job.Queue, snapshot.Workers)
+		r := row{Job: job, Repository: repositories[job.Source], Plan: planWith[job.JobID], Group: groupOf(job)}
+		r.RepositoryName = names[r.Repository]
+		switch r.Group {
+		case needsYou:
+			isTakenUp := later.replace(r) || r.planHasMovedOn()
+			if dismissed[jobMark(job)] || isTakenUp && !leftUnverified(job) {
+				r.Group = dealtWith
+			}
+		case queued, running:
+			r.Unserved = r.Group == queued && snapshot.Fault == nil && !service.IsServed(job.Queue, snapshot.Workers)
+			r.IsCancelling = s.actions.hasCancelled(job)
+		}
 		later.add(r)
 		rows[i] = r
 	}
 	return rows
+}
+
+func plansByFailedJob(plans []execute.Recorded) map[string]*execute.Recorded {
+	planWith := map[string]*execute.Recorded{}
+	for i := range plans {
+		for _, jobID := range plans[i].FailedJobs {
+			planWith[jobID] = &plans[i]
+		}
+	}
+	return planWith
+}
+
+// planHasMovedOn reports whether the job's task has since been answered, skipped or done. A plan that is invalid says nothing of that.
+func (r row) planHasMovedOn() bool {
+	return r.Plan != nil && r.Plan.Outcome != "" && r.Plan.Outcome != execute.WrongPlan && !slices.Contains(r.Plan.Failed, r.Job.TaskID)
+}
+
+// namesOf shows each repository by its name alone, unless another has the same.
+func namesOf(repositories []string) map[string]string {
+	repositories = text.Unique(repositories)
+	sharing := map[string]int{}
+	for _, repository := range repositories {
+		sharing[repoName(repository)]++
+	}
+	names := map[string]string{}
+	for _, repository := range repositories {
+		names[repository] = repoName(repository)
+		if sharing[repoName(repository)] > 1 {
+			names[repository] = repository
+		}
+	}
+	return names
 }
 
 // repositoriesOf maps each job's source to its repository. A job that has not opened that yet names only a folder in it.
@@ -113,7 +162,7 @@ func (r row) mayBeOn(branch string) bool {
 	return branch == "" || r.branch() == "" || branch == r.branch()
 }
 
-func groupOf(job *service.JobStatus, isReplaced bool) *group {
+func groupOf(job *service.JobStatus) *group {
 	switch {
 	case job.State == service.StateRunning:
 		return running
@@ -121,12 +170,12 @@ func groupOf(job *service.JobStatus, isReplaced bool) *group {
 		return queued
 	case hasLanded(job):
 		return landed
+	case job.Status == proto.StatusPass && job.Role.Drafts():
+		return drafted
 	case job.Status == proto.StatusPass:
 		return passed
 	case job.Status == proto.StatusCancelled:
 		return cancelled
-	case isReplaced && !leftUnverified(job):
-		return retried
 	}
 	return needsYou
 }
@@ -137,62 +186,3 @@ func hasLanded(job *service.JobStatus) bool {
 
 // leftUnverified reports whether a job's commit is on its branch without having passed.
 func leftUnverified(job *service.JobStatus) bool { return job.Reason == proto.ReasonRevertFailed }
-
-func badgeOf(job *service.JobStatus) badge {
-	switch {
-	case job.State == service.StateRunning:
-		return badge{"busy", "Running"}
-	case job.State == service.StateQueued:
-		return badge{"idle", "Queued"}
-	case job.State == service.StateStopped:
-		return badge{"warn", "Stopped"}
-	case job.Status == proto.StatusPass && job.Result.NotProved:
-		return badge{"warn", "Not proved"}
-	case job.Status == proto.StatusPass && job.Result.PullRequest != nil:
-		return badge{"good", "Pull request"}
-	case hasLanded(job):
-		return badge{"good", "Landed"}
-	case job.Status == proto.StatusPass:
-		return badge{"good", "Passed"}
-	case job.Status == proto.StatusCancelled:
-		return badge{"idle", "Cancelled"}
-	case job.Status == proto.StatusPreflightFail:
-		return badge{"bad", "Refused"}
-	case job.Status == proto.StatusError:
-		return badge{"bad", "Error"}
-	case job.Result.SourceRollbackApplied:
-		return badge{"bad", "Reverted"}
-	}
-	return badge{"bad", "Failed"}
-}
-
-// titleOf is never empty, though a job that could not be read has no title and no task.
-func titleOf(job *service.JobStatus) string {
-	return cmp.Or(fit(200, job.Title), fit(200, job.TaskID), job.JobID)
-}
-
-// doing is a running job's last event, or "".
-func doing(job *service.JobStatus) string {
-	switch e := job.LastEvent; {
-	case e == nil:
-		return ""
-	case e.Round > 0:
-		return fmt.Sprintf("Round %d: %s", e.Round, fit(200, e.Message))
-	default:
-		return fit(200, e.Message)
-	}
-}
-
-// spentBy is what a job has cost, so far if it is running.
-func spentBy(job *service.JobStatus) proto.Usage {
-	if job.State != service.StateEnded && job.LastEvent != nil {
-		return job.LastEvent.Usage
-	}
-	return job.Usage
-}
-
-// Badge, Title and Spent are for the templates.
-
-func (r row) Badge() badge       { return badgeOf(r.Job) }
-func (r row) Title() string      { return titleOf(r.Job) }
-func (r row) Spent() proto.Usage { return spentBy(r.Job) }

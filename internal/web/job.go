@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/service"
+	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -25,8 +27,8 @@ type jobPage struct {
 	Later  []row             // the jobs that have taken its task up since
 	Steps  []step
 
-	CanCancel, IsCancelling bool
-	Settle                  string // the command that settles a stopped job
+	CanCancel, IsCancelling, IsDismissed bool
+	Settle                               string // the command that settles a stopped job
 
 	*outcome // nil until it has ended
 }
@@ -34,6 +36,7 @@ type jobPage struct {
 // outcome is what the page shows of a job that has ended.
 type outcome struct {
 	Result                    *proto.Result
+	Task                      *service.Task // nil if the job was not kept
 	Advice, Command           string
 	CommitURL, PullURL        string
 	ShowCommit                string // a command, where there is no page to link to
@@ -86,13 +89,15 @@ func (s *Server) job(w http.ResponseWriter, r *http.Request) error {
 	if job.Queue != "" && snapshot.Fault == nil {
 		job.NoteLostWorker(snapshot.Workers)
 	}
+	plans := s.catalog.List()
 	page := jobPage{
 		frame: frame{Title: titleOf(job), Section: "jobs", AtRest: job.Result != nil},
-		Job:   job, Badge: badgeOf(job), Spent: spentBy(job), Plan: s.planOf(job), Later: laterTries(snapshot, job.JobID),
+		Job:   job, Badge: badgeOf(job), Spent: spentBy(job), Plan: planOf(job, plans), Later: laterTries(s.rowsOf(snapshot, plans), job.JobID),
 		Alerts: s.alertsAbout(job, snapshot), Settle: s.options.Commands.Command("status"),
 	}
 	page.CanCancel = job.State == service.StateQueued || job.State == service.StateRunning
 	page.IsCancelling = page.CanCancel && s.actions.hasCancelled(job)
+	page.IsDismissed = s.dismissals()[jobMark(job)]
 	events, eventsErr := side.Events(ctx, job.JobID)
 	page.Steps = timeline(events)
 	var outcomeErr error
@@ -107,7 +112,7 @@ func (s *Server) job(w http.ResponseWriter, r *http.Request) error {
 
 func (s *Server) alertsAbout(job *service.JobStatus, snapshot *service.Snapshot) (alerts []alert) {
 	if job.Result == nil && job.Queue != "" && snapshot.Fault == nil && !service.IsServed(job.Queue, snapshot.Workers) {
-		alerts = append(alerts, s.unserved(job.Queue, ""))
+		alerts = append(alerts, s.unserved(snapshot, job.Queue, ""))
 	}
 	for _, warning := range s.actions.warningsOf(job.JobID) {
 		alerts = append(alerts, alert{"warn", "This retry began with a warning", text.Sentence(warning)})
@@ -115,24 +120,23 @@ func (s *Server) alertsAbout(job *service.JobStatus, snapshot *service.Snapshot)
 	return alerts
 }
 
-func (s *Server) planOf(job *service.JobStatus) *execute.Recorded {
-	for _, plan := range s.catalog.List() {
+func planOf(job *service.JobStatus, plans []execute.Recorded) *execute.Recorded {
+	for _, plan := range plans {
 		mayHaveIt := plan.Running || plan.Changed.After(job.Began().Add(-time.Hour)) // a fleet's clock may be ahead
-		if mayHaveIt && plan.HasJob(job.TaskID, job.JobID) {
+		if mayHaveIt && (slices.Contains(plan.FailedJobs, job.JobID) || plan.HasJob(job.TaskID, job.JobID)) {
 			return &plan
 		}
 	}
 	return nil
 }
 
-// laterTries returns the last few jobs that began after this one, and retry it or have its task.
-func laterTries(snapshot *service.Snapshot, jobID string) (later []row) {
+// laterTries returns the last few jobs that began after this one, and retry it or have the task that it failed at.
+func laterTries(rows []row, jobID string) (later []row) {
 	const most = 5
-	rows := rowsOf(snapshot)
 	at := slices.IndexFunc(rows, func(r row) bool { return r.Job.JobID == jobID })
 	for _, r := range rows[:max(at, 0)] {
 		retriesIt := r.Job.Result != nil && r.Job.Result.RetryOf == jobID
-		hasItsTask := r.Job.TaskID != "" && r.task() == rows[at].task() && r.mayBeOn(rows[at].branch()) && !r.Job.Role.Drafts()
+		hasItsTask := rows[at].Group == dealtWith && r.Job.TaskID != "" && r.task() == rows[at].task() && r.mayBeOn(rows[at].branch()) && !r.Job.Role.Drafts()
 		if (retriesIt || hasItsTask) && len(later) < most {
 			later = append(later, r)
 		}
@@ -147,14 +151,28 @@ func (s *Server) outcomeOf(ctx context.Context, side service.Service, result *pr
 		Result: shown.Result, Diff: readDiff(shown.Diff), Transcript: readConversation(shown.Transcript),
 		Artifacts: openArtifacts(result), SecretFiles: len(shown.SecretArtifacts), IsSecretWork: result.Role == proto.RoleBlindTests,
 		PatchName: service.NameOf(result, artifact.Patch), TranscriptName: service.NameOf(result, artifact.Transcript),
-		CanRetry: !result.Role.Drafts() && (result.JobArtifact != "" || result.RetryOf != ""),
+		CanRetry: mayRetry(result), Task: service.TaskOf(ctx, side, result),
 	}
 	o.Advice, o.Command = s.options.Commands.Next(result)
-	if isOnThisPage(o.Command) {
+	switch {
+	case isOnThisPage(o.Command):
 		o.Command = ""
+	case needsCheckout(o.Command) && filepath.IsAbs(result.Source):
+		o.Command = "cd " + terminal.Quote(result.Source) + " && " + o.Command
 	}
 	s.addLinks(ctx, o)
 	return o, err
+}
+
+func needsCheckout(command string) bool {
+	return strings.HasPrefix(command, "code-runner apply ") || strings.HasPrefix(command, "git ")
+}
+
+// mayRetry is false for a job that was refused for a fault of its own, which a retry would only repeat.
+func mayRetry(r *proto.Result) bool {
+	c := r.CourseCorrection
+	isAtFault := r.Status == proto.StatusPreflightFail && c != nil && c.RecommendedAction != proto.ActionRerouteOrAmend
+	return !r.Role.Drafts() && (r.RetryOf != "" || r.JobArtifact != "" && !isAtFault)
 }
 
 // isOnThisPage reports whether a suggested command would only do what the page does.

@@ -125,7 +125,7 @@ func TestAJobsPageTellsAllOfIt(t *testing.T) {
 	v := visit(t, r.Config)
 	p := v.get("/jobs/a").says(
 		"Landed", "It passed, and landed on main", "after 2 rounds", "1 of 1 blind test passed", result.SourceCommit[:10], "unheard_of",
-		"Red to green counts", "Change", "1 1 one 2 two 2 three", "It counts to three.", "Rounds", "Round 1 fail", "not ok - counts", "Round 2 pass",
+		"Task Write <a> Done when bash test.sh May write a", "Red to green counts", "Change", "1 1 one 2 two 2 three", "It counts to three.", "Rounds", "Round 1 fail", "not ok - counts", "Round 2 pass",
 		"Transcript", "write_file", "Timeline", "baseline", "landing", "Artifacts", "task.patch",
 	).lacks("git.example.com")
 	if got := p.all(`<tr class="(add|del)">`); strings.Join(got, " ") != "del add" {
@@ -195,4 +195,20 @@ func TestWhatTheFirstReleaseStoredIsShown(t *testing.T) {
 		}
 	}
 	v.get("/").lacks("No job has run yet")
+}
+
+func TestADismissedFailureComesBackIfItFailsAgain(t *testing.T) {
+	r := RigWithoutServer(t)
+	store(t, r.Config, ended("a", "/src/api", proto.ReasonTimeout), time.Hour)
+	runPlan(r, writePlan(r, Object{"tasks": []Object{{"id": "1", "command": "false"}}}))
+	v := visit(t, r.Config)
+	actions := v.get("/").says("Needs you 2").all(`action="([^"]*/dismiss)"`)
+	v.post(actions[0], nil).says("Needs you 1")
+	v.post(actions[1], nil).says("Nothing needs you", "dealt with since", "Title of a")
+	visit(t, r.Config).get("/").says("Nothing needs you")
+
+	v.get(v.onlyPlan()).says("This has been dismissed")
+	v.post(actions[0], url.Values{"undo": {"yes"}}).lacks("has been dismissed")
+	store(t, r.Config, ended("a", "/src/api", proto.ReasonTimeout), 0)
+	v.get("/").says("Needs you 2")
 }

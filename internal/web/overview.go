@@ -27,6 +27,7 @@ type overviewPage struct {
 
 	Cost, RecentCost proto.Usage
 	HasAny           bool // there is a job or a plan, whatever the filter
+	StateDir         string
 	Shown            int
 
 	Repositories       []option
@@ -54,18 +55,18 @@ func (s *Server) overview(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	rows := rowsOf(snapshot)
 	plans := s.catalog.List()
+	rows := s.rowsOf(snapshot, plans)
 	page := overviewPage{
 		frame: frame{Title: "Jobs", Section: "jobs"}, Alerts: s.alerts(snapshot), Filter: filterOf(r.URL.Query()),
-		HasAny: len(rows)+len(plans) > 0, Groups: groups, EndStates: endStates, Periods: periods,
+		StateDir: s.options.Config.StateDir, HasAny: len(rows)+len(plans) > 0, Groups: groups, EndStates: endStates, Periods: periods,
 	}
 	page.Repositories = repositoryOptions(rows, page.Filter.Repository)
 	for _, g := range groups {
 		page.Sections = append(page.Sections, &section{Group: g})
 	}
 	page.addJobs(rows)
-	page.addPlans(plans)
+	page.addPlans(plans, s.dismissals())
 	page.cut()
 	if waiting := page.section(needsYou).Count; waiting > 0 {
 		page.Title = fmt.Sprintf("(%d) Jobs", waiting)
@@ -74,9 +75,6 @@ func (s *Server) overview(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *overviewPage) section(g *group) *section { return p.Sections[slices.Index(groups, g)] }
-
-// Tiles are the sections whose counts stand at the top.
-func (p overviewPage) Tiles() []*section { return p.Sections[:slices.Index(groups, landed)+1] }
 
 func (p *overviewPage) addJobs(rows []row) {
 	yesterday := time.Now().Add(-day)
@@ -106,10 +104,11 @@ func urgency(r row) int {
 	return 0
 }
 
-// addPlans adds those that run or have fallen short, unless their file has gone. The others have a page of their own.
-func (p *overviewPage) addPlans(plans []execute.Recorded) {
+// addPlans adds those that run or have fallen short, unless they are dismissed or their file has gone. The others have a page of their own.
+func (p *overviewPage) addPlans(plans []execute.Recorded, dismissed dismissals) {
 	for _, plan := range plans {
-		if plan.Outcome == execute.GoalAchieved || !p.Filter.admitsPlan(plan, p.repositoryOf(plan.Root)) || !hostpath.Exists(plan.Plan) {
+		isOver := plan.Outcome == execute.GoalAchieved || dismissed[planMark(&plan)] || !hostpath.Exists(plan.Plan)
+		if isOver && !plan.Running || !p.Filter.admitsPlan(plan, p.repositoryOf(plan.Root)) {
 			continue
 		}
 		s := p.section(needsYou)
@@ -122,7 +121,7 @@ func (p *overviewPage) addPlans(plans []execute.Recorded) {
 		}
 		isShown := p.Filter.Status == "" && len(s.Plans) < rowsInSection || p.Filter.Status == s.Group.Name && len(s.Plans) < mostPlans
 		if p.Filter.Page == 0 && isShown {
-			s.Plans = append(s.Plans, planRow{plan})
+			s.Plans = append(s.Plans, planRow{Plan: plan, CanDismiss: !plan.Running})
 		}
 	}
 }
@@ -160,23 +159,15 @@ func (p *overviewPage) cut() {
 	}
 }
 
-// repositoryOptions shows a repository by its name alone, unless another has the same.
+// repositoryOptions has the chosen repository even if no job is in it.
 func repositoryOptions(rows []row, chosen string) (options []option) {
-	all := map[string]bool{chosen: true}
+	names := map[string]string{chosen: chosen}
 	for _, r := range rows {
-		all[r.Repository] = true
+		names[r.Repository] = r.RepositoryName
 	}
-	delete(all, "")
-	named := map[string]int{}
-	for repository := range all {
-		named[repoName(repository)]++
-	}
-	for _, repository := range slices.Sorted(maps.Keys(all)) {
-		label := repoName(repository)
-		if named[label] > 1 {
-			label = repository
-		}
-		options = append(options, option{repository, label})
+	delete(names, "")
+	for _, repository := range slices.Sorted(maps.Keys(names)) {
+		options = append(options, option{repository, names[repository]})
 	}
 	return options
 }

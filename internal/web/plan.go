@@ -21,7 +21,10 @@ const mostTasks = 500
 const mostPlans = 200
 
 // planRow is a plan in a list.
-type planRow struct{ Plan execute.Recorded }
+type planRow struct {
+	Plan       execute.Recorded
+	CanDismiss bool
+}
 
 // Asks returns the first question that takes an answer, or "".
 func (r planRow) Asks() string {
@@ -29,6 +32,9 @@ func (r planRow) Asks() string {
 		if q.ID != "" {
 			return q.Question
 		}
+	}
+	if len(r.Plan.Failed) > 0 {
+		return "Try again or skip what has failed: task " + text.List(r.Plan.Failed) + "."
 	}
 	return ""
 }
@@ -65,17 +71,18 @@ func (s *Server) plans(w http.ResponseWriter, r *http.Request) error {
 	all := s.catalog.List()
 	page.Count = len(all)
 	for _, p := range all[:min(len(all), mostPlans)] {
-		page.Plans = append(page.Plans, planRow{p})
+		page.Plans = append(page.Plans, planRow{Plan: p})
 	}
 	return render(w, r, http.StatusOK, "plans", page)
 }
 
 type planPage struct {
 	frame
-	Alerts   []alert
-	Recorded execute.Recorded
-	Badge    badge
-	RunAgain string // the command
+	Alerts      []alert
+	Recorded    execute.Recorded
+	Badge       badge
+	RunAgain    string // the command
+	IsDismissed bool
 
 	// These are empty if the plan's file cannot be read.
 	Goal    string
@@ -133,9 +140,10 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	page := planPage{
-		frame: frame{Title: fit(200, recorded.Title), Section: "plans"}, Recorded: *recorded, Badge: planRow{*recorded}.Badge(),
-		RunAgain: s.options.Commands.Command("plan", slices.Concat([]string{"run", recorded.Plan}, recorded.Flags)...),
+		frame: frame{Title: fit(200, recorded.Title), Section: "plans"}, Recorded: *recorded, Badge: planRow{Plan: *recorded}.Badge(),
+		RunAgain: s.options.Commands.Repeat(slices.Concat([]string{"plan", "run", recorded.Plan}, recorded.Flags)...),
 	}
+	page.IsDismissed = s.dismissals()[planMark(recorded)]
 	if recorded.Running {
 		page.Alerts = s.alerts(snapshot)
 	}

@@ -176,3 +176,19 @@ func TestWhatPeopleDoAfterARunIsSeen(t *testing.T) {
 	asked := v.get(plan).says("0 of 1 task passed", "no longer holds").questions()
 	v.answer(plan, asked[0], "retry", "").is(http.StatusOK).says("it will be tried again", "--apply")
 }
+
+func TestASkippedTasksJobNoLongerNeedsAPerson(t *testing.T) {
+	r := RigWithoutServer(t)
+	r.Script("a", nil)
+	r.Model.Script("<b>", scripted.Do(scripted.Write("b", "")))
+	file := writePlan(r, Object{"tasks": []Object{codeTask("a"), codeTask("b")}})
+	runPlan(r, file)
+	v := visit(t, r.Config)
+	v.get("/").says("Needs you 2", "Asks you", "task b", "4.4k tokens", "Write <b>", "plan plan.json")
+	plan := v.onlyPlan()
+	v.answer(plan, v.get(plan).questions()[0], "skip", "").is(http.StatusOK)
+	runPlan(r, file)
+	v.get("/").says("Nothing needs you", "dealt with since", "Write <b>")
+	v.get("/plans").says("Achieved", "2.2k tokens")
+	v.get(plan).says("Achieved", "2.2k tokens", "git -C "+r.Repo.Dir+" apply")
+}

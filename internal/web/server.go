@@ -1,7 +1,7 @@
 // Package web is the view that `code-runner ui` serves: pages of the jobs, the plans and the
 // fleet, rendered here. A page stays live by asking for itself again, and works without its script.
 //
-// It reaches jobs only through the service, and never asks for a secret artifact.
+// It reaches jobs only through the service, and is handed no secret artifact but to make a retry.
 package web
 
 import (
@@ -98,6 +98,8 @@ func (s *Server) routes() http.Handler {
 		"GET /jobs/{id}/artifacts/{name}": s.artifact,
 		"POST /jobs/{id}/cancel":          s.cancel,
 		"POST /jobs/{id}/retry":           s.retry,
+		"POST /jobs/{id}/dismiss":         s.dismissJob,
+		"POST /plans/{key}/dismiss":       s.dismissPlan,
 		"GET /plans":                      s.plans,
 		"GET /plans/{key}":                s.plan,
 		"POST /plans/{key}/answer":        s.answer,

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/coderunner/code-runner/internal/plan"
 	"github.com/coderunner/code-runner/internal/statedir"
@@ -50,7 +51,7 @@ func (r *run) startRequest(t *plan.Task) request {
 		grant:  func() error { return r.noteApproved(t) },
 	}
 	if t.AskApproval {
-		asked.question.Question, asked.question.Context = fmt.Sprintf("Task %s asks for your approval: %s", t.ID, t.Title), t.Job.Prompt
+		asked.question.Question, asked.question.Context = strings.TrimSuffix(fmt.Sprintf("Task %s asks for your approval: %s", t.ID, t.Title), ": "), t.Job.Prompt
 	}
 	if len(t.OnHost()) == 0 {
 		asked.effect = "it is approved"

@@ -37,6 +37,9 @@ type Options struct {
 	Restart    bool     // earlier progress is forgotten
 	MaxReplans int
 
+	// GlobalFlags are those that the run was typed with, such as --model. They are kept for whoever runs it again.
+	GlobalFlags []string
+
 	// Reread, if set, reads the plan's file again, so that the closure is for the file as it is at the end.
 	Reread   func() (*plan.Plan, error)
 	Observer Observer // may be nil

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/coderunner/code-runner/internal/statedir"
+	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
 
@@ -32,6 +33,8 @@ type latest struct {
 	Flags []string `json:"flags,omitempty"`
 	// Open means that the run has no closure yet, so any in the run directory is an earlier run's.
 	Open bool `json:"open,omitempty"`
+	// FailedJobs are those of each task that has failed, in this run or an earlier one.
+	FailedJobs []string `json:"failed_jobs,omitempty"`
 	// Answers are those that have been taken since.
 	Answers []TakenAnswer `json:"answers,omitempty"`
 }
@@ -61,7 +64,17 @@ func (r *run) announce(ctx context.Context) (stop func(), err error) {
 
 // noteLatest makes this run the latest. One that is refused before its first pass never is.
 func (r *run) noteLatest(open bool) error {
-	return r.progress.editLatest(func(l *latest) { *l = latest{Title: r.plan.Title, Flags: r.flags(), Open: open} })
+	const mostJobs = 1000
+	return r.progress.editLatest(func(l *latest) {
+		failed := l.FailedJobs
+		for _, rec := range r.progress.all() {
+			if rec.Status == Failed {
+				failed = append(failed, rec.Jobs...)
+			}
+		}
+		failed = text.Unique(failed)
+		*l = latest{Title: r.plan.Title, Flags: r.flags(), Open: open, FailedJobs: failed[max(0, len(failed)-mostJobs):]}
+	})
 }
 
 // noteAnswers adds answers that have just been taken to the latest run.
@@ -116,7 +129,7 @@ func (r *run) flags() []string {
 	if o.Fleet != nil {
 		flags = append(flags, "--queue", o.Queue)
 	}
-	return flags
+	return append(flags, o.GlobalFlags...)
 }
 
 // Recorded is a plan that has run, as its last run left it.
@@ -131,9 +144,12 @@ type Recorded struct {
 
 	// These are of the last run's closure. Outcome is empty while it runs, and if it was killed.
 	Outcome   Outcome
-	Usage     proto.Usage
-	Questions []Question // without those that have an answer
-	Answers   []TakenAnswer
+	Usage     proto.Usage // of each task's latest try
+	Questions []Question  // without those that have an answer
+	Failed    []string    // the tasks that have failed, and have no answer
+	// FailedJobs are the jobs of each task that has ever failed.
+	FailedJobs []string
+	Answers    []TakenAnswer
 
 	dir string
 }
@@ -152,7 +168,7 @@ func readRecorded(dir string) (Recorded, error) {
 	_ = readStored(filepath.Join(dir, latestFile), &last) // it only informs
 	rec := Recorded{
 		Key: statedir.Key(dir)[:12], Title: cmp.Or(last.Title, filepath.Base(h.Plan)), Plan: h.Plan, Root: h.Root, RunDir: filepath.Dir(dir),
-		Reading: Reading{Gate: h.Gate, WriteTests: h.WriteTests}, Flags: last.Flags, Answers: last.Answers,
+		Reading: Reading{Gate: h.Gate, WriteTests: h.WriteTests}, Flags: last.Flags, FailedJobs: last.FailedJobs, Answers: last.Answers,
 		Running: running || last.Open && statedir.IsLocked(filepath.Join(dir, runningLock)), Changed: info.ModTime(), dir: dir,
 	}
 	if !rec.Running && !last.Open {
@@ -165,21 +181,28 @@ func (rec *Recorded) readClosure() {
 	var c struct {
 		Plan      string
 		Outcome   Outcome
-		Usage     proto.Usage
+		Failed    []string                               `json:"failed_tasks"`
+		Evidence  map[string]struct{ Usage proto.Usage } `json:"task_evidence"`
 		Questions []Question
 	}
 	data, _ := os.ReadFile(filepath.Join(rec.RunDir, stemOf(rec.Plan)+".closure.json"))
-	if json.Unmarshal(data, &c) == nil && c.Plan == rec.Plan { // plans of one name may share a run directory
-		rec.Outcome = c.Outcome
-		rec.Usage = c.Usage
-		rec.Questions = unanswered(c.Questions, rec.Answers)
+	if json.Unmarshal(data, &c) != nil || c.Plan != rec.Plan { // plans of one name may share a run directory
+		return
+	}
+	rec.Outcome = c.Outcome
+	rec.Questions = unanswered(c.Questions, rec.Answers)
+	rec.Failed = slices.DeleteFunc(c.Failed, func(id string) bool { return isAnswered(id, rec.Answers) })
+	for _, e := range c.Evidence {
+		rec.Usage = rec.Usage.Add(e.Usage)
 	}
 }
 
+func isAnswered(id string, answers []TakenAnswer) bool {
+	return slices.ContainsFunc(answers, func(a TakenAnswer) bool { return a.ID == id })
+}
+
 func unanswered(questions []Question, answers []TakenAnswer) []Question {
-	return slices.DeleteFunc(questions, func(q Question) bool {
-		return slices.ContainsFunc(answers, func(a TakenAnswer) bool { return a.ID == q.ID })
-	})
+	return slices.DeleteFunc(questions, func(q Question) bool { return isAnswered(q.ID, answers) })
 }
 
 // HasJob reports whether a job belongs to the latest try at one of the plan's tasks.

@@ -32,7 +32,7 @@ type Ask struct {
 	Key string
 }
 
-const withheld = "What it printed is not shown here, as that may quote a blind test. `code-runner plan assess` shows it, in a terminal."
+const withheld = "What it printed is not shown here, as that may quote a blind test. The plan's summary in a terminal has it."
 
 // Options returns those with which the plan's progress is found.
 func (rec *Recorded) Options(cfg *config.Config) Options {

@@ -49,6 +49,15 @@ function focusRow(step) {
   rows[Math.max(at + step, 0)]?.focus();
 }
 
+/** Scrolls a graph that is too wide to the task that matters most. */
+function centreGraph() {
+  const box = document.querySelector(".graph")?.parentElement;
+  const task = box?.querySelector(".bad, .busy") ?? box?.querySelector("a");
+  if (!box || !task) return;
+  const [outer, inner] = [box.getBoundingClientRect(), task.getBoundingClientRect()];
+  box.scrollLeft = inner.x + inner.width / 2 - (outer.x + outer.width / 2);
+}
+
 function switchTheme() {
   const root = document.documentElement;
   const systems = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
@@ -92,7 +101,10 @@ const shortcuts = {
 
 document.addEventListener("keydown", (event) => {
   const field = event.target instanceof HTMLElement && event.target.matches("input, textarea, select") ? event.target : null;
-  if (field && event.key === "Escape") field.blur();
+  if (field && event.key === "Escape") {
+    event.preventDefault(); // it would also empty the search box
+    field.blur();
+  }
   if (field || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(shortcuts, event.key)) return;
   event.preventDefault();
   shortcuts[event.key]();
@@ -104,5 +116,5 @@ document.addEventListener("visibilitychange", () => document.hidden || refresh()
 addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = null)));
 
 document.getElementById("theme")?.removeAttribute("hidden");
-for (const box of document.querySelectorAll(".centred")) box.scrollLeft = (box.scrollWidth - box.clientWidth) / 2;
+centreGraph();
 if (!document.querySelector("#refusal[data-of=action]")) refresh();

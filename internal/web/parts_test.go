@@ -5,6 +5,7 @@ import (
 	"image"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -60,10 +61,30 @@ func lanesOf(path string) (lanes []image.Rectangle) {
 	return lanes
 }
 
+// The name is all that is stored of a dismissal.
+func TestADismissalKeepsItsName(t *testing.T) {
+	at := time.Date(2027, 1, 2, 3, 4, 5, 6, time.FixedZone("", 3600))
+	if got := markOf("a", at); got != "d13017bc5c7bcc3d189f0eb6" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAnImpliedDependencyHasNoEdge(t *testing.T) {
 	p := &plan.Plan{Tasks: []*plan.Task{{ID: "a"}, {ID: "b", DependsOn: []string{"a"}}, {ID: "c", DependsOn: []string{"a", "b"}}}}
 	if edges := drawGraph(p, nil).Edges; len(edges) != 2 {
 		t.Errorf("the edges are %v", edges)
+	}
+}
+
+func TestAWideWaveSharesItsLanes(t *testing.T) {
+	last := &plan.Task{ID: "last"}
+	p := &plan.Plan{Tasks: []*plan.Task{{ID: "first"}, last}}
+	for i := range 30 {
+		p.Tasks = append(p.Tasks, &plan.Task{ID: fmt.Sprint(i), DependsOn: []string{"first"}})
+		last.DependsOn = append(last.DependsOn, fmt.Sprint(i))
+	}
+	if g := drawGraph(p, nil); len(g.Edges) != 60 || g.Width > (mostInRow+1)*nodeWidth {
+		t.Errorf("%d edges take a width of %d", len(g.Edges), g.Width)
 	}
 }
 
@@ -73,7 +94,7 @@ func TestADiffNamesWhatItsLinesDoNotShow(t *testing.T) {
 	repo.Git("mv", "old name", "né")
 	repo.Git("update-index", "--chmod=+x", "script")
 	repo.Commit(map[string]string{"image": "\x00\x01", "crlf": "a\r\n++ b\r\n"})
-	want := diff{Files: []fileDiff{
+	want := diff{Files: []*fileDiff{
 		{Name: "crlf", Added: 1, Deleted: 1, Lines: []diffLine{{"hunk", 0, 0, "@@ -1,2 +1,2 @@ "}, {"", 1, 1, "a"}, {"del", 2, 0, "-- b"}, {"add", 0, 2, "++ b"}}},
 		{Name: "gone", Note: "deleted", Deleted: 1, Lines: []diffLine{{"hunk", 0, 0, "@@ -1,1 +0,0 @@ "}, {"del", 1, 0, "x"}}},
 		{Name: "image", Note: "new, binary"},
@@ -82,6 +103,12 @@ func TestADiffNamesWhatItsLinesDoNotShow(t *testing.T) {
 	}}
 	if difference := cmp.Diff(want, readDiff(repo.Git("diff", "--binary", "-M", "HEAD~", "HEAD")+"\n")); difference != "" {
 		t.Error(difference)
+	}
+
+	repo.Commit(map[string]string{"a-large": strings.Repeat("line\n", 2*mostDiffLines), "crlf": "a\n++ b\n"})
+	last := readDiff(repo.Git("diff", "HEAD~", "HEAD") + "\n").Files[1]
+	if len(last.Lines) != 5 || last.Lines[1].Text != "a␍" {
+		t.Errorf("after a large file, a change of line ends is %+v", last)
 	}
 
 	for _, text := range []string{strings.Repeat("line\n", mostDiffLines+1), strings.Repeat("x", longestLine+1)} {
