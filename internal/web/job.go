@@ -1,18 +1,13 @@
 package web
 
 import (
-	"context"
 	"errors"
 	"net/http"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/coderunner/code-runner/internal/artifact"
 	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/service"
-	"github.com/coderunner/code-runner/internal/terminal"
 	"github.com/coderunner/code-runner/internal/text"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -31,21 +26,6 @@ type jobPage struct {
 	Settle                               string // the command that settles a stopped job
 
 	*outcome // nil until it has ended
-}
-
-// outcome is what the page shows of a job that has ended.
-type outcome struct {
-	Result                    *proto.Result
-	Task                      *service.Task // nil if the job was not kept
-	Advice, Command           string
-	CommitURL, PullURL        string
-	ShowCommit                string // a command, where there is no page to link to
-	Diff                      diff
-	Transcript                conversation
-	Artifacts                 []string
-	PatchName, TranscriptName string
-	SecretFiles               int
-	CanRetry, IsSecretWork    bool
 }
 
 // Ended is for the templates, which cannot ask whether an embedded pointer is nil.
@@ -142,69 +122,4 @@ func laterTries(rows []row, jobID string) (later []row) {
 		}
 	}
 	return later
-}
-
-// outcomeOf returns all that it could read, even with an error.
-func (s *Server) outcomeOf(ctx context.Context, side service.Service, result *proto.Result) (*outcome, error) {
-	shown, err := service.Show(ctx, side, result, true)
-	o := &outcome{
-		Result: shown.Result, Diff: readDiff(shown.Diff), Transcript: readConversation(shown.Transcript),
-		Artifacts: openArtifacts(result), SecretFiles: len(shown.SecretArtifacts), IsSecretWork: result.Role == proto.RoleBlindTests,
-		PatchName: service.NameOf(result, artifact.Patch), TranscriptName: service.NameOf(result, artifact.Transcript),
-		CanRetry: mayRetry(result), Task: service.TaskOf(ctx, side, result),
-	}
-	o.Advice, o.Command = s.options.Commands.Next(result)
-	switch {
-	case isOnThisPage(o.Command):
-		o.Command = ""
-	case needsCheckout(o.Command) && filepath.IsAbs(result.Source):
-		o.Command = "cd " + terminal.Quote(result.Source) + " && " + o.Command
-	}
-	s.addLinks(ctx, o)
-	return o, err
-}
-
-func needsCheckout(command string) bool {
-	return strings.HasPrefix(command, "code-runner apply ") || strings.HasPrefix(command, "git ")
-}
-
-// mayRetry is false for a job that was refused for a fault of its own, which a retry would only repeat.
-func mayRetry(r *proto.Result) bool {
-	c := r.CourseCorrection
-	isAtFault := r.Status == proto.StatusPreflightFail && c != nil && c.RecommendedAction != proto.ActionRerouteOrAmend
-	return !r.Role.Drafts() && (r.RetryOf != "" || r.JobArtifact != "" && !isAtFault)
-}
-
-// isOnThisPage reports whether a suggested command would only do what the page does.
-func isOnThisPage(command string) bool {
-	return slices.ContainsFunc([]string{"show", "logs", "retry"}, func(name string) bool { return strings.HasPrefix(command, "code-runner "+name+" ") }) ||
-		strings.Contains(command, artifact.Correction.Suffix)
-}
-
-// openArtifacts lists the files that anybody may see. One of a kind that a later release made is not known to be among them.
-func openArtifacts(result *proto.Result) []string {
-	return slices.DeleteFunc(service.ArtifactNames(result), func(name string) bool {
-		kind := artifact.Named(name)
-		return kind.Secret || kind == artifact.Artifact{} || result.Role == proto.RoleBlindTests
-	})
-}
-
-// artifact sends one file as plain text, whatever it holds.
-func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
-	side, job, err := s.findJob(r)
-	if err != nil {
-		return err
-	}
-	name := r.PathValue("name")
-	if job.Result == nil || !slices.Contains(openArtifacts(job.Result), name) {
-		return &refusal{Status: http.StatusNotFound, Title: "The job has no such file to show",
-			Advice: "Its page lists those that it has. Nothing of a blind test is ever shown here."}
-	}
-	data, err := side.Artifact(r.Context(), job.JobID, name)
-	if err != nil {
-		return &refusal{Status: http.StatusNotFound, Title: "The file cannot be read", Cause: err}
-	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = w.Write(data) // the browser may have gone
-	return nil
 }
