@@ -21,7 +21,7 @@ RACE = -race -gcflags=regexp/...=-race=false
 
 # These start thousands of sandboxes and gits, and the race detector makes each start dear. The tests
 # of the command, the worker and plans run the same code with it, and with many jobs at once.
-UNRACED = $(shell go list ./runner ./dod ./worktree ./internal/mirror ./internal/dev/replay ./internal/dev/eval)
+UNRACED = $(shell go list ./runner ./dod ./worktree ./internal/mirror ./internal/dev/replay ./internal/dev/eval ./internal/dev/browser)
 RACED   = $(filter-out $(UNRACED),$(shell go list ./...))
 TEST    = go test -vet=off -parallel $(PARALLEL) -timeout 20m
 

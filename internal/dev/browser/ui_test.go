@@ -1,4 +1,4 @@
-package main
+package browser
 
 import (
 	"encoding/json"
@@ -116,7 +116,7 @@ func switchTheTheme(b *browser) {
 	preferScheme(b, "light")
 	background := `getComputedStyle(document.body).backgroundColor`
 	light := b.value(background)
-	b.do(chromedp.Click("#theme"))
+	b.clickOn(`//*[@id = "theme"]`)
 	b.click("Plans")
 	b.until(`location.pathname == "/plans" && %s != %q`, background, light)
 }
@@ -125,14 +125,14 @@ func retryThroughAnOutage(b *browser, w *wire) {
 	const feedback = "Any total can be small"
 	b.click("coupon")
 	b.click("Round 1")
-	b.do(chromedp.SendKeys("#feedback", feedback))
+	b.typeIn("#feedback", feedback)
 	w.cut(true)
 	b.click("Retry")
 	b.shows("#retry", "The server did not answer")
 	b.shows("#connection", "The connection is lost")
 
 	b.value(`document.querySelector("h1").textContent = "stale"`)
-	b.do(chromedp.Focus("#feedback"))
+	b.value(`document.querySelector("#feedback").focus()`)
 	w.cut(false)
 	b.shows("#live", "Live")
 	b.shows("h1", "coupon")
@@ -153,14 +153,14 @@ func cancelAJob(b *browser) {
 
 	b.click("Jobs")
 	b.shows("#needs-you", "Number invoices")
-	b.do(chromedp.Click(`//li[contains(., "Number invoices")]//button`))
+	b.clickOn(`//li[contains(., "Number invoices")]//button`)
 	b.shows("#dealt-with", "Number invoices")
 }
 
 func answerAPlan(b *browser) {
 	b.click("Gift cards")
 	b.shows("#closure", "partially_achieved")
-	b.do(chromedp.SendKeys("#questions textarea", "Three years, not two"))
+	b.typeIn("#questions textarea", "Three years, not two")
 	b.click("Approve")
 	b.shows("#answers", "it may run this on the host")
 	b.click("Retry") // the note has outlasted the other answer
@@ -172,7 +172,7 @@ func answerAPlan(b *browser) {
 		b.t.Fatalf("the command that the page gives: %v\n%s", err, out)
 	}
 	b.shows("#heading", "Achieved")
-	b.do(chromedp.Click("#node-expiry rect"))
+	b.clickOn(`//*[@id = "node-expiry"]`)
 	b.shows("#verdict", "It passed")
 }
 

@@ -1,8 +1,9 @@
-package main
+package browser
 
 import (
 	"bufio"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -21,12 +22,26 @@ import (
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 )
 
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		return
+	}
+	dir := fleettest.Must(os.MkdirTemp("", "code-runner-browser-"))
+	defer os.RemoveAll(dir)
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir, "../../../cmd/code-runner").CombinedOutput(); err != nil {
+		panic(string(out))
+	}
+	_ = os.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+	m.Run()
+}
+
 // startServing runs a command that serves the web view, and returns its link. It must end well at Ctrl-C.
 func startServing(t *testing.T, args ...string) (link *url.URL, stop func()) {
 	t.Helper()
 	var stderr strings.Builder
 	cmd := exec.Command("code-runner", args...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir()}
 	cmd.Stderr = &stderr
 	stdout := fleettest.Must(cmd.StdoutPipe())
 	fleettest.Check(t, cmd.Start())
@@ -49,7 +64,6 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) *browser {
-	testenv.Slow(t)
 	testenv.NeedTool(t, "chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.WSURLReadTimeout(fleettest.Longest),
@@ -127,10 +141,32 @@ func (b *browser) shows(selector, text string) {
 	b.until("document.querySelector(%q)?.innerText.includes(%q)", selector, text)
 }
 
-// click uses the mouse on the first link or button with a text.
+// click presses the first link or button with a text.
 func (b *browser) click(text string) {
 	b.t.Helper()
-	b.do(chromedp.Click(fmt.Sprintf(`(//a[contains(., %[1]q)] | //button[. = %[1]q] | //summary[contains(., %[1]q)])[1]`, text)))
+	b.clickOn(fmt.Sprintf(`(//a[contains(., %[1]q)] | //button[. = %[1]q] | //summary[contains(., %[1]q)])[1]`, text))
+}
+
+// clickOn waits until nothing covers the element of an XPath, and clicks it. The mouse would miss it when a
+// live page moves. If that is a link, it waits for the next page.
+func (b *browser) clickOn(xpath string) {
+	b.t.Helper()
+	b.until(`(target => {
+		target.scrollIntoView({block: "center"});
+		const box = target.getClientRects()[0];
+		if (!target.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) return false;
+		window.isLeaving = target.localName == "a";
+		setTimeout(() => target.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true})));
+		return true;
+	})(document.evaluate(%q, document).iterateNext())`, xpath)
+	b.until("!window.isLeaving")
+}
+
+// typeIn puts the focus in a field, and types.
+func (b *browser) typeIn(selector, text string) {
+	b.t.Helper()
+	b.until("(field => field.focus() ?? field)(document.querySelector(%q))", selector)
+	b.press(text)
 }
 
 func (b *browser) press(keys string) {
