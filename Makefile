@@ -20,15 +20,15 @@ PARALLEL ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 RACE = -race -gcflags=regexp/...=-race=false
 
 # These start thousands of sandboxes and gits, and the race detector makes each start dear. The tests
-# of the command, the worker and plans run the same code with it, and with many jobs at once.
-UNRACED = $(shell go list ./runner ./dod ./worktree ./internal/mirror ./internal/dev/replay ./internal/dev/eval ./internal/dev/browser)
+# of the service, the worker and plans run the same code with it, and with many jobs at once.
+UNRACED = $(shell go list ./runner ./cmd/code-runner ./dod ./worktree ./internal/agent ./internal/mirror ./internal/dev/replay ./internal/dev/eval ./internal/dev/browser)
 RACED   = $(filter-out $(UNRACED),$(shell go list ./...))
 TEST    = go test -vet=off -parallel $(PARALLEL) -timeout 20m
 
 # Without this setting, each package's tests end with a second of sleep.
 test test-race: export GORACE ?= atexit_sleep_ms=0
 test:
-	$(TEST) $(RACE) $(RACED)
+	$(TEST) $(RACE) -p $(PARALLEL) $(RACED)
 	$(TEST) $(UNRACED)
 
 test-race:
