@@ -1,7 +1,8 @@
 version: "2"
 
 linters:
-  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  default: standard # errcheck, ineffassign, staticcheck, unused
+  disable: [govet] # `make lint` runs go vet itself
   enable:
     - bidichk
     - bodyclose

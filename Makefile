@@ -28,7 +28,7 @@ TEST    = go test -vet=off -parallel $(PARALLEL) -timeout 20m
 # Without this setting, each package's tests end with a second of sleep.
 test test-race: export GORACE ?= atexit_sleep_ms=0
 test:
-	$(TEST) $(RACE) -p $(PARALLEL) $(RACED)
+	$(TEST) $(RACE) $(RACED)
 	$(TEST) $(UNRACED)
 
 test-race:

@@ -203,7 +203,7 @@ func TestLargeOutputStillGivesAResult(t *testing.T) {
 	r.Model.Script("", scripted.Do(scripted.Shell("seq 400000 > big")))
 	startWorker(r, 1)
 	metadata := Object{"note": strings.Repeat("m", 60<<10)}
-	const noisy = "seq -f %0700.0f 4000; test -s big" // 2.8 MB in few lines, as each line is slow to read under -race
+	const noisy = "seq -f %0700.0f 1000; test -s big" // 700 kB in few lines, as each line is slow to read under -race
 	r.Enqueue("", r.JobText("big", Object{"definition_of_done": Object{"command": noisy}, "blind_tests": []string{noisy}, "metadata": metadata}))
 	result := r.Expect("big", proto.StatusPass)
 	if size := len(r.Published(subjects.Results("big"))[0]); size > maxPayload || !strings.Contains(strings.Join(result.Warnings, "\n"), "was cut to fit") {
