@@ -8,7 +8,8 @@ import (
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
 
-var hunkHeader = lazyregexp.New(`^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@`)
+// hunkHeader captures a hunk's first line and its count before the change, then both after it. A count may be left out.
+var hunkHeader = lazyregexp.New(`^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@`)
 
 // recounted returns a patch of git's with the line counts that its hunks really have. People
 // edit drafted tests in place, and git would silently drop the lines beyond a hunk's count.
@@ -27,7 +28,7 @@ func recounted(patch []byte) []byte {
 			markBlanks(body)
 		}
 		before, after := countLines(body)
-		lines[i] = fmt.Appendf(nil, "@@ -%s,%d +%s,%d @@%s", header[1], before, header[2], after, line[len(header[0]):])
+		lines[i] = fmt.Appendf(nil, "@@ -%s,%d +%s,%d @@%s", header[1], before, header[3], after, line[len(header[0]):])
 	}
 	return bytes.Join(lines, nil)
 }

@@ -27,11 +27,8 @@ func (c *Contract) refuseStrayLines(report *preflight.Report) {
 	}
 }
 
-var (
-	hunkCounts = lazyregexp.New(`^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@`)
-	// afterHunk matches the lines with a dash that may follow a hunk: the next file's header, or the end of a mail.
-	afterHunk = lazyregexp.New(`^(?:--- |---?\s*$)`)
-)
+// afterHunk matches the lines with a dash that may follow a hunk: the next file's header, or the end of a mail.
+var afterHunk = lazyregexp.New(`^(?:--- |---?\s*$)`)
 
 // strayLine returns the number of the first added or deleted line that follows the end of a hunk, or 0.
 func strayLine(patch []byte) int {
@@ -40,12 +37,12 @@ func strayLine(patch []byte) int {
 		if !bytes.HasPrefix(lines[i], []byte("@@")) {
 			continue
 		}
-		header := hunkCounts.FindSubmatch(lines[i])
+		header := hunkHeader.FindSubmatch(lines[i])
 		if header == nil {
 			continue
 		}
-		before, _ := strconv.Atoi(cmp.Or(string(header[1]), "1")) // git refuses a count that is too large
-		after, _ := strconv.Atoi(cmp.Or(string(header[2]), "1"))
+		before, _ := strconv.Atoi(cmp.Or(string(header[2]), "1")) // git refuses a count that is too large
+		after, _ := strconv.Atoi(cmp.Or(string(header[4]), "1"))
 		for (before > 0 || after > 0) && i+1 < len(lines) {
 			i++
 			inBefore, inAfter := countLines(lines[i : i+1])
