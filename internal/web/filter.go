@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/proto"
 )
@@ -93,8 +94,8 @@ func (f filter) hasStatus(r row) bool {
 	return f.Status == "" || f.Status == r.Group.Name || f.Status == string(r.Job.Status)
 }
 
-func (f filter) admitsPlan(p execute.Recorded, repository string) bool {
-	return (f.Repository == "" || repository == f.Repository) && (p.Running || !p.Changed.Before(f.from)) && f.isIn(p.Title, p.Plan)
+func (f filter) admitsPlan(p execute.Recorded) bool {
+	return hostpath.Within(p.Root, f.Repository) && (p.Running || !p.Changed.Before(f.from)) && f.isIn(p.Title, p.Plan)
 }
 
 func (f filter) isIn(texts ...string) bool {

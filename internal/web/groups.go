@@ -39,11 +39,10 @@ type row struct {
 }
 
 // rowsOf sorts a snapshot's jobs into groups. They stay in its order, the newest first.
-func (s *Server) rowsOf(snapshot *service.Snapshot, plans []execute.Recorded) []row {
+func (s *Server) rowsOf(snapshot *service.Snapshot, plans []execute.Recorded, dismissed dismissals) []row {
 	repositories := repositoriesOf(snapshot.Jobs)
 	names := namesOf(slices.Collect(maps.Values(repositories)))
 	planWith := plansByFailedJob(plans)
-	dismissed := s.dismissals()
 	later := laterJobs{retried: map[string]bool{}, tasks: make(map[taskKey][]string, len(snapshot.Jobs))}
 	rows := make([]row, len(snapshot.Jobs))
 	for i, job := range snapshot.Jobs {

@@ -70,14 +70,15 @@ func (s *Server) job(w http.ResponseWriter, r *http.Request) error {
 		job.NoteLostWorker(snapshot.Workers)
 	}
 	plans := s.catalog.List()
+	dismissed := s.dismissals()
 	page := jobPage{
 		frame: frame{Title: titleOf(job), Section: "jobs", AtRest: job.Result != nil},
-		Job:   job, Badge: badgeOf(job), Spent: spentBy(job), Plan: planOf(job, plans), Later: laterTries(s.rowsOf(snapshot, plans), job.JobID),
+		Job:   job, Badge: badgeOf(job), Spent: spentBy(job), Plan: planOf(job, plans), Later: laterTries(s.rowsOf(snapshot, plans, dismissed), job.JobID),
 		Alerts: s.alertsAbout(job, snapshot), Settle: s.options.Commands.Command("status"),
 	}
 	page.CanCancel = job.State == service.StateQueued || job.State == service.StateRunning
 	page.IsCancelling = page.CanCancel && s.actions.hasCancelled(job)
-	page.IsDismissed = s.dismissals()[jobMark(job)]
+	page.IsDismissed = dismissed[jobMark(job)]
 	events, eventsErr := side.Events(ctx, job.JobID)
 	page.Steps = timeline(events)
 	var outcomeErr error

@@ -31,7 +31,6 @@ type overviewPage struct {
 	Shown            int
 
 	Repositories       []option
-	Groups             []*group
 	EndStates, Periods []option
 	Newer, Older       string // the addresses of other pages
 }
@@ -43,8 +42,6 @@ type section struct {
 	Rows  []row
 	// Count is of all that the filter admits, whatever their status, and Recent of those from the last day.
 	Count, Recent int
-	// Matching counts the jobs with the chosen status, of which Rows holds only some.
-	Matching int
 }
 
 // IsCut reports whether the section has more than it shows.
@@ -56,17 +53,18 @@ func (s *Server) overview(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	plans := s.catalog.List()
-	rows := s.rowsOf(snapshot, plans)
+	dismissed := s.dismissals()
+	rows := s.rowsOf(snapshot, plans, dismissed)
 	page := overviewPage{
 		frame: frame{Title: "Jobs", Section: "jobs"}, Alerts: s.alerts(snapshot), Filter: filterOf(r.URL.Query()),
-		StateDir: s.options.Config.StateDir, HasAny: len(rows)+len(plans) > 0, Groups: groups, EndStates: endStates, Periods: periods,
+		StateDir: s.options.Config.StateDir, HasAny: len(rows)+len(plans) > 0, EndStates: endStates, Periods: periods,
 	}
 	page.Repositories = repositoryOptions(rows, page.Filter.Repository)
 	for _, g := range groups {
 		page.Sections = append(page.Sections, &section{Group: g})
 	}
 	page.addJobs(rows)
-	page.addPlans(plans, s.dismissals())
+	page.addPlans(plans, dismissed)
 	page.cut()
 	if waiting := page.section(needsYou).Count; waiting > 0 {
 		page.Title = fmt.Sprintf("(%d) Jobs", waiting)
@@ -108,7 +106,7 @@ func urgency(r row) int {
 func (p *overviewPage) addPlans(plans []execute.Recorded, dismissed dismissals) {
 	for _, plan := range plans {
 		isOver := plan.Outcome == execute.GoalAchieved || dismissed[planMark(&plan)] || !hostpath.Exists(plan.Plan)
-		if isOver && !plan.Running || !p.Filter.admitsPlan(plan, p.repositoryOf(plan.Root)) {
+		if isOver && !plan.Running || !p.Filter.admitsPlan(plan) {
 			continue
 		}
 		s := p.section(needsYou)
@@ -126,21 +124,12 @@ func (p *overviewPage) addPlans(plans []execute.Recorded, dismissed dismissals) 
 	}
 }
 
-// repositoryOf is the chosen repository, if a folder lies in it.
-func (p *overviewPage) repositoryOf(folder string) string {
-	if hostpath.Within(folder, p.Filter.Repository) {
-		return p.Filter.Repository
-	}
-	return folder
-}
-
 // cut keeps the rows that belong on this page.
 func (p *overviewPage) cut() {
 	f := p.Filter
 	longest := 0
 	for _, s := range p.Sections {
-		s.Matching = len(s.Rows)
-		longest = max(longest, s.Matching)
+		longest = max(longest, len(s.Rows))
 	}
 	first, size := 0, rowsInSection
 	if f.Status != "" {
@@ -154,7 +143,7 @@ func (p *overviewPage) cut() {
 		}
 	}
 	for _, s := range p.Sections {
-		s.Rows = s.Rows[min(first, s.Matching):min(first+size, s.Matching)]
+		s.Rows = s.Rows[min(first, len(s.Rows)):min(first+size, len(s.Rows))]
 		p.Shown += len(s.Rows) + len(s.Plans)
 	}
 }
