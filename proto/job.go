@@ -25,6 +25,7 @@ type Job struct {
 	Edits       Edits     `json:"edits,omitempty" jsonschema:"Whether the job must, may or must not change a file."`
 	ReadContext []Excerpt `json:"read_context,omitempty" jsonschema:"Files shown to the model."`
 	Hidden      []string  `json:"hidden,omitempty" jsonschema:"Globs of tracked files that only blind tests can see."`
+	MayBeAbsent []string  `json:"may_be_absent,omitempty" jsonschema:"Those of the hidden globs that need match no committed file, such as the job's own."`
 
 	DefinitionOfDone  *Check           `json:"definition_of_done" jsonschema:"The check that the change must turn green."`
 	Baseline          Baseline         `json:"baseline,omitempty" jsonschema:"Whether the definition of done must fail before the change."`

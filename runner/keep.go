@@ -24,7 +24,7 @@ func (e *execution) keepJob(c *contract.Contract) {
 	if e.checkOnly || c.Job.Role.Drafts() {
 		return
 	}
-	fields := map[string]any{"hidden": c.Job.Hidden, "branch": cmp.Or(e.spec.Branch, c.Start.Branch)}
+	fields := map[string]any{"hidden": c.Job.Hidden, "may_be_absent": c.Job.MayBeAbsent, "branch": cmp.Or(e.spec.Branch, c.Start.Branch)}
 	if c.Location.Cwd != "" {
 		fields["cwd"] = c.Location.Cwd
 	} else {

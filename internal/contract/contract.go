@@ -95,7 +95,7 @@ func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 		c.Private = append(c.Private, file)
 		if in.Source.Root != "" && hostpath.Within(file, in.Source.Root) && !hostpath.Within(file, in.Source.Common) {
 			name, _ := filepath.Rel(folder, file) // both are absolute
-			in.Job.Hidden = append(in.Job.Hidden, allowlist.Literal(name))
+			hideOwnFile(in.Job, name)
 		}
 	}
 	if in.Artifacts != "" {
@@ -152,4 +152,12 @@ func (c *Contract) TestsFirst() bool {
 // before it lands, if only for setup.
 func (c *Contract) ChangeGoesOnline() bool {
 	return c.Job.Network == proto.NetworkDependencies || c.Job.Network == proto.NetworkAll
+}
+
+// hideOwnFile hides a file that the job was read from. One that is not committed is
+// hidden too, since it may be by the time that the job, or a retry of it, starts.
+func hideOwnFile(job *proto.Job, name string) {
+	pattern := allowlist.Literal(name)
+	job.Hidden = append(job.Hidden, pattern)
+	job.MayBeAbsent = append(job.MayBeAbsent, pattern)
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/git"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/jobfile"
@@ -68,8 +67,9 @@ func Portable(ctx context.Context, data []byte, files []string) ([]byte, error) 
 	}
 	for _, file := range files {
 		if name := inRepository(ctx, &job, folder, file); name != "" {
-			job.Hidden = slices.Concat(job.Hidden, []string{allowlist.Literal(name)})
+			hideOwnFile(&job, name)
 			change("hidden", job.Hidden)
+			change("may_be_absent", job.MayBeAbsent)
 		}
 	}
 	return jobfile.ToJSON(data, set)

@@ -25,6 +25,7 @@ func TestPortable(t *testing.T) {
 		t.Fatal(err)
 	}
 	app, inside := filepath.Join(repo.Dir, "app"), filepath.Join(repo.Dir, "jobs/[a].yaml")
+	own := []any{`jobs/\[a\].yaml`}
 
 	for name, c := range map[string]struct {
 		job, file string
@@ -43,11 +44,11 @@ func TestPortable(t *testing.T) {
 			object{"repo": repo.Dir, "output_dir": repo.Dir + "/out", "patch": patch, "retry_from": object{"of": "a", "patches": []any{repo.Dir + "/b.patch"}}},
 		},
 		"a pipe is not opened":          {"patch: " + pipe, "", object{"cwd": repo.Dir, "patch": pipe}},
-		"a job file in the repository":  {"cwd: app\nhidden: secret", inside, object{"cwd": app, "hidden": []any{"secret", `../jobs/\[a\].yaml`}}},
-		"in a worktree of it":           {"{}", filepath.Join(linked, "jobs/[a].yaml"), object{"cwd": repo.Dir, "hidden": []any{`jobs/\[a\].yaml`}}},
-		"in a clone of a remote":        {"repo: git@example.com:a/b", inside, object{"repo": "git@example.com:a/b", "hidden": []any{`jobs/\[a\].yaml`}}},
+		"a job file in the repository":  {"cwd: app\nhidden: secret", inside, object{"cwd": app, "hidden": []any{"secret", `../jobs/\[a\].yaml`}, "may_be_absent": []any{`../jobs/\[a\].yaml`}}},
+		"in a worktree of it":           {"{}", filepath.Join(linked, "jobs/[a].yaml"), object{"cwd": repo.Dir, "hidden": own, "may_be_absent": own}},
+		"in a clone of a remote":        {"repo: git@example.com:a/b", inside, object{"repo": "git@example.com:a/b", "hidden": own, "may_be_absent": own}},
 		"in another repository":         {"{}", filepath.Join(other.Dir, "job.yaml"), object{"cwd": repo.Dir}},
-		"faults are left for the reply": {"cwd: [a, b]\nhidden: {a: b}", inside, object{"cwd": []any{"a", "b"}, "hidden": object{"a": "b"}}},
+		"faults are left for the reply": {"cwd: [a, b]\nhidden: {a: b}", inside, object{"cwd": []any{"a", "b"}, "hidden": object{"a": "b"}, "may_be_absent": own}},
 	} {
 		var files []string
 		if c.file != "" {

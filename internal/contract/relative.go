@@ -18,7 +18,7 @@ func Relative(job *proto.Job, absCwd ...string) {
 		}
 		return name
 	}
-	for _, patterns := range [][]string{job.Allowlist, job.Hidden} {
+	for _, patterns := range [][]string{job.Allowlist, job.Hidden, job.MayBeAbsent} {
 		for i, pattern := range patterns {
 			name, excludes := strings.CutPrefix(pattern, "!")
 			name = relative(name)

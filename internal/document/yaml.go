@@ -100,7 +100,7 @@ func holdsName(mapping *yaml.Node, i int, isRoot bool) bool {
 
 // nameKeys hold paths, patterns or names. Under any other key, curly quotes are text like any other.
 var nameKeys = []string{
-	"allowlist", "hidden", "never_write", "read_context", "cwd", "repo", "branch", "target_branch", "output_dir", "repo_root",
+	"allowlist", "hidden", "may_be_absent", "never_write", "read_context", "cwd", "repo", "branch", "target_branch", "output_dir", "repo_root",
 	"protect", "carry", "repos", "branches", "state_dir", "output_roots", "read_paths", "blind_paths", "base_url", "model", "api_key_env",
 }
 

@@ -57,8 +57,9 @@ var jobFields = fields[proto.Job]{
 	"edits": func(v value, j *proto.Job) {
 		j.Edits = oneOf(v, proto.EditsRequired, proto.EditsOptional, proto.EditsNone)
 	},
-	"hidden":       func(v value, j *proto.Job) { j.Hidden = v.patterns() },
-	"read_context": func(v value, j *proto.Job) { j.ReadContext = v.excerpts() },
+	"hidden":        func(v value, j *proto.Job) { j.Hidden = v.patterns() },
+	"may_be_absent": func(v value, j *proto.Job) { j.MayBeAbsent = v.patterns() },
+	"read_context":  func(v value, j *proto.Job) { j.ReadContext = v.excerpts() },
 
 	"definition_of_done":   func(v value, j *proto.Job) { j.DefinitionOfDone = v.definitionOfDone() },
 	"baseline":             func(v value, j *proto.Job) { j.Baseline = oneOf(v, proto.BaselineRed, proto.BaselineAny) },

@@ -159,6 +159,7 @@ func TestWeakContractWarnings(t *testing.T) {
 		{fields{"hidden": "*_secret.py"}, "hidden[0] matches nothing"},
 		{fields{"hidden": []string{"tools", "test_secret.py"}}, "hidden[1] matches nothing"},
 		{fields{"hidden": "test/**"}, "hidden[0] matches nothing"},
+		{fields{"hidden": "job.yaml", "may_be_absent": "job.yaml"}, ""},
 		{fields{blind: "pytest tests/test_secret.py"}, "blind_tests[0] names a tracked file that is not in hidden"},
 		{fields{blind: "python3 -m unittest tests.test_secret.Case"}, "not in hidden"},
 		{fields{blind: "pytest tests/test_secret.py", "prompt": "Make `pytest tests/test_secret.py` pass."}, ""},

@@ -39,7 +39,6 @@ type Report struct {
 	done     *command
 	blind    []*command // the blind tests that could be read
 	others   []*command // the regression check and format, if they could be read
-	hides    int        // how many of the hidden patterns the job's author wrote; the caller may add more
 
 	services   []string // the host's, which commands can reach
 	repository *repofile.File
@@ -79,7 +78,7 @@ func Contract(f *jobfile.File, services []string) *Report { return check(f, serv
 
 func check(f *jobfile.File, services []string, isolated bool) *Report {
 	r := &Report{
-		file: f, job: &f.Job, isolated: isolated, hides: len(f.Job.Hidden), patch: map[string]any{},
+		file: f, job: &f.Job, isolated: isolated, patch: map[string]any{},
 		services: services, repository: repofile.None(),
 	}
 	r.addFileProblems()

@@ -137,7 +137,10 @@ func (r *Report) warnUnhidden(c *command, t Tree) {
 // warnHidesNothing warns of a hidden pattern that covers no file of the base.
 // After such a slip the model reads the test, or the blind run goes without it.
 func (r *Report) warnHidesNothing(t Tree) {
-	for i, pattern := range r.job.Hidden[:min(r.hides, len(r.job.Hidden))] {
+	for i, pattern := range r.job.Hidden {
+		if slices.Contains(r.job.MayBeAbsent, pattern) {
+			continue
+		}
 		list, err := allowlist.New(t.Dir, []string{pattern})
 		if err != nil { // an exclusion, or refused already
 			continue
