@@ -120,7 +120,7 @@ func (c *Cancels) newCancels(ctx context.Context) (jobs map[string]bool, seen po
 		}
 		return jobs, seen, err
 	}
-	next, err := client.each(ctx, client.streams.cancels, prefix+"*", c.seen.seq+1, func(msg *jetstream.RawStreamMsg) {
+	next, err := client.each(ctx, client.streams.cancels, prefix+"*", since(c.seen.seq+1), func(msg *jetstream.RawStreamMsg) {
 		jobs[strings.TrimPrefix(msg.Subject, prefix)] = true
 	})
 	seen.seq = max(seen.seq, next-1)

@@ -40,7 +40,7 @@ func (c *Client) Events(ctx context.Context, jobID string, visit func(proto.Even
 }
 
 func (c *Client) readEvents(ctx context.Context, jobID string, seq uint64, visit func(proto.Event)) (uint64, error) {
-	return c.each(ctx, c.streams.events, c.subjects.Events(jobID), seq, func(msg *jetstream.RawStreamMsg) {
+	return c.each(ctx, c.streams.events, c.subjects.Events(jobID), since(seq), func(msg *jetstream.RawStreamMsg) {
 		var event proto.Event
 		if err := json.Unmarshal(msg.Data, &event); err == nil {
 			visit(event)

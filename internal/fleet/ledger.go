@@ -121,11 +121,14 @@ func (l *Ledger) readSpan(ctx context.Context, all span) error {
 	width := (all.last-all.first)/ledgerReaders + 1
 	for first := all.first; first <= all.last; first += width {
 		window := span{first, min(first+width-1, all.last)}
-		readers.Go(func() error { return c.eachIn(group, c.streams.jobs, c.state("job", "*"), window, keep) })
+		readers.Go(func() error {
+			_, err := c.each(group, c.streams.jobs, c.state("job", "*"), window, keep)
+			return err
+		})
 	}
 	if err := readers.Wait(); err != nil {
 		return err
 	}
-	_, err := c.each(ctx, c.streams.jobs, c.state("job", "*"), all.last+1, keep)
+	_, err := c.each(ctx, c.streams.jobs, c.state("job", "*"), since(all.last+1), keep)
 	return err
 }

@@ -56,7 +56,7 @@ func (p *Presence) Report(ctx context.Context, status *WorkerStatus) {
 // Workers lists the workers that are up, by name.
 func (c *Client) Workers(ctx context.Context) ([]WorkerStatus, error) {
 	bySubject := map[string]*WorkerStatus{}
-	_, err := c.each(ctx, c.streams.workers, c.state("worker", "*"), 1, func(msg *jetstream.RawStreamMsg) {
+	_, err := c.each(ctx, c.streams.workers, c.state("worker", "*"), since(1), func(msg *jetstream.RawStreamMsg) {
 		var p presenceRecord
 		if err := decode(msg.Data, &p); err == nil {
 			bySubject[msg.Subject] = p.Worker

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -71,29 +72,21 @@ func (c *Client) tryNext(ctx context.Context, s *stream, subject string, seq uin
 	return msg, err
 }
 
-// each visits the messages on subject from seq on, and returns the sequence to go on from.
-func (c *Client) each(ctx context.Context, s *stream, subject string, seq uint64, visit func(*jetstream.RawStreamMsg)) (uint64, error) {
-	for {
+// since is the span from a sequence on, with no end.
+func since(seq uint64) span { return span{seq, math.MaxUint64} }
+
+// each visits the messages on subject within a span, and returns the sequence to go on from.
+func (c *Client) each(ctx context.Context, s *stream, subject string, within span, visit func(*jetstream.RawStreamMsg)) (uint64, error) {
+	seq := within.first
+	for seq <= within.last {
 		msg, err := c.tryNext(ctx, s, subject, seq)
-		if msg == nil {
+		if msg == nil || msg.Sequence > within.last {
 			return seq, err
 		}
 		visit(msg)
 		seq = msg.Sequence + 1
 	}
-}
-
-// eachIn visits the messages on subject within a span.
-func (c *Client) eachIn(ctx context.Context, s *stream, subject string, within span, visit func(*jetstream.RawStreamMsg)) error {
-	for seq := within.first; seq <= within.last; {
-		msg, err := c.tryNext(ctx, s, subject, seq)
-		if msg == nil || msg.Sequence > within.last {
-			return err
-		}
-		visit(msg)
-		seq = msg.Sequence + 1
-	}
-	return nil
+	return seq, nil
 }
 
 func orAbsent(msg *jetstream.RawStreamMsg, err error) (*jetstream.RawStreamMsg, error) {
