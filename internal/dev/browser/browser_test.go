@@ -29,9 +29,7 @@ func TestMain(m *testing.M) {
 	}
 	dir := fleettest.Must(os.MkdirTemp("", "code-runner-browser-"))
 	defer os.RemoveAll(dir)
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir, "../../../cmd/code-runner").CombinedOutput(); err != nil {
-		panic(string(out))
-	}
+	fleettest.Must(testenv.Build("cmd/code-runner", dir))
 	_ = os.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	m.Run()
 }

@@ -4,8 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
@@ -31,9 +29,9 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 		defer os.RemoveAll(dir)
-		*binary = filepath.Join(dir, "code-runner")
-		if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", *binary, "../../../cmd/code-runner").CombinedOutput(); err != nil {
-			panic(fmt.Sprintf("go build: %v\n%s", err, out))
+		*binary, err = testenv.Build("cmd/code-runner", dir)
+		if err != nil {
+			panic(err)
 		}
 	}
 	m.Run()

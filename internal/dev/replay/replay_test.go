@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -102,9 +101,9 @@ func TestTheRealBinaryMeetsTheTargetAndTheRepositoryIsUntouched(t *testing.T) {
 		t.Skip("the sandbox needs Linux")
 	}
 	t.Parallel()
-	binary := filepath.Join(t.TempDir(), "code-runner")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../../../cmd/code-runner").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	binary, err := testenv.Build("cmd/code-runner", t.TempDir())
+	if err != nil {
+		t.Fatal(err)
 	}
 	repo, fix := project(t)
 	repo.Write("src/math.sh", "uncommitted work\n")

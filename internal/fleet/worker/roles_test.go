@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -159,11 +158,7 @@ func TestEachRoleIsKeptToItsWork(t *testing.T) {
 
 func TestTheGoOrchestrator(t *testing.T) {
 	r := newRoleRig(t)
-	program := filepath.Join(t.TempDir(), "orchestrator")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, examples+"orchestrator").CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, out)
-	}
-	r.orchestrate(program)
+	r.orchestrate(Must(testenv.Build("docs/examples/orchestrator", t.TempDir())))
 }
 
 func TestThePythonOrchestrator(t *testing.T) {
