@@ -43,7 +43,7 @@ model wrote for the host waits for ` + "`plan answer`" + `.`,
 	flags.StringSliceVar(&o.Redo, "redo", nil, "do the task with this `ID` again, though it has passed; repeatable")
 	flags.StringVar(&o.Branch, "branch", "", "go on with this `BRANCH`, in place of the one that the plan began on")
 	flags.BoolVar(&o.Apply, "apply", false, "land every task's change, in place of one combined patch")
-	flags.BoolVar(&o.Restart, "restart", false, "forget earlier progress, and run every task")
+	flags.BoolVar(&o.Restart, "restart", false, "forget earlier progress; a ticked box still counts")
 	flags.IntVar(&o.MaxReplans, "max-replans", 0, "correct or replan what failed and go on, up to `N` times")
 	flags.BoolVar(&dry, "dry-run", false, "validate, and say what would run")
 	flags.BoolVar(&onFleet, "fleet", false, "run code tasks on workers, as --nats does, but at the configured or embedded server")
