@@ -48,6 +48,14 @@ func TestNewTestsLandWithTheChangeAndCannotBeWritten(t *testing.T) {
 	contains(t, "the patch", readFile(t, r.PatchArtifact), "+++ b/test_sum.py", "+++ b/calc.py")
 }
 
+func TestNewTestsOfWhichGitWouldDropAPartAreRefused(t *testing.T) {
+	t.Parallel()
+	const patch = "--- /dev/null\n+++ b/check.sh\n@@ -0,0 +1 @@\n+! grep -q 'a - b' calc.py\n# the value\n+exit 1\n"
+	f := newCalc(t, nil)
+	r := f.run(f.drafted(fields{"new_tests": patch, "definition_of_done": "sh check.sh"}, pyFix), proto.ReasonInvalidJob)
+	contains(t, "the error", r.Error, "line 6 of the patch")
+}
+
 func TestNoCorrectionAsksToWriteTheNewTests(t *testing.T) {
 	t.Parallel()
 	f := newCalc(t, nil)

@@ -2,14 +2,8 @@ package contract
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
-
-	"github.com/coderunner/code-runner/internal/lazyregexp"
 )
-
-// hunkHeader captures a hunk's first line and its count before the change, then both after it. A count may be left out.
-var hunkHeader = lazyregexp.New(`^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@`)
 
 // recounted returns a patch of git's with the line counts that its hunks really have. People
 // edit drafted tests in place, and git would silently drop the lines beyond a hunk's count.
@@ -17,51 +11,50 @@ func recounted(patch []byte) []byte {
 	if !bytes.HasPrefix(patch, []byte("diff --git ")) {
 		return patch
 	}
+	var out [][]byte
 	lines := slices.Collect(bytes.Lines(patch))
-	for i, line := range lines {
-		header := hunkHeader.FindSubmatch(line)
+	for i := 0; i < len(lines); i++ {
+		header := readHunkHeader(lines[i])
 		if header == nil {
+			out = append(out, lines[i])
 			continue
 		}
 		body := hunkBody(lines[i+1:])
-		if string(header[1]) == "0" { // in a new file, a blank line can only be one that is added
+		i += len(body)
+		body = withoutGap(body, header.size)
+		if header.oldStart == "0" { // in a new file, a blank line can only be one that is added
 			markBlanks(body)
 		}
-		before, after := countLines(body)
-		lines[i] = fmt.Appendf(nil, "@@ -%s,%d +%s,%d @@%s", header[1], before, header[3], after, line[len(header[0]):])
+		header.size = sizeOf(body)
+		out = append(out, header.line())
+		out = append(out, body...)
 	}
-	return bytes.Join(lines, nil)
+	return bytes.Join(out, nil)
 }
 
 // hunkBody returns the lines up to the next hunk or file.
 func hunkBody(lines [][]byte) [][]byte {
-	end := slices.IndexFunc(lines, func(line []byte) bool { return hunkHeader.Match(line) || bytes.HasPrefix(line, []byte("diff --git ")) })
+	end := slices.IndexFunc(lines, func(line []byte) bool { return readHunkHeader(line) != nil || bytes.HasPrefix(line, []byte("diff --git ")) })
 	if end < 0 {
 		return lines
 	}
 	return lines[:end]
 }
 
+// withoutGap drops the blank lines at a hunk's end that its header does not count as lines of the old file.
+func withoutGap(body [][]byte, declared hunkSize) [][]byte {
+	for extra := sizeOf(body).before - declared.before; extra > 0 && isBlank(body[len(body)-1]); extra-- {
+		body = body[:len(body)-1]
+	}
+	return body
+}
+
 func markBlanks(body [][]byte) {
 	for i, line := range body {
-		if len(bytes.TrimSpace(line)) == 0 {
+		if isBlank(line) {
 			body[i] = []byte("+\n")
 		}
 	}
 }
 
-func countLines(body [][]byte) (before, after int) {
-	for _, line := range body {
-		switch line[0] {
-		case '+':
-			after++
-		case '-':
-			before++
-		case '\\': // it only says that a line has no end
-		default:
-			before++
-			after++
-		}
-	}
-	return before, after
-}
+func isBlank(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 }
