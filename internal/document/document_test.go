@@ -82,6 +82,7 @@ func TestParse(t *testing.T) {
 		{"JSON in a code fence", "```json\n{\"a\": \"\\/\"}\n```", `{"a":"/"}`},
 		{"non-breaking spaces in text", "a: 1\u00a0m\nb: |\n  Note:\u00a0x", "{\"a\":\"1\u00a0m\",\"b\":\"Note:\u00a0x\"}"},
 		{"curly quotes in text", "a: “Save” is “Keep”\nb: '“x”'", `{"a":"“Save” is “Keep”","b":"“x”"}`},
+		{"a name's key in free data", "metadata: {model: “x”, a: [{repo: “y”}]}", `{"metadata":{"model":"“x”","a":[{"repo":"“y”"}]}}`},
 		{"one word in curly quotes, as prose", "description: “Save”\nenv: {A: “x”}", `{"description":"“Save”","env":{"A":"“x”"}}`},
 		{"only comments", "# nothing\n", `null`},
 		{"merges", "x: &x {a: 1, b: 1}\ny: &y {b: 2, c: 2}\nz: {<<: [*x, *y], a: 3}", `{"x":{"a":1,"b":1},"y":{"b":2,"c":2},"z":{"a":3,"b":1,"c":2}}`},

@@ -66,37 +66,36 @@ func findMisreading(text string, root *yaml.Node) error {
 			}
 		}
 	}
-	var find func(n *yaml.Node, isName bool) error
-	find = func(n *yaml.Node, isName bool) error {
+	var find func(n *yaml.Node, isName, isFree bool) error
+	find = func(n *yaml.Node, isName, isFree bool) error {
 		startsAtKey := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle == 0
 		switch {
 		case n.Style&yaml.TaggedStyle == 0 && bangs[place{n.Line, n.Column}] && !startsAtKey:
 			return bangError(n.Line)
 		case n.Style == 0 && strings.Contains(n.Value, "\u00a0") && nonBreakingLayout.MatchString(n.Value):
 			return nonBreakingError(n.Line)
-		case n.Style == 0 && isName && InCurlyQuotes(n.Value):
+		case n.Style == 0 && isName && !isFree && InCurlyQuotes(n.Value):
 			return curlyQuoteError(n.Line)
 		}
 		for i, child := range n.Content {
-			if err := find(child, isName && n.Kind == yaml.SequenceNode || holdsName(n, i, n == root)); err != nil {
+			isListedName := isName && n.Kind == yaml.SequenceNode
+			isRootKey := n == root && n.Kind == yaml.MappingNode && i%2 == 0
+			if err := find(child, isListedName || isRootKey || isValueOf(nameKeys, n, i), isFree || isValueOf(freeKeys, n, i)); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	return find(root, false)
+	return find(root, false, false)
 }
 
-// holdsName reports whether a mapping's ith node is the value of one of nameKeys, or a key of the whole document.
-func holdsName(mapping *yaml.Node, i int, isRoot bool) bool {
-	if mapping.Kind != yaml.MappingNode {
-		return false
-	}
-	if i%2 == 0 {
-		return isRoot
-	}
-	return slices.Contains(nameKeys, mapping.Content[i-1].Value)
+// isValueOf reports whether n is a mapping whose ith node is the value of one of keys.
+func isValueOf(keys []string, n *yaml.Node, i int) bool {
+	return n.Kind == yaml.MappingNode && i%2 == 1 && slices.Contains(keys, n.Content[i-1].Value)
 }
+
+// freeKeys hold data whose keys the writer chooses, so that none of those is one of nameKeys.
+var freeKeys = []string{"metadata", "env", "files", "skill_args", "params", "headers"}
 
 // nameKeys hold paths, patterns or names. Under any other key, curly quotes are text like any other.
 var nameKeys = []string{
