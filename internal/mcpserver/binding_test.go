@@ -131,7 +131,8 @@ func TestAFleetsWorkersBindItsJobs(t *testing.T) {
 	asked := f.hold()
 	held := c.submit(job(object{"prompt": "Please hold"}))
 	<-asked
-	c.call("cancel", object{"job_id": held}).has("result.status=cancelled")
+	c.call("cancel", object{"job_id": held})
+	c.call("wait", object{"job_id": held}).has("result.status=cancelled")
 }
 
 func TestALaterServerKnowsAJobThatWasCancelledBeforeItBegan(t *testing.T) {
@@ -143,6 +144,17 @@ func TestALaterServerKnowsAJobThatWasCancelledBeforeItBegan(t *testing.T) {
 	queued := first.submit(job(object{"cwd": filepath.Join(f.repo.Dir, "sub")}))
 	first.call("cancel", object{"job_id": queued}).has("result.status=cancelled")
 	f.start(f.repo.Dir).call("wait", object{"job_id": queued}).has("result.status=cancelled")
+}
+
+func TestAJobThatNamedItsRepositoryFromElsewhereIsNotShown(t *testing.T) {
+	f := newFixture(t)
+	bound := must(service.OpenBound(t.Context(), f.cfg, f.repo.Dir, 1, nil))
+	t.Cleanup(bound.Close)
+	// As a job with repo: . does, this leads to the repository only from this process's folder.
+	relative := must(filepath.Rel(must(os.Getwd()), f.repo.Dir))
+	if bound.Covers(t.Context(), relative) || !bound.Covers(t.Context(), filepath.Join(f.repo.Dir, "sub")) {
+		t.Errorf("want %s/sub covered, and not %s", f.repo.Dir, relative)
+	}
 }
 
 func TestNewTestsWithAMiscountedHunkAreRefused(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -65,6 +66,9 @@ func (b *Bound) Covers(ctx context.Context, source string) bool {
 	}
 	if b.permits(source) {
 		return true
+	}
+	if !filepath.IsAbs(source) { // it was meant from another process's folder
+		return false
 	}
 	found, err := mirror.Locate(ctx, source, "")
 	return err == nil && b.permits(found.Name)
