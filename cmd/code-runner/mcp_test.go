@@ -90,7 +90,8 @@ func TestMCPWithTheOfficialPythonClient(t *testing.T) {
 	if got != want || h.repo.Read("out") != "right\n" {
 		t.Errorf("got %s, want %s, in %s", got, want, out)
 	}
-	if !strings.Contains(stderr.String(), "blind_tests: ") || strings.Contains(stderr.String()+string(out), "CANARY") {
+	// A job may end before its wait begins, and then tells of nothing. A check always does.
+	if !strings.Contains(stderr.String(), "baseline: ") || strings.Contains(stderr.String()+string(out), "CANARY") {
 		t.Errorf("want progress, and no blind test:\n%s%s", out, &stderr)
 	}
 }

@@ -29,7 +29,9 @@ func (s *server) check(ctx context.Context, call *mcp.CallToolRequest, in checkI
 	p := &progress{call: call}
 	r := s.checks.wait(ctx, in.Job, func(e proto.Event) { p.note(ctx, e) })
 	if r == nil {
-		return nil, p.unfinished("The check goes on. Call check again with the same text."), nil
+		answer := p.unfinished()
+		answer.Next = "The check goes on. Call check again with the same text."
+		return nil, answer, nil
 	}
 	short := shorten(r)
 	short.JobID = "" // no job has it, so there is nothing to wait for

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
@@ -169,9 +170,16 @@ func (c *client) run(job string) answer {
 
 // awaitProgress returns once a notification has come from a stage.
 func (c *client) awaitProgress(stage string) {
-	for message := range c.progress {
-		if strings.HasPrefix(message, stage+": ") {
-			return
+	c.t.Helper()
+	limit := time.After(2 * time.Minute)
+	for {
+		select {
+		case message := <-c.progress:
+			if strings.HasPrefix(message, stage+": ") {
+				return
+			}
+		case <-limit:
+			c.t.Fatalf("no progress came from the stage %s", stage)
 		}
 	}
 }

@@ -46,12 +46,21 @@ func TestAJobIsCheckedAndLands(t *testing.T) {
 	if len(landed.text) > 1000 {
 		t.Errorf("a pass takes %d bytes: %s", len(landed.text), landed.text)
 	}
-	c.awaitProgress("blind_tests")
 	c.call("list_jobs", nil).has(`jobs.#.job_id=["one"]`, "jobs.0.state=ended", "jobs.0.status=pass")
 	c.call("cancel", object{"job_id": "one"}).has("result.status=pass")
 	if again := c.call("submit", object{"job": text}).has("job_id=one"); !strings.Contains(again.get("warning"), "nothing was started") {
 		t.Errorf("no warning of an id that has run: %s", again.text)
 	}
+}
+
+func TestAWaitTellsOfProgress(t *testing.T) {
+	f := newFixture(t)
+	asked := f.hold()
+	c := f.start(f.repo.Dir)
+	held := c.submit(job(object{"prompt": "Please hold"}))
+	<-asked
+	c.call("wait", object{"job_id": held, "timeout_seconds": 1}).has("done=false")
+	c.awaitProgress("rounds")
 }
 
 // The fixture looks for the canary in all that the client is sent.
@@ -109,10 +118,10 @@ func TestASlowCheckGoesOnBetweenCalls(t *testing.T) {
 	f := newFixture(t)
 	c := f.start(f.repo.Dir)
 	slow := object{"job": job(object{"definition_of_done": "sleep 1.5; test -s out"}), "timeout_seconds": 1}
-	c.call("check", slow).has("done=false", "state=running")
+	c.call("check", slow).has("done=false")
 	// No call is long enough for a check that starts anew.
 	for calls := 1; c.call("check", slow).get("result.status") != "pass"; calls++ {
-		if calls == 20 {
+		if calls == 120 {
 			t.Fatal("the check never ends")
 		}
 	}

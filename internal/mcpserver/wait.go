@@ -92,7 +92,7 @@ func (s *server) follow(ctx context.Context, call *mcp.CallToolRequest, jobID st
 	case ctx.Err() == nil:
 		return reply{}, fmt.Errorf("job %s has no result: %w", jobID, err)
 	}
-	answer := p.unfinished("")
+	answer := p.unfinished()
 	answer.JobID = jobID
 	return answer, nil
 }
@@ -122,11 +122,11 @@ func (p *progress) note(ctx context.Context, e proto.Event) {
 	})
 }
 
-func (p *progress) unfinished(next string) reply {
+func (p *progress) unfinished() reply {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.events == 0 {
-		return reply{State: service.StateQueued, Next: next}
+		return reply{State: service.StateQueued}
 	}
-	return reply{State: service.StateRunning, Stage: p.last.Stage, Round: p.last.Round, Message: text.FitLine(p.last.Message, messageBytes), Next: next}
+	return reply{State: service.StateRunning, Stage: p.last.Stage, Round: p.last.Round, Message: text.FitLine(p.last.Message, messageBytes)}
 }
