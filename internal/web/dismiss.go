@@ -19,7 +19,14 @@ const dismissedFolder = "dismissed"
 // dismissals holds the names of those files.
 type dismissals map[string]bool
 
-func jobMark(job *service.JobStatus) string  { return markOf(job.JobID, job.Began()) }
+// jobMark leaves the time out for a worker's job. A fleet runs an id only once, and its record and the worker's have different times.
+func jobMark(job *service.JobStatus) string {
+	if job.Queue != "" || job.ByWorker {
+		return markOf(job.JobID, time.Time{})
+	}
+	return markOf(job.JobID, job.Began())
+}
+
 func planMark(plan *execute.Recorded) string { return markOf(plan.Key, plan.Changed) }
 
 func markOf(id string, at time.Time) string {

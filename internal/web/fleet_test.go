@@ -98,6 +98,30 @@ func TestTheFleetMayComeAndGo(t *testing.T) {
 	v.get("/jobs/a").says("It waits in the queue default")
 }
 
+func TestAWorkersJobIsDismissedWithItsServerUpOrDown(t *testing.T) {
+	r := RigWithoutServer(t)
+	r.Model.Script("", scripted.Do(scripted.Write("a", "")))
+	server := Must(embedded.Start(r.Config.StateDir, "127.0.0.1:0", nil))
+	w := Must(worker.Connect(t.Context(), worker.Options{Config: r.Config, Slots: 1}))
+	stop := background.Start(t.Context(), func(ctx context.Context) { _ = w.Run(ctx) })
+	client := Must(fleet.Connect(t.Context(), r.Config, "", nil))
+	for _, id := range []string{"a", "b"} {
+		Must(client.Submit(t.Context(), "", r.JobText(id, nil)))
+		Must(client.Wait(t.Context(), id, nil))
+	}
+	v := visit(t, r.Config)
+	v.await("/", "Needs you 2")
+	v.post("/jobs/a/dismiss", nil).says("Needs you 1")
+
+	client.Close()
+	stop()
+	w.Close()
+	server.Close()
+	v.await("/", "server is down")
+	v.post("/jobs/b/dismiss", nil).says("Needs you 0")
+	visit(t, r.Config).get("/").says("Needs you 0", "dealt with since", "Write <b>", "Write <a>")
+}
+
 // claim stores the record with which a worker takes a job, and any other fields.
 func claim(r *Rig, id string, fields Object) {
 	record := Object{"version": 1, "job_id": id, "title": "Title of " + id, "queue": "default", "queued": time.Now(), "owner": "token", "worker": "one"}

@@ -69,7 +69,7 @@ func (s *Server) job(w http.ResponseWriter, r *http.Request) error {
 	if job.Queue != "" && snapshot.Fault == nil {
 		job.NoteLostWorker(snapshot.Workers)
 	}
-	plans := s.catalog.List()
+	plans := s.listPlans(ctx)
 	dismissed := s.dismissals()
 	page := jobPage{
 		frame: frame{Title: titleOf(job), Section: "jobs", AtRest: job.Result != nil},

@@ -52,7 +52,7 @@ func (s *Server) overview(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	plans := s.catalog.List()
+	plans := s.listPlans(r.Context())
 	dismissed := s.dismissals()
 	rows := s.rowsOf(snapshot, plans, dismissed)
 	page := overviewPage{

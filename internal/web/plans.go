@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/coderunner/code-runner/internal/plan/execute"
@@ -50,6 +51,21 @@ func planBadge(isRunning bool, outcome execute.Outcome, asks, isAnswered bool) b
 	return badge{"bad", "Fell short"}
 }
 
+// listPlans returns the catalog's plans, less the answers that an edit has made lapse.
+func (s *Server) listPlans(ctx context.Context) []execute.Recorded {
+	plans := s.catalog.List()
+	for i := range plans {
+		if !plans[i].AnswersMayHaveLapsed() {
+			continue
+		}
+		now, err := s.planSnapshots.of(ctx, &plans[i], s.options.Config)
+		if err == nil { // the plan's own page says why it cannot be read
+			plans[i].KeepAnswers(now.Answers)
+		}
+	}
+	return plans
+}
+
 type plansPage struct {
 	frame
 	Plans []planRow
@@ -58,7 +74,7 @@ type plansPage struct {
 
 func (s *Server) plans(w http.ResponseWriter, r *http.Request) error {
 	page := plansPage{frame: frame{Title: "Plans", Section: "plans"}}
-	all := s.catalog.List()
+	all := s.listPlans(r.Context())
 	page.Count = len(all)
 	for _, p := range all[:min(len(all), mostPlans)] {
 		page.Plans = append(page.Plans, planRow{Plan: p})

@@ -97,6 +97,14 @@ func TestAPlansQuestionsAreAnsweredInPlace(t *testing.T) {
 	v.answer(plan, blocker, "", "SQLite, for now").is(http.StatusOK).says("Your answers are on record", "SQLite, for now", "plan run "+file, "--apply")
 	v.get("/").says("Answered").lacks("Which database?")
 
+	// The lists too know that an answer lapses with its question's words, and with no other edit.
+	written := string(Must(os.ReadFile(file)))
+	Check(t, os.WriteFile(file, []byte(strings.Replace(written, "Which database?", "Which queue?", 1)), 0o600))
+	v.get("/").says("Asks you")
+	v.get("/plans").says("Asks you")
+	Check(t, os.WriteFile(file, []byte(written), 0o600))
+	v.get("/").says("Answered")
+
 	runPlan(r, file, applying)
 	asked := v.get(plan).says("Task a failed", "May task host run this on the host", "echo first").lacks("Your answers").questions()
 	v.answer(plan, asked[0], "skip", "Some words").is(http.StatusConflict).says("Only a retry")

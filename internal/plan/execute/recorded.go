@@ -185,7 +185,7 @@ func (rec *Recorded) readClosure() {
 		Evidence  map[string]struct{ Usage proto.Usage } `json:"task_evidence"`
 		Questions []Question
 	}
-	data, _ := os.ReadFile(filepath.Join(rec.RunDir, stemOf(rec.Plan)+".closure.json"))
+	data, _ := os.ReadFile(rec.closureFile())
 	if json.Unmarshal(data, &c) != nil || c.Plan != rec.Plan { // plans of one name may share a run directory
 		return
 	}
@@ -195,6 +195,28 @@ func (rec *Recorded) readClosure() {
 	for _, e := range c.Evidence {
 		rec.Usage = rec.Usage.Add(e.Usage)
 	}
+}
+
+func (rec *Recorded) closureFile() string {
+	return filepath.Join(rec.RunDir, stemOf(rec.Plan)+".closure.json")
+}
+
+// AnswersMayHaveLapsed reports whether it has answers, and its file has been edited since
+// the run that asked. Only a [Snapshot] can tell which of them still hold.
+func (rec *Recorded) AnswersMayHaveLapsed() bool {
+	if len(rec.Answers) == 0 || rec.Outcome == "" {
+		return false
+	}
+	asked, closureErr := os.Stat(rec.closureFile())
+	edited, planErr := os.Stat(rec.Plan)
+	return closureErr == nil && planErr == nil && !edited.ModTime().Before(asked.ModTime())
+}
+
+// KeepAnswers opens each question again that none of these answers.
+func (rec *Recorded) KeepAnswers(answers []TakenAnswer) {
+	rec.Answers = answers
+	rec.Usage = proto.Usage{}
+	rec.readClosure()
 }
 
 func isAnswered(id string, answers []TakenAnswer) bool {
