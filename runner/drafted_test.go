@@ -56,6 +56,15 @@ func TestNewTestsOfWhichGitWouldDropAPartAreRefused(t *testing.T) {
 	contains(t, "the error", r.Error, "line 6 of the patch")
 }
 
+func TestNewTestsCannotBeHidden(t *testing.T) {
+	t.Parallel()
+	f := newCalc(t, nil)
+	patch := newFile("test_sum.py", sumTest) + newFile("test_edges.py", "# "+secret+"\n")
+	r := f.run(f.drafted(fields{"new_tests": patch, "hidden": "*_edges.py"}, pyFix), proto.ReasonInvalidJob)
+	contains(t, "the error", r.Error, "test_edges.py", "hidden")
+	equal(t, "the patch", r.PatchArtifact, "")
+}
+
 func TestNoCorrectionAsksToWriteTheNewTests(t *testing.T) {
 	t.Parallel()
 	f := newCalc(t, nil)

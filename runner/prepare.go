@@ -140,13 +140,18 @@ func (e *execution) checkOut(ctx context.Context, job admission) (change.Base, *
 	return base, task, refuseFor(job.report, sourceField(job.contract.Job), err)
 }
 
-// inspectBasePatches refuses those that write what is protected, or a file that has not been through its filter.
+// inspectBasePatches refuses those that write what is protected or a file that has not been through its filter, and hidden new tests.
 func (e *execution) inspectBasePatches(ctx context.Context, job admission, base change.Base, task *worktree.Task) error {
 	patched, err := e.source.Mirror().Objects.Between(base.Parent, base.Commit)
 	if err != nil {
 		return err
 	}
 	job.report.BasePatches(git.Paths(patched))
+	newTests, err := job.verifier.NewTestFiles(ctx)
+	if err != nil {
+		return err
+	}
+	job.report.NewTests(newTests, job.contract.Hidden)
 	unfiltered, err := task.Unfiltered(ctx, patched)
 	for _, denied := range unfiltered {
 		job.report.Add(proto.ReasonInvalidJob, proto.FieldError{

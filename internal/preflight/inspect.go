@@ -58,6 +58,16 @@ func (t Tree) has(fromRoot string) bool {
 	return tracked || t.Present(fromRoot)
 }
 
+// NewTests refuses new tests in hidden files, since the job's patch would show those to all who read it. paths is from the root.
+func (r *Report) NewTests(paths []string, hidden *allowlist.List) {
+	shown := slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return !hidden.Allows(name) })
+	if len(shown) > 0 {
+		r.refuse(proto.ReasonInvalidJob, "new_tests",
+			fmt.Sprintf("they write %s, which is hidden, and new tests are part of the patch that anyone may read", text.List(shown)),
+			"give that to a blind test as one of its files, or commit it first")
+	}
+}
+
 // Inspect makes the checks that need the base commit and the sandbox's view.
 func (r *Report) Inspect(t Tree) {
 	r.inspectContext(t)
