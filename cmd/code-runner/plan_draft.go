@@ -131,12 +131,15 @@ func (a *app) concludeDraft(ctx context.Context, as assignment, r draft.Request,
 }
 
 func (a *app) printDraft(d drafted, out draftOutput) error {
-	advice, next := "Read it. Nothing runs until you do this:", a.stdout.Command("plan", append([]string{"run", d.file}, d.runFlags...)...)
+	command := func(name string) string {
+		return a.stdout.Command("plan", append([]string{name, d.file}, d.runFlags...)...)
+	}
+	advice, next := "Read it. Nothing runs until you do this:", command("run")
 	if !out.Accepted {
 		advice = terminal.Line(cmp.Or(out.Error, "It still has faults.")) + " It is saved as it is. Mend it, and then:"
-		next = a.stdout.Command("plan", append([]string{"review", d.file}, d.runFlags...)...)
+		next = command("review")
 	}
-	shown := view.Waves(a.stdout, d.Plan, nil) + "\n" + view.Review(a.stdout, d.file, d.Review) + view.Questions(a.stdout, d.file, out.Questions)
+	shown := view.Waves(a.stdout, d.Plan, nil) + "\n" + view.Review(a.stdout, d.file, d.Review) + view.Questions(a.stdout, command("answer"), out.Questions)
 	return a.print(fmt.Sprintf("%s\nWrote %s, for %s. %s\n  %s\n", shown, terminal.Line(d.file), terminal.Spend(out.Usage), advice, next))
 }
 

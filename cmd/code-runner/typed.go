@@ -25,6 +25,8 @@ func typed(cmd *cobra.Command, args []string) terminal.Typed {
 			t.Place = append(t.Place, words...)
 		case "model", "base-url":
 			t.Model = append(t.Model, words...)
+		case "cwd", "run-dir":
+			t.Plan = append(t.Plan, words...)
 		}
 	})
 	if !startsOneJob(cmd, args) {
@@ -66,7 +68,7 @@ func flagWords(flag *pflag.Flag) []string {
 			urls[i] = login.ReplaceAllString(url, "${1}LOGIN@")
 		}
 		value = strings.Join(urls, ",")
-	case value != "" && (flag.Name == "config" || flag.Name == "state-dir"):
+	case value != "" && slices.Contains([]string{"config", "state-dir", "cwd", "run-dir"}, flag.Name):
 		if path, err := filepath.Abs(value); err == nil {
 			value = path
 		}

@@ -7,12 +7,14 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/coderunner/code-runner/internal/jobid"
+	"github.com/coderunner/code-runner/internal/shell"
 )
 
 // Typed is what a person typed, as far as the next command must repeat it. No word is quoted yet.
 type Typed struct {
 	Place []string // the flags that say where jobs are: --config, --state-dir and --nats
 	Model []string // --model and --base-url
+	Plan  []string // the flags that say which run of a plan is meant: --cwd and --run-dir
 	Again []string // all that follows the program's name, if that starts the job anew
 }
 
@@ -31,6 +33,11 @@ func (s *Screen) Command(name string, args ...string) string {
 		words = append(words, s.typed.Model...)
 	}
 	return commandLine(words)
+}
+
+// PlanCommand is [Screen.Command] for a subcommand of plan, about the run that was typed.
+func (s *Screen) PlanCommand(name string, args ...string) string {
+	return s.Command("plan", slices.Concat([]string{name}, args, s.typed.Plan)...)
 }
 
 // Repeat is a command that another process was given, with this one's --config and --state-dir if it has none of its own.
@@ -69,6 +76,9 @@ func Quote(text string) string {
 	quoted, err := syntax.Quote(text, syntax.LangBash)
 	if err != nil { // it holds a NUL, which no command can take
 		return Line(text)
+	}
+	if strings.Contains(text, "!") && !strings.HasPrefix(quoted, "$'") { // at a prompt, only single quotes keep it from the history
+		return shell.Quote(text)
 	}
 	return quoted
 }

@@ -49,11 +49,11 @@ func onHost(texts []string) string {
 	return out.String()
 }
 
-// Questions lists questions, each with the command that answers it.
-func Questions(screen *terminal.Screen, file string, questions []execute.Question) string {
+// Questions lists questions, each with what completes answerCommand, the `plan answer` for their plan.
+func Questions(screen *terminal.Screen, answerCommand string, questions []execute.Question) string {
 	s := &summary{screen: screen}
 	for _, q := range questions {
-		s.question(file, q)
+		s.question(answerCommand, q)
 	}
 	return s.out.String()
 }
@@ -76,12 +76,12 @@ func Answers(answers []execute.Answer) string {
 }
 
 // question adds a question that takes an answer, and the command that gives one.
-func (s *summary) question(file string, q execute.Question) {
+func (s *summary) question(answerCommand string, q execute.Question) {
 	choice := "ANSWER"
 	if len(q.Choices) > 0 {
 		choice = q.Choices[0]
 	}
-	answer := "code-runner plan answer " + terminal.Quote(file) + " " + q.ID + "=" + choice
+	answer := answerCommand + " " + q.ID + "=" + choice
 	if len(q.Choices) > 1 {
 		answer += "  # or " + strings.Join(q.Choices[1:], ", ")
 	}

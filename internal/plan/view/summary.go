@@ -67,7 +67,7 @@ func Summary(screen *terminal.Screen, file string, c *execute.Closure) string {
 	s.rows(terminal.Cyan, "follow-up", c.FollowUp)
 	for _, q := range c.Questions {
 		if q.ID != "" {
-			s.question(file, q)
+			s.question(screen.PlanCommand("answer", file), q)
 		}
 	}
 	s.rows(terminal.Cyan, "questions", c.Interview)
