@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"path/filepath"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,19 @@ func (r *Runner) Recover(ctx context.Context) (results []*proto.Result, err erro
 		err = errors.Join(err, jobErr)
 	}
 	return results, err
+}
+
+// Unverified names the commit that a job without a fleet may have on its branch, and that has not passed its
+// blind tests. Both are empty if there is none. It changes nothing; if the job's process has gone, [Runner.Recover] reverts the commit.
+func (r *Runner) Unverified(jobID string) (commit, branch string) {
+	if !filepath.IsLocal(jobID) {
+		return "", ""
+	}
+	entry := journal.Peek(r.journalDir(), jobID)
+	if entry == nil || entry.Phase() != journal.Testing && entry.Phase() != journal.Reverting {
+		return "", ""
+	}
+	return entry.Candidate, entry.Branch
 }
 
 func (r *Runner) recoverJob(ctx context.Context, jobID string) (*proto.Result, error) {

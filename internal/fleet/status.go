@@ -84,6 +84,8 @@ type JobStatus struct {
 
 	// ByWorker says of a job in a state directory that a worker took it from a queue.
 	ByWorker bool `json:"-"`
+	// Unverified is set for a stopped job that may have left a commit which has not passed its blind tests.
+	Unverified struct{ Commit, Branch string } `json:"-"`
 	// Changed is when it was last written of. Only a list of all the jobs has it.
 	Changed time.Time `json:"-"`
 }

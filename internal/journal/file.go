@@ -62,6 +62,13 @@ func Jobs(dir string) []string {
 	return ids
 }
 
+// Peek returns a job's last entry without taking its journal, or nil if none can be read.
+func Peek(dir, jobID string) *Entry {
+	file := File{path: filepath.Join(dir, jobID+fileSuffix)}
+	entry, _ := file.Load()
+	return entry
+}
+
 // Path is where the journal is kept.
 func (f *File) Path() string { return f.path }
 

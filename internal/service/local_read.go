@@ -85,6 +85,7 @@ func (l *Local) status(jobID string) *JobStatus {
 		return l.status(jobID)
 	}
 	status.State = StateStopped
+	status.Unverified.Commit, status.Unverified.Branch = l.runner.Unverified(jobID)
 	return status
 }
 

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/coderunner/code-runner/allowlist"
 	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/request"
 	"github.com/coderunner/code-runner/internal/service"
@@ -77,55 +75,6 @@ func (s *Server) cancel(w http.ResponseWriter, r *http.Request) error {
 	s.actions.noteCancel(job)
 	http.Redirect(w, r, "/jobs/"+job.JobID, http.StatusSeeOther)
 	return nil
-}
-
-func (s *Server) retry(w http.ResponseWriter, r *http.Request) error {
-	feedback, err := readText(w, r)
-	if err != nil {
-		return err
-	}
-	side, job, err := s.findJob(r)
-	if err != nil {
-		return err
-	}
-	jobID, err := s.startRetry(r.Context(), side, job, feedback, r.PostForm["allow"])
-	if err != nil {
-		return &refusal{Status: http.StatusConflict, Title: "No retry was started", Cause: err}
-	}
-	http.Redirect(w, r, "/jobs/"+jobID, http.StatusSeeOther)
-	return nil
-}
-
-// startRetry queues the new job where the earlier one was, or runs it in this process if that ran here.
-func (s *Server) startRetry(ctx context.Context, side service.Service, job *service.JobStatus, feedback string, allow []string) (jobID string, err error) {
-	_, runsHere := side.(*service.Local)
-	switch {
-	case job.ByWorker:
-		return "", fmt.Errorf("a worker ran this job, and no fleet that has it is within reach: start its worker, or run it here with `%s`", s.options.Commands.JobCommand("retry", job.JobID, "…"))
-	case runsHere && len(s.options.Config.Backends) == 0:
-		return "", errors.New("the retry would run in `code-runner ui`, which has no model: start that with --model, a provider's key or a backend in the config")
-	}
-	var options request.Options
-	for _, path := range allow {
-		if !slices.Contains(deniedPaths(job), path) {
-			return "", fmt.Errorf("%q is not one of the paths that the job was denied: allow it with `code-runner retry --allow`", path)
-		}
-		options.Allow = append(options.Allow, allowlist.Literal(path))
-	}
-	retried, err := request.Retry(ctx, side, request.Earlier{JobID: job.JobID}, feedback, "", options)
-	if err != nil {
-		return "", err
-	}
-	jobID, err = side.Submit(ctx, service.Job{Text: retried.Text, Queue: job.Queue})
-	s.actions.noteRetry(jobID, retried.Warnings)
-	return jobID, err
-}
-
-func deniedPaths(job *service.JobStatus) []string {
-	if job.Result == nil || job.Result.CourseCorrection == nil {
-		return nil
-	}
-	return job.Result.CourseCorrection.Evidence.DeniedPaths
 }
 
 func (s *Server) answer(w http.ResponseWriter, r *http.Request) error {

@@ -31,7 +31,7 @@ type fileDiff struct {
 }
 
 type diffLine struct {
-	Kind     string // add, del, hunk, or empty for context
+	Kind     string // add, del, hunk for a heading or a remark, or empty for context
 	Old, New int64  // 0 on the side that lacks it
 	Text     string
 }
@@ -124,6 +124,9 @@ func linesOf(hunk *gitdiff.TextFragment) []diffLine {
 			after++
 		}
 		lines = append(lines, shown)
+		if line.NoEOL() {
+			lines = append(lines, diffLine{Kind: "hunk", Text: "No newline at the end of the file"})
+		}
 	}
 	return lines
 }

@@ -183,5 +183,10 @@ func hasLanded(job *service.JobStatus) bool {
 	return job.Status == proto.StatusPass && job.Result.SourceCommit != "" && !job.Result.SourceRollbackApplied
 }
 
-// leftUnverified reports whether a job's commit is on its branch without having passed.
-func leftUnverified(job *service.JobStatus) bool { return job.Reason == proto.ReasonRevertFailed }
+// leftUnverified reports whether a job's commit may be on its branch without having passed.
+func leftUnverified(job *service.JobStatus) bool {
+	return job.Reason == proto.ReasonRevertFailed || job.Unverified.Commit != ""
+}
+
+// IsUrgent puts a row above all else that needs a person, plans included.
+func (r row) IsUrgent() bool { return r.Group == needsYou && leftUnverified(r.Job) }

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/coderunner/code-runner/internal/config"
 	. "github.com/coderunner/code-runner/internal/dev/fleettest"
+	"github.com/coderunner/code-runner/internal/journal"
 	"github.com/coderunner/code-runner/internal/model/scripted"
 	"github.com/coderunner/code-runner/internal/runlog"
 	"github.com/coderunner/code-runner/internal/service"
@@ -211,4 +213,39 @@ func TestADismissedFailureComesBackIfItFailsAgain(t *testing.T) {
 	v.post(actions[0], url.Values{"undo": {"yes"}}).lacks("has been dismissed")
 	store(t, r.Config, ended("a", "/src/api", proto.ReasonTimeout), 0)
 	v.get("/").says("Needs you 2")
+}
+
+func TestAKilledJobsUnverifiedCommitComesFirst(t *testing.T) {
+	r := RigWithoutServer(t)
+	runPlan(r, writePlan(r, Object{"tasks": []Object{{"id": "1", "command": "false"}}}))
+	for id, verdict := range map[string]journal.Verdict{"unverified": "", "verified": journal.Passed} {
+		Must(runlog.Create(filepath.Join(r.Config.StateDir, "results", id), runlog.Header{Title: "Title of " + id}, nil)).Close()
+		file := Must(journal.Open(t.Context(), filepath.Join(r.Config.StateDir, "journal"), id))
+		Check(t, file.Save(t.Context(), journal.Entry{Version: journal.Version, Candidate: strings.Repeat("c", 40), Branch: "trunk", Verdict: verdict, Result: &proto.Result{}}))
+		file.Close()
+	}
+	v := visit(t, r.Config)
+	v.get("/").says("Needs you 3", "Title of unverified", "commit cccccccccc may be on trunk, unverified", "plan.json", "Title of verified", "no result can be read")
+	v.get("/jobs/unverified").says("commit cccccccccc may be on trunk, unverified", "code-runner status")
+	v.get("/jobs/verified").lacks("may be on trunk")
+}
+
+func TestARetryThatIsSentTwiceRunsOnce(t *testing.T) {
+	r := RigWithoutServer(t)
+	r.Model.Script("", scripted.Do(scripted.Write("a", "")))
+	runHere(r, "a", nil)
+	r.Model.Script("Once more", scripted.Round{Before: func(ctx context.Context) { <-ctx.Done() }})
+	v := visit(t, r.Config)
+	retry := func(feedback string) string {
+		return v.post("/jobs/a/retry", url.Values{"text": {feedback}}).is(http.StatusOK).path
+	}
+	first := retry("Once more")
+	if second, other := retry("Once more"), retry("Once more, and better"); second != first || other == first {
+		t.Errorf("the same words led to %s and %s, and others to %s", first, second, other)
+	}
+	v.post(first+"/cancel", nil)
+	v.await(first, "It was cancelled")
+	if retry("Once more") == first {
+		t.Error("a retry that has ended cannot be repeated")
+	}
 }

@@ -96,7 +96,7 @@ func (p *overviewPage) addJobs(rows []row) {
 }
 
 func urgency(r row) int {
-	if leftUnverified(r.Job) {
+	if r.IsUrgent() {
 		return 1
 	}
 	return 0

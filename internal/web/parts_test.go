@@ -89,17 +89,20 @@ func TestAWideWaveSharesItsLanes(t *testing.T) {
 }
 
 func TestADiffNamesWhatItsLinesDoNotShow(t *testing.T) {
-	repo := testenv.NewRepo(t, map[string]string{"gone": "x\n", "old name": strings.Repeat("line\n", 9), "script": "x\n", "crlf": "a\r\n-- b\r\n"})
+	repo := testenv.NewRepo(t, map[string]string{"gone": "x\n", "old name": strings.Repeat("line\n", 9), "script": "x\n", "crlf": "a\r\n-- b\r\n", "unended": "x\n"})
 	repo.Git("rm", "-q", "gone")
 	repo.Git("mv", "old name", "né")
 	repo.Git("update-index", "--chmod=+x", "script")
-	repo.Commit(map[string]string{"image": "\x00\x01", "crlf": "a\r\n++ b\r\n"})
+	repo.Commit(map[string]string{"image": "\x00\x01", "crlf": "a\r\n++ b\r\n", "unended": "x"})
 	want := diff{Files: []*fileDiff{
 		{Name: "crlf", Added: 1, Deleted: 1, Lines: []diffLine{{"hunk", 0, 0, "@@ -1,2 +1,2 @@ "}, {"", 1, 1, "a"}, {"del", 2, 0, "-- b"}, {"add", 0, 2, "++ b"}}},
 		{Name: "gone", Note: "deleted", Deleted: 1, Lines: []diffLine{{"hunk", 0, 0, "@@ -1,1 +0,0 @@ "}, {"del", 1, 0, "x"}}},
 		{Name: "image", Note: "new, binary"},
 		{Name: "né", Note: "renamed from old name"},
 		{Name: "script", Note: "executable"},
+		{Name: "unended", Added: 1, Deleted: 1, Lines: []diffLine{
+			{"hunk", 0, 0, "@@ -1,1 +1,1 @@ "}, {"del", 1, 0, "x"}, {"add", 0, 1, "x"}, {"hunk", 0, 0, "No newline at the end of the file"},
+		}},
 	}}
 	if difference := cmp.Diff(want, readDiff(repo.Git("diff", "--binary", "-M", "HEAD~", "HEAD")+"\n")); difference != "" {
 		t.Error(difference)

@@ -66,7 +66,7 @@ func TestARunningPlansTasksLeadToTheirJobs(t *testing.T) {
 
 	v := visit(t, r.Config)
 	plan := v.onlyPlan()
-	p := v.get(plan).says("Three letters Running 1 of 3 tasks passed", "Graph", "Passed · a", "Running · b", "Pending · c", "Round 1").lacks("Closure")
+	p := v.get(plan).says("Three letters Running 1 of 3 tasks passed", "Graph", "Passed · task a", "Running · task b", "Pending · task c", "Round 1").lacks("Closure")
 	v.get(p.all(`id="node-b" href="([^"]*)"`)[0]).says("Plan: Three letters", "Write <b> Running")
 	v.get("/").says("Running 2", "Plan Three letters")
 	v.answer(plan, "any", "skip", "").is(http.StatusConflict).says("Another process is running this plan")

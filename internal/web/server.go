@@ -52,6 +52,7 @@ type Server struct {
 	catalog       *execute.Catalog
 	planSnapshots planSnapshots
 	actions       actions
+	retries       retries
 }
 
 // New reads the jobs and plans once, so that no page need wait for that.
@@ -63,6 +64,7 @@ func New(ctx context.Context, listener net.Listener, o Options) (*Server, error)
 		options: o, listener: listener, token: rand.Text(), session: rand.Text(),
 		catalog: catalog, planSnapshots: planSnapshots{known: map[planVersion]planLook{}},
 		actions: actions{cancelled: map[string]time.Time{}, warnings: map[string][]string{}},
+		retries: retries{started: map[string]string{}},
 	}, err
 }
 

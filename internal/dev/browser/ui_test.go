@@ -153,8 +153,10 @@ func cancelAJob(b *browser) {
 
 	b.click("Jobs")
 	b.shows("#needs-you", "Number invoices")
+	b.value(`window.rows = [...document.querySelectorAll("a.row-title")], window.at = rows.findIndex((row) => row.text.includes("Number invoices"))`)
 	b.clickOn(`//li[contains(., "Number invoices")]//button`)
 	b.shows("#dealt-with", "Number invoices")
+	b.until(`document.activeElement == rows[at + 1]`) // so the keys go on from there
 }
 
 func answerAPlan(b *browser) {

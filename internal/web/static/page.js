@@ -15,12 +15,27 @@ async function act(form, button) {
   try {
     const response = await fetch(form.action, { method: "POST", body });
     if (!response.redirected) showRefusal(form, refusalIn(parse(await response.text())));
-    else if (new URL(response.url).pathname === location.pathname) await refresh();
+    else if (new URL(response.url).pathname === location.pathname) await refreshPast(form);
     else return location.assign(response.url);
   } catch {
     showRefusal(form, "The server did not answer. Once the page is live again, see whether this was done before you repeat it.");
   }
   form.ariaBusy = null;
+}
+
+/**
+ * Shows what an action did. If that moves its row away, the focus goes to the next, so that the keys go on from there.
+ * @param {HTMLFormElement} form
+ */
+async function refreshPast(form) {
+  const titles = rowTitles();
+  const at = titles.findIndex((title) => title.closest(".row")?.contains(form));
+  await refresh();
+  if (at >= 0 && !form.isConnected) (titles[at + 1] ?? titles[at - 1])?.focus();
+}
+
+function rowTitles() {
+  return /** @type {HTMLElement[]} */ ([...document.querySelectorAll("a.row-title")]);
 }
 
 /**
@@ -44,8 +59,8 @@ function applyFilters(form) {
 
 /** @param {number} step 1 for the next row, and -1 for the one before */
 function focusRow(step) {
-  const rows = /** @type {HTMLElement[]} */ ([...document.querySelectorAll("a.row-title")]);
-  const at = rows.findIndex((row) => row === document.activeElement);
+  const rows = rowTitles();
+  const at = rows.findIndex((row) => row.closest(".row")?.contains(document.activeElement));
   rows[Math.max(at + step, 0)]?.focus();
 }
 
