@@ -4,8 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coderunner/code-runner/internal/dev/golden"
 	"github.com/coderunner/code-runner/internal/jobfile"
 	"github.com/coderunner/code-runner/internal/repofile"
+	"github.com/coderunner/code-runner/proto"
 )
 
 func TestAFaultNamesItsLineAndItsFix(t *testing.T) {
@@ -64,5 +66,19 @@ func TestAJobOverridesTheDefaults(t *testing.T) {
 		if got := strings.Join(taken, " "); got != want || job.Env["A"] != "repo" || job.Env["B"] != "job" || want == "" && job.Setup+job.Format != "" {
 			t.Errorf("%s: took %q, and the job is %+v", text, got, job)
 		}
+	}
+}
+
+func TestAFileOfTheSecondReleaseStillLoads(t *testing.T) {
+	f, err := repofile.Parse(golden.Read(t, "v2/repository.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var job proto.Job
+	f.Apply(&job, "")
+	golden.WantWhole(t, []byte(`{"setup": "npm ci", "format": "npx prettier --write .", "env": {"TZ": "UTC"},
+		"regression_check": {"command": "npm test", "timeout_seconds": 900, "junit_xml": "reports/*.xml", "repeat": 2}}`), job)
+	if !f.Protected.Allows(".github/workflows/ci.yml") || !f.Carry.Allows(".env.test") {
+		t.Error("protect or carry is lost")
 	}
 }

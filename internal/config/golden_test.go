@@ -42,3 +42,22 @@ func TestAVersion1ConfigStillLoads(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestTheKeysOfTheSecondReleaseStillLoad(t *testing.T) {
+	got, err := Load("../../testdata/v2/config.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Default()
+	want.SchemaVersion, want.DefaultBackend, want.Skills = 1, "main", []string{"/opt/skills"}
+	want.Backends = map[string]Backend{
+		"main":   {API: "openai-chat", BaseURL: "http://127.0.0.1:8080/v1", Model: "small-model", EditFormat: "text"},
+		"strong": {API: "anthropic", BaseURL: "https://llm.example.com", Model: "large-model", APIKeyEnv: "LARGE_KEY"},
+	}
+	want.Roles = map[string]string{"tests": "main", "blind_tests": "strong", "plan": "strong", "review": "strong"}
+	want.Forges = []Forge{{Kind: "gitea", URL: "https://git.example.com", TokenEnv: "FORGE_TOKEN"}}
+	want.Fleet.NATS = NATS{URL: "nats://leaf.example.com:4222", Domain: "hub"}
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(Config{})); diff != "" {
+		t.Error(diff)
+	}
+}
