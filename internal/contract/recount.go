@@ -34,7 +34,9 @@ func recounted(patch []byte) []byte {
 
 // hunkBody returns the lines up to the next hunk or file.
 func hunkBody(lines [][]byte) [][]byte {
-	end := slices.IndexFunc(lines, func(line []byte) bool { return readHunkHeader(line) != nil || bytes.HasPrefix(line, []byte("diff --git ")) })
+	end := slices.IndexFunc(lines, func(line []byte) bool {
+		return readHunkHeader(line) != nil || bytes.HasPrefix(line, []byte("diff --git "))
+	})
 	if end < 0 {
 		return lines
 	}

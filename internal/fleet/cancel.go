@@ -35,6 +35,19 @@ func (c *Client) IsCancelled(ctx context.Context, jobID string) (cancelled bool,
 	return cancelled, err
 }
 
+// noteCancels marks the jobs that have a cancel on record and have not ended. That only
+// informs, so a login that may not read the cancels still gets its jobs.
+func (c *Client) noteCancels(ctx context.Context, jobs []JobStatus) {
+	isOpen := func(job JobStatus) bool { return job.State != StateEnded }
+	if !slices.ContainsFunc(jobs, isOpen) {
+		return
+	}
+	cancels, _ := c.subjectsOf(ctx, c.streams.cancels, c.subjects.Cancel("*"))
+	for i, job := range jobs {
+		jobs[i].IsCancelling = isOpen(job) && cancels.Subjects[c.subjects.Cancel(job.JobID)] > 0
+	}
+}
+
 // Cancels follows the cancels as they are published, for one worker.
 type Cancels struct {
 	client *Client

@@ -54,6 +54,10 @@ func (f *Finder) Job(ctx context.Context, jobID string) (*JobStatus, error) {
 	if err == nil && job.State == StateRunning {
 		job.LastEvent, err = c.lastEvent(ctx, jobID)
 	}
+	if err == nil && job.State != StateEnded {
+		cancel, _ := c.tryLast(ctx, c.streams.cancels, c.subjects.Cancel(jobID)) // as in noteCancels
+		job.IsCancelling = cancel != nil
+	}
 	return job, err
 }
 

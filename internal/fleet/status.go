@@ -84,6 +84,8 @@ type JobStatus struct {
 
 	// ByWorker says of a job in a state directory that a worker took it from a queue.
 	ByWorker bool `json:"-"`
+	// IsCancelling says of a job that has not ended that a cancel is on record.
+	IsCancelling bool `json:"-"`
 	// Unverified is set for a stopped job that may have left a commit which has not passed its blind tests.
 	Unverified struct{ Commit, Branch string } `json:"-"`
 	// Changed is when it was last written of. Only a list of all the jobs has it.
@@ -137,6 +139,7 @@ func (c *Client) statusWith(ctx context.Context, listJobs jobLister) (*Status, e
 	if err != nil {
 		return nil, fmt.Errorf("list the jobs: %w", err)
 	}
+	c.noteCancels(ctx, jobs)
 	for i := range queues {
 		queues[i].countRunning(jobs)
 	}

@@ -118,7 +118,9 @@ func TestAFleetsWorkersBindItsJobs(t *testing.T) {
 		t.Errorf("no warning: %s", early.text)
 	}
 	c.call("wait", object{"job_id": early.get("job_id"), "timeout_seconds": 1}).has("done=false", "state=queued", "warning="+early.get("warning"))
-	c.call("list_jobs", nil).has(`jobs.#.state=["queued"]`)
+	c.call("list_jobs", nil).has(`jobs.#.state=["queued"]`, "jobs.0.cancel_requested=")
+	must(fleet.Cancel(t.Context(), c.submit(job(nil))))
+	c.call("list_jobs", nil).has("jobs.0.cancel_requested=true")
 
 	f.cfg.Repos = []string{f.repo.Dir}
 	w := must(worker.Connect(t.Context(), worker.Options{Config: f.cfg, Queues: []string{"agents"}}))

@@ -31,6 +31,8 @@ type listedJob struct {
 	Stage  proto.Stage  `json:"stage,omitempty"`
 	Status proto.Status `json:"status,omitempty"`
 	Reason proto.Reason `json:"reason,omitempty"`
+
+	CancelRequested bool `json:"cancel_requested,omitempty"`
 }
 
 func (s *server) list(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, listOutput, error) {
@@ -69,6 +71,7 @@ func unfinishedThenNewest(a, b service.JobStatus) int {
 
 func listed(job service.JobStatus) listedJob {
 	row := listedJob{JobID: job.JobID, TaskID: job.TaskID, Title: text.FitLine(job.Title, titleBytes), State: job.State, Status: job.Status, Reason: job.Reason}
+	row.CancelRequested = job.IsCancelling
 	if job.State == service.StateRunning && job.LastEvent != nil {
 		row.Stage = job.LastEvent.Stage
 	}

@@ -170,6 +170,7 @@ func (l *Local) Cancel(ctx context.Context, jobID string) (*JobStatus, error) {
 	status, err := l.Get(ctx, jobID)
 	j := l.find(jobID)
 	if j != nil {
+		j.cancelled.Store(true)
 		j.cancel(errCancelled)
 		return status, err
 	}

@@ -18,6 +18,8 @@ type localJob struct {
 	cancel  context.CancelCauseFunc
 	queued  atomic.Bool // it waits for a slot
 
+	cancelled atomic.Bool // somebody has asked for that
+
 	stopped chan struct{} // closed once result and err are set
 	result  *proto.Result
 	err     error // why it has no outcome
@@ -106,7 +108,7 @@ func (j *localJob) status() *JobStatus {
 	}
 	status := &JobStatus{
 		SchemaVersion: proto.SchemaVersion, JobID: j.spec.JobID, TaskID: j.spec.TaskID, Title: j.spec.Title, Role: j.spec.Role,
-		State: StateRunning, Queued: j.started, Started: j.started,
+		State: StateRunning, Queued: j.started, Started: j.started, IsCancelling: j.cancelled.Load(),
 	}
 	if j.queued.Load() {
 		status.State = StateQueued

@@ -79,6 +79,7 @@ func (l *Local) status(jobID string) *JobStatus {
 	}
 	noteLastEvent(status, log.Events)
 	if log.Running {
+		status.IsCancelling = runlog.IsCancelled(l.folder(jobID))
 		return status
 	}
 	if _, ended := l.runner.Finished(jobID); ended { // just now

@@ -20,6 +20,7 @@ import (
 	"github.com/coderunner/code-runner/internal/fleet/embedded"
 	"github.com/coderunner/code-runner/internal/fleet/worker"
 	"github.com/coderunner/code-runner/internal/model/scripted"
+	"github.com/coderunner/code-runner/internal/runlog"
 	"github.com/coderunner/code-runner/internal/sandbox"
 	"github.com/coderunner/code-runner/internal/service"
 	"github.com/coderunner/code-runner/proto"
@@ -125,6 +126,14 @@ func (f *fixture) hold() (asked <-chan struct{}, release func()) {
 		}
 	})
 	return reached, func() { close(released) }
+}
+
+func TestACancelShowsUntilItsJobHasEnded(t *testing.T) {
+	f := newFixture(t)
+	folder := filepath.Join(f.cfg.StateDir, "results", "a")
+	defer must(runlog.Create(folder, runlog.Header{}, nil)).Close() // as a process that is slow to stop holds it
+	equal(t, "before", must(f.local().Cancel(t.Context(), "a")).IsCancelling, false)
+	equal(t, "after", must(f.local().Get(t.Context(), "a")).IsCancelling, true)
 }
 
 func TestAnEndedJobCanBeReadBack(t *testing.T) {

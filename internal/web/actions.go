@@ -6,48 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/coderunner/code-runner/internal/plan/execute"
 	"github.com/coderunner/code-runner/internal/request"
-	"github.com/coderunner/code-runner/internal/service"
 )
 
 // textField is the name of each form's one field of free text.
 const textField = "text"
-
-// actions remembers what was done here that no job's record tells of.
-type actions struct {
-	mu        sync.Mutex
-	cancelled map[string]time.Time // when each job began, since an id may be run again
-	warnings  map[string][]string  // of each retry
-}
-
-func (a *actions) noteCancel(job *service.JobStatus) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.cancelled[job.JobID] = job.Began()
-}
-
-func (a *actions) hasCancelled(job *service.JobStatus) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	began, asked := a.cancelled[job.JobID]
-	return asked && began.Equal(job.Began())
-}
-
-func (a *actions) noteRetry(jobID string, warnings []string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.warnings[jobID] = warnings
-}
-
-func (a *actions) warningsOf(jobID string) []string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.warnings[jobID]
-}
 
 // readText reads a form, and returns its free text.
 func readText(w http.ResponseWriter, r *http.Request) (string, error) {
@@ -72,7 +37,6 @@ func (s *Server) cancel(w http.ResponseWriter, r *http.Request) error {
 	if _, err := side.Cancel(r.Context(), job.JobID); err != nil {
 		return &refusal{Status: http.StatusConflict, Title: "The job was not cancelled", Cause: err}
 	}
-	s.actions.noteCancel(job)
 	http.Redirect(w, r, "/jobs/"+job.JobID, http.StatusSeeOther)
 	return nil
 }

@@ -122,6 +122,18 @@ func TestAWorkersJobIsDismissedWithItsServerUpOrDown(t *testing.T) {
 	visit(t, r.Config).get("/").says("Needs you 0", "dealt with since", "Write <b>", "Write <a>")
 }
 
+func TestACancelFromElsewhereShows(t *testing.T) {
+	r := NewRig(t)
+	Check(t, r.Client.SetUpQueues(t.Context(), fleet.DefaultQueue))
+	r.Enqueue("", r.JobText("a", nil))
+	r.Enqueue("", r.JobText("b", nil))
+	Check(t, r.Client.Cancel(t.Context(), "a"))
+	v := visit(t, r.Config)
+	v.get("/").says("Write <a>", "asked to stop", "Write <b>", "No worker serves")
+	v.get("/jobs/a").says("asked to stop").lacks("Cancel job", "It starts when")
+	v.get("/jobs/b").says("It starts when", "Cancel job")
+}
+
 // claim stores the record with which a worker takes a job, and any other fields.
 func claim(r *Rig, id string, fields Object) {
 	record := Object{"version": 1, "job_id": id, "title": "Title of " + id, "queue": "default", "queued": time.Now(), "owner": "token", "worker": "one"}

@@ -35,11 +35,10 @@ type row struct {
 	Repository, RepositoryName string
 	Plan                       *execute.Recorded // set if it failed as one of that plan's tasks
 	Unserved                   bool              // it waits in a queue that no worker serves
-	IsCancelling               bool
 }
 
 // rowsOf sorts a snapshot's jobs into groups. They stay in its order, the newest first.
-func (s *Server) rowsOf(snapshot *service.Snapshot, plans []execute.Recorded, dismissed dismissals) []row {
+func rowsOf(snapshot *service.Snapshot, plans []execute.Recorded, dismissed dismissals) []row {
 	repositories := repositoriesOf(snapshot.Jobs)
 	names := namesOf(slices.Collect(maps.Values(repositories)))
 	planWith := plansByFailedJob(plans)
@@ -54,9 +53,8 @@ func (s *Server) rowsOf(snapshot *service.Snapshot, plans []execute.Recorded, di
 			if dismissed[jobMark(job)] || isTakenUp && !leftUnverified(job) {
 				r.Group = dealtWith
 			}
-		case queued, running:
-			r.Unserved = r.Group == queued && snapshot.Fault == nil && !service.IsServed(job.Queue, snapshot.Workers)
-			r.IsCancelling = s.actions.hasCancelled(job)
+		case queued:
+			r.Unserved = snapshot.Fault == nil && !service.IsServed(job.Queue, snapshot.Workers)
 		}
 		later.add(r)
 		rows[i] = r

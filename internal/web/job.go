@@ -22,8 +22,8 @@ type jobPage struct {
 	Later  []row             // the jobs that have taken its task up since
 	Steps  []step
 
-	CanCancel, IsCancelling, IsDismissed bool
-	Settle                               string // the command that settles a stopped job
+	CanCancel, IsDismissed bool
+	Settle                 string // the command that settles a stopped job
 
 	*outcome // nil until it has ended
 }
@@ -73,11 +73,10 @@ func (s *Server) job(w http.ResponseWriter, r *http.Request) error {
 	dismissed := s.dismissals()
 	page := jobPage{
 		frame: frame{Title: titleOf(job), Section: "jobs", AtRest: job.Result != nil},
-		Job:   job, Badge: badgeOf(job), Spent: spentBy(job), Plan: planOf(job, plans), Later: laterTries(s.rowsOf(snapshot, plans, dismissed), job.JobID),
+		Job:   job, Badge: badgeOf(job), Spent: spentBy(job), Plan: planOf(job, plans), Later: laterTries(rowsOf(snapshot, plans, dismissed), job.JobID),
 		Alerts: s.alertsAbout(job, snapshot), Settle: s.options.Commands.Command("status"),
 	}
 	page.CanCancel = job.State == service.StateQueued || job.State == service.StateRunning
-	page.IsCancelling = page.CanCancel && s.actions.hasCancelled(job)
 	page.IsDismissed = dismissed[jobMark(job)]
 	events, eventsErr := side.Events(ctx, job.JobID)
 	page.Steps = timeline(events)
@@ -95,7 +94,7 @@ func (s *Server) alertsAbout(job *service.JobStatus, snapshot *service.Snapshot)
 	if job.Result == nil && job.Queue != "" && snapshot.Fault == nil && !service.IsServed(job.Queue, snapshot.Workers) {
 		alerts = append(alerts, s.unserved(snapshot, job.Queue, ""))
 	}
-	for _, warning := range s.actions.warningsOf(job.JobID) {
+	for _, warning := range s.retries.warningsOf(job.JobID) {
 		alerts = append(alerts, alert{"warn", "This retry began with a warning", text.Sentence(warning)})
 	}
 	return alerts

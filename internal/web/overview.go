@@ -54,7 +54,7 @@ func (s *Server) overview(w http.ResponseWriter, r *http.Request) error {
 	}
 	plans := s.listPlans(r.Context())
 	dismissed := s.dismissals()
-	rows := s.rowsOf(snapshot, plans, dismissed)
+	rows := rowsOf(snapshot, plans, dismissed)
 	page := overviewPage{
 		frame: frame{Title: "Jobs", Section: "jobs"}, Alerts: s.alerts(snapshot), Filter: filterOf(r.URL.Query()),
 		StateDir: s.options.Config.StateDir, HasAny: len(rows)+len(plans) > 0, EndStates: endStates, Periods: periods,

@@ -31,16 +31,23 @@ func (s *Server) retry(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// retries remembers the job that each request for a retry has started.
+// retries remembers of those that began here what no job's record tells.
 type retries struct {
-	mu      sync.Mutex
-	started map[string]string
+	starting sync.Mutex
+	started  map[string]string // the job of each request; starting guards it
+	warnings sync.Map          // a job's id → its []string
+}
+
+func (r *retries) warningsOf(jobID string) []string {
+	stored, _ := r.warnings.Load(jobID)
+	warnings, _ := stored.([]string)
+	return warnings
 }
 
 // retryOnce starts a retry, unless the very same one has yet to end, as when it was sent from two tabs.
 func (s *Server) retryOnce(ctx context.Context, side service.Service, job *service.JobStatus, feedback string, allow []string) (jobID string, err error) {
-	s.retries.mu.Lock()
-	defer s.retries.mu.Unlock()
+	s.retries.starting.Lock()
+	defer s.retries.starting.Unlock()
 	key := statedir.Key(append([]string{job.JobID, feedback}, allow...)...)
 	if earlier := s.retries.started[key]; earlier != "" {
 		status, err := side.Get(ctx, earlier)
@@ -74,7 +81,7 @@ func (s *Server) startRetry(ctx context.Context, side service.Service, job *serv
 		return "", err
 	}
 	jobID, err = side.Submit(ctx, service.Job{Text: retried.Text, Queue: job.Queue})
-	s.actions.noteRetry(jobID, retried.Warnings)
+	s.retries.warnings.Store(jobID, retried.Warnings)
 	return jobID, err
 }
 

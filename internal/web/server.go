@@ -51,7 +51,6 @@ type Server struct {
 
 	catalog       *execute.Catalog
 	planSnapshots planSnapshots
-	actions       actions
 	retries       retries
 }
 
@@ -63,7 +62,6 @@ func New(ctx context.Context, listener net.Listener, o Options) (*Server, error)
 	return &Server{
 		options: o, listener: listener, token: rand.Text(), session: rand.Text(),
 		catalog: catalog, planSnapshots: planSnapshots{known: map[planVersion]planLook{}},
-		actions: actions{cancelled: map[string]time.Time{}, warnings: map[string][]string{}},
 		retries: retries{started: map[string]string{}},
 	}, err
 }
