@@ -6,7 +6,6 @@ package mcpserver
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"strings"
 	"time"
 
@@ -59,8 +58,8 @@ func Serve(ctx context.Context, transport mcp.Transport, o Options) error {
 	}
 	identity := &mcp.Implementation{Name: "code-runner", Version: cmp.Or(o.Version, "dev")}
 	protocol := mcp.NewServer(identity, &mcp.ServerOptions{Instructions: instructions + s.whereJobsWork()})
-	protocol.AddReceivingMiddleware(endCallsWith(ctx), takeJobAsText)
-	s.addTools(protocol)
+	tools := s.addTools(protocol)
+	protocol.AddReceivingMiddleware(endCallsWith(ctx), tools.refuseUnknownArguments, takeJobAsText)
 	protocol.AddResource(&mcp.Resource{
 		URI: skillURI, Name: "code-runner", MIMEType: "text/markdown", Description: "How to write a job, and act on each correction.",
 	}, readSkill)
@@ -96,27 +95,4 @@ func endCallsWith(serving context.Context) mcp.Middleware {
 			return next(ctx, method, request)
 		}
 	}
-}
-
-// takeJobAsText accepts a job that came as an object, and not as its text. The SDK's
-// refusal of it would quote all of it, blind tests included.
-func takeJobAsText(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		if call, isCall := request.(*mcp.CallToolRequest); isCall && call.Params != nil {
-			call.Params.Arguments = withJobAsText(call.Params.Arguments)
-		}
-		return next(ctx, method, request)
-	}
-}
-
-func withJobAsText(arguments json.RawMessage) json.RawMessage {
-	var fields map[string]json.RawMessage
-	err := json.Unmarshal(arguments, &fields)
-	job := fields["job"]
-	if err != nil || len(job) == 0 || job[0] == '"' {
-		return arguments
-	}
-	fields["job"], _ = json.Marshal(string(job)) // text always encodes, and so does what was just decoded
-	arguments, _ = json.Marshal(fields)
-	return arguments
 }

@@ -93,6 +93,14 @@ func TestNoAnswerHoldsABlindTest(t *testing.T) {
 	c.call("list_jobs", nil).has("jobs.#=3")
 }
 
+func TestAWrongArgumentIsToldTheRightOnes(t *testing.T) {
+	f := newFixture(t)
+	c := f.start(f.repo.Dir)
+	c.refused("submit", object{"task_id": "t", "blind_tests": blindTest("x")}, `submit has no argument "blind_tests", and takes job (The job's text`)
+	c.refused("wait", object{"job_id": "a", "timeout": 5}, "timeout_seconds")
+	c.refused("list_jobs", object{"all": true}, "takes none")
+}
+
 func TestAPlanPatchKeepsItsNulls(t *testing.T) {
 	f := newFixture(t)
 	asObject := object{"task_id": "t", "prompt": "p", "allowlist": "out", "definition_of_done": "test -s out", "max_round": 2}

@@ -41,27 +41,29 @@ const aboutWait = `Wait for a job to end. Returns {done: true, result}, or {done
 Unless result.status is pass or cancelled, result.course_correction says what to do next.`
 
 // addTools gives no output schema for a result, since three copies of it would outweigh all the rest.
-func (s *server) addTools(protocol *mcp.Server) {
+func (s *server) addTools(protocol *mcp.Server) toolArguments {
+	tools := toolArguments{}
 	no := new(false)
-	mcp.AddTool(protocol, &mcp.Tool{
+	addTool(protocol, tools, &mcp.Tool{
 		Name: "check", Title: "Check a job", Description: aboutCheck,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: s.Confined, DestructiveHint: new(!s.Confined), IdempotentHint: true, OpenWorldHint: new(!s.Confined)},
 	}, s.check)
-	mcp.AddTool(protocol, &mcp.Tool{
+	addTool(protocol, tools, &mcp.Tool{
 		Name: "submit", Title: "Submit a job", Description: aboutSubmit,
 		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(true), OpenWorldHint: new(true)},
 	}, s.submit)
-	mcp.AddTool(protocol, &mcp.Tool{
+	addTool(protocol, tools, &mcp.Tool{
 		Name: "wait", Title: "Wait for a job", Description: aboutWait,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, DestructiveHint: no, IdempotentHint: true, OpenWorldHint: no},
 	}, s.wait)
-	mcp.AddTool(protocol, &mcp.Tool{
+	addTool(protocol, tools, &mcp.Tool{
 		Name: "cancel", Title: "Cancel a job",
 		Description: "Stop a job, and revert its commit unless that has passed. Answers as wait does. A job that had ended keeps its result.",
 		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(true), IdempotentHint: true, OpenWorldHint: no},
 	}, s.cancel)
-	mcp.AddTool(protocol, &mcp.Tool{
+	addTool(protocol, tools, &mcp.Tool{
 		Name: "list_jobs", Title: "List jobs", Description: "List the unfinished jobs and then the recent ones, newest first.",
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, DestructiveHint: no, IdempotentHint: true, OpenWorldHint: no},
 	}, s.list)
+	return tools
 }
