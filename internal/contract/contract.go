@@ -125,7 +125,7 @@ func (h Host) Resolve(in Input, report *preflight.Report) *Contract {
 	if c.Job.NewTests != "" {
 		c.NewTests = recounted(c.NewTests)
 	}
-	c.refuseStrayLines(report)
+	c.refuseFaultyPatches(report)
 	h.CheckTarget(in.Start.Target, report)
 	return c
 }

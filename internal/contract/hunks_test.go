@@ -1,6 +1,11 @@
 package contract
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/coderunner/code-runner/internal/dev/testenv"
+)
 
 func TestRecounted(t *testing.T) {
 	const (
@@ -38,23 +43,65 @@ func TestALineThatGitWouldDropIsFound(t *testing.T) {
 		"@@ -1 +1 @@\r\n-a\r\n+b\r\n-- \r\n2.39.5\r\n":               0,
 		"@@ -0,0 +1,9 @@\n+git refuses this itself\n":                0,
 
-		hunk + "@@\n c\n+d\n":                                   6,
-		hunk + "# lost its sign\n+c\n":                          7,
-		hunk + "-- \n+c\n":                                      7,
-		hunk + "--- a comment of SQL\n":                         6,
-		hunk + "+++ c\n":                                        6,
-		hunk + head + "@@ ... @@\n-c\n":                         8,
-		hunk + "diff --git a/b b/b\nnew file mode 100644\n+c\n": 8,
-		"@@\n+a\n" + head + hunk:                                3,
-		hunk + mail + head + hunk + "+c\n":                      17,
-		hunk + "-- \n2.39.5\n\n" + mail + head + hunk:           0,
-		hunk + "\n------------\n":                               0,
-		hunk + "\n--------------2.39.5--\n":                     0,
-		hunk + "\nWhat it does:\n- mends a\n":                   0,
-		"@@ -1 +1 @@\n--- a\n+++ b\n":                           0,
+		hunk + "@@\n c\n+d\n":                                                6,
+		hunk + "# lost its sign\n+c\n":                                       7,
+		hunk + "-- \n+c\n":                                                   7,
+		hunk + "--- a comment of SQL\n":                                      6,
+		hunk + "+++ c\n":                                                     6,
+		hunk + head + "@@ ... @@\n-c\n":                                      8,
+		hunk + "diff --git a/b b/b\nnew file mode 100644\n+c\n":              8,
+		"@@\n+a\n" + head + hunk:                                             3,
+		hunk + mail + head + hunk + "+c\n":                                   17,
+		hunk + "-- \n2.39.5\n\n" + mail + head + hunk:                        0,
+		hunk + "-- \nCall\n+1 555 0100\n":                                    0,
+		hunk + "# HG changeset patch\ndiff -u shows\n+ more\n" + head + hunk: 0,
+		hunk + "\n------------\n":                                            0,
+		hunk + "\n--------------2.39.5--\n":                                  0,
+		hunk + "\nWhat it does:\n- mends a\n":                                0,
+		"@@ -1 +1 @@\n--- a\n+++ b\n":                                        0,
 	} {
 		if got := strayLine([]byte(head + hunks)); got != want {
 			t.Errorf("%q: line %d, want %d", hunks, got, want)
+		}
+	}
+}
+
+func TestNewTestsHoldNothingThatGitWouldDropOrMisplace(t *testing.T) {
+	const (
+		head    = "--- /dev/null\n+++ b/a\n"
+		file    = head + "@@ -0,0 +1 @@\n+a\n"
+		unended = "\\ No newline at end of file\n"
+	)
+	for patch, want := range map[string]int{
+		file + "lost its sign\n":                                     5,
+		file + "    lost its sign\n":                                 5,
+		file + "  --- /dev/null\n  +++ b/b\n  @@ -0,0 +1 @@\n  +b\n": 5,
+		"*** Add File: b\n+b\n" + file:                               1,
+		file + "Only in b: b\n":                                      5,
+		file + "Binary files a/b and b/b differ\n":                   5,
+		head + "@@ -2,0 +3 @@\n+a\n":                                 3,
+		head + "@@ -0,0 +1,2 @@\n+a\n" + unended + "+b\n":            5,
+		head + "@@ -1 +1,2 @@\n a\n" + unended + "+b\n":              5,
+		head + "@@ -1 +1 @@\n-a\n" + unended + "+b\n" + unended:      0,
+		"\nIndex: a\n=====\ndiff -ruN a/a b/a\n" + file + "\n":       0,
+	} {
+		if got := faultInTests([]byte(patch)).line; got != want {
+			t.Errorf("%q: line %d, want %d", patch, got, want)
+		}
+	}
+}
+
+func TestWhatGitWritesIsTakenForNewTests(t *testing.T) {
+	lines := strings.Repeat("line\n", 9)
+	repo := testenv.NewRepo(t, map[string]string{"gone": "x\n", "old": lines, "script": "x\n", "unended": "x"})
+	repo.Git("rm", "-q", "gone")
+	repo.Git("mv", "old", "new")
+	repo.Git("update-index", "--chmod=+x", "script")
+	repo.Commit(map[string]string{"image": "\x00\x01", "unended": "x\ny", "empty": "", "copy": lines})
+	for _, args := range [][]string{{"diff", "-C", "HEAD~"}, {"show"}, {"format-patch", "--stdout", "--root"}} {
+		patch := repo.Git(append(args, "--binary", "HEAD")...) + "\n"
+		if fault := faultInTests(recounted([]byte(patch))); fault.line != 0 {
+			t.Errorf("%v in:\n%s", fault, patch)
 		}
 	}
 }

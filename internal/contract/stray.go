@@ -3,71 +3,81 @@ package contract
 import (
 	"bytes"
 	"fmt"
-	"slices"
 
 	"github.com/coderunner/code-runner/internal/lazyregexp"
 	"github.com/coderunner/code-runner/internal/preflight"
 )
 
-// refuseStrayLines refuses a patch of which git would silently apply only a part. With new
-// tests, the part that is lost may be the assertion that a wrong change fails.
-func (c *Contract) refuseStrayLines(report *preflight.Report) {
-	check := func(field string, patch []byte) {
-		if line := strayLine(patch); line > 0 {
-			invalid(report, field, "correct that hunk's @@ line and the signs that start its lines, or make the patch with git diff",
-				"line %d of the patch lies outside what any @@ line counts, so git would drop it", line)
+// patchFault is a line that git would silently drop or misplace. With no fault, its line is 0.
+type patchFault struct {
+	line       int
+	cause, fix string
+}
+
+// refuseFaultyPatches refuses a patch that git would apply otherwise than it reads.
+func (c *Contract) refuseFaultyPatches(report *preflight.Report) {
+	refuse := func(field string, fault patchFault) {
+		if fault.line > 0 {
+			invalid(report, field, fault.fix, "line %d of the patch %s", fault.line, fault.cause)
 		}
 	}
-	check("new_tests", c.NewTests)
-	check("patch", c.Patch)
+	refuse("new_tests", faultInTests(c.NewTests))
+	refuse("patch", dropped(strayLine(c.Patch)))
 	for i, patch := range c.BasePatches {
-		check(fmt.Sprintf("base_patches[%d]", i), patch)
+		refuse(fmt.Sprintf("base_patches[%d]", i), dropped(strayLine(patch)))
 	}
 }
 
-var (
-	// messageStart matches the first line of a mail or a commit, whose message may hold anything.
-	messageStart = lazyregexp.New(`^(?:From: |(?:From|commit) [0-9a-f]{7})`)
-	// divider matches a mail's dashes, a MIME boundary and a ruled line.
-	divider = lazyregexp.New(`^(?:---?\s*$|----)`)
-)
+func dropped(line int) patchFault {
+	return patchFault{line, "lies outside what any @@ line counts, so git would drop it",
+		"correct that hunk's @@ line and the signs that start its lines, or make the patch with git diff"}
+}
 
-// strayLine returns the number of the first line that looks like part of a change but lies in no hunk,
-// or 0. Text about a patch often has dashes, so those count only where they carry on from a hunk.
+// divider matches a mail's dashes, a MIME boundary and a ruled line.
+var divider = lazyregexp.New(`^(?:---?\s*$|----)`)
+
+// strayLine returns the number of the first line that looks like part of a change but lies in no hunk, or 0. Text
+// about the patch may surround it. That often has dashes, so those count only where they carry on from a hunk.
 func strayLine(patch []byte) int {
-	lines := slices.Collect(bytes.Lines(patch))
-	startsWith := func(i int, prefix string) bool { return i < len(lines) && bytes.HasPrefix(lines[i], []byte(prefix)) }
-	at := inMessage
-	for i := 0; i < len(lines); i++ {
-		line := lines[i]
-		header := readHunkHeader(line)
+	afterHunk := false
+	for p := range parts(patch, true) {
 		switch {
-		case header != nil:
-			i += header.covers(lines[i+1:])
-			at = afterHunk
-		case startsWith(i, "--- ") && startsWith(i+1, "+++ "):
-			i++
-			at = inFile
-		case startsWith(i, "diff -"):
-			at = inFile
-		case at == inMessage, messageStart.MatchString(string(line)):
-			at = inMessage
-		case line[0] == '+', startsWith(i, "@@"):
-			return i + 1
-		case at == afterHunk && line[0] == '-' && !divider.MatchString(string(line)):
-			return i + 1
-		case line[0] != ' ' && line[0] != '\\' && !isBlank(line):
-			at = inFile
+		case p.hunk != nil:
+			afterHunk = true
+		case p.line[0] == '+', bytes.HasPrefix(p.line, []byte("@@")):
+			return p.number
+		case afterHunk && p.line[0] == '-' && !divider.MatchString(string(p.line)):
+			return p.number
+		case p.line[0] != ' ' && !isBlank(p.line):
+			afterHunk = false
 		}
 	}
 	return 0
 }
 
-// place is where a line of a patch stands, if it is in no hunk.
-type place int
+// faultInTests is strayLine for new tests, where any line that is lost may be the assertion that
+// a wrong change fails. So they may hold no other text, and no hunk that git has to guess about.
+func faultInTests(patch []byte) patchFault {
+	for p := range parts(patch, false) {
+		switch {
+		case p.hunk == nil && !isBlank(p.line):
+			return dropped(p.number)
+		case p.hunk == nil:
+		case p.hunk.size.before == 0 && p.hunk.oldStart != "0":
+			return patchFault{p.number, "starts a hunk with no context, which git would put at the end of its file", "make the patch with git diff, without -U0"}
+		case earlyEnd(p.body) > 0:
+			return patchFault{p.number + earlyEnd(p.body), "says that the file ends, so git would join the next line to the one before", "delete that line"}
+		}
+	}
+	return patchFault{}
+}
 
-const (
-	inMessage place = iota // before the first file of a patch or a mail
-	inFile                 // after a file's header
-	afterHunk              // with only context between a hunk and it
-)
+// earlyEnd returns the number of a hunk's line that says "No newline at end of file" though the new file goes on, or 0.
+func earlyEnd(body [][]byte) int {
+	for i := 1; i < len(body); i++ {
+		if body[i][0] == '\\' && body[i-1][0] != '-' && sizeOf(body[i:]).after > 0 {
+			return i + 1
+		}
+	}
+	return 0
+}
