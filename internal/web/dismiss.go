@@ -19,10 +19,11 @@ const dismissedFolder = "dismissed"
 // dismissals holds the names of those files.
 type dismissals map[string]bool
 
-// jobMark leaves the time out for a worker's job. A fleet runs an id only once, and its record and the worker's have different times.
+// jobMark has a worker's job by how it stands, and not by its time, since the fleet's record and the worker's own have
+// different ones. A fleet runs an id only once, but one that has stopped may be taken over and fail.
 func jobMark(job *service.JobStatus) string {
 	if job.Queue != "" || job.ByWorker {
-		return markOf(job.JobID, time.Time{})
+		return statedir.Key(job.JobID, job.State, string(job.Reason))
 	}
 	return markOf(job.JobID, job.Began())
 }

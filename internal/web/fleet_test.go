@@ -134,6 +134,23 @@ func TestACancelFromElsewhereShows(t *testing.T) {
 	v.get("/jobs/b").says("It starts when", "Cancel job")
 }
 
+func TestARetryThatWasCancelledInItsQueueCanBeSentAgain(t *testing.T) {
+	r := NewRig(t)
+	r.Model.Script("", scripted.Do(scripted.Write("a", "")))
+	w := Must(worker.Connect(t.Context(), worker.Options{Config: r.Config, Slots: 1}))
+	stop := background.Start(t.Context(), func(ctx context.Context) { _ = w.Run(ctx) })
+	r.Enqueue("", r.JobText("a", nil))
+	Must(r.Client.Wait(t.Context(), "a", nil))
+	stop()
+	w.Close()
+	v := visit(t, r.Config)
+	first := v.post("/jobs/a/retry", nil).is(http.StatusOK).path
+	v.post(first+"/cancel", nil)
+	if v.post("/jobs/a/retry", nil).is(http.StatusOK).path == first {
+		t.Error("it led to the cancelled job")
+	}
+}
+
 // claim stores the record with which a worker takes a job, and any other fields.
 func claim(r *Rig, id string, fields Object) {
 	record := Object{"version": 1, "job_id": id, "title": "Title of " + id, "queue": "default", "queued": time.Now(), "owner": "token", "worker": "one"}

@@ -215,6 +215,15 @@ func TestADismissedFailureComesBackIfItFailsAgain(t *testing.T) {
 	v.get("/").says("Needs you 2")
 }
 
+func TestAWorkersJobThatWasDismissedAsStoppedComesBackWhenItFails(t *testing.T) {
+	r := RigWithoutServer(t)
+	dir := filepath.Join(r.Config.StateDir, "results", "a")
+	Must(runlog.Create(dir, runlog.Header{Title: "Title of a", Fleet: true}, nil)).Close()
+	visit(t, r.Config).post("/jobs/a/dismiss", nil).says("Needs you 0")
+	Check(t, os.WriteFile(filepath.Join(dir, "a.result.json"), Must(json.Marshal(ended("a", "/src/api", proto.ReasonRevertFailed))), 0o600))
+	visit(t, r.Config).get("/").says("Needs you 1")
+}
+
 func TestAKilledJobsUnverifiedCommitComesFirst(t *testing.T) {
 	r := RigWithoutServer(t)
 	runPlan(r, writePlan(r, Object{"tasks": []Object{{"id": "1", "command": "false"}}}))

@@ -51,7 +51,7 @@ func (s *Server) retryOnce(ctx context.Context, side service.Service, job *servi
 	key := statedir.Key(append([]string{job.JobID, feedback}, allow...)...)
 	if earlier := s.retries.started[key]; earlier != "" {
 		status, err := side.Get(ctx, earlier)
-		if err == nil && (status.State == service.StateQueued || status.State == service.StateRunning) {
+		if err == nil && !status.IsCancelling && (status.State == service.StateQueued || status.State == service.StateRunning) {
 			return earlier, nil
 		}
 	}
