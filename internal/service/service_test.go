@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/dev/fleettest"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/fleet/embedded"
 	"github.com/coderunner/code-runner/internal/fleet/worker"
@@ -68,6 +69,8 @@ func (f *fixture) fleet() *service.Fleet {
 	f.startWorker(f.cfg)
 	s := must(service.Connect(f.t.Context(), f.cfg, "", nil))
 	f.t.Cleanup(s.Close)
+	// A short test would else stop the server while the worker makes its streams, and NATS then leaks a goroutine.
+	fleettest.Eventually(f.t, "the worker to be up", func() bool { return must(s.Serves(f.t.Context(), service.DefaultQueue)) })
 	return s
 }
 
