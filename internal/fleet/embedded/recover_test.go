@@ -1,6 +1,7 @@
 package embedded_test
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -84,9 +85,16 @@ func TestAReopenedStoreServesEachRequestOnce(t *testing.T) {
 	// Only the first answer reaches a client, but the server tells of each request that it serves.
 	served := Must(nc.SubscribeSync("$JS.EVENT.ADVISORY.API"))
 	Must(nc.Request("$JS.API.STREAM.CREATE.X", []byte(`{"name": "X"}`), Longest))
-	Must(served.NextMsg(Longest))
-	if second, err := served.NextMsg(200 * time.Millisecond); err == nil {
-		t.Errorf("it was served again: %s", second.Data)
+	isServedWithin := func(limit time.Duration) bool {
+		for {
+			told, err := served.NextMsg(limit)
+			if err != nil || bytes.Contains(told.Data, []byte("STREAM.CREATE.X")) { // it may still be telling of earlier requests
+				return err == nil
+			}
+		}
+	}
+	if first, second := isServedWithin(Longest), isServedWithin(200*time.Millisecond); !first || second {
+		t.Errorf("served: %v; served again: %v", first, second)
 	}
 }
 
