@@ -81,7 +81,7 @@ func setUpScenario(env *testscript.Env) error {
 		os.MkdirAll(work+"/home", 0o755),
 		writeIfAbsent(work+"/config/code-runner/config.yaml", config),
 		writeIfAbsent(work+"/gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"),
-		s.loadReplies(model, work+"/replies.yaml"),
+		s.loadReplies(model, work+"/replies.yaml", env.Getenv("NONCE")),
 		commitRepo(env),
 	)
 }
@@ -108,7 +108,7 @@ func commitRepo(env *testscript.Env) error {
 	return nil
 }
 
-func (s *scenario) loadReplies(model *scripted.Server, path string) error {
+func (s *scenario) loadReplies(model *scripted.Server, path, nonce string) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		s.scripts = append(s.scripts, model.Script("", scripted.Do()))
@@ -145,7 +145,7 @@ func (s *scenario) loadReplies(model *scripted.Server, path string) error {
 				round.Calls = append(round.Calls, scripted.Write(path, spec.Write[path]))
 			}
 			if spec.Shell != "" {
-				round.Calls = append(round.Calls, scripted.Shell(spec.Shell))
+				round.Calls = append(round.Calls, scripted.Shell(strings.ReplaceAll(spec.Shell, "$NONCE", nonce)))
 			}
 			if spec.GiveUp != "" {
 				round.Calls = append(round.Calls, scripted.Tool("give_up", map[string]any{"reason": spec.GiveUp}))
