@@ -53,7 +53,7 @@ func TestNewTestsOfWhichGitWouldDropAPartAreRefused(t *testing.T) {
 	const patch = "--- /dev/null\n+++ b/check.sh\n@@ -0,0 +1 @@\n+! grep -q 'a - b' calc.py\n# the value\n+exit 1\n"
 	f := newCalc(t, nil)
 	r := f.run(f.drafted(fields{"new_tests": patch, "definition_of_done": "sh check.sh"}, pyFix), proto.ReasonInvalidJob)
-	contains(t, "the error", r.Error, "line 6 of the patch")
+	contains(t, "the error", r.Error, "line 5 of the patch")
 }
 
 func TestNewTestsCannotBeHidden(t *testing.T) {
