@@ -147,11 +147,7 @@ func (e *execution) inspectBasePatches(ctx context.Context, job admission, base 
 		return err
 	}
 	job.report.BasePatches(git.Paths(patched))
-	newTests, err := job.verifier.NewTestFiles(ctx)
-	if err != nil {
-		return err
-	}
-	job.report.NewTests(newTests, job.contract.Hidden)
+	job.report.NewTests(task.NewTests(), job.contract.Hidden)
 	unfiltered, err := task.Unfiltered(ctx, patched)
 	for _, denied := range unfiltered {
 		job.report.Add(proto.ReasonInvalidJob, proto.FieldError{

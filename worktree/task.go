@@ -238,6 +238,9 @@ func (t *Task) Tracked(file string) (exists, isDir bool) {
 	return n.exists(), n.isDir()
 }
 
+// NewTests lists the files that hold the job's new tests, from the repository's root.
+func (t *Task) NewTests() []string { return t.spec.NewTests }
+
 // HiddenFiles lists the base commit's hidden files, from the repository's root.
 func (t *Task) HiddenFiles() []string { return t.hidden }
 

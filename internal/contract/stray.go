@@ -59,14 +59,14 @@ func strayLine(patch []byte) int {
 // a wrong change fails. So they may hold no other text, and no hunk that git has to guess about.
 func faultInTests(patch []byte) patchFault {
 	for p := range parts(patch, false) {
-		switch {
-		case p.hunk == nil && !isBlank(p.line):
+		if p.hunk == nil && !isBlank(p.line) {
 			return dropped(p.number)
-		case p.hunk == nil:
-		case p.hunk.size.before == 0 && p.hunk.oldStart != "0":
+		}
+		if p.hunk != nil && p.hunk.size.before == 0 && p.hunk.oldStart != "0" {
 			return patchFault{p.number, "starts a hunk with no context, which git would put at the end of its file", "make the patch with git diff, without -U0"}
-		case earlyEnd(p.body) > 0:
-			return patchFault{p.number + earlyEnd(p.body), "says that the file ends, so git would join the next line to the one before", "delete that line"}
+		}
+		if end := earlyEnd(p.body); end > 0 {
+			return patchFault{p.number + end, "says that the file ends, so git would join the next line to the one before", "delete that line"}
 		}
 	}
 	return patchFault{}

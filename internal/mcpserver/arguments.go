@@ -18,9 +18,10 @@ type toolArguments map[string]map[string]*jsonschema.Schema
 
 // addTool offers a tool, and notes its arguments.
 func addTool[In, Out any](protocol *mcp.Server, tools toolArguments, tool *mcp.Tool, handler mcp.ToolHandlerFor[In, Out]) {
-	mcp.AddTool(protocol, tool, handler)
-	schema, _ := jsonschema.For[In](nil) // AddTool has just made the same one
+	schema, _ := jsonschema.For[In](nil) // the types are this package's own
 	tools[tool.Name] = schema.Properties
+	tool.InputSchema = schema
+	mcp.AddTool(protocol, tool, handler)
 }
 
 // refuseUnknownArguments says what a tool takes. The SDK's refusal names only what it does not.

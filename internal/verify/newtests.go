@@ -46,8 +46,8 @@ func (v *Verifier) lessNewTests(ctx context.Context, c change.Change) (change.Ch
 	return change.New(v.mirror.Objects, c.Base(), append(own, removal.Files()...))
 }
 
-// NewTestFiles lists the files of the job's new tests, also once they have landed.
-func (v *Verifier) NewTestFiles(ctx context.Context) ([]string, error) {
+// newTestFiles lists the files of the job's new tests, also once they have landed.
+func (v *Verifier) newTestFiles(ctx context.Context) ([]string, error) {
 	if v.contract.NewTests == nil {
 		return nil, nil
 	}

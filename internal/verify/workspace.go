@@ -95,7 +95,7 @@ func (v *Verifier) Task(ctx context.Context, base change.Base) (*worktree.Task, 
 	}
 	v.Close() // first, so that its pooled checkout can be moved and not made anew
 	c := v.contract
-	newTests, err := v.NewTestFiles(ctx)
+	newTests, err := v.newTestFiles(ctx)
 	if err != nil {
 		return nil, err
 	}
