@@ -53,16 +53,6 @@ func TestAJobIsCheckedAndLands(t *testing.T) {
 	}
 }
 
-func TestAWaitTellsOfProgress(t *testing.T) {
-	f := newFixture(t)
-	asked := f.hold()
-	c := f.start(f.repo.Dir)
-	held := c.submit(job(object{"prompt": "Please hold"}))
-	<-asked
-	c.call("wait", object{"job_id": held, "timeout_seconds": 1}).has("done=false")
-	c.awaitProgress("rounds")
-}
-
 // The fixture looks for the canary in all that the client is sent.
 func TestNoAnswerHoldsABlindTest(t *testing.T) {
 	f := newFixture(t)
@@ -115,6 +105,7 @@ func TestJobsWaitForASlotAndCanBeCancelled(t *testing.T) {
 	<-asked
 	queued, last := c.submit(job(nil)), c.submit(job(nil))
 	c.call("wait", object{"job_id": running, "timeout_seconds": 0}).has("done=false", "state=running", "stage=rounds", "round=1", "result=")
+	c.awaitProgress("rounds")
 	c.call("list_jobs", nil).has(`jobs.#.state=["queued","queued","running"]`)
 
 	c.call("cancel", object{"job_id": queued}).has("done=true", "result.status=cancelled", "result.rounds=0")
@@ -126,13 +117,19 @@ func TestASlowCheckGoesOnBetweenCalls(t *testing.T) {
 	f := newFixture(t)
 	c := f.start(f.repo.Dir)
 	slow := object{"job": job(object{"definition_of_done": "sleep 1.5; test -s out"}), "timeout_seconds": 1}
-	c.call("check", slow).has("done=false")
+	last := c.call("check", slow).has("done=false")
 	// No call is long enough for a check that starts anew.
-	for calls := 1; c.call("check", slow).get("result.status") != "pass"; calls++ {
+	for calls := 1; ; calls++ {
+		next := c.call("check", slow)
+		if next.get("result.status") == "pass" {
+			break
+		}
 		if calls == 120 {
 			t.Fatal("the check never ends")
 		}
+		last = next
 	}
+	last.has("state=running")
 
 	quick := object{"job": job(nil)}
 	c.call("check", quick).has("result.status=pass")

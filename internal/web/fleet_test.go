@@ -27,9 +27,16 @@ import (
 func startWorker(r *Rig, queue string) {
 	cfg := *r.Config
 	cfg.StateDir = StateDir(r.T)
-	w := Must(worker.Connect(r.T.Context(), worker.Options{Config: &cfg, URL: r.URL, Queues: []string{queue}, Slots: 2}))
-	r.T.Cleanup(w.Close)
-	r.T.Cleanup(background.Start(r.T.Context(), func(ctx context.Context) { _ = w.Run(ctx) }))
+	r.T.Cleanup(runWorker(r, worker.Options{Config: &cfg, URL: r.URL, Queues: []string{queue}, Slots: 2}))
+}
+
+func runWorker(r *Rig, o worker.Options) (stop func()) {
+	w := Must(worker.Connect(r.T.Context(), o))
+	stopRunning := background.Start(r.T.Context(), func(ctx context.Context) { _ = w.Run(ctx) })
+	return func() {
+		stopRunning()
+		w.Close()
+	}
 }
 
 func TestAFleetsJobIsFollowedFromItsQueueToItsRetry(t *testing.T) {
@@ -102,8 +109,7 @@ func TestAWorkersJobIsDismissedWithItsServerUpOrDown(t *testing.T) {
 	r := RigWithoutServer(t)
 	r.Model.Script("", scripted.Do(scripted.Write("a", "")))
 	server := Must(embedded.Start(r.Config.StateDir, "127.0.0.1:0", nil))
-	w := Must(worker.Connect(t.Context(), worker.Options{Config: r.Config, Slots: 1}))
-	stop := background.Start(t.Context(), func(ctx context.Context) { _ = w.Run(ctx) })
+	stop := runWorker(r, worker.Options{Config: r.Config, Slots: 1})
 	client := Must(fleet.Connect(t.Context(), r.Config, "", nil))
 	for _, id := range []string{"a", "b"} {
 		Must(client.Submit(t.Context(), "", r.JobText(id, nil)))
@@ -115,7 +121,6 @@ func TestAWorkersJobIsDismissedWithItsServerUpOrDown(t *testing.T) {
 
 	client.Close()
 	stop()
-	w.Close()
 	server.Close()
 	v.await("/", "server is down")
 	v.post("/jobs/b/dismiss", nil).says("Needs you 0")
@@ -137,12 +142,10 @@ func TestACancelFromElsewhereShows(t *testing.T) {
 func TestARetryThatWasCancelledInItsQueueCanBeSentAgain(t *testing.T) {
 	r := NewRig(t)
 	r.Model.Script("", scripted.Do(scripted.Write("a", "")))
-	w := Must(worker.Connect(t.Context(), worker.Options{Config: r.Config, Slots: 1}))
-	stop := background.Start(t.Context(), func(ctx context.Context) { _ = w.Run(ctx) })
+	stop := runWorker(r, worker.Options{Config: r.Config, Slots: 1})
 	r.Enqueue("", r.JobText("a", nil))
 	Must(r.Client.Wait(t.Context(), "a", nil))
 	stop()
-	w.Close()
 	v := visit(t, r.Config)
 	first := v.post("/jobs/a/retry", nil).is(http.StatusOK).path
 	v.post(first+"/cancel", nil)
