@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
@@ -87,6 +88,16 @@ func (s server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = fmt.Fprintf(w, `{"choices":[%s],"usage":%s}`, choice, usage)
 }
 
+// RoundTrip serves a request with no socket, since a synctest bubble's clock stands still while anything waits on one.
+func (s server) RoundTrip(r *http.Request) (*http.Response, error) {
+	response := httptest.NewRecorder()
+	s.ServeHTTP(response, r)
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return response.Result(), nil
+}
+
 func TestCheckBackend(t *testing.T) {
 	t.Setenv("TEST_MODEL_KEY", testKey)
 	const (
@@ -148,15 +159,18 @@ func TestCheckBackend(t *testing.T) {
 		"no count":                          {server: server{noUsage: true}, want: []string{serverOK, toolsOK, `ok backend b window: .*gave no count.*`}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			listener := httptest.NewServer(test.server)
-			defer listener.Close()
+			defer func(usual http.RoundTripper) { http.DefaultTransport = usual }(http.DefaultTransport)
+			http.DefaultTransport = test.server
 			backend := test.backend
 			backend.API = cmp.Or(backend.API, config.APIOpenAIChat)
-			backend.BaseURL = listener.URL
+			backend.BaseURL = "http://model.invalid"
 			backend.Model = "m"
 			backend.APIKeyEnv = "TEST_MODEL_KEY"
 
-			got := describe(checkBackend(t.Context(), "b", backend, test.noTokens))
+			var got string
+			synctest.Test(t, func(t *testing.T) { // on its clock, no stall of the host can use up the idle timeout
+				got = describe(checkBackend(t.Context(), "b", backend, test.noTokens))
+			})
 			want := strings.Join(test.want, "\n")
 			if !regexp.MustCompile("^" + want + "$").MatchString(got) {
 				t.Errorf("got:\n%s\nwant:\n%s", got, want)

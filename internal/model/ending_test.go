@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
@@ -125,7 +126,9 @@ func TestAPingInsideAnOpenBlockIsProgress(t *testing.T) {
 		if d.api == config.APIOpenAIChat {
 			ping = ": PROCESSING\n\n"
 		}
-		equal(t, newWire(t, backend, pinging(call[:2], ping, 500*time.Millisecond, call[2:])).reply(t), looking)
+		synctest.Test(t, func(t *testing.T) {
+			equal(t, newPipedWire(t, backend, pinging(call[:2], ping, 500*time.Millisecond, call[2:])).reply(t), looking)
+		})
 	})
 }
 

@@ -1,9 +1,11 @@
 package model
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -33,8 +35,32 @@ type wire struct {
 
 func newWire(t *testing.T, backend config.Backend, responses ...http.HandlerFunc) *wire {
 	t.Helper()
+	return newWireBy(t, httptest.NewServer, backend, responses...)
+}
+
+// newPipedWire is newWire for a synctest bubble, whose clock no stall of the host can move.
+// It uses pipes, since that clock stands still while anything waits on a socket.
+func newPipedWire(t *testing.T, backend config.Backend, responses ...http.HandlerFunc) *wire {
+	t.Helper()
+	listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+	httpClient.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		listener.conns <- far
+		return near, nil
+	}}
+	t.Cleanup(func() { httpClient.Transport = nil })
+	start := func(handler http.Handler) *httptest.Server {
+		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
+		server.Start()
+		return server
+	}
+	return newWireBy(t, start, backend, responses...)
+}
+
+func newWireBy(t *testing.T, start func(http.Handler) *httptest.Server, backend config.Backend, responses ...http.HandlerFunc) *wire {
+	t.Helper()
 	w := &wire{}
-	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+	server := start(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		w.mu.Lock()
 		respond := responses[min(len(w.requests), len(responses)-1)]

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/coderunner/code-runner/internal/config"
@@ -105,9 +106,11 @@ func TestOutputThatWasNeverCountedIsEstimated(t *testing.T) {
 	} {
 		backend := test.backend()
 		backend.Retries = new(0)
-		if reply, _ := newWire(t, backend, test.response).talk.Next(t.Context()); reply.Usage.OutputTokens < test.least || !reply.Usage.Estimated {
-			t.Errorf("%s: got %+v", test.api, reply.Usage)
-		}
+		synctest.Test(t, func(t *testing.T) {
+			if reply, _ := newPipedWire(t, backend, test.response).talk.Next(t.Context()); reply.Usage.OutputTokens < test.least || !reply.Usage.Estimated {
+				t.Errorf("%s: got %+v", test.api, reply.Usage)
+			}
+		})
 	}
 }
 
