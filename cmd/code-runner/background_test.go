@@ -76,7 +76,7 @@ func isClosed(c chan struct{}) bool {
 
 func cmdAwait(ts *testscript.TestScript, neg bool, args []string) {
 	s := scenarioOf(ts)
-	const form = "await model | await stderr REGEXP | await [!]running TEXT"
+	const form = "await model | await stderr REGEXP | await [!]running TEXT | await output REGEXP PROGRAM ARG..."
 	usage(ts, !neg && len(args) > 0, form)
 	switch {
 	case args[0] == "model":
@@ -88,6 +88,12 @@ func cmdAwait(ts *testscript.TestScript, neg bool, args []string) {
 		s.background.until(ts, true, func() bool { return running(ts, args[1]) })
 	case args[0] == "!running" && len(args) == 2:
 		s.background.until(ts, false, func() bool { return !running(ts, args[1]) })
+	case args[0] == "output" && len(args) > 2:
+		pattern := regexp.MustCompile(args[1])
+		s.background.until(ts, true, func() bool {
+			ts.Check(ts.Exec(args[2], args[3:]...))
+			return pattern.MatchString(ts.ReadFile("stdout"))
+		})
 	default:
 		usage(ts, false, form)
 	}
