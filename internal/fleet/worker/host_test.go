@@ -23,7 +23,7 @@ func wantOutUntilMended(r *Rig, w *Worker, cause string, handBacks int, mend fun
 		if job, err := r.Client.Job(t.Context(), "a"); err == nil && job.Result != nil {
 			t.Fatalf("the job ended: %s", job.Result.Error)
 		}
-		status := Must(r.Client.Workers(t.Context()))[0]
+		status := reported(r)
 		return len(status.Jobs) == 0 && strings.Contains(status.Fault, cause)
 	})
 	if code, why := get(w, "/readyz"); code != http.StatusServiceUnavailable || !strings.Contains(why, cause) {

@@ -43,7 +43,7 @@ func TestWhatIsDeletedUnderAJobIsMadeAgain(t *testing.T) {
 			Must(r.JetStream().Conn().Subscribe("coderunner.>", func(*nats.Msg) {})) // so that no publish is told that its stream is gone
 			r.Enqueue("", r.JobText("a", Object{"apply_to_source": true, "blind_tests": []string{"echo seen; test -s a"}}))
 			Receive(t, "the job", model.Reached)
-			Eventually(t, "status to show it", func() bool { return len(Must(r.Client.Workers(ctx))[0].Jobs) == 1 })
+			Eventually(t, "status to show it", func() bool { return len(reported(r).Jobs) == 1 })
 
 			if deleted == nil {
 				deleted = all
@@ -99,7 +99,7 @@ func TestAStreamThatTakesNoWritesFailsReadyz(t *testing.T) {
 	if code, why := get(w, "/readyz"); code != http.StatusServiceUnavailable || !strings.Contains(why, "CODERUNNER_RESULTS") {
 		t.Errorf("/readyz gave %d: %s", code, why)
 	}
-	Eventually(t, "status to say why", func() bool { return strings.Contains(Must(r.Client.Workers(ctx))[0].Fault, "sealed") })
+	Eventually(t, "status to say why", func() bool { return strings.Contains(reported(r).Fault, "sealed") })
 	Check(t, r.JetStream().DeleteStream(ctx, sealed.Name))
 	if code, why := get(w, "/readyz"); code != http.StatusOK {
 		t.Errorf("/readyz gave %d: %s", code, why)

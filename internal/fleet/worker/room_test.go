@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coderunner/code-runner/internal/config"
 	. "github.com/coderunner/code-runner/internal/dev/fleettest"
 	"github.com/coderunner/code-runner/internal/dev/testenv"
 	"github.com/coderunner/code-runner/internal/fleet"
@@ -14,12 +15,12 @@ import (
 )
 
 // inOwnMounts makes the test parallel, and returns its rig once it runs where it may mount.
-func inOwnMounts(t *testing.T) *Rig {
+func inOwnMounts(t *testing.T, change ...func(*config.Config)) *Rig {
 	t.Parallel()
 	if !testenv.InOwnMounts(t) {
 		return nil
 	}
-	return SerialRig(t, AckWait(2*time.Second))
+	return SerialRig(t, slices.Insert(change, 0, AckWait(2*time.Second))...)
 }
 
 // startOnDisk starts a worker whose state directory is a small disk.
@@ -27,6 +28,7 @@ func startOnDisk(r *Rig) (*Worker, *testenv.Disk) {
 	disk := testenv.NewDisk(r.T, "size=8m")
 	w := connectWorker(r, Options{Slots: 1}, disk.Dir)
 	w.name = "small"
+	w.heartbeat = 500 * time.Millisecond // how long it rests, and holds back a job that it passes over
 	return runWorker(r, w), disk
 }
 
@@ -49,7 +51,7 @@ func TestAFullWorkerHandsBackAndTakesNoMoreUntilThereIsRoom(t *testing.T) {
 	disk.Fill(0)
 	close(model.Open)
 	Eventually(t, "status to say why", func() bool {
-		w := Must(r.Client.Workers(t.Context()))[0]
+		w := reported(r)
 		return len(w.Jobs) == 0 && strings.Contains(w.Fault, "disk is full")
 	})
 	code, why := get(sick, "/readyz")
@@ -75,7 +77,7 @@ func TestAFullWorkerHandsBackAndTakesNoMoreUntilThereIsRoom(t *testing.T) {
 }
 
 func TestAJobTooLargeForOneHostWaitsForAnother(t *testing.T) {
-	r := inOwnMounts(t)
+	r := inOwnMounts(t, AckWait(20*time.Second)) // were the large host's report to lapse, the small one would rightly try again
 	if r == nil {
 		return
 	}

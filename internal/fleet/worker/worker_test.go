@@ -60,6 +60,17 @@ func runWorker(r *Rig, w *Worker) *Worker {
 	return w
 }
 
+// reported returns the status of the only worker. It waits for one, since under a short ack wait a report can lapse before the next comes.
+func reported(r *Rig) fleet.WorkerStatus {
+	r.T.Helper()
+	var workers []fleet.WorkerStatus
+	Eventually(r.T, "the worker to report", func() bool {
+		workers = Must(r.Client.Workers(r.T.Context()))
+		return len(workers) > 0
+	})
+	return workers[0]
+}
+
 func TestAJobsEventsResultAndArtifactsReachItsSubmitter(t *testing.T) {
 	r := NewRig(t, func(cfg *config.Config) { cfg.Fleet.SubjectPrefix = "team.ci" })
 	r.Script("a", nil)
