@@ -33,11 +33,20 @@ func serverWithAJob(t *testing.T) (*embedded.Server, *fleet.Client, *config.Conf
 	return server, client, cfg
 }
 
+// wipe deletes a folder under a running server. It first moves it aside, since the server
+// makes its files again, and could do so in a folder that is only half removed.
+func wipe(t *testing.T, folder string) {
+	t.Helper()
+	aside := filepath.Join(t.TempDir(), "aside")
+	Check(t, os.Rename(folder, aside))
+	Check(t, os.RemoveAll(aside))
+}
+
 func TestADeletedStoreIsMadeAgain(t *testing.T) {
 	for name, deleted := range map[string]string{"the state directory": "", "the store": "nats", "one stream": tasksFolder} {
 		t.Run(name, func(t *testing.T) {
 			server, client, cfg := serverWithAJob(t)
-			Check(t, os.RemoveAll(filepath.Join(cfg.StateDir, deleted)))
+			wipe(t, filepath.Join(cfg.StateDir, deleted))
 			Eventually(t, "the lost job to be forgotten", func() bool {
 				status, err := client.Status(t.Context())
 				return err == nil && len(status.Queues) == 0
@@ -76,7 +85,7 @@ func TestAReopenedStoreServesEachRequestOnce(t *testing.T) {
 	server, client, cfg := serverWithAJob(t)
 	nc := Must(nats.Connect(server.URL(), nats.Token(Must(fleet.ReadSecret(filepath.Join(cfg.StateDir, fleet.TokenFile)))), nats.NoReconnect()))
 	defer nc.Close()
-	Check(t, os.RemoveAll(filepath.Join(cfg.StateDir, "nats")))
+	wipe(t, filepath.Join(cfg.StateDir, "nats"))
 	Eventually(t, "the lost job to be forgotten", func() bool {
 		status, err := client.Status(t.Context())
 		return err == nil && len(status.Queues) == 0
