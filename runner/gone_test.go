@@ -11,10 +11,6 @@ import (
 	"github.com/coderunner/code-runner/runner"
 )
 
-// wipe is a shell function that deletes folders under a running job. It first moves them aside: the
-// job's next sandbox is built in the background, and would make folders again behind a plain rm -r.
-const wipe = `wipe() { aside=$(mktemp -d "$PWD.XXXXXX"); mv "$@" "$aside"; chmod -R u+rwx "$aside"; rm -r "$aside"; }; `
-
 func TestAJobWhoseFilesAreDeletedIsHandedBack(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
@@ -22,17 +18,17 @@ func TestAJobWhoseFilesAreDeletedIsHandedBack(t *testing.T) {
 		script string
 	}{
 		"a file that would fail the blind test": {proto.StageBlindTests, "rm " + theCheckout + "files/lib/deep/bad"},
-		"the state directory":                   {proto.StageBlindTests, `wipe "$PWD"; mkdir -p "$PWD"`},
-		"the task":                              {proto.StageRounds, "wipe tasks/*"},
-		"the mirror":                            {proto.StageBlindTests, "wipe " + theMirror},
-		"all that it holds":                     {proto.StageRounds, "wipe ./*"},
+		"the state directory":                   {proto.StageBlindTests, `chmod -R u+rwx .; rm -r "$PWD"; mkdir "$PWD"`},
+		"the task":                              {proto.StageRounds, "chmod -R u+rwx tasks; rm -r tasks/*"},
+		"the mirror":                            {proto.StageBlindTests, "rm -r " + theMirror},
+		"all that it holds":                     {proto.StageRounds, "chmod -R u+rwx .; rm -r ./*"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, files{"lib/deep/bad": "BAD\n"})
 			f.worker, f.config.Repos = true, []string{f.Dir}
 			j := f.job(fields{"blind_gate": "before_apply", "blind_tests": "! grep -rq BAD lib"}, fix)
-			result, err := f.runner().Run(t.Context(), runner.Request{Job: j.text, Journal: &memoryJournal{}, Events: at(test.stage, func() { f.inState(".", wipe+test.script) })})
+			result, err := f.runner().Run(t.Context(), runner.Request{Job: j.text, Journal: &memoryJournal{}, Events: at(test.stage, func() { f.inState(".", test.script) })})
 			if result != nil || !errors.Is(err, runner.ErrCannotWrite) {
 				t.Fatalf("ended as %s, %v", asJSON(result), err)
 			}

@@ -25,9 +25,11 @@ func (b *builder) makeFile(path, text string) error {
 	})
 }
 
+// makeFolder makes a folder and those above it, but never the stage. If that has been deleted on
+// the host, our mounts have gone with it, and all that we made there would be on the host's disk.
 func (b *builder) makeFolder(path string) error {
 	var info unix.Stat_t
-	if err := unix.Lstat(path, &info); !errors.Is(err, fs.ErrNotExist) {
+	if err := unix.Lstat(path, &info); !errors.Is(err, fs.ErrNotExist) || path == b.stage {
 		return err
 	}
 	if err := b.makeFolder(filepath.Dir(path)); err != nil {

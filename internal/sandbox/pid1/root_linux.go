@@ -120,7 +120,7 @@ func (b *builder) apply(step Step) error {
 		// Read-only stops a chmod of the host's node, and not reads or writes.
 		return b.bind(unix.AT_FDCWD, step.Source, target, readOnly&^unix.MOUNT_ATTR_NODEV)
 	case Writable:
-		if err := os.MkdirAll(step.Source, 0o755); err != nil {
+		if err := b.makeFolder(step.Source); err != nil {
 			return err
 		}
 		return b.bind(unix.AT_FDCWD, step.Source, target, readOnly&^unix.MOUNT_ATTR_RDONLY)
