@@ -195,11 +195,11 @@ func TestARoleHasItsOwnBackend(t *testing.T) {
 
 func TestAllThatTheBlindRoleSaysIsSecret(t *testing.T) {
 	t.Parallel()
-	const secret = "4711"
+	const secret = "zq4711" // no time, hash or path can hold these letters
 	name := "test_" + secret
 	chatter := scripted.Round{Calls: []scripted.Call{scripted.Shell("echo " + secret), scripted.Write(secret+".txt", ""), scripted.Tool("tool"+secret, nil)}, Text: "It is " + secret}
 	unloadable := hands(files{name + ".py": unitFile("add"+secret, secret, "pass")}, unittest+" "+name)
-	sound := hands(files{name + ".py": unitFile("add", secret, "self.assertEqual(add(4710, 1), 4711)")}, unittest+" "+name)
+	sound := hands(files{name + ".py": unitFile("add", secret, "self.assertEqual(add(4710, 1), 4711, '"+secret+"')")}, unittest+" "+name)
 	sound.Calls[1].Args["hint"] = "The sum should be " + secret
 	for ending, c := range map[string]struct {
 		last   scripted.Round
@@ -223,16 +223,15 @@ func TestAllThatTheBlindRoleSaysIsSecret(t *testing.T) {
 			if err != nil || result.Reason != c.reason {
 				t.Fatalf("%v: %s", err, asJSON(result))
 			}
-			marks := []string{name, "add" + secret, " " + secret, secret + ".txt", "tool" + secret} // a time or a hash may hold the bare digits
-			lacks(t, "the result", asJSON(result), marks...)
-			lacks(t, "the events", events.String(), marks...)
-			lacks(t, "the log", log.String(), marks...)
+			lacks(t, "the result", asJSON(result), secret)
+			lacks(t, "the events", events.String(), secret)
+			lacks(t, "the log", log.String(), secret)
 			for name, path := range result.Artifacts {
 				if !artifact.Named(name).Secret {
-					lacks(t, name, readFile(t, path), marks...)
+					lacks(t, name, readFile(t, path), secret)
 				}
 			}
-			contains(t, "the secret transcript", readFile(t, result.Artifacts["sum.blind-transcript.jsonl"]), marks...)
+			contains(t, "the secret transcript", readFile(t, result.Artifacts["sum.blind-transcript.jsonl"]), name, "add"+secret, " "+secret, secret+".txt", "tool"+secret)
 			if c.reason == "" {
 				test := readFile(t, result.Artifacts["sum.blind-test.json"])
 				contains(t, "the test", test, `"origin": "model"`, "add(4710, 1)")
