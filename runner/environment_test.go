@@ -125,7 +125,8 @@ func TestWhatTheBaselineLacksIsNamedBeforeAnyModelCall(t *testing.T) {
 		"the network":     {committed: files{"test_add.py": lookUp + addsUp}, says: []string{"allow_network"}},
 		"a server that setup started": {
 			committed: files{"test_add.py": "import socket\nsocket.create_connection(('127.0.0.1', 8471))\n" + addsUp},
-			job:       fields{"setup": "python3 -m http.server 8471 >/dev/null 2>&1 & sleep 0.2"}, says: []string{"needs a server", "http.server", "sandbox.services"},
+			job:       fields{"setup": "python3 -m http.server 8471 >/dev/null 2>&1 & until : </dev/tcp/127.0.0.1/8471; do kill -0 $! || exit; sleep 0.01; done 2>/dev/null"},
+			says:      []string{"needs a server", "http.server", "sandbox.services"},
 		},
 		"what setup built in tmp": {
 			job:  fields{"setup": "mkdir /tmp/sums && cp add.sh /tmp/sums", "definition_of_done": `. /tmp/sums/add.sh && ` + visibleCheck},
