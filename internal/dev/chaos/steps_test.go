@@ -86,7 +86,12 @@ func leaseStep(subject, body string) string {
 
 // runSteps runs j on a worker that is killed at a step, or at none, and returns the steps that it took.
 func runSteps(t *testing.T, servers *cluster, j job, killAt string) []string {
-	l := newLab(t, servers, nil)
+	settings := object{}
+	if killAt == "" {
+		// A write that timed out, or a lease that lapsed, would add steps that no other run takes.
+		settings["ack_wait"] = "1m"
+	}
+	l := newLab(t, servers, settings)
 	s := &stepper{killAt: killAt, killed: make(chan struct{}), counts: map[string]int{}}
 	l.remote.intercept(func(string) func() { s.step("push"); return nil })
 	j.before = func(context.Context) { s.step("model") }
