@@ -143,11 +143,19 @@ func (c *cluster) url() string {
 	return strings.Join(urls, ",")
 }
 
+// freeAddresses leaves a closed connection on each port. For the minute that this lingers, the
+// kernel gives the port to no other test that asks for a free one, but a server can still name it.
 func freeAddresses(t *testing.T, n int) (addresses []string) {
 	for range n {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		check(t, err)
 		defer listener.Close()
+		client, err := net.Dial("tcp", listener.Addr().String())
+		check(t, err)
+		accepted, err := listener.Accept()
+		check(t, err)
+		accepted.Close() // the side that closes first is the one that lingers
+		client.Close()
 		addresses = append(addresses, listener.Addr().String())
 	}
 	return addresses
