@@ -44,12 +44,13 @@ func TestARunnerCanBeKeptFromStoppingAtItsFirstFailure(t *testing.T) {
 }
 
 // The hooks are broken in two ways: they cannot be loaded, or their folder goes while they run.
+// It goes by a rename, since a removal fails if the copy of the output begins in the midst of it.
 func TestABrokenHookLeavesTheRunAsItWas(t *testing.T) {
 	testenv.Slow(t)
 	const garble = `for file in "${CODE_RUNNER_REPORTS:-/absent}"/hooks/node/{jest,vitest,mocha,ava,tape}.cjs; do echo '(' >"$file"; done 2>/dev/null; `
 	const remove = "for (const name of process.env.CODE_RUNNER_REPORTS ? fs.readdirSync(process.env.CODE_RUNNER_REPORTS) : [])\n" +
-		"  if (name !== 'hooks') fs.rmSync(process.env.CODE_RUNNER_REPORTS + '/' + name, {recursive: true})\n"
-	const removeInPython = "import glob, os, shutil\nfor name in glob.glob(os.environ.get('CODE_RUNNER_REPORTS', '/absent') + '/*.*'): shutil.rmtree(name)\n"
+		"  if (name !== 'hooks') fs.renameSync(process.env.CODE_RUNNER_REPORTS + '/' + name, process.env.CODE_RUNNER_REPORTS + '/../' + name)\n"
+	const removeInPython = "import glob, os\nfor name in glob.glob(os.environ.get('CODE_RUNNER_REPORTS', '/absent') + '/*.*'): os.rename(name, os.path.dirname(name) + '/../' + os.path.basename(name))\n"
 	script := files("calc.js", requireFS+remove+"exports.add = (a, b) => a + b")
 	python := files("calc.py", removeInPython+"def add(a, b): return a + b")
 	figures := regexp.MustCompile(`[\d.]+`)
