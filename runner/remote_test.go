@@ -1,7 +1,6 @@
 package runner_test
 
 import (
-	"bufio"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -17,6 +16,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -81,6 +81,46 @@ func TestHTTPSWithTheHostsCredentials(t *testing.T) {
 	equal(t, "the password is in a result, a prompt or the state directory", strings.Contains(seen, password), false)
 }
 
+// serveSSH starts an sshd for each connection to the address that it returns. It keeps the
+// port itself, since another process could take one that was released for sshd to bind.
+func serveSSH(t *testing.T, options ...string) (address string) {
+	t.Helper()
+	program, _ := exec.LookPath("sshd")
+	if out, err := exec.Command(program, append([]string{"-t"}, options...)...).CombinedOutput(); err != nil {
+		if os.Getenv("CODE_RUNNER_TEST_TOOLS") == "required" {
+			t.Fatalf("sshd does not start: %v: %s", err, out)
+		}
+		t.Skipf("sshd does not start here: %v: %s", err, out)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var serving sync.WaitGroup
+	t.Cleanup(func() { listener.Close(); serving.Wait() })
+	serving.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			serving.Go(func() {
+				defer conn.Close()
+				socket, err := conn.(*net.TCPConn).File()
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				defer socket.Close()
+				sshd := exec.CommandContext(t.Context(), program, append([]string{"-i"}, options...)...)
+				sshd.Stdin, sshd.Stdout = socket, socket
+				_ = sshd.Run() // its status is 255 even after a session that went well
+			})
+		}
+	})
+	return listener.Addr().String()
+}
+
 func TestSSHWithTheHostsKey(t *testing.T) {
 	t.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin")
 	testenv.NeedTool(t, "ssh", "sshd", "ssh-keygen")
@@ -91,29 +131,8 @@ func TestSSHWithTheHostsKey(t *testing.T) {
 			t.Fatalf("%v: %s", err, out)
 		}
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := listener.Addr().String()
-	_ = listener.Close()
-	program, _ := exec.LookPath("sshd")
-	sshd := exec.CommandContext(t.Context(), program, "-D", "-e", "-f", os.DevNull, "-h", dir+"/host", "-oListenAddress="+address, "-oPidFile=none",
+	address := serveSSH(t, "-e", "-f", os.DevNull, "-h", dir+"/host",
 		"-oAuthorizedKeysFile="+dir+"/user.pub", "-oStrictModes=no", "-oPasswordAuthentication=no", "-oSetEnv=HOME="+dir)
-	log, err := sshd.StderrPipe()
-	if err == nil {
-		err = sshd.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = sshd.Wait() })
-	if line, _ := bufio.NewReader(log).ReadString('\n'); !strings.Contains(line, "listening") {
-		if os.Getenv("CODE_RUNNER_TEST_TOOLS") == "required" {
-			t.Fatalf("sshd does not start: %s", line)
-		}
-		t.Skipf("sshd does not start here: %s", line)
-	}
 
 	me, _ := user.Current()
 	t.Setenv("GIT_SSH_COMMAND", "ssh -F none -i "+dir+"/user -oIdentitiesOnly=yes -oIdentityAgent=none -oStrictHostKeyChecking=no -oUserKnownHostsFile="+dir+"/known")
