@@ -82,7 +82,6 @@ func TestACommandWhoseFilesDidNotLastHasNoOutcome(t *testing.T) {
 			task.Use(made)
 			check(task.Write(ctx, "src/new/file", []byte("new")))
 
-			task.standby.Close() // or the next sandbox, which is built in the background, would make folders again behind the script
 			healthy := task.stage
 			for _, task.stage = range []stage{meddledStage{stage: healthy, t: t, state: state, script: test.script}, healthy} {
 				if _, err := task.Edit(ctx, sandbox.Command{Script: "true"}); !errors.Is(err, diskspace.ErrGone) {
