@@ -131,9 +131,7 @@ func (r *Repository) findOrOpen(ctx context.Context, p Wanted) (Pull, error) {
 			return nil
 		}
 		tried = true
-		var opened wirePull
-		_, err := f.send(ctx, http.MethodPost, f.dialect.pullsPath(r.name), f.dialect.opening(p), &opened)
-		pull = opened.pull()
+		pull, err = r.open(ctx, p)
 		return err
 	})
 	if lookErr != nil {
@@ -147,6 +145,18 @@ func (r *Repository) findOrOpen(ctx context.Context, p Wanted) (Pull, error) {
 		return pull, nil
 	}
 	return Pull{}, cmp.Or[error](openErr, lookErr, problem.New(Unusable, checkEntry, "%s took the pull request, but does not show it", f.URL()))
+}
+
+// open makes one request for a pull request. Once begun it runs to its end, whatever becomes of
+// ctx: a forge may act on an abandoned request after the next try has looked, and so open two.
+func (r *Repository) open(ctx context.Context, p Wanted) (Pull, error) {
+	if ctx.Err() != nil {
+		return Pull{}, context.Cause(ctx)
+	}
+	f := r.forge
+	var opened wirePull
+	_, err := f.send(context.WithoutCancel(ctx), http.MethodPost, f.dialect.pullsPath(r.name), f.dialect.opening(p), &opened)
+	return opened.pull(), err
 }
 
 // findOne is Find, but closes any second pull request that this very proposal has
