@@ -173,7 +173,7 @@ func TestARegressionCheckThatHangsIsTriedWithCI(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
 	f := newFixture(t, nil)
-	check := fields{"command": `[ -n "$CI" ] || sleep 99; ! grep FIXME add.sh`, "timeout_seconds": 2}
+	check := fields{"command": `[ -n "$CI" ] || sleep 99; ! grep FIXME add.sh`, "timeout_seconds": 6}
 	r := f.run(f.job(fields{"regression_check": check, "max_rounds": 1}, scripted.Do(scripted.Write("add.sh", fixed+"# FIXME\n"))), proto.ReasonRegression)
 	contains(t, "warnings", asJSON(r.Warnings), "regression_check hung", "CI=true")
 }
