@@ -20,6 +20,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testenv.IgnoreGitConfig()
+	testenv.KeepConnections()
 	code := m.Run()
 	forgetest.StopGitea()
 	os.Exit(code)

@@ -14,9 +14,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// To close any httptest server closes the default transport's idle connections, and one whose
-	// answer has no body counts as idle before a parallel test has that answer. The wrapper hides them.
-	http.DefaultTransport = struct{ http.RoundTripper }{http.DefaultTransport}
+	testenv.KeepConnections()
 	code := m.Run()
 	forgetest.StopGitea()
 	os.Exit(code)

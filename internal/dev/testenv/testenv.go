@@ -4,6 +4,7 @@ package testenv
 import (
 	"errors"
 	"flag"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +17,13 @@ import (
 func IgnoreGitConfig() {
 	_ = os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	_ = os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+}
+
+// KeepConnections stops an httptest server from closing the default transport's idle connections
+// as it ends. One whose answer has no body counts as idle before a parallel test has that answer.
+// It is for a TestMain.
+func KeepConnections() {
+	http.DefaultTransport = struct{ http.RoundTripper }{http.DefaultTransport}
 }
 
 // NeedTool skips the test unless each program is installed. It fails instead
