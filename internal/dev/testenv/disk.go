@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -92,7 +93,7 @@ func (d *Disk) Fill(leave int64) {
 	if err == nil {
 		err = os.WriteFile(d.filler(), make([]byte, int64(disk.Bavail)*int64(disk.Bsize)-leave), 0o600) //nolint:unconvert // the types vary by system
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, syscall.ENOSPC) { // the code under test may have taken some room meanwhile
 		d.t.Error(err)
 	}
 }
