@@ -143,6 +143,12 @@ func retryThroughAnOutage(b *browser, w *wire) {
 	b.until(`document.querySelector("#transcript").textContent.includes(%q)`, feedback)
 }
 
+// holdAnswers keeps back the answer to each action, so that the page first learns of it by refreshing itself.
+const holdAnswers = `(send => {
+	const held = new Promise(resolve => window.letAnswersGo = resolve);
+	window.fetch = (address, options) => send(address, options).then(answer => options.method == "POST" ? held.then(() => answer) : answer);
+})(fetch.bind(window))`
+
 func cancelAJob(b *browser) {
 	b.click("Add a search")
 	b.shows("#now", "Round 1")
@@ -154,8 +160,10 @@ func cancelAJob(b *browser) {
 	b.click("Jobs")
 	b.shows("#needs-you", "Number invoices")
 	b.value(`window.rows = [...document.querySelectorAll("a.row-title")], window.at = rows.findIndex((row) => row.text.includes("Number invoices"))`)
+	b.value(holdAnswers)
 	b.clickOn(`//li[contains(., "Number invoices")]//button`)
 	b.shows("#dealt-with", "Number invoices")
+	b.value("letAnswersGo()")
 	b.until(`document.activeElement == rows[at + 1]`) // so the keys go on from there
 }
 

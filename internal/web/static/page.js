@@ -12,10 +12,11 @@ async function act(form, button) {
   const body = new URLSearchParams([...new FormData(form, button)].map(([name, value]) => [name, String(value)]));
   form.querySelector(".refused")?.remove();
   form.ariaBusy = "true";
+  const neighbour = rowBeside(form); // now, since the page may refresh itself before the answer comes
   try {
     const response = await fetch(form.action, { method: "POST", body });
     if (!response.redirected) showRefusal(form, refusalIn(parse(await response.text())));
-    else if (new URL(response.url).pathname === location.pathname) await refreshPast(form);
+    else if (new URL(response.url).pathname === location.pathname) await refreshPast(form, neighbour);
     else return location.assign(response.url);
   } catch {
     showRefusal(form, "The server did not answer. Once the page is live again, see whether this was done before you repeat it.");
@@ -26,12 +27,21 @@ async function act(form, button) {
 /**
  * Shows what an action did. If that moves its row away, the focus goes to the next, so that the keys go on from there.
  * @param {HTMLFormElement} form
+ * @param {HTMLElement | undefined} neighbour
  */
-async function refreshPast(form) {
+async function refreshPast(form, neighbour) {
+  await refresh();
+  if (!form.isConnected) neighbour?.focus();
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @returns {HTMLElement | undefined} the title of the row after the form's, or else of the one before
+ */
+function rowBeside(form) {
   const titles = rowTitles();
   const at = titles.findIndex((title) => title.closest(".row")?.contains(form));
-  await refresh();
-  if (at >= 0 && !form.isConnected) (titles[at + 1] ?? titles[at - 1])?.focus();
+  return at < 0 ? undefined : (titles[at + 1] ?? titles[at - 1]);
 }
 
 function rowTitles() {
