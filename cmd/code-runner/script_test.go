@@ -10,12 +10,14 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -31,6 +33,9 @@ func TestMain(m *testing.M) {
 
 // TestScript runs the scenarios in testdata/script, which its README describes.
 func TestScript(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) { // under nohup; a program inherits an ignored signal, but not a caught one
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir:                "../../testdata/script",
 		RequireUniqueNames: true,
