@@ -37,7 +37,7 @@ func TestTheWebViewInABrowser(t *testing.T) {
 		run  func(*browser)
 	}{
 		{"every state", seeEveryState}, {"every page", seeEveryPage}, {"keyboard", useTheKeyboard}, {"theme", switchTheTheme},
-		{"outage", func(b *browser) { retryThroughAnOutage(b, wire) }}, {"cancel", cancelAJob}, {"plan", answerAPlan},
+		{"outage", func(b *browser) { retryThroughAnOutage(b, wire) }}, {"cancel", cancelAJob}, {"dismiss", dismissRows}, {"plan", answerAPlan},
 	} {
 		passed := t.Run(step.name, func(t *testing.T) {
 			b := &browser{t: t, ctx: first.ctx}
@@ -143,12 +143,6 @@ func retryThroughAnOutage(b *browser, w *wire) {
 	b.until(`document.querySelector("#transcript").textContent.includes(%q)`, feedback)
 }
 
-// holdAnswers keeps back the answer to each action, so that the page first learns of it by refreshing itself.
-const holdAnswers = `(send => {
-	const held = new Promise(resolve => window.letAnswersGo = resolve);
-	window.fetch = (address, options) => send(address, options).then(answer => options.method == "POST" ? held.then(() => answer) : answer);
-})(fetch.bind(window))`
-
 func cancelAJob(b *browser) {
 	b.click("Add a search")
 	b.shows("#now", "Round 1")
@@ -156,15 +150,35 @@ func cancelAJob(b *browser) {
 	b.click("Cancel job")
 	b.shows("#verdict", "It was cancelled")
 	b.until("window.neverReloaded")
+}
 
-	b.click("Jobs")
-	b.shows("#needs-you", "Number invoices")
-	b.value(`window.rows = [...document.querySelectorAll("a.row-title")], window.at = rows.findIndex((row) => row.text.includes("Number invoices"))`)
+// holdAnswers keeps back the answer to each action, so that the page first learns of it by refreshing itself.
+const holdAnswers = `(send => {
+	const held = new Promise(resolve => window.letAnswersGo = resolve);
+	window.fetch = (address, options) => send(address, options).then(answer => options.method == "POST" ? held.then(() => answer) : answer);
+})(fetch.bind(window))`
+
+// dismissRows checks where the keys go on from, once a row has gone.
+func dismissRows(b *browser) {
+	dismiss := func(title string, meanwhile func()) {
+		b.shows("#needs-you", title)
+		b.value(fmt.Sprintf(`window.rows = [...document.querySelectorAll("a.row-title")], window.at = rows.findIndex((row) => row.text.includes(%q))`, title))
+		b.value(`window.form = rows[at].closest(".row").querySelector("form"), form.querySelector("button").focus()`)
+		b.press(kb.Enter)
+		b.shows("#dealt-with", title)
+		meanwhile()
+		b.until("!form.ariaBusy")
+	}
+	dismiss("Number invoices", func() {})
+	b.until("document.activeElement == rows[at + 1]")
+
 	b.value(holdAnswers)
-	b.clickOn(`//li[contains(., "Number invoices")]//button`)
-	b.shows("#dealt-with", "Number invoices")
-	b.value("letAnswersGo()")
-	b.until(`document.activeElement == rows[at + 1]`) // so the keys go on from there
+	dismiss("Tax books", func() { b.value("rows[at + 1].remove(), letAnswersGo()") })
+	b.until("document.activeElement == rows[at + 2]")
+
+	b.value(holdAnswers)
+	dismiss("Greet a reader", func() { b.value(`document.querySelector("#search").focus(), letAnswersGo()`) })
+	b.until(`document.activeElement.id == "search"`)
 }
 
 func answerAPlan(b *browser) {

@@ -12,11 +12,11 @@ async function act(form, button) {
   const body = new URLSearchParams([...new FormData(form, button)].map(([name, value]) => [name, String(value)]));
   form.querySelector(".refused")?.remove();
   form.ariaBusy = "true";
-  const neighbour = rowBeside(form); // now, since the page may refresh itself before the answer comes
+  const neighbours = rowsAround(form); // now, since the page may refresh itself before the answer comes
   try {
     const response = await fetch(form.action, { method: "POST", body });
     if (!response.redirected) showRefusal(form, refusalIn(parse(await response.text())));
-    else if (new URL(response.url).pathname === location.pathname) await refreshPast(form, neighbour);
+    else if (new URL(response.url).pathname === location.pathname) await refreshPast(form, neighbours);
     else return location.assign(response.url);
   } catch {
     showRefusal(form, "The server did not answer. Once the page is live again, see whether this was done before you repeat it.");
@@ -27,21 +27,22 @@ async function act(form, button) {
 /**
  * Shows what an action did. If that moves its row away, the focus goes to the next, so that the keys go on from there.
  * @param {HTMLFormElement} form
- * @param {HTMLElement | undefined} neighbour
+ * @param {HTMLElement[]} neighbours
  */
-async function refreshPast(form, neighbour) {
+async function refreshPast(form, neighbours) {
   await refresh();
-  if (!form.isConnected) neighbour?.focus();
+  const hasLostFocus = !form.isConnected && document.activeElement === document.body;
+  if (hasLostFocus) neighbours.find((title) => title.isConnected)?.focus();
 }
 
 /**
  * @param {HTMLFormElement} form
- * @returns {HTMLElement | undefined} the title of the row after the form's, or else of the one before
+ * @returns {HTMLElement[]} the titles of the rows after the form's, and then of those before, nearest first
  */
-function rowBeside(form) {
+function rowsAround(form) {
   const titles = rowTitles();
   const at = titles.findIndex((title) => title.closest(".row")?.contains(form));
-  return at < 0 ? undefined : (titles[at + 1] ?? titles[at - 1]);
+  return at < 0 ? [] : [...titles.slice(at + 1), ...titles.slice(0, at).reverse()];
 }
 
 function rowTitles() {
