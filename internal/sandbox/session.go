@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/hostpath"
 )
 
@@ -117,6 +119,20 @@ func (s *Session) homeDir() string  { return filepath.Join(s.dir, "home") }
 func (s *Session) emptyDir() string { return filepath.Join(s.dir, "empty") }
 func (s *Session) stageDir() string { return filepath.Join(s.dir, "stage") }
 
+// lost returns an error if one of the session's folders, or of those given, has been deleted.
+// In mode none a command can do that itself, so it does not count.
+func (s *Session) lost(others ...string) error {
+	if !s.box.Isolated() {
+		return nil
+	}
+	for _, folder := range append(others, s.homeDir(), s.emptyDir(), s.stageDir()) {
+		if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
+			return diskspace.Gone(folder)
+		}
+	}
+	return nil
+}
+
 // Fork returns a session that starts with what this one has kept, and whose commands
 // keep what they do to themselves. In mode none the two have one HOME.
 func (s *Session) Fork() *Session {
@@ -131,7 +147,8 @@ func (s *Session) Fork() *Session {
 
 // Run returns once every process of the command is gone. A command that fails,
 // times out or passes a limit is an Output. An error is ErrTripped, wraps
-// ErrUnavailable, or is the cause of ctx's end.
+// ErrUnavailable, or is the cause of ctx's end. If the session's folders have
+// been deleted, it wraps [diskspace.ErrGone] too.
 func (s *Session) Run(ctx context.Context, cmd Command) (Output, error) {
 	if !cmd.Observe {
 		return s.run(ctx, cmd)
@@ -154,7 +171,7 @@ func (s *Session) run(ctx context.Context, cmd Command) (Output, error) {
 	}
 	scratch, err := os.MkdirTemp(s.dir, "command-")
 	if err != nil {
-		return Output{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return Output{}, fmt.Errorf("%w: %w", ErrUnavailable, cmp.Or(s.lost(), err))
 	}
 	defer func() { _ = RemoveAll(scratch) }() // what stays goes with the session
 
@@ -169,6 +186,7 @@ func (s *Session) run(ctx context.Context, cmd Command) (Output, error) {
 		run = s.runIsolated
 	}
 	code, err := run(running, cmd, scratch, &output)
+	err = cmp.Or(s.lost(scratch), err)
 
 	var over *limitError
 	switch {

@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"errors"
 	"path/filepath"
 	"testing"
 
 	"github.com/coderunner/code-runner/internal/config"
+	"github.com/coderunner/code-runner/internal/diskspace"
 	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/sandbox/pid1"
 )
@@ -26,5 +28,23 @@ func TestASandboxWhoseStageIsDeletedMakesNothingOnTheHost(t *testing.T) {
 				t.Errorf("%s was made again", session.dir)
 			}
 		})
+	}
+}
+
+func TestASandboxMakesNoFolderAboveALayer(t *testing.T) {
+	deleted := filepath.Join(tempDir(t), "deleted")
+	cmd := Command{Script: "true", Mounts: []Mount{{Target: "/w", Upper: filepath.Join(deleted, "upper")}}}
+	if _, err := open(t, config.Sandbox{}).Run(t.Context(), cmd); err == nil || hostpath.Exists(deleted) {
+		t.Errorf("%s was made, or the command ran: %v", deleted, err)
+	}
+}
+
+func TestACommandWhoseSessionLostAFolderHasNoOutput(t *testing.T) {
+	for _, folder := range []string{".", "home", "empty", "stage"} {
+		session := open(t, config.Sandbox{})
+		must(t, RemoveAll(filepath.Join(session.dir, folder)))
+		if _, err := session.Run(t.Context(), Command{Script: "true"}); !errors.Is(err, diskspace.ErrGone) {
+			t.Errorf("without %s, the command ended with %v", folder, err)
+		}
 	}
 }

@@ -25,15 +25,17 @@ func (b *builder) makeFile(path, text string) error {
 	})
 }
 
-// makeFolder makes a folder and those above it, but never the stage. If that has been deleted on
-// the host, our mounts have gone with it, and all that we made there would be on the host's disk.
+// makeFolder makes a folder, and those above it that lie in the stage. It never makes the stage:
+// if that has been deleted, our mounts have gone with it, and we would write on the host's disk.
 func (b *builder) makeFolder(path string) error {
 	var info unix.Stat_t
 	if err := unix.Lstat(path, &info); !errors.Is(err, fs.ErrNotExist) || path == b.stage {
 		return err
 	}
-	if err := b.makeFolder(filepath.Dir(path)); err != nil {
-		return err
+	if strings.HasPrefix(path, b.stage+"/") {
+		if err := b.makeFolder(filepath.Dir(path)); err != nil {
+			return err
+		}
 	}
 	return b.create(path, func() error { return unix.Mkdir(path, 0o755) })
 }
