@@ -20,6 +20,7 @@ func TestAJobWhoseFilesAreDeletedIsHandedBack(t *testing.T) {
 		"a file that would fail the blind test": {proto.StageBlindTests, "rm " + theCheckout + "files/lib/deep/bad"},
 		"the state directory":                   {proto.StageBlindTests, `chmod -R u+rwx .; rm -r "$PWD"; mkdir "$PWD"`},
 		"the task":                              {proto.StageRounds, "chmod -R u+rwx tasks; rm -r tasks/*"},
+		"the sandbox's folder":                  {proto.StageBlindTests, "chmod -R u+rwx tasks; rm -r tasks/*/session"},
 		"the mirror":                            {proto.StageBlindTests, "rm -r " + theMirror},
 		"all that it holds":                     {proto.StageRounds, "chmod -R u+rwx .; rm -r ./*"},
 	} {
@@ -34,6 +35,34 @@ func TestAJobWhoseFilesAreDeletedIsHandedBack(t *testing.T) {
 			}
 			contains(t, "the error", err.Error(), f.config.StateDir, "deleted")
 			equal(t, "history", f.subjects("main"), "")
+		})
+	}
+}
+
+func TestARunSettlesItsCommitThoughItsRecordsAreDeleted(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		script string
+		want   proto.Reason
+	}{
+		"the journal":         {"rm -r journal", proto.ReasonBlindTestsFailed},
+		"the results":         {"rm -r results", proto.ReasonBlindTestsFailed},
+		"the state directory": {`chmod -R u+rwx .; rm -r "$PWD"`, proto.ReasonSandboxUnavailable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, nil)
+			tree := f.Git("rev-parse", "main^{tree}")
+			ctx := fault.With(t.Context(), func(point fault.Point) error {
+				if point == fault.Landed {
+					f.inState(".", test.script)
+				}
+				return nil
+			})
+			r := f.deliver(ctx, runner.Request{Job: f.job(nil, fake).text}, test.want)
+			equal(t, "the branch's files", f.Git("rev-parse", "main^{tree}"), tree)
+			contains(t, "the saved result", readFile(t, r.Artifacts[r.TaskID+".result.json"]), string(test.want))
+			f.wantFreeTurn()
 		})
 	}
 }

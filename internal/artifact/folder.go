@@ -64,11 +64,16 @@ func (f *Folder) List() map[string]string {
 
 // Write replaces an artifact all at once.
 func (f *Folder) Write(a Artifact, data []byte) error {
+	f.remake()
 	if err := statedir.WriteFile(f.Path(a), data); err != nil {
 		return fmt.Errorf("write an artifact: %w", err)
 	}
 	return os.Chmod(f.Path(a), a.mode())
 }
+
+// remake makes the folder again if it has been deleted, for its owner alone, since the state
+// directory may have gone with it. The write that follows reports any failure.
+func (f *Folder) remake() { _ = os.MkdirAll(f.dir, 0o700) }
 
 // WriteJSON is Write for a value, indented for people to read.
 func (f *Folder) WriteJSON(a Artifact, value any) error {
@@ -111,6 +116,7 @@ func (w appender) Write(p []byte) (int, error) {
 	case f.dir == "":
 		return len(p), nil
 	case f.files[a] == nil:
+		f.remake()
 		file, err := os.OpenFile(f.Path(a), os.O_WRONLY|os.O_CREATE|os.O_APPEND, a.mode())
 		if err != nil {
 			return 0, err

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/coderunner/code-runner/internal/hostpath"
 	"github.com/coderunner/code-runner/internal/statedir"
 )
 
@@ -84,11 +85,32 @@ func (f *File) Save(_ context.Context, e Entry) error {
 	if err != nil {
 		return err
 	}
+	if err := f.retake(); err != nil {
+		return err
+	}
 	_ = os.Remove(f.sparePath()) // ext4 would flush a file that replaces another
 	if err := statedir.WriteDurably(f.path, data); err != nil {
 		return err
 	}
 	_ = os.WriteFile(f.sparePath(), data, 0o600)
+	return nil
+}
+
+// retake makes the folder and takes the lock again, if they have been deleted. Without a
+// journal the job could not settle its commit, and without the lock it would pass for dead.
+func (f *File) retake() error {
+	if hostpath.Exists(f.lockPath()) {
+		return nil
+	}
+	if err := statedir.MakeDurably(filepath.Dir(f.path)); err != nil {
+		return err
+	}
+	unlock, free := statedir.TryLock(f.lockPath())
+	if !free {
+		return fmt.Errorf("%s was deleted, and cannot be taken again", f.lockPath())
+	}
+	f.unlock()
+	f.unlock = unlock
 	return nil
 }
 
