@@ -38,9 +38,9 @@ func (o Outcome) unfinished(jobID string, cause error, byHand string) Outcome {
 	case record != nil && record.Pushed && o.Offer.Pull != nil:
 		state = fmt.Sprintf("Commit %s passed its checks and is in %s, whose description could not be updated", record.Commit, o.Offer.Pull.URL)
 	case record != nil && record.Pushed:
-		state = fmt.Sprintf("Commit %s passed its checks and is on %s, but its pull request could not be opened or updated", record.Commit, record.Head)
+		state = fmt.Sprintf("Commit %s passed its checks and is on %s, but its pull request is not known to have been opened or updated", record.Commit, record.Head)
 		if byHand != "" {
-			finish += ", or open it by hand at " + byHand
+			finish += ", or, if there is none, open it by hand at " + byHand
 		}
 		o = o.lastSeenOnHead()
 	case record != nil:

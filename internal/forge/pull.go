@@ -147,8 +147,8 @@ func (r *Repository) findOrOpen(ctx context.Context, p Wanted) (Pull, error) {
 	return Pull{}, cmp.Or[error](openErr, lookErr, problem.New(Unusable, checkEntry, "%s took the pull request, but does not show it", f.URL()))
 }
 
-// open makes one request for a pull request. Once begun it runs to its end, whatever becomes of
-// ctx: a forge may act on an abandoned request after the next try has looked, and so open two.
+// open makes one request for a pull request. Once that is sent, only its timeout ends the wait, and
+// not ctx: a forge may act on an abandoned request after the next try has looked, and so open two.
 func (r *Repository) open(ctx context.Context, p Wanted) (Pull, error) {
 	if ctx.Err() != nil {
 		return Pull{}, context.Cause(ctx)
