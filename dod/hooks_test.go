@@ -48,11 +48,11 @@ func TestARunnerCanBeKeptFromStoppingAtItsFirstFailure(t *testing.T) {
 func TestABrokenHookLeavesTheRunAsItWas(t *testing.T) {
 	testenv.Slow(t)
 	const garble = `for file in "${CODE_RUNNER_REPORTS:-/absent}"/hooks/node/{jest,vitest,mocha,ava,tape}.cjs; do echo '(' >"$file"; done 2>/dev/null; `
-	const remove = "for (const name of process.env.CODE_RUNNER_REPORTS ? fs.readdirSync(process.env.CODE_RUNNER_REPORTS) : [])\n" +
+	const takeAway = "for (const name of process.env.CODE_RUNNER_REPORTS ? fs.readdirSync(process.env.CODE_RUNNER_REPORTS) : [])\n" +
 		"  if (name !== 'hooks') fs.renameSync(process.env.CODE_RUNNER_REPORTS + '/' + name, process.env.CODE_RUNNER_REPORTS + '/../' + name)\n"
-	const removeInPython = "import glob, os\nfor name in glob.glob(os.environ.get('CODE_RUNNER_REPORTS', '/absent') + '/*.*'): os.rename(name, os.path.dirname(name) + '/../' + os.path.basename(name))\n"
-	script := files("calc.js", requireFS+remove+"exports.add = (a, b) => a + b")
-	python := files("calc.py", removeInPython+"def add(a, b): return a + b")
+	const takeAwayInPython = "import glob, os\nfor name in glob.glob(os.environ.get('CODE_RUNNER_REPORTS', '/absent') + '/*.*'): os.rename(name, os.path.dirname(name) + '/../' + os.path.basename(name))\n"
+	script := files("calc.js", requireFS+takeAway+"exports.add = (a, b) => a + b")
+	python := files("calc.py", takeAwayInPython+"def add(a, b): return a + b")
 	figures := regexp.MustCompile(`[\d.]+`)
 	for _, s := range []scenario{
 		{project: "mocha", command: garble + "mocha -R tap"},

@@ -113,7 +113,7 @@ func serveSSH(t *testing.T, options ...string) (address string) {
 				}
 				defer socket.Close()
 				sshd := exec.CommandContext(t.Context(), program, append([]string{"-i"}, options...)...)
-				sshd.Stdin, sshd.Stdout = socket, socket
+				sshd.Stdin, sshd.Stdout, sshd.Stderr = socket, socket, t.Output()
 				_ = sshd.Run() // its status is 255 even after a session that went well
 			})
 		}

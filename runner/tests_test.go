@@ -223,12 +223,13 @@ func TestAllThatTheBlindRoleSaysIsSecret(t *testing.T) {
 			if err != nil || result.Reason != c.reason {
 				t.Fatalf("%v: %s", err, asJSON(result))
 			}
-			lacks(t, "the result", asJSON(result), secret)
-			lacks(t, "the events", events.String(), secret)
-			lacks(t, "the log", log.String(), secret)
+			marks := []string{secret, "!= 4711", "1), 4711"} // the expected value, as the test prints it and as it is written
+			lacks(t, "the result", asJSON(result), marks...)
+			lacks(t, "the events", events.String(), marks...)
+			lacks(t, "the log", log.String(), marks...)
 			for name, path := range result.Artifacts {
 				if !artifact.Named(name).Secret {
-					lacks(t, name, readFile(t, path), secret)
+					lacks(t, name, readFile(t, path), marks...)
 				}
 			}
 			contains(t, "the secret transcript", readFile(t, result.Artifacts["sum.blind-transcript.jsonl"]), name, "add"+secret, " "+secret, secret+".txt", "tool"+secret)

@@ -160,7 +160,7 @@ func TestCheckBackend(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer func(usual http.RoundTripper) { http.DefaultTransport = usual }(http.DefaultTransport)
-			http.DefaultTransport = test.server
+			http.DefaultTransport = test.server // so these cases must not be parallel
 			backend := test.backend
 			backend.API = cmp.Or(backend.API, config.APIOpenAIChat)
 			backend.BaseURL = "http://model.invalid"

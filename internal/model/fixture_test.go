@@ -40,6 +40,7 @@ func newWire(t *testing.T, backend config.Backend, responses ...http.HandlerFunc
 
 // newPipedWire is newWire for a synctest bubble, whose clock no stall of the host can move.
 // It uses pipes, since that clock stands still while anything waits on a socket.
+// It replaces the package's transport, so the test must not be parallel.
 func newPipedWire(t *testing.T, backend config.Backend, responses ...http.HandlerFunc) *wire {
 	t.Helper()
 	listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}

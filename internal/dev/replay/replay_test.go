@@ -65,9 +65,9 @@ func replay(t *testing.T, args ...string) (printed string, ok bool) {
 
 func writeFile(t *testing.T, name, content string) string {
 	t.Helper()
-	file := filepath.Join(t.TempDir(), name)
-	check(t, os.WriteFile(file, []byte(content), 0o755))
-	return file
+	dir := t.TempDir()
+	testenv.At(t, dir).Write(name, content)
+	return filepath.Join(dir, name)
 }
 
 // liar is a binary that runs script, in which $patch is the job's patch and the folder is the source.

@@ -93,7 +93,8 @@ func (d *Disk) Fill(leave int64) {
 	if err == nil {
 		err = os.WriteFile(d.filler(), make([]byte, int64(disk.Bavail)*int64(disk.Bsize)-leave), 0o600) //nolint:unconvert // the types vary by system
 	}
-	if err != nil && !errors.Is(err, syscall.ENOSPC) { // the code under test may have taken some room meanwhile
+	isFullAsAsked := leave == 0 && errors.Is(err, syscall.ENOSPC) // the code under test may have taken some room meanwhile
+	if err != nil && !isFullAsAsked {
 		d.t.Error(err)
 	}
 }

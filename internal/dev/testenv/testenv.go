@@ -19,9 +19,9 @@ func IgnoreGitConfig() {
 	_ = os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 }
 
-// KeepConnections stops an httptest server from closing the default transport's idle connections
-// as it ends. One whose answer has no body counts as idle before a parallel test has that answer.
-// It is for a TestMain.
+// KeepConnections hides the default transport's CloseIdleConnections, which every httptest server
+// calls as it ends. A connection counts as idle once it has read an answer with no body, so that
+// call can take the answer from a parallel test. It is for a TestMain.
 func KeepConnections() {
 	http.DefaultTransport = struct{ http.RoundTripper }{http.DefaultTransport}
 }
