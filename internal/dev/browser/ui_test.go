@@ -176,6 +176,7 @@ func dismissRows(b *browser) {
 	dismiss("Tax books", func() { b.value("rows[at + 1].remove(), letAnswersGo()") })
 	b.until("document.activeElement == rows[at + 2]")
 
+	b.open(b.value("location.href")) // to bring back the title that was removed
 	b.value(holdAnswers)
 	dismiss("Greet a reader", func() { b.value(`document.querySelector("#search").focus(), letAnswersGo()`) })
 	b.until(`document.activeElement.id == "search"`)
