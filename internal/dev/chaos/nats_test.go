@@ -143,19 +143,15 @@ func (c *cluster) url() string {
 	return strings.Join(urls, ",")
 }
 
-// freeAddresses leaves a closed connection on each port. For the minute that this lingers, the
-// kernel gives the port to no other test that asks for a free one, but a server can still name it.
+// freeAddresses returns addresses that no other test is given for a minute.
 func freeAddresses(t *testing.T, n int) (addresses []string) {
 	for range n {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		check(t, err)
 		defer listener.Close()
-		client, err := net.Dial("tcp", listener.Addr().String())
+		hangUp, err := testenv.HoldPort(listener)
 		check(t, err)
-		accepted, err := listener.Accept()
-		check(t, err)
-		accepted.Close() // the side that closes first is the one that lingers
-		client.Close()
+		hangUp()
 		addresses = append(addresses, listener.Addr().String())
 	}
 	return addresses

@@ -149,17 +149,11 @@ func (g *Gitea) start() error {
 	if err != nil {
 		return err
 	}
-	// A connection keeps the port from being handed out until Gitea listens, and does not hinder that.
-	holder, err := net.Dial("tcp", listener.Addr().String())
+	hangUp, err := testenv.HoldPort(listener) // until Gitea listens
 	if err != nil {
 		return err
 	}
-	defer holder.Close()
-	held, err := listener.Accept()
-	if err != nil {
-		return err
-	}
-	defer held.Close()
+	defer hangUp()
 	listener.Close()
 	if err := server.Start(); err != nil {
 		return err
